@@ -1,0 +1,1 @@
+"""What can be learned of a graph without running it."""

@@ -1,0 +1,70 @@
+"""The run-time half of shape checking and costing.
+
+Where shapes are not known ahead of time, a guard applies the shape rules to the real ones just
+before the kernels run. That has two uses: kernels never see inputs that their rules refuse, and
+the cost of the work is known before it starts. The answer is remembered, so a shape that was
+seen before costs one dictionary look-up.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from asyncgraph.analysis.static import NodeFacts, is_settled
+from asyncgraph.graph.node import Port
+from asyncgraph.graph.spec import TensorSpec
+
+_MAX_REMEMBERED = 256
+
+
+class Guard(dict[tuple[Any, ...], float]):
+    """The cost of running some nodes, looked up by the shapes of what they read from outside.
+
+    A key holds the shape of each tensor in `watched`, followed by its bytes if it is a `host`
+    argument. The look-up raises the error of the first node that refuses its inputs. No node may
+    take an unsettled `host` argument from another of the same guard.
+    """
+
+    def __init__(self, nodes: Sequence[NodeFacts]) -> None:
+        self._nodes = nodes
+        self._static: dict[Port, TensorSpec] = {}
+        self.watched: dict[Port, bool] = {}  # whether the value matters as well as the shape
+        inside = {facts.node.name for facts in nodes}
+        for facts in nodes:
+            if facts.cost is not None:
+                continue
+            args = facts.bound.input_args
+            for port, spec, arg in zip(facts.node.inputs, facts.inputs, args, strict=True):
+                if port.node not in inside and not is_settled(spec, arg.is_host):
+                    self._static[port] = spec
+                    self.watched[port] = self.watched.get(port, False) or arg.is_host
+
+    def __missing__(self, key: tuple[Any, ...]) -> float:
+        specs = self._specs_in(key)
+        total = 0.0
+        for facts in self._nodes:
+            if facts.cost is not None:
+                total += facts.cost
+                continue
+            ports = facts.node.inputs
+            inputs = [
+                specs.get(port, known) for port, known in zip(ports, facts.inputs, strict=True)
+            ]
+            outputs = facts.bound.infer(inputs)
+            total += facts.bound.cost(inputs, outputs)
+            for index, spec in enumerate(outputs):
+                specs[Port(facts.node.name, index)] = spec
+        if len(self) >= _MAX_REMEMBERED:
+            self.clear()
+        self[key] = total
+        return total
+
+    def _specs_in(self, key: tuple[Any, ...]) -> dict[Port, TensorSpec]:
+        parts = iter(key)
+        specs = {}
+        for port, by_value in self.watched.items():
+            dtype, shape = self._static[port].dtype, next(parts)
+            value = np.frombuffer(next(parts), dtype).reshape(shape) if by_value else None
+            specs[port] = TensorSpec(dtype, shape, value)
+        return specs

@@ -1,0 +1,6 @@
+"""What runs a fused region. Importing this registers the built-in backends."""
+
+from asyncgraph.backends.python import PythonBackend
+from asyncgraph.graph.backend import register_backend
+
+register_backend("python", PythonBackend())

@@ -1,0 +1,96 @@
+"""The `python` backend: runs the code that `codegen` writes."""
+
+import itertools
+import linecache
+import traceback
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+from asyncgraph.backends.codegen import Piece, generate
+from asyncgraph.errors import GraphError
+from asyncgraph.graph.backend import Region
+from asyncgraph.graph.context import HEAVY, KernelContext
+from asyncgraph.graph.failures import blame
+from asyncgraph.graph.node import Node
+from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.values import Value
+
+_Steps: TypeAlias = Iterator[float | None]
+
+_region_numbers = itertools.count(1)
+
+
+class PythonBackend:
+    def accepts(self, node: Node) -> bool:
+        op = OPS[node.op]
+        return op.role is Role.PLAIN and not (op.waits or op.touches_refs)
+
+    def compile(self, region: Region) -> "PythonProgram":
+        return PythonProgram(region)
+
+
+class PythonProgram:
+    """Starts on the event loop, and moves to a thread for good at the first heavy stretch."""
+
+    def __init__(self, region: Region) -> None:
+        code = generate(region)
+        number = next(_region_numbers)
+        self._pieces = {f"<fused region {number}, {each.name}>": each for each in code.pieces}
+        self._functions = [
+            _compile(piece, filename, code.namespace) for filename, piece in self._pieces.items()
+        ]
+        self._spare_slots = [None] * (code.slot_count - len(region.inputs))
+        self._output_slots = code.output_slots
+
+    @property
+    def source(self) -> str:
+        return "\n".join("".join(piece.lines) for piece in self._pieces.values())
+
+    async def run(self, inputs: list[Value], context: KernelContext) -> Sequence[Value]:
+        slots = inputs
+        slots += self._spare_slots
+        if len(self._functions) == 1:
+            steps = self._functions[0](slots, context)
+        else:
+            steps = itertools.chain.from_iterable(each(slots, context) for each in self._functions)
+        try:
+            for cost in steps:
+                if cost is None:
+                    continue
+                if cost > HEAVY:
+                    await context.offload(_finish, steps, context)
+                    break
+                if context.should_yield():
+                    await context.next_turn()
+        except Exception as error:
+            raise self._blame(error)  # noqa: B904 (it has its cause already)
+        return [slots[slot] for slot in self._output_slots]
+
+    def _blame(self, error: Exception) -> GraphError | Exception:
+        """Find the node from the line that failed, which costs nothing until something does."""
+        for frame, line in traceback.walk_tb(error.__traceback__):
+            piece = self._pieces.get(frame.f_code.co_filename)
+            if piece is not None and line in piece.nodes:
+                return blame(piece.nodes[line].node, error, piece.nodes[line].inputs)
+        return error
+
+
+def _finish(steps: _Steps, context: KernelContext) -> None:
+    for _ in steps:
+        if context.stopped:
+            return
+
+
+def _compile(piece: Piece, filename: str, namespace: dict[str, Any]) -> Callable[..., _Steps]:
+    source = "".join(piece.lines)
+    exec(compile(source, filename, "exec"), namespace)
+    function: Callable[..., _Steps] = namespace.pop(piece.name)  # or the two would form a cycle
+    # Tracebacks find the lines here, for as long as one of them could refer to the code.
+    linecache.cache[filename] = (len(source), None, piece.lines, filename)
+    weakref.finalize(function.__code__, _forget_source, filename)
+    return function
+
+
+def _forget_source(filename: str) -> None:
+    linecache.cache.pop(filename, None)

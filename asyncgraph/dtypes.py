@@ -1,0 +1,117 @@
+"""Element types: TensorFlow's names and numbers, and the NumPy dtype that holds each."""
+
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from asyncgraph.errors import InvalidArgumentError, UnimplementedError
+
+Kind: TypeAlias = Literal["bool", "int", "float", "complex", "string", "opaque"]
+
+_BY_NUMBER: dict[int, "DType"] = {}
+_BY_NAME: dict[str, "DType"] = {}
+
+
+class DType:
+    """An element type. It equals its name and its NumPy dtype, and NumPy accepts it as a dtype.
+
+    There is one object per type, so `is` compares them too. Opaque types can be loaded and
+    saved, but no kernel computes with them.
+    """
+
+    def __init__(self, name: str, number: int, kind: Kind) -> None:
+        self.name = name
+        self.number = number
+        self.kind = kind
+        _BY_NUMBER[number] = _BY_NAME[name] = self
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        """The NumPy dtype of the values. Strings are `bytes` in object arrays."""
+        if self.kind == "opaque":
+            raise UnimplementedError(f"values of dtype {self} are not supported")
+        if self is bfloat16:
+            import ml_dtypes  # It can take longer to import than all else together.
+
+            return np.dtype(ml_dtypes.bfloat16)
+        return np.dtype(object if self is string else self.name)
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, DType):
+            return self is other
+        try:
+            return self is as_dtype(other)
+        except InvalidArgumentError:
+            return False
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return as_dtype, (self.name,)
+
+
+DTypeLike: TypeAlias = DType | str | type | np.dtype[Any]
+
+float32 = DType("float32", 1, "float")
+float64 = DType("float64", 2, "float")
+int32 = DType("int32", 3, "int")
+uint8 = DType("uint8", 4, "int")
+int16 = DType("int16", 5, "int")
+int8 = DType("int8", 6, "int")
+string = DType("string", 7, "string")
+complex64 = DType("complex64", 8, "complex")
+int64 = DType("int64", 9, "int")
+bool_ = DType("bool", 10, "bool")
+qint8 = DType("qint8", 11, "opaque")
+quint8 = DType("quint8", 12, "opaque")
+qint32 = DType("qint32", 13, "opaque")
+bfloat16 = DType("bfloat16", 14, "float")
+qint16 = DType("qint16", 15, "opaque")
+quint16 = DType("quint16", 16, "opaque")
+uint16 = DType("uint16", 17, "int")
+complex128 = DType("complex128", 18, "complex")
+float16 = DType("float16", 19, "float")
+resource = DType("resource", 20, "opaque")
+variant = DType("variant", 21, "opaque")
+uint32 = DType("uint32", 22, "int")
+uint64 = DType("uint64", 23, "int")
+
+# TensorFlow's spellings, which differ from NumPy's meaning of "float" and "int".
+_ALIASES: dict[object, DType] = {
+    "float": float32,
+    "double": float64,
+    "half": float16,
+    float: float32,
+    int: int32,
+}
+
+
+def from_number(number: int) -> DType | None:
+    """The dtype that has this number in files, if asyncgraph knows it."""
+    return _BY_NUMBER.get(number)
+
+
+def named(name: str) -> DType | None:
+    """The dtype that has exactly this name."""
+    return _BY_NAME.get(name)
+
+
+def as_dtype(like: Any) -> DType:
+    """The dtype that a name, a NumPy dtype or a Python type stands for."""
+    if isinstance(like, DType):
+        return like
+    found = None
+    if isinstance(like, str | type):
+        found = _BY_NAME.get(like) or _ALIASES.get(like)  # type: ignore[arg-type]
+    if found is None and isinstance(like, type | np.dtype):
+        numpy_dtype = np.dtype(like)
+        found = string if numpy_dtype.kind in "OSUT" else _BY_NAME.get(numpy_dtype.name)
+    if found is None:
+        known = ", ".join(name for name, dtype in _BY_NAME.items() if dtype.kind != "opaque")
+        raise InvalidArgumentError(f"{like!r} is not a dtype; choose from {known}")
+    return found

@@ -1,0 +1,133 @@
+"""The errors that asyncgraph raises: `GraphError`, and one subclass per TensorFlow status code."""
+
+from typing import ClassVar
+
+__all__ = [
+    "AbortedError",
+    "AlreadyExistsError",
+    "CancelledError",
+    "DataLossError",
+    "DeadlineExceededError",
+    "FailedPreconditionError",
+    "GraphError",
+    "InternalError",
+    "InvalidArgumentError",
+    "NotFoundError",
+    "OutOfRangeError",
+    "PermissionDeniedError",
+    "ResourceExhaustedError",
+    "UnauthenticatedError",
+    "UnavailableError",
+    "UnimplementedError",
+    "UnknownError",
+]
+
+
+class GraphError(Exception):
+    """The base of all asyncgraph errors.
+
+    `code` is the status code that TensorFlow and gRPC use for this kind of failure, and `node`
+    is the name of the node at fault, if there is one.
+    """
+
+    code: ClassVar[int] = 2
+
+    def __init__(self, message: str = "", *, node: str | None = None) -> None:
+        super().__init__(message)
+        self.node = node
+
+
+class CancelledError(GraphError):
+    """The run was stopped by someone other than its caller, as when its session closes."""
+
+    code = 1
+
+
+class UnknownError(GraphError):
+    """A kernel raised an exception that fits no other class; it is the `__cause__`."""
+
+    code = 2
+
+
+class InvalidArgumentError(GraphError):
+    """A graph, feed or attribute is malformed, or a kernel cannot accept its inputs."""
+
+    code = 3
+
+
+class DeadlineExceededError(GraphError, TimeoutError):
+    """The timeout passed."""
+
+    code = 4
+
+
+class NotFoundError(GraphError):
+    """A file, node or tensor does not exist."""
+
+    code = 5
+
+
+class AlreadyExistsError(GraphError):
+    """Something that may be created only once exists already."""
+
+    code = 6
+
+
+class PermissionDeniedError(GraphError):
+    """A file may not be read or written."""
+
+    code = 7
+
+
+class ResourceExhaustedError(GraphError):
+    """Memory ran out, or one of the `Limits` would be passed."""
+
+    code = 8
+
+
+class FailedPreconditionError(GraphError):
+    """The call is valid, but not now: a variable has no value yet, or the session is closed."""
+
+    code = 9
+
+
+class AbortedError(GraphError):
+    """The work was given up, typically through `Rendezvous.abort`."""
+
+    code = 10
+
+
+class OutOfRangeError(GraphError):
+    """A source of values has no more to give."""
+
+    code = 11
+
+
+class UnimplementedError(GraphError):
+    """The run needs an op, or a form of one, that asyncgraph does not have."""
+
+    code = 12
+
+
+class InternalError(GraphError):
+    """A node broke its own declaration, such as by giving a value of the wrong dtype."""
+
+    code = 13
+
+
+class UnavailableError(GraphError):
+    """Something that the run relies on is out of reach for now."""
+
+    code = 14
+
+
+class DataLossError(GraphError):
+    """A file is truncated, corrupt, or not of the expected format."""
+
+    code = 15
+
+
+class UnauthenticatedError(GraphError):
+    """A request lacks valid credentials."""
+
+    code = 16

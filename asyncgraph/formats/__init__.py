@@ -1,0 +1,1 @@
+"""Files and protobuf messages, to and from the in-memory graph."""

@@ -1,0 +1,116 @@
+"""AttrValue, to and from the Python values described in `graph.attrs`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph._protos.node_pb2 import AttrValue, NameAttrList
+from asyncgraph._protos.tensor_pb2 import TensorShapeProto
+from asyncgraph.dtypes import DType
+from asyncgraph.errors import GraphError, UnimplementedError
+from asyncgraph.formats.tensors import TensorDecoder, decode_shape, encode_shape, encode_tensor
+from asyncgraph.graph.attrs import FunctionAttr, OpaqueAttr, ShapeAttr
+
+_CONTAINER_FIELDS = ("shape", "tensor", "func")
+
+
+class _UnusableError(Exception):
+    """The value is well formed, but has no Python form here."""
+
+
+def decode_attrs(protos: Mapping[str, AttrValue], tensors: TensorDecoder) -> dict[str, Any]:
+    attrs = {}
+    for key in sorted(protos):  # a protobuf map's own order changes from process to process
+        try:
+            attrs[key] = _decode(protos[key], tensors)
+        except _UnusableError as unusable:
+            attrs[key] = OpaqueAttr(str(unusable), protos[key].SerializeToString())
+        except GraphError as error:
+            raise type(error)(f"has an attribute {key!r} that {error}") from None
+    return attrs
+
+
+def encode_attrs(attrs: Mapping[str, Any], protos: Mapping[str, AttrValue]) -> None:
+    """Fill in a protobuf map, which creates its entries as they are looked up."""
+    for key, value in attrs.items():
+        proto = protos[key]
+        if isinstance(value, OpaqueAttr):
+            proto.ParseFromString(value.encoded)
+        elif isinstance(value, tuple):
+            proto.list.SetInParent()
+            for field, item in map(_encode_item, value):
+                getattr(proto.list, field).append(item)
+        else:
+            field, item = _encode_item(value)
+            if field in _CONTAINER_FIELDS:
+                getattr(proto, field).SetInParent()
+                getattr(proto, field).CopyFrom(item)
+            else:
+                setattr(proto, field, item)
+
+
+def _decode(proto: AttrValue, tensors: TensorDecoder) -> Any:
+    field = proto.WhichOneof("value")
+    if field is None:
+        raise _UnusableError("an attribute with no value")
+    if field == "placeholder":
+        raise _UnusableError(f"a reference to the function attribute {proto.placeholder!r}")
+    if field != "list":
+        return _decode_item(field, getattr(proto, field), tensors)
+    filled = proto.list.ListFields()
+    if len(filled) > 1:
+        raise _UnusableError("a list of several kinds of value")
+    return tuple(_decode_item(kind.name, item, tensors) for kind, items in filled for item in items)
+
+
+def _decode_item(field: str, item: Any, tensors: TensorDecoder) -> Any:
+    match field:
+        case "s":
+            return item.decode("utf-8", "surrogateescape")
+        case "type":
+            return _decode_dtype(item)
+        case "shape":
+            unusual = any(dim.name or dim.size < -1 for dim in item.dim)
+            return ShapeAttr(decode_shape(item), item.SerializeToString() if unusual else None)
+        case "tensor":
+            dtype = _decode_dtype(item.dtype)
+            if dtype.kind == "opaque":
+                raise _UnusableError(f"a tensor of dtype {dtype}")
+            return tensors.decode(item, dtype)
+        case "func":
+            return FunctionAttr(item.name, decode_attrs(item.attr, tensors))
+    return item
+
+
+def _decode_dtype(number: int) -> DType:
+    dtype = dtypes.from_number(number)
+    if dtype is None:
+        raise _UnusableError(f"dtype number {number}")
+    return dtype
+
+
+def _encode_item(value: Any) -> tuple[str, Any]:
+    match value:
+        case bool():
+            return "b", value
+        case int():
+            return "i", value
+        case float():
+            return "f", value
+        case str():
+            return "s", value.encode("utf-8", "surrogateescape")
+        case DType():
+            return "type", value.number
+        case ShapeAttr(spelling=bytes() as spelling):
+            return "shape", TensorShapeProto.FromString(spelling)
+        case ShapeAttr():
+            return "shape", encode_shape(value.dims)
+        case np.ndarray():
+            return "tensor", encode_tensor(value)
+        case FunctionAttr():
+            function = NameAttrList(name=value.name)
+            encode_attrs(value.attrs, function.attr)
+            return "func", function
+    raise UnimplementedError(f"has an attribute that a file cannot hold, a {type(value).__name__}")

@@ -1,0 +1,118 @@
+"""Graph files: binary or text, told apart by their content."""
+
+import codecs
+import contextlib
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from google.protobuf import text_format
+from google.protobuf.message import DecodeError, EncodeError
+
+from asyncgraph import errors
+from asyncgraph._protos.graph_pb2 import GraphDef
+from asyncgraph.formats.graph_def import decode_graph, encode_graph
+from asyncgraph.graph.graph import Graph
+from asyncgraph.limits import Limits
+
+_TEXT_SUFFIXES = (".pbtxt", ".textproto", ".txt")
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x19\x1b-\x1f]")  # every binary node has 0x12
+_LFS_POINTER = b"version https://git-lfs."
+
+
+def load_graph(path: str | os.PathLike[str], *, limits: Limits | None = None) -> Graph:
+    """Load a GraphDef file, binary or text.
+
+    Ops that asyncgraph lacks are kept, and refused only by a run that needs them. This blocks
+    while it reads; a server that is already answering should call it in a thread.
+    """
+    path = Path(path)
+    if path.name in ("saved_model.pb", "saved_model.pbtxt") or any(path.glob("saved_model.pb*")):
+        raise errors.UnimplementedError(f"{path} is a SavedModel; only GraphDef files load so far")
+    with explained_os_errors("read", path):
+        data = path.read_bytes()
+    try:
+        return decode_graph(_parse(data), limits or Limits())
+    except errors.GraphError as error:
+        raise type(error)(f"{path}: {error}", node=error.node) from error.__cause__
+
+
+def save_graph(graph: Graph, path: str | os.PathLike[str]) -> None:
+    path = Path(path)
+    proto = encode_graph(graph)
+    if path.suffix.lower() in _TEXT_SUFFIXES:
+        data = text_format.MessageToString(proto).encode()
+    else:
+        try:
+            data = proto.SerializeToString(deterministic=True)
+        except (EncodeError, ValueError) as error:
+            raise errors.ResourceExhaustedError(
+                f"cannot write {path}: a binary GraphDef holds at most 2 GiB"
+            ) from error
+    write_atomically(path, data)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Write beside `path` and then rename, so that a failure leaves any old file whole."""
+    with explained_os_errors("write", path):
+        if path.exists() and not path.is_file():  # such as /dev/stdout, which must stay what it is
+            path.write_bytes(data)
+            return
+        target = path.resolve()
+        draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
+        try:
+            with draft.open("xb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def explained_os_errors(action: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        kind: type[errors.GraphError] = errors.FailedPreconditionError
+        if isinstance(error, FileNotFoundError):
+            kind = errors.NotFoundError
+        elif isinstance(error, PermissionError):
+            kind = errors.PermissionDeniedError
+        raise kind(f"cannot {action} {path}: {error.strerror or error}") from error
+
+
+def _parse(data: bytes) -> GraphDef:
+    if not data:
+        raise errors.DataLossError("the file is empty")
+    if data.removeprefix(codecs.BOM_UTF8).startswith(_LFS_POINTER):
+        raise errors.DataLossError("this is a Git LFS pointer, not the model; run `git lfs pull`")
+    proto = GraphDef()
+    try:
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            text_format.Parse(data.decode("utf-16"), proto)
+        elif data.startswith(codecs.BOM_UTF8) or not _CONTROL_BYTE.search(data):
+            text_format.Parse(data.decode("utf-8-sig"), proto)
+        else:
+            proto.ParseFromString(data)
+    except DecodeError as error:
+        raise errors.DataLossError("truncated or corrupt, or not a GraphDef") from error
+    except (text_format.ParseError, ValueError, RecursionError) as error:
+        raise errors.DataLossError(
+            f"truncated or corrupt, or not a text GraphDef: {_brief(error)}"
+        ) from error
+    if not (proto.node or proto.library.function or proto.HasField("versions")):
+        raise errors.DataLossError("no nodes found: the file is corrupt, or not a GraphDef")
+    return proto
+
+
+def _brief(error: Exception) -> str:
+    """The parser quotes the whole line, which can hold megabytes of weights."""
+    text = str(error)
+    return text if len(text) <= 240 else f"{text[:100]} ... {text[-120:]}"

@@ -1,0 +1,116 @@
+"""GraphDef, to and from `Graph`. Nothing is dropped, whether or not asyncgraph has a use for it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from google.protobuf.message import Message
+
+from asyncgraph._protos.function_pb2 import FunctionDef
+from asyncgraph._protos.graph_pb2 import GraphDef
+from asyncgraph._protos.node_pb2 import NodeDef
+from asyncgraph.errors import GraphError, InvalidArgumentError
+from asyncgraph.formats.attrs import decode_attrs, encode_attrs
+from asyncgraph.formats.tensors import TensorDecoder
+from asyncgraph.graph.attrs import ShapeAttr
+from asyncgraph.graph.failures import blame
+from asyncgraph.graph.function import BodyNode, Function
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.traversal import topological_order
+from asyncgraph.limits import Limits
+
+# Up to this version, a placeholder's `shape {}` meant "any shape" rather than "a scalar".
+_LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS = 21
+_OUR_PRODUCER = 27  # Later than that, and earlier than the removal of any op that we can build.
+
+_NODE_FIELDS = ("name", "op", "input", "device", "attr")
+
+
+def decode_graph(proto: GraphDef, limits: Limits) -> Graph:
+    """Build a graph from `proto`, which is emptied in the process, and check its wiring."""
+    tensors = TensorDecoder(limits)
+    nodes = [_decode_graph_node(node, tensors) for node in proto.node]
+    if proto.versions.producer <= _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS:
+        nodes = [_with_legacy_shape(node) for node in nodes]
+    functions = [_decode_function(function, tensors) for function in proto.library.function]
+    if functions:
+        proto.library.ClearField("function")
+    graph = Graph(nodes, functions, _rest_of(proto, "node"))
+    topological_order(graph.nodes)  # refuses missing inputs and cycles
+    return graph
+
+
+def encode_graph(graph: Graph) -> GraphDef:
+    proto = GraphDef()
+    if graph.passthrough is None:
+        proto.versions.producer = _OUR_PRODUCER
+    else:
+        proto.ParseFromString(graph.passthrough)
+    for node in graph.nodes.values():
+        reads = (
+            str(port) if port.output or ":" in port.node else port.node for port in node.inputs
+        )
+        _encode_node(node, reads, proto.node.add())
+    for function in graph.functions.values():
+        _encode_function(function, proto.library.function.add())
+    return proto
+
+
+def _decode_graph_node(proto: NodeDef, tensors: TensorDecoder) -> Node:
+    node, reads = _decode_node(proto, tensors)
+    try:
+        return node.rewired(tuple(map(Port.parse, reads)), node.control_inputs)
+    except GraphError as error:
+        raise InvalidArgumentError(
+            f"{node.label} has a bad input: {error}", node=node.name
+        ) from None
+
+
+def _decode_node(proto: NodeDef, tensors: TensorDecoder) -> BodyNode:
+    name, op, device, inputs = proto.name, proto.op, proto.device, list(proto.input)
+    if not (name and op):
+        raise InvalidArgumentError(f"a node lacks its name or its op: name {name!r}, op {op!r}")
+    try:
+        attrs = decode_attrs(proto.attr, tensors)
+    except GraphError as error:
+        raise blame(Node(name, op), error) from None
+    controls = tuple(text[1:] for text in inputs if text.startswith("^"))
+    reads = tuple(text for text in inputs if not text.startswith("^"))
+    node = Node(name, op, (), controls, attrs, device, "", _rest_of(proto, *_NODE_FIELDS))
+    return BodyNode(node, reads)
+
+
+def _encode_node(node: Node, reads: Iterable[str], proto: NodeDef) -> None:
+    proto.MergeFromString(node.passthrough)
+    proto.name, proto.op, proto.device = node.name, node.op, node.device
+    proto.input.extend([*reads, *(f"^{name}" for name in node.control_inputs)])
+    try:
+        encode_attrs(node.attrs, proto.attr)
+    except (GraphError, ValueError) as error:
+        raise blame(node, error) from error
+
+
+def _with_legacy_shape(node: Node) -> Node:
+    shape = node.attrs.get("shape") if node.op == "Placeholder" else None
+    if isinstance(shape, ShapeAttr) and shape.dims == ():
+        return replace(node, attrs={**node.attrs, "shape": ShapeAttr(None, spelling=b"")})
+    return node
+
+
+def _decode_function(proto: FunctionDef, tensors: TensorDecoder) -> Function:
+    body = tuple(_decode_node(node, tensors) for node in proto.node_def)
+    return Function(proto.signature.name, body, dict(proto.ret), _rest_of(proto, "node_def", "ret"))
+
+
+def _encode_function(function: Function, proto: FunctionDef) -> None:
+    proto.MergeFromString(function.passthrough)
+    proto.ret.update(function.returns)
+    for node, reads in function.body:
+        _encode_node(node, reads, proto.node_def.add())
+
+
+def _rest_of(proto: Message, *decoded_fields: str) -> bytes:
+    """Clear the fields that were decoded, and give what remains, unknown fields included."""
+    for field in decoded_fields:
+        proto.ClearField(field)
+    return proto.SerializeToString(deterministic=True)

@@ -1,0 +1,143 @@
+"""TensorProto and TensorShapeProto."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph._protos.tensor_pb2 import TensorProto, TensorShapeProto
+from asyncgraph.dtypes import DType
+from asyncgraph.errors import InvalidArgumentError, ResourceExhaustedError
+from asyncgraph.limits import Limits
+from asyncgraph.shapes import MAX_RANK, Shape, format_shape
+
+# The field that lists a dtype's values, and the NumPy type whose bytes make up those values.
+_LISTS: dict[DType, tuple[str, Any]] = {
+    dtypes.bool_: ("bool_val", np.bool_),
+    dtypes.int8: ("int_val", np.int8),
+    dtypes.int16: ("int_val", np.int16),
+    dtypes.int32: ("int_val", np.int32),
+    dtypes.int64: ("int64_val", np.int64),
+    dtypes.uint8: ("int_val", np.uint8),
+    dtypes.uint16: ("int_val", np.uint16),
+    dtypes.uint32: ("uint32_val", np.uint32),
+    dtypes.uint64: ("uint64_val", np.uint64),
+    dtypes.float16: ("half_val", np.uint16),
+    dtypes.bfloat16: ("half_val", np.uint16),
+    dtypes.float32: ("float_val", np.float32),
+    dtypes.float64: ("double_val", np.float64),
+    dtypes.complex64: ("scomplex_val", np.float32),
+    dtypes.complex128: ("dcomplex_val", np.float64),
+    dtypes.string: ("string_val", object),
+}
+
+
+def decode_shape(proto: TensorShapeProto) -> Shape:
+    if proto.unknown_rank:
+        return None
+    return tuple(dim.size if dim.size >= 0 else None for dim in proto.dim)
+
+
+def encode_shape(shape: Shape) -> TensorShapeProto:
+    if shape is None:
+        return TensorShapeProto(unknown_rank=True)
+    sizes = (-1 if size is None else size for size in shape)
+    return TensorShapeProto(dim=[TensorShapeProto.Dim(size=size) for size in sizes])
+
+
+class TensorDecoder:
+    """Decodes the tensors of one file into read-only arrays, within the limits."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limit = limits.max_constant_bytes
+        self._padded_bytes = 0
+
+    def decode(self, proto: TensorProto, dtype: DType) -> np.ndarray:
+        shape = tuple(dim.size for dim in proto.tensor_shape.dim)
+        if proto.tensor_shape.unknown_rank or min(shape, default=0) < 0 or len(shape) > MAX_RANK:
+            raise InvalidArgumentError("has a shape that no value can have")
+        count = math.prod(shape)
+        # Zeros are skipped because NumPy cannot represent [0, 2**62] either.
+        declared_bytes = math.prod(size for size in shape if size) * dtype.dtype.itemsize
+        if declared_bytes > self._limit:
+            raise self._too_large(
+                f"declares {declared_bytes:,} bytes, {dtype}{format_shape(shape)}"
+            )
+
+        content = proto.tensor_content
+        values = _from_content(content, dtype, count) if content else _from_list(proto, dtype)
+        if len(values) > count:
+            raise InvalidArgumentError(
+                f"has {len(values)} values, too many for the shape {format_shape(shape)}"
+            )
+        if len(values) == 0 and count:
+            values = np.full(1, b"" if dtype is dtypes.string else 0, dtype.dtype)
+        elif 1 < len(values) < count:
+            self._padded_bytes += declared_bytes
+            if self._padded_bytes > self._limit:
+                raise self._too_large(f"brings padded constants to {self._padded_bytes:,} bytes")
+            values = np.pad(values, (0, count - len(values)), mode="edge")
+        values.setflags(write=False)
+        # One value, however often repeated, takes no memory.
+        return values.reshape(shape) if len(values) == count else np.broadcast_to(values, shape)
+
+    def _too_large(self, complaint: str) -> ResourceExhaustedError:
+        return ResourceExhaustedError(
+            f"{complaint}; the limit is {self._limit:,} (max_constant_bytes)"
+        )
+
+
+def encode_tensor(array: np.ndarray) -> TensorProto:
+    dtype = dtypes.as_dtype(array.dtype)
+    proto = TensorProto(dtype=dtype.number, tensor_shape=encode_shape(array.shape))  # type: ignore[arg-type]
+    field, part_type = _LISTS[dtype]
+    is_one_value = array.size == 1 or (array.size > 1 and not any(array.strides))
+    if dtype is dtypes.string:
+        proto.string_val.extend(array.flat[:1] if is_one_value else array.flat)
+    elif is_one_value and not (dtype.kind in ("float", "complex") and np.isnan(array.flat[0])):
+        getattr(proto, field).extend(array.flat[:1].view(part_type).tolist())
+    else:  # also keeps the bits of a NaN, which the text form would lose
+        proto.tensor_content = array.tobytes()
+    return proto
+
+
+def _from_list(proto: TensorProto, dtype: DType) -> np.ndarray:
+    field, part_type = _LISTS[dtype]
+    items = list(getattr(proto, field))
+    if dtype is dtypes.string:
+        return np.array(items, dtype=object)
+    if dtype.kind == "complex" and len(items) % 2:
+        raise InvalidArgumentError("has a complex number with no imaginary part")
+    wide_type = np.int32 if field in ("int_val", "half_val") else part_type
+    return np.array(items, wide_type).astype(part_type, copy=False).view(dtype.dtype).copy()
+
+
+def _from_content(content: bytes, dtype: DType, count: int) -> np.ndarray:
+    if dtype is dtypes.string:
+        return _unpack_strings(content, count)
+    needed = count * dtype.dtype.itemsize
+    if len(content) != needed:
+        raise InvalidArgumentError(f"has {len(content)} bytes where its shape needs {needed}")
+    return np.frombuffer(content, dtype.dtype)
+
+
+def _unpack_strings(content: bytes, count: int) -> np.ndarray:
+    """All the lengths come first, as varints, and then all the bytes."""
+    lengths: list[int] = []
+    position = length = shift = 0
+    while len(lengths) < count and position < len(content) and shift < 64:
+        byte = content[position]
+        position += 1
+        length |= (byte & 0x7F) << shift
+        shift += 7
+        if byte < 0x80:
+            lengths.append(length)
+            length = shift = 0
+    if len(lengths) != count or position + sum(lengths) != len(content):
+        raise InvalidArgumentError("has packed strings whose lengths do not add up")
+    strings = np.empty(count, dtype=object)
+    for index, length in enumerate(lengths):
+        strings[index] = content[position : position + length]
+        position += length
+    return strings

@@ -1,0 +1,65 @@
+"""Regions, which fusion cuts out of a graph, and the backends that run them."""
+
+import functools
+from collections.abc import Awaitable, Sequence
+from dataclasses import dataclass
+from typing import Final, Protocol
+
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.context import KernelContext
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Node, Port
+from asyncgraph.values import Value
+
+FUSED_OP: Final = "RemoteFusedGraphExecute"
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """A graph of its own, whose nodes are all live or all dead together, and never wait."""
+
+    graph: Graph
+    inputs: tuple[str, ...]  # its placeholders, in the order of the fused node's inputs
+    outputs: tuple[Port, ...]
+    backend: str
+
+    @functools.cached_property
+    def program(self) -> "Program":
+        """Compiled on first use, which is slow: planning asks for it ahead of the first run."""
+        return find_backend(self.backend).compile(self)
+
+
+class Program(Protocol):
+    """A region, ready to run any number of times at once."""
+
+    @property
+    def source(self) -> str:
+        """What it runs, for people to read."""
+
+    def run(self, inputs: list[Value], context: KernelContext) -> Awaitable[Sequence[Value]]:
+        """Compute the outputs without holding up the event loop.
+
+        `inputs` belongs to the program, which can clear an entry to free that value early.
+        """
+
+
+class Backend(Protocol):
+    def accepts(self, node: Node) -> bool:
+        """Whether it can run this node as part of a region."""
+
+    def compile(self, region: Region) -> Program: ...
+
+
+_BACKENDS: dict[str, Backend] = {}
+
+
+def register_backend(name: str, backend: Backend) -> None:
+    _BACKENDS[name] = backend
+
+
+def find_backend(name: str) -> Backend:
+    try:
+        return _BACKENDS[name]
+    except KeyError:
+        choices = ", ".join(map(repr, _BACKENDS))
+        raise InvalidArgumentError(f"there is no backend {name!r}; choose from {choices}") from None

@@ -1,0 +1,137 @@
+"""Adding a node to the current graph, checked at the line that asks for it."""
+
+import functools
+import inspect
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from asyncgraph.dtypes import DType
+from asyncgraph.errors import FailedPreconditionError, GraphError, InvalidArgumentError
+from asyncgraph.graph.binding import bind
+from asyncgraph.graph.failures import node_error
+from asyncgraph.graph.graph import Graph, checked_name
+from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.registry import OPS, OpDef
+from asyncgraph.graph.scope import current_graph, scope_of
+from asyncgraph.graph.tensor import Tensor
+from asyncgraph.values import to_value
+
+_PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+def build(
+    op_name: str, inputs: Sequence[Any], attrs: Mapping[str, Any], name: str | None = None
+) -> Tensor | tuple[Tensor, ...] | Node:
+    """Add a node. `inputs` has one item per argument of the op; plain values become constants.
+
+    Gives the node's only output, a tuple of them, or the node itself if the op has none.
+    """
+    op = OPS[op_name]
+    graph = _graph_for(inputs)
+    scope = scope_of(graph)
+    if name is None:
+        name = graph.unique_name(scope.prefix + op.name.lstrip("_"))
+    else:
+        name = checked_name(scope.prefix + name)
+    node = Node(name, op.name, (), scope.control_inputs, attrs, scope.device, _users_line())
+    try:
+        with graph:
+            tensors = _as_tensors(op, inputs)
+    except GraphError as error:
+        if error.node:
+            raise
+        raise node_error(node, f"cannot use an input: {error}", kind=type(error)) from None
+
+    node = node.rewired(tuple(tensor.port for tensor in tensors), node.control_inputs)
+    specs = [graph.spec(port) for port in node.inputs]
+    bound = bind(node, specs)
+    outputs = bound.infer(specs)
+    node = replace(node, attrs={key: v for key, v in bound.attrs.items() if v is not None})
+    graph.add(node, outputs)
+
+    results = tuple(Tensor(graph, Port(name, index)) for index in range(len(outputs)))
+    if bound.returns_sequence:
+        return results
+    return results[0] if results else node
+
+
+def constant(value: Any, dtype: DType | None = None, name: str | None = None) -> Tensor:
+    array = np.asarray(to_value(value, dtype))
+    result = build("Const", (), {"value": array, "dtype": array.dtype}, name)
+    assert isinstance(result, Tensor)
+    return result
+
+
+def _graph_for(inputs: Sequence[Any]) -> Graph:
+    tensors = list(_tensors_in(inputs))
+    graph = tensors[0].graph if tensors else current_graph()
+    if graph is None:
+        raise FailedPreconditionError("no graph is being built: do this inside `with ag.Graph():`")
+    for tensor in tensors:
+        graph.own(tensor)
+    return graph
+
+
+def _tensors_in(items: Sequence[Any]) -> Iterator[Tensor]:
+    for item in items:
+        if isinstance(item, Tensor):
+            yield item
+        elif isinstance(item, list | tuple):
+            yield from _tensors_in(item)
+
+
+def _as_tensors(op: OpDef, inputs: Sequence[Any]) -> list[Tensor]:
+    """Flatten the arguments. A plain value takes the dtype that the other inputs call for."""
+    pairs = []
+    for arg, given in zip(op.inputs, inputs, strict=True):
+        if arg.is_list and not isinstance(given, list | tuple):
+            raise InvalidArgumentError(f"{arg.name!r} must be a list of tensors")
+        pairs += [(arg, item) for item in (given if arg.is_list else [given])]
+
+    chosen: dict[str | None, DType | None] = {}
+    for arg, item in pairs:
+        for tensor in _tensors_in([item]):
+            chosen.setdefault(arg.type_attr, tensor.dtype)
+    tensors = []
+    for arg, item in pairs:
+        dtype = None if arg.is_mixed_list else arg.dtype or chosen.get(arg.type_attr)
+        if dtype is None and arg.type_attr and isinstance(item, list | tuple) and not item:
+            dtype = _dtype_for_empty_list(op, arg.type_attr)
+        tensors.append(_as_tensor(item, dtype))
+        chosen.setdefault(arg.type_attr, tensors[-1].dtype)
+    return tensors
+
+
+def _dtype_for_empty_list(op: OpDef, type_attr: str) -> DType | None:
+    types = op.types[type_attr]
+    if types.allowed and all(dtype.kind == "int" for dtype in types.allowed):
+        return types.default or types.allowed[0]
+    return None
+
+
+def _as_tensor(item: Any, dtype: DType | None) -> Tensor:
+    if isinstance(item, Tensor):
+        return item
+    if isinstance(item, list | tuple) and any(True for _ in _tensors_in(item)):
+        packed = build("Pack", [[_as_tensor(part, dtype) for part in item]], {})
+        assert isinstance(packed, Tensor)
+        return packed
+    return constant(item, dtype)
+
+
+def _users_line() -> str:
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
+        frame = frame.f_back
+    if frame is None:
+        return ""
+    return _describe_line(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
+
+
+@functools.lru_cache(maxsize=1024)  # so that the nodes built by one line share one string
+def _describe_line(path: str, line: int, function: str) -> str:
+    return f"{os.path.basename(path)}:{line}, in {function}"

@@ -1,0 +1,172 @@
+"""The graph: a table of nodes that only ever grows, so what was planned from it stays valid."""
+
+import itertools
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from types import MappingProxyType
+from typing import Self
+
+from asyncgraph.devices import parse_device
+from asyncgraph.errors import InvalidArgumentError, NotFoundError
+from asyncgraph.graph import scope
+from asyncgraph.graph.binding import bind
+from asyncgraph.graph.failures import node_error, suggest
+from asyncgraph.graph.function import Function
+from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.spec import UNKNOWN, TensorSpec
+from asyncgraph.graph.tensor import Tensor
+from asyncgraph.graph.traversal import topological_order
+
+_VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./>-]*")  # what TensorFlow will load
+
+
+class Graph:
+    """A dataflow graph. Inside `with graph:`, the functions of `asyncgraph.ops` add nodes to it.
+
+    `nodes` and `functions` are read-only mappings by name, in the order of creation.
+    """
+
+    def __init__(
+        self,
+        nodes: Iterable[Node] = (),
+        functions: Iterable[Function] = (),
+        passthrough: bytes | None = None,
+    ) -> None:
+        self._nodes: dict[str, Node] = {}
+        self._specs: dict[str, tuple[TensorSpec, ...] | None] = {}  # None for an unsupported op
+        self._counters: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
+        self.nodes: Mapping[str, Node] = MappingProxyType(self._nodes)
+        self.functions: Mapping[str, Function] = MappingProxyType({f.name: f for f in functions})
+        self.passthrough = passthrough  # fields of the file that only matter when saving it again
+        for node in nodes:
+            self.add(node)
+
+    def __repr__(self) -> str:
+        return f"<Graph of {len(self._nodes)} nodes>"
+
+    def node(self, name: str) -> Node:
+        try:
+            return self._nodes[name]
+        except KeyError:
+            hint = suggest(name, self._nodes)
+            raise NotFoundError(f"the graph has no node {name!r}{hint}") from None
+
+    def tensor(self, name: str) -> Tensor:
+        """The tensor `node:1`, or output 0 of `node`."""
+        port = Port.parse(name)
+        self.node(port.node)
+        self.spec(port)
+        return Tensor(self, port)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a GraphDef: as text if `path` ends in `.pbtxt`, `.textproto` or `.txt`.
+
+        An existing file is replaced only once the new one is complete.
+        """
+        from asyncgraph.formats.files import save_graph  # That layer is built on this one.
+
+        save_graph(self, path)
+
+    # Building
+
+    def __enter__(self) -> Self:
+        scope.push(scope.scope_of(self))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        scope.pop()
+
+    def name_scope(self, name: str) -> AbstractContextManager[None]:
+        """Prefix new nodes with `name/`. Using a name again gives `name_1/`, and so on."""
+        outer = scope.scope_of(self)
+        prefix = self.unique_name(checked_name(outer.prefix + name)) + "/"
+        return scope.entered(outer._replace(prefix=prefix))
+
+    def device(self, name: str) -> AbstractContextManager[None]:
+        """Ask for new nodes to be placed on a device, such as `/device:CPU:0`."""
+        parse_device(name)
+        return scope.entered(scope.scope_of(self)._replace(device=name))
+
+    def control_dependencies(
+        self, dependencies: Iterable[Node | Tensor]
+    ) -> AbstractContextManager[None]:
+        """Make new nodes wait until all of `dependencies` have run."""
+        outer = scope.scope_of(self)
+        names = [self.own(each).name for each in dependencies]
+        control_inputs = tuple(dict.fromkeys([*outer.control_inputs, *names]))
+        return scope.entered(outer._replace(control_inputs=control_inputs))
+
+    # For the layers above; not part of the public surface.
+
+    def add(self, node: Node, specs: tuple[TensorSpec, ...] | None = None) -> None:
+        if self._nodes.setdefault(node.name, node) is not node:
+            raise node_error(
+                node, f"has the same name as another node, a {self._nodes[node.name].op}"
+            )
+        if specs is not None:
+            self._specs[node.name] = specs
+
+    def with_nodes(self, nodes: Iterable[Node]) -> "Graph":
+        """A graph of other nodes with the same function library."""
+        return Graph(nodes, self.functions.values(), self.passthrough)
+
+    def unique_name(self, wanted: str) -> str:
+        """`wanted` or `wanted_N`, naming no node and never given out before."""
+        while True:
+            count = next(self._counters[wanted])
+            name = f"{wanted}_{count}" if count else wanted
+            if name not in self._nodes and (not count or name not in self._counters):
+                return name
+
+    def own(self, item: Node | Tensor) -> Node:
+        """The node that `item` is or comes from, which must be one of this graph's."""
+        if not isinstance(item, Node | Tensor):
+            raise InvalidArgumentError(f"{item!r} is not a node or a tensor")
+        node = item.node if isinstance(item, Tensor) else item
+        if self._nodes.get(node.name) is not node:
+            raise InvalidArgumentError(f"{node.label} belongs to another graph", node=node.name)
+        return node
+
+    def spec(self, port: Port) -> TensorSpec:
+        """The dtype and shape of a tensor. For a loaded graph they are inferred on first use."""
+        if port.node not in self._specs:
+            self._infer_up_to(port.node)
+        specs = self._specs[port.node]
+        return UNKNOWN if specs is None else output_spec(self._nodes[port.node], specs, port)
+
+    def _infer_up_to(self, name: str) -> None:
+        def uninferred(node: Node) -> list[str]:
+            if node.op not in OPS:
+                return []
+            return [port.node for port in node.inputs if port.node not in self._specs]
+
+        for node in topological_order(self._nodes, [name], uninferred):
+            if node.op in OPS:
+                inputs = [
+                    self.spec(port) if port.node in self._specs else UNKNOWN  # a back edge
+                    for port in node.inputs
+                ]
+                self._specs[node.name] = bind(node, inputs).infer(inputs)
+            else:
+                self._specs[node.name] = None
+
+
+def output_spec(producer: Node, specs: tuple[TensorSpec, ...], port: Port) -> TensorSpec:
+    """Pick one of a node's output specs, explaining if there is no such output."""
+    if port.output >= len(specs):
+        count = f"{len(specs)} output{'' if len(specs) == 1 else 's'}"
+        raise node_error(producer, f"has {count}, so there is no tensor {str(port)!r}")
+    return specs[port.output]
+
+
+def checked_name(name: str) -> str:
+    if not _VALID_NAME.fullmatch(name):
+        raise InvalidArgumentError(
+            f"{name!r} is not a valid name: use letters, digits and _ . / - "
+            "and start with a letter, a digit or a dot"
+        )
+    return name

@@ -1,0 +1,51 @@
+"""The names of rendezvous channels."""
+
+import re
+from dataclasses import dataclass
+
+from asyncgraph.devices import parse_device
+from asyncgraph.errors import InvalidArgumentError
+
+_HEX = re.compile(r"[0-9a-fA-F]{1,16}")
+
+
+@dataclass(frozen=True, slots=True)
+class RendezvousKey:
+    """`str(key)` is `source;incarnation;destination;name;frame:iteration`.
+
+    Keys match by that text, so two spellings of one device are two channels.
+    """
+
+    source: str
+    incarnation: int
+    destination: str
+    name: str
+    frame_and_iteration: str = "0:0"
+
+    def __post_init__(self) -> None:
+        for device in (self.source, self.destination):
+            if None in parse_device(device):
+                raise InvalidArgumentError(
+                    f"a rendezvous key needs full device names, such as "
+                    f"'/job:a/replica:0/task:0/device:CPU:0', not {device!r}"
+                )
+        for part in (self.name, self.frame_and_iteration):
+            if not part or ";" in part:
+                raise InvalidArgumentError(f"{part!r} cannot be a part of a rendezvous key")
+
+    def __str__(self) -> str:
+        incarnation = self.incarnation % 2**64  # files hold it as a signed integer
+        return (
+            f"{self.source};{incarnation:016x};{self.destination};"
+            f"{self.name};{self.frame_and_iteration}"
+        )
+
+    @classmethod
+    def parse(cls, text: str) -> "RendezvousKey":
+        parts = text.split(";")
+        if len(parts) != 5 or not _HEX.fullmatch(parts[1]):
+            raise InvalidArgumentError(
+                f"{text!r} is not a rendezvous key: "
+                "expected 'source;hex incarnation;destination;name;frame:iteration'"
+            )
+        return cls(parts[0], int(parts[1], 16), *parts[2:])

@@ -1,0 +1,135 @@
+"""What an op is, and the table of all ops."""
+
+import enum
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+from asyncgraph.dtypes import DType
+from asyncgraph.errors import AlreadyExistsError
+from asyncgraph.graph.attrs import as_attr
+from asyncgraph.graph.signature import ANY, Arg, Types, parse_signature
+
+Rule: TypeAlias = Callable[..., Any]
+
+REQUIRED: Any = inspect.Parameter.empty
+
+
+class Role(enum.Enum):
+    """How the executor treats a node, beyond running its kernel."""
+
+    PLAIN = enum.auto()
+    SWITCH = enum.auto()  # one of its outputs is dead
+    MERGE = enum.auto()  # fires on its first live input
+    TRIGGER = enum.auto()  # never dead
+    TRANSFER = enum.auto()  # runs even when dead, to pass that on
+    BORDER = enum.auto()  # a value enters or leaves the graph here, so passes leave it alone
+
+
+class AttrDef(NamedTuple):
+    kind: Any  # the kernel's annotation
+    default: Any  # or REQUIRED
+
+
+@dataclass(frozen=True, eq=False)
+class OpDef:
+    """An op: signature, attributes, shape rule and kernel. See `docs/ops.md`."""
+
+    name: str
+    inputs: tuple[Arg, ...]
+    outputs: tuple[Arg, ...]
+    types: Mapping[str, Types]  # the attributes that give arguments their dtypes
+    attrs: Mapping[str, AttrDef]  # those that the kernel takes, and the lengths of output lists
+    kernel: Callable[..., Any]
+    kernel_keywords: tuple[str, ...]
+    shape: Rule | None
+    cost: float | Rule
+    inline: str | Rule | None
+    stateful: bool
+    waits: bool
+    role: Role
+
+    @property
+    def touches_refs(self) -> bool:
+        return any(arg.is_ref for arg in self.inputs + self.outputs)
+
+    @property
+    def is_gate(self) -> bool:
+        """Whether its outputs can come late, or be live or dead unlike its inputs."""
+        return self.waits or self.role not in (Role.PLAIN, Role.BORDER)
+
+    @property
+    def is_pure(self) -> bool:
+        """Whether its outputs follow from its inputs alone, and running it has no other effect."""
+        return self.role is Role.PLAIN and not (self.stateful or self.waits)
+
+
+OPS: dict[str, OpDef] = {}
+
+
+def register_op(
+    name: str,
+    signature: str,
+    kernel: Callable[..., Any],
+    *,
+    shape: Rule | None,
+    cost: float | Rule = 1.0,
+    inline: str | Rule | None = None,
+    stateful: bool = False,
+    role: Role = Role.PLAIN,
+    **types: Types,
+) -> OpDef:
+    """Add an op. Its attributes are the kernel's keyword-only parameters, and `types`."""
+    if name in OPS:
+        raise AlreadyExistsError(f"the op {name!r} is already registered")
+    inputs, outputs = parse_signature(signature)
+    type_attrs = {
+        arg.type_attr: types.pop(arg.type_attr, ANY) for arg in inputs + outputs if arg.type_attr
+    }
+    if types:
+        raise TypeError(f"the signature of {name} has no type attribute {', '.join(types)}")
+
+    keywords = {
+        parameter.name: parameter
+        for parameter in inspect.signature(kernel, eval_str=True).parameters.values()
+        if parameter.kind is parameter.KEYWORD_ONLY
+    }
+    attrs = {
+        key: AttrDef(parameter.annotation, _default_of(parameter))
+        for key, parameter in keywords.items()
+        if key not in ("context", "node")
+    }
+    # What no input reveals must be given, even if the kernel has no use for it.
+    for arg in outputs:
+        if arg.count_attr:
+            attrs.setdefault(arg.count_attr, AttrDef(int, REQUIRED))
+        if arg.type_attr:
+            kind = tuple[DType, ...] if arg.is_mixed_list else DType
+            attrs[arg.type_attr] = AttrDef(kind, type_attrs[arg.type_attr].default or REQUIRED)
+    for arg in inputs:
+        attrs.pop(arg.type_attr or "", None)
+        attrs.pop(arg.count_attr or "", None)
+
+    OPS[name] = OpDef(
+        name=name,
+        inputs=inputs,
+        outputs=outputs,
+        types=type_attrs,
+        attrs=attrs,
+        kernel=kernel,
+        kernel_keywords=tuple(keywords),
+        shape=shape,
+        cost=cost,
+        inline=inline,
+        stateful=stateful or any(arg.is_ref for arg in inputs + outputs),
+        waits=inspect.iscoroutinefunction(kernel),
+        role=role,
+    )
+    return OPS[name]
+
+
+def _default_of(parameter: inspect.Parameter) -> Any:
+    if parameter.default is REQUIRED:
+        return REQUIRED
+    return as_attr(parameter.default, parameter.annotation)

@@ -1,0 +1,72 @@
+"""Walks over a graph. All are iterative and linear, as graphs can be very deep and very large."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.failures import suggest
+from asyncgraph.graph.node import Node
+
+_MAX_CYCLE_SHOWN = 8
+
+
+def topological_order(
+    nodes: Mapping[str, Node],
+    roots: Iterable[str] | None = None,
+    dependencies: Callable[[Node], Iterable[str]] = Node.dependencies,
+) -> list[Node]:
+    """The `roots` (by default all nodes) and what they depend on, producers first.
+
+    The order is depth-first, which keeps values short-lived. A loop's back edge, from
+    NextIteration to Merge, is followed but does not constrain the order. Any other cycle, or an
+    input that names no node, is an error.
+    """
+    order: list[Node] = []
+    finished: dict[str, bool] = {}  # False while the node is on the path being walked
+    starts = list(nodes if roots is None else roots)
+    for start in starts:  # grows by the sources of back edges
+        if start in finished:
+            continue
+        finished[start] = False
+        path: list[tuple[Node, Iterator[str]]] = [(nodes[start], iter(dependencies(nodes[start])))]
+        while path:
+            node, remaining = path[-1]
+            for name in remaining:
+                state = finished.get(name)
+                if state:
+                    continue
+                producer = nodes.get(name)
+                if producer is None:
+                    raise InvalidArgumentError(
+                        f"{node.label} has the input {name!r}, which is not in the graph"
+                        + suggest(name, nodes),
+                        node=node.name,
+                    )
+                if is_back_edge(producer, node):
+                    starts.append(name)
+                    continue
+                if state is not None:
+                    raise _cycle_error([step.name for step, _ in path], name)
+                finished[name] = False
+                path.append((producer, iter(dependencies(producer))))
+                break
+            else:
+                path.pop()
+                finished[node.name] = True
+                order.append(node)
+    return order
+
+
+def is_back_edge(producer: Node, consumer: Node) -> bool:
+    return consumer.op in ("Merge", "RefMerge") and producer.op in (
+        "NextIteration",
+        "RefNextIteration",
+    )
+
+
+def _cycle_error(path: list[str], repeated: str) -> InvalidArgumentError:
+    cycle = [repr(name) for name in reversed(path[path.index(repeated) :])]
+    if len(cycle) > _MAX_CYCLE_SHOWN:
+        cycle[_MAX_CYCLE_SHOWN:] = [f"({len(cycle) - _MAX_CYCLE_SHOWN} more)"]
+    return InvalidArgumentError(
+        f"the graph has a cycle: {' -> '.join([*cycle, cycle[0]])}", node=repeated
+    )

@@ -1,0 +1,72 @@
+"""The `op` decorator: registers a kernel, and gives back the function that builds its node."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from asyncgraph.graph.builder import build
+from asyncgraph.graph.registry import OpDef, Role, Rule, register_op
+from asyncgraph.graph.signature import Types
+
+Builder: TypeAlias = Callable[..., Any]
+
+
+def op(
+    name: str,
+    signature: str,
+    *,
+    shape: Rule | None,
+    cost: float | Rule = 1.0,
+    inline: str | Rule | None = None,
+    stateful: bool = False,
+    role: Role = Role.PLAIN,
+    aliases: tuple[str, ...] = (),
+    **types: Types,
+) -> Callable[[Callable[..., Any]], Builder]:
+    """Define an op from its kernel. `docs/ops.md` explains each part.
+
+    `aliases` are other op names with the same signature and behaviour.
+    """
+
+    def define(kernel: Callable[..., Any]) -> Builder:
+        definitions = [
+            register_op(
+                each,
+                signature,
+                kernel,
+                shape=shape,
+                cost=cost,
+                inline=inline,
+                stateful=stateful,
+                role=role,
+                **types,
+            )
+            for each in (name, *aliases)
+        ]
+        return _builder_for(definitions[0])
+
+    return define
+
+
+def _builder_for(definition: OpDef) -> Builder:
+    parameter = inspect.Parameter
+    signature = inspect.Signature(
+        [parameter(arg.name, parameter.POSITIONAL_OR_KEYWORD) for arg in definition.inputs]
+        + [
+            parameter(key, parameter.KEYWORD_ONLY, default=attr.default)
+            for key, attr in definition.attrs.items()
+        ]
+        + [parameter("name", parameter.KEYWORD_ONLY, default=None)]
+    )
+
+    def builder(*arguments: Any, **keywords: Any) -> Any:
+        given = signature.bind(*arguments, **keywords).arguments
+        name = given.pop("name", None)
+        inputs = [given.pop(arg.name) for arg in definition.inputs]
+        return build(definition.name, inputs, given, name)
+
+    builder.__name__ = builder.__qualname__ = definition.kernel.__name__
+    builder.__module__ = definition.kernel.__module__
+    builder.__doc__ = definition.kernel.__doc__
+    builder.__dict__.update(__signature__=signature, definition=definition)
+    return builder

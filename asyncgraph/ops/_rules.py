@@ -1,0 +1,61 @@
+"""Pieces of shape rules that several families share.
+
+A rule's errors are predicates ("needs a matrix"): the node is put before them as the subject.
+"""
+
+from typing import Any
+
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.shapes import MAX_RANK, Dims, Shape, broadcast_shapes, element_count
+
+_MAX_HOST_ELEMENTS = 1 << 20
+
+
+def same_shape(x: TensorSpec) -> Shape:
+    return x.shape
+
+
+def broadcast(x: TensorSpec, y: TensorSpec) -> Shape:
+    return broadcast_shapes(x.shape, y.shape)
+
+
+def with_rank(spec: TensorSpec, rank: int, name: str) -> Dims:
+    """The sizes of the argument `name`, which must have exactly this rank."""
+    if spec.shape is None:
+        return (None,) * rank
+    if len(spec.shape) != rank:
+        raise InvalidArgumentError(f"needs {name!r} of rank {rank}, not {len(spec.shape)}")
+    return spec.shape
+
+
+def with_rank_at_least(spec: TensorSpec, rank: int, name: str) -> Shape:
+    if spec.shape is not None and len(spec.shape) < rank:
+        raise InvalidArgumentError(f"needs {name!r} of rank {rank} or more, not {len(spec.shape)}")
+    return spec.shape
+
+
+def host_value(spec: TensorSpec) -> Any:
+    """A `host` argument as its kernel will get it, or `None` if that is not known yet."""
+    if (element_count(spec.shape) or 0) > _MAX_HOST_ELEMENTS:
+        raise InvalidArgumentError("has far too many sizes or axes")
+    return None if spec.value is None else spec.value.tolist()
+
+
+def shape_from_sizes(spec: TensorSpec, name: str) -> Shape:
+    """The shape that a `host` vector of sizes spells out."""
+    (rank,) = with_rank(spec, 1, name)
+    if rank is not None and rank > MAX_RANK:
+        raise InvalidArgumentError(f"cannot make a tensor of rank {rank}")
+    sizes = host_value(spec)
+    if sizes is None:
+        return None if rank is None else (None,) * rank
+    if any(size < 0 for size in sizes):
+        raise InvalidArgumentError(f"needs sizes of 0 or more, not {sizes}")
+    return tuple(sizes)
+
+
+def normalized_axis(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise InvalidArgumentError(f"has no axis {axis} in a tensor of rank {rank}")
+    return axis % rank

@@ -1,0 +1,95 @@
+"""Ordering and branching."""
+
+import functools
+
+import numpy as np
+
+from asyncgraph.errors import InternalError
+from asyncgraph.graph.context import DEAD
+from asyncgraph.graph.registry import Role
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._define import op
+from asyncgraph.ops._rules import with_rank
+from asyncgraph.shapes import Shape, common_shape
+from asyncgraph.values import Value
+
+__all__ = ["control_trigger", "identity", "identity_n", "merge", "no_op", "stop_gradient", "switch"]
+
+
+def _passed_on(input: TensorSpec) -> TensorSpec:
+    return TensorSpec(input.dtype, input.shape, input.value)
+
+
+@op(
+    "Identity",
+    "input: T -> output: T",
+    shape=_passed_on,
+    cost=0,
+    inline="{input}",
+    aliases=("Snapshot", "PreventGradient"),
+)
+def identity(input: Value) -> Value:
+    """`input` under a new name. Given a variable, this is a read of it."""
+    return input
+
+
+@op("StopGradient", "input: T -> output: T", shape=_passed_on, cost=0, inline="{input}")
+def stop_gradient(input: Value) -> Value:
+    """`input`, unchanged. It matters only to tools that derive gradients from the saved graph."""
+    return input
+
+
+def _all_passed_on(input: list[TensorSpec]) -> list[TensorSpec]:
+    return [_passed_on(each) for each in input]
+
+
+@op("IdentityN", "input: *T -> output: *T", shape=_all_passed_on, cost=0)
+def identity_n(input: list[Value]) -> list[Value]:
+    """All of `input`, once all of it is ready."""
+    return input
+
+
+@op("NoOp", "->", shape=None, cost=0, inline="")
+def no_op() -> None:
+    """A node that only waits for its control dependencies."""
+
+
+@op("ControlTrigger", "->", shape=None, cost=0, role=Role.TRIGGER)
+def control_trigger() -> None:
+    """Like `no_op`, but live even if its control dependencies are dead."""
+
+
+def _switch_shape(data: TensorSpec, pred: TensorSpec) -> Shape:
+    with_rank(pred, 0, "pred")
+    return data.shape
+
+
+@op(
+    "Switch",
+    "data: T, pred: bool -> output_false: T, output_true: T",
+    shape=_switch_shape,
+    cost=0,
+    role=Role.SWITCH,
+)
+def switch(data: Value, pred: Value) -> tuple[Value, Value]:
+    """Pass `data` to output 1 if `pred` is true, else to output 0. The other output is dead."""
+    return (DEAD, data) if pred else (data, DEAD)
+
+
+def _merge_shapes(inputs: list[TensorSpec]) -> list[Shape]:
+    return [functools.reduce(common_shape, (each.shape for each in inputs)), ()]
+
+
+@op(
+    "Merge",
+    "inputs: N * T -> output: T, value_index: int32",
+    shape=_merge_shapes,
+    cost=0,
+    role=Role.MERGE,
+)
+def merge(inputs: list[Value]) -> tuple[Value, Value]:
+    """The first of `inputs` to arrive live, and its position."""
+    for position, value in enumerate(inputs):
+        if value is not None:
+            return value, np.int32(position)
+    raise InternalError("ran without a live input")

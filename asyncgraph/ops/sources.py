@@ -1,0 +1,89 @@
+"""Where values enter and leave a graph: constants, placeholders, arguments and results."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph.dtypes import DType, DTypeLike, as_dtype
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph import builder
+from asyncgraph.graph.attrs import ShapeAttr
+from asyncgraph.graph.context import KernelContext
+from asyncgraph.graph.registry import Role
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.tensor import Tensor
+from asyncgraph.ops._define import op
+from asyncgraph.shapes import Shape, merge_shapes
+from asyncgraph.values import Value
+
+__all__ = ["constant", "placeholder", "placeholder_with_default"]
+
+_ANY_SHAPE = ShapeAttr(None)
+
+
+def constant(value: Any, dtype: DTypeLike | None = None, *, name: str | None = None) -> Tensor:
+    """A copy of `value`. With no `dtype`, Python numbers become float32 or int32."""
+    return builder.constant(value, None if dtype is None else as_dtype(dtype), name)
+
+
+def placeholder(
+    dtype: DTypeLike, shape: Iterable[int | None] | None = None, *, name: str | None = None
+) -> Tensor:
+    """A tensor that must be fed. `None` leaves one size, or the whole shape, open."""
+    tensor: Tensor = _placeholder(dtype=dtype, shape=shape, name=name)
+    return tensor
+
+
+def _const_spec(*, value: np.ndarray, dtype: DType) -> TensorSpec:
+    if value.dtype != dtype.dtype:
+        raise InvalidArgumentError(f"declares {dtype} but holds {as_dtype(value.dtype)}")
+    return TensorSpec(dtype, value.shape, value)
+
+
+@op("Const", "-> output: dtype", shape=_const_spec, cost=0)
+def _const(*, value: np.ndarray, dtype: DType) -> Value:
+    return value if value.ndim or dtype is dtypes.string else value[()]
+
+
+def _declared_shape(*, shape: ShapeAttr) -> Shape:
+    return shape.dims
+
+
+@op(
+    "Placeholder",
+    "-> output: dtype",
+    shape=_declared_shape,
+    cost=0,
+    role=Role.BORDER,
+)
+def _placeholder(*, shape: ShapeAttr = _ANY_SHAPE) -> Value:
+    raise InvalidArgumentError("needs a value: it was not fed")
+
+
+def _default_shape(input: TensorSpec, *, shape: ShapeAttr) -> Shape:
+    merge_shapes(input.shape, shape.dims)
+    return shape.dims
+
+
+@op(
+    "PlaceholderWithDefault",
+    "input: dtype -> output: dtype",
+    shape=_default_shape,
+    cost=0,
+    inline="{input}",
+)
+def placeholder_with_default(input: Value, *, shape: ShapeAttr) -> Value:
+    """A tensor that may be fed, and is `input` when it is not."""
+    return input
+
+
+@op("_Arg", "-> output: T", shape=_declared_shape, cost=0, role=Role.BORDER)
+def _argument(*, index: int, shape: ShapeAttr = _ANY_SHAPE, context: KernelContext) -> Value:
+    return context.argument(index)
+
+
+@op("_Retval", "input: T ->", shape=None, cost=0, role=Role.BORDER)
+def _result(input: Value, *, index: int, context: KernelContext) -> None:
+    context.set_result(index, input)

@@ -1,0 +1,157 @@
+"""Reference variables. A node that takes one as a plain value reads it when that node runs."""
+
+import operator
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from asyncgraph.dtypes import DType, DTypeLike
+from asyncgraph.errors import FailedPreconditionError, InvalidArgumentError
+from asyncgraph.graph.attrs import ShapeAttr
+from asyncgraph.graph.context import KernelContext
+from asyncgraph.graph.node import Node
+from asyncgraph.graph.signature import NUMBER
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.tensor import Tensor
+from asyncgraph.ops._define import op
+from asyncgraph.shapes import Shape, compatible, format_shape, merge_shapes
+from asyncgraph.values import Value, snapshot
+
+__all__ = ["assign", "assign_add", "assign_sub", "is_variable_initialized", "variable"]
+
+
+class Variable:
+    """A cell whose value is replaced, never edited, so that what was read from it stays as read."""
+
+    def __init__(self, name: str, dtype: DType, declared_shape: Shape) -> None:
+        self.name = name
+        self.dtype = dtype.dtype
+        self._declared_shape = declared_shape
+        self._value: Value | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def shape(self) -> Shape:
+        value = self._value
+        return self._declared_shape if value is None else value.shape
+
+    @property
+    def is_initialized(self) -> bool:
+        return self._value is not None
+
+    def read(self) -> Value:
+        value = self._value
+        if value is None:
+            raise FailedPreconditionError(
+                f"the variable {self.name!r} is read before anything was assigned to it",
+                node=self.name,
+            )
+        return value
+
+    def assign(self, value: Value, context: KernelContext) -> None:
+        self._replace(snapshot(value), context)
+
+    def update(
+        self, combine: Callable[[Any, Any], Any], operand: Value, context: KernelContext
+    ) -> None:
+        """Combine the value with `operand`, losing no concurrent update.
+
+        The arithmetic is done outside the lock, which the event loop may need, and is done again
+        if another update came first.
+        """
+        while True:
+            old = self.read()
+            merge_shapes(old.shape, operand.shape)
+            new = combine(old, operand)
+            if isinstance(new, np.ndarray):
+                new.setflags(write=False)
+            if self._replace(new, context, expected=old):
+                return
+
+    def _replace(self, new: Value, context: KernelContext, expected: Value | None = None) -> bool:
+        def swap() -> bool:
+            with self._lock:
+                if expected is not None and self._value is not expected:
+                    return False
+                self._value = new
+                return True
+
+        return context.commit(swap)
+
+
+def variable(
+    dtype: DTypeLike, shape: Iterable[int | None] | None, *, name: str | None = None
+) -> Tensor:
+    """A variable, which keeps its value from run to run. It has none until `assign` runs."""
+    tensor: Tensor = _variable(dtype=dtype, shape=shape, name=name)
+    return tensor
+
+
+def _variable_shape(*, shape: ShapeAttr, node: Node) -> Shape:
+    # The first version of the op could not tell a scalar from an unknown shape.
+    return None if node.op == "Variable" and shape.dims == () else shape.dims
+
+
+@op("VariableV2", "-> ref ref: dtype", shape=_variable_shape, cost=0, aliases=("Variable",))
+def _variable(
+    *,
+    shape: ShapeAttr,
+    dtype: DType,
+    container: str = "",
+    shared_name: str = "",
+    node: Node,
+    context: KernelContext,
+) -> Variable:
+    name = shared_name or node.name
+    return context.resource(
+        ("variable", container, name),
+        lambda: Variable(name, dtype, _variable_shape(shape=shape, node=node)),
+    )
+
+
+def _assign_shape(ref: TensorSpec, value: TensorSpec, *, validate_shape: bool) -> Shape:
+    if validate_shape and not compatible(ref.shape, value.shape):
+        raise InvalidArgumentError(
+            f"cannot put a value of shape {format_shape(value.shape)} "
+            f"in a variable of shape {format_shape(ref.shape)}"
+        )
+    return value.shape
+
+
+@op("Assign", "ref ref: T, value: T -> ref output_ref: T", shape=_assign_shape)
+def assign(
+    ref: Variable, value: Value, *, validate_shape: bool = True, context: KernelContext
+) -> Variable:
+    """Store `value` in the variable, and give the variable."""
+    ref.assign(value, context)
+    return ref
+
+
+def _update_shape(ref: TensorSpec, value: TensorSpec) -> Shape:
+    return merge_shapes(ref.shape, value.shape)
+
+
+@op("AssignAdd", "ref ref: T, value: T -> ref output_ref: T", T=NUMBER, shape=_update_shape)
+def assign_add(ref: Variable, value: Value, *, context: KernelContext) -> Variable:
+    """Add `value` to the variable atomically, and give the variable."""
+    ref.update(operator.add, value, context)
+    return ref
+
+
+@op("AssignSub", "ref ref: T, value: T -> ref output_ref: T", T=NUMBER, shape=_update_shape)
+def assign_sub(ref: Variable, value: Value, *, context: KernelContext) -> Variable:
+    """Subtract `value` from the variable atomically, and give the variable."""
+    ref.update(operator.sub, value, context)
+    return ref
+
+
+def _scalar(ref: TensorSpec) -> Shape:
+    return ()
+
+
+@op("IsVariableInitialized", "ref ref: dtype -> is_initialized: bool", shape=_scalar, cost=0)
+def is_variable_initialized(ref: Variable) -> Value:
+    """Whether anything has been assigned to the variable."""
+    return np.bool_(ref.is_initialized)

@@ -1,0 +1,46 @@
+"""What the simplifying passes share."""
+
+from collections.abc import Callable
+
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.traversal import topological_order
+
+
+class Redirects:
+    """Nodes that are gone, and where their readers must look instead."""
+
+    def __init__(self) -> None:
+        self.tensors: dict[Port, Port] = {}
+        self.nodes: dict[str, str] = {}  # for control inputs, and tensors not listed above
+
+    def port(self, port: Port) -> Port:
+        if port in self.tensors:
+            return self.tensors[port]
+        return Port(self.nodes[port.node], port.output) if port.node in self.nodes else port
+
+    def apply(self, node: Node) -> Node:
+        if not (self.tensors or self.nodes):
+            return node
+        controls = (self.nodes.get(name, name) for name in node.control_inputs)
+        return node.rewired(tuple(map(self.port, node.inputs)), tuple(dict.fromkeys(controls)))
+
+
+def substitute(graph: Graph, stand_in: Callable[[Node], Node | Port | None]) -> Graph:
+    """Remove each node for which `stand_in` gives an earlier node or tensor to use instead.
+
+    It sees the nodes in topological order, already connected to earlier stand-ins.
+    """
+    redirects = Redirects()
+    kept = []
+    for node in topological_order(graph.nodes):
+        node = redirects.apply(node)
+        replacement = stand_in(node)
+        if replacement is None:
+            kept.append(node)
+        elif isinstance(replacement, Port):
+            redirects.tensors[Port(node.name, 0)] = replacement
+            redirects.nodes[node.name] = replacement.node
+        else:
+            redirects.nodes[node.name] = replacement.name
+    return graph.with_nodes(kept)

@@ -1,0 +1,112 @@
+"""Constant folding."""
+
+from collections.abc import Set
+
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph.analysis.static import NodeFacts, analyze_node
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.traversal import topological_order
+from asyncgraph.passes._rewrite import Redirects
+from asyncgraph.passes.prune import prune
+from asyncgraph.shapes import element_count
+from asyncgraph.values import snapshot
+
+MAX_GROWTH_BYTES = 1 << 20  # by which one result may be larger than its inputs
+MAX_TOTAL_BYTES = 1 << 28  # of all results together
+MAX_TOTAL_COST = 2e9  # nanoseconds, as estimated
+_MAX_INHERITED_CONTROLS = 16  # or a long chain would gather them quadratically
+
+
+def fold_constants(graph: Graph, *, keep: Set[str]) -> Graph:
+    """Replace pure nodes that read only constants with their results, within the bounds above.
+
+    A node that fails is left for the run to report. Nodes named in `keep` keep their names, and
+    whatever they no longer depend on is dropped.
+    """
+    folder = _Folder(graph)
+    nodes = [folded for node in topological_order(graph.nodes) for folded in folder.visit(node)]
+    return prune(graph.with_nodes(nodes), keep=keep) if folder.has_folded else graph
+
+
+class _Folder:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._constants: dict[Port, NodeFacts] = {}
+        self._redirects = Redirects()
+        self._bytes_left = MAX_TOTAL_BYTES
+        self._cost_left = MAX_TOTAL_COST
+        self.has_folded = False
+
+    def visit(self, node: Node) -> list[Node]:
+        """The nodes that take the place of `node`."""
+        node = self._redirects.apply(node)
+        replacements = self._fold(node) or [node]
+        for each in replacements:
+            if each.op == "Const":
+                facts = analyze_node(each, [])
+                if facts.cost is not None:
+                    self._constants[Port(each.name)] = facts
+        return replacements
+
+    def _fold(self, node: Node) -> list[Node] | None:
+        if not (node.inputs and OPS[node.op].is_pure):
+            return None
+        if not all(port in self._constants for port in node.inputs):
+            return None
+        sources = [self._constants[port] for port in node.inputs]
+        # These keep the result in its branch, and after whatever its inputs came after.
+        controls = [name for source in sources for name in source.node.control_inputs]
+        control_inputs = tuple(dict.fromkeys([*node.control_inputs, *controls]))
+        facts = analyze_node(node, [source.outputs[0] for source in sources])
+        if len(control_inputs) > _MAX_INHERITED_CONTROLS or not self._afford(facts):
+            return None
+        try:
+            with np.errstate(all="ignore"):
+                result = facts.bound.flat_kernel()(*(each.bound.kernel()() for each in sources))
+        except Exception:
+            return None
+
+        constants = []
+        for output, value in enumerate(result if facts.bound.returns_sequence else [result]):
+            # Output 0 takes over the name, and with it the control edges.
+            name = self._graph.unique_name(f"{node.name}/_{output}") if output else node.name
+            if output:
+                self._redirects.tensors[Port(node.name, output)] = Port(name)
+            attrs = {"dtype": facts.outputs[output].dtype, "value": snapshot(np.asarray(value))}
+            constants.append(
+                Node(name, "Const", (), control_inputs, attrs, node.device, node.built_at)
+            )
+        self.has_folded = True
+        return constants
+
+    def _afford(self, facts: NodeFacts) -> bool:
+        """Take the node's cost and size out of the budget, if they fit."""
+        if facts.cost is None or facts.cost > self._cost_left or not facts.outputs:
+            return False
+        # Strings can double in length at each node, and shapes do not show it.
+        if any(
+            spec.dtype is dtypes.string or element_count(spec.shape) is None
+            for spec in facts.outputs
+        ):
+            return False
+        size = sum(map(_byte_size, facts.outputs))
+        if size > min(self._bytes_left, sum(map(_stored_size, facts.inputs)) + MAX_GROWTH_BYTES):
+            return False
+        self._bytes_left -= size
+        self._cost_left -= facts.cost
+        return True
+
+
+def _byte_size(spec: TensorSpec) -> int:
+    return (element_count(spec.shape) or 0) * np.dtype(spec.dtype).itemsize
+
+
+def _stored_size(constant: TensorSpec) -> int:
+    """A constant that repeats one value takes no memory, however large its shape."""
+    assert constant.value is not None
+    return constant.value.nbytes if any(constant.value.strides) else 0

@@ -1,0 +1,127 @@
+"""Cut a graph down to what one run needs."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from asyncgraph.analysis.static import require_supported_ops
+from asyncgraph.dtypes import DType
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.attrs import ShapeAttr
+from asyncgraph.graph.binding import bind, expected_dtypes
+from asyncgraph.graph.graph import Graph, output_spec
+from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.spec import UNKNOWN, TensorSpec
+from asyncgraph.graph.traversal import topological_order
+from asyncgraph.passes._rewrite import Redirects
+
+_PLACEHOLDERS = ("Placeholder", "PlaceholderWithDefault")
+
+
+class Subgraph(NamedTuple):
+    graph: Graph
+    feed_specs: list[TensorSpec]  # what each feed must be converted to and checked against
+    roots: frozenset[str]  # the nodes that a run is for, which later passes must keep
+
+
+def prune(graph: Graph, *, keep: Iterable[str]) -> Graph:
+    """Drop the nodes that those in `keep` do not depend on."""
+    return graph.with_nodes(topological_order(graph.nodes, sorted(keep)))
+
+
+def extract_subgraph(
+    graph: Graph, feeds: Sequence[Port], fetches: Sequence[Port], targets: Sequence[str]
+) -> Subgraph:
+    """Keep what the fetches and targets need, with an `_Arg` per feed and a `_Retval` per fetch.
+
+    Refuses the run if it needs an unsupported op or a placeholder that is not fed.
+    """
+    fed = set(feeds)
+    # Waiting for a placeholder means waiting for its feed.
+    fed_placeholders = {port.node for port in feeds if graph.nodes[port.node].op in _PLACEHOLDERS}
+
+    def needs(node: Node) -> list[str]:
+        names = [port.node for port in node.inputs if port not in fed]
+        return names + [name for name in node.control_inputs if name not in fed_placeholders]
+
+    wanted = [port.node for port in fetches if port not in fed]
+    wanted += [name for name in targets if name not in fed_placeholders]
+    needed = topological_order(graph.nodes, wanted, needs)
+    require_supported_ops(needed)
+    _require_fed(needed)
+
+    result = graph.with_nodes(())
+    taken = {node.name for node in needed}
+    redirects = Redirects()
+    specs = _feed_specs(graph, feeds, needed)
+    read = {port for node in needed for port in node.inputs if port in fed}
+    for index, (port, spec) in enumerate(zip(feeds, specs, strict=True)):
+        if spec.dtype is None and port not in fetches and port not in read:
+            continue
+        if spec.dtype is None:
+            raise InvalidArgumentError(f"cannot feed {str(port)!r}: nothing says what dtype it has")
+        # Keeping the name where it is free makes for better messages.
+        name = _free_name(port.node if port.output == 0 else f"{port.node}/_{port.output}", taken)
+        attrs = {"T": spec.dtype, "index": index, "shape": ShapeAttr(spec.shape)}
+        result.add(Node(name, "_Arg", attrs=attrs))
+        redirects.tensors[port] = Port(name)
+        if port.node in fed_placeholders:
+            redirects.nodes[port.node] = name
+    for node in needed:
+        result.add(redirects.apply(node))
+
+    roots = [name for name in targets if name not in fed_placeholders]
+    for index, port in enumerate(fetches):
+        roots.append(_free_name(f"_retval_{index}", taken))
+        result.add(Node(roots[-1], "_Retval", (redirects.port(port),), attrs={"index": index}))
+    return Subgraph(result, specs, frozenset(roots))
+
+
+def _require_fed(needed: Sequence[Node]) -> None:
+    unfed = [node for node in needed if node.op == "Placeholder"]
+    if unfed:
+        lines = [f"  {node.name!r}  {_declared_spec(node)}" for node in unfed]
+        raise InvalidArgumentError(
+            "\n".join(["this run needs placeholders that were not fed:", *lines]),
+            node=unfed[0].name,
+        )
+
+
+def _feed_specs(graph: Graph, feeds: Sequence[Port], needed: Sequence[Node]) -> list[TensorSpec]:
+    """Only a placeholder's shape binds its feed. Elsewhere the readers' own rules will judge it."""
+    inner = {port for port in feeds if graph.nodes[port.node].op not in _PLACEHOLDERS}
+    # The producer may be an unsupported op, but the readers are not.
+    wanted_by_readers = {
+        port: dtype
+        for node in needed
+        if not inner.isdisjoint(node.inputs)
+        for port, dtype in zip(node.inputs, expected_dtypes(node), strict=True)
+        if dtype is not None
+    }
+    specs = []
+    for port in feeds:
+        node = graph.nodes[port.node]
+        if port in inner:
+            specs.append(TensorSpec(wanted_by_readers.get(port) or _declared_dtype(node, port)))
+        else:
+            specs.append(output_spec(node, (_declared_spec(node),), port))
+    return specs
+
+
+def _declared_spec(placeholder: Node) -> TensorSpec:
+    inputs = [UNKNOWN] * len(placeholder.inputs)
+    return bind(placeholder, inputs).infer(inputs)[0]
+
+
+def _declared_dtype(node: Node, port: Port) -> DType | None:
+    if node.op not in OPS:
+        return None
+    bound = bind(node, [TensorSpec(None, is_ref=True)] * len(node.inputs))
+    return output_spec(node, bound.unknown_outputs(), port).dtype
+
+
+def _free_name(wanted: str, taken: set[str]) -> str:
+    while wanted in taken:
+        wanted += "_"
+    taken.add(wanted)
+    return wanted

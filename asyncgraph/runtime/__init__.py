@@ -1,0 +1,1 @@
+"""Running a graph on the event loop and its helper threads."""

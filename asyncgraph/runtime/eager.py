@@ -1,0 +1,45 @@
+"""Start a coroutine without a task, and give it one only if it waits.
+
+Python 3.12's eager tasks do much the same, but still create a task every time.
+"""
+
+import asyncio
+from collections.abc import Coroutine, Generator
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_HANDED_OVER = object()
+
+
+class Suspended(Coroutine[Any, Any, T]):
+    """The rest of a coroutine that has yielded `waiting_for`, in a form that a task can run.
+
+    The first part ran in another task, so the coroutine must not rely on `current_task()`, and
+    the first future that it awaits must be its own.
+    """
+
+    __slots__ = ("_coroutine", "_waiting_for")
+
+    def __init__(self, coroutine: Coroutine[Any, Any, T], waiting_for: Any) -> None:
+        self._coroutine = coroutine
+        self._waiting_for = waiting_for
+
+    def send(self, value: Any) -> Any:
+        if self._waiting_for is _HANDED_OVER:
+            return self._coroutine.send(value)
+        waiting_for, self._waiting_for = self._waiting_for, _HANDED_OVER
+        return waiting_for
+
+    def throw(self, *exception: Any) -> Any:
+        # A task cancelled before its first step has not seen the future, so cannot cancel it.
+        if asyncio.isfuture(self._waiting_for):
+            self._waiting_for.cancel()
+        self._waiting_for = _HANDED_OVER
+        return self._coroutine.throw(*exception)
+
+    def close(self) -> None:
+        self._coroutine.close()
+
+    def __await__(self) -> Generator[Any, None, T]:
+        raise TypeError("a suspended coroutine is for a task to run")

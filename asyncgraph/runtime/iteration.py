@@ -1,0 +1,197 @@
+"""The dataflow rules: when a node is ready, whether it is dead, and where its outputs go.
+
+Each step counts the inputs that it still misses, and is ready at zero. Ready steps are taken
+last in, first out, which follows one path at a time and so keeps few values alive. A value lives
+only in the slots of the steps that have yet to read it.
+
+A step with a dead input is skipped, and all its edges are dead. The exceptions are in `Role`.
+
+All of this state belongs to one iteration of one frame. A graph without loops has only that one.
+"""
+
+import asyncio
+import functools
+from collections.abc import Coroutine, Sequence
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from asyncgraph import errors
+from asyncgraph.graph.context import DEAD, HEAVY
+from asyncgraph.graph.failures import blame, node_error
+from asyncgraph.graph.registry import Role
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops.variables import Variable
+from asyncgraph.runtime.eager import Suspended
+from asyncgraph.runtime.run import Run
+from asyncgraph.runtime.stats import NodeStats, StepStats
+from asyncgraph.runtime.steps import Layout, Step
+from asyncgraph.values import Value
+
+_MERGE = Role.MERGE  # Looking up an enum's member is slow.
+
+
+class Iteration:
+    __slots__ = ("_dead", "_merges", "_missing", "_run", "_slots", "_stats", "_steps", "ready")
+
+    def __init__(self, layout: Layout, run: Run, stats: StepStats | None) -> None:
+        self._steps = layout.steps
+        self._run = run
+        self._stats = stats
+        self._missing = layout.missing.copy()
+        self._slots: list[Value] = [None] * layout.slot_count
+        self._dead: set[int] = set()
+        self._merges: dict[int, int] = {}  # how many more dead inputs each can take; 0 once fired
+        self.ready = layout.roots.copy()
+
+    def advance(self) -> None:
+        """Start ready steps, at least one, until none is left or the time slice ends."""
+        steps, slots, missing, ready = self._steps, self._slots, self._missing, self.ready
+        dead, run, is_untimed = self._dead, self._run, self._stats is None
+        ends_at = run.time_slice.ends_at()
+        while ready:
+            step = steps[ready.pop()]
+            inputs = slots[step.slots]
+            slots[step.slots] = step.blank
+            try:
+                if not (step.is_simple and is_untimed) or step.index in dead:
+                    self._start(step, inputs)
+                elif step.cost is None and step.weigh(inputs) > HEAVY:
+                    self._start(step, inputs)
+                else:
+                    # What `_start` and `_finish` come to for most nodes, at a third of the cost.
+                    if step.needs_context:
+                        value = step.kernel(*inputs, context=run)
+                    else:
+                        value = step.kernel(*inputs)
+                    if step.edges:
+                        if getattr(value, "dtype", None) is not step.dtypes[0]:
+                            _check_output(step, 0, value)
+                        for slot, reader in step.edges[0]:
+                            slots[slot] = value
+                            missing[reader] = left = missing[reader] - 1
+                            if not left:
+                                ready.append(reader)
+                    value = None
+                    for reader in step.control_edges:
+                        missing[reader] = left = missing[reader] - 1
+                        if not left:
+                            ready.append(reader)
+            except (Exception, asyncio.CancelledError) as error:
+                raise _failure(step, error, inputs)  # noqa: B904 (it has its cause already)
+            if perf_counter() > ends_at:
+                return
+
+    def _start(self, step: Step, inputs: list[Value]) -> None:
+        is_dead = step.index in self._dead and step.role is not Role.TRIGGER
+        if is_dead and step.role is not Role.TRANSFER:
+            self._deliver(step, [DEAD] * len(step.edges), is_dead)
+            return
+        started = perf_counter() if self._stats is not None else 0.0
+        if is_dead:
+            inputs[:] = [DEAD] * len(inputs)
+        else:
+            for position in step.reads:
+                if inputs[position] is not None:
+                    inputs[position] = inputs[position].read()
+
+        kernel = step.kernel
+        if step.needs_context:
+            kernel = functools.partial(kernel, context=self._run)
+        is_heavy = not is_dead and step.weigh(inputs) > HEAVY
+        if step.facts.bound.op.waits:
+            coroutine = kernel(*inputs)
+            inputs.clear()  # The kernel alone decides how long they live.
+            self._start_coroutine(step, coroutine, started, is_dead)
+        elif is_heavy:
+            finish = functools.partial(self._finish_later, step, started, is_dead)
+            self._run.own(self._run.offload(kernel, *inputs), finish)
+        else:
+            self._finish(step, kernel(*inputs), started, is_dead)
+
+    def _start_coroutine(
+        self, step: Step, coroutine: Coroutine[Any, Any, Any], started: float, is_dead: bool
+    ) -> None:
+        try:
+            waiting_for = coroutine.send(None)
+        except StopIteration as returned:
+            result = returned.value
+        else:
+            finish = functools.partial(self._finish_later, step, started, is_dead)
+            self._run.start_task(Suspended(coroutine, waiting_for), finish)
+            return
+        self._finish(step, result, started, is_dead)
+
+    def _finish_later(
+        self, step: Step, started: float, is_dead: bool, future: asyncio.Future[Any]
+    ) -> None:
+        try:
+            self._finish(step, future.result(), started, is_dead)
+        except BaseException as error:  # Nobody is above a callback to catch anything.
+            self._run.fail(_failure(step, error, ()))
+
+    def _finish(self, step: Step, result: Any, started: float, is_dead: bool) -> None:
+        outputs = result if step.returns_sequence else (result,) * len(step.edges)
+        if not isinstance(outputs, list | tuple) or len(outputs) != len(step.edges):
+            raise errors.InternalError(f"did not give a sequence of {len(step.edges)} outputs")
+        for index, value in enumerate(outputs):
+            _check_output(step, index, value)
+        if self._stats is not None and not is_dead:
+            node = step.facts.node
+            self._stats.nodes.append(NodeStats(node.name, node.op, started, perf_counter()))
+        self._deliver(step, [DEAD] * len(outputs) if is_dead else outputs, is_dead)
+
+    def _deliver(self, step: Step, outputs: Sequence[Value], is_dead: bool) -> None:
+        steps = self._steps
+        for value, edges in zip(outputs, step.edges, strict=True):
+            for slot, reader in edges:
+                if steps[reader].role is _MERGE and not self._decides_merge(reader, value):
+                    continue
+                if value is DEAD:
+                    self._dead.add(reader)
+                else:
+                    self._slots[slot] = value
+                self._arrive(reader)
+        for reader in step.control_edges:
+            if is_dead and steps[reader].role is not _MERGE:
+                self._dead.add(reader)
+            self._arrive(reader)
+
+    def _arrive(self, reader: int) -> None:
+        self._missing[reader] -= 1
+        if not self._missing[reader]:
+            self.ready.append(reader)
+
+    def _decides_merge(self, merge: int, value: Value) -> bool:
+        """Only the first live input counts, or the last one if all are dead."""
+        left = self._merges.get(merge, len(self._steps[merge].blank))
+        if not left:
+            return False
+        left = self._merges[merge] = left - 1 if value is DEAD else 0
+        return not left
+
+
+def _check_output(step: Step, index: int, value: Any) -> None:
+    spec = step.facts.outputs[index]
+    if isinstance(value, Variable if spec.is_ref else (np.generic, np.ndarray)):
+        if value.dtype == step.dtypes[index]:
+            return
+    elif value is DEAD and step.role in (Role.SWITCH, Role.TRANSFER):
+        return
+    declared = f"a {spec.dtype} variable" if spec.is_ref else str(spec.dtype)
+    given = str(getattr(value, "dtype", type(value).__name__))
+    if isinstance(value, Variable):
+        given = f"a {given} variable"
+    complaint = f"gave {given} as output {index}, where it declares {declared}"
+    raise node_error(step.facts.node, complaint, kind=errors.InternalError)
+
+
+def _failure(step: Step, error: BaseException, inputs: Sequence[Value]) -> errors.GraphError:
+    specs = step.facts.inputs
+    if inputs:
+        specs = [
+            TensorSpec(spec.dtype, getattr(value, "shape", None))
+            for spec, value in zip(specs, inputs, strict=True)
+        ]
+    return blame(step.facts.node, error, specs)

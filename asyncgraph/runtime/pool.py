@@ -1,0 +1,94 @@
+"""A thread pool that a stuck kernel cannot turn into a stuck process.
+
+`concurrent.futures.ThreadPoolExecutor` joins its threads when the interpreter exits, so it would
+wait for such a kernel for ever. These are daemon threads.
+"""
+
+import contextvars
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, NamedTuple, TypeVar
+
+from asyncgraph.errors import FailedPreconditionError
+
+T = TypeVar("T")
+
+
+class _Job(NamedTuple):
+    future: Future[Any]
+    context: contextvars.Context
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+
+class ThreadPool:
+    """Up to `size` threads, started as they are needed."""
+
+    def __init__(self, size: int, name: str) -> None:
+        self.size = size
+        self._name = name
+        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._lock = threading.RLock()  # `close` can be called by the garbage collector
+        self._threads: dict[threading.Thread, Future[None]] = {}
+        self._unfinished = 0
+        self._closed = False
+
+    def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        """Call `function` with a copy of the caller's context variables.
+
+        Cancelling the future withdraws a job that has not begun. One that has keeps its thread.
+        """
+        job = _Job(Future(), contextvars.copy_context(), function, arguments)
+        with self._lock:
+            if self._closed:
+                raise FailedPreconditionError("the session is closed")
+            if len(self._threads) < min(self._unfinished + 1, self.size):
+                self._start_thread()
+            self._unfinished += 1
+            self._jobs.put(job)
+        return job.future
+
+    def close(self) -> dict[threading.Thread, Future[None]]:
+        """Take no more jobs. Gives each thread, with a future that it resolves as its last act."""
+        with self._lock:
+            if not self._closed:
+                self._closed = True
+                for _ in self._threads:
+                    self._jobs.put(None)
+        return self._threads
+
+    def _start_thread(self) -> None:
+        ended = uncancellable_future()
+        name = f"{self._name}-{len(self._threads)}"
+        thread = threading.Thread(target=self._work, args=(ended,), name=name, daemon=True)
+        thread.start()
+        self._threads[thread] = ended
+
+    def _work(self, ended: Future[None]) -> None:
+        while (job := self._jobs.get()) is not None:
+            self._perform(job)
+            del job  # An idle thread must not keep the job's tensors alive.
+        ended.set_result(None)
+
+    def _perform(self, job: _Job) -> None:
+        try:
+            if job.future.set_running_or_notify_cancel():
+                job.future.set_result(job.context.run(job.function, *job.arguments))
+        except StopIteration as error:  # which an asyncio future refuses to carry
+            replacement = RuntimeError("the function raised StopIteration")
+            replacement.__cause__ = error
+            job.future.set_exception(replacement)
+        except BaseException as error:
+            job.future.set_exception(error)
+        finally:
+            with self._lock:
+                self._unfinished -= 1
+
+
+def uncancellable_future() -> Future[Any]:
+    """A future that several callers can await, as none of them can cancel it for the others."""
+    future: Future[Any] = Future()
+    future.set_running_or_notify_cancel()
+    return future

@@ -1,0 +1,119 @@
+"""A table of awaitable channels."""
+
+import asyncio
+import contextlib
+import copy
+import threading
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from asyncgraph.errors import AbortedError, DeadlineExceededError, GraphError
+from asyncgraph.graph.keys import RendezvousKey
+from asyncgraph.values import Value, snapshot, to_value
+
+
+class Received(NamedTuple):
+    value: Value  # read-only; `None` if it is dead
+    is_dead: bool
+
+
+@dataclass(slots=True)
+class _Channel:
+    # A value stays here until its receiver is running again. It is never in flight inside a
+    # future, where a cancellation could lose it.
+    values: deque[Received] = field(default_factory=deque)
+    receivers: deque[asyncio.Future[None]] = field(default_factory=deque)
+
+
+class Rendezvous:
+    """One first-in, first-out channel per key, joining graphs to each other and to applications.
+
+    It belongs to no event loop: any thread may send or abort, and any loop may receive.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._channels: dict[str, _Channel] = {}
+        self._abort_error: GraphError | None = None
+
+    def send(self, key: RendezvousKey | str, value: Any = None, *, is_dead: bool = False) -> None:
+        """Queue a copy of `value` under `key`. This never waits."""
+        text = _text_of(key)
+        item = Received(None, True) if is_dead else Received(snapshot(to_value(value)), False)
+        with self._lock:
+            self._raise_if_aborted()
+            channel = self._channels.setdefault(text, _Channel())
+            channel.values.append(item)
+            self._settle(text, channel)
+
+    async def recv(self, key: RendezvousKey | str, *, timeout: float | None = None) -> Received:
+        """Take the oldest value sent under `key`. A call cancelled or timed out takes nothing."""
+        text = _text_of(key)
+        with self._lock:
+            self._raise_if_aborted()
+            channel = self._channels.setdefault(text, _Channel())
+            if channel.values and not channel.receivers:
+                item = channel.values.popleft()
+                self._settle(text, channel)
+                return item
+            turn = asyncio.get_running_loop().create_future()
+            channel.receivers.append(turn)
+
+        timer = None if timeout is None else turn.get_loop().call_later(timeout, _resolve, turn)
+        try:
+            await turn
+            with self._lock:
+                self._raise_if_aborted()
+                if not (channel.values and channel.receivers[0] is turn):
+                    raise DeadlineExceededError(f"nothing was sent to {text!r} within {timeout} s")
+                return channel.values.popleft()
+        finally:
+            if timer is not None:
+                timer.cancel()
+            with self._lock:
+                channel.receivers.remove(turn)
+                self._settle(text, channel)
+
+    def abort(self, error: GraphError | None = None) -> None:
+        """Drop all values, and fail every waiting and later call with the first error given."""
+        if not isinstance(error, GraphError | None):
+            raise TypeError(f"abort takes a GraphError, not {error!r}")
+        with self._lock:
+            if self._abort_error is not None:
+                return
+            self._abort_error = error or AbortedError("the rendezvous was aborted")
+            for channel in self._channels.values():
+                channel.values.clear()
+                for receiver in channel.receivers:
+                    _wake(receiver)
+            self._channels.clear()
+
+    def _settle(self, key: str, channel: _Channel) -> None:
+        """Wake the receiver that is next, or forget a channel that has become idle."""
+        if channel.values and channel.receivers:
+            _wake(channel.receivers[0])
+        elif not (channel.values or channel.receivers):
+            self._channels.pop(key, None)
+
+    def _raise_if_aborted(self) -> None:
+        if self._abort_error is not None:
+            # A copy, or one object would collect the tracebacks of all callers.
+            raise copy.copy(self._abort_error) from self._abort_error.__cause__
+
+
+def _text_of(key: RendezvousKey | str) -> str:
+    if isinstance(key, RendezvousKey):
+        return str(key)
+    RendezvousKey.parse(key)
+    return key
+
+
+def _wake(receiver: asyncio.Future[None]) -> None:
+    with contextlib.suppress(RuntimeError):  # Its loop is closed, so nobody is left to wake.
+        receiver.get_loop().call_soon_threadsafe(_resolve, receiver)
+
+
+def _resolve(receiver: asyncio.Future[None]) -> None:
+    if not receiver.done():
+        receiver.set_result(None)

@@ -1,0 +1,63 @@
+"""The share of each turn of an event loop that graphs may take, all runs together."""
+
+import asyncio
+import threading
+from collections import deque
+from time import perf_counter
+
+SLICE_SECONDS = 0.001
+
+# A run that is woken takes one step even if the slice is spent, so that none starves. Waking
+# only a few per turn bounds the overrun, and keeps a crowd of waiting runs from costing anything.
+_WAKES_PER_TURN = 8
+
+_per_thread = threading.local()
+
+
+class TimeSlice:
+    """It starts when a graph first works in a turn, and so also spans back-to-back runs."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop = loop
+        self._ends_at = 0.0  # 0 until it starts
+        self._line: deque[asyncio.Future[None]] = deque()
+        self._is_watching_turn = False
+
+    @classmethod
+    def of_running_loop(cls) -> "TimeSlice":
+        loop = asyncio.get_running_loop()
+        current: TimeSlice | None = getattr(_per_thread, "slice", None)
+        if current is None or current.loop is not loop:
+            current = _per_thread.slice = cls(loop)
+        return current
+
+    def ends_at(self) -> float:
+        """When, by `perf_counter`, work must pause."""
+        if not self._ends_at:
+            self._ends_at = perf_counter() + SLICE_SECONDS
+            self._watch_turn()
+        return self._ends_at
+
+    def join_line(self) -> asyncio.Future[None]:
+        """A future that is resolved in a later turn; first come, first served."""
+        ticket = self.loop.create_future()
+        self._line.append(ticket)
+        self._watch_turn()
+        return ticket
+
+    def _watch_turn(self) -> None:
+        if not self._is_watching_turn:
+            self._is_watching_turn = True
+            self.loop.call_soon(self._on_new_turn)
+
+    def _on_new_turn(self) -> None:
+        self._is_watching_turn = False
+        self._ends_at = 0.0
+        wakes = _WAKES_PER_TURN
+        while self._line and wakes:
+            ticket = self._line.popleft()
+            if not ticket.done():
+                ticket.set_result(None)
+                wakes -= 1
+        if self._line:
+            self._watch_turn()

@@ -1,0 +1,70 @@
+"""Fetches come in any nesting of lists, tuples and dicts, and results go back in the same one."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.tensor import Tensor
+from asyncgraph.values import Value
+
+# A fetch or a feed's key in a form that hashes quickly. Names are resolved only when planning.
+Key: TypeAlias = str | Port | Node
+
+
+def flatten(fetches: Any, graph: Graph, keys: list[Key]) -> list[Key]:
+    """Append the leaves of `fetches` to `keys`."""
+    if isinstance(fetches, Tensor | str | Node):
+        keys.append(key_of(fetches, graph))
+    elif isinstance(fetches, list | tuple | Mapping):
+        for item in fetches.values() if isinstance(fetches, Mapping) else fetches:
+            flatten(item, graph, keys)
+    else:
+        raise InvalidArgumentError(f"cannot fetch {fetches!r}: it is not a tensor, node or name")
+    return keys
+
+
+def key_of(item: Tensor | str | Node, graph: Graph) -> Key:
+    if isinstance(item, Tensor):
+        if item.graph is not graph:
+            raise InvalidArgumentError(f"the tensor {item.name!r} belongs to another graph")
+        return item.port
+    return item
+
+
+def unflatten(fetches: Any, values: Iterator[Value]) -> Any:
+    if isinstance(fetches, Tensor | str | Node):
+        return next(values)
+    if isinstance(fetches, Mapping):
+        return {key: unflatten(item, values) for key, item in fetches.items()}
+    items = [unflatten(item, values) for item in fetches]
+    if isinstance(fetches, list):
+        return items
+    return type(fetches)(*items) if hasattr(fetches, "_fields") else tuple(items)
+
+
+def shared_positions(values: list[Value]) -> list[int]:
+    """Which of a run's results must be copied before the caller may change them.
+
+    Those are the read-only ones (see `values`), and any that shares memory with an earlier one.
+    """
+    positions = []
+    owners = set()
+    for position, value in enumerate(values):
+        if isinstance(value, np.ndarray):
+            if not value.ndim:
+                values[position] = value[()]
+                continue
+            owner = id(value if value.base is None else value.base)
+            if owner in owners or not value.flags.writeable:
+                positions.append(position)
+            owners.add(owner)
+    return positions
+
+
+def copy_in_place(values: list[Value], positions: list[int]) -> None:
+    for position in positions:
+        values[position] = values[position].copy()

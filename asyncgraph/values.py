@@ -1,0 +1,131 @@
+"""The values that flow through a graph, and how Python objects become them.
+
+A value is a NumPy array or scalar. Numeric scalars are kept as NumPy scalars, whose operators
+are several times quicker than those of 0-d arrays. Strings are always `bytes` in object arrays.
+
+No kernel writes to an input. An array that outlives its run or belongs to the caller (a
+constant, a variable's value, a feed) is read-only, and so is every view of it. That one flag is
+how results that need copying are told from fresh ones.
+"""
+
+import numbers
+import reprlib
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph.dtypes import DType
+from asyncgraph.errors import InvalidArgumentError
+
+# NumPy's stubs cannot express "an array or a scalar, of a dtype known at run time".
+Value: TypeAlias = Any
+
+
+def to_value(obj: Any, dtype: DType | None = None) -> Value:
+    """Convert `obj`, without copying an array that already fits.
+
+    Integers become floats and floats narrow, but nothing is cut off or wrapped on its way into
+    an integer. With no `dtype`, NumPy values keep theirs and Python numbers get 32 bits.
+    """
+    if dtype is None:
+        dtype = _natural_dtype(obj)
+    target = dtype.dtype
+    given = type(obj)
+    if given is target.type or (given is float and dtype.kind == "float"):
+        return target.type(obj) if given is float else obj
+    if dtype is dtypes.string:
+        return _to_strings(obj)
+    array = obj if given is np.ndarray else _to_array(obj)
+    if array.dtype != target:
+        array = _convert_numbers(array, dtype, obj)
+    return array if array.ndim else array[()]
+
+
+def read_only(value: Value) -> Value:
+    """A view of `value` through which it cannot be changed."""
+    if isinstance(value, np.ndarray) and value.flags.writeable:
+        value = value.view()
+        value.setflags(write=False)
+    return value
+
+
+def snapshot(value: Value) -> Value:
+    """`value` as something that nobody can change, copied only if somebody still could."""
+    holder = value
+    while isinstance(holder, np.ndarray) and not holder.flags.writeable:
+        holder = holder.base
+    if holder is None or isinstance(holder, bytes | np.generic):
+        return value
+    value = value.copy()
+    value.setflags(write=False)
+    return value
+
+
+def _to_array(obj: Any) -> np.ndarray:
+    try:
+        array = np.asarray(obj)
+    except (ValueError, TypeError) as error:
+        raise InvalidArgumentError(f"{reprlib.repr(obj)} is not a rectangular array") from error
+    if array.dtype.kind == "f" and isinstance(obj, list | tuple) and (abs(array) >= 2**53).any():
+        return np.array(obj, dtype=object)  # NumPy may have rounded large integers.
+    return array
+
+
+def _natural_dtype(obj: Any) -> DType:
+    if hasattr(obj, "dtype"):
+        return dtypes.as_dtype(np.asarray(obj).dtype)
+    array = _to_array(obj)
+    first = array.flat[0] if array.size else 0.0
+    if array.dtype.kind == "O" and isinstance(first, numbers.Real):
+        return dtypes.int64 if all(type(item) is int for item in array.flat) else dtypes.float32
+    if array.dtype.kind == "i":
+        return dtypes.int32 if (array == array.astype(np.int32)).all() else dtypes.int64
+    if array.dtype.kind == "f":
+        return dtypes.float32
+    return dtypes.as_dtype(array.dtype)
+
+
+def _to_strings(obj: Any) -> np.ndarray:
+    # Never through NumPy's fixed-width strings, which drop trailing NULs.
+    try:
+        array = np.array(obj, dtype=object)
+    except ValueError as error:
+        raise InvalidArgumentError(f"{reprlib.repr(obj)} is not a rectangular array") from error
+    result = np.empty(array.size, dtype=object)
+    for position, item in enumerate(array.reshape(-1)):
+        if not isinstance(item, str | bytes):
+            raise InvalidArgumentError(f"{reprlib.repr(item)} is not a string")
+        try:
+            result[position] = item.encode() if isinstance(item, str) else bytes(item)
+        except UnicodeEncodeError as error:
+            raise InvalidArgumentError(f"{reprlib.repr(item)} is not valid Unicode") from error
+    return result.reshape(array.shape)
+
+
+def _convert_numbers(array: np.ndarray, dtype: DType, original: Any) -> np.ndarray:
+    if array.dtype.kind == "O":
+        for item in array.reshape(-1):
+            if not isinstance(item, numbers.Real | np.bool_):
+                raise InvalidArgumentError(f"{reprlib.repr(item)} is not a number")
+    elif array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
+        raise InvalidArgumentError(f"{reprlib.repr(original)} is not made of numbers")
+    elif array.dtype.kind == "c" and dtype.kind != "complex":
+        raise InvalidArgumentError(f"complex numbers do not fit in {dtype}")
+    try:
+        with np.errstate(all="ignore"):
+            converted = array.astype(dtype.dtype)
+            if dtype.kind in ("int", "bool"):
+                _require_exact(array, converted, dtype)
+    except (OverflowError, ValueError):
+        raise InvalidArgumentError(f"{reprlib.repr(original)} does not fit in {dtype}") from None
+    return converted
+
+
+def _require_exact(array: np.ndarray, converted: np.ndarray, dtype: DType) -> None:
+    changed = converted != array
+    if array.dtype.kind == "f" and dtype.kind == "int":
+        # Where conversion saturates, 2**63 becomes a number that compares equal as a float.
+        changed |= array >= np.float64(np.iinfo(converted.dtype).max + 1)
+    if np.any(changed):
+        raise InvalidArgumentError(f"{array[changed].flat[0]} does not fit in {dtype}")

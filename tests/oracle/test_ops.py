@@ -1,0 +1,94 @@
+"""Every row of `op_cases`, and every op's signature, against TensorFlow."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorflow.python.framework import op_def_registry
+
+from asyncgraph._protos.node_pb2 import AttrValue
+from asyncgraph.formats.attrs import decode_attrs
+from asyncgraph.formats.tensors import TensorDecoder
+from asyncgraph.graph.backend import FUSED_OP
+from asyncgraph.graph.registry import OPS, REQUIRED
+from asyncgraph.limits import Limits
+from tests.op_cases import all_cases, assert_same, run_case
+
+pytestmark = pytest.mark.one_loop
+
+# Attributes that change neither a result nor an error on a CPU.
+IGNORED_ATTRS = {
+    "grad_a",
+    "grad_b",
+    "grad_x",
+    "grad_y",
+    "message",
+    "use_cudnn_on_gpu",
+    "use_locking",
+}
+
+
+def tensorflows_answer(row):
+    def tensor(value):
+        return [tensor(item) for item in value] if isinstance(value, list) else tf.constant(value)
+
+    inputs = {
+        arg.name: tensor(value) for arg, value in zip(OPS[row.op].inputs, row.inputs, strict=True)
+    }
+    result = getattr(tf.raw_ops, row.op)(**inputs, **row.attrs)
+    return [each.numpy() for each in tf.nest.flatten(result)]
+
+
+@pytest.mark.parametrize("row", all_cases(), ids=str)
+async def test_row_matches_tensorflow(row):
+    if row.fails:
+        with pytest.raises(getattr(tf.errors, row.expect.__name__)):
+            tensorflows_answer(row)
+        return
+    _, values = await run_case(row)
+    for got, want in zip(values, tensorflows_answer(row), strict=True):
+        assert_same(got, np.array(want, object) if isinstance(want, bytes) else want)
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in OPS if name != FUSED_OP and not name.startswith("Test")]
+)
+def test_signature_matches_tensorflow(name):
+    ours, theirs = OPS[name], op_def_registry.get(name)
+    for our_args, their_args in (
+        (ours.inputs, theirs.input_arg),
+        (ours.outputs, theirs.output_arg),
+    ):
+        assert [
+            (
+                a.name,
+                a.dtype.number if a.dtype else 0,
+                a.type_attr,
+                a.count_attr,
+                a.is_mixed_list,
+                a.is_ref,
+            )
+            for a in our_args
+        ] == [
+            (
+                a.name,
+                a.type,
+                a.type_attr or a.type_list_attr or None,
+                a.number_attr or None,
+                bool(a.type_list_attr),
+                a.is_ref,
+            )
+            for a in their_args
+        ]
+
+    from_inputs = {key for arg in ours.inputs for key in (arg.type_attr, arg.count_attr)}
+    for attr in theirs.attr:
+        if attr.name in from_inputs or attr.name in IGNORED_ATTRS:
+            continue
+        default = REQUIRED
+        if attr.HasField("default_value"):
+            proto = AttrValue.FromString(attr.default_value.SerializeToString())
+            default = decode_attrs({"": proto}, TensorDecoder(Limits()))[""]
+        our_default = ours.attrs[attr.name].default
+        assert our_default == (pytest.approx(default) if type(default) is float else default), (
+            attr.name
+        )
