@@ -1,0 +1,38 @@
+"""Softmax along the last axis, as the activations and the losses share it."""
+
+import math
+
+import numpy as np
+
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._half_precision import widened
+from asyncgraph.values import Value
+
+_NS_PER_ELEMENT = 5
+_NS_PER_ROW = 80  # NumPy starts its inner loop afresh for each row of a reduction
+
+
+def probabilities(logits: Value) -> Value:
+    """A new array, in at least float32."""
+    result = np.exp(_below_zero(logits))
+    result /= np.add.reduce(result, -1, keepdims=True)
+    return result
+
+
+def log_probabilities(logits: Value) -> Value:
+    """A new array, in at least float32."""
+    result = _below_zero(logits)
+    result -= np.log(np.add.reduce(np.exp(result), -1, keepdims=True))
+    return result
+
+
+def softmax_cost(logits: TensorSpec) -> float:
+    assert logits.shape is not None
+    *rows, classes = (size or 0 for size in logits.shape)
+    return math.prod(rows) * (_NS_PER_ROW + _NS_PER_ELEMENT * classes)
+
+
+def _below_zero(logits: Value) -> Value:
+    """Each row less its largest element, so that `exp` cannot overflow."""
+    logits = widened(logits)
+    return logits - np.maximum.reduce(logits, -1, keepdims=True, initial=-np.inf)

@@ -1,0 +1,176 @@
+"""What follows the product in a layer of a neural network: the bias and the activation."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, REAL
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._define import op
+from asyncgraph.ops._half_precision import narrowed, widened
+from asyncgraph.ops._layouts import Layout, channel_axis
+from asyncgraph.ops._rules import same_shape, with_rank, with_rank_at_least
+from asyncgraph.ops._softmax import log_probabilities, probabilities, softmax_cost
+from asyncgraph.shapes import Shape
+from asyncgraph.values import Value
+
+__all__ = [
+    "bias_add",
+    "elu",
+    "leaky_relu",
+    "log_softmax",
+    "relu",
+    "relu6",
+    "selu",
+    "sigmoid",
+    "softmax",
+    "softplus",
+    "softsign",
+    "tanh",
+]
+
+_ACTIVATION = "features: T -> activations: T"
+_BIAS_ADD = "value: T, bias: T -> output: T"
+
+# Against a single number `clip` has vector code and `maximum` has none, but it is slower to start.
+_MIN_ELEMENTS_TO_CLIP = 4096
+
+# From Klambauer et al., "Self-Normalizing Neural Networks" (2017).
+_SELU_SCALE = 1.0507009873554805
+_SELU_ALPHA = 1.6732632423543772
+
+
+@functools.cache
+def _zero(dtype: np.dtype[Any]) -> np.ndarray:
+    """A ufunc starts sooner with a 0-d array of the right dtype than with a Python number."""
+    return np.zeros((), dtype)
+
+
+def _rectified(x: Value) -> Value:
+    if x.size >= _MIN_ELEMENTS_TO_CLIP and x.dtype.char in "fd":
+        return x.clip(0, np.inf)
+    return np.maximum(x, _zero(x.dtype))
+
+
+def _relu_inline(features: TensorSpec) -> str | None:
+    if features.shape != ():
+        return None
+    return "{features}.dtype.type(0) if {features} < 0 else {features}"
+
+
+@op("Relu", _ACTIVATION, T=REAL, shape=same_shape, cost=0.3, inline=_relu_inline)
+def relu(features: Value) -> Value:
+    """`max(features, 0)`. NaN stays NaN."""
+    return _rectified(features)
+
+
+@op("Relu6", _ACTIVATION, T=REAL, shape=same_shape, cost=0.3)
+def relu6(features: Value) -> Value:
+    """`features` clipped to the range from 0 to 6."""
+    number = features.dtype.type
+    return features.clip(number(0), number(6)).astype(number, copy=False)
+
+
+@op("LeakyRelu", _ACTIVATION, T=FLOAT, shape=same_shape)
+def leaky_relu(features: Value, *, alpha: float = 0.2) -> Value:
+    """`features` where it is positive, else `alpha * features`."""
+    slope = features.dtype.type(np.float32(alpha))  # as saved: files give attributes 32 bits
+    leaked = features * slope
+    if 0 < slope <= 1:
+        return np.maximum(features, leaked)  # many times quicker than `where`
+    return np.where(features > 0, features, leaked)[()]
+
+
+def _exponential_linear(x: Value, alpha: float) -> Value:
+    return _rectified(x) + alpha * (np.exp(np.minimum(x, 0)) - 1)
+
+
+@op("Elu", _ACTIVATION, T=FLOAT, shape=same_shape, cost=3)
+def elu(features: Value) -> Value:
+    """`features` where it is positive, else `exp(features) - 1`."""
+    return narrowed(_exponential_linear(widened(features), 1), features)
+
+
+@op("Selu", _ACTIVATION, T=FLOAT, shape=same_shape, cost=3)
+def selu(features: Value) -> Value:
+    """`elu` with both halves scaled so that a mean of 0 and a variance of 1 are kept."""
+    return narrowed(_SELU_SCALE * _exponential_linear(widened(features), _SELU_ALPHA), features)
+
+
+@op("Sigmoid", "x: T -> y: T", T=FLOAT | COMPLEX, shape=same_shape, cost=2)
+def sigmoid(x: Value) -> Value:
+    """`1 / (1 + exp(-x))`."""
+    if x.dtype.kind == "c":
+        # Dividing by a complex infinity gives NaN rather than 0, so `exp` must not overflow.
+        is_negative = x.real < 0
+        small = np.exp(np.where(is_negative, x, -x))
+        return np.where(is_negative, small, 1) / (1 + small)
+    return narrowed(1 / (1 + np.exp(-widened(x))), x)
+
+
+@op("Tanh", "x: T -> y: T", T=FLOAT | COMPLEX, shape=same_shape, cost=2)
+def tanh(x: Value) -> Value:
+    """The hyperbolic tangent."""
+    return np.tanh(x)
+
+
+@op("Softplus", _ACTIVATION, T=FLOAT, shape=same_shape, cost=12)
+def softplus(features: Value) -> Value:
+    """`log(1 + exp(features))`, without overflow."""
+    return np.logaddexp(features, _zero(features.dtype))
+
+
+@op("Softsign", _ACTIVATION, T=FLOAT, shape=same_shape)
+def softsign(features: Value) -> Value:
+    """`features / (1 + abs(features))`."""
+    return features / (abs(features) + features.dtype.type(1))
+
+
+def _softmax_shape(logits: TensorSpec) -> Shape:
+    return with_rank_at_least(logits, 1, "logits")
+
+
+@op("Softmax", "logits: T -> softmax: T", T=FLOAT, shape=_softmax_shape, cost=softmax_cost)
+def softmax(logits: Value) -> Value:
+    """`exp(logits)`, scaled to sum to 1 along the last axis."""
+    return narrowed(probabilities(logits), logits)
+
+
+@op("LogSoftmax", "logits: T -> logsoftmax: T", T=FLOAT, shape=_softmax_shape, cost=softmax_cost)
+def log_softmax(logits: Value) -> Value:
+    """`log(softmax(logits))`, accurate even where the softmax rounds to 0."""
+    return narrowed(log_probabilities(logits), logits)
+
+
+def _bias_add_shape(value: TensorSpec, bias: TensorSpec, *, data_format: Layout) -> Shape:
+    (biases,) = with_rank(bias, 1, "bias")
+    shape = with_rank_at_least(value, 2, "value")
+    if shape is None or biases is None:
+        return shape
+    axis = channel_axis(data_format, len(shape))
+    if shape[axis] not in (None, biases):
+        raise InvalidArgumentError(f"has {shape[axis]} channels but {biases} biases")
+    return (*shape[:axis], biases, *shape[axis + 1 :])
+
+
+def _bias_add_inline(value: TensorSpec, bias: TensorSpec, *, data_format: Layout) -> str | None:
+    return "{value} + {bias}" if data_format == "NHWC" else None
+
+
+@op("BiasAdd", _BIAS_ADD, T=NUMBER, shape=_bias_add_shape, cost=0.5, inline=_bias_add_inline)
+def bias_add(value: Value, bias: Value, *, data_format: Layout = "NHWC") -> Value:
+    """Add `bias` along the last axis of `value`, or along axis 1 for `"NCHW"`."""
+    if data_format == "NCHW":
+        bias = bias.reshape(bias.shape + (1,) * (value.ndim - 2))
+    return value + bias
+
+
+def _bias_add_v1_shape(value: TensorSpec, bias: TensorSpec) -> Shape:
+    return _bias_add_shape(value, bias, data_format="NHWC")
+
+
+@op("BiasAddV1", _BIAS_ADD, T=NUMBER, shape=_bias_add_v1_shape, cost=0.5, inline="{value} + {bias}")
+def _bias_add_v1(value: Value, bias: Value) -> Value:
+    return value + bias
