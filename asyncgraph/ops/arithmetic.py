@@ -3,16 +3,38 @@
 import functools
 import operator
 
-from asyncgraph.graph.signature import NUMBER, STRING
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.registry import Rule
+from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, REAL, SIGNED, STRING, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import broadcast
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = ["add", "add_n", "mul", "sub"]
+__all__ = [
+    "add",
+    "add_n",
+    "div",
+    "div_no_nan",
+    "floor_div",
+    "floor_mod",
+    "maximum",
+    "minimum",
+    "mod",
+    "mul",
+    "mul_no_nan",
+    "pow",
+    "real_div",
+    "squared_difference",
+    "sub",
+]
 
 _BINARY = "x: T, y: T -> z: T"
+_WIDE_SIGNED = only(dtypes.int32, dtypes.int64)
 
 
 @op("AddV2", _BINARY, T=NUMBER, shape=broadcast, inline="{x} + {y}")
@@ -36,6 +58,133 @@ def sub(x: Value, y: Value) -> Value:
 def mul(x: Value, y: Value) -> Value:
     """`x * y`."""
     return x * y
+
+
+@op("MulNoNan", _BINARY, T=FLOAT | COMPLEX, shape=broadcast)
+def mul_no_nan(x: Value, y: Value) -> Value:
+    """`x * y`, but 0 wherever `y` is 0, even if `x` is infinite or NaN."""
+    return _zero_where(y == 0, x * y)
+
+
+@op("DivNoNan", _BINARY, T=FLOAT | COMPLEX, shape=broadcast)
+def div_no_nan(x: Value, y: Value) -> Value:
+    """`x / y`, but 0 wherever `y` is 0."""
+    return _zero_where(y == 0, x / y)
+
+
+def _zero_where(condition: Value, value: Value) -> Value:
+    if value.ndim:
+        return np.where(condition, value.dtype.type(0), value)
+    return value.dtype.type(0) if condition else value
+
+
+@op("RealDiv", _BINARY, T=FLOAT | COMPLEX, shape=broadcast, inline="{x} / {y}")
+def real_div(x: Value, y: Value) -> Value:
+    """`x / y`, for floats and complex numbers."""
+    return x / y
+
+
+def _inline_unless_integer(expression: str) -> Rule:
+    """Integers go through the kernel, which checks their divisor."""
+
+    def choose(x: TensorSpec, y: TensorSpec) -> str | None:
+        return expression if x.dtype and x.dtype.kind != "int" else None
+
+    return choose
+
+
+@op("Div", _BINARY, T=NUMBER, shape=broadcast, cost=2, inline=_inline_unless_integer("{x} / {y}"))
+def div(x: Value, y: Value) -> Value:
+    """`x / y`. Integers round towards zero."""
+    if x.dtype.kind not in "iu":
+        return x / y
+    _check_integer_divisor(x, y)
+    return truncated_quotient(x, y)
+
+
+def truncated_quotient(x: Value, y: Value) -> Value:
+    """Integer division as in C, with no detour through floats, which would lose digits."""
+    return (x - np.fmod(x, y)) // y
+
+
+@op("Mod", _BINARY, T=only(dtypes.float32, dtypes.float64) | _WIDE_SIGNED, shape=broadcast, cost=3)
+def mod(x: Value, y: Value) -> Value:
+    """The remainder of `x / y` that has the sign of `x`."""
+    if x.dtype.kind in "iu":
+        _check_integer_divisor(x, y)
+    return np.fmod(x, y)
+
+
+@op("FloorDiv", _BINARY, T=REAL, shape=broadcast)
+def floor_div(x: Value, y: Value) -> Value:
+    """`x / y`, rounded down."""
+    if x.dtype.kind not in "iu":
+        # `//` floors the exact quotient instead of the rounded one, so 1 // 0.1 would be 9.
+        return np.floor(x / y)
+    _check_integer_divisor(x, y)
+    return x // y
+
+
+@op(
+    "FloorMod", _BINARY, T=REAL, shape=broadcast, cost=3, inline=_inline_unless_integer("{x} % {y}")
+)
+def floor_mod(x: Value, y: Value) -> Value:
+    """The remainder of `x / y` that has the sign of `y`, as in Python."""
+    if x.dtype.kind in "iu":
+        _check_integer_divisor(x, y)
+    return x % y
+
+
+def _check_integer_divisor(x: Value, y: Value) -> None:
+    has_zero = np.count_nonzero(y) < y.size if y.ndim else not y
+    if has_zero and x.size:
+        raise InvalidArgumentError("divides an integer by zero")
+
+
+@op("Pow", _BINARY, T=FLOAT | COMPLEX | SIGNED, shape=broadcast, cost=6, inline="{x} ** {y}")
+def pow(x: Value, y: Value) -> Value:
+    """`x ** y`. An integer cannot be raised to a negative power."""
+    return x**y
+
+
+def _inline_for_scalars(expression: str) -> Rule:
+    """Comparing two scalars is many times quicker than calling a ufunc on them."""
+
+    def choose(x: TensorSpec, y: TensorSpec) -> str | None:
+        return expression if x.shape == y.shape == () else None
+
+    return choose
+
+
+@op(
+    "Maximum",
+    _BINARY,
+    T=REAL,
+    shape=broadcast,
+    inline=_inline_for_scalars("{x} if {x} >= {y} or {x} != {x} else {y}"),
+)
+def maximum(x: Value, y: Value) -> Value:
+    """The greater of `x` and `y`, or NaN if either is."""
+    return np.maximum(x, y)
+
+
+@op(
+    "Minimum",
+    _BINARY,
+    T=REAL,
+    shape=broadcast,
+    inline=_inline_for_scalars("{x} if {x} <= {y} or {x} != {x} else {y}"),
+)
+def minimum(x: Value, y: Value) -> Value:
+    """The lesser of `x` and `y`, or NaN if either is."""
+    return np.minimum(x, y)
+
+
+@op("SquaredDifference", _BINARY, T=FLOAT | COMPLEX | _WIDE_SIGNED, shape=broadcast)
+def squared_difference(x: Value, y: Value) -> Value:
+    """`abs(x - y) ** 2`, in the dtype of `x` and `y`."""
+    difference = x - y
+    return difference * (difference.conjugate() if x.dtype.kind == "c" else difference)
 
 
 def _add_n_shape(inputs: list[TensorSpec]) -> Shape:

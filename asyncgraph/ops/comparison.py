@@ -1,0 +1,166 @@
+"""Comparing tensors, combining the answers, and choosing elements by them."""
+
+import numpy as np
+
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.registry import Rule
+from asyncgraph.graph.signature import REAL
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._define import op
+from asyncgraph.ops._rules import broadcast, same_shape
+from asyncgraph.shapes import (
+    Shape,
+    broadcast_shapes,
+    compatible,
+    format_shape,
+    is_known,
+    merge_shapes,
+)
+from asyncgraph.values import Value
+
+__all__ = [
+    "equal",
+    "greater",
+    "greater_equal",
+    "less",
+    "less_equal",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "not_equal",
+    "select",
+    "select_v2",
+]
+
+_COMPARISON = "x: T, y: T -> z: bool"
+_CONNECTIVE = "x: bool, y: bool -> z: bool"
+_SELECTION = "condition: bool, t: T, e: T -> output: T"
+
+_WHOLE_BRANCH = "{t} if {condition} else {e}"
+
+
+@op("Less", _COMPARISON, T=REAL, shape=broadcast, inline="{x} < {y}")
+def less(x: Value, y: Value) -> Value:
+    """`x < y`."""
+    return x < y
+
+
+@op("LessEqual", _COMPARISON, T=REAL, shape=broadcast, inline="{x} <= {y}")
+def less_equal(x: Value, y: Value) -> Value:
+    """`x <= y`."""
+    return x <= y
+
+
+@op("Greater", _COMPARISON, T=REAL, shape=broadcast, inline="{x} > {y}")
+def greater(x: Value, y: Value) -> Value:
+    """`x > y`."""
+    return x > y
+
+
+@op("GreaterEqual", _COMPARISON, T=REAL, shape=broadcast, inline="{x} >= {y}")
+def greater_equal(x: Value, y: Value) -> Value:
+    """`x >= y`."""
+    return x >= y
+
+
+def _can_broadcast(a: Shape, b: Shape) -> bool:
+    try:
+        broadcast_shapes(a, b)
+    except InvalidArgumentError:
+        return False
+    return True
+
+
+def _equality_shape(x: TensorSpec, y: TensorSpec, *, incompatible_shape_error: bool) -> Shape:
+    if incompatible_shape_error or () in (x.shape, y.shape):
+        return broadcast(x, y)
+    if not _can_broadcast(x.shape, y.shape):
+        return ()
+    # An unknown size may yet turn out not to fit, and make the result a scalar.
+    return broadcast(x, y) if is_known(x.shape) and is_known(y.shape) else None
+
+
+def _equality_inline(expression: str) -> Rule:
+    def choose(x: TensorSpec, y: TensorSpec, *, incompatible_shape_error: bool) -> str | None:
+        return expression if incompatible_shape_error else None
+
+    return choose
+
+
+@op("Equal", _COMPARISON, shape=_equality_shape, inline=_equality_inline("{x} == {y}"))
+def equal(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Value:
+    """`x == y`. Shapes that do not broadcast are an error or, if that is turned off, one false."""
+    if incompatible_shape_error or _can_broadcast(x.shape, y.shape):
+        return x == y
+    return np.False_
+
+
+@op("NotEqual", _COMPARISON, shape=_equality_shape, inline=_equality_inline("{x} != {y}"))
+def not_equal(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Value:
+    """`x != y`. Shapes that do not broadcast are an error or, if that is turned off, one true."""
+    if incompatible_shape_error or _can_broadcast(x.shape, y.shape):
+        return x != y
+    return np.True_
+
+
+@op("LogicalAnd", _CONNECTIVE, shape=broadcast, cost=0.1, inline="{x} & {y}")
+def logical_and(x: Value, y: Value) -> Value:
+    """Whether both `x` and `y` are true."""
+    return x & y
+
+
+@op("LogicalOr", _CONNECTIVE, shape=broadcast, cost=0.1, inline="{x} | {y}")
+def logical_or(x: Value, y: Value) -> Value:
+    """Whether `x` or `y` is true."""
+    return x | y
+
+
+@op("LogicalNot", "x: bool -> y: bool", shape=same_shape, cost=0.1)
+def logical_not(x: Value) -> Value:
+    """Whether `x` is false."""
+    return np.logical_not(x)  # Quicker on a scalar than `~x` is.
+
+
+def _select_shape(condition: TensorSpec, t: TensorSpec, e: TensorSpec) -> Shape:
+    shape = merge_shapes(t.shape, e.shape)
+    if condition.shape is None or condition.shape == ():
+        return shape
+    picks_rows = len(condition.shape) == 1
+    if shape is None:
+        return None if picks_rows else condition.shape
+    covered, rest = (shape[:1], shape[1:]) if picks_rows else (shape, ())
+    if not compatible(condition.shape, covered):
+        raise InvalidArgumentError(
+            f"needs one condition for all of {format_shape(shape)}, for each row or for each "
+            f"element, not {format_shape(condition.shape)}"
+        )
+    return (*(merge_shapes(condition.shape, covered) or ()), *rest)
+
+
+def _select_inline(condition: TensorSpec, t: TensorSpec, e: TensorSpec) -> str | None:
+    return _WHOLE_BRANCH if condition.shape == () else None
+
+
+@op("Select", _SELECTION, shape=_select_shape, inline=_select_inline)
+def select(condition: Value, t: Value, e: Value) -> Value:
+    """`t` where `condition` holds, else `e`, without broadcasting. A vector picks whole rows."""
+    if not condition.ndim:
+        return t if condition else e
+    return np.where(condition.reshape(condition.shape + (1,) * (t.ndim - condition.ndim)), t, e)
+
+
+def _select_v2_shape(condition: TensorSpec, t: TensorSpec, e: TensorSpec) -> Shape:
+    return broadcast_shapes(condition.shape, broadcast(t, e))
+
+
+def _select_v2_inline(condition: TensorSpec, t: TensorSpec, e: TensorSpec) -> str | None:
+    same_shapes = is_known(t.shape) and t.shape == e.shape
+    return _WHOLE_BRANCH if condition.shape == () and same_shapes else None
+
+
+@op("SelectV2", _SELECTION, shape=_select_v2_shape, inline=_select_v2_inline)
+def select_v2(condition: Value, t: Value, e: Value) -> Value:
+    """`t` where `condition` holds, else `e`. All three broadcast together."""
+    if not condition.ndim and t.shape == e.shape:
+        return t if condition else e
+    return np.where(condition, t, e)
