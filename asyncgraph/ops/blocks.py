@@ -1,0 +1,189 @@
+"""Moving blocks of neighbouring positions into the batch or the channels, and back."""
+
+import math
+from typing import Any, Literal, TypeAlias
+
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.signature import INDEX32
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._borders import border_widths, bordered
+from asyncgraph.ops._define import op
+from asyncgraph.ops._rules import shape_from_sizes, with_rank, with_rank_at_least
+from asyncgraph.shapes import Dim, Dims, Shape, element_count
+from asyncgraph.values import Value
+
+__all__ = ["batch_to_space_nd", "depth_to_space", "space_to_batch_nd", "space_to_depth"]
+
+_DataFormat: TypeAlias = Literal["NHWC", "NCHW"]
+
+_SHUFFLE_COST = 2  # The copy is strided.
+
+
+def _times(size: Dim, factor: Dim) -> Dim:
+    return None if size is None or factor is None else size * factor
+
+
+def _divided(size: Dim, divisor: Dim, what: str) -> Dim:
+    if size is None or divisor is None:
+        return None
+    if size % divisor:
+        raise InvalidArgumentError(f"needs {what} that is a multiple of {divisor}, not {size}")
+    return size // divisor
+
+
+def _blocks_and_borders(
+    input: TensorSpec, block_shape: TensorSpec, borders: TensorSpec, name: str
+) -> tuple[Dims, Dims] | None:
+    """The block size and the total border of each spatial axis, if their number is known."""
+    blocks, widths = shape_from_sizes(block_shape, "block_shape"), border_widths(borders, name)
+    if blocks is None:
+        if widths is None:
+            return None
+        blocks = (None,) * len(widths)
+    if widths is None:
+        widths = (None,) * len(blocks)
+    if 0 in blocks:
+        raise InvalidArgumentError(f"needs block sizes of 1 or more, not {list(blocks)}")
+    if len(blocks) != len(widths):
+        raise InvalidArgumentError(f"has {len(blocks)} block sizes but {len(widths)} {name}")
+    with_rank_at_least(input, 1 + len(blocks), "input")
+    return blocks, widths
+
+
+def _space_to_batch_shape(
+    input: TensorSpec, block_shape: TensorSpec, paddings: TensorSpec
+) -> Shape:
+    layout = _blocks_and_borders(input, block_shape, paddings, "paddings")
+    if input.shape is None:
+        return None
+    if layout is None:
+        return (None,) * len(input.shape)
+    blocks, widths = layout
+    dims = [_times(input.shape[0], element_count(blocks))]
+    for size, block, width in zip(input.shape[1:], blocks, widths, strict=False):
+        padded = None if size is None or width is None else size + width
+        dims.append(_divided(padded, block, "a padded size"))
+    return (*dims, *input.shape[len(dims) :])
+
+
+@op(
+    "SpaceToBatchND",
+    "input: T, host block_shape: Tblock_shape, host paddings: Tpaddings -> output: T",
+    Tblock_shape=INDEX32,
+    Tpaddings=INDEX32,
+    shape=_space_to_batch_shape,
+    cost=_SHUFFLE_COST,
+)
+def space_to_batch_nd(input: Value, block_shape: list[int], paddings: list[list[int]]) -> Value:
+    """Pad the axes after the batch, then make a batch of its own from each place in a block."""
+    rank = len(block_shape)
+    batch, rest = input.shape[0], input.shape[1 + rank :]
+    padded = bordered(input, [(0, 0), *paddings, *[(0, 0)] * len(rest)])
+    grid = [size // block for size, block in zip(padded.shape[1:], block_shape, strict=False)]
+    # Axes: the batch, a (which block, place in the block) pair per spatial axis, all the rest.
+    pairs = [size for pair in zip(grid, block_shape, strict=True) for size in pair]
+    last = 2 * rank + 1
+    moved = padded.reshape(batch, *pairs, math.prod(rest)).transpose(
+        *range(2, last, 2), 0, *range(1, last, 2), last
+    )
+    return moved.reshape(math.prod(block_shape) * batch, *grid, *rest)
+
+
+def _batch_to_space_shape(input: TensorSpec, block_shape: TensorSpec, crops: TensorSpec) -> Shape:
+    layout = _blocks_and_borders(input, block_shape, crops, "crops")
+    if input.shape is None:
+        return None
+    if layout is None:
+        return (None,) * len(input.shape)
+    blocks, widths = layout
+    dims = [_divided(input.shape[0], element_count(blocks), "a batch size")]
+    for size, block, width in zip(input.shape[1:], blocks, widths, strict=False):
+        whole = _times(size, block)
+        if whole is None or width is None:
+            dims.append(None)
+        elif width > whole:
+            raise InvalidArgumentError(f"cannot crop {width} from a size of {whole}")
+        else:
+            dims.append(whole - width)
+    return (*dims, *input.shape[len(dims) :])
+
+
+@op(
+    "BatchToSpaceND",
+    "input: T, host block_shape: Tblock_shape, host crops: Tcrops -> output: T",
+    Tblock_shape=INDEX32,
+    Tcrops=INDEX32,
+    shape=_batch_to_space_shape,
+    cost=_SHUFFLE_COST,
+)
+def batch_to_space_nd(input: Value, block_shape: list[int], crops: list[list[int]]) -> Value:
+    """The inverse of `space_to_batch_nd`: weave the batches into blocks, then crop."""
+    rank = len(block_shape)
+    batch = input.shape[0] // math.prod(block_shape)
+    grid, rest = input.shape[1 : 1 + rank], input.shape[1 + rank :]
+    # Axes: the places in a block, the batch, which block, all the rest.
+    pairs = [axis for place in range(rank) for axis in (rank + 1 + place, place)]
+    moved = input.reshape(*block_shape, batch, *grid, math.prod(rest)).transpose(
+        rank, *pairs, 2 * rank + 1
+    )
+    sizes = [count * block for count, block in zip(grid, block_shape, strict=True)]
+    kept = [slice(before, size - after) for size, (before, after) in zip(sizes, crops, strict=True)]
+    return moved.reshape(batch, *sizes, *rest)[(slice(None), *kept)]
+
+
+def _channels_last(sizes: tuple[Any, ...], data_format: _DataFormat) -> tuple[Any, ...]:
+    return sizes if data_format == "NHWC" else (sizes[0], sizes[2], sizes[3], sizes[1])
+
+
+def _image_shape(batch: Dim, height: Dim, width: Dim, depth: Dim, data_format: _DataFormat) -> Dims:
+    if data_format == "NHWC":
+        return (batch, height, width, depth)
+    return (batch, depth, height, width)
+
+
+def _image_sizes(input: TensorSpec, block_size: int, data_format: _DataFormat) -> Dims:
+    if block_size < 2:
+        raise InvalidArgumentError(f"needs a block size of 2 or more, not {block_size}")
+    return _channels_last(with_rank(input, 4, "input"), data_format)
+
+
+def _depth_to_space_shape(input: TensorSpec, *, block_size: int, data_format: _DataFormat) -> Shape:
+    batch, height, width, depth = _image_sizes(input, block_size, data_format)
+    height, width = _times(height, block_size), _times(width, block_size)
+    depth = _divided(depth, block_size**2, "a depth")
+    return _image_shape(batch, height, width, depth, data_format)
+
+
+@op("DepthToSpace", "input: T -> output: T", shape=_depth_to_space_shape, cost=_SHUFFLE_COST)
+def depth_to_space(input: Value, *, block_size: int, data_format: _DataFormat = "NHWC") -> Value:
+    """Spread the channels of each pixel over a square of `block_size` pixels a side."""
+    batch, height, width, depth = _channels_last(input.shape, data_format)
+    depth //= block_size**2
+    if data_format == "NHWC":
+        blocks = input.reshape(batch, height, width, block_size, block_size, depth)
+        moved = blocks.transpose(0, 1, 3, 2, 4, 5)
+    else:
+        blocks = input.reshape(batch, block_size, block_size, depth, height, width)
+        moved = blocks.transpose(0, 3, 4, 1, 5, 2)
+    height, width = height * block_size, width * block_size
+    return moved.reshape(_image_shape(batch, height, width, depth, data_format))
+
+
+def _space_to_depth_shape(input: TensorSpec, *, block_size: int, data_format: _DataFormat) -> Shape:
+    batch, height, width, depth = _image_sizes(input, block_size, data_format)
+    height, width = _divided(height, block_size, "a height"), _divided(width, block_size, "a width")
+    return _image_shape(batch, height, width, _times(depth, block_size**2), data_format)
+
+
+@op("SpaceToDepth", "input: T -> output: T", shape=_space_to_depth_shape, cost=_SHUFFLE_COST)
+def space_to_depth(input: Value, *, block_size: int, data_format: _DataFormat = "NHWC") -> Value:
+    """Fold each square of `block_size` pixels a side into the channels of one pixel."""
+    batch, height, width, depth = _channels_last(input.shape, data_format)
+    height, width = height // block_size, width // block_size
+    if data_format == "NHWC":
+        blocks = input.reshape(batch, height, block_size, width, block_size, depth)
+        moved = blocks.transpose(0, 1, 3, 2, 4, 5)
+    else:
+        blocks = input.reshape(batch, depth, height, block_size, width, block_size)
+        moved = blocks.transpose(0, 3, 5, 1, 2, 4)
+    return moved.reshape(_image_shape(batch, height, width, depth * block_size**2, data_format))

@@ -1,0 +1,157 @@
+"""Tensors filled by a pattern: one value, a sequence, repeats of a tensor, or a border."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph.dtypes import DType
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.signature import BOOL, FLOAT, INDEX32, NUMBER, SIGNED, only
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._borders import border_widths, bordered, zeros
+from asyncgraph.ops._define import op
+from asyncgraph.ops._rules import same_shape, shape_from_sizes, with_rank
+from asyncgraph.ops._single import require_single, single_value, unwrapped
+from asyncgraph.shapes import Dim, Shape
+from asyncgraph.values import Value
+
+__all__ = ["fill", "ones_like", "pad", "range", "tile", "zeros_like"]
+
+_COUNTABLE = FLOAT | SIGNED | only(dtypes.uint16, dtypes.uint32, dtypes.uint64)
+_MAX_LENGTH = 2**63 - 1
+
+
+def _fill_shape(dims: TensorSpec, value: TensorSpec) -> Shape:
+    require_single(value, "value", max_rank=1)
+    if dims.shape == ():  # A lone size stands for a vector of one.
+        dims = TensorSpec(dims.dtype, (1,), None if dims.value is None else dims.value.reshape(1))
+    return shape_from_sizes(dims, "dims")
+
+
+@op("Fill", "host dims: index_type, value: T -> output: T", index_type=INDEX32, shape=_fill_shape)
+def fill(dims: list[int] | int, value: Value) -> Value:
+    """A tensor of shape `dims` with the scalar `value` everywhere."""
+    output = np.empty(dims, value.dtype)
+    output[...] = value
+    return output
+
+
+@op("ZerosLike", "x: T -> y: T", shape=same_shape, cost=0.25)
+def zeros_like(x: Value) -> Value:
+    """Zeros, or empty strings, with the shape and dtype of `x`."""
+    return zeros(x.shape, x.dtype)
+
+
+@op("OnesLike", "x: T -> y: T", T=NUMBER | BOOL, shape=same_shape, cost=0.25)
+def ones_like(x: Value) -> Value:
+    """Ones with the shape and dtype of `x`."""
+    output = np.empty(x.shape, x.dtype)
+    output.fill(1)
+    return output
+
+
+def _range_length(start: Any, limit: Any, delta: Any, dtype: DType) -> int:
+    if delta == 0 or not (start <= limit if delta > 0 else start >= limit):
+        raise InvalidArgumentError(f"cannot get from {start} to {limit} in steps of {delta}")
+    if dtype.kind == "int":
+        steps = -((start - limit) // delta)
+    else:
+        # Rounding in the dtype itself decides whether a last step near `limit` counts.
+        number = dtype.dtype.type
+        with np.errstate(all="ignore"):
+            steps = float((number(limit) - number(start)) / number(delta))
+    if not steps <= _MAX_LENGTH:
+        raise InvalidArgumentError(f"needs too many steps of {delta} from {start} to {limit}")
+    length: int = math.ceil(steps)
+    return length
+
+
+def _range_shape(start: TensorSpec, limit: TensorSpec, delta: TensorSpec, *, Tidx: DType) -> Shape:
+    first = single_value(start, "start", max_rank=1)
+    end = single_value(limit, "limit", max_rank=1)
+    step = single_value(delta, "delta", max_rank=1)
+    return (None if None in (first, end, step) else _range_length(first, end, step, Tidx),)
+
+
+@op(
+    "Range",
+    "host start: Tidx, host limit: Tidx, host delta: Tidx -> output: Tidx",
+    Tidx=_COUNTABLE.defaulting_to(dtypes.int32),
+    shape=_range_shape,
+)
+def range(start: Any, limit: Any, delta: Any, *, Tidx: DType) -> Value:
+    """The numbers from `start` up to but not including `limit`, in steps of `delta`."""
+    start, limit, delta = unwrapped(start), unwrapped(limit), unwrapped(delta)
+    if Tidx is dtypes.int32:  # `arange` counts in float64, which is exact for these.
+        return np.arange(start, limit, delta, dtype=np.int32)
+    number = Tidx.dtype.type
+    steps = np.arange(_range_length(start, limit, delta, Tidx)).astype(number, copy=False)
+    return number(start) + steps * number(delta)
+
+
+def _times(size: Dim, count: Dim) -> Dim:
+    if size is None or count is None:
+        return 0 if 0 in (size, count) else None
+    return size * count
+
+
+def _tile_shape(input: TensorSpec, multiples: TensorSpec) -> Shape:
+    counts = shape_from_sizes(multiples, "multiples")
+    if counts is None:
+        return None if input.shape is None else tuple(_times(size, None) for size in input.shape)
+    return tuple(map(_times, with_rank(input, len(counts), "input"), counts))
+
+
+@op(
+    "Tile",
+    "input: T, host multiples: Tmultiples -> output: T",
+    Tmultiples=INDEX32,
+    shape=_tile_shape,
+)
+def tile(input: Value, multiples: list[int]) -> Value:
+    """`input` repeated `multiples[i]` times along each axis `i`."""
+    shape = [size * count for size, count in zip(input.shape, multiples, strict=True)]
+    if 0 in shape:
+        return np.empty(shape, input.dtype)
+    # From the last axis outwards, so that each repeat copies whole runs of finished elements.
+    output, run = input, 1
+    for size, count in zip(input.shape[::-1], multiples[::-1], strict=True):
+        if count != 1:
+            output = output.reshape(-1, run * size).repeat(count, 0)
+        run *= size * count
+    return output.reshape(shape)
+
+
+def _pad_shape(input: TensorSpec, paddings: TensorSpec) -> Shape:
+    widths = border_widths(paddings, "paddings")
+    if widths is None:
+        return None if input.shape is None else (None,) * len(input.shape)
+    return tuple(
+        None if size is None or width is None else size + width
+        for size, width in zip(with_rank(input, len(widths), "input"), widths, strict=True)
+    )
+
+
+@op("Pad", "input: T, host paddings: Tpaddings -> output: T", Tpaddings=INDEX32, shape=_pad_shape)
+def _pad_with_zeros(input: Value, paddings: list[list[int]]) -> Value:
+    return bordered(input, paddings)
+
+
+def _pad_with_value_shape(
+    input: TensorSpec, paddings: TensorSpec, constant_values: TensorSpec
+) -> Shape:
+    with_rank(constant_values, 0, "constant_values")
+    return _pad_shape(input, paddings)
+
+
+@op(
+    "PadV2",
+    "input: T, host paddings: Tpaddings, constant_values: T -> output: T",
+    Tpaddings=INDEX32,
+    shape=_pad_with_value_shape,
+)
+def pad(input: Value, paddings: list[list[int]], constant_values: Value) -> Value:
+    """`input` with a scalar all around it. `paddings` has a row of `[before, after]` per axis."""
+    return bordered(input, paddings, constant_values)

@@ -1,0 +1,227 @@
+"""Asking for a tensor's shape, and giving its elements another one."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph.dtypes import DType
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.signature import INDEX32
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._define import op
+from asyncgraph.ops._rules import host_value, normalized_axis, shape_from_sizes, with_rank
+from asyncgraph.ops._single import single_value, unwrapped
+from asyncgraph.shapes import MAX_RANK, Dim, Shape, element_count, format_shape, is_known
+from asyncgraph.values import Value
+
+__all__ = [
+    "broadcast_to",
+    "expand_dims",
+    "rank",
+    "reshape",
+    "shape",
+    "size",
+    "squeeze",
+    "transpose",
+]
+
+# A reshape is free unless its input is a strided view, which shapes do not show. It is costed as
+# a quick copy, so that a large one stays off the event loop.
+_RESHAPE_COST = 0.5
+
+
+def _known_integers(numbers: Any, dtype: DType) -> TensorSpec:
+    try:
+        value = np.array(numbers, dtype.dtype)
+    except OverflowError:
+        raise InvalidArgumentError(f"cannot give {numbers} as {dtype}") from None
+    return TensorSpec(dtype, value.shape, value)
+
+
+def _count_of(shape: Shape) -> Dim:
+    return 0 if shape is not None and 0 in shape else element_count(shape)
+
+
+def _shape_spec(input: TensorSpec, *, out_type: DType) -> TensorSpec | Shape:
+    if is_known(input.shape):
+        return _known_integers(input.shape, out_type)
+    return (None if input.shape is None else len(input.shape),)
+
+
+@op("Shape", "input: T -> output: out_type", out_type=INDEX32, shape=_shape_spec, cost=0)
+def shape(input: Value, *, out_type: DType) -> Value:
+    """The sizes of `input`, as a vector."""
+    return np.array(input.shape, out_type.dtype)
+
+
+def _size_spec(input: TensorSpec, *, out_type: DType) -> TensorSpec | Shape:
+    count = _count_of(input.shape)
+    return () if count is None else _known_integers(count, out_type)
+
+
+@op("Size", "input: T -> output: out_type", out_type=INDEX32, shape=_size_spec, cost=0)
+def size(input: Value, *, out_type: DType) -> Value:
+    """The number of elements in `input`."""
+    return out_type.dtype.type(input.size)
+
+
+def _rank_spec(input: TensorSpec) -> TensorSpec | Shape:
+    return () if input.shape is None else _known_integers(len(input.shape), dtypes.int32)
+
+
+@op("Rank", "input: T -> output: int32", shape=_rank_spec, cost=0)
+def rank(input: Value) -> Value:
+    """The number of axes of `input`."""
+    return np.int32(input.ndim)
+
+
+def _open_size(old: Sequence[Any], sizes: list[int]) -> int:
+    """What the -1 in `sizes` stands for. Beside a 0 any size would do, so zeros are left out."""
+    count: int = math.prod(filter(None, old) if 0 in sizes else old)
+    return count // math.prod(size for size in sizes if size > 0)
+
+
+def _reshape_shape(tensor: TensorSpec, shape: TensorSpec) -> Shape:
+    if shape.shape is None:
+        return None
+    (length,) = with_rank(shape, 1, "shape") if shape.shape else (1,)
+    if length is not None and length > MAX_RANK:
+        raise InvalidArgumentError(f"cannot make a tensor of rank {length}")
+    if shape.value is None:
+        return None if length is None else (None,) * length
+
+    sizes = shape.value.reshape(-1).tolist()
+    if min(sizes, default=0) < -1 or sizes.count(-1) > 1:
+        raise InvalidArgumentError(f"needs sizes of 0 or more and at most one -1, not {sizes}")
+    open_size = _open_size(tensor.shape or (), sizes) if is_known(tensor.shape) else None
+    dims = tuple(open_size if size == -1 else size for size in sizes)
+    before, after = _count_of(tensor.shape), _count_of(dims)
+    if before is not None and after is not None and before != after:
+        raise InvalidArgumentError(f"cannot reshape {format_shape(tensor.shape)} to {sizes}")
+    return dims
+
+
+def _reshape_inline(tensor: TensorSpec, shape: TensorSpec) -> str | None:
+    has_no_zero = shape.value is not None and shape.value.all()
+    return "{tensor}.reshape({shape})" if has_no_zero else None
+
+
+@op(
+    "Reshape",
+    "tensor: T, host shape: Tshape -> output: T",
+    Tshape=INDEX32,
+    shape=_reshape_shape,
+    cost=_RESHAPE_COST,
+    inline=_reshape_inline,
+)
+def reshape(tensor: Value, shape: list[int] | int) -> Value:
+    """The elements of `tensor` in a new shape, in which one size may be -1 for "the rest"."""
+    if not tensor.size and isinstance(shape, list):  # NumPy refuses a -1 beside a 0.
+        shape = [_open_size(tensor.shape, shape) if size == -1 else size for size in shape]
+    return tensor.reshape(shape)
+
+
+def _expand_dims_shape(input: TensorSpec, dim: TensorSpec) -> Shape:
+    axis = single_value(dim, "dim")
+    if input.shape is None:
+        return None
+    new_rank = len(input.shape) + 1
+    if axis is None:
+        return (1 if all(size == 1 for size in input.shape) else None,) * new_rank
+    axis = normalized_axis(axis, new_rank)
+    return (*input.shape[:axis], 1, *input.shape[axis:])
+
+
+@op(
+    "ExpandDims",
+    "input: T, host dim: Tdim -> output: T",
+    Tdim=INDEX32,
+    shape=_expand_dims_shape,
+    cost=0,
+)
+def expand_dims(input: Value, dim: Any) -> Value:
+    """`input` with a new axis of size 1, which is axis `dim` of the result."""
+    old = input.shape
+    axis = unwrapped(dim) % (len(old) + 1)
+    return input.reshape((*old[:axis], 1, *old[axis:]))
+
+
+def _squeeze_shape(input: TensorSpec, *, squeeze_dims: tuple[int, ...]) -> Shape:
+    if input.shape is None:
+        return None
+    if not squeeze_dims:
+        return None if None in input.shape else tuple(size for size in input.shape if size != 1)
+    axes = {normalized_axis(axis, len(input.shape)) for axis in squeeze_dims}
+    for axis in axes:
+        if input.shape[axis] not in (1, None):
+            raise InvalidArgumentError(f"cannot drop axis {axis}, of size {input.shape[axis]}")
+    return tuple(size for axis, size in enumerate(input.shape) if axis not in axes)
+
+
+@op("Squeeze", "input: T -> output: T", shape=_squeeze_shape, cost=0)
+def squeeze(input: Value, *, squeeze_dims: tuple[int, ...] = ()) -> Value:
+    """`input` without its axes of size 1: those in `squeeze_dims`, or by default all of them."""
+    if len(squeeze_dims) > 1:  # NumPy refuses an axis that is named twice.
+        squeeze_dims = tuple({axis % input.ndim for axis in squeeze_dims})
+    return input.squeeze(squeeze_dims or None)
+
+
+def _transpose_shape(x: TensorSpec, perm: TensorSpec) -> Shape:
+    (length,) = with_rank(perm, 1, "perm")
+    if length is not None and length > MAX_RANK:
+        raise InvalidArgumentError(f"cannot order {length} axes")
+    dims = x.shape if length is None else with_rank(x, length, "x")
+    if dims is None:
+        return None
+    order = host_value(perm)
+    if order is None:
+        return dims if len(set(dims)) == 1 else (None,) * len(dims)
+    if len({normalized_axis(axis, len(dims)) for axis in order}) != len(dims):
+        raise InvalidArgumentError(f"needs each axis once in 'perm', not {order}")
+    return tuple(dims[axis] for axis in order)
+
+
+@op(
+    "Transpose",
+    "x: T, host perm: Tperm -> y: T",
+    Tperm=INDEX32,
+    shape=_transpose_shape,
+    cost=0,
+    inline="{x}.transpose({perm})",
+)
+def transpose(x: Value, perm: list[int]) -> Value:
+    """`x` with its axes reordered: axis `i` of the result is axis `perm[i]` of `x`."""
+    return x.transpose(perm)
+
+
+def _broadcast_to_shape(input: TensorSpec, shape: TensorSpec) -> Shape:
+    target = shape_from_sizes(shape, "shape")
+    if input.shape is None or target is None:
+        return target
+    refusal = f"cannot broadcast {format_shape(input.shape)} to {format_shape(target)}"
+    if len(input.shape) > len(target):
+        raise InvalidArgumentError(refusal)
+    dims = list(target)
+    for axis, size in enumerate(input.shape, start=len(target) - len(input.shape)):
+        if size not in (1, None):
+            if dims[axis] not in (size, None):
+                raise InvalidArgumentError(refusal)
+            dims[axis] = size
+    return tuple(dims)
+
+
+@op(
+    "BroadcastTo",
+    "input: T, host shape: Tidx -> output: T",
+    Tidx=INDEX32,
+    shape=_broadcast_to_shape,
+)
+def broadcast_to(input: Value, shape: list[int]) -> Value:
+    """`input` repeated along new leading axes and axes of size 1, until it has this `shape`."""
+    # A view with strides of 0 takes longer to make than a small copy, and slows down its readers.
+    output = np.empty(shape, input.dtype)
+    output[...] = input
+    return output

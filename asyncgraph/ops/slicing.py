@@ -1,0 +1,343 @@
+"""Picking elements by position: ranges, strides, lists of indices and reversal."""
+
+import builtins
+import functools
+import math
+from collections.abc import Sequence
+from types import EllipsisType
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.signature import INDEX, INDEX32, only
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._define import op
+from asyncgraph.ops._rules import host_value, normalized_axis, with_rank, with_rank_at_least
+from asyncgraph.shapes import MAX_RANK, Dim, Shape, compatible, element_count, merge_shapes
+from asyncgraph.values import Value
+
+__all__ = ["gather", "reverse", "slice", "strided_slice"]
+
+_Span = builtins.slice  # In this module, `slice` is the builder.
+_Index: TypeAlias = tuple[int | _Span | EllipsisType | None, ...]
+
+_ANY_INDEX = only(dtypes.int16) | INDEX
+_WHOLE, _BACKWARDS = _Span(None), _Span(None, None, -1)
+_MAX_STRIDED_ENTRIES = 31  # one for each bit of a mask, which is a signed 32-bit number
+_GATHER_COST_PER_INDEX = 5
+
+
+def _common_length(limit: int, **vectors: TensorSpec) -> Dim:
+    """The length of `host` vectors that must be equally long."""
+    lengths = {with_rank(spec, 1, name)[0] for name, spec in vectors.items()} - {None}
+    names = ", ".join(map(repr, vectors))
+    if len(lengths) > 1:
+        raise InvalidArgumentError(f"needs vectors of one length as {names}")
+    length = lengths.pop() if lengths else None
+    if length is not None and length > limit:
+        raise InvalidArgumentError(f"takes at most {limit} entries in {names}, not {length}")
+    return length
+
+
+def _sliced_size(size: Dim, start: int | None, count: int | None) -> Dim:
+    end = (start or 0) + max(count or 0, 0)
+    if (start or 0) < 0 or (count or 0) < -1 or (size is not None and end > size):
+        asked = ", ".join("?" if each is None else str(each) for each in (start, count))
+        raise InvalidArgumentError(f"has a begin and size ({asked}) that reach outside the axis")
+    if count != -1:
+        return count
+    return None if size is None or start is None else size - start
+
+
+def _slice_shape(input: TensorSpec, begin: TensorSpec, size: TensorSpec) -> Shape:
+    rank = _common_length(MAX_RANK, begin=begin, size=size)
+    dims = input.shape if rank is None else with_rank(input, rank, "input")
+    if dims is None:
+        return None
+    unknown = [None] * len(dims)
+    return tuple(map(_sliced_size, dims, host_value(begin) or unknown, host_value(size) or unknown))
+
+
+@op(
+    "Slice",
+    "input: T, host begin: Index, host size: Index -> output: T",
+    Index=INDEX,
+    shape=_slice_shape,
+    cost=0,
+)
+def slice(input: Value, begin: list[int], size: list[int]) -> Value:
+    """The block of `input` that starts at `begin` and has this `size`; -1 reaches to the end."""
+    spans = [
+        _Span(start, None if count == -1 else start + count)
+        for start, count in zip(begin, size, strict=True)
+    ]
+    return input[tuple(spans)]
+
+
+class _Masks(NamedTuple):
+    """Bit `i` of each is about entry `i` of `begin`, `end` and `strides`."""
+
+    begin: int
+    end: int
+    ellipsis: int
+    new_axis: int
+    shrink_axis: int
+
+
+@functools.lru_cache(maxsize=4096)
+def _strided_index(
+    begin: tuple[int, ...], end: tuple[int, ...], strides: tuple[int, ...], *mask_values: int
+) -> _Index:
+    """The NumPy index that means the same. Its arguments are flat so that they hash quickly."""
+    masks = _Masks(*mask_values)
+    if masks.ellipsis.bit_count() > 1 or masks.ellipsis < 0:
+        raise InvalidArgumentError("has more than one ellipsis")
+    index: list[int | _Span | EllipsisType | None] = []
+    for position, (start, stop, step) in enumerate(zip(begin, end, strides, strict=True)):
+        bit = 1 << position
+        if masks.ellipsis & bit:
+            index.append(...)
+        elif masks.new_axis & bit:
+            index.append(None)
+        elif step == 0 or (step < 0 and masks.shrink_axis & bit):
+            raise InvalidArgumentError(f"cannot use a stride of {step} in entry {position}")
+        elif masks.shrink_axis & bit:
+            index.append(start)
+        else:
+            open_start, open_stop = masks.begin & bit, masks.end & bit
+            index.append(_Span(None if open_start else start, None if open_stop else stop, step))
+    return tuple(index)
+
+
+def _index_so_far(
+    begin: TensorSpec, end: TensorSpec, strides: TensorSpec, masks: _Masks
+) -> _Index | None:
+    """The index with harmless stand-ins for unknown vectors, if its length is known."""
+    length = _common_length(_MAX_STRIDED_ENTRIES, begin=begin, end=end, strides=strides)
+    if length is None:
+        return None
+    starts, stops, steps = (
+        tuple(host_value(spec) or [stand_in] * length)
+        for spec, stand_in in ((begin, 0), (end, 0), (strides, 1))
+    )
+    return _strided_index(starts, stops, steps, *masks)
+
+
+def _one_entry_per_axis(index: _Index, rank: int) -> _Index:
+    """`index` with its ellipsis, written or implied at the end, spelled out."""
+    used = sum(entry is not None and entry is not ... for entry in index)
+    if used > rank:
+        raise InvalidArgumentError(f"has {used} indices for a tensor of rank {rank}")
+    gap = index.index(...) if ... in index else len(index)
+    return (*index[:gap], *[_WHOLE] * (rank - used), *index[gap + 1 :])
+
+
+def _strided_slice_shape(
+    input: TensorSpec,
+    begin: TensorSpec,
+    end: TensorSpec,
+    strides: TensorSpec,
+    *,
+    begin_mask: int,
+    end_mask: int,
+    ellipsis_mask: int,
+    new_axis_mask: int,
+    shrink_axis_mask: int,
+) -> Shape:
+    masks = _Masks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    index = _index_so_far(begin, end, strides, masks)
+    if input.shape is None or index is None:
+        return None
+
+    def has_no_stand_in(span: _Span) -> bool:
+        parts = ((span.start, begin), (span.stop, end), (span.step, strides))
+        return all(part is None or spec.value is not None for part, spec in parts)
+
+    dims: list[Dim] = []
+    sizes = iter(input.shape)
+    for entry in _one_entry_per_axis(index, len(input.shape)):
+        size = 1 if entry is None else next(sizes)
+        if isinstance(entry, int):
+            if size is not None and begin.value is not None and not -size <= entry < size:
+                raise InvalidArgumentError(f"has no index {entry} in an axis of size {size}")
+        elif isinstance(entry, _Span) and size:
+            dims.append(len(range(size)[entry]) if has_no_stand_in(entry) else None)
+        else:
+            dims.append(size)
+    return tuple(dims)
+
+
+def _as_source(entry: int | _Span | EllipsisType | None) -> str:
+    if not isinstance(entry, _Span):
+        return "..." if entry is ... else str(entry)
+    start, stop = ("" if bound is None else bound for bound in (entry.start, entry.stop))
+    return f"{start}:{stop}" if entry.step == 1 else f"{start}:{stop}:{entry.step}"
+
+
+def _strided_slice_inline(
+    input: TensorSpec,
+    begin: TensorSpec,
+    end: TensorSpec,
+    strides: TensorSpec,
+    *,
+    begin_mask: int,
+    end_mask: int,
+    ellipsis_mask: int,
+    new_axis_mask: int,
+    shrink_axis_mask: int,
+) -> str | None:
+    """A constant index is written out, as in `x[1:, ::2]`. It holds nothing but integers."""
+    if any(spec.value is None for spec in (begin, end, strides)):
+        return None
+    masks = _Masks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    try:
+        index = _index_so_far(begin, end, strides, masks)
+    except InvalidArgumentError:
+        return None  # The shape rule reports it, if the node ever runs.
+    return f"{{input}}[{', '.join(map(_as_source, index))}]" if index else "{input}"
+
+
+@op(
+    "StridedSlice",
+    "input: T, host begin: Index, host end: Index, host strides: Index -> output: T",
+    Index=_ANY_INDEX,
+    shape=_strided_slice_shape,
+    cost=0,
+    inline=_strided_slice_inline,
+)
+def strided_slice(
+    input: Value,
+    begin: list[int],
+    end: list[int],
+    strides: list[int],
+    *,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+) -> Value:
+    """NumPy's basic indexing, spelled as vectors and bit masks. `tensor[...]` builds one."""
+    masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    return input[_strided_index(tuple(begin), tuple(end), tuple(strides), *masks)]
+
+
+def _gathered_shape(
+    params: TensorSpec, indices: TensorSpec, axis: int | None, batch_dims: int
+) -> Shape:
+    shape = with_rank_at_least(params, 1, "params")
+    if shape is not None and axis is not None:
+        axis = normalized_axis(axis, len(shape))
+    if shape is None or indices.shape is None:
+        return None
+    index_rank = len(indices.shape)
+    batch_rank = batch_dims + index_rank if batch_dims < 0 else batch_dims
+    if not 0 <= batch_rank <= min(index_rank, len(shape) - 1 if axis is None else axis):
+        raise InvalidArgumentError(
+            f"cannot use {batch_dims} as 'batch_dims': batch axes must be axes of 'indices', "
+            "and come before 'axis'"
+        )
+    if not compatible(shape[:batch_rank], indices.shape[:batch_rank]):
+        raise InvalidArgumentError("needs the same batch sizes in 'params' and 'indices'")
+    batch = merge_shapes(shape[:batch_rank], indices.shape[:batch_rank]) or ()
+    picks = indices.shape[batch_rank:]
+    if axis is None:
+        return (*batch, *[None] * (len(shape) - batch_rank - 1 + len(picks)))
+    return (*batch, *shape[batch_rank:axis], *picks, *shape[axis + 1 :])
+
+
+def _gather_cost(
+    params: TensorSpec, indices: TensorSpec, *others: TensorSpec, outputs: Sequence[TensorSpec]
+) -> float:
+    """Only what is picked counts, as `params` may be a huge table."""
+    index_count = element_count(indices.shape) or 0
+    return _GATHER_COST_PER_INDEX * index_count + (element_count(outputs[0].shape) or 0)
+
+
+def _require_in_range(indices: Value, size: int) -> None:
+    if indices.ndim:
+        # Negative indices turn into the largest of all, so one pass checks both ends.
+        indices = indices.flat[indices.astype(np.uint64).argmax()]
+    if not 0 <= indices < size:
+        raise InvalidArgumentError(f"has no index {indices} in an axis of size {size}")
+
+
+def _gathered(params: Value, indices: Value, axis: int, batch_rank: int) -> Value:
+    sizes = params.shape
+    shape = (*sizes[:axis], *indices.shape[batch_rank:], *sizes[axis + 1 :])
+    if 0 in shape:  # Nothing is read, so no index is out of range.
+        return np.empty(shape, params.dtype)
+    _require_in_range(indices, sizes[axis])
+    if not batch_rank:
+        if params.flags.c_contiguous:  # `take` is quicker, but copies all of any other array.
+            return params.take(indices, axis)
+        return params[(*[_WHOLE] * axis, indices)]
+    batch, between = math.prod(sizes[:batch_rank]), math.prod(sizes[batch_rank:axis])
+    picked = params.reshape(batch, between, sizes[axis], -1)[
+        np.arange(batch)[:, None, None], np.arange(between)[:, None], indices.reshape(batch, 1, -1)
+    ]
+    return picked.reshape(shape)
+
+
+def _gather_shape(
+    params: TensorSpec, indices: TensorSpec, axis: TensorSpec, *, batch_dims: int
+) -> Shape:
+    with_rank(axis, 0, "axis")
+    return _gathered_shape(params, indices, host_value(axis), batch_dims)
+
+
+@op(
+    "GatherV2",
+    "params: Tparams, indices: Tindices, host axis: Taxis -> output: Tparams",
+    Tindices=_ANY_INDEX,
+    Taxis=INDEX,
+    shape=_gather_shape,
+    cost=_gather_cost,
+)
+def gather(params: Value, indices: Value, axis: int, *, batch_dims: int = 0) -> Value:
+    """The slices of `params` at `indices` along `axis`. The two share `batch_dims` leading axes."""
+    batch_rank = batch_dims + indices.ndim if batch_dims < 0 else batch_dims
+    return _gathered(params, indices, axis % params.ndim, batch_rank)
+
+
+def _gather_rows_shape(params: TensorSpec, indices: TensorSpec) -> Shape:
+    return _gathered_shape(params, indices, axis=0, batch_dims=0)
+
+
+@op(
+    "Gather",
+    "params: Tparams, indices: Tindices -> output: Tparams",
+    Tindices=INDEX,
+    shape=_gather_rows_shape,
+    cost=_gather_cost,
+)
+def _gather_rows(params: Value, indices: Value, *, validate_indices: bool = True) -> Value:
+    # As in TensorFlow, indices are checked whatever `validate_indices` says.
+    return _gathered(params, indices, axis=0, batch_rank=0)
+
+
+def _reverse_shape(tensor: TensorSpec, axis: TensorSpec) -> Shape:
+    with_rank(axis, 1, "axis")
+    axes = host_value(axis)
+    if tensor.shape is not None and axes is not None:
+        distinct = {normalized_axis(each, len(tensor.shape)) for each in axes}
+        if len(distinct) != len(axes):
+            raise InvalidArgumentError(f"names an axis twice in {axes}")
+    return tensor.shape
+
+
+@op(
+    "ReverseV2",
+    "tensor: T, host axis: Tidx -> output: T",
+    Tidx=INDEX32,
+    shape=_reverse_shape,
+    cost=0,
+)
+def reverse(tensor: Value, axis: list[int]) -> Value:
+    """`tensor` in reverse order along each axis in the vector `axis`."""
+    index = [_WHOLE] * tensor.ndim
+    for each in axis:
+        index[each] = _BACKWARDS
+    return tensor[tuple(index)]

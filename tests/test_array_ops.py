@@ -1,0 +1,83 @@
+"""What rows of `op_cases` cannot say of the ops that move elements without computing on them."""
+
+import numpy as np
+import pytest
+
+import asyncgraph as ag
+from asyncgraph import ops
+from asyncgraph.errors import InvalidArgumentError
+from tests.op_cases import assert_same, sample
+
+pytestmark = pytest.mark.one_loop
+
+
+def floats(*shape):
+    return ops.placeholder("float32", shape)
+
+
+def integers(*shape):
+    return ops.placeholder("int32", shape)
+
+
+def anything():
+    return ops.placeholder("float32")
+
+
+PARTIAL_SHAPES = {
+    "shape": (lambda: ops.shape(floats(None, 3)), (2,)),
+    "reshape": (lambda: ops.reshape(floats(None, 6), [-1, 2, 3]), (None, 2, 3)),
+    "reshape to fed sizes": (lambda: ops.reshape(anything(), integers(2)), (None, None)),
+    "reshape like another": (lambda: ops.reshape(anything(), ops.shape(floats(2, 3))), (2, 3)),
+    "range over a size": (lambda: ops.range(0, ops.size(floats(2, 3)), 1), (6,)),
+    "range over a rank": (lambda: ops.range(0, ops.rank(floats(None, None)), 1), (2,)),
+    "squeeze": (lambda: ops.squeeze(floats(None, 1, None), squeeze_dims=[0]), (1, None)),
+    "squeeze all": (lambda: ops.squeeze(floats(None, 1)), None),
+    "transpose": (lambda: ops.transpose(anything(), [1, 0]), (None, None)),
+    "broadcast_to": (lambda: ops.broadcast_to(floats(1, 3), integers(3)), (None, None, 3)),
+    "tile": (lambda: ops.tile(floats(None, None, 2), [0, 2, 2]), (0, None, 4)),
+    "pad": (lambda: ops.pad(floats(None, 2), [[1, 1], [1, 0]], 0), (None, 3)),
+    "concat": (lambda: ops.concat([floats(None, 2), floats(4, 3)], 1), (4, 5)),
+    "concat unknown": (lambda: ops.concat([anything(), floats(4, 3)], 1), (4, None)),
+    "pack": (lambda: ops.pack([floats(None, 2), floats(4, None)], axis=1), (4, 2, 2)),
+    "unpack": (lambda: ops.unpack(floats(None, 2), num=3)[0], (2,)),
+    "split": (lambda: ops.split(1, floats(None, 6), num_split=3)[0], (None, 2)),
+    "split_v": (lambda: ops.split_v(floats(None, 2), [-1, 3], 0, num_split=2)[1], (3, 2)),
+    "slice": (lambda: ops.slice(anything(), integers(2), [2, -1]), (2, None)),
+    "strided_slice": (lambda: floats(None, 6, None)[1:, ::2, 0], (None, 3)),
+    "gather": (lambda: ops.gather(floats(None, 9, 2), integers(4, 5), 1, batch_dims=1), (4, 5, 2)),
+    "space_to_batch_nd": (
+        lambda: ops.space_to_batch_nd(floats(2, None, 3), [2], integers(1, 2)),
+        (4, None, 3),
+    ),
+    "depth_to_space": (
+        lambda: ops.depth_to_space(floats(None, 2, None, 8), block_size=2),
+        (None, 4, None, 2),
+    ),
+}
+
+
+@pytest.mark.parametrize(("build", "shape"), PARTIAL_SHAPES.values(), ids=PARTIAL_SHAPES)
+def test_rules_keep_what_partial_shapes_reveal(build, shape):
+    with ag.Graph():
+        assert build().shape == shape
+
+
+def test_a_size_that_does_not_fit_its_dtype_is_refused():
+    with ag.Graph():
+        x = floats(2**16, 2**16)
+        assert ops.size(x, out_type="int64").dtype == "int64"
+        with pytest.raises(InvalidArgumentError, match="cannot give 4294967296 as int32"):
+            ops.size(x)
+
+
+@pytest.mark.parametrize("move", [ops.depth_to_space, ops.space_to_depth])
+async def test_channels_first_agrees_with_channels_last(move):
+    # TensorFlow has no CPU kernel for NCHW to compare with.
+    image = sample((2, 4, 6, 12))
+    with ag.Graph() as graph:
+        last = move(image, block_size=2)
+        first = move(image.transpose(0, 3, 1, 2), block_size=2, data_format="NCHW")
+    async with ag.Session(graph) as session:
+        got, want = await session.run([first, last])
+    assert first.shape == got.shape
+    assert_same(got, np.transpose(want, (0, 3, 1, 2)))
