@@ -34,7 +34,8 @@ class DType:
         if self is bfloat16:
             import ml_dtypes  # It can take longer to import than all else together.
 
-            return np.dtype(ml_dtypes.bfloat16)
+            scalar_type: type[np.generic] = ml_dtypes.bfloat16
+            return np.dtype(scalar_type)
         return np.dtype(object if self is string else self.name)
 
     def __eq__(self, other: object) -> bool:

@@ -49,7 +49,10 @@ def compatible(a: Shape, b: Shape) -> bool:
         return True
     if len(a) != len(b):
         return False
-    return all(x is None or y is None or x == y for x, y in zip(a, b, strict=True))
+    for axis, x in enumerate(a):
+        if x != b[axis] and x is not None and b[axis] is not None:
+            return False
+    return True
 
 
 def merge_shapes(a: Shape, b: Shape) -> Shape:

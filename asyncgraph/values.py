@@ -46,7 +46,7 @@ def read_only(value: Value) -> Value:
     """A view of `value` through which it cannot be changed."""
     if isinstance(value, np.ndarray) and value.flags.writeable:
         value = value.view()
-        value.setflags(write=False)
+        value.setflags(False)  # `write`; a keyword would double the time, on every feed
     return value
 
 

@@ -19,6 +19,7 @@ KEYS = [
     np.s_[1:],
     np.s_[:-1, 1:3],
     np.s_[-99:99],
+    np.s_[np.int8(1) : 2**70],
     np.s_[2:1],
     np.s_[::2, 1::2, :4:3],
     np.s_[::-1],
@@ -82,9 +83,12 @@ async def test_tensors_serve_as_indices_bounds_and_steps(key_of, shape, dtype, o
         (np.s_[0, 0, 0, 0], "4 indices for a tensor of rank 3"),
         (np.s_[::0], "stride of 0"),
         (np.s_[..., 0, ...], "more than one ellipsis"),
+        (np.s_[[0, 1]], "cannot index with"),
+        (np.s_["a":], "cannot index with"),
+        (np.s_[True], "cannot index with"),
     ],
 )
-def test_keys_that_numpy_refuses_are_refused_when_built(key, complaint):
+def test_bad_keys_are_refused_when_built(key, complaint):
     with ag.Graph():
         x = ag.ops.constant(ARRAY)
         with pytest.raises(InvalidArgumentError, match=complaint):

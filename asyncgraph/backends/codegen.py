@@ -5,7 +5,7 @@ Each piece is a generator, so that the code can pause between kernels and move t
     def piece_0(slots, context):
         x_0, slots[0] = slots[0], None
         yield guard_4[(x_0.shape,)]
-        dense_2 = x_0 @ weights_1
+        dense_2 = x_0.dot(weights_1)
         del x_0
         yield
         relu_3 = relu_5(dense_2)
@@ -15,8 +15,8 @@ Each piece is a generator, so that the code can pause between kernels and move t
 A `yield` with a value announces the cost of the *stretch* up to the next such one: a run of nodes
 whose shapes all follow from what is known at its start. A bare `yield` is a chance to stop.
 
-Nothing from a graph is written into the source but identifiers, which are node names reduced to
-letters, digits and underscores, and numbered. Constants, attributes and kernels are globals.
+Nothing from a graph is written into the source but integers and identifiers, which are node names
+reduced to letters, digits and underscores, and numbered. Constants and kernels are globals.
 """
 
 import itertools

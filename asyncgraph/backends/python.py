@@ -1,5 +1,6 @@
 """The `python` backend: runs the code that `codegen` writes."""
 
+import asyncio
 import itertools
 import linecache
 import traceback
@@ -8,7 +9,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from asyncgraph.backends.codegen import Piece, generate
-from asyncgraph.errors import GraphError
 from asyncgraph.graph.backend import Region
 from asyncgraph.graph.context import HEAVY, KernelContext
 from asyncgraph.graph.failures import blame
@@ -54,6 +54,7 @@ class PythonProgram:
             steps = self._functions[0](slots, context)
         else:
             steps = itertools.chain.from_iterable(each(slots, context) for each in self._functions)
+        is_underway = False  # The executor has only just looked at the clock.
         try:
             for cost in steps:
                 if cost is None:
@@ -61,18 +62,21 @@ class PythonProgram:
                 if cost > HEAVY:
                     await context.offload(_finish, steps, context)
                     break
-                if context.should_yield():
+                if is_underway and context.should_yield():
                     await context.next_turn()
-        except Exception as error:
+                is_underway = True
+        except (Exception, asyncio.CancelledError) as error:
             raise self._blame(error)  # noqa: B904 (it has its cause already)
-        return [slots[slot] for slot in self._output_slots]
+        return list(map(slots.__getitem__, self._output_slots))
 
-    def _blame(self, error: Exception) -> GraphError | Exception:
+    def _blame(self, error: BaseException) -> BaseException:
         """Find the node from the line that failed, which costs nothing until something does."""
-        for frame, line in traceback.walk_tb(error.__traceback__):
+        # A generator turns a kernel's StopIteration into the cause of a RuntimeError.
+        raised = error.__cause__ if isinstance(error.__cause__, StopIteration) else error
+        for frame, line in traceback.walk_tb(raised.__traceback__):
             piece = self._pieces.get(frame.f_code.co_filename)
             if piece is not None and line in piece.nodes:
-                return blame(piece.nodes[line].node, error, piece.nodes[line].inputs)
+                return blame(piece.nodes[line].node, raised, piece.nodes[line].inputs)
         return error
 
 

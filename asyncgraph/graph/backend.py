@@ -1,7 +1,7 @@
 """Regions, which fusion cuts out of a graph, and the backends that run them."""
 
 import functools
-from collections.abc import Awaitable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Final, Protocol
 
@@ -36,7 +36,7 @@ class Program(Protocol):
     def source(self) -> str:
         """What it runs, for people to read."""
 
-    def run(self, inputs: list[Value], context: KernelContext) -> Awaitable[Sequence[Value]]:
+    async def run(self, inputs: list[Value], context: KernelContext) -> Sequence[Value]:
         """Compute the outputs without holding up the event loop.
 
         `inputs` belongs to the program, which can clear an entry to free that value early.

@@ -200,9 +200,9 @@ def _match_inputs(
 
 
 def _input_list_length(op: OpDef, node: Node, arg: Arg, attrs: dict[str, Any]) -> int:
-    if arg.count_attr in node.attrs:
+    if arg.count_attr and arg.count_attr in node.attrs:
         length: int = _checked_attr(node, arg.count_attr, int)
-    elif arg.is_mixed_list and arg.type_attr in node.attrs:
+    elif arg.is_mixed_list and arg.type_attr and arg.type_attr in node.attrs:
         length = len(_checked_attr(node, arg.type_attr, tuple[DType, ...]))
     else:
         lists = sum(other.is_list for other in op.inputs)

@@ -26,13 +26,7 @@ class KernelContext(Protocol):
 
     @property
     def stopped(self) -> bool:
-        """Whether the run has failed or was cancelled. Work on a thread checks this and gives up."""
-
-    def argument(self, index: int) -> Value:
-        """Take a value that was fed to the run."""
-
-    def set_result(self, index: int, value: Value) -> None:
-        """Give a value for the run to return."""
+        """Whether the run has failed or was cancelled. Work on a thread should then give up."""
 
     def resource(self, key: Hashable, create: Callable[[], T]) -> T:
         """State that outlives the run, created on the first request for `key`."""

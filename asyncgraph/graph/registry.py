@@ -84,9 +84,8 @@ def register_op(
     if name in OPS:
         raise AlreadyExistsError(f"the op {name!r} is already registered")
     inputs, outputs = parse_signature(signature)
-    type_attrs = {
-        arg.type_attr: types.pop(arg.type_attr, ANY) for arg in inputs + outputs if arg.type_attr
-    }
+    keys = dict.fromkeys(arg.type_attr for arg in inputs + outputs)
+    type_attrs = {key: types.pop(key, ANY) for key in keys if key}
     if types:
         raise TypeError(f"the signature of {name} has no type attribute {', '.join(types)}")
 

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, Union
 import numpy as np
 
 from asyncgraph.dtypes import DType
+from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.shapes import Shape
 
 if TYPE_CHECKING:
     from asyncgraph.graph.graph import Graph
 
-TensorLike: TypeAlias = Union[  # noqa: UP007 (a forward reference)
+TensorLike: TypeAlias = Union[
     "Tensor", np.ndarray, np.generic, bool, int, float, complex, str, bytes, Sequence[Any]
 ]
 
@@ -114,23 +115,37 @@ class Tensor:
 
     def __getitem__(self, key: Any) -> "Tensor":
         """Index with integers, slices, `...` and `None`, as in NumPy."""
-        begin, end, strides = [], [], []
+        entries: list[tuple[Any, Any, Any]] = []
         kinds = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
         masks = dict.fromkeys(kinds, 0)
         for position, item in enumerate(key if isinstance(key, tuple) else (key,)):
             bit = 1 << position
             if item is None or item is Ellipsis:
                 masks["new_axis_mask" if item is None else "ellipsis_mask"] |= bit
-                item = slice(0, 0)
-            elif not isinstance(item, slice):
+                entries.append((0, 0, 1))
+            elif isinstance(item, slice):
+                masks["begin_mask"] |= bit * (item.start is None)
+                masks["end_mask"] |= bit * (item.stop is None)
+                start, stop = (0 if each is None else each for each in (item.start, item.stop))
+                entries.append((start, stop, 1 if item.step is None else item.step))
+            else:
                 masks["shrink_axis_mask"] |= bit
-                item = slice(item, item + 1)
-            masks["begin_mask"] |= bit if item.start is None else 0
-            masks["end_mask"] |= bit if item.stop is None else 0
-            begin.append(0 if item.start is None else item.start)
-            end.append(0 if item.stop is None else item.stop)
-            strides.append(1 if item.step is None else item.step)
-        return _build("StridedSlice", self, begin, end, strides, **masks) if begin else self
+                entries.append((item, 0, 1))  # The op ignores the end of such an entry.
+        if not entries:
+            return self
+        columns = [[_as_index(part) for part in column] for column in zip(*entries, strict=True)]
+        return _build("StridedSlice", self, *columns, **masks)
+
+
+def _as_index(index: object) -> TensorLike:
+    """As int64, so that any two indices can share a vector."""
+    if isinstance(index, Tensor) and index.dtype and index.dtype.kind == "int" and not index.shape:
+        return index if index.dtype == "int64" else _build("Cast", index, DstT="int64")
+    if isinstance(index, int | np.integer) and not isinstance(index, bool):
+        return np.int64(max(-(2**62), min(int(index), 2**62)))
+    raise InvalidArgumentError(
+        f"cannot index with {index!r}: use integers, slices, ... and None, or ops.gather"
+    )
 
 
 def _as_fraction(operand: TensorLike) -> TensorLike:

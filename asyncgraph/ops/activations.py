@@ -48,12 +48,6 @@ def _zero(dtype: np.dtype[Any]) -> np.ndarray:
     return np.zeros((), dtype)
 
 
-def _rectified(x: Value) -> Value:
-    if x.size >= _MIN_ELEMENTS_TO_CLIP and x.dtype.char in "fd":
-        return x.clip(0, np.inf)
-    return np.maximum(x, _zero(x.dtype))
-
-
 def _relu_inline(features: TensorSpec) -> str | None:
     if features.shape != ():
         return None
@@ -63,7 +57,9 @@ def _relu_inline(features: TensorSpec) -> str | None:
 @op("Relu", _ACTIVATION, T=REAL, shape=same_shape, cost=0.3, inline=_relu_inline)
 def relu(features: Value) -> Value:
     """`max(features, 0)`. NaN stays NaN."""
-    return _rectified(features)
+    if features.size >= _MIN_ELEMENTS_TO_CLIP and features.dtype.char in "fd":
+        return features.clip(0, np.inf)
+    return np.maximum(features, _zero(features.dtype))
 
 
 @op("Relu6", _ACTIVATION, T=REAL, shape=same_shape, cost=0.3)
@@ -84,7 +80,7 @@ def leaky_relu(features: Value, *, alpha: float = 0.2) -> Value:
 
 
 def _exponential_linear(x: Value, alpha: float) -> Value:
-    return _rectified(x) + alpha * (np.exp(np.minimum(x, 0)) - 1)
+    return np.maximum(x, 0) + alpha * (np.exp(np.minimum(x, 0)) - 1)
 
 
 @op("Elu", _ACTIVATION, T=FLOAT, shape=same_shape, cost=3)
@@ -135,6 +131,11 @@ def _softmax_shape(logits: TensorSpec) -> Shape:
 @op("Softmax", "logits: T -> softmax: T", T=FLOAT, shape=_softmax_shape, cost=softmax_cost)
 def softmax(logits: Value) -> Value:
     """`exp(logits)`, scaled to sum to 1 along the last axis."""
+    if logits.itemsize > 2 and 0 < logits.size == logits.shape[-1]:
+        # One row, a server's usual case: broadcasting a number starts sooner than a column.
+        result = np.exp(logits - logits.item(logits.argmax()))
+        result /= np.add.reduce(result, None)
+        return result
     return narrowed(probabilities(logits), logits)
 
 
@@ -156,6 +157,8 @@ def _bias_add_shape(value: TensorSpec, bias: TensorSpec, *, data_format: Layout)
 
 
 def _bias_add_inline(value: TensorSpec, bias: TensorSpec, *, data_format: Layout) -> str | None:
+    if value.shape is not None and len(value.shape) == 2:
+        return "{value} + {bias}[None]"  # For one row the shapes are then equal, which is quicker.
     return "{value} + {bias}" if data_format == "NHWC" else None
 
 

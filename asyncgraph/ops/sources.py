@@ -1,4 +1,4 @@
-"""Where values enter and leave a graph: constants, placeholders, arguments and results."""
+"""Where values enter and leave a graph: constants, placeholders and results."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -10,7 +10,6 @@ from asyncgraph.dtypes import DType, DTypeLike, as_dtype
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph import builder
 from asyncgraph.graph.attrs import ShapeAttr
-from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.registry import Role
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor
@@ -79,11 +78,6 @@ def placeholder_with_default(input: Value, *, shape: ShapeAttr) -> Value:
     return input
 
 
-@op("_Arg", "-> output: T", shape=_declared_shape, cost=0, role=Role.BORDER)
-def _argument(*, index: int, shape: ShapeAttr = _ANY_SHAPE, context: KernelContext) -> Value:
-    return context.argument(index)
-
-
 @op("_Retval", "input: T ->", shape=None, cost=0, role=Role.BORDER)
-def _result(input: Value, *, index: int, context: KernelContext) -> None:
-    context.set_result(index, input)
+def _result(input: Value, *, index: int) -> None:
+    """Marks its input as a result of the run. The executor collects it from the input's slot."""

@@ -1,10 +1,23 @@
 """What the simplifying passes share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.traversal import topological_order
+
+
+class Names:
+    """Gives out names for new nodes, the same ones every time."""
+
+    def __init__(self, taken: Iterable[str]) -> None:
+        self._taken = set(taken)
+
+    def claim(self, wanted: str) -> str:
+        while wanted in self._taken:
+            wanted += "_"
+        self._taken.add(wanted)
+        return wanted
 
 
 class Redirects:

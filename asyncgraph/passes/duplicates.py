@@ -46,4 +46,4 @@ def _comparable(value: Any) -> Hashable:
         return value.dtype, value.shape, content
     if isinstance(value, tuple):
         return tuple(map(_comparable, value))
-    return value.hex() if isinstance(value, float) else value  # type: ignore[no-any-return]
+    return value.hex() if isinstance(value, float) else value

@@ -11,7 +11,7 @@ from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.traversal import topological_order
-from asyncgraph.passes._rewrite import Redirects
+from asyncgraph.passes._rewrite import Names, Redirects
 from asyncgraph.passes.prune import prune
 from asyncgraph.shapes import element_count
 from asyncgraph.values import snapshot
@@ -35,7 +35,7 @@ def fold_constants(graph: Graph, *, keep: Set[str]) -> Graph:
 
 class _Folder:
     def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+        self._names = Names(graph.nodes)
         self._constants: dict[Port, NodeFacts] = {}
         self._redirects = Redirects()
         self._bytes_left = MAX_TOTAL_BYTES
@@ -74,7 +74,7 @@ class _Folder:
         constants = []
         for output, value in enumerate(result if facts.bound.returns_sequence else [result]):
             # Output 0 takes over the name, and with it the control edges.
-            name = self._graph.unique_name(f"{node.name}/_{output}") if output else node.name
+            name = self._names.claim(f"{node.name}/_{output}") if output else node.name
             if output:
                 self._redirects.tensors[Port(node.name, output)] = Port(name)
             attrs = {"dtype": facts.outputs[output].dtype, "value": snapshot(np.asarray(value))}

@@ -7,7 +7,7 @@ from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.backend import FUSED_OP, Region, find_backend
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.passes._rewrite import Redirects
+from asyncgraph.passes._rewrite import Names, Redirects
 from asyncgraph.passes.prune import prune
 from asyncgraph.passes.regions import choose_regions, is_free_constant
 
@@ -29,10 +29,10 @@ def fuse_regions(graph: Graph, regions: Sequence[Sequence[Node]], backend: str) 
             if port.node in region_of and region_of[port.node] != region_of.get(node.name):
                 outputs[region_of[port.node]][port] = None
 
-    redirects = Redirects()
+    names, redirects = Names(graph.nodes), Redirects()
     nodes = [node for node in graph.nodes.values() if node.name not in region_of]
     for members, ports in zip(regions, outputs, strict=True):
-        fused = _fused_node(graph, facts, members, tuple(ports), backend)
+        fused = _fused_node(graph, facts, names, members, tuple(ports), backend)
         nodes.append(fused)
         redirects.nodes.update((member.name, fused.name) for member in members)
         redirects.tensors.update(
@@ -44,6 +44,7 @@ def fuse_regions(graph: Graph, regions: Sequence[Sequence[Node]], backend: str) 
 def _fused_node(
     graph: Graph,
     facts: Mapping[str, NodeFacts],
+    names: Names,
     members: Sequence[Node],
     outputs: tuple[Port, ...],
     backend: str,
@@ -62,9 +63,7 @@ def _fused_node(
             source = graph.nodes[port.node]
             if not is_free_constant(source):
                 spec = facts[port.node].outputs[port.output]
-                name = (
-                    graph.unique_name(f"{port.node}/_{port.output}") if port.output else port.node
-                )
+                name = names.claim(f"{port.node}/_{port.output}") if port.output else port.node
                 attrs = {"dtype": spec.dtype, "shape": ShapeAttr(spec.shape)}
                 source = Node(name, "Placeholder", attrs=attrs)
                 inputs.append(port)
@@ -81,5 +80,5 @@ def _fused_node(
         "Toutputs": tuple(facts[name].outputs[output].dtype for name, output in outputs),
         "region": Region(inner, tuple(placeholders), outputs, backend),
     }
-    name = graph.unique_name(f"{members[-1].name}/fused")
+    name = names.claim(f"{members[-1].name}/fused")
     return Node(name, FUSED_OP, tuple(inputs), tuple(outer_controls), fused_attrs)

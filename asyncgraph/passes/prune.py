@@ -1,6 +1,7 @@
 """Cut a graph down to what one run needs."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from asyncgraph.analysis.static import require_supported_ops
@@ -13,7 +14,7 @@ from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec
 from asyncgraph.graph.traversal import topological_order
-from asyncgraph.passes._rewrite import Redirects
+from asyncgraph.passes._rewrite import Names, Redirects
 
 _PLACEHOLDERS = ("Placeholder", "PlaceholderWithDefault")
 
@@ -21,7 +22,9 @@ _PLACEHOLDERS = ("Placeholder", "PlaceholderWithDefault")
 class Subgraph(NamedTuple):
     graph: Graph
     feed_specs: list[TensorSpec]  # what each feed must be converted to and checked against
-    roots: frozenset[str]  # the nodes that a run is for, which later passes must keep
+    arguments: dict[str, int]  # its placeholders, and the position of the feed that each takes
+    results: list[str]  # its `_Retval` nodes, one per fetch
+    targets: list[str]
 
 
 def prune(graph: Graph, *, keep: Iterable[str]) -> Graph:
@@ -32,7 +35,7 @@ def prune(graph: Graph, *, keep: Iterable[str]) -> Graph:
 def extract_subgraph(
     graph: Graph, feeds: Sequence[Port], fetches: Sequence[Port], targets: Sequence[str]
 ) -> Subgraph:
-    """Keep what the fetches and targets need, with an `_Arg` per feed and a `_Retval` per fetch.
+    """Keep what fetches and targets need, with a placeholder per feed and a `_Retval` per fetch.
 
     Refuses the run if it needs an unsupported op or a placeholder that is not fed.
     """
@@ -41,19 +44,20 @@ def extract_subgraph(
     fed_placeholders = {port.node for port in feeds if graph.nodes[port.node].op in _PLACEHOLDERS}
 
     def needs(node: Node) -> list[str]:
-        names = [port.node for port in node.inputs if port not in fed]
-        return names + [name for name in node.control_inputs if name not in fed_placeholders]
+        producers = [port.node for port in node.inputs if port not in fed]
+        return producers + [name for name in node.control_inputs if name not in fed_placeholders]
 
-    wanted = [port.node for port in fetches if port not in fed]
-    wanted += [name for name in targets if name not in fed_placeholders]
+    targets = [name for name in targets if name not in fed_placeholders]
+    wanted = [port.node for port in fetches if port not in fed] + targets
     needed = topological_order(graph.nodes, wanted, needs)
     require_supported_ops(needed)
+    specs = _feed_specs(graph, feeds, needed)
     _require_fed(needed)
 
     result = graph.with_nodes(())
-    taken = {node.name for node in needed}
+    names = Names(node.name for node in needed)
     redirects = Redirects()
-    specs = _feed_specs(graph, feeds, needed)
+    arguments = {}
     read = {port for node in needed for port in node.inputs if port in fed}
     for index, (port, spec) in enumerate(zip(feeds, specs, strict=True)):
         if spec.dtype is None and port not in fetches and port not in read:
@@ -61,20 +65,22 @@ def extract_subgraph(
         if spec.dtype is None:
             raise InvalidArgumentError(f"cannot feed {str(port)!r}: nothing says what dtype it has")
         # Keeping the name where it is free makes for better messages.
-        name = _free_name(port.node if port.output == 0 else f"{port.node}/_{port.output}", taken)
-        attrs = {"T": spec.dtype, "index": index, "shape": ShapeAttr(spec.shape)}
-        result.add(Node(name, "_Arg", attrs=attrs))
+        name = names.claim(port.node if port.output == 0 else f"{port.node}/_{port.output}")
+        attrs = {"dtype": spec.dtype, "shape": ShapeAttr(spec.shape)}
+        result.add(Node(name, "Placeholder", attrs=attrs))
+        arguments[name] = index
         redirects.tensors[port] = Port(name)
         if port.node in fed_placeholders:
             redirects.nodes[port.node] = name
     for node in needed:
+        if node.op == "PlaceholderWithDefault":  # It is not fed, so it is just its default.
+            node = replace(node, op="Identity", attrs={})
         result.add(redirects.apply(node))
 
-    roots = [name for name in targets if name not in fed_placeholders]
-    for index, port in enumerate(fetches):
-        roots.append(_free_name(f"_retval_{index}", taken))
-        result.add(Node(roots[-1], "_Retval", (redirects.port(port),), attrs={"index": index}))
-    return Subgraph(result, specs, frozenset(roots))
+    results = [names.claim(f"_retval_{index}") for index in range(len(fetches))]
+    for index, (name, port) in enumerate(zip(results, fetches, strict=True)):
+        result.add(Node(name, "_Retval", (redirects.port(port),), attrs={"index": index}))
+    return Subgraph(result, specs, arguments, results, targets)
 
 
 def _require_fed(needed: Sequence[Node]) -> None:
@@ -118,10 +124,3 @@ def _declared_dtype(node: Node, port: Port) -> DType | None:
         return None
     bound = bind(node, [TensorSpec(None, is_ref=True)] * len(node.inputs))
     return output_spec(node, bound.unknown_outputs(), port).dtype
-
-
-def _free_name(wanted: str, taken: set[str]) -> str:
-    while wanted in taken:
-        wanted += "_"
-    taken.add(wanted)
-    return wanted

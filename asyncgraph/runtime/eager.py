@@ -12,6 +12,14 @@ T = TypeVar("T")
 _HANDED_OVER = object()
 
 
+def start(coroutine: Coroutine[Any, Any, Any]) -> Any:
+    """Run `coroutine` until it ends or waits, and give its result or else a `Suspended`."""
+    try:
+        return Suspended(coroutine, coroutine.send(None))
+    except StopIteration as returned:
+        return returned.value
+
+
 class Suspended(Coroutine[Any, Any, T]):
     """The rest of a coroutine that has yielded `waiting_for`, in a form that a task can run.
 

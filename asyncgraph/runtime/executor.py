@@ -1,28 +1,44 @@
 """Runs a whole graph, node for node, from those with no inputs until nothing is outstanding."""
 
+import asyncio
 import weakref
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
-
-import numpy as np
 
 from asyncgraph.graph.graph import Graph
 from asyncgraph.runtime.cpu import usable_cores
+from asyncgraph.runtime.eager import Suspended, start
 from asyncgraph.runtime.iteration import Iteration
 from asyncgraph.runtime.pool import ThreadPool
+from asyncgraph.runtime.quiet import ERROR_STATE, QUIET
 from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.runtime.run import Run
 from asyncgraph.runtime.stats import StepStats
 from asyncgraph.runtime.steps import Layout
+from asyncgraph.values import Value
 
 
-async def execute(layout: Layout, run: Run, stats: StepStats | None) -> None:
-    """Drive `run` from the caller's task. If this raises, the caller must `unwind` the run."""
+async def execute(
+    layout: Layout, arguments: Sequence[Value], run: Run, stats: StepStats | None
+) -> list[Value | None]:
+    """Drive `run` from the caller's task, and give the layout's results; `None` for a dead one.
+
+    If this raises, the caller must `unwind` the run.
+    """
     run.raise_if_failed()
-    iteration = Iteration(layout, run, stats)
-    # TensorFlow overflows and divides by zero in silence. This setting is a context variable, so
-    # the run's tasks and threads inherit it and other tasks never see it.
-    with np.errstate(all="ignore"):
+    callers_state = ERROR_STATE.set(QUIET)
+    try:
+        if layout.lone_region is not None and stats is None:
+            # With nothing to schedule, the bookkeeping would be a third of a small run's time.
+            program, inputs, outputs = layout.lone_region
+            if run.should_yield():
+                await run.wait(run.time_slice.join_line())
+            values = start(program.run(list(map(arguments.__getitem__, inputs)), run))
+            if type(values) is Suspended:
+                values = await run.wait_for(asyncio.create_task(values))
+            return list(map(values.__getitem__, outputs))
+
+        iteration = Iteration(layout, arguments, run, stats)
         while iteration.ready or run.pending:
             if not iteration.ready:
                 await run.wait()
@@ -30,7 +46,10 @@ async def execute(layout: Layout, run: Run, stats: StepStats | None) -> None:
             if run.should_yield():
                 await run.wait(run.time_slice.join_line())
             iteration.advance()
+    finally:
+        ERROR_STATE.reset(callers_state)
     run.raise_if_failed()
+    return list(map(iteration.result, layout.result_steps))
 
 
 class Executor:
@@ -60,7 +79,7 @@ class Executor:
         """
         run = Run(self._pool, self._resources, timeout, rendezvous)
         try:
-            await execute(self._layout, run, stats)
+            await execute(self._layout, (), run, stats)
         except BaseException as error:
             await run.unwind(error)
             raise

@@ -11,7 +11,7 @@ All of this state belongs to one iteration of one frame. A graph without loops h
 
 import asyncio
 import functools
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
 from time import perf_counter
 from typing import Any
 
@@ -23,27 +23,38 @@ from asyncgraph.graph.failures import blame, node_error
 from asyncgraph.graph.registry import Role
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops.variables import Variable
-from asyncgraph.runtime.eager import Suspended
+from asyncgraph.runtime.eager import Suspended, start
 from asyncgraph.runtime.run import Run
 from asyncgraph.runtime.stats import NodeStats, StepStats
 from asyncgraph.runtime.steps import Layout, Step
 from asyncgraph.values import Value
 
-_MERGE = Role.MERGE  # Looking up an enum's member is slow.
+# Looking up an enum's member, or anything in NumPy's namespace, is slow.
+_MERGE = Role.MERGE
+_VALUE_TYPES = (np.generic, np.ndarray)
 
 
 class Iteration:
     __slots__ = ("_dead", "_merges", "_missing", "_run", "_slots", "_stats", "_steps", "ready")
 
-    def __init__(self, layout: Layout, run: Run, stats: StepStats | None) -> None:
+    def __init__(
+        self, layout: Layout, arguments: Sequence[Value], run: Run, stats: StepStats | None
+    ) -> None:
         self._steps = layout.steps
         self._run = run
         self._stats = stats
         self._missing = layout.missing.copy()
         self._slots: list[Value] = [None] * layout.slot_count
+        for slot, position in layout.argument_slots:
+            self._slots[slot] = arguments[position]
         self._dead: set[int] = set()
         self._merges: dict[int, int] = {}  # how many more dead inputs each can take; 0 once fired
         self.ready = layout.roots.copy()
+
+    def result(self, step: Step) -> Value | None:
+        """The input of one of the layout's `result_steps`, or `None` if it is dead."""
+        value = self._slots[step.slots.start]
+        return value.read() if step.reads and value is not None else value
 
     def advance(self) -> None:
         """Start ready steps, at least one, until none is left or the time slice ends."""
@@ -55,9 +66,11 @@ class Iteration:
             inputs = slots[step.slots]
             slots[step.slots] = step.blank
             try:
-                if not (step.is_simple and is_untimed) or step.index in dead:
-                    self._start(step, inputs)
-                elif step.cost is None and step.weigh(inputs) > HEAVY:
+                if (
+                    not (step.is_simple and is_untimed)
+                    or step.index in dead
+                    or (step.cost is None and step.weigh(inputs) > HEAVY)
+                ):
                     self._start(step, inputs)
                 else:
                     # What `_start` and `_finish` come to for most nodes, at a third of the cost.
@@ -96,31 +109,21 @@ class Iteration:
                 if inputs[position] is not None:
                     inputs[position] = inputs[position].read()
 
-        kernel = step.kernel
-        if step.needs_context:
-            kernel = functools.partial(kernel, context=self._run)
+        context = {"context": self._run} if step.needs_context else {}
         is_heavy = not is_dead and step.weigh(inputs) > HEAVY
-        if step.facts.bound.op.waits:
-            coroutine = kernel(*inputs)
-            inputs.clear()  # The kernel alone decides how long they live.
-            self._start_coroutine(step, coroutine, started, is_dead)
-        elif is_heavy:
-            finish = functools.partial(self._finish_later, step, started, is_dead)
-            self._run.own(self._run.offload(kernel, *inputs), finish)
-        else:
-            self._finish(step, kernel(*inputs), started, is_dead)
-
-    def _start_coroutine(
-        self, step: Step, coroutine: Coroutine[Any, Any, Any], started: float, is_dead: bool
-    ) -> None:
-        try:
-            waiting_for = coroutine.send(None)
-        except StopIteration as returned:
-            result = returned.value
-        else:
-            finish = functools.partial(self._finish_later, step, started, is_dead)
-            self._run.start_task(Suspended(coroutine, waiting_for), finish)
+        later = functools.partial(self._finish_later, step, started, is_dead)
+        if is_heavy and not step.waits:
+            self._run.own(
+                self._run.offload(functools.partial(step.kernel, *inputs, **context)), later
+            )
             return
+        result = step.kernel(*inputs, **context)
+        if step.waits:
+            inputs.clear()  # The kernel alone decides how long they live.
+            result = start(result)
+            if type(result) is Suspended:
+                self._run.own(asyncio.create_task(result), later)
+                return
         self._finish(step, result, started, is_dead)
 
     def _finish_later(
@@ -133,35 +136,35 @@ class Iteration:
 
     def _finish(self, step: Step, result: Any, started: float, is_dead: bool) -> None:
         outputs = result if step.returns_sequence else (result,) * len(step.edges)
-        if not isinstance(outputs, list | tuple) or len(outputs) != len(step.edges):
+        if not isinstance(outputs, (list, tuple)) or len(outputs) != len(step.edges):
             raise errors.InternalError(f"did not give a sequence of {len(step.edges)} outputs")
         for index, value in enumerate(outputs):
-            _check_output(step, index, value)
+            if getattr(value, "dtype", None) is not step.dtypes[index]:
+                _check_output(step, index, value)
         if self._stats is not None and not is_dead:
             node = step.facts.node
             self._stats.nodes.append(NodeStats(node.name, node.op, started, perf_counter()))
         self._deliver(step, [DEAD] * len(outputs) if is_dead else outputs, is_dead)
 
     def _deliver(self, step: Step, outputs: Sequence[Value], is_dead: bool) -> None:
-        steps = self._steps
-        for value, edges in zip(outputs, step.edges, strict=True):
-            for slot, reader in edges:
+        steps, missing = self._steps, self._missing
+        for index, value in enumerate(outputs):
+            for slot, reader in step.edges[index]:
                 if steps[reader].role is _MERGE and not self._decides_merge(reader, value):
                     continue
                 if value is DEAD:
                     self._dead.add(reader)
                 else:
                     self._slots[slot] = value
-                self._arrive(reader)
+                missing[reader] -= 1
+                if not missing[reader]:
+                    self.ready.append(reader)
         for reader in step.control_edges:
             if is_dead and steps[reader].role is not _MERGE:
                 self._dead.add(reader)
-            self._arrive(reader)
-
-    def _arrive(self, reader: int) -> None:
-        self._missing[reader] -= 1
-        if not self._missing[reader]:
-            self.ready.append(reader)
+            missing[reader] -= 1
+            if not missing[reader]:
+                self.ready.append(reader)
 
     def _decides_merge(self, merge: int, value: Value) -> bool:
         """Only the first live input counts, or the last one if all are dead."""
@@ -174,8 +177,8 @@ class Iteration:
 
 def _check_output(step: Step, index: int, value: Any) -> None:
     spec = step.facts.outputs[index]
-    if isinstance(value, Variable if spec.is_ref else (np.generic, np.ndarray)):
-        if value.dtype == step.dtypes[index]:
+    if isinstance(value, Variable if spec.is_ref else _VALUE_TYPES):
+        if spec.dtype is not None and value.dtype == spec.dtype.dtype:
             return
     elif value is DEAD and step.role in (Role.SWITCH, Role.TRANSFER):
         return

@@ -12,7 +12,7 @@ task is never cancelled from here, so a `CancelledError` that reaches it is alwa
 import asyncio
 import contextlib
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -46,9 +46,7 @@ class Run:
         "_timeout",
         "_timer",
         "_wakeup",
-        "arguments",
         "pending",
-        "results",
         "stopped",
         "time_slice",
     )
@@ -70,8 +68,6 @@ class Run:
         self._error: GraphError | None = None
         self.time_slice = TimeSlice.of_running_loop()
         self.pending: set[asyncio.Future[Any]] = set()
-        self.arguments: list[Value] = []
-        self.results: dict[int, Value] = {}
         self.stopped = False
         if timeout is not None and not timeout > 0:
             if timeout != timeout:
@@ -99,11 +95,6 @@ class Run:
         future.add_done_callback(finish)
         if self.stopped:
             future.cancel()
-
-    def start_task(
-        self, coroutine: Coroutine[Any, Any, T], on_done: Callable[[asyncio.Future[T]], None]
-    ) -> None:
-        self.own(self.time_slice.loop.create_task(coroutine), on_done)
 
     async def wait(self, wakeup: asyncio.Future[None] | None = None) -> None:
         """Sleep until something that the run owns is done, or until `wakeup` is."""
@@ -199,13 +190,6 @@ class Run:
         self.fail(errors.DeadlineExceededError(f"the run did not end within {self._timeout} s"))
 
     # For kernels: see `KernelContext`
-
-    def argument(self, index: int) -> Value:
-        value, self.arguments[index] = self.arguments[index], None
-        return value
-
-    def set_result(self, index: int, value: Value) -> None:
-        self.results[index] = value
 
     def resource(self, key: Hashable, create: Callable[[], T]) -> T:
         found: T | None = self._resources.get(key)

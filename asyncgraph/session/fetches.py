@@ -14,10 +14,12 @@ from asyncgraph.values import Value
 # A fetch or a feed's key in a form that hashes quickly. Names are resolved only when planning.
 Key: TypeAlias = str | Port | Node
 
+_LEAVES = (str, Tensor, Node)
+
 
 def flatten(fetches: Any, graph: Graph, keys: list[Key]) -> list[Key]:
     """Append the leaves of `fetches` to `keys`."""
-    if isinstance(fetches, Tensor | str | Node):
+    if isinstance(fetches, _LEAVES):
         keys.append(key_of(fetches, graph))
     elif isinstance(fetches, list | tuple | Mapping):
         for item in fetches.values() if isinstance(fetches, Mapping) else fetches:
@@ -36,7 +38,7 @@ def key_of(item: Tensor | str | Node, graph: Graph) -> Key:
 
 
 def unflatten(fetches: Any, values: Iterator[Value]) -> Any:
-    if isinstance(fetches, Tensor | str | Node):
+    if isinstance(fetches, _LEAVES):
         return next(values)
     if isinstance(fetches, Mapping):
         return {key: unflatten(item, values) for key, item in fetches.items()}

@@ -22,6 +22,7 @@ from asyncgraph.runtime.pool import ThreadPool, uncancellable_future
 from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.runtime.run import Run
 from asyncgraph.runtime.stats import StepStats
+from asyncgraph.session.feeds import by_key, convert_feeds
 from asyncgraph.session.fetches import copy_in_place, flatten, key_of, shared_positions, unflatten
 from asyncgraph.session.plan import Plan, Request
 from asyncgraph.session.plan_cache import PlanCache
@@ -88,19 +89,18 @@ class Session:
         kernel that had begun on a thread runs to its end. A `rendezvous` is aborted in each case.
         """
         graph = self.graph
-        fed = {key_of(key, graph): value for key, value in feeds.items()} if feeds else {}
-        request = Request(tuple(flatten(fetches, graph, [])), frozenset(fed))
+        fed = {} if feeds is None else by_key(feeds, graph)
+        request = (tuple(flatten(fetches, graph, [])), frozenset(fed))
         run = Run(self._kernel_pool, self._resources, timeout, rendezvous)
         self._runs.add(run)
         try:
             self._require_open()
             plan = self._plans.get(request) or await self._new_plan(request, run)
-            if plan.conversion_size(fed) > _MAX_ELEMENTS_COPIED_INLINE:
-                run.arguments = await run.wait_for(run.offload(plan.arguments, fed))
-            else:
-                run.arguments = plan.arguments(fed)
-            await execute(plan.layout, run, stats)
-            values = plan.values(run.results)
+            arguments = convert_feeds(plan.feeds, fed, _MAX_ELEMENTS_COPIED_INLINE)
+            if arguments is None:
+                arguments = await run.wait_for(run.offload(convert_feeds, plan.feeds, fed))
+                assert arguments is not None
+            values = plan.fetched(await execute(plan.layout, arguments, run, stats))
             if shared := shared_positions(values):
                 if sum(values[position].size for position in shared) > _MAX_ELEMENTS_COPIED_INLINE:
                     await run.wait_for(run.offload(copy_in_place, values, shared))
@@ -120,7 +120,7 @@ class Session:
         """The code that is generated for a run with these fetches and these tensors fed."""
         self._require_open()
         fed = frozenset(key_of(key, self.graph) for key in feeds)
-        request = Request(tuple(flatten(fetches, self.graph, [])), fed)
+        request = (tuple(flatten(fetches, self.graph, [])), fed)
         plan = self._plans.get(request) or await asyncio.wrap_future(self._plans.prepare(request))
         return "\n".join(f"# {name!a}\n{each.source}" for name, each in plan.programs.items())
 

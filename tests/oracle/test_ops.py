@@ -31,10 +31,9 @@ def tensorflows_answer(row):
     def tensor(value):
         return [tensor(item) for item in value] if isinstance(value, list) else tf.constant(value)
 
-    inputs = {
-        arg.name: tensor(value) for arg, value in zip(OPS[row.op].inputs, row.inputs, strict=True)
-    }
-    result = getattr(tf.raw_ops, row.op)(**inputs, **row.attrs)
+    # By position, past the wrapper that insists on keywords: it renames some arguments.
+    attrs = {"axis" if key == "squeeze_dims" else key: value for key, value in row.attrs.items()}
+    result = getattr(tf.raw_ops, row.op).__wrapped__(*map(tensor, row.inputs), **attrs)
     return [each.numpy() for each in tf.nest.flatten(result)]
 
 

@@ -1,0 +1,54 @@
+# Each target creates the virtual environment that it needs. Only `make oracle` and `make bench`
+# install TensorFlow, into one of their own.
+
+PYTHON ?= python3
+
+.PHONY: demo test lint oracle bench train generate protos clean
+
+demo: .venv/.installed
+	@.venv/bin/python examples/digits/demo.py
+
+test: .venv/.installed-test
+	.venv/bin/pytest -q --ignore=tests/oracle $(ARGS)
+
+lint: .venv/.installed-lint
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+oracle: .venv-oracle/.installed
+	.venv-oracle/bin/pytest -q tests/oracle $(ARGS)
+
+bench: .venv-oracle/.installed
+	.venv-oracle/bin/python -m benchmarks $(ARGS)
+
+train: .venv/.installed-examples
+	.venv/bin/python examples/digits/train.py
+
+generate: .venv/.installed-test
+	.venv/bin/python scripts/generate.py
+
+# An old compiler, because its output works with the oldest protobuf that we declare and all later.
+protos:
+	$(PYTHON) -m venv .venv-protoc
+	.venv-protoc/bin/pip install -q grpcio-tools==1.62.3
+	.venv-protoc/bin/python -m grpc_tools.protoc -Iasyncgraph/_protos=protos \
+		--python_out=. --pyi_out=. protos/*.proto
+
+clean:
+	rm -rf .venv .venv-oracle .venv-protoc
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install -q -e .
+	@touch $@
+
+.venv/.installed-%: .venv/.installed
+	.venv/bin/pip install -q -e ".[$*]"
+	@touch $@
+
+.venv-oracle/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv-oracle
+	.venv-oracle/bin/pip install -q -e ".[test,oracle,examples]"
+	@touch $@

@@ -1,0 +1,3 @@
+from asyncgraph.cli import main
+
+main()

@@ -1,0 +1,117 @@
+"""Reading the values that `--input` names."""
+
+import io
+import json
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from asyncgraph.analysis.interface import likely_inputs
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.formats.files import explained_os_errors
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Port
+
+_SUFFIXES = (".npy", ".npz", ".json")
+_NUMPY_MAGIC = (b"\x93NUMPY", b"PK\x03\x04")
+
+# All that NumPy's readers let out when a file is damaged.
+_NUMPY_ERRORS = (
+    ValueError,
+    EOFError,
+    OSError,
+    SyntaxError,
+    RuntimeError,
+    tokenize.TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+def read_feeds(graph: Graph, options: Sequence[str]) -> dict[str, Any]:
+    """Each option is `SOURCE` or `NAME=SOURCE`, where a source is a file or JSON text."""
+    feeds = {}
+    for option in options:
+        for name, value in _named_values(graph, option):
+            port = str(Port.parse(name))
+            if port in feeds:
+                raise InvalidArgumentError(f"{port!r} is given twice")
+            feeds[port] = value
+    return feeds
+
+
+def _named_values(graph: Graph, option: str) -> Iterator[tuple[str, Any]]:
+    name, equals, source = option.partition("=")
+    if not equals or option.lstrip().startswith(("[", "{", '"')) or _is_file(option):
+        name, source = "", option
+    content = _read(source)
+    if not isinstance(content, dict):
+        yield name or _only_input(graph, source), content
+    elif list(content) == ["arr_0"] and "arr_0" not in graph.nodes:  # np.savez(path, array)
+        yield name or _only_input(graph, source), content["arr_0"]
+    elif not name:
+        yield from content.items()
+    elif name in content or len(content) == 1:
+        yield name, content.get(name, next(iter(content.values())))
+    else:
+        raise InvalidArgumentError(f"{source} has no value {name!r}, only {list(content)}")
+
+
+def _only_input(graph: Graph, source: str) -> str:
+    inputs = likely_inputs(graph)
+    required = [port for port in inputs if graph.nodes[port.node].op == "Placeholder"] or inputs
+    if len(required) != 1:
+        names = ", ".join(port.node for port in inputs) or "none"
+        raise InvalidArgumentError(
+            f"say which tensor {source} is for, with --input NAME={source}; "
+            f"the model's inputs are: {names}"
+        )
+    return str(required[0])
+
+
+def _read(source: str) -> Any:
+    """A value, or a dict of values by name."""
+    if not (source.lower().endswith(_SUFFIXES) or _is_file(source)):
+        return _parse_json(source, f"{source!r} is not a file, and")
+    with explained_os_errors("read", Path(source)):
+        data = Path(source).read_bytes()
+    if data.startswith(_NUMPY_MAGIC) or source.lower().endswith((".npy", ".npz")):
+        return _parse_numpy(data, source)
+    return _parse_json(data, source)
+
+
+def _is_file(source: str) -> bool:
+    try:
+        return bool(source) and Path(source).exists()
+    except OSError:  # JSON text can be too long for a file's name.
+        return False
+
+
+def _parse_numpy(data: bytes, source: str) -> Any:
+    if not data.startswith(_NUMPY_MAGIC):
+        raise InvalidArgumentError(f"{source} is not a .npy or .npz file")
+    try:
+        loaded = np.load(io.BytesIO(data), allow_pickle=False)  # A pickle could run code.
+        return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
+    except _NUMPY_ERRORS as error:
+        raise InvalidArgumentError(f"cannot read {source}: {error}") from error
+
+
+def _parse_json(text: str | bytes, subject: str) -> Any:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        result: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in result:
+                raise InvalidArgumentError(f"{key!r} is given twice")
+            result[key] = value
+        return result
+
+    try:
+        return json.loads(text, object_pairs_hook=without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise InvalidArgumentError(f"{subject} is not valid JSON: {error}") from error

@@ -1,0 +1,70 @@
+"""`asyncgraph inspect`."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from asyncgraph.analysis.interface import likely_inputs, likely_outputs
+from asyncgraph.analysis.static import unsupported_ops
+from asyncgraph.cli.options import DEFAULT_LIMITS, MaxConstantBytes, Model
+from asyncgraph.cli.terminal import printable
+from asyncgraph.errors import GraphError
+from asyncgraph.formats.files import load_graph
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Port
+from asyncgraph.limits import Limits
+
+_MAX_TENSORS_SHOWN = 50
+
+
+def inspect(
+    model: Model, max_constant_bytes: MaxConstantBytes = DEFAULT_LIMITS.max_constant_bytes
+) -> None:
+    """Show a model's inputs, outputs, op counts and unsupported ops."""
+    graph = load_graph(model, limits=Limits(max_constant_bytes=max_constant_bytes))
+    in_functions = [node for function in graph.functions.values() for node, _ in function.body]
+    nodes = [*graph.nodes.values(), *in_functions]
+    counts = Counter(node.op for node in nodes)
+
+    console = Console(highlight=False)
+    summary = f"{model}: {len(graph.nodes):,} nodes"
+    if graph.functions:
+        summary += f", and {len(in_functions):,} in {len(graph.functions):,} functions"
+    console.print(Text(printable(summary)), soft_wrap=True)
+    _show(console, "Inputs", _tensor_rows(graph, likely_inputs(graph)))
+    _show(console, "Outputs", _tensor_rows(graph, likely_outputs(graph)))
+    _show(console, "Ops", [(op, f"{count:,}") for op, count in counts.most_common()])
+    _show(
+        console,
+        "Unsupported ops",
+        [
+            (op, f"{len(names):,}, such as {names[0]}")
+            for op, names in unsupported_ops(nodes).items()
+        ],
+    )
+
+
+def _tensor_rows(graph: Graph, ports: list[Port]) -> list[tuple[str, str]]:
+    rows = []
+    for port in ports[:_MAX_TENSORS_SHOWN]:
+        try:
+            description = str(graph.spec(port))
+        except GraphError as error:
+            description = "invalid: " + str(error).partition("\n")[0]
+        rows.append((str(port), description))
+    if len(ports) > len(rows):
+        rows.append((f"and {len(ports) - len(rows):,} more", ""))
+    return rows
+
+
+def _show(console: Console, title: str, rows: Iterable[tuple[str, str]]) -> None:
+    table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
+    table.add_column(overflow="fold")
+    table.add_column(overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    console.print(Text(f"\n{title}", style="bold"))
+    console.print(table if table.row_count else "  none")

@@ -1,0 +1,71 @@
+"""Converting and checking fed values."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from asyncgraph.errors import GraphError, InvalidArgumentError
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Port
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.session.fetches import Key, key_of
+from asyncgraph.shapes import compatible, format_shape
+from asyncgraph.values import Value, read_only, to_value
+
+
+class Feed:
+    """One tensor that a plan is fed. It remembers the form of the last value that fitted."""
+
+    __slots__ = ("dtype", "key", "port", "shape", "spec")
+
+    def __init__(self, key: Key, port: Port, spec: TensorSpec) -> None:
+        self.key = key
+        self.port = port
+        self.spec = spec
+        self.dtype: np.dtype[Any] | None = None
+        self.shape: tuple[int, ...] | None = None
+
+    def convert(self, given: Any) -> Value:
+        try:
+            value = to_value(given, self.spec.dtype)
+            if value.shape != self.shape and not compatible(value.shape, self.spec.shape):
+                raise InvalidArgumentError(f"the value has shape {format_shape(value.shape)}")
+        except GraphError as error:
+            message = f"cannot feed {str(self.port)!r}, which is {self.spec}: {error}"
+            raise type(error)(message, node=self.port.node) from None
+        self.shape = value.shape
+        if value.ndim and not value.dtype.hasobject:  # Others always need converting.
+            self.dtype = value.dtype
+        return value
+
+
+def by_key(feeds: Mapping[Any, Any], graph: Graph) -> dict[Key, Any]:
+    fed = {}
+    try:
+        items = feeds.items()
+    except AttributeError:
+        raise InvalidArgumentError("feeds must map tensors or their names to values") from None
+    for key, value in items:
+        fed[key if type(key) is str else key_of(key, graph)] = value
+    return fed
+
+
+def convert_feeds(
+    feeds: Sequence[Feed], fed: Mapping[Key, Any], max_elements: float = math.inf
+) -> list[Value] | None:
+    """The values in the plan's order, or `None` if that means copying more than `max_elements`."""
+    values = []
+    for feed in feeds:
+        value = fed[feed.key]
+        if type(value) is not np.ndarray:
+            value = feed.convert(value)
+        elif value.dtype is not feed.dtype or value.shape != feed.shape or not value.ndim:
+            if feed.spec.dtype and value.dtype != feed.spec.dtype.dtype:
+                max_elements -= value.size
+                if max_elements < 0:
+                    return None
+            value = feed.convert(value)
+        values.append(read_only(value))
+    return values

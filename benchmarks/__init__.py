@@ -1,0 +1,1 @@
+"""Benchmarks beside TensorFlow. `make bench` runs them; `docs/performance.md` has the results."""

@@ -1,0 +1,79 @@
+"""Time one graph file in both runtimes, turn about."""
+
+import gc
+import statistics
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+
+import asyncgraph as ag
+from benchmarks import peer
+
+ROUNDS = 9
+SECONDS_PER_ROUND = 0.15
+
+
+@dataclass
+class Comparison:
+    """Medians over the rounds. The speed is the median of each round's own ratio."""
+
+    ours: float
+    theirs: float
+    speed: float
+    optimised_away_by: list[str]
+
+
+async def compare(workload, optimize):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "graph.pb"
+        workload.graph.save(path)
+        graph, theirs = ag.load_graph(path), peer.open_session(path, optimize)
+    fetches, feeds = workload.fetches, workload.feeds
+
+    async def time_ours(count):
+        start = perf_counter()
+        for _ in range(count):
+            await ours.run(fetches, feeds)
+        return (perf_counter() - start) / count
+
+    def time_theirs(count):
+        start = perf_counter()
+        for _ in range(count):
+            theirs.run(fetches, feeds)
+        return (perf_counter() - start) / count
+
+    with theirs:
+        async with ag.Session(graph, optimize=optimize) as ours:
+            check_equal(await ours.run(fetches, feeds), theirs.run(fetches, feeds))
+            gc.collect()
+            our_count = max(1, int(SECONDS_PER_ROUND / await time_ours(3)))
+            their_count = max(1, int(SECONDS_PER_ROUND / time_theirs(3)))
+            rounds = [(await time_ours(our_count), time_theirs(their_count)) for _ in range(ROUNDS)]
+            left = {
+                "TensorFlow": peer.node_count(theirs, fetches, feeds),
+                "asyncgraph": await our_node_count(ours, fetches, feeds),
+            }
+    return Comparison(
+        ours=statistics.median(our_time for our_time, _ in rounds),
+        theirs=statistics.median(their_time for _, their_time in rounds),
+        speed=statistics.median(their_time / our_time for our_time, their_time in rounds),
+        optimised_away_by=[name for name, count in left.items() if count < len(graph.nodes) / 10],
+    )
+
+
+async def our_node_count(session, fetches, feeds):
+    """The steps of a run, and the statements of generated code that compute something."""
+    stats = ag.StepStats()
+    await session.run(fetches, feeds, stats=stats)
+    lines = (await session.source(fetches, feeds)).splitlines()
+    return len(stats.nodes) + sum(" = " in line and "slots[" not in line for line in lines)
+
+
+def check_equal(ours, theirs):
+    if ours is None or theirs is None:  # The graph gives no value.
+        assert ours is theirs
+    else:
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-6, strict=True)

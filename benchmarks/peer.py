@@ -1,0 +1,28 @@
+"""TensorFlow's session, as the peer."""
+
+import os
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+import tensorflow as tf
+
+v1 = tf.compat.v1
+
+
+def open_session(path, optimize):
+    graph = tf.Graph()
+    with graph.as_default():
+        tf.import_graph_def(v1.GraphDef.FromString(path.read_bytes()), name="")
+    config = v1.ConfigProto()
+    if not optimize:
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        config.graph_options.optimizer_options.opt_level = v1.OptimizerOptions.L0
+    return v1.Session(graph=graph, config=config)
+
+
+def node_count(session, fetches, feeds):
+    """How many nodes are left of the graph when TensorFlow runs it."""
+    metadata = v1.RunMetadata()
+    options = v1.RunOptions(output_partition_graphs=True)
+    session.run(fetches, feeds, options=options, run_metadata=metadata)
+    return sum(len(partition.node) for partition in metadata.partition_graphs)

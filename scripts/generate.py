@@ -1,0 +1,111 @@
+"""Write the files that follow from the op registry: the builders' type stub and the list of ops."""
+
+import inspect
+import typing
+from collections import defaultdict
+from pathlib import Path
+
+import asyncgraph as ag
+from asyncgraph.graph.attrs import ShapeAttr
+from asyncgraph.graph.backend import FUSED_OP
+from asyncgraph.graph.registry import OPS, REQUIRED
+
+ROOT = Path(__file__).resolve().parents[1]
+
+STUB_HEADER = """\
+# Written by `make generate` from the op registry.
+from collections.abc import Sequence
+from typing import Literal
+
+from asyncgraph.dtypes import DTypeLike
+from asyncgraph.graph.node import Node
+from asyncgraph.graph.tensor import Tensor, TensorLike
+"""
+
+LIST_HEADER = """\
+# Supported ops
+
+<!-- Written by `make generate` from the op registry. -->
+
+A file may hold any op; a run is refused only if it needs one that is not among these {count}.
+Builders are in `asyncgraph.ops`. An op with none is an older or internal form.
+"""
+
+
+def annotation(kind):
+    if kind is ag.DType:
+        return "DTypeLike"
+    if kind is ShapeAttr:
+        return "Sequence[int | None] | None"
+    if typing.get_origin(kind) is tuple:
+        return f"Sequence[{annotation(typing.get_args(kind)[0])}]"
+    if typing.get_origin(kind) is typing.Literal:
+        return str(kind).removeprefix("typing.")
+    return kind.__name__
+
+
+def parameter(key, attr):
+    text = f"{key}: {annotation(attr.kind)}"
+    if attr.default is REQUIRED:
+        return text
+    default = attr.default.name if isinstance(attr.default, ag.DType) else attr.default
+    return f"{text} = {default.dims if isinstance(default, ShapeAttr) else default!r}"
+
+
+def return_type(op):
+    if any(arg.is_list for arg in op.outputs):
+        return "tuple[Tensor, ...]"
+    if len(op.outputs) > 1:
+        return f"tuple[{', '.join(['Tensor'] * len(op.outputs))}]"
+    return "Tensor" if op.outputs else "Node"
+
+
+def declaration(name, builder):
+    op = builder.definition
+    parameters = [
+        *(f"{a.name}: {'Sequence[TensorLike]' if a.is_list else 'TensorLike'}" for a in op.inputs),
+        "*",
+        *(parameter(key, attr) for key, attr in op.attrs.items()),
+        "name: str | None = None",
+    ]
+    doc = inspect.getdoc(builder).replace("\n", "\n    ").replace("    \n", "\n")
+    return f'def {name}({", ".join(parameters)}) -> {return_type(op)}:\n    """{doc}"""\n'
+
+
+def builders():
+    return {name: getattr(ag.ops, name) for name in sorted(ag.ops.__all__)}
+
+
+def stub():
+    imports, declarations = [], []
+    for name, builder in builders().items():
+        if hasattr(builder, "definition"):
+            declarations.append(declaration(name, builder))
+        else:  # written by hand, with annotations of its own
+            imports.append(f"from {builder.__module__} import {name} as {name}\n")
+    return "\n".join([STUB_HEADER + "".join(imports), *declarations])
+
+
+def op_list():
+    by_op = {b.definition.name: name for name, b in builders().items() if hasattr(b, "definition")}
+    by_op |= {"Const": "constant", "Placeholder": "placeholder", "VariableV2": "variable"}
+    families = defaultdict(list)
+    for name, op in sorted(OPS.items()):
+        package, _, family = op.kernel.__module__.rpartition(".")
+        if package == "asyncgraph.ops" and name != FUSED_OP:
+            families[family].append(name)
+    lines = [LIST_HEADER.format(count=sum(map(len, families.values())))]
+    lines += ["| Family | Op (builder) |", "|---|---|"]
+    for family, names in sorted(families.items()):
+        entries = (f"{name} (`{by_op[name]}`)" if name in by_op else name for name in names)
+        lines.append(f"| {family} | {', '.join(entries)} |")
+    return "\n".join(lines) + "\n"
+
+
+def generated_files():
+    return {ROOT / "asyncgraph/ops/__init__.pyi": stub(), ROOT / "docs/op-list.md": op_list()}
+
+
+if __name__ == "__main__":
+    for path, text in generated_files().items():
+        path.write_text(text, encoding="utf-8")

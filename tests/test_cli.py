@@ -1,0 +1,125 @@
+import codecs
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import asyncgraph as ag
+from asyncgraph import ops
+from asyncgraph.cli import main
+from tests.channels import recv
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs the command in a folder of models and inputs. Gives its output, or else its error."""
+    monkeypatch.chdir(tmp_path)
+    with ag.Graph() as graph:
+        ops.mul(ops.placeholder("float32", [None], name="x"), 2, name="y")
+        graph.save("double.pb")
+        ops.add(graph.tensor("y"), ops.placeholder("float32", [], name="b"), name="z")
+        ops.identity(ops.constant([b"ok", b"\xff\0"]), name="text")
+        graph.save("two.pbtxt")
+    with ag.Graph() as graph:
+        recv("never")
+        graph.save("waits.pb")
+    np.save("x.npy", [1, 2])
+    np.savez("x.npz", x=[1, 2])
+    np.savez("unnamed.npz", [1, 2])
+    np.save("pickled.npy", np.array([{}], object))
+    (tmp_path / "cut.npz").write_bytes((tmp_path / "x.npz").read_bytes()[:60])
+    (tmp_path / "x.json").write_bytes(codecs.BOM_UTF8 + b'{"x:0": [1, 2]}\r\n')
+    (tmp_path / "bare.json").write_text("[1, 2]", encoding="utf-16")
+    (tmp_path / "bad.json").write_text("[1, 2")
+
+    def run(*arguments, fails=False):
+        monkeypatch.setattr(sys, "argv", ["asyncgraph", *arguments])
+        with pytest.raises(SystemExit) as raised:
+            main()
+        assert bool(raised.value.code) == fails, raised.value.code
+        return raised.value.code if fails else capsys.readouterr().out
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        "x.npy",
+        "x=x.npy",
+        "x.npz",
+        "x=x.npz",
+        "unnamed.npz",
+        "x.json",
+        "bare.json",
+        "x:0=[1,2]",
+        "[1,2]",
+        '{"x":[1,2]}',
+    ],
+)
+def test_run_takes_every_kind_of_input(command, given):
+    assert command("run", "double.pb", "-i", given) == "y:0  float32[2]\n[2., 4.]\n"
+
+
+def test_run_saves_outputs(command, tmp_path):
+    run = ["run", "two.pbtxt", "-i", "x=x.npy", "-i", "b=1"]
+    assert command(*run, "-o", "out.json") == ""
+    saved = json.loads((tmp_path / "out.json").read_text())
+    assert saved == {"z:0": [3, 5], "text:0": ["ok", {"b64": "/wA="}]}
+    command(*run, "-f", "z", "-o", "out.npy", "--no-optimize")
+    assert np.load("out.npy").tolist() == [3, 5]
+    command(*run, "-f", "z", "-f", "y:0", "-o", "out.npz")
+    with np.load("out.npz") as arrays:
+        assert {name: arrays[name].tolist() for name in arrays} == {"z:0": [3, 5], "y:0": [2, 4]}
+
+
+def test_run_shows_its_source(command):
+    assert "def piece_0" in command("run", "double.pb", "-i", "x.npy", "--show-source")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run absent.pb", "NotFoundError: cannot read absent.pb"),
+        ("inspect x.npy", "DataLossError: x.npy: "),
+        ("inspect double.pb --max-constant-bytes 1", "the limit is 1 "),
+        ("run double.pb", "not fed"),
+        ("run double.pb -i x=3", "the value has shape []"),
+        ("run double.pb -i absent.npy", "cannot read absent.npy"),
+        ("run double.pb -i x=oops", "'oops' is not a file, and is not valid JSON"),
+        ("run double.pb -i bad.json", "bad.json is not valid JSON"),
+        ("run double.pb -i pickled.npy", "cannot read pickled.npy"),
+        ("run double.pb -i cut.npz", "cannot read cut.npz"),
+        ("run double.pb -i x.npy -i x.npz", "'x:0' is given twice"),
+        ("run double.pb -i x.npy -f Y", "did you mean 'y'"),
+        ("run double.pb -i x.npy -o out.xls", "use .npy, .npz or .json"),
+        ("run double.pb -i x.npy -o absent/out.npy", "no folder"),
+        ("run two.pbtxt -i x.npy", "the model's inputs are: x, b"),
+        ("run two.pbtxt -o out.npy", "holds one output, not 2"),
+        ("run two.pbtxt -f text -o out.npz", "would drop NULs"),
+        ("run waits.pb --timeout 0.01", "DeadlineExceededError"),
+    ],
+)
+def test_an_error_is_one_message(command, arguments, message):
+    assert message in command(*arguments.split(), fails=True)
+
+
+def test_inspect_describes_a_model_that_cannot_run(command, tmp_path):
+    with open("two.pbtxt", "a") as file:
+        file.write(r'node { name: "[red]\033odd" op: "Mystery" input: "z" }')
+    words = " ".join(command("inspect", "two.pbtxt").split())
+    assert "Inputs x:0 float32[?] b:0 float32[] Outputs text:0 string[2]" in words
+    assert "Ops Placeholder 2 Const 2" in words
+    assert words.endswith(r"Unsupported ops Mystery 1, such as [red]\x1bodd")
+
+
+def test_the_process_fails_without_a_traceback(tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-m", "asyncgraph", "run", "absent.pb"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (1, "", 1)

@@ -1,0 +1,35 @@
+"""Graphs far deeper and wider than Python's stack. `make bench` measures how the time grows."""
+
+import pytest
+
+import asyncgraph as ag
+from benchmarks import workloads
+from tests.channels import key, recv
+
+pytestmark = pytest.mark.one_loop
+
+
+async def test_a_chain_100_000_deep_needs_no_recursion(tmp_path):
+    chain = workloads.chain(100_000)
+    chain.graph.save(tmp_path / "chain.pb")
+    graph = ag.load_graph(tmp_path / "chain.pb")
+    assert graph.tensor(chain.fetches).shape == ()
+    for optimize in (True, False):
+        async with ag.Session(graph, optimize=optimize) as session:
+            assert await session.run(chain.fetches, chain.feeds) == 100_001
+
+
+async def test_every_node_of_a_wide_graph_runs_once():
+    graph, stats = workloads.no_ops(1024, 16).graph, ag.StepStats()
+    await ag.Executor(graph).run(stats=stats)
+    assert sorted(node.name for node in stats.nodes) == sorted(graph.nodes)
+
+
+async def test_a_sum_of_many_received_values(optimize):
+    rendezvous = ag.Rendezvous()
+    with ag.Graph() as graph:
+        total = sum(recv(str(number)) for number in range(500))
+    for number in range(500):
+        rendezvous.send(key(str(number)), float(number))
+    async with ag.Session(graph, optimize=optimize) as session:
+        assert await session.run(total, rendezvous=rendezvous) == sum(range(500))

@@ -1,0 +1,38 @@
+"""The demo, the README's code, the generated files, and what importing costs."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from scripts.generate import generated_files
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def python(*arguments):
+    return subprocess.check_output([sys.executable, *arguments], cwd=ROOT, text=True, timeout=120)
+
+
+def test_the_demo_reads_its_digits_through_generated_code():
+    output = python("examples/digits/demo.py")
+    assert "def piece_0(" in output
+    assert re.findall(r"(\d) \(\d+%\)", output) == ["0", "2", "4", "7"]
+
+
+def test_the_code_in_the_readme_and_the_guide_prints_what_they_say():
+    for page in ("README.md", "docs/guide.md"):
+        code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S))
+        promised = re.findall(r"print\(.*\)  # (.*)", code)
+        assert promised
+        assert python("-c", code).splitlines() == promised
+
+
+def test_generated_files_are_current():
+    for path, text in generated_files().items():
+        assert path.read_text("utf-8") == text, "run `make generate`"
+
+
+def test_importing_loads_no_heavy_library():
+    modules = python("-c", "import sys, asyncgraph; print(*sys.modules)").split()
+    assert not {"ml_dtypes", "rich", "tensorflow", "typer", "uvloop"} & set(modules)
