@@ -46,8 +46,7 @@ class DType:
         except InvalidArgumentError:
             return False
 
-    def __hash__(self) -> int:
-        return hash(self.name)
+    __hash__ = object.__hash__
 
     def __repr__(self) -> str:
         return self.name

@@ -76,7 +76,11 @@ def _natural_dtype(obj: Any) -> DType:
     if hasattr(obj, "dtype"):
         return dtypes.as_dtype(np.asarray(obj).dtype)
     array = _to_array(obj)
-    first = array.flat[0] if array.size else 0.0
+    first = obj
+    while isinstance(first, list | tuple) and first:
+        first = first[0]
+    if hasattr(first, "dtype") and array.dtype.kind != "O":
+        return dtypes.as_dtype(array.dtype)
     if array.dtype.kind == "O" and isinstance(first, numbers.Real):
         return dtypes.int64 if all(type(item) is int for item in array.flat) else dtypes.float32
     if array.dtype.kind == "i":

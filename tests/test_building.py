@@ -117,6 +117,7 @@ def test_mistakes_are_caught_as_the_node_is_built(build, cause):
         (True, "bool"),
         ("a", "string"),
         (np.zeros(1), "float64"),
+        ([np.int64(1)], "int64"),
     ],
 )
 def test_a_constants_dtype_follows_its_value(value, dtype):

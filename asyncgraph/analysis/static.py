@@ -5,9 +5,10 @@ well-behaved ones.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
+from asyncgraph.dtypes import DType
 from asyncgraph.errors import GraphError, UnimplementedError
 from asyncgraph.graph.binding import BoundNode, bind
 from asyncgraph.graph.failures import node_error
@@ -17,6 +18,8 @@ from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.shapes import is_known
+
+_COMPARABLE_ATTRS = frozenset({DType, bool, int, str})
 
 
 @dataclass(slots=True, eq=False)
@@ -40,6 +43,7 @@ def analyze(graph: Graph) -> dict[str, NodeFacts]:
     """
     require_supported_ops(graph.nodes.values())
     facts: dict[str, NodeFacts] = {}
+    precedents: dict[Hashable, NodeFacts] = {}  # Large graphs are mostly nodes of a few forms.
     for node in topological_order(graph.nodes):
         try:
             inputs = [facts[name].outputs[output] for name, output in node.inputs]
@@ -51,8 +55,24 @@ def analyze(graph: Graph) -> dict[str, NodeFacts]:
             raise node_error(
                 node, f"reads {str(port)!r}, but {producer} has no such output"
             ) from None
-        facts[node.name] = analyze_node(node, inputs)
+        form = _form_of(node, inputs)
+        if (twin := precedents.get(form)) is not None:
+            facts[node.name] = NodeFacts(twin.bound.for_twin(node), inputs, twin.outputs, twin.cost)
+        else:
+            facts[node.name] = analyze_node(node, inputs)
+            if form is not None:
+                precedents[form] = facts[node.name]
     return facts
+
+
+def _form_of(node: Node, inputs: list[TensorSpec]) -> Hashable | None:
+    """All that a node's facts depend on, unless that is costly or unsafe to compare."""
+    if not _COMPARABLE_ATTRS.issuperset(map(type, node.attrs.values())):
+        return None
+    form: list[Hashable] = [node.op, tuple(node.attrs.items())]
+    for spec in inputs:
+        form.append((spec.dtype, spec.shape, spec.is_ref) if spec.value is None else spec)
+    return tuple(form)
 
 
 def analyze_node(node: Node, inputs: list[TensorSpec]) -> NodeFacts:

@@ -139,7 +139,7 @@ class _Writer:
     ) -> None:
         outputs = [Port(facts.node.name, index) for index in range(len(facts.outputs))]
         targets = ", ".join(self._names[port] for port in outputs)
-        if facts.bound.returns_sequence:
+        if facts.bound.op.returns_sequence:
             targets = f"[{targets}]"
         piece.write(f"{targets} = {self._call(facts)}" if targets else self._call(facts), facts)
 
@@ -176,7 +176,7 @@ class _Writer:
         kernel = bound.kernel()
         if kernel not in self._shared_kernels:
             self._shared_kernels[kernel] = self._global(bound.op.kernel.__name__, kernel)
-        if bound.needs_context:
+        if bound.op.needs_context:
             arguments.append("context=context")
         return f"{self._shared_kernels[kernel]}({', '.join(arguments)})"
 

@@ -38,9 +38,15 @@ class BoundNode:
     output_args: tuple[Arg, ...]
     output_dtypes: tuple[DType | None, ...]
 
+    def for_twin(self, node: Node) -> "BoundNode":
+        """The binding of another node that has the same op, attributes and input types."""
+        return BoundNode(
+            node, self.op, self.attrs, self.input_args, self.output_args, self.output_dtypes
+        )
+
     def group(self, inputs: Sequence[T]) -> Sequence[T | list[T]]:
         """One item per argument of the op, with those of a list argument in a list."""
-        if not any(arg.is_list for arg in self.op.inputs):
+        if not self.op.takes_lists:
             return inputs
         grouped: list[T | list[T]] = []
         start = 0
@@ -127,15 +133,6 @@ class BoundNode:
     @property
     def gives_strings(self) -> bool:
         return any(dtype is dtypes.string for dtype in self.output_dtypes)
-
-    @property
-    def needs_context(self) -> bool:
-        return "context" in self.op.kernel_keywords
-
-    @property
-    def returns_sequence(self) -> bool:
-        """Whether the kernel returns a sequence of outputs, rather than one value or nothing."""
-        return len(self.op.outputs) > 1 or any(arg.is_list for arg in self.op.outputs)
 
 
 def bind(node: Node, inputs: Sequence[TensorSpec]) -> BoundNode:

@@ -54,7 +54,7 @@ def build(
     graph.add(node, outputs)
 
     results = tuple(Tensor(graph, Port(name, index)) for index in range(len(outputs)))
-    if bound.returns_sequence:
+    if bound.op.returns_sequence:
         return results
     return results[0] if results else node
 

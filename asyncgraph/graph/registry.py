@@ -4,6 +4,7 @@ import enum
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 from asyncgraph.dtypes import DType
@@ -50,16 +51,29 @@ class OpDef:
     waits: bool
     role: Role
 
-    @property
+    @cached_property
     def touches_refs(self) -> bool:
         return any(arg.is_ref for arg in self.inputs + self.outputs)
 
-    @property
+    @cached_property
+    def takes_lists(self) -> bool:
+        return any(arg.is_list for arg in self.inputs)
+
+    @cached_property
+    def returns_sequence(self) -> bool:
+        """Whether the kernel returns a sequence of outputs, rather than one value or nothing."""
+        return len(self.outputs) > 1 or any(arg.is_list for arg in self.outputs)
+
+    @cached_property
+    def needs_context(self) -> bool:
+        return "context" in self.kernel_keywords
+
+    @cached_property
     def is_gate(self) -> bool:
         """Whether its outputs can come late, or be live or dead unlike its inputs."""
         return self.waits or self.role not in (Role.PLAIN, Role.BORDER)
 
-    @property
+    @cached_property
     def is_pure(self) -> bool:
         """Whether its outputs follow from its inputs alone, and running it has no other effect."""
         return self.role is Role.PLAIN and not (self.stateful or self.waits)

@@ -16,10 +16,12 @@ def topological_order(
 ) -> list[Node]:
     """The `roots` (by default all nodes) and what they depend on, producers first.
 
-    The order is depth-first, which keeps values short-lived. A loop's back edge, from
+    From `roots` the order is depth-first, which keeps values short-lived. A loop's back edge, from
     NextIteration to Merge, is followed but does not constrain the order. Any other cycle, or an
     input that names no node, is an error.
     """
+    if roots is None and _is_in_order(nodes, dependencies):
+        return list(nodes.values())
     order: list[Node] = []
     finished: dict[str, bool] = {}  # False while the node is on the path being walked
     starts = list(nodes if roots is None else roots)
@@ -54,6 +56,16 @@ def topological_order(
                 finished[node.name] = True
                 order.append(node)
     return order
+
+
+def _is_in_order(nodes: Mapping[str, Node], dependencies: Callable[[Node], Iterable[str]]) -> bool:
+    """Most graphs are, and checking takes a third of the time of sorting."""
+    seen: set[str] = set()
+    for name, node in nodes.items():
+        if not seen.issuperset(dependencies(node)):
+            return False
+        seen.add(name)
+    return True
 
 
 def is_back_edge(producer: Node, consumer: Node) -> bool:

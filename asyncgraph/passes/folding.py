@@ -72,7 +72,7 @@ class _Folder:
             return None
 
         constants = []
-        for output, value in enumerate(result if facts.bound.returns_sequence else [result]):
+        for output, value in enumerate(result if facts.bound.op.returns_sequence else [result]):
             # Output 0 takes over the name, and with it the control edges.
             name = self._names.claim(f"{node.name}/_{output}") if output else node.name
             if output:

@@ -47,8 +47,8 @@ class Step:
         self.role = bound.op.role
         self.kernel: Callable[..., Any] = bound.flat_kernel()
         self.waits = bound.op.waits
-        self.needs_context = bound.needs_context
-        self.returns_sequence = bound.returns_sequence
+        self.needs_context = bound.op.needs_context
+        self.returns_sequence = bound.op.returns_sequence
         self.slots = slice(first_slot, first_slot + len(facts.inputs))
         self.blank = (None,) * len(facts.inputs)
         # An output whose dtype is this very object needs no further check.
