@@ -72,6 +72,12 @@ def test_folding_computes_constant_subgraphs():
     assert (node.name, node.op, node.attrs["value"]) == ("y", "Const", 50)
 
 
+def test_nothing_waits_for_a_constant_that_waits_for_nothing():
+    with ag.Graph() as graph, graph.control_dependencies([ops.constant(1)]):
+        ops.no_op(name="y")
+    assert list(fold_constants(graph, keep={"y"}).nodes) == ["y"]
+
+
 def test_folding_leaves_what_is_large_stateful_or_failing():
     with ag.Graph() as graph:
         ops.fill([100], 1.0, name="small")

@@ -37,6 +37,7 @@ class _Folder:
     def __init__(self, graph: Graph) -> None:
         self._names = Names(graph.nodes)
         self._constants: dict[Port, NodeFacts] = {}
+        self._free: set[str] = set()
         self._redirects = Redirects()
         self._bytes_left = MAX_TOTAL_BYTES
         self._cost_left = MAX_TOTAL_COST
@@ -45,12 +46,18 @@ class _Folder:
     def visit(self, node: Node) -> list[Node]:
         """The nodes that take the place of `node`."""
         node = self._redirects.apply(node)
+        # A constant with no control inputs is always ready and live, so nothing need wait for it.
+        controls = tuple(name for name in node.control_inputs if name not in self._free)
+        self.has_folded |= controls != node.control_inputs
+        node = node.rewired(node.inputs, controls)
         replacements = self._fold(node) or [node]
         for each in replacements:
             if each.op == "Const":
                 facts = analyze_node(each, [])
                 if facts.cost is not None:
                     self._constants[Port(each.name)] = facts
+                    if not each.control_inputs:
+                        self._free.add(each.name)
         return replacements
 
     def _fold(self, node: Node) -> list[Node] | None:
