@@ -7,7 +7,7 @@ import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError, UnimplementedError
 
-Kind: TypeAlias = Literal["bool", "int", "float", "complex", "string", "opaque"]
+Kind: TypeAlias = Literal["bool", "int", "float", "complex", "string", "handle", "opaque"]
 
 _BY_NUMBER: dict[int, "DType"] = {}
 _BY_NAME: dict[str, "DType"] = {}
@@ -28,7 +28,7 @@ class DType:
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
-        """The NumPy dtype of the values. Strings are `bytes` in object arrays."""
+        """The NumPy dtype of the values. Strings and handles are Python objects."""
         if self.kind == "opaque":
             raise UnimplementedError(f"values of dtype {self} are not supported")
         if self is bfloat16:
@@ -36,7 +36,7 @@ class DType:
 
             scalar_type: type[np.generic] = ml_dtypes.bfloat16
             return np.dtype(scalar_type)
-        return np.dtype(object if self is string else self.name)
+        return np.dtype(object if self.kind in ("string", "handle") else self.name)
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, DType):
@@ -76,8 +76,8 @@ quint16 = DType("quint16", 16, "opaque")
 uint16 = DType("uint16", 17, "int")
 complex128 = DType("complex128", 18, "complex")
 float16 = DType("float16", 19, "float")
-resource = DType("resource", 20, "opaque")
-variant = DType("variant", 21, "opaque")
+resource = DType("resource", 20, "handle")
+variant = DType("variant", 21, "handle")
 uint32 = DType("uint32", 22, "int")
 uint64 = DType("uint64", 23, "int")
 

@@ -22,6 +22,19 @@ from asyncgraph.errors import InvalidArgumentError
 Value: TypeAlias = Any
 
 
+class Handle:
+    """The base of the values of dtype resource or variant, such as a variable or a tensor list.
+
+    Each is a scalar, and has the few attributes of an array that the runtime looks at.
+    """
+
+    __slots__ = ()
+    dtype = np.dtype(object)
+    shape = ()
+    ndim = 0
+    size = 1
+
+
 def to_value(obj: Any, dtype: DType | None = None) -> Value:
     """Convert `obj`, without copying an array that already fits.
 
@@ -30,6 +43,10 @@ def to_value(obj: Any, dtype: DType | None = None) -> Value:
     """
     if dtype is None:
         dtype = _natural_dtype(obj)
+    if dtype.kind == "handle":
+        if not isinstance(obj, Handle):
+            raise InvalidArgumentError(f"{reprlib.repr(obj)} is not a {dtype} that a run gave")
+        return obj
     target = dtype.dtype
     given = type(obj)
     if given is target.type or (given is float and dtype.kind == "float"):

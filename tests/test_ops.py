@@ -49,13 +49,15 @@ async def test_every_form_refuses_bad_input_and_names_the_op(row):
 
 
 def test_every_pure_op_has_a_row_with_a_known_answer():
-    # The ops that are not pure, and these two, have no call to tabulate and are tested in graphs.
+    # These two, and ops with state or handles, have no call to tabulate and are tested in graphs.
     covered = {"Const", "NoOp"} | {
         row.op for row in CASES if row.expect is not None and not row.fails
     }
-    assert {
-        name for name, op in OPS.items() if op.is_pure and not name.startswith("Test")
-    } <= covered
+    for name, op in OPS.items():
+        has_handles = any(
+            arg.dtype and arg.dtype.kind == "handle" for arg in op.inputs + op.outputs
+        )
+        assert name in covered or name.startswith("Test") or has_handles or not op.is_pure
 
 
 def _dtype_of(value):

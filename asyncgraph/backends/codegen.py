@@ -219,17 +219,17 @@ def _is_negligible(facts: NodeFacts) -> bool:
 
 def _stretches(nodes: Sequence[NodeFacts]) -> Iterator[list[NodeFacts]]:
     """Split before each node whose shapes depend on a value that the stretch itself computes."""
-    stretch: list[NodeFacts] = []
-    inside: set[str] = set()
+    stretch: dict[str, NodeFacts] = {}
     for facts in nodes:
         inputs = zip(facts.node.inputs, facts.inputs, facts.bound.input_args, strict=True)
         if any(
-            arg.is_host and port.node in inside and not is_settled(spec, is_host=True)
+            port.node in stretch
+            and (arg.is_host or stretch[port.node].bound.op.sized_by_data)
+            and not is_settled(spec, arg.is_host)
             for port, spec, arg in inputs
         ):
-            yield stretch
-            stretch, inside = [], set()
-        stretch.append(facts)
-        inside.add(facts.node.name)
+            yield list(stretch.values())
+            stretch = {}
+        stretch[facts.node.name] = facts
     if stretch:
-        yield stretch
+        yield list(stretch.values())

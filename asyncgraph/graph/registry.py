@@ -47,6 +47,7 @@ class OpDef:
     shape: Rule | None
     cost: float | Rule
     inline: str | Rule | None
+    sized_by_data: bool
     stateful: bool
     waits: bool
     role: Role
@@ -90,6 +91,7 @@ def register_op(
     shape: Rule | None,
     cost: float | Rule = 1.0,
     inline: str | Rule | None = None,
+    sized_by_data: bool = False,
     stateful: bool = False,
     role: Role = Role.PLAIN,
     **types: Types,
@@ -135,6 +137,7 @@ def register_op(
         shape=shape,
         cost=cost,
         inline=inline,
+        sized_by_data=sized_by_data or shape is None,
         stateful=stateful or any(arg.is_ref for arg in inputs + outputs),
         waits=inspect.iscoroutinefunction(kernel),
         role=role,

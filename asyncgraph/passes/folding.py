@@ -4,7 +4,6 @@ from collections.abc import Set
 
 import numpy as np
 
-from asyncgraph import dtypes
 from asyncgraph.analysis.static import NodeFacts, analyze_node
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
@@ -95,12 +94,10 @@ class _Folder:
         """Take the node's cost and size out of the budget, if they fit."""
         if facts.cost is None or facts.cost > self._cost_left or not facts.outputs:
             return False
-        # Strings can double in length at each node, and shapes do not show it.
-        if any(
-            spec.dtype is dtypes.string or element_count(spec.shape) is None
-            for spec in facts.outputs
-        ):
-            return False
+        for spec in facts.outputs:
+            # The shape of a string or a list does not show its size, which may double at each node.
+            if np.dtype(spec.dtype).hasobject or element_count(spec.shape) is None:
+                return False
         size = sum(map(_byte_size, facts.outputs))
         if size > min(self._bytes_left, sum(map(_stored_size, facts.inputs)) + MAX_GROWTH_BYTES):
             return False

@@ -27,11 +27,11 @@ from asyncgraph.runtime.eager import Suspended, start
 from asyncgraph.runtime.run import Run
 from asyncgraph.runtime.stats import NodeStats, StepStats
 from asyncgraph.runtime.steps import Layout, Step
-from asyncgraph.values import Value
+from asyncgraph.values import Handle, Value
 
 # Looking up an enum's member, or anything in NumPy's namespace, is slow.
 _MERGE = Role.MERGE
-_VALUE_TYPES = (np.generic, np.ndarray)
+_VALUE_TYPES = (np.generic, np.ndarray, Handle)
 
 
 class Iteration:
