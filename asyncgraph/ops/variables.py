@@ -17,7 +17,7 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.ops._define import op
 from asyncgraph.shapes import Shape, compatible, format_shape, merge_shapes
-from asyncgraph.values import Value, snapshot
+from asyncgraph.values import Handle, Value, snapshot
 
 __all__ = ["assign", "assign_add", "assign_sub", "is_variable_initialized", "variable"]
 
@@ -51,7 +51,10 @@ class Variable:
         return value
 
     def assign(self, value: Value, context: KernelContext) -> None:
-        self._replace(snapshot(value), context)
+        self._replace(value if isinstance(value, Handle) else snapshot(value), context)
+
+    def clear(self, context: KernelContext) -> None:
+        self._replace(None, context)
 
     def update(
         self, combine: Callable[[Any, Any], Any], operand: Value, context: KernelContext
@@ -111,12 +114,17 @@ def _variable(
     )
 
 
-def _assign_shape(ref: TensorSpec, value: TensorSpec, *, validate_shape: bool) -> Shape:
-    if validate_shape and not compatible(ref.shape, value.shape):
+def require_assignable(held: Shape, given: Shape) -> None:
+    if not compatible(held, given):
         raise InvalidArgumentError(
-            f"cannot put a value of shape {format_shape(value.shape)} "
-            f"in a variable of shape {format_shape(ref.shape)}"
+            f"cannot put a value of shape {format_shape(given)} "
+            f"in a variable of shape {format_shape(held)}"
         )
+
+
+def _assign_shape(ref: TensorSpec, value: TensorSpec, *, validate_shape: bool) -> Shape:
+    if validate_shape:
+        require_assignable(ref.shape, value.shape)
     return value.shape
 
 

@@ -1,0 +1,187 @@
+"""Resource variables: a handle flows through the graph, and explicit ops read and write it."""
+
+import operator
+
+import numpy as np
+
+from asyncgraph.dtypes import DType
+from asyncgraph.errors import InvalidArgumentError, NotFoundError
+from asyncgraph.graph.attrs import ShapeAttr
+from asyncgraph.graph.context import KernelContext
+from asyncgraph.graph.node import Node
+from asyncgraph.graph.signature import INDEX, INDEX32, NUMBER
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._define import op
+from asyncgraph.ops._handles import DATA, scalar, unwrapped, wrong_dtype, wrong_kind
+from asyncgraph.ops.slicing import _gathered, _gathered_shape
+from asyncgraph.ops.variables import Variable, require_assignable
+from asyncgraph.shapes import Shape
+from asyncgraph.values import Handle, Value
+
+__all__ = [
+    "assign_add_variable_op",
+    "assign_sub_variable_op",
+    "assign_variable_op",
+    "destroy_resource_op",
+    "read_variable_op",
+    "resource_gather",
+    "var_handle_op",
+    "var_is_initialized_op",
+    "variable_shape",
+]
+
+# The `shared_name` by which TensorFlow asks for a new variable each time that the node runs.
+_ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
+
+_UPDATE = "resource: resource, value: dtype ->"
+
+
+class ResourceVariable(Handle):
+    def __init__(self, name: str, value_dtype: DType, shape: Shape) -> None:
+        self.cell = Variable(name, value_dtype, shape)
+        self.value_dtype = value_dtype
+
+
+def _cell_of(handle: Handle, dtype: DType | None = None) -> Variable:
+    if not isinstance(handle, ResourceVariable):
+        raise wrong_kind(handle, ResourceVariable)
+    if dtype is not handle.value_dtype and dtype is not None:
+        raise wrong_dtype("variable", handle.value_dtype, dtype)
+    return handle.cell
+
+
+def _assigned_cell_of(handle: Handle, dtype: DType | None = None) -> Variable:
+    """To all of TensorFlow's ops but the plain read, a variable with no value does not exist."""
+    cell = _cell_of(handle, dtype)
+    if not cell.is_initialized:
+        raise NotFoundError(f"needs the variable {cell.name!r}, to which nothing was assigned")
+    return cell
+
+
+@op("VarHandleOp", "-> resource: resource", shape=scalar, cost=0, stateful=True)
+def var_handle_op(
+    *,
+    dtype: DType,
+    shape: ShapeAttr,
+    container: str = "",
+    shared_name: str = "",
+    debug_name: str = "",
+    allowed_devices: tuple[str, ...] = (),
+    node: Node,
+    context: KernelContext,
+) -> ResourceVariable:
+    """A handle to the session's variable of this name, which has no value until it is assigned."""
+    if shared_name == _ANONYMOUS:
+        return ResourceVariable(debug_name or node.name, dtype, shape.dims)
+    name = shared_name or node.name
+    return context.resource(
+        ("resource variable", container, name), lambda: ResourceVariable(name, dtype, shape.dims)
+    )
+
+
+@op("ReadVariableOp", "resource: resource -> value: dtype", shape=None, cost=0, stateful=True)
+def read_variable_op(resource: Handle, *, dtype: DType) -> Value:
+    """The variable's value, which later assignments leave as it is."""
+    return _cell_of(resource, dtype).read()
+
+
+@op("AssignVariableOp", _UPDATE, shape=scalar, stateful=True)
+def assign_variable_op(
+    resource: Handle,
+    value: Value,
+    *,
+    dtype: DType,
+    validate_shape: bool = False,
+    context: KernelContext,
+) -> None:
+    """Store `value` in the variable."""
+    cell = _cell_of(resource, dtype)
+    if validate_shape and cell.is_initialized:
+        require_assignable(cell.shape, value.shape)
+    cell.assign(value, context)
+
+
+@op("AssignAddVariableOp", _UPDATE, dtype=NUMBER, shape=scalar, stateful=True)
+def assign_add_variable_op(
+    resource: Handle, value: Value, *, dtype: DType, context: KernelContext
+) -> None:
+    """Add `value` to the variable atomically."""
+    _assigned_cell_of(resource, dtype).update(operator.add, value, context)
+
+
+@op("AssignSubVariableOp", _UPDATE, dtype=NUMBER, shape=scalar, stateful=True)
+def assign_sub_variable_op(
+    resource: Handle, value: Value, *, dtype: DType, context: KernelContext
+) -> None:
+    """Subtract `value` from the variable atomically."""
+    _assigned_cell_of(resource, dtype).update(operator.sub, value, context)
+
+
+@op(
+    "VarIsInitializedOp",
+    "resource: resource -> is_initialized: bool",
+    shape=scalar,
+    cost=0,
+    stateful=True,
+)
+def var_is_initialized_op(resource: Handle) -> Value:
+    """Whether the handle is that of a variable that has a value."""
+    return np.bool_(isinstance(resource, ResourceVariable) and resource.cell.is_initialized)
+
+
+def _vector(input: TensorSpec) -> Shape:
+    return (None,)
+
+
+@op(
+    "VariableShape",
+    "input: resource -> output: out_type",
+    out_type=INDEX32,
+    shape=_vector,
+    cost=0,
+    sized_by_data=True,
+    stateful=True,
+)
+def variable_shape(input: Handle, *, out_type: DType) -> Value:
+    """The shape of the variable's value."""
+    return np.array(_assigned_cell_of(input).read().shape, out_type.dtype)
+
+
+def _gather_shape(resource: TensorSpec, indices: TensorSpec, *, batch_dims: int) -> Shape:
+    if batch_dims < 0:
+        raise InvalidArgumentError(f"needs 'batch_dims' of 0 or more, not {batch_dims}")
+    return None
+
+
+@op(
+    "ResourceGather",
+    "resource: resource, indices: Tindices -> output: dtype",
+    dtype=DATA,
+    Tindices=INDEX,
+    shape=_gather_shape,
+    sized_by_data=True,
+    stateful=True,
+)
+def resource_gather(
+    resource: Handle,
+    indices: Value,
+    *,
+    dtype: DType,
+    batch_dims: int = 0,
+    validate_indices: bool = True,
+) -> Value:
+    """The slices of the variable at `indices`, along the first axis after `batch_dims`."""
+    params = _assigned_cell_of(resource, dtype).read()
+    # The shape rule saw only the handle, so the checks of a plain gather are made here.
+    specs = TensorSpec(dtype, params.shape), TensorSpec(None, indices.shape)
+    _gathered_shape(*specs, axis=batch_dims, batch_dims=batch_dims)
+    return unwrapped(_gathered(params, indices, axis=batch_dims, batch_rank=batch_dims))
+
+
+@op("DestroyResourceOp", "resource: resource ->", shape=scalar, cost=0, stateful=True)
+def destroy_resource_op(
+    resource: Handle, *, ignore_lookup_error: bool = True, context: KernelContext
+) -> None:
+    """Free the variable's value. It can be assigned again."""
+    cell = _cell_of(resource) if ignore_lookup_error else _assigned_cell_of(resource)
+    cell.clear(context)
