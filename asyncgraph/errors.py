@@ -10,6 +10,7 @@ __all__ = [
     "DeadlineExceededError",
     "FailedPreconditionError",
     "GraphError",
+    "InfiniteLoopError",
     "InternalError",
     "InvalidArgumentError",
     "NotFoundError",
@@ -59,6 +60,10 @@ class DeadlineExceededError(GraphError, TimeoutError):
     """The timeout passed."""
 
     code = 4
+
+
+class InfiniteLoopError(DeadlineExceededError):
+    """A loop has come back to a state that it was in before, so no timeout would be enough."""
 
 
 class NotFoundError(GraphError):

@@ -34,6 +34,9 @@ class Handle:
     ndim = 0
     size = 1
 
+    def release(self) -> None:
+        """Called on each of a session's resources when it closes, to fail whoever still waits."""
+
 
 def to_value(obj: Any, dtype: DType | None = None) -> Value:
     """Convert `obj`, without copying an array that already fits.

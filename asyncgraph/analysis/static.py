@@ -4,21 +4,24 @@ These facts decide which checks a run may skip, so they must hold for every run,
 well-behaved ones.
 """
 
+import itertools
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import GraphError, UnimplementedError
 from asyncgraph.graph.binding import BoundNode, bind
 from asyncgraph.graph.failures import node_error
+from asyncgraph.graph.function import Function, called_by
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS
-from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.spec import UNKNOWN, TensorSpec
 from asyncgraph.graph.traversal import topological_order
-from asyncgraph.shapes import is_known
+from asyncgraph.shapes import Shape, common_shape, is_known
 
+_MAX_WIDENINGS = 4  # after which nothing is assumed, so that the work stays linear
 _COMPARABLE_ATTRS = frozenset({DType, bool, int, str})
 
 
@@ -34,6 +37,12 @@ class NodeFacts:
     def node(self) -> Node:
         return self.bound.node
 
+    @property
+    def variable_reads(self) -> list[int]:
+        """The positions of the inputs that are variables, of which only the value is wanted."""
+        args = self.bound.input_args
+        return [i for i, spec in enumerate(self.inputs) if spec.is_ref and not args[i].is_ref]
+
 
 def analyze(graph: Graph) -> dict[str, NodeFacts]:
     """Facts for every node, in topological order.
@@ -41,20 +50,50 @@ def analyze(graph: Graph) -> dict[str, NodeFacts]:
     Unsupported ops and wrong dtypes are errors. Shapes that do not fit are left for the run to
     report, as the node may be on a branch that is never taken.
     """
-    require_supported_ops(graph.nodes.values())
+    require_supported_ops(graph.nodes.values(), graph.functions)
+    order = topological_order(graph.nodes)
+    # A loop variable is first assumed to keep the shape that it enters with. Where the body
+    # proves that wrong, the assumption is widened and everything is worked out again.
+    carried: dict[str, Shape] = {}
+    for attempt in itertools.count(1):
+        facts, merges = _analyze_in_order(order, carried)
+        widened = {}
+        for merge in merges:
+            (assumed, _), actual = facts[merge.name].outputs, _input_specs(merge, facts)
+            shape = bind(merge, actual).infer(actual)[0].shape
+            if common_shape(shape, assumed.shape) != assumed.shape:
+                widened[merge.name] = common_shape(shape, assumed.shape)
+        if not widened:
+            break
+        carried |= widened if attempt < _MAX_WIDENINGS else {merge.name: None for merge in merges}
+    return facts
+
+
+def _input_specs(node: Node, facts: dict[str, NodeFacts]) -> list[TensorSpec]:
+    try:
+        return [facts[name].outputs[output] for name, output in node.inputs]
+    except IndexError:
+        port = next(port for port in node.inputs if port.output >= len(facts[port.node].outputs))
+        complaint = f"reads {str(port)!r}, but {facts[port.node].node.label} has no such output"
+        raise node_error(node, complaint) from None
+
+
+def _analyze_in_order(
+    order: list[Node], carried: dict[str, Shape]
+) -> tuple[dict[str, NodeFacts], list[Node]]:
+    """The facts, and the Merge nodes whose facts rest on an assumption about a back edge."""
     facts: dict[str, NodeFacts] = {}
+    merges = []
     precedents: dict[Hashable, NodeFacts] = {}  # Large graphs are mostly nodes of a few forms.
-    for node in topological_order(graph.nodes):
-        try:
-            inputs = [facts[name].outputs[output] for name, output in node.inputs]
-        except IndexError:
-            port = next(
-                port for port in node.inputs if port.output >= len(facts[port.node].outputs)
-            )
-            producer = facts[port.node].node.label
-            raise node_error(
-                node, f"reads {str(port)!r}, but {producer} has no such output"
-            ) from None
+    for node in order:
+        if node.op == "Merge" and not all(port.node in facts for port in node.inputs):
+            merges.append(node)
+            known = tuple(port for port in node.inputs if port.node in facts)
+            entering = [*_input_specs(node.rewired(known, ()), facts), UNKNOWN]
+            assumed = TensorSpec(entering[0].dtype, carried.get(node.name, entering[0].shape))
+            inputs = [entering.pop(0) if port in known else assumed for port in node.inputs]
+        else:
+            inputs = _input_specs(node, facts)
         form = _form_of(node, inputs)
         if (twin := precedents.get(form)) is not None:
             facts[node.name] = NodeFacts(twin.bound.for_twin(node), inputs, twin.outputs, twin.cost)
@@ -62,7 +101,7 @@ def analyze(graph: Graph) -> dict[str, NodeFacts]:
             facts[node.name] = analyze_node(node, inputs)
             if form is not None:
                 precedents[form] = facts[node.name]
-    return facts
+    return facts, merges
 
 
 def _form_of(node: Node, inputs: list[TensorSpec]) -> Hashable | None:
@@ -99,17 +138,23 @@ def is_settled(spec: TensorSpec, is_host: bool) -> bool:
     return spec.value is not None if is_host else is_known(spec.shape)
 
 
-def unsupported_ops(nodes: Iterable[Node]) -> dict[str, list[str]]:
-    """Each op that asyncgraph lacks, with the names of the nodes that use it."""
+def unsupported_ops(nodes: Iterable[Node], functions: Mapping[str, Function]) -> dict[str, list[str]]:
+    """Each op that asyncgraph lacks, with its users among `nodes` and the functions they call."""
     users = defaultdict(list)
-    for node in nodes:
-        if node.op not in OPS:
+    called: set[str] = set()
+    waiting = list(nodes)
+    for node in waiting:  # grows by the bodies of functions
+        if node.op not in OPS and node.op not in functions:
             users[node.op].append(node.name)
+        for name in called_by(node) if functions else ():
+            if name in functions and name not in called:
+                called.add(name)
+                waiting += (each.node for each in functions[name].body)
     return dict(sorted(users.items()))
 
 
-def require_supported_ops(nodes: Iterable[Node]) -> None:
-    missing = unsupported_ops(nodes)
+def require_supported_ops(nodes: Iterable[Node], functions: Mapping[str, Function]) -> None:
+    missing = unsupported_ops(nodes, functions)
     if missing:
         lines = [
             f"  {op}: {names[0]!r}" + (f" and {len(names) - 1} more" if names[1:] else "")

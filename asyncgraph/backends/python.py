@@ -8,7 +8,9 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
-from asyncgraph.backends.codegen import Piece, generate
+from asyncgraph.backends.codegen import generate
+from asyncgraph.backends.loop_codegen import generate_loop
+from asyncgraph.backends.source import Piece
 from asyncgraph.graph.backend import Region
 from asyncgraph.graph.context import HEAVY, KernelContext
 from asyncgraph.graph.failures import blame
@@ -18,6 +20,10 @@ from asyncgraph.values import Value
 
 _Steps: TypeAlias = Iterator[float | None]
 
+_MAX_LOOP_DEPTH = 8  # Python allows 20 nested blocks, and each loop takes two.
+_MAX_LOOP_KERNELS = 1000  # A loop cannot be compiled in pieces.
+_NOT_IN_LOOPS = (Role.TRANSFER, Role.TRIGGER, Role.BORDER)
+
 _region_numbers = itertools.count(1)
 
 
@@ -25,6 +31,12 @@ class PythonBackend:
     def accepts(self, node: Node) -> bool:
         op = OPS[node.op]
         return op.role is Role.PLAIN and not (op.waits or op.touches_refs)
+
+    def accepts_loop(self, nodes: Sequence[Node], depth: int) -> bool:
+        ops = [OPS[node.op] for node in nodes]
+        size = sum(not op.is_gate and op.cost != 0 for op in ops)
+        fits = depth <= _MAX_LOOP_DEPTH and size <= _MAX_LOOP_KERNELS
+        return fits and not any(op.waits or op.role in _NOT_IN_LOOPS for op in ops)
 
     def compile(self, region: Region) -> "PythonProgram":
         return PythonProgram(region)
@@ -34,7 +46,8 @@ class PythonProgram:
     """Starts on the event loop, and moves to a thread for good at the first heavy stretch."""
 
     def __init__(self, region: Region) -> None:
-        code = generate(region)
+        has_loop = any(OPS[node.op].role is Role.ENTER for node in region.graph.nodes.values())
+        code = generate_loop(region) if has_loop else generate(region)
         number = next(_region_numbers)
         self._pieces = {f"<fused region {number}, {each.name}>": each for each in code.pieces}
         self._functions = [

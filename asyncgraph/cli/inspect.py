@@ -42,7 +42,7 @@ def inspect(
         "Unsupported ops",
         [
             (op, f"{len(names):,}, such as {names[0]}")
-            for op, names in unsupported_ops(nodes).items()
+            for op, names in unsupported_ops(graph.nodes.values(), graph.functions).items()
         ],
     )
 

@@ -11,7 +11,7 @@ from asyncgraph._protos.tensor_pb2 import TensorShapeProto
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import GraphError, UnimplementedError
 from asyncgraph.formats.tensors import TensorDecoder, decode_shape, encode_shape, encode_tensor
-from asyncgraph.graph.attrs import FunctionAttr, OpaqueAttr, ShapeAttr
+from asyncgraph.graph.attrs import AttrReference, FunctionAttr, OpaqueAttr, ShapeAttr
 
 _CONTAINER_FIELDS = ("shape", "tensor", "func")
 
@@ -56,7 +56,7 @@ def _decode(proto: AttrValue, tensors: TensorDecoder) -> Any:
     if field is None:
         raise _UnusableError("an attribute with no value")
     if field == "placeholder":
-        raise _UnusableError(f"a reference to the function attribute {proto.placeholder!r}")
+        return AttrReference(proto.placeholder)
     if field != "list":
         return _decode_item(field, getattr(proto, field), tensors)
     filled = proto.list.ListFields()
@@ -109,6 +109,8 @@ def _encode_item(value: Any) -> tuple[str, Any]:
             return "shape", encode_shape(value.dims)
         case np.ndarray():
             return "tensor", encode_tensor(value)
+        case AttrReference():
+            return "placeholder", value.name
         case FunctionAttr():
             function = NameAttrList(name=value.name)
             encode_attrs(value.attrs, function.attr)

@@ -99,7 +99,15 @@ def _with_legacy_shape(node: Node) -> Node:
 
 def _decode_function(proto: FunctionDef, tensors: TensorDecoder) -> Function:
     body = tuple(_decode_node(node, tensors) for node in proto.node_def)
-    return Function(proto.signature.name, body, dict(proto.ret), _rest_of(proto, "node_def", "ret"))
+    return Function(
+        name=proto.signature.name,
+        arguments=tuple(arg.name for arg in proto.signature.input_arg),
+        results=tuple(arg.name for arg in proto.signature.output_arg),
+        body=body,
+        returns=dict(proto.ret),
+        effects=tuple(sorted(proto.control_ret.values())),
+        passthrough=_rest_of(proto, "node_def", "ret"),
+    )
 
 
 def _encode_function(function: Function, proto: FunctionDef) -> None:

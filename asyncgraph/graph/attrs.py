@@ -39,6 +39,13 @@ class FunctionAttr:
 
 
 @dataclass(frozen=True)
+class AttrReference:
+    """In a function's body: whatever value a call gives to the function's attribute `name`."""
+
+    name: str
+
+
+@dataclass(frozen=True)
 class OpaqueAttr:
     """A value that asyncgraph cannot use, such as a quantised tensor. Saving keeps it."""
 

@@ -16,7 +16,7 @@ FUSED_OP: Final = "RemoteFusedGraphExecute"
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """A graph of its own, whose nodes are all live or all dead together, and never wait."""
+    """A graph of its own that never waits: nodes that are live together, or one whole loop."""
 
     graph: Graph
     inputs: tuple[str, ...]  # its placeholders, in the order of the fused node's inputs
@@ -46,6 +46,9 @@ class Program(Protocol):
 class Backend(Protocol):
     def accepts(self, node: Node) -> bool:
         """Whether it can run this node as part of a region."""
+
+    def accepts_loop(self, nodes: Sequence[Node], depth: int) -> bool:
+        """Whether it can run a well-formed loop of these nodes, with loops `depth` deep in all."""
 
     def compile(self, region: Region) -> Program: ...
 

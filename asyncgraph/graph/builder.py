@@ -31,7 +31,7 @@ def build(
     Gives the node's only output, a tuple of them, or the node itself if the op has none.
     """
     op = OPS[op_name]
-    graph = _graph_for(inputs)
+    graph = graph_for(inputs)
     scope = scope_of(graph)
     if name is None:
         name = graph.unique_name(scope.prefix + op.name.lstrip("_"))
@@ -47,11 +47,15 @@ def build(
         raise node_error(node, f"cannot use an input: {error}", kind=type(error)) from None
 
     node = node.rewired(tuple(tensor.port for tensor in tensors), node.control_inputs)
+    if scope.block is not None:
+        node = scope.block.adapt(node)
     specs = [graph.spec(port) for port in node.inputs]
     bound = bind(node, specs)
     outputs = bound.infer(specs)
     node = replace(node, attrs={key: v for key, v in bound.attrs.items() if v is not None})
     graph.add(node, outputs)
+    if scope.block is not None:
+        scope.block.record(name)
 
     results = tuple(Tensor(graph, Port(name, index)) for index in range(len(outputs)))
     if bound.op.returns_sequence:
@@ -66,7 +70,7 @@ def constant(value: Any, dtype: DType | None = None, name: str | None = None) ->
     return result
 
 
-def _graph_for(inputs: Sequence[Any]) -> Graph:
+def graph_for(inputs: Sequence[Any]) -> Graph:
     tensors = list(_tensors_in(inputs))
     graph = tensors[0].graph if tensors else current_graph()
     if graph is None:
@@ -101,7 +105,7 @@ def _as_tensors(op: OpDef, inputs: Sequence[Any]) -> list[Tensor]:
         dtype = None if arg.is_mixed_list else arg.dtype or chosen.get(arg.type_attr)
         if dtype is None and arg.type_attr and isinstance(item, list | tuple) and not item:
             dtype = _dtype_for_empty_list(op, arg.type_attr)
-        tensors.append(_as_tensor(item, dtype))
+        tensors.append(as_tensor(item, dtype))
         chosen.setdefault(arg.type_attr, tensors[-1].dtype)
     return tensors
 
@@ -113,11 +117,11 @@ def _dtype_for_empty_list(op: OpDef, type_attr: str) -> DType | None:
     return None
 
 
-def _as_tensor(item: Any, dtype: DType | None) -> Tensor:
+def as_tensor(item: Any, dtype: DType | None) -> Tensor:
     if isinstance(item, Tensor):
         return item
     if isinstance(item, list | tuple) and any(True for _ in _tensors_in(item)):
-        packed = build("Pack", [[_as_tensor(part, dtype) for part in item]], {})
+        packed = build("Pack", [[as_tensor(part, dtype) for part in item]], {})
         assert isinstance(packed, Tensor)
         return packed
     return constant(item, dtype)

@@ -28,11 +28,28 @@ class KernelContext(Protocol):
     def stopped(self) -> bool:
         """Whether the run has failed or was cancelled. Work on a thread should then give up."""
 
+    @property
+    def max_iterations(self) -> int | None:
+        """How often the body of any one loop may run."""
+
+    @property
+    def activities(self) -> dict[Hashable, object]:
+        """What is going on, for a timeout to report. Each value's `str` is one line."""
+
     def resource(self, key: Hashable, create: Callable[[], T]) -> T:
         """State that outlives the run, created on the first request for `key`."""
 
     def commit(self, change: Callable[[], T]) -> T:
-        """Apply a brief change to such state, unless the run has stopped."""
+        """Apply a brief change to such state, or raise `CancelledError` if the run has stopped.
+
+        This is a side effect: items that the node's inputs came from will no longer be put back.
+        """
+
+    def take(self, remove: Callable[[], T], put_back: Callable[[T], None]) -> T:
+        """Like `commit`, for removing items that are put back if the run is cancelled in time."""
+
+    def report(self, doing: str) -> None:
+        """Say what a waiting node is doing, such as "waits on the queue 'q'", for timeouts."""
 
     def send(self, key: RendezvousKey, value: Value) -> None:
         """Put a value, or `DEAD`, into the rendezvous."""

@@ -1,9 +1,10 @@
 """Functions of a graph's library."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from asyncgraph.graph.attrs import FunctionAttr
 from asyncgraph.graph.node import Node
 
 
@@ -21,6 +22,18 @@ class BodyNode(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Function:
     name: str
+    arguments: tuple[str, ...]
+    results: tuple[str, ...]
     body: tuple[BodyNode, ...]
     returns: Mapping[str, str]  # result name -> the tensor of the body that supplies it
-    passthrough: bytes  # the rest of the file's definition, signature included
+    effects: tuple[str, ...]  # nodes of the body that must run although no result needs them
+    passthrough: bytes  # the file's definition without its body and returns
+
+
+def called_by(node: Node) -> Iterator[str]:
+    """The names by which `node` may call functions: in its attributes, and as its very op."""
+    yield node.op
+    for value in node.attrs.values():
+        for item in value if isinstance(value, tuple) else (value,):
+            if isinstance(item, FunctionAttr):
+                yield item.name

@@ -110,6 +110,11 @@ class Graph:
         if specs is not None:
             self._specs[node.name] = specs
 
+    def retract(self, names: Iterable[str]) -> None:
+        """Take back the nodes of a loop that could not be finished, and so can never have run."""
+        for name in names:
+            del self._nodes[name], self._specs[name]
+
     def with_nodes(self, nodes: Iterable[Node]) -> "Graph":
         """A graph of other nodes with the same function library."""
         return Graph(nodes, self.functions.values(), self.passthrough)

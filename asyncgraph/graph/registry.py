@@ -25,6 +25,11 @@ class Role(enum.Enum):
     MERGE = enum.auto()  # fires on its first live input
     TRIGGER = enum.auto()  # never dead
     TRANSFER = enum.auto()  # runs even when dead, to pass that on
+    ENTER = enum.auto()  # its output is in a loop's frame
+    NEXT_ITERATION = enum.auto()  # its output is in the frame's next iteration
+    EXIT = enum.auto()  # its output is in the frame around the loop
+    LOOP_COND = enum.auto()  # its input decides whether the loop goes on
+    CALL = enum.auto()  # it is replaced by the nodes of its functions before anything runs
     BORDER = enum.auto()  # a value enters or leaves the graph here, so passes leave it alone
 
 

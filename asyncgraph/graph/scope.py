@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from asyncgraph.graph.blocks import Block
     from asyncgraph.graph.graph import Graph
 
 
@@ -17,6 +18,7 @@ class Scope(NamedTuple):
     prefix: str = ""
     device: str = ""
     control_inputs: tuple[str, ...] = ()
+    block: "Block | None" = None  # the branch or loop being built
 
 
 _scopes: ContextVar[tuple[Scope, ...]] = ContextVar("asyncgraph_scopes", default=())

@@ -16,6 +16,10 @@ def same_shape(x: TensorSpec) -> Shape:
     return x.shape
 
 
+def passed_on(input: TensorSpec) -> TensorSpec:
+    return TensorSpec(input.dtype, input.shape, input.value)
+
+
 def broadcast(x: TensorSpec, y: TensorSpec) -> Shape:
     return broadcast_shapes(x.shape, y.shape)
 

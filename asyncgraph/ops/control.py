@@ -4,26 +4,23 @@ import functools
 
 import numpy as np
 
+from asyncgraph import dtypes
 from asyncgraph.errors import InternalError
 from asyncgraph.graph.context import DEAD
 from asyncgraph.graph.registry import Role
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._rules import with_rank
+from asyncgraph.ops._rules import passed_on, with_rank
 from asyncgraph.shapes import Shape, common_shape
 from asyncgraph.values import Value
 
 __all__ = ["control_trigger", "identity", "identity_n", "merge", "no_op", "stop_gradient", "switch"]
 
 
-def _passed_on(input: TensorSpec) -> TensorSpec:
-    return TensorSpec(input.dtype, input.shape, input.value)
-
-
 @op(
     "Identity",
     "input: T -> output: T",
-    shape=_passed_on,
+    shape=passed_on,
     cost=0,
     inline="{input}",
     aliases=("Snapshot", "PreventGradient"),
@@ -33,14 +30,14 @@ def identity(input: Value) -> Value:
     return input
 
 
-@op("StopGradient", "input: T -> output: T", shape=_passed_on, cost=0, inline="{input}")
+@op("StopGradient", "input: T -> output: T", shape=passed_on, cost=0, inline="{input}")
 def stop_gradient(input: Value) -> Value:
     """`input`, unchanged. It matters only to tools that derive gradients from the saved graph."""
     return input
 
 
 def _all_passed_on(input: list[TensorSpec]) -> list[TensorSpec]:
-    return [_passed_on(each) for each in input]
+    return [passed_on(each) for each in input]
 
 
 @op("IdentityN", "input: *T -> output: *T", shape=_all_passed_on, cost=0)
@@ -74,6 +71,31 @@ def _switch_shape(data: TensorSpec, pred: TensorSpec) -> Shape:
 def switch(data: Value, pred: Value) -> tuple[Value, Value]:
     """Pass `data` to output 1 if `pred` is true, else to output 0. The other output is dead."""
     return (DEAD, data) if pred else (data, DEAD)
+
+
+@op(
+    "RefSwitch",
+    "ref data: T, pred: bool -> ref output_false: T, ref output_true: T",
+    shape=_switch_shape,
+    cost=0,
+    role=Role.SWITCH,
+)
+def _switch_variable(data: Value, pred: Value) -> tuple[Value, Value]:
+    return (DEAD, data) if pred else (data, DEAD)
+
+
+def _scalar(input: TensorSpec) -> Shape:
+    return ()
+
+
+def _to_bool_inline(input: TensorSpec) -> str | None:
+    return "{input}" if input.shape == () and input.dtype is dtypes.bool_ else None
+
+
+@op("ToBool", "input: T -> output: bool", shape=_scalar, cost=0, inline=_to_bool_inline)
+def _to_bool(input: Value) -> Value:
+    """How If and While read a condition: any tensor but a scalar is true unless it is empty."""
+    return np.bool_(input.size > 0 if input.ndim else bool(input))
 
 
 def _merge_shapes(inputs: list[TensorSpec]) -> list[Shape]:

@@ -1,5 +1,6 @@
 """What the simplifying passes share."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 
 from asyncgraph.graph.graph import Graph
@@ -12,12 +13,15 @@ class Names:
 
     def __init__(self, taken: Iterable[str]) -> None:
         self._taken = set(taken)
+        self._counts: Counter[str] = Counter()
 
     def claim(self, wanted: str) -> str:
-        while wanted in self._taken:
-            wanted += "_"
-        self._taken.add(wanted)
-        return wanted
+        name = wanted
+        while name in self._taken:
+            self._counts[wanted] += 1
+            name = f"{wanted}_{self._counts[wanted]}"
+        self._taken.add(name)
+        return name
 
 
 class Redirects:

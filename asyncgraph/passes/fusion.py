@@ -41,6 +41,12 @@ def fuse_regions(graph: Graph, regions: Sequence[Sequence[Node]], backend: str) 
     return graph.with_nodes(map(redirects.apply, nodes))
 
 
+def variable_inputs(facts: NodeFacts) -> list[Port]:
+    """The inputs that a node takes as variables rather than as values."""
+    pairs = zip(facts.node.inputs, facts.bound.input_args, strict=True)
+    return [port for port, arg in pairs if arg.is_ref]
+
+
 def _fused_node(
     graph: Graph,
     facts: Mapping[str, NodeFacts],
@@ -55,13 +61,15 @@ def _fused_node(
     placeholders: list[str] = []
     outer_controls: dict[str, None] = {}
     border = Redirects()
+    # A variable's node only looks the variable up, so like a constant's it can be copied.
+    variables = {port for member in members for port in variable_inputs(facts[member.name])}
 
     for member in members:
         for port in member.inputs:
             if port.node in inside or port in border.tensors:
                 continue
             source = graph.nodes[port.node]
-            if not is_free_constant(source):
+            if not (is_free_constant(source) or port in variables):
                 spec = facts[port.node].outputs[port.output]
                 name = names.claim(f"{port.node}/_{port.output}") if port.output else port.node
                 attrs = {"dtype": spec.dtype, "shape": ShapeAttr(spec.shape)}

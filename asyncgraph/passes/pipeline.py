@@ -8,6 +8,7 @@ from asyncgraph.passes.duplicates import merge_duplicates
 from asyncgraph.passes.folding import fold_constants
 from asyncgraph.passes.fusion import fuse
 from asyncgraph.passes.identities import bypass_identities
+from asyncgraph.passes.loop_fusion import fuse_loops
 
 
 def optimize(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
@@ -16,4 +17,5 @@ def optimize(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
     graph = bypass_identities(graph, keep=keep)
     graph = fold_constants(graph, keep=keep)
     graph = merge_duplicates(graph, keep=keep)
+    graph = fuse_loops(graph, keep=keep, backend=backend)
     return fuse(graph, keep=keep, backend=backend)

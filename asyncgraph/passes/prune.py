@@ -24,7 +24,7 @@ class Subgraph(NamedTuple):
     feed_specs: list[TensorSpec]  # what each feed must be converted to and checked against
     arguments: dict[str, int]  # its placeholders, and the position of the feed that each takes
     results: list[str]  # its `_Retval` nodes, one per fetch
-    targets: list[str]
+    roots: frozenset[str]  # those and a node that waits for the targets: what passes must keep
 
 
 def prune(graph: Graph, *, keep: Iterable[str]) -> Graph:
@@ -50,7 +50,7 @@ def extract_subgraph(
     targets = [name for name in targets if name not in fed_placeholders]
     wanted = [port.node for port in fetches if port not in fed] + targets
     needed = topological_order(graph.nodes, wanted, needs)
-    require_supported_ops(needed)
+    require_supported_ops(needed, graph.functions)
     specs = _feed_specs(graph, feeds, needed)
     _require_fed(needed)
 
@@ -80,7 +80,10 @@ def extract_subgraph(
     results = [names.claim(f"_retval_{index}") for index in range(len(fetches))]
     for index, (name, port) in enumerate(zip(results, fetches, strict=True)):
         result.add(Node(name, "_Retval", (redirects.port(port),), attrs={"index": index}))
-    return Subgraph(result, specs, arguments, results, targets)
+    sinks = [names.claim("_targets")] if targets else []
+    for name in sinks:
+        result.add(Node(name, "NoOp", control_inputs=tuple(dict.fromkeys(targets))))
+    return Subgraph(result, specs, arguments, results, frozenset(results + sinks))
 
 
 def _require_fed(needed: Sequence[Node]) -> None:
@@ -100,7 +103,7 @@ def _feed_specs(graph: Graph, feeds: Sequence[Port], needed: Sequence[Node]) -> 
     wanted_by_readers = {
         port: dtype
         for node in needed
-        if not inner.isdisjoint(node.inputs)
+        if node.op in OPS and not inner.isdisjoint(node.inputs)
         for port, dtype in zip(node.inputs, expected_dtypes(node), strict=True)
         if dtype is not None
     }

@@ -40,12 +40,13 @@ def choose_regions(graph: Graph, accepts: Callable[[Node], bool]) -> list[list[N
         return frozenset([Port(name, output)]) if name in gate_nodes else gates[name]
 
     for node in topological_order(graph.nodes):
-        inherited = [gates_behind(name, output) for name, output in node.inputs]
-        inherited += [gates_behind(name, _CONTROL) for name in node.control_inputs]
+        # A back edge comes from a node not yet seen. It only ever leads to a Merge, a gate.
+        edges = [*node.inputs, *((name, _CONTROL) for name in node.control_inputs)]
+        inherited = [gates_behind(name, output) for name, output in edges if name in gates]
         own = _union(inherited)
         if len(own) > _MAX_GATES:  # One token stands for them all, which keeps the walk linear.
             own = summaries.setdefault(own, frozenset([object()]))
-        level = max((levels[name] for name in node.dependencies()), default=0)
+        level = max((levels.get(name, 0) for name in node.dependencies()), default=0)
 
         if OPS[node.op].is_gate:
             gate_nodes.add(node.name)

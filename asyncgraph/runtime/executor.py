@@ -6,9 +6,10 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from asyncgraph.graph.graph import Graph
+from asyncgraph.passes.inlining import inline_functions
 from asyncgraph.runtime.cpu import usable_cores
 from asyncgraph.runtime.eager import Suspended, start
-from asyncgraph.runtime.iteration import Iteration
+from asyncgraph.runtime.frames import Dataflow
 from asyncgraph.runtime.pool import ThreadPool
 from asyncgraph.runtime.quiet import ERROR_STATE, QUIET
 from asyncgraph.runtime.rendezvous import Rendezvous
@@ -38,18 +39,18 @@ async def execute(
                 values = await run.wait_for(asyncio.create_task(values))
             return list(map(values.__getitem__, outputs))
 
-        iteration = Iteration(layout, arguments, run, stats)
-        while iteration.ready or run.pending:
-            if not iteration.ready:
+        dataflow = Dataflow(layout, arguments, run, stats)
+        while dataflow.scheduled or run.pending:
+            if not dataflow.scheduled:
                 await run.wait()
                 continue
             if run.should_yield():
                 await run.wait(run.time_slice.join_line())
-            iteration.advance()
+            dataflow.advance()
     finally:
         ERROR_STATE.reset(callers_state)
     run.raise_if_failed()
-    return list(map(iteration.result, layout.result_steps))
+    return list(map(dataflow.root.result, layout.result_steps))
 
 
 class Executor:
@@ -60,7 +61,7 @@ class Executor:
     """
 
     def __init__(self, graph: Graph) -> None:
-        self._layout = Layout(graph)
+        self._layout = Layout(inline_functions(graph))
         self._resources: dict[Hashable, Any] = {}
         self._pool = ThreadPool(usable_cores(), "asyncgraph-kernel")
         weakref.finalize(self, self._pool.close)

@@ -6,14 +6,14 @@ only in the slots of the steps that have yet to read it.
 
 A step with a dead input is skipped, and all its edges are dead. The exceptions are in `Role`.
 
-All of this state belongs to one iteration of one frame. A graph without loops has only that one.
+All of this state belongs to one iteration of one frame. `frames` moves values between them.
 """
 
 import asyncio
 import functools
 from collections.abc import Sequence
 from time import perf_counter
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from asyncgraph.ops.variables import Variable
 from asyncgraph.runtime.eager import Suspended, start
 from asyncgraph.runtime.run import Run
 from asyncgraph.runtime.stats import NodeStats, StepStats
-from asyncgraph.runtime.steps import Layout, Step
+from asyncgraph.runtime.steps import FrameLayout, Layout, Step
 from asyncgraph.values import Handle, Value
 
 # Looking up an enum's member, or anything in NumPy's namespace, is slow.
@@ -34,33 +34,56 @@ _MERGE = Role.MERGE
 _VALUE_TYPES = (np.generic, np.ndarray, Handle)
 
 
+class Owner(Protocol):
+    """The frame that an iteration belongs to."""
+
+    def schedule(self, iteration: "Iteration") -> None:
+        """See that `iteration` is advanced, and retired if it has nothing left to do."""
+
+    def cross(self, source: "Iteration", step: Step, value: Value) -> None:
+        """Take the output of an Enter, NextIteration or Exit to the iteration that it is for."""
+
+    def context_of(self, iteration: "Iteration") -> Any:
+        """The context for a Send or Recv, whose keys name the frame and the iteration."""
+
+
 class Iteration:
-    __slots__ = ("_dead", "_merges", "_missing", "_run", "_slots", "_stats", "_steps", "ready")
+    __slots__ = (
+        "_dead", "_merges", "_missing", "_run", "_slots", "_stats", "_steps",
+        "is_scheduled", "number", "outstanding", "owner", "ready",
+    )
 
     def __init__(
-        self, layout: Layout, arguments: Sequence[Value], run: Run, stats: StepStats | None
+        self, owner: Owner, number: int, layout: FrameLayout, run: Run, stats: StepStats | None
     ) -> None:
+        self.owner = owner
+        self.number = number
+        self.ready: list[int] = []
+        self.outstanding = 0  # nodes on threads or in tasks, and loops inside this iteration
+        self.is_scheduled = False
         self._steps = layout.steps
         self._run = run
         self._stats = stats
         self._missing = layout.missing.copy()
         self._slots: list[Value] = [None] * layout.slot_count
-        for slot, position in layout.argument_slots:
-            self._slots[slot] = arguments[position]
         self._dead: set[int] = set()
         self._merges: dict[int, int] = {}  # how many more dead inputs each can take; 0 once fired
-        self.ready = layout.roots.copy()
+
+    def begin_run(self, layout: Layout, arguments: Sequence[Value]) -> None:
+        """Start the one iteration of the root frame."""
+        for slot, position in layout.argument_slots:
+            self._slots[slot] = arguments[position]
+        self.ready += layout.roots
 
     def result(self, step: Step) -> Value | None:
         """The input of one of the layout's `result_steps`, or `None` if it is dead."""
         value = self._slots[step.slots.start]
         return value.read() if step.reads and value is not None else value
 
-    def advance(self) -> None:
+    def advance(self, ends_at: float) -> None:
         """Start ready steps, at least one, until none is left or the time slice ends."""
         steps, slots, missing, ready = self._steps, self._slots, self._missing, self.ready
         dead, run, is_untimed = self._dead, self._run, self._stats is None
-        ends_at = run.time_slice.ends_at()
         while ready:
             step = steps[ready.pop()]
             inputs = slots[step.slots]
@@ -99,7 +122,7 @@ class Iteration:
     def _start(self, step: Step, inputs: list[Value]) -> None:
         is_dead = step.index in self._dead and step.role is not Role.TRIGGER
         if is_dead and step.role is not Role.TRANSFER:
-            self._deliver(step, [DEAD] * len(step.edges), is_dead)
+            self._pass_on(step, [DEAD] * len(step.edges), is_dead)
             return
         started = perf_counter() if self._stats is not None else 0.0
         if is_dead:
@@ -110,29 +133,36 @@ class Iteration:
                     inputs[position] = inputs[position].read()
 
         context = {"context": self._run} if step.needs_context else {}
-        is_heavy = not is_dead and step.weigh(inputs) > HEAVY
-        later = functools.partial(self._finish_later, step, started, is_dead)
-        if is_heavy and not step.waits:
-            self._run.own(
-                self._run.offload(functools.partial(step.kernel, *inputs, **context)), later
-            )
+        if step.role is Role.TRANSFER:
+            context["context"] = self.owner.context_of(self)
+        if not is_dead and step.weigh(inputs) > HEAVY and not step.waits:
+            call = functools.partial(step.kernel, *inputs, **context)
+            self._finish_later(step, self._run.offload(call), started, is_dead)
             return
         result = step.kernel(*inputs, **context)
         if step.waits:
             inputs.clear()  # The kernel alone decides how long they live.
             result = start(result)
             if type(result) is Suspended:
-                self._run.own(asyncio.create_task(result), later)
+                self._finish_later(step, asyncio.create_task(result), started, is_dead)
                 return
         self._finish(step, result, started, is_dead)
 
     def _finish_later(
-        self, step: Step, started: float, is_dead: bool, future: asyncio.Future[Any]
+        self, step: Step, future: asyncio.Future[Any], started: float, is_dead: bool
     ) -> None:
-        try:
-            self._finish(step, future.result(), started, is_dead)
-        except BaseException as error:  # Nobody is above a callback to catch anything.
-            self._run.fail(_failure(step, error, ()))
+        def finish(future: asyncio.Future[Any]) -> None:
+            self.outstanding -= 1
+            del self._run.activities[future]
+            try:
+                self._finish(step, future.result(), started, is_dead)
+                self.owner.schedule(self)
+            except BaseException as error:  # Nobody is above a callback to catch anything.
+                self._run.fail(_failure(step, error, ()))
+
+        self.outstanding += 1
+        self._run.activities[future] = step
+        self._run.own(future, finish)
 
     def _finish(self, step: Step, result: Any, started: float, is_dead: bool) -> None:
         outputs = result if step.returns_sequence else (result,) * len(step.edges)
@@ -144,9 +174,15 @@ class Iteration:
         if self._stats is not None and not is_dead:
             node = step.facts.node
             self._stats.nodes.append(NodeStats(node.name, node.op, started, perf_counter()))
-        self._deliver(step, [DEAD] * len(outputs) if is_dead else outputs, is_dead)
+        self._pass_on(step, [DEAD] * len(outputs) if is_dead else outputs, is_dead)
 
-    def _deliver(self, step: Step, outputs: Sequence[Value], is_dead: bool) -> None:
+    def _pass_on(self, step: Step, outputs: Sequence[Value], is_dead: bool) -> None:
+        if step.crosses:
+            self.owner.cross(self, step, outputs[0])
+        else:
+            self.deliver(step, outputs, is_dead)
+
+    def deliver(self, step: Step, outputs: Sequence[Value], is_dead: bool) -> None:
         steps, missing = self._steps, self._missing
         for index, value in enumerate(outputs):
             for slot, reader in step.edges[index]:
@@ -168,7 +204,7 @@ class Iteration:
 
     def _decides_merge(self, merge: int, value: Value) -> bool:
         """Only the first live input counts, or the last one if all are dead."""
-        left = self._merges.get(merge, len(self._steps[merge].blank))
+        left = self._merges.get(merge, self._steps[merge].merge_inputs)
         if not left:
             return False
         left = self._merges[merge] = left - 1 if value is DEAD else 0

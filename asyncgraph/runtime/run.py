@@ -29,6 +29,8 @@ from asyncgraph.values import Value
 
 T = TypeVar("T")
 
+_MAX_ACTIVITIES_SHOWN = 10
+
 # Makes "check that the run is going, then change state" atomic against stopping it. It is held
 # only to swap a reference, so one lock can serve all runs.
 _commit_lock = threading.Lock()
@@ -46,6 +48,8 @@ class Run:
         "_timeout",
         "_timer",
         "_wakeup",
+        "activities",
+        "max_iterations",
         "pending",
         "stopped",
         "time_slice",
@@ -57,6 +61,7 @@ class Run:
         resources: dict[Hashable, Any],
         timeout: float | None,
         rendezvous: Rendezvous | None,
+        max_iterations: int | None = None,
     ) -> None:
         self._pool = pool
         self._resources = resources
@@ -68,6 +73,8 @@ class Run:
         self._error: GraphError | None = None
         self.time_slice = TimeSlice.of_running_loop()
         self.pending: set[asyncio.Future[Any]] = set()
+        self.activities: dict[Hashable, object] = {}
+        self.max_iterations = max_iterations
         self.stopped = False
         if timeout is not None and not timeout > 0:
             if timeout != timeout:
@@ -165,6 +172,7 @@ class Run:
         """Let go of what the run holds. Nothing can fail it after this."""
         self.stopped = True
         self._error = None  # Its traceback refers to this run, and so to all of its tensors.
+        self.activities.clear()
         if self._timer is not None:
             self._timer.cancel()
 
@@ -187,7 +195,12 @@ class Run:
             self._expire()
 
     def _expire(self) -> None:
-        self.fail(errors.DeadlineExceededError(f"the run did not end within {self._timeout} s"))
+        activities = list(self.activities.values())  # A loop on a thread may be changing them.
+        lines = [f"the run did not end within {self._timeout} s"]
+        lines += [f"  {activity}" for activity in activities[:_MAX_ACTIVITIES_SHOWN]]
+        if len(activities) > _MAX_ACTIVITIES_SHOWN:
+            lines.append(f"  and {len(activities) - _MAX_ACTIVITIES_SHOWN} more")
+        self.fail(errors.DeadlineExceededError("\n".join(lines)))
 
     # For kernels: see `KernelContext`
 

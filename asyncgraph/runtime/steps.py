@@ -1,11 +1,13 @@
 """A graph laid out for the executor: one step per node, and one slot per data edge."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from asyncgraph.analysis.frames import Frame, find_frames
 from asyncgraph.analysis.guards import Guard
+from asyncgraph.analysis.repetition import repeating_state
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.graph.backend import FUSED_OP, Program
 from asyncgraph.graph.context import HEAVY
@@ -16,6 +18,8 @@ from asyncgraph.values import Value
 # Where a value goes: a slot, and the index of the step that reads it.
 Edge = tuple[int, int]
 
+_CROSSINGS = (Role.ENTER, Role.NEXT_ITERATION, Role.EXIT)
+
 
 class Step:
     """All that the executor needs of one node, worked out once for all runs."""
@@ -24,14 +28,17 @@ class Step:
         "_guard",
         "_watched",
         "blank",
+        "child",
         "control_edges",
         "cost",
+        "crosses",
         "dtypes",
         "edges",
         "facts",
         "index",
         "is_simple",
         "kernel",
+        "merge_inputs",
         "needs_context",
         "reads",
         "returns_sequence",
@@ -57,12 +64,10 @@ class Step:
         ]
         self.edges: list[list[Edge]] = [[] for _ in facts.outputs]
         self.control_edges: list[int] = []
-        # The inputs that are variables whose value, not the variable itself, is wanted.
-        self.reads = [
-            position
-            for position, spec in enumerate(facts.inputs)
-            if spec.is_ref and not bound.input_args[position].is_ref
-        ]
+        self.crosses = self.role in _CROSSINGS  # Its edges then lead to another iteration's steps.
+        self.child: FrameLayout | None = None  # the frame that an Enter leads into
+        self.merge_inputs = 0  # how many of a Merge's inputs can arrive in one iteration
+        self.reads = facts.variable_reads
         self.cost = 0.0 if self.role is Role.MERGE else facts.cost  # Merge gets one input only.
         if self.cost is None:
             self._guard = Guard([facts])
@@ -76,6 +81,13 @@ class Step:
             and not (self.waits or bound.op.touches_refs or self.returns_sequence or self.reads)
             and (self.cost is None or self.cost <= HEAVY)
         )
+
+    def __str__(self) -> str:
+        """How a timeout describes this step, if it has begun and not ended."""
+        node = self.facts.node
+        if self.role is Role.TRANSFER and self.waits:
+            return f"{node.label} waits for {node.attrs['tensor_name']!r} from the rendezvous"
+        return f"{node.label} is still running"
 
     def weigh(self, inputs: list[Value]) -> float:
         """The cost of running the kernel on `inputs`, once the shape rule has accepted them."""
@@ -97,8 +109,20 @@ class LoneRegion(NamedTuple):
     outputs: list[int]  # for each result, which output of the region it is
 
 
+class FrameLayout:
+    """The steps of one frame, and the state from which each of its iterations starts."""
+
+    def __init__(self, frame: Frame, watched: Sequence[str] | None) -> None:
+        self.frame = frame
+        self.steps: list[Step] = []
+        self.slot_count = 0
+        self.missing: list[int] = []  # per step, how many arrivals it waits for
+        self.exits: list[Step] = []
+        self.watched = watched  # see `repeating_state`
+
+
 class Layout:
-    """The steps of one frame, and the state from which each of its iterations starts.
+    """A graph without function calls, ready to run.
 
     `arguments` names the placeholders whose values a run brings, with their positions, and
     `results` the nodes whose input it takes away. Neither kind is a step that runs: their values
@@ -108,50 +132,70 @@ class Layout:
     def __init__(
         self, graph: Graph, arguments: Mapping[str, int] = {}, results: Sequence[str] = ()
     ) -> None:
-        self.steps: list[Step] = []
-        self.slot_count = 0
-        self.missing: list[int] = []  # per step, how many arrivals it waits for
         self.argument_slots: list[tuple[int, int]] = []  # a slot, and its argument's position
         self._arguments = arguments
-        self._by_name: dict[str, Step] = {}
-        for name, facts in analyze(graph).items():
-            if name not in arguments:
-                self._add(facts)
-        self.result_steps = [self._by_name[name] for name in results]
+        self._steps: dict[str, Step] = {}
+        self._graph = graph
+        facts = analyze(graph)
+        self.root = self._lay_out(find_frames([each.node for each in facts.values()]), facts)
+        for layout in self._layouts_under(self.root):
+            layout.missing = [self._connect(step) for step in layout.steps]
+        self.result_steps = [self._steps[name] for name in results]
         for step in self.result_steps:
-            self.missing[step.index] = -1  # It never reaches zero.
+            self.root.missing[step.index] = -1  # It never reaches zero.
         # Reversed, because ready steps are taken from the end.
-        self.roots = [step.index for step in reversed(self.steps) if not self.missing[step.index]]
+        self.roots = [index for index, count in enumerate(self.root.missing) if not count][::-1]
         self.lone_region = self._find_lone_region()
 
+    def _lay_out(self, frame: Frame, facts: Mapping[str, NodeFacts]) -> FrameLayout:
+        layout = FrameLayout(frame, repeating_state(frame, self._graph) if frame.parent else None)
+        for node in frame.nodes:
+            if node.name not in self._arguments:
+                step = Step(len(layout.steps), facts[node.name], layout.slot_count)
+                self._steps[node.name] = step
+                layout.steps.append(step)
+                layout.slot_count += len(node.inputs)
+        layout.exits = [step for step in layout.steps if step.role is Role.EXIT]
+        for child in frame.children:
+            child_layout = self._lay_out(child, facts)
+            for enter in child.enters:
+                self._steps[enter.name].child = child_layout
+        return layout
+
+    def _layouts_under(self, layout: FrameLayout) -> Iterator[FrameLayout]:
+        yield layout
+        for child in dict.fromkeys(step.child for step in layout.steps if step.child):
+            yield from self._layouts_under(child)
+
+    def _connect(self, step: Step) -> int:
+        """Add the edges that lead to `step`, and count the arrivals that it waits for."""
+        node = step.facts.node
+        awaited = []
+        for slot, port in enumerate(node.inputs, step.slots.start):
+            if port.node in self._arguments:
+                self.argument_slots.append((slot, self._arguments[port.node]))
+            else:
+                awaited.append((slot, self._steps[port.node], port.output))
+        is_merge = step.role is Role.MERGE
+        if is_merge:
+            if len(awaited) < len(node.inputs):
+                awaited = []  # An argument is there first, so the others have no chance.
+            forward = sum(producer.role is not Role.NEXT_ITERATION for _, producer, _ in awaited)
+            step.merge_inputs = max(forward, 1)
+        for slot, producer, output in awaited:
+            producer.edges[output].append((slot, step.index))
+            producer.is_simple &= not is_merge
+        controls = [name for name in node.control_inputs if name not in self._arguments]
+        for name in controls:
+            self._steps[name].control_edges.append(step.index)
+        return len(awaited[:1] if is_merge else awaited) + len(controls)
+
     def _find_lone_region(self) -> LoneRegion | None:
-        if len(self.steps) != 1 + len(self.result_steps) or not self.roots:
+        if len(self._steps) != 1 + len(self.result_steps) or not self.roots:
             return None
-        node = self.steps[self.roots[0]].facts.node
+        node = self.root.steps[self.roots[0]].facts.node
         results = [step.facts.node.inputs[0] for step in self.result_steps]
         if node.op != FUSED_OP or any(port.node != node.name for port in results):
             return None
         inputs = [self._arguments[port.node] for port in node.inputs]
         return LoneRegion(node.attrs["region"].program, inputs, [port.output for port in results])
-
-    def _add(self, facts: NodeFacts) -> None:
-        node = facts.node
-        step = self._by_name[node.name] = Step(len(self.steps), facts, self.slot_count)
-        awaited = []
-        for slot, port in enumerate(node.inputs, self.slot_count):
-            if port.node in self._arguments:
-                self.argument_slots.append((slot, self._arguments[port.node]))
-            else:
-                awaited.append((slot, port))
-        is_merge = step.role is Role.MERGE
-        if is_merge and len(awaited) < len(node.inputs):
-            awaited = []  # An argument is there first, so the others have no chance.
-        for slot, (name, output) in awaited:
-            self._by_name[name].edges[output].append((slot, step.index))
-            self._by_name[name].is_simple &= not is_merge
-        controls = [name for name in node.control_inputs if name not in self._arguments]
-        for name in controls:
-            self._by_name[name].control_edges.append(step.index)
-        self.missing.append(len(awaited[:1] if is_merge else awaited) + len(controls))
-        self.steps.append(step)
-        self.slot_count += len(node.inputs)

@@ -6,8 +6,9 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.backend import FUSED_OP
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
+from asyncgraph.passes.inlining import inline_functions
 from asyncgraph.passes.pipeline import optimize
-from asyncgraph.passes.prune import extract_subgraph
+from asyncgraph.passes.prune import extract_subgraph, prune
 from asyncgraph.runtime.steps import Layout
 from asyncgraph.session.feeds import Feed
 from asyncgraph.session.fetches import Key
@@ -31,9 +32,11 @@ class Plan:
             Feed(key, port, spec)
             for (port, key), spec in zip(fed.items(), cut.feed_specs, strict=True)
         ]
-        self.graph = cut.graph
+        self.graph = inline_functions(cut.graph)
+        if self.graph is not cut.graph:
+            self.graph = prune(self.graph, keep=cut.roots)
         if backend is not None:
-            self.graph = optimize(cut.graph, keep={*cut.results, *cut.targets}, backend=backend)
+            self.graph = optimize(self.graph, keep=cut.roots, backend=backend)
         self.programs = {
             node.name: node.attrs["region"].program
             for node in self.graph.nodes.values()

@@ -39,7 +39,8 @@ class Session:
     With `optimize=False` every node is run as it stands. Otherwise the graph is simplified, and
     `backend` runs what can be fused. Heavy work goes to at most `threads` threads, by default one
     per core that the container may use. The last `max_plans` combinations of feeds and fetches
-    stay planned. Nodes may be added to the graph at any time.
+    stay planned. A run fails if a loop goes round more than `max_iterations` times. Nodes
+    may be added to the graph at any time.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class Session:
         backend: str = "python",
         threads: int | None = None,
         max_plans: int = 64,
+        max_iterations: int | None = None,
     ) -> None:
         if not isinstance(graph, Graph):
             raise errors.InvalidArgumentError(f"{graph!r} is not a Graph; see `load_graph`")
@@ -57,7 +59,10 @@ class Session:
         threads = usable_cores() if threads is None else threads
         if threads < 1 or max_plans < 1:
             raise errors.InvalidArgumentError("`threads` and `max_plans` must be at least 1")
+        if max_iterations is not None and max_iterations < 0:
+            raise errors.InvalidArgumentError("`max_iterations` cannot be negative")
         self.graph = graph
+        self._max_iterations = max_iterations
         self._kernel_pool = ThreadPool(threads, "asyncgraph-kernel")
         # Apart from the kernels, so that a cheap run never queues behind heavy ones for its plan.
         self._planner_pool = ThreadPool(max(threads, 2), "asyncgraph-planner")
@@ -91,7 +96,7 @@ class Session:
         graph = self.graph
         fed = {} if feeds is None else by_key(feeds, graph)
         request = (tuple(flatten(fetches, graph, [])), frozenset(fed))
-        run = Run(self._kernel_pool, self._resources, timeout, rendezvous)
+        run = Run(self._kernel_pool, self._resources, timeout, rendezvous, self._max_iterations)
         self._runs.add(run)
         try:
             self._require_open()

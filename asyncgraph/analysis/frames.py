@@ -1,0 +1,92 @@
+"""Which loop each node runs in.
+
+An Enter runs outside its loop and its output is inside; an Exit runs inside and its output is
+outside. Every other node runs, and leaves its outputs, in the one frame that holds its inputs.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from asyncgraph.errors import GraphError, InvalidArgumentError, ResourceExhaustedError
+from asyncgraph.graph.failures import node_error
+from asyncgraph.graph.node import Node
+from asyncgraph.graph.registry import OPS, Role
+
+MAX_LOOP_DEPTH = 64
+
+_CROSSINGS = (Role.ENTER, Role.NEXT_ITERATION, Role.EXIT)
+
+
+@dataclass(eq=False)
+class Frame:
+    """A loop, or the root: all that is outside any loop."""
+
+    name: str = ""
+    parent: "Frame | None" = None
+    depth: int = 0
+    nodes: list[Node] = field(default_factory=list)  # in topological order
+    enters: list[Node] = field(default_factory=list)
+    children: list["Frame"] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return f"the loop {self.name!r}" if self.parent else "no loop"
+
+    def descendants(self) -> Iterator["Frame"]:
+        """This frame and all inside it."""
+        yield self
+        for child in self.children:
+            yield from child.descendants()
+
+    def all_nodes(self) -> list[Node]:
+        return [node for frame in self.descendants() for node in frame.nodes]
+
+
+def find_frames(order: Sequence[Node]) -> Frame:
+    """The root frame of valid nodes that are in topological order."""
+    root = Frame()
+    if not any(OPS[node.op].role in _CROSSINGS for node in order):
+        root.nodes += order
+        return root
+
+    loops: dict[tuple[Frame, str], Frame] = {}
+    leads_to: dict[str, Frame] = {}  # the frame of each node's outputs
+    for node in order:
+        frame = next((leads_to[name] for name in node.dependencies() if name in leads_to), root)
+        frame.nodes.append(node)
+        leads_to[node.name] = frame
+        role = OPS[node.op].role
+        if role is Role.ENTER:
+            key = (frame, node.attrs["frame_name"])
+            if key not in loops:
+                loops[key] = _new_loop(frame, node)
+            loops[key].enters.append(node)
+            leads_to[node.name] = loops[key]
+        elif role in _CROSSINGS and frame.parent is None:
+            raise node_error(node, "is not inside a loop")
+        elif role is Role.EXIT and frame.parent is not None:
+            leads_to[node.name] = frame.parent
+
+    for frame in root.descendants():
+        for node in frame.nodes:
+            for name in node.dependencies():
+                if leads_to[name] is not frame or (frame.parent and node.op == "_Retval"):
+                    raise _crossing_error(node, frame, name, leads_to[name])
+    return root
+
+
+def _new_loop(parent: Frame, enter: Node) -> Frame:
+    if parent.depth >= MAX_LOOP_DEPTH:
+        complaint = f"nests loops more than {MAX_LOOP_DEPTH} deep"
+        raise node_error(enter, complaint, kind=ResourceExhaustedError)
+    parent.children.append(Frame(enter.attrs["frame_name"], parent, parent.depth + 1))
+    return parent.children[-1]
+
+
+def _crossing_error(node: Node, frame: Frame, name: str, source: Frame) -> GraphError:
+    if node.op == "_Retval":
+        return InvalidArgumentError(f"cannot fetch {name!r}: it is inside {source}", node=name)
+    return node_error(
+        node,
+        f"is in {frame}, but its input {name!r} is in {source}; "
+        "values cross only through Enter and Exit, and cannot be fed inside a loop",
+    )

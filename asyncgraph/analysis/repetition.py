@@ -1,0 +1,61 @@
+"""Which of a loop's variables prove, by repeating, that it will never end."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from asyncgraph.analysis.frames import Frame
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Node
+from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.graph.traversal import is_back_edge
+
+# Fusing parts of a loop hides what depends on what, so the answer is first noted on its LoopCond.
+_NOTED_STATE = "_repeating_state"
+
+
+def repeating_state(frame: Frame, graph: Graph) -> tuple[str, ...] | None:
+    """The Merge nodes whose values alone decide all later values of the loop's condition.
+
+    `None` if there is no such set, as the loop has state, randomness or contact with the outside.
+    """
+    conditions = [node for node in frame.nodes if OPS[node.op].role is Role.LOOP_COND]
+    if len(conditions) != 1:
+        return None
+    if isinstance(noted := conditions[0].attrs.get(_NOTED_STATE), _Noted):
+        return noted.merges
+    inside = {node.name: node for node in frame.all_nodes()}
+    ops = [OPS[node.op] for node in (*frame.enters, *inside.values())]
+    if any(op.stateful or op.waits or op.role is Role.TRANSFER for op in ops):
+        return None
+    variables = {
+        node.name
+        for node in frame.nodes
+        if any(is_back_edge(graph.nodes[port.node], node) for port in node.inputs)
+    }
+
+    # Through a control edge only liveness matters, and that comes from the Switches' predicates.
+    # This is what leaves out a counter that merely anchors the loop's constants.
+    seen: set[tuple[str, bool]] = set()
+    waiting = [(conditions[0].name, True)]
+    while waiting:
+        name, by_value = step = waiting.pop()
+        if step in seen or name not in inside:
+            continue
+        seen.add(step)
+        node = inside[name]
+        waiting += [(port.node, by_value) for port in node.inputs]
+        waiting += [(control, False) for control in node.control_inputs]
+        if OPS[node.op].role is Role.SWITCH:
+            waiting.append((node.inputs[1].node, True))
+    return tuple(sorted(name for name in variables if (name, True) in seen))
+
+
+def with_noted_state(condition: Node, frame: Frame, graph: Graph) -> Node:
+    noted = _Noted(repeating_state(frame, graph))
+    return replace(condition, attrs={**condition.attrs, _NOTED_STATE: noted})
+
+
+class _Noted(NamedTuple):
+    """A class of its own, so that a file cannot supply one."""
+
+    merges: tuple[str, ...] | None

@@ -1,0 +1,168 @@
+"""The parts of generated code: names, one statement per node, and guards.
+
+Nothing from a graph is written into the source but integers and identifiers, which are node names
+reduced to letters, digits and underscores, and numbered. Constants and kernels are globals.
+"""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from asyncgraph.analysis.guards import Guard
+from asyncgraph.analysis.static import NodeFacts, is_settled
+from asyncgraph.errors import GraphError
+from asyncgraph.graph.node import Port
+
+_NEGLIGIBLE_COST = 1500.0  # nanoseconds; a whole piece of such nodes is still not heavy
+_MAX_NAME_LENGTH = 32
+_MAX_CONVERTED_AHEAD = 256  # elements of a constant `host` argument
+
+
+@dataclass
+class Piece:
+    """One generator function."""
+
+    name: str
+    lines: list[str] = field(default_factory=list)
+    nodes: dict[int, NodeFacts] = field(default_factory=dict)  # by line number, from 1
+    depth: int = 1
+
+    def __post_init__(self) -> None:
+        self.lines.append(f"def {self.name}(slots, context):\n")
+
+    def write(self, statement: str, facts: NodeFacts | None = None) -> None:
+        self.lines.append(f"{'    ' * self.depth}{statement}\n")
+        if facts is not None:
+            self.nodes[len(self.lines)] = facts
+
+
+@dataclass
+class GeneratedCode:
+    """Values pass in, out and between pieces through a list of slots. The inputs come first."""
+
+    pieces: list[Piece]
+    namespace: dict[str, Any]
+    slot_count: int
+    output_slots: list[int]
+
+
+class Symbols:
+    """The variable that holds each tensor, and the globals that the code needs."""
+
+    def __init__(self) -> None:
+        self.names: dict[Port, str] = {}
+        self.namespace: dict[str, Any] = {}
+        self._numbers = itertools.count()
+        self._kernels: dict[object, str] = {}
+        self._small: set[Port] = set()
+
+    def declare(self, facts: NodeFacts) -> bool:
+        """Name the node's outputs, and tell whether it takes a statement to compute them."""
+        name = facts.node.name
+        for index, spec in enumerate(facts.outputs):
+            self.names[Port(name, index)] = self.identifier(name)
+            if spec.shape == () or spec.is_ref:
+                self._small.add(Port(name, index))
+        if facts.node.op == "Const" and facts.cost is not None:
+            self.namespace[self.names[Port(name)]] = facts.bound.kernel()()
+            return False
+        return facts.bound.op.inline != ""
+
+    def is_constant(self, port: Port) -> bool:
+        return self.names[port] in self.namespace
+
+    def is_worth_deleting(self, port: Port) -> bool:
+        return port not in self._small and not self.is_constant(port)
+
+    def statement(self, facts: NodeFacts) -> str:
+        outputs = (Port(facts.node.name, index) for index in range(len(facts.outputs)))
+        targets = ", ".join(self.names[port] for port in outputs)
+        if facts.bound.op.returns_sequence:
+            targets = f"[{targets}]"
+        return f"{targets} = {self._call(facts)}" if targets else self._call(facts)
+
+    def cost_of(self, stretch: Sequence[NodeFacts]) -> str:
+        """An expression for the cost of the nodes, which also checks their shapes if need be."""
+        costs = [facts.cost for facts in stretch if facts.cost is not None]
+        if len(costs) == len(stretch) and math.isfinite(sum(costs)):
+            return str(math.ceil(sum(costs)))
+        guard = Guard(stretch)
+        key = []
+        for port, by_value in guard.watched.items():
+            key.append(f"{self.names[port]}.shape")
+            if by_value:
+                key.append(f"{self.names[port]}.tobytes()")
+        return f"{self.add_global('guard', guard)}[({', '.join(key)}{',' * (len(key) == 1)})]"
+
+    def add_global(self, hint: str, value: object) -> str:
+        name = self.identifier(hint)
+        self.namespace[name] = value
+        return name
+
+    def identifier(self, hint: str) -> str:
+        """The number at its end keeps it from being a keyword, a builtin or another name."""
+        stem = "_".join(re.findall("[A-Za-z0-9]+", hint[-_MAX_NAME_LENGTH:])).lower()
+        if not stem[:1].isalpha() or stem == "piece":
+            stem = f"n{stem}"
+        return f"{stem}_{next(self._numbers)}"
+
+    def _call(self, facts: NodeFacts) -> str:
+        bound = facts.bound
+        operands = [
+            self._host_operand(port) if arg.is_host else self.names[port]
+            for port, arg in zip(facts.node.inputs, bound.input_args, strict=True)
+        ]
+        arguments = [
+            f"[{', '.join(each)}]" if isinstance(each, list) else each
+            for each in bound.group(operands)
+        ]
+        inline = inline_form(facts)
+        if inline is not None and not bound.gives_strings:
+            names = (arg.name for arg in bound.op.inputs)
+            return inline.format_map(dict(zip(names, arguments, strict=True)))
+
+        kernel = bound.kernel()
+        if kernel not in self._kernels:
+            self._kernels[kernel] = self.add_global(bound.op.kernel.__name__, kernel)
+        if bound.op.needs_context:
+            arguments.append("context=context")
+        return f"{self._kernels[kernel]}({', '.join(arguments)})"
+
+    def _host_operand(self, port: Port) -> str:
+        name = self.names[port]
+        if self.is_constant(port) and self.namespace[name].size <= _MAX_CONVERTED_AHEAD:
+            return self.add_global(port.node, self.namespace[name].tolist())
+        return f"{name}.tolist()"
+
+
+def inline_form(facts: NodeFacts) -> str | None:
+    inline = facts.bound.op.inline
+    try:
+        return facts.bound.apply(inline, facts.inputs) if callable(inline) else inline
+    except GraphError:
+        return None  # The node's shapes are wrong, which its guard reports if it ever runs.
+
+
+def is_negligible(facts: NodeFacts) -> bool:
+    return not facts.bound.op.cost or (facts.cost is not None and facts.cost < _NEGLIGIBLE_COST)
+
+
+def stretches(nodes: Sequence[NodeFacts]) -> Iterator[list[NodeFacts]]:
+    """Split before each node whose shapes depend on a value that the stretch itself computes."""
+    stretch: dict[str, NodeFacts] = {}
+    for facts in nodes:
+        inputs = zip(facts.node.inputs, facts.inputs, facts.bound.input_args, strict=True)
+        if any(
+            port.node in stretch
+            and (arg.is_host or stretch[port.node].bound.op.sized_by_data)
+            and not is_settled(spec, arg.is_host)
+            for port, spec, arg in inputs
+        ):
+            yield list(stretch.values())
+            stretch = {}
+        stretch[facts.node.name] = facts
+    if stretch:
+        yield list(stretch.values())

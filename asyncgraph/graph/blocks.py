@@ -1,0 +1,88 @@
+"""What makes a new node part of the branch or loop that is being built."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph.graph.binding import bind
+from asyncgraph.graph.node import Node, Port
+
+if TYPE_CHECKING:
+    from asyncgraph.graph.graph import Graph
+
+
+class Block:
+    """A branch or, given the attributes of its Enter nodes, a loop.
+
+    A node that reads nothing that the block computes would run whether or not the block does, so
+    it is made to wait for `pivot`. In a loop, whatever comes from outside must also be entered.
+    """
+
+    def __init__(
+        self, graph: "Graph", parent: "Block | None", pivot: str, frame: dict[str, Any] | None = None
+    ) -> None:
+        self.pivot = pivot
+        self.members: set[str] = set()  # those of inner blocks too
+        self._graph = graph
+        self._parent = parent
+        self._frame = frame
+        self._entered: dict[Port | str, str] = {}
+        self._invariants: set[str] = set()
+
+    def adapt(self, node: Node) -> Node:
+        inputs = tuple(map(self._tensor, node.inputs))
+        controls = tuple(map(self._control, node.control_inputs))
+        if all(p.node not in self.members or p.node in self._invariants for p in inputs):
+            controls = tuple(dict.fromkeys([*controls, self.pivot]))
+        return node.rewired(inputs, controls)
+
+    def record(self, name: str) -> None:
+        self.members.add(name)
+        if self._parent is not None:
+            self._parent.record(name)
+
+    def forget(self, names: set[str]) -> None:
+        """Undo `record`, for nodes that were taken back."""
+        self.members -= names
+        if self._parent is not None:
+            self._parent.forget(names)
+
+    def _tensor(self, port: Port) -> Port:
+        if port.node in self.members:
+            return port
+        outer = port if self._parent is None else self._parent._tensor(port)
+        if self._frame is None:
+            return outer
+        if port not in self._entered:
+            self._entered[port] = self._enter(outer)
+        return Port(self._entered[port])
+
+    def _control(self, name: str) -> str:
+        if name in self.members:
+            return name
+        outer = name if self._parent is None else self._parent._control(name)
+        if self._frame is None:
+            return outer
+        if name not in self._entered:  # Only values can enter, so one carries the dependency.
+            token = {"dtype": dtypes.bool_, "value": np.array(True)}
+            self._entered[name] = self._enter(Port(self._add("Const", (), (outer,), token)))
+        return self._entered[name]
+
+    def _enter(self, port: Port) -> str:
+        assert self._frame is not None
+        op = "RefEnter" if self._graph.spec(port).is_ref else "Enter"
+        name = self._add(op, (port,), (), {**self._frame, "is_constant": True})
+        self._invariants.add(name)
+        return name
+
+    def _add(
+        self, op: str, inputs: tuple[Port, ...], controls: tuple[str, ...], attrs: dict[str, Any]
+    ) -> str:
+        assert self._frame is not None
+        name = self._graph.unique_name(f"{self._frame['frame_name']}/{op}")
+        specs = [self._graph.spec(port) for port in inputs]
+        bound = bind(Node(name, op, inputs, controls, attrs), specs)
+        self._graph.add(Node(name, op, inputs, controls, bound.attrs), bound.infer(specs))
+        self.record(name)
+        return name

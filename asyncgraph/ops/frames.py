@@ -1,0 +1,54 @@
+"""The nodes that loops are made of. `while_loop` builds them; the executor gives them meaning."""
+
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.registry import Role
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._define import op
+from asyncgraph.ops._rules import passed_on, same_shape, with_rank
+from asyncgraph.shapes import Shape
+from asyncgraph.values import Value
+
+__all__ = ["enter", "exit", "loop_cond", "next_iteration"]
+
+
+def _entered(data: Value, parallel_iterations: int) -> Value:
+    if parallel_iterations < 1:
+        raise InvalidArgumentError("needs 'parallel_iterations' of 1 or more")
+    return data
+
+
+@op("Enter", "data: T -> output: T", shape=passed_on, cost=0, role=Role.ENTER, inline="{data}")
+def enter(
+    data: Value, *, frame_name: str, is_constant: bool = False, parallel_iterations: int = 10
+) -> Value:
+    """Bring `data` into a loop's first iteration or, if `is_constant`, into all of them."""
+    return _entered(data, parallel_iterations)
+
+
+@op("RefEnter", "ref data: T -> ref output: T", shape=same_shape, cost=0, role=Role.ENTER)
+def _enter_variable(
+    data: Value, *, frame_name: str, is_constant: bool = False, parallel_iterations: int = 10
+) -> Value:
+    return _entered(data, parallel_iterations)
+
+
+@op("NextIteration", "data: T -> output: T", shape=passed_on, cost=0, role=Role.NEXT_ITERATION)
+def next_iteration(data: Value) -> Value:
+    """Pass `data` to the loop's next iteration."""
+    return data
+
+
+@op("Exit", "data: T -> output: T", shape=passed_on, cost=0, role=Role.EXIT)
+def exit(data: Value) -> Value:
+    """Pass `data` out of its loop."""
+    return data
+
+
+def _predicate_shape(input: TensorSpec) -> Shape:
+    return with_rank(input, 0, "input")
+
+
+@op("LoopCond", "input: bool -> output: bool", shape=_predicate_shape, cost=0, role=Role.LOOP_COND)
+def loop_cond(input: Value) -> Value:
+    """Mark `input` as what decides whether the loop goes on."""
+    return input

@@ -1,0 +1,109 @@
+"""Turning a function's body into ordinary nodes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.attrs import AttrReference, FunctionAttr
+from asyncgraph.graph.binding import bind
+from asyncgraph.graph.function import Function
+from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.graph.spec import TensorSpec
+
+
+class Body(NamedTuple):
+    nodes: list[Node]
+    results: list[Port]
+    effects: list[str]  # what must run even if no result needs it
+
+
+def instantiate(
+    function: Function,
+    attrs: Mapping[str, Any],
+    arguments: Sequence[Port],
+    library: Mapping[str, Function],
+    rename: Callable[[str], str],
+) -> Body:
+    """A copy of the body that reads `arguments`, with the function's attributes filled in."""
+    if len(arguments) != len(function.arguments):
+        raise InvalidArgumentError(
+            f"gives {len(arguments)} arguments to {function.name!r}, "
+            f"which takes {len(function.arguments)}"
+        )
+    # Everything that the body can refer to, spelled as the body would spell it.
+    tensors = {name: [port] for name, port in zip(function.arguments, arguments, strict=True)}
+    names = {name: port.node for name, port in zip(function.arguments, arguments, strict=True)}
+    copies = []
+    for node, reads in function.body:
+        names[node.name] = rename(node.name)
+        filled = {key: _filled_in(value, attrs) for key, value in node.attrs.items()}
+        if node.op in OPS and OPS[node.op].role is Role.ENTER:  # Each copy is a loop of its own.
+            filled["frame_name"] = f"{names[node.name].removesuffix(node.name)}{filled.get('frame_name')}"
+        copy = replace(node, name=names[node.name], attrs=filled)
+        copies.append(copy)
+        for index, output in enumerate(_output_names(copy, len(reads), library)):
+            ports = tensors.setdefault(f"{node.name}:{output}", [])
+            tensors[f"{node.name}:{output}:{len(ports)}"] = [Port(copy.name, index)]
+            ports.append(Port(copy.name, index))
+
+    try:
+        nodes = [
+            copy.rewired(
+                tuple(port for text in reads for port in tensors[text]),
+                tuple(names[name] for name in copy.control_inputs),
+            )
+            for copy, (_, reads) in zip(copies, function.body, strict=True)
+        ]
+        results = [port for name in function.results for port in tensors[function.returns[name]]]
+        effects = [names[name] for name in function.effects]
+    except KeyError as error:
+        raise InvalidArgumentError(
+            f"calls {function.name!r}, whose body refers to {error}, which it does not have"
+        ) from None
+    # Older files do not list their effects, and rely on every stateful node being run.
+    used = {name for node in nodes for name in node.dependencies()}
+    effects += [n.name for n in nodes if n.name not in used and (n.op not in OPS or OPS[n.op].stateful)]
+    return Body(nodes, results, list(dict.fromkeys(effects)))
+
+
+def returns_unchanged(function: Function) -> set[int]:
+    """The positions at which the result is the argument itself, at most through Identity nodes."""
+    sources = {
+        f"{node.name}:output:0": reads[0]
+        for node, reads in function.body
+        if node.op == "Identity" and reads and not node.control_inputs
+    }
+    positions = set()
+    for position, (argument, result) in enumerate(zip(function.arguments, function.results, strict=False)):
+        text, seen = function.returns.get(result), set()
+        while text in sources and text not in seen:
+            seen.add(text)
+            text = sources[text]
+        if text == argument:
+            positions.add(position)
+    return positions
+
+
+def _filled_in(value: Any, attrs: Mapping[str, Any]) -> Any:
+    if isinstance(value, AttrReference):
+        if value.name not in attrs:
+            raise InvalidArgumentError(f"gives its function no attribute {value.name!r}")
+        return attrs[value.name]
+    if isinstance(value, FunctionAttr):
+        return FunctionAttr(value.name, {k: _filled_in(v, attrs) for k, v in value.attrs.items()})
+    if isinstance(value, tuple):
+        return tuple(_filled_in(item, attrs) for item in value)
+    return value
+
+
+def _output_names(node: Node, input_count: int, library: Mapping[str, Function]) -> Sequence[str]:
+    """For each output of the node, the name of the argument that it belongs to."""
+    if node.op not in OPS:
+        return library[node.op].results
+    outputs = OPS[node.op].outputs
+    if not any(arg.is_list for arg in outputs):
+        return [arg.name for arg in outputs]
+    wired = node.rewired((Port(""),) * input_count, ())
+    return [arg.name for arg in bind(wired, [TensorSpec(None, is_ref=True)] * input_count).output_args]

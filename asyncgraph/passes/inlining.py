@@ -1,0 +1,205 @@
+"""Replace calls, If, Case and While with the nodes of their functions, and Switch and Merge.
+
+After this there is one form of control flow, for the executor and for fusion alike.
+
+Every function is copied behind a *pivot*, a node that is live only where the function is to run.
+Its arguments, and those of its nodes that have no inputs, wait for the pivot. Its results wait
+for its side effects, so that whatever follows the call also follows those.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph.analysis.static import require_supported_ops
+from asyncgraph.errors import (
+    GraphError,
+    InvalidArgumentError,
+    NotFoundError,
+    ResourceExhaustedError,
+    UnimplementedError,
+)
+from asyncgraph.graph.attrs import FunctionAttr
+from asyncgraph.graph.binding import bind
+from asyncgraph.graph.failures import blame
+from asyncgraph.graph.function import Function
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.graph.spec import UNKNOWN
+from asyncgraph.passes._bodies import instantiate, returns_unchanged
+from asyncgraph.passes._rewrite import Names, Redirects
+
+MAX_INLINED_NODES = 1_000_000  # A few functions that each call the next twice would pass any bound.
+
+
+def inline_functions(graph: Graph) -> Graph:
+    """A graph with no calls, or `graph` itself if it has none.
+
+    A call's name passes to a node that waits for all of it, and its readers are reconnected.
+    """
+
+    def is_call(node: Node) -> bool:
+        return OPS[node.op].role is Role.CALL if node.op in OPS else node.op in graph.functions
+
+    if not any(map(is_call, graph.nodes.values())):
+        return graph
+    require_supported_ops(graph.nodes.values(), graph.functions)
+    names, redirects = Names(graph.nodes), Redirects()
+    nodes: list[Node] = []
+    waiting: list[tuple[Node, frozenset[str]]] = [(n, frozenset()) for n in graph.nodes.values()]
+    for node, callers in waiting:  # grows by the nodes of each function
+        if not is_call(node):
+            nodes.append(node)
+            continue
+        expansion = _Expansion(node, graph.functions, names, callers)
+        try:
+            results = expansion.expand()
+            if len(waiting) - len(graph.nodes) > MAX_INLINED_NODES:
+                raise ResourceExhaustedError(f"expands to over {MAX_INLINED_NODES:,} nodes")
+        except GraphError as error:
+            raise blame(node, error) from None
+        redirects.tensors.update((Port(node.name, i), port) for i, port in enumerate(results))
+        waiting += expansion.nodes
+    return graph.with_nodes(map(redirects.apply, nodes))
+
+
+class _Outcome(NamedTuple):
+    results: list[Port]
+    done: Port  # live once the side effects have happened; its value means nothing
+
+
+class _Expansion:
+    """The nodes that take the place of one call, each with the functions that it is inside."""
+
+    def __init__(
+        self, call: Node, functions: Mapping[str, Function], names: Names, callers: frozenset[str]
+    ) -> None:
+        self.nodes: list[tuple[Node, frozenset[str]]] = []
+        self._call = call
+        self._functions = functions
+        self._names = names
+        self._callers = callers
+
+    def expand(self) -> list[Port]:
+        call = self._call
+        # Control edges from these are dead when the inputs are, unlike those from a Switch.
+        inputs = [self._add("input", "Identity", port) for port in call.inputs]
+        pivot = self._constant("start", True, after=[*call.control_inputs, *(p.node for p in inputs)])
+        if call.op not in OPS:
+            outcome = self._inline(FunctionAttr(call.op, call.attrs), inputs, pivot)
+        else:
+            attrs = bind(call, [UNKNOWN] * len(inputs)).attrs
+            if "body" in attrs:
+                outcome = self._loop(attrs, inputs, pivot)
+            elif "f" in attrs:
+                outcome = self._inline(attrs["f"], inputs, pivot)
+            else:
+                outcome = self._branches(attrs, inputs[0], inputs[1:], pivot)
+        finished = (outcome.done.node, *(port.node for port in outcome.results))
+        self.nodes.append((Node(call.name, "NoOp", (), finished), self._callers))
+        return outcome.results
+
+    def _branches(
+        self, attrs: Mapping[str, Any], selector: Port, inputs: list[Port], pivot: Port
+    ) -> _Outcome:
+        """A chain of two-way choices. The last branch takes whatever the others leave."""
+        is_case = "branches" in attrs
+        branches = attrs["branches"] if is_case else (attrs["then_branch"], attrs["else_branch"])
+        if not branches:
+            raise InvalidArgumentError("has no branches")
+        taken = []
+        for index, branch in enumerate(branches[:-1]):
+            if is_case:
+                number = self._constant("index", index, after=[pivot.node])
+                test = self._add("test", "Equal", selector, number)
+            else:
+                test = self._add("test", "ToBool", selector, after=[pivot.node])
+            switch = self._add("switch", "Switch", test, test).node
+            pivot, chosen = (self._add("pivot", "Identity", Port(switch, side)) for side in (0, 1))
+            taken.append(self._inline(branch, inputs, chosen))
+        outcome = self._inline(branches[-1], inputs, pivot)
+        for other in reversed(taken):
+            if len(other.results) != len(outcome.results):
+                raise InvalidArgumentError("has branches with different numbers of results")
+            pairs = zip(other.results, outcome.results, strict=True)
+            outcome = _Outcome(
+                [self._add("merge", "Merge", *pair) for pair in pairs],
+                self._add("done", "Merge", other.done, outcome.done),
+            )
+        return outcome
+
+    def _loop(self, attrs: Mapping[str, Any], inputs: list[Port], pivot: Port) -> _Outcome:
+        """The pivot goes round as a variable of its own. What the body leaves alone does not."""
+        if attrs["parallel_iterations"] < 1:
+            raise InvalidArgumentError("needs 'parallel_iterations' of 1 or more")
+        body = self._function(attrs["body"])
+        if len(body.results) != len(inputs):
+            raise InvalidArgumentError(f"has {len(inputs)} variables, but {body.name!r} gives {len(body.results)}")
+        unchanged = returns_unchanged(body)
+        frame = {"frame_name": self._call.name, "parallel_iterations": attrs["parallel_iterations"]}
+        entered = [
+            self._add("enter", "Enter", port, after=[pivot.node], is_constant=i in unchanged, **frame)
+            for i, port in enumerate([*inputs, pivot])
+        ]
+        back_edges = {i: self._claim("next") for i in range(len(entered)) if i not in unchanged}
+        *current, turn = (
+            self._add("merge", "Merge", port, Port(back_edges[i])) if i in back_edges else port
+            for i, port in enumerate(entered)
+        )
+
+        tests = self._inline(attrs["cond"], current, turn).results
+        if len(tests) != 1:
+            raise InvalidArgumentError(f"needs one result from its condition, not {len(tests)}")
+        going = self._add("cond", "LoopCond", self._add("test", "ToBool", tests[0]))
+        switches = {i: self._add("switch", "Switch", [*current, turn][i], going).node for i in back_edges}
+        *arguments, again = (
+            Port(switches[i], 1) if i in switches else port for i, port in enumerate(entered)
+        )
+        results, done = self._inline(attrs["body"], arguments, self._add("pivot", "Identity", again))
+        for i, port in enumerate([*results, done]):
+            if i in back_edges:
+                self.nodes.append((Node(back_edges[i], "NextIteration", (port,)), self._callers))
+
+        exits = {i: self._add("exit", "Exit", Port(name, 0)) for i, name in switches.items()}
+        ended = exits[len(inputs)]
+        finals = [exits.get(i, port) for i, port in enumerate(inputs)]
+        return _Outcome([self._add("output", "Identity", p, after=[ended.node]) for p in finals], ended)
+
+    def _inline(self, reference: FunctionAttr, inputs: Sequence[Port], pivot: Port) -> _Outcome:
+        function = self._function(reference)
+        prefix = self._claim(function.name)
+        arguments = [self._add("argument", "Identity", port, after=[pivot.node]) for port in inputs]
+        body = instantiate(
+            function, reference.attrs, arguments, self._functions, lambda n: self._names.claim(f"{prefix}/{n}")
+        )
+        for node in body.nodes:
+            controls = node.control_inputs if node.inputs else (*node.control_inputs, pivot.node)
+            node = replace(node, control_inputs=controls, device=node.device or self._call.device)
+            self.nodes.append((node, self._callers | {function.name}))
+        done = self._add("done", "Identity", pivot, after=body.effects)
+        return _Outcome([self._add("result", "Identity", p, after=[done.node]) for p in body.results], done)
+
+    def _function(self, reference: FunctionAttr) -> Function:
+        if reference.name not in self._functions:
+            raise NotFoundError(f"calls the function {reference.name!r}, which the graph lacks")
+        if reference.name in self._callers:
+            raise UnimplementedError(f"calls {reference.name!r} recursively, which is not supported")
+        return self._functions[reference.name]
+
+    def _constant(self, hint: str, value: bool | int, after: Sequence[str]) -> Port:
+        dtype = dtypes.bool_ if isinstance(value, bool) else dtypes.int32
+        return self._add(hint, "Const", after=after, dtype=dtype, value=np.array(value, dtype))
+
+    def _add(self, hint: str, op: str, *inputs: Port, after: Sequence[str] = (), **attrs: Any) -> Port:
+        node = Node(self._claim(hint), op, inputs, tuple(after), attrs, self._call.device)
+        self.nodes.append((node, self._callers))
+        return Port(node.name)
+
+    def _claim(self, hint: str) -> str:
+        return self._names.claim(f"{self._call.name}/{hint}")
+
+

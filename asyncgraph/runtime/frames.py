@@ -1,0 +1,194 @@
+"""Loops: moving values between iterations, and deciding which iteration works next.
+
+A frame is one execution of a loop. It starts at the first Enter from some iteration of the frame
+around it. Its iterations overlap, up to `parallel_iterations` of them, and retire in order, each
+once it has nothing ready or outstanding. So memory does not grow with their number. The frame
+ends with its last iteration.
+"""
+
+import functools
+import hashlib
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from time import perf_counter
+from typing import Any, cast
+
+from asyncgraph.graph.context import DEAD
+from asyncgraph.graph.keys import RendezvousKey
+from asyncgraph.graph.registry import Role
+from asyncgraph.runtime.iteration import Iteration
+from asyncgraph.runtime.loop_watch import LoopWatch
+from asyncgraph.runtime.run import Run
+from asyncgraph.runtime.stats import StepStats
+from asyncgraph.runtime.steps import FrameLayout, Layout, Step
+from asyncgraph.values import Value
+
+
+class Dataflow:
+    """All the frames of one run. Iterations that have work take turns, first come, first served."""
+
+    def __init__(
+        self, layout: Layout, arguments: Sequence[Value], run: Run, stats: StepStats | None
+    ) -> None:
+        self.run = run
+        self.scheduled: deque[Iteration] = deque()
+        frame = _Frame(self.scheduled, run, stats)
+        self.root = Iteration(frame, 0, layout.root, run, stats)
+        self.root.begin_run(layout, arguments)
+        frame.schedule(self.root)
+
+    def advance(self) -> None:
+        """Work until nothing is ready or the time slice ends."""
+        ends_at = self.run.time_slice.ends_at()
+        while self.scheduled:
+            iteration = self.scheduled.popleft()
+            iteration.advance(ends_at)
+            if iteration.ready:
+                self.scheduled.append(iteration)
+            else:
+                iteration.is_scheduled = False
+                cast(_Frame, iteration.owner).retire()
+            if perf_counter() > ends_at:
+                return
+
+
+class _Frame:
+    """The root frame, and what a loop's frame shares with it."""
+
+    def __init__(self, scheduled: deque[Iteration], run: Run, stats: StepStats | None) -> None:
+        self.scheduled = scheduled
+        self.run = run
+        self.stats = stats
+        self.children: dict[tuple[int, FrameLayout], _LoopFrame] = {}
+
+    @property
+    def id(self) -> int:
+        return 0
+
+    def schedule(self, iteration: Iteration) -> None:
+        if not iteration.is_scheduled:
+            iteration.is_scheduled = True
+            self.scheduled.append(iteration)
+
+    def send_to(self, iteration: Iteration, step: Step, value: Value) -> None:
+        iteration.deliver(step, (value,), value is DEAD)
+        self.schedule(iteration)
+
+    def cross(self, source: Iteration, step: Step, value: Value) -> None:
+        assert step.child is not None
+        key = (source.number, step.child)
+        if key not in self.children:
+            self.children[key] = _LoopFrame(self, source, step)
+        self.children[key].enter(step, value)
+
+    def context_of(self, iteration: Iteration) -> Any:
+        return self.run
+
+    def retire(self) -> None:
+        """The root's one iteration lasts as long as the run."""
+
+
+class _LoopFrame(_Frame):
+    def __init__(self, parent: _Frame, outer: Iteration, first_enter: Step) -> None:
+        super().__init__(parent.scheduled, parent.run, parent.stats)
+        assert first_enter.child is not None
+        self._layout = layout = first_enter.child
+        self._parent = parent
+        self._outer = outer
+        self._max_open: int = first_enter.facts.bound.attrs["parallel_iterations"]
+        self._missing_enters = len(layout.frame.enters)
+        self._constants: list[tuple[Step, Value]] = []
+        self._held_back: list[tuple[Step, Value]] = []  # for an iteration that cannot open yet
+        self._unfired_exits = dict.fromkeys(layout.exits)
+        self._open: deque[Iteration] = deque()
+        self._watch = LoopWatch(layout.frame, layout.watched is not None, 1, self.run)
+        self._states: dict[int, dict[str, Value]] = {}  # of the watched variables, by iteration
+        outer.outstanding += 1
+        self._open_iteration(0)
+
+    @functools.cached_property
+    def id(self) -> int:
+        """The same wherever this execution of the loop runs, so that both ends of a key agree."""
+        text = f"{self._parent.id};{self._outer.number};{self._layout.frame.name}"
+        return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest())
+
+    def enter(self, step: Step, value: Value) -> None:
+        # Iteration 0 is still open, as it waits for every Enter.
+        self._missing_enters -= 1
+        if step.facts.bound.attrs["is_constant"]:
+            self._constants.append((step, value))
+            for iteration in self._open:
+                self.send_to(iteration, step, value)
+        else:
+            self.send_to(self._open[0], step, value)
+
+    def cross(self, source: Iteration, step: Step, value: Value) -> None:
+        if step.role is Role.ENTER:
+            super().cross(source, step, value)
+        elif value is DEAD:
+            pass  # If an Exit never gets a live value, it gives a dead one when the frame ends.
+        elif step.role is Role.NEXT_ITERATION:
+            self._go_round(source.number + 1, step, value)
+        elif step in self._unfired_exits:
+            del self._unfired_exits[step]
+            self.send_to(self._outer, step, value)
+
+    def context_of(self, iteration: Iteration) -> Any:
+        return _IterationContext(self.run, f"{self.id}:{iteration.number}")
+
+    def retire(self) -> None:
+        while self._open and not self._missing_enters:
+            oldest = self._open[0]
+            if oldest.is_scheduled or oldest.outstanding:
+                return
+            self._open.popleft()
+            if oldest.number:
+                state = self._states.pop(oldest.number, {})
+                self._watch.check(*map(state.get, self._layout.watched or ()))
+            if self._held_back:
+                self._open_iteration((self._open[-1] if self._open else oldest).number + 1)
+            elif not self._open:
+                self._end()
+
+    def _go_round(self, number: int, step: Step, value: Value) -> None:
+        if self._layout.watched:
+            for _, reader in step.edges[0]:
+                merge = self._layout.steps[reader].facts.node.name
+                self._states.setdefault(number, {})[merge] = value
+        position = number - self._open[0].number
+        if position < len(self._open):
+            self.send_to(self._open[position], step, value)
+            return
+        self._held_back.append((step, value))
+        if len(self._open) < self._max_open:
+            self._open_iteration(number)
+
+    def _open_iteration(self, number: int) -> None:
+        iteration = Iteration(self, number, self._layout, self.run, self.stats)
+        self._open.append(iteration)
+        for step, value in (*self._constants, *self._held_back):
+            self.send_to(iteration, step, value)
+        self._held_back.clear()
+
+    def _end(self) -> None:
+        self._watch.end()
+        for step in self._unfired_exits:
+            self.send_to(self._outer, step, DEAD)
+        del self._parent.children[self._outer.number, self._layout]
+        self._outer.outstanding -= 1
+        self.schedule(self._outer)
+
+
+class _IterationContext:
+    """What Send and Recv use of the run, with keys that name one iteration."""
+
+    def __init__(self, run: Run, frame_and_iteration: str) -> None:
+        self._run = run
+        self._place = frame_and_iteration
+
+    def send(self, key: RendezvousKey, value: Value) -> None:
+        self._run.send(replace(key, frame_and_iteration=self._place), value)
+
+    async def receive(self, key: RendezvousKey) -> Value:
+        return await self._run.receive(replace(key, frame_and_iteration=self._place))

@@ -1,0 +1,68 @@
+"""Counting a loop's turns, and noticing when it can never end."""
+
+from collections.abc import Sequence
+
+from asyncgraph.analysis.frames import Frame
+from asyncgraph.errors import InfiniteLoopError, ResourceExhaustedError
+from asyncgraph.graph.context import KernelContext
+from asyncgraph.values import Handle, Value
+
+
+class LoopWatch:
+    """Watches one execution of a loop, whether generated code or the executor runs it.
+
+    The loop takes as many turns as `turns` has items, calls `check`, and so on.
+    """
+
+    __slots__ = ("_checks", "_context", "_count", "_frame", "_is_closed", "_saved", "_stride", "turns")
+
+    def __init__(self, frame: Frame, is_closed: bool, stride: int, context: KernelContext) -> None:
+        self._frame = frame
+        self._is_closed = is_closed  # whether the state given to `check` decides all that follows
+        self._stride = stride
+        self._context = context
+        self._count = self._checks = 0
+        self._saved: Sequence[Value] | None = None
+        self._plan_round()
+        context.activities[self] = self
+
+    def __str__(self) -> str:
+        return f"{self._frame} is at iteration {self._count:,}"
+
+    def check(self, *state: Value) -> float:
+        """Raise if the loop must not go on. Gives a cost of 0, for generated code to yield."""
+        self._count += len(self.turns)
+        limit = self._context.max_iterations
+        if limit is not None:
+            if self._count > limit:
+                message = f"{self._frame} went round more than {limit:,} times (max_iterations)"
+                raise ResourceExhaustedError(message, node=self._frame.enters[0].name)
+            self._plan_round()
+        if self._is_closed:
+            if self._saved is not None and all(map(_is_same, state, self._saved)):
+                raise InfiniteLoopError(
+                    f"{self._frame} can never end: by iteration {self._count:,}, all that its "
+                    "condition depends on has repeated",
+                    node=self._frame.enters[0].name,
+                )
+            # Brent's method: saving at ever longer intervals finds a cycle of any length.
+            self._checks += 1
+            if self._checks.bit_count() == 1:
+                self._saved = state
+        return 0.0
+
+    def end(self) -> None:
+        self._context.activities.pop(self, None)
+
+    def _plan_round(self) -> None:
+        limit = self._context.max_iterations
+        self.turns = range(self._stride if limit is None else min(self._stride, limit + 1 - self._count))
+
+
+def _is_same(a: Value, b: Value) -> bool:
+    """To the bit, so that NaN repeats and 0.0 is not -0.0."""
+    if a is b:
+        return True
+    if a is None or b is None or isinstance(a, Handle) or a.shape != b.shape:
+        return False
+    return bool(a.tolist() == b.tolist() if a.dtype.hasobject else a.tobytes() == b.tobytes())
