@@ -1,0 +1,129 @@
+"""Queue runners, which keep queues filled in the background."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+import anyio
+
+from asyncgraph.errors import CancelledError, InvalidArgumentError, OutOfRangeError
+from asyncgraph.graph.node import Node
+from asyncgraph.graph.tensor import Tensor
+
+if TYPE_CHECKING:
+    from asyncgraph.session.session import Session
+
+Op: TypeAlias = Node | Tensor | str
+
+
+class QueueRunner:
+    """Ops that are each run again and again, without feeds, to fill a queue.
+
+    One that raises one of `closed_errors` has run dry, and the last to do so runs `close_op`.
+    `cancel_op` is run when the runner is stopped.
+    """
+
+    def __init__(
+        self,
+        enqueue_ops: Op | Iterable[Op],
+        close_op: Op | None = None,
+        cancel_op: Op | None = None,
+        closed_errors: Iterable[type[Exception]] = (OutOfRangeError,),
+    ) -> None:
+        self.enqueue_ops = (enqueue_ops,) if isinstance(enqueue_ops, Op) else tuple(enqueue_ops)
+        if not self.enqueue_ops:
+            raise InvalidArgumentError("a queue runner needs at least one enqueue op")
+        self.close_op = close_op
+        self.cancel_op = cancel_op
+        self.closed_errors = tuple(closed_errors)
+
+
+@contextlib.asynccontextmanager
+async def running(session: "Session", runners: Iterable[QueueRunner]) -> AsyncIterator[None]:
+    """Keep `runners` going during the block. The first error cancels the block, and is raised.
+
+    Leaving stops them and then runs their cancel ops, even in a cancelled anyio scope.
+    """
+    runners = list(runners)
+    block = anyio.CancelScope()
+    tasks: list[asyncio.Task[None]] = []
+    failures: list[Exception] = []
+
+    def fail(error: Exception) -> None:
+        if not failures:
+            failures.append(error)
+            block.cancel()
+            cancel_tasks()
+
+    def cancel_tasks() -> None:
+        for task in tasks:
+            # Cancelling one twice would interrupt its clean-up.
+            if not task.cancelling() and task is not asyncio.current_task():
+                task.cancel()
+
+    try:
+        with block:
+            for runner in runners:
+                tasks += _start(session, runner, fail)
+            try:
+                yield
+            except Exception as error:
+                fail(error)
+    finally:
+        cancel_tasks()
+        with anyio.CancelScope(shield=True):
+            try:
+                await _wait_for_all(tasks)
+            finally:
+                failures += await _run_cancel_ops(session, runners)
+    if failures:
+        raise failures[0]
+
+
+def _start(
+    session: "Session", runner: QueueRunner, fail: Callable[[Exception], None]
+) -> list[asyncio.Task[None]]:
+    still_going = len(runner.enqueue_ops)
+
+    async def work(enqueue_op: Op) -> None:
+        nonlocal still_going
+        try:
+            with contextlib.suppress(*runner.closed_errors):
+                while True:
+                    await session.run(enqueue_op)
+                    await asyncio.sleep(0)  # An unbounded queue never makes it wait.
+            still_going -= 1
+            if not still_going and runner.close_op is not None:
+                with contextlib.suppress(CancelledError):  # Someone else has closed the queue.
+                    await session.run(runner.close_op)
+        except Exception as error:
+            fail(error)
+
+    return [asyncio.create_task(work(enqueue_op)) for enqueue_op in runner.enqueue_ops]
+
+
+async def _wait_for_all(tasks: Sequence[asyncio.Task[None]]) -> None:
+    """A `Task.cancel()` meanwhile is passed on to them, and raised once they have ended."""
+    interruption = None
+    while not all(task.done() for task in tasks):
+        try:
+            await asyncio.wait(tasks)
+        except asyncio.CancelledError as cancelled:
+            interruption = cancelled
+            for task in tasks:
+                task.cancel()
+    if interruption is not None:
+        raise interruption
+
+
+async def _run_cancel_ops(session: "Session", runners: Iterable[QueueRunner]) -> list[Exception]:
+    """Each in a run of its own, so that one that fails does not leave the other queues open."""
+    failures = []
+    for runner in runners:
+        if runner.cancel_op is not None:
+            try:
+                await session.run(runner.cancel_op)
+            except Exception as error:
+                failures.append(error)
+    return failures
