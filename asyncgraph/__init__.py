@@ -8,17 +8,24 @@ from asyncgraph.graph.keys import RendezvousKey
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.limits import Limits
+from asyncgraph.ops.python_calls import user_op as op
 from asyncgraph.runtime.executor import Executor
 from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.runtime.stats import StepStats
 from asyncgraph.session import Session
+from asyncgraph.session.blocking import BlockingSession
+from asyncgraph.session.queues import Queue
+from asyncgraph.session.runners import QueueRunner
 
 __all__ = [
+    "BlockingSession",
     "DType",
     "Executor",
     "Graph",
     "Limits",
     "Node",
+    "Queue",
+    "QueueRunner",
     "Rendezvous",
     "RendezvousKey",
     "Session",
@@ -26,5 +33,6 @@ __all__ = [
     "Tensor",
     "errors",
     "load_graph",
+    "op",
     "ops",
 ]

@@ -21,6 +21,10 @@ from asyncgraph.errors import InvalidArgumentError
 # NumPy's stubs cannot express "an array or a scalar, of a dtype known at run time".
 Value: TypeAlias = Any
 
+MAX_INLINE_WORK = 100_000  # of `conversion_work`, which takes a few nanoseconds a unit
+_PYTHON_OBJECT_WORK = 100
+_MAX_FLOAT16 = 65504.0
+
 
 class Handle:
     """The base of the values of dtype resource or variant, such as a variable or a tensor list.
@@ -38,6 +42,15 @@ class Handle:
         """Called on each of a session's resources when it closes, to fail whoever still waits."""
 
 
+class Boxed(Handle):
+    """Any Python object, as a value of dtype variant."""
+
+    __slots__ = ("content",)
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+
 def to_value(obj: Any, dtype: DType | None = None) -> Value:
     """Convert `obj`, without copying an array that already fits.
 
@@ -47,16 +60,20 @@ def to_value(obj: Any, dtype: DType | None = None) -> Value:
     if dtype is None:
         dtype = _natural_dtype(obj)
     if dtype.kind == "handle":
-        if not isinstance(obj, Handle):
-            raise InvalidArgumentError(f"{reprlib.repr(obj)} is not a {dtype} that a run gave")
-        return obj
+        if dtype is dtypes.resource and not isinstance(obj, Handle):
+            raise InvalidArgumentError(f"{reprlib.repr(obj)} is not a resource that a run gave")
+        return obj if isinstance(obj, Handle) else Boxed(obj)
     target = dtype.dtype
     given = type(obj)
-    if given is target.type or (given is float and dtype.kind == "float"):
-        return target.type(obj) if given is float else obj
+    if given is target.type:
+        return obj
+    if dtype.kind == "float" and (given is float or given is int) and abs(obj) <= _MAX_FLOAT16:
+        return target.type(obj)  # Nothing can overflow, which NumPy would warn of.
     if dtype is dtypes.string:
         return _to_strings(obj)
     array = obj if given is np.ndarray else _to_array(obj)
+    if dtype.kind == "int" and _may_have_rounded(obj, array):
+        array = np.array(obj, dtype=object)
     if array.dtype != target:
         array = _convert_numbers(array, dtype, obj)
     return array if array.ndim else array[()]
@@ -71,25 +88,36 @@ def read_only(value: Value) -> Value:
 
 
 def snapshot(value: Value) -> Value:
-    """`value` as something that nobody can change, copied only if somebody still could."""
-    holder = value
-    while isinstance(holder, np.ndarray) and not holder.flags.writeable:
-        holder = holder.base
-    if holder is None or isinstance(holder, bytes | np.generic):
-        return value
-    value = value.copy()
-    value.setflags(write=False)
+    """A copy that nobody can change. Even a read-only array may have an owner who can."""
+    if isinstance(value, np.ndarray):
+        value = value.copy()
+        value.setflags(write=False)
     return value
+
+
+def conversion_work(obj: Any, dtype: DType | None) -> int:
+    """Roughly how many plain elements it would take as long to copy as to convert `obj`."""
+    if dtype is dtypes.variant:
+        return 0
+    count = 1
+    while isinstance(obj, (list, tuple)) and obj:
+        count, obj = count * len(obj), obj[0]
+    if isinstance(obj, np.ndarray):
+        return count * obj.size * (1 if obj.dtype.kind in "biufcV" else _PYTHON_OBJECT_WORK)
+    return count * _PYTHON_OBJECT_WORK
 
 
 def _to_array(obj: Any) -> np.ndarray:
     try:
-        array = np.asarray(obj)
+        return np.asarray(obj)
     except (ValueError, TypeError) as error:
         raise InvalidArgumentError(f"{reprlib.repr(obj)} is not a rectangular array") from error
-    if array.dtype.kind == "f" and isinstance(obj, list | tuple) and (abs(array) >= 2**53).any():
-        return np.array(obj, dtype=object)  # NumPy may have rounded large integers.
-    return array
+
+
+def _may_have_rounded(obj: Any, array: np.ndarray) -> bool:
+    """NumPy makes floats of a list in which huge integers stand beside floats."""
+    is_mixed = isinstance(obj, (list, tuple)) and array.dtype == np.float64
+    return is_mixed and bool((abs(array) >= 2**53).any())
 
 
 def _natural_dtype(obj: Any) -> DType:

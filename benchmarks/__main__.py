@@ -5,8 +5,9 @@ import asyncio
 import sys
 from functools import partial
 
-from benchmarks import workloads
+from benchmarks import responsiveness, workloads
 from benchmarks.compare import compare
+from benchmarks.loops import while_loop
 from benchmarks.scaling import seconds_per_stage
 
 # The work, whether the optimisers are on, and the least speed against TensorFlow.
@@ -15,6 +16,16 @@ GOALS = [
     ("random sum tree, 4,096 leaves", partial(workloads.sum_tree, 4096), True, 1.2),
     ("MLP 128-256-256-10, one row", partial(workloads.mlp, [128, 256, 256, 10], 1), True, 4),
     ("the tree with both optimisers off", partial(workloads.sum_tree, 4096), False, 0.25),
+    *(
+        (
+            f"{form} loop, {count:,} turns x {width}",
+            partial(while_loop, count, width, form),
+            True,
+            10,
+        )
+        for form in ("lowered", "functional")
+        for count, width in [(1000, 1), (100, 100)]
+    ),
 ]
 
 REFERENCE = [
@@ -27,6 +38,19 @@ REFERENCE = [
         (f"BM_executor/{width}/{depth}", partial(workloads.no_ops, width, depth))
         for width, depth in [(16, 1024), (32, 8192), (1024, 16), (8192, 32), (1024, 1024)]
     ),
+]
+
+TURNS = (0, 1, 10, 100, 1000)
+LOOPS = [
+    (f"{name}/{count}/{width}", partial(while_loop, count, width, form))
+    for name, form, widths in [
+        ("BM_LoweredWhileLoop", "lowered", (1, 100)),
+        ("BM_FunctionalWhileLoop", "functional", (1, 100)),
+        ("BM_LoweredWhileLoopWithTransfer", "with transfer", (100, 5000)),
+    ]
+    for width in widths
+    for count in TURNS
+    if count or width < 5000
 ]
 
 SCALING = [
@@ -69,14 +93,58 @@ async def goals():
     return all_met
 
 
-async def reference():
+async def on_and_off(benchmarks):
     for optimize in (True, False):
         title = f"Optimisers {'on' if optimize else 'off'}"
         header(title, "Nodes", "TensorFlow", "asyncgraph", "Speed")
-        for name, build in REFERENCE:
+        for name, build in benchmarks:
             workload = build()
             row(name, f"{len(workload.graph.nodes):,}", *timings(await compare(workload, optimize)))
     return True
+
+
+async def reference():
+    return await on_and_off(REFERENCE)
+
+
+async def loops():
+    return await on_and_off([each for each in LOOPS if not each[0].endswith("/5000")])
+
+
+async def wide_loops():
+    return await on_and_off([each for each in LOOPS if each[0].endswith("/5000")])
+
+
+async def promptness():
+    spinning, tiny = responsiveness.spinning_loop(), workloads.feed_and_fetch()
+    heavy = workloads.mlp([128, 256, 256, 10], 50_000)
+    measures = {
+        "deadline overshoot, spinning loop": partial(responsiveness.overshoot, spinning),
+        "deadline overshoot, MLP on 50,000 rows": partial(responsiveness.overshoot, heavy),
+        "loop lag, spinning loop": partial(responsiveness.lag_during, spinning),
+        "loop lag, stream of tiny runs": partial(responsiveness.lag_during, tiny),
+        "loop lag, 1 row and then 50,000": responsiveness.lag_with_sudden_batch,
+    }
+    header("99th percentile", "Fused", "Unfused", "Goal")
+    all_met = True
+    for name, measure in measures.items():
+        times = [await measure(optimize) for optimize in (True, False)]
+        all_met &= max(times) < 0.01
+        row(name, *map(duration, times), "10 ms" + ("" if max(times) < 0.01 else ", MISSED"))
+
+    header("1,000 async nodes that each wait", "TaskGroup", "asyncgraph", "Time", "Goal")
+    for wait in (0, 0.01):
+        ours, theirs, ratio = await responsiveness.fan_out(1000, wait)
+        all_met &= ratio <= 1.5
+        verdict = "1.5x" + ("" if ratio <= 1.5 else ", MISSED")
+        row(
+            duration(wait) if wait else "one turn",
+            duration(theirs),
+            duration(ours),
+            f"{ratio:.2f}x",
+            verdict,
+        )
+    return all_met
 
 
 async def scaling():
@@ -91,7 +159,10 @@ async def scaling():
 
 
 def main():
-    suites = {suite.__name__: suite for suite in (goals, reference, scaling)}
+    suites = {
+        suite.__name__: suite
+        for suite in (goals, promptness, reference, loops, scaling, wide_loops)
+    }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", choices=suites, action="append", help="run just this suite")
     passed = [asyncio.run(suites[name]()) for name in parser.parse_args().only or suites]

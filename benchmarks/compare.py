@@ -14,6 +14,7 @@ from benchmarks import peer
 
 ROUNDS = 9
 SECONDS_PER_ROUND = 0.15
+MAX_SECONDS = 10  # for all rounds together; very slow work gets fewer
 
 
 @dataclass
@@ -49,9 +50,14 @@ async def compare(workload, optimize):
         async with ag.Session(graph, optimize=optimize) as ours:
             check_equal(await ours.run(fetches, feeds), theirs.run(fetches, feeds))
             gc.collect()
-            our_count = max(1, int(SECONDS_PER_ROUND / await time_ours(3)))
+            once = await time_ours(1)
+            once = once if once > SECONDS_PER_ROUND else await time_ours(5)
+            our_count = max(1, int(SECONDS_PER_ROUND / once))
             their_count = max(1, int(SECONDS_PER_ROUND / time_theirs(3)))
-            rounds = [(await time_ours(our_count), time_theirs(their_count)) for _ in range(ROUNDS)]
+            rounds = [
+                (await time_ours(our_count), time_theirs(their_count))
+                for _ in range(max(1, min(ROUNDS, int(MAX_SECONDS / once))))
+            ]
             left = {
                 "TensorFlow": peer.node_count(theirs, fetches, feeds),
                 "asyncgraph": await our_node_count(ours, fetches, feeds),

@@ -8,7 +8,7 @@ from pathlib import Path
 import asyncgraph as ag
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.backend import FUSED_OP
-from asyncgraph.graph.registry import OPS, REQUIRED
+from asyncgraph.graph.registry import OPS, REQUIRED, Role
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -92,7 +92,7 @@ def op_list():
     families = defaultdict(list)
     for name, op in sorted(OPS.items()):
         package, _, family = op.kernel.__module__.rpartition(".")
-        if package == "asyncgraph.ops" and name != FUSED_OP:
+        if package == "asyncgraph.ops" and name != FUSED_OP and op.role is not Role.USER:
             families[family].append(name)
     lines = [LIST_HEADER.format(count=sum(map(len, families.values())))]
     lines += ["| Family | Op (builder) |", "|---|---|"]

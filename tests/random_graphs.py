@@ -46,7 +46,9 @@ class RandomGraph:
             kind = self.random.random()
             if kind < 0.08 and depth < 2:
                 tensors.append(self.branch(tensors, a, b, depth))
-            elif kind < 0.14 and depth == 0:
+            elif kind < 0.12 and depth < 2:
+                tensors.append(self.loop(tensors, a, b, depth))
+            elif kind < 0.18 and depth == 0:
                 tensors.append(self.use_variable(a))
             else:
                 with self.graph.control_dependencies(after):
@@ -80,15 +82,34 @@ class RandomGraph:
 
     def branch(self, tensors, a, b, depth):
         pred = ops.reduce_sum(ops.reshape(a - b, [-1]), 0) > 0
+        if depth or self.random.random() < 0.5:
+            return ops.cond(
+                pred, lambda: self.inner(tensors, [], depth), lambda: self.inner(tensors, [], depth)
+            )
         results = []
         for side in ops.switch(a, pred):
             pivot = ops.identity(side)
-            inner = [*tensors, pivot]
-            self.grow(inner, self.random.randint(1, 5), depth + 1)
+            result = self.inner(tensors, [pivot], depth)
             with self.graph.control_dependencies([pivot]):
-                results.append(ops.identity(inner[-1]))
+                results.append(ops.identity(result))
         value, index = ops.merge(results)
         return value + ops.cast(index, DstT="float32")
+
+    def loop(self, tensors, a, b, depth):
+        turns = self.random.randint(0, 3)
+        _, *results = ops.while_loop(
+            lambda count, a, b: count < turns,
+            lambda count, a, b: (count + 1, self.inner(tensors, [a, b], depth), a),
+            [0, a, b],
+            shape_invariants=[(), None, None],
+            parallel_iterations=self.random.choice([1, 10]),
+        )
+        return self.random.choice(results)
+
+    def inner(self, tensors, more, depth):
+        inner = [*tensors, *more]
+        self.grow(inner, self.random.randint(1, 5), depth + 1)
+        return inner[-1]
 
     def use_variable(self, a):
         with self.graph.control_dependencies([self.last_use]):

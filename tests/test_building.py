@@ -6,6 +6,7 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import ops
+from tests.channels import key
 
 
 def test_names_are_scoped_and_made_unique():
@@ -118,6 +119,8 @@ def test_mistakes_are_caught_as_the_node_is_built(build, cause):
         ("a", "string"),
         (np.zeros(1), "float64"),
         ([np.int64(1)], "int64"),
+        ([np.float64(1e300)], "float64"),
+        ([np.array([0, -np.inf], np.float16)], "float16"),
     ],
 )
 def test_a_constants_dtype_follows_its_value(value, dtype):
@@ -161,10 +164,21 @@ def test_a_tensor_is_a_key_and_not_a_truth_value():
         bool(x)
 
 
-async def test_a_constant_is_a_copy():
+async def test_what_is_stored_is_a_copy_even_of_a_read_only_array():
     weights = np.zeros(2)
+    weights.setflags(write=False)
+    rendezvous = ag.Rendezvous()
     with ag.Graph() as graph:
-        constant = ops.constant(weights)
-    weights += 1
+        constant, variable, x = (
+            ops.constant(weights),
+            ops.variable("float64", [2]),
+            ops.placeholder("float64"),
+        )
+        store = ops.assign(variable, x)
     async with ag.Session(graph) as session:
-        assert not (await session.run(constant)).any()
+        await session.run(store, {x: weights})
+        rendezvous.send(key("a"), weights)
+        weights.setflags(write=True)
+        weights += 1
+        assert not np.any(await session.run([constant, variable]))
+    assert not (await rendezvous.recv(key("a"))).value.any()

@@ -9,7 +9,6 @@ import pytest
 import asyncgraph as ag
 from asyncgraph import ops
 from asyncgraph.cli import main
-from tests.channels import recv
 
 
 @pytest.fixture
@@ -23,8 +22,8 @@ def command(tmp_path, monkeypatch, capsys):
         ops.identity(ops.constant([b"ok", b"\xff\0"]), name="text")
         graph.save("two.pbtxt")
     with ag.Graph() as graph:
-        recv("never")
-        graph.save("waits.pb")
+        ops.while_loop(lambda x: x > 0, lambda x: x + 1, [np.int64(1)])
+        graph.save("spins.pb")
     np.save("x.npy", [1, 2])
     np.savez("x.npz", x=[1, 2])
     np.savez("unnamed.npz", [1, 2])
@@ -75,6 +74,10 @@ def test_run_saves_outputs(command, tmp_path):
         assert {name: arrays[name].tolist() for name in arrays} == {"z:0": [3, 5], "y:0": [2, 4]}
 
 
+def test_run_reads_the_strings_that_it_writes(command):
+    assert r"b'\xff'" in command("run", "two.pbtxt", "-i", 'text=[{"b64":"/w=="}]', "-f", "text")
+
+
 def test_run_shows_its_source(command):
     assert "def piece_0" in command("run", "double.pb", "-i", "x.npy", "--show-source")
 
@@ -93,13 +96,15 @@ def test_run_shows_its_source(command):
         ("run double.pb -i pickled.npy", "cannot read pickled.npy"),
         ("run double.pb -i cut.npz", "cannot read cut.npz"),
         ("run double.pb -i x.npy -i x.npz", "'x:0' is given twice"),
+        ('run double.pb -i x={"typo":3}', "has no value 'x'"),
+        (f"run {'long' * 99}.pb", "cannot read"),
         ("run double.pb -i x.npy -f Y", "did you mean 'y'"),
         ("run double.pb -i x.npy -o out.xls", "use .npy, .npz or .json"),
         ("run double.pb -i x.npy -o absent/out.npy", "no folder"),
         ("run two.pbtxt -i x.npy", "the model's inputs are: x, b"),
         ("run two.pbtxt -o out.npy", "holds one output, not 2"),
         ("run two.pbtxt -f text -o out.npz", "would drop NULs"),
-        ("run waits.pb --timeout 0.01", "DeadlineExceededError"),
+        ("run spins.pb --timeout 0.01", "DeadlineExceededError"),
     ],
 )
 def test_an_error_is_one_message(command, arguments, message):

@@ -176,6 +176,11 @@ async def test_missing_attributes_any_order_and_absent_devices_are_fine(load):
             ag.errors.DataLossError,
             "Git LFS",
         ),
+        (
+            "library { " + 'function { signature { name: "f" } } ' * 2 + "}",
+            ag.errors.InvalidArgumentError,
+            "2 functions named 'f'",
+        ),
         ('node { name: "a" }', ag.errors.InvalidArgumentError, "lacks its name or its op"),
         (
             'node { name: "bias" op: "NoOp" } node { name: "a" op: "Neg" input: "bais" }',

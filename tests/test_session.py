@@ -59,6 +59,25 @@ async def test_feeds_are_converted(session, name, given, expected):
     np.testing.assert_array_equal(await session.run(name, {name: given}), expected, strict=True)
 
 
+@pytest.mark.parametrize(
+    ("name", "given"),
+    [
+        ("text:0", np.full(5000, b"a", object)),
+        ("large:0", [[1] * 5000]),
+        ("large:0", np.ones(200_000, np.int8).view(np.recarray)),
+    ],
+    ids=["strings", "list", "subclass"],
+)
+async def test_slow_conversions_leave_the_event_loop(session, monkeypatch, name, given):
+    threads, real = [], ag.session.feeds.to_value
+    with monkeypatch.context() as patch:
+        note = lambda *arguments: threads.append(threading.current_thread()) or real(*arguments)  # noqa: E731
+        patch.setattr(ag.session.feeds, "to_value", note)
+        await session.run(name, {name: given})
+    assert threads
+    assert threading.current_thread() not in threads
+
+
 async def test_a_scalar_string_is_bytes(session):
     assert await session.run("text:0", {"text": "a\0"}) == b"a\0"
 

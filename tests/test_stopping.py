@@ -1,17 +1,21 @@
 """Timeouts, cancellation, failures and closing."""
 
 import asyncio
+import contextlib
 import gc
+import os
 import subprocess
 import sys
 import threading
+import weakref
 
 import anyio
+import numpy as np
 import pytest
 
 import asyncgraph as ag
 from asyncgraph import ops
-from tests.channels import key, recv
+from tests.channels import ALICE, BOB, key, recv, send
 from tests.probes import (
     PATIENCE,
     Blocker,
@@ -22,48 +26,7 @@ from tests.probes import (
     other_tasks,
     turns,
 )
-
-
-async def by_timeout(session, fetches, started):
-    await session.source(fetches)  # so that planning does not use up the time
-    with pytest.raises(ag.errors.DeadlineExceededError) as raised:
-        await session.run(fetches, timeout=0.05)
-    assert isinstance(raised.value, TimeoutError)
-    await started.wait()
-
-
-async def by_task_cancel(session, fetches, started):
-    running = asyncio.create_task(session.run(fetches))
-    await started.wait()
-    running.cancel()
-    await asyncio.wait([running])
-    assert running.cancelled()
-
-
-async def by_asyncio_timeout(session, fetches, started):
-    async def expire(limit):
-        await started.wait()
-        limit.reschedule(0)
-
-    limit = asyncio.timeout(None)
-    expiry = asyncio.create_task(expire(limit))
-    with pytest.raises(TimeoutError):
-        async with limit:
-            await session.run(fetches)
-    await expiry
-    assert not asyncio.current_task().cancelling()
-
-
-async def by_anyio_scope(session, fetches, started):
-    async with anyio.create_task_group() as group:
-        group.start_soon(session.run, fetches)
-        await started.wait()
-        group.cancel_scope.cancel()
-
-
-every_way_to_stop = pytest.mark.parametrize(
-    "stop", [by_timeout, by_task_cancel, by_asyncio_timeout, by_anyio_scope]
-)
+from tests.stopping import by_task_cancel, every_way_to_stop
 
 
 def our_threads():
@@ -140,7 +103,7 @@ async def test_cancelling_at_any_turn_leaves_nothing_behind(optimize, delay):
         result = call_heavy(lambda x: x, 1.0) + recv("never")
     async with ag.Session(graph, optimize=optimize) as session:
         await session.source(result)
-        running = asyncio.create_task(session.run(result))
+        running = asyncio.create_task(session.run(result, rendezvous=ag.Rendezvous()))
         await turns(delay)
         running.cancel()
         await asyncio.wait([running])
@@ -301,6 +264,131 @@ try:
 except TimeoutError:
     print("timed out")
 """
+    assert run_python(request, program).stdout.strip() == "timed out"
+
+
+async def test_a_run_in_a_scope_that_is_cancelled_already_changes_nothing():
+    with ag.Graph() as graph:
+        variable = ops.variable("int32", [])
+        init, step = ops.assign(variable, 0), ops.assign_add(variable, 1)
+    async with ag.Session(graph) as session:
+        await session.run(init)
+        await session.source(step)
+        with anyio.CancelScope() as scope:
+            scope.cancel()
+            await session.run(step)
+        assert scope.cancelled_caught
+        assert await session.run(variable) == 0
+
+
+async def test_plans_that_nobody_waits_for_any_more_are_not_made(monkeypatch):
+    blocker, real, planned = Blocker(), ag.session.session.Plan, []
+
+    def slow_plan(graph, request, backend):
+        planned.append(request)
+        return blocker(real(graph, request, backend))
+
+    monkeypatch.setattr(ag.session.session, "Plan", slow_plan)
+    with ag.Graph() as graph:
+        constants = [ops.constant(number) for number in range(10)]
+    async with ag.Session(graph, threads=1) as session:
+        runs = [session.run(each, timeout=0.01) for each in constants[1:]]
+        await asyncio.gather(*runs, return_exceptions=True)
+        blocker.release.set()
+        assert await session.run(constants[0]) == 0
+    assert len(planned) <= 3  # one for each planner thread, and the last
+
+
+async def test_a_withdrawn_job_lets_go_of_its_tensors_at_once():
+    blocker, fed = Blocker(), np.zeros(3, np.float32)
+    with ag.Graph() as graph:
+        x = ops.placeholder("float32")
+        first, second = call_heavy(blocker, 1), call_heavy(lambda x: x, x)
+    async with ag.Session(graph, threads=1) as session:
+        await session.source(second, [x])
+        running = asyncio.create_task(session.run(first))
+        await blocker.started.wait()
+        with contextlib.suppress(TimeoutError):
+            await session.run(second, {x: fed}, timeout=0.01)
+        fed = weakref.ref(fed)
+        await turns()
+        gc.collect()
+        assert fed() is None
+        blocker.release.set()
+        await running
+
+
+@pytest.mark.parametrize("timeout", ["1", float("nan")], ids=repr)
+async def test_a_timeout_that_is_no_number_is_refused_and_harms_nothing(timeout):
+    rendezvous = ag.Rendezvous()
+    for call in (
+        ag.Session(ag.Graph()).run,
+        lambda _, timeout: rendezvous.recv(key("a"), timeout=timeout),
+    ):
+        with pytest.raises(ag.errors.InvalidArgumentError, match="number of seconds"):
+            await call([], timeout=timeout)
+    rendezvous.send(key("a"), 1)
+    assert (await rendezvous.recv(key("a"), timeout=0)).value == 1
+
+
+async def test_a_run_that_only_waits_for_its_own_rendezvous_fails_at_once(optimize):
+    with ag.Graph() as graph:
+        sent = send(call_heavy(lambda x: x, 1.0), "inner", ALICE, BOB)
+        answered, never = recv("inner"), recv("never")
+    async with ag.Session(graph, optimize=optimize) as session:
+        assert await session.run([answered, sent]) == [1, None]
+        with pytest.raises(
+            ag.errors.FailedPreconditionError, match=r"nothing will send.*\n.*;never;"
+        ):
+            await session.run([answered, sent, never])
+        await session.source(never)
+        with pytest.raises(ag.errors.DeadlineExceededError, match=r"waits for the key .*;never;"):
+            await session.run(never, rendezvous=ag.Rendezvous(), timeout=0.05)
+
+
+def run_python(request, program):
     command = [sys.executable, "-c", program]
-    output = subprocess.check_output(command, cwd=request.config.rootpath, timeout=PATIENCE)
-    assert output.strip() == b"timed out"
+    done = subprocess.run(
+        command, cwd=request.config.rootpath, timeout=PATIENCE, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_a_run_abandoned_with_its_loop_is_collected_quietly(request):
+    program = """
+import asyncio, gc, asyncgraph as ag
+from tests.channels import recv
+with ag.Graph() as graph:
+    recv("never")
+loop = asyncio.new_event_loop()
+running = ag.Executor(graph).run(ag.Rendezvous())
+async def begin():
+    running.send(None)
+loop.run_until_complete(begin())
+running.close()
+"""
+    assert "Traceback" not in run_python(request, program).stderr
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_session_inherited_over_fork_works_if_unused_and_else_fails_at_once(request):
+    program = """
+import asyncio, os, asyncgraph as ag
+with ag.Graph() as graph:
+    y = ag.ops.call(lambda: 7)
+used, unused, blocking = ag.Session(graph), ag.Session(graph), ag.BlockingSession(graph)
+asyncio.run(used.run(y))
+if os.fork() == 0:
+    print(asyncio.run(unused.run(y)))
+    for attempt in (lambda: asyncio.run(used.run(y)), lambda: blocking.run(y)):
+        try:
+            attempt()
+        except ag.errors.FailedPreconditionError as error:
+            print("forked" in str(error))
+    asyncio.run(used.close())
+else:
+    os.wait()
+    print(asyncio.run(used.run(y)), blocking.run(y))
+"""
+    assert run_python(request, program).stdout.split() == ["7", "True", "True", "7", "7"]

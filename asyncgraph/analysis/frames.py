@@ -62,7 +62,7 @@ def find_frames(order: Sequence[Node]) -> Frame:
             loops[key].enters.append(node)
             leads_to[node.name] = loops[key]
         elif role in _CROSSINGS and frame.parent is None:
-            raise node_error(node, "is not inside a loop")
+            raise node_error(node, "is not inside a loop (a feed inside one cuts it open)")
         elif role is Role.EXIT and frame.parent is not None:
             leads_to[node.name] = frame.parent
 

@@ -138,7 +138,9 @@ def is_settled(spec: TensorSpec, is_host: bool) -> bool:
     return spec.value is not None if is_host else is_known(spec.shape)
 
 
-def unsupported_ops(nodes: Iterable[Node], functions: Mapping[str, Function]) -> dict[str, list[str]]:
+def unsupported_ops(
+    nodes: Iterable[Node], functions: Mapping[str, Function]
+) -> dict[str, list[str]]:
     """Each op that asyncgraph lacks, with its users among `nodes` and the functions they call."""
     users = defaultdict(list)
     called: set[str] = set()

@@ -105,7 +105,9 @@ class Structure:
             return [enter.name for enter in child.enters] if is_first else [first_exits[child]]
 
         try:
-            return topological_order(self._nodes, [*(n.name for n in frame.nodes), *exits], dependencies)
+            return topological_order(
+                self._nodes, [*(n.name for n in frame.nodes), *exits], dependencies
+            )
         except InvalidArgumentError:  # An inner loop is entered by something that it gives.
             self._irregular.add(frame)
             return []
@@ -119,7 +121,9 @@ class Structure:
             return None
         entry = entering[self._nodes[loop.variables[0].enter.node]]
         for enter, condition in entering.items():
-            if condition != entry and not (self._is_constant(enter) and set(condition) < set(entry)):
+            if condition != entry and not (
+                self._is_constant(enter) and set(condition) < set(entry)
+            ):
                 return None
         self.loops[frame] = loop
         return entry
@@ -138,9 +142,9 @@ class Structure:
                 assert isinstance(item.work, Node)
                 if item.condition != (leaving,) or self._reads_variable(item.work):
                     return None
-            elif leaving in item.condition:
-                return None
-            elif role is Role.NEXT_ITERATION and item.condition != (going,):
+            elif leaving in item.condition or (
+                role is Role.NEXT_ITERATION and item.condition != (going,)
+            ):
                 return None
             elif role is not Role.MERGE or item.choice:  # The others are the variables.
                 (loop.body if going in item.condition else loop.header).append(item)

@@ -97,8 +97,7 @@ class _Writer:
         spent = [
             self._names[port]
             for port in dict.fromkeys([*facts.node.inputs, *outputs])
-            if last_here.get(port, facts) is facts
-            and self._symbols.is_worth_deleting(port)
+            if last_here.get(port, facts) is facts and self._symbols.is_worth_deleting(port)
         ]
         if spent:
             piece.write(f"del {', '.join(spent)}")

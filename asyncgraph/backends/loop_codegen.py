@@ -85,7 +85,9 @@ class _LoopWriter:
         slots = list(range(len(inputs), len(inputs) + len(outputs)))
         for slot, port in zip(slots, outputs, strict=True):
             self._piece.write(f"slots[{slot}] = {self._names[port]}")
-        return GeneratedCode([self._piece], self._symbols.namespace, len(inputs) + len(slots), slots)
+        return GeneratedCode(
+            [self._piece], self._symbols.namespace, len(inputs) + len(slots), slots
+        )
 
     def _write_items(self, items: Sequence[Item], given: Condition = ()) -> None:
         for condition, group in itertools.groupby(items, lambda item: item.condition):
@@ -108,7 +110,9 @@ class _LoopWriter:
         for merge, enter, _ in loop.variables:
             write(f"{names[Port(merge.name)]} = {names[enter]}")
         watched = repeating_state(loop.frame, self._region.graph)
-        start_watch = functools.partial(LoopWatch, loop.frame, watched is not None, self._stride(loop))
+        start_watch = functools.partial(
+            LoopWatch, loop.frame, watched is not None, self._stride(loop)
+        )
         watch = self._symbols.identifier("watch")
         write(f"{watch} = {self._symbols.add_global('loop', start_watch)}(context)")
         with self._block("while True:"):
@@ -116,7 +120,9 @@ class _LoopWriter:
                 self._write_items(loop.header)
                 write(f"if not {names[loop.predicate]}: break")
                 self._write_items(loop.body, given=((loop.predicate, True),))
-                updates = {names[Port(each.merge.name)]: names[each.next] for each in loop.variables}
+                updates = {
+                    names[Port(each.merge.name)]: names[each.next] for each in loop.variables
+                }
                 self._write_updates({old: new for old, new in updates.items() if old != new})
             with self._block("else:"):
                 state = ", ".join(names[Port(name)] for name in watched or ())

@@ -12,7 +12,7 @@ from asyncgraph.backends.codegen import generate
 from asyncgraph.backends.loop_codegen import generate_loop
 from asyncgraph.backends.source import Piece
 from asyncgraph.graph.backend import Region
-from asyncgraph.graph.context import HEAVY, KernelContext
+from asyncgraph.graph.context import HEAVY, RegionContext
 from asyncgraph.graph.failures import blame
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS, Role
@@ -60,7 +60,7 @@ class PythonProgram:
     def source(self) -> str:
         return "\n".join("".join(piece.lines) for piece in self._pieces.values())
 
-    async def run(self, inputs: list[Value], context: KernelContext) -> Sequence[Value]:
+    async def run(self, inputs: list[Value], context: RegionContext) -> Sequence[Value]:
         slots = inputs
         slots += self._spare_slots
         if len(self._functions) == 1:
@@ -93,7 +93,7 @@ class PythonProgram:
         return error
 
 
-def _finish(steps: _Steps, context: KernelContext) -> None:
+def _finish(steps: _Steps, context: RegionContext) -> None:
     for _ in steps:
         if context.stopped:
             return

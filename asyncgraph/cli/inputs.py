@@ -1,5 +1,6 @@
 """Reading the values that `--input` names."""
 
+import base64
 import io
 import json
 import tokenize
@@ -23,6 +24,8 @@ _NUMPY_MAGIC = (b"\x93NUMPY", b"PK\x03\x04")
 # All that NumPy's readers let out when a file is damaged.
 _NUMPY_ERRORS = (
     ValueError,
+    TypeError,
+    OverflowError,
     EOFError,
     OSError,
     SyntaxError,
@@ -56,7 +59,7 @@ def _named_values(graph: Graph, option: str) -> Iterator[tuple[str, Any]]:
         yield name or _only_input(graph, source), content["arr_0"]
     elif not name:
         yield from content.items()
-    elif name in content or len(content) == 1:
+    elif name in content or (len(content) == 1 and source.lower().endswith(".npz")):
         yield name, content.get(name, next(iter(content.values())))
     else:
         raise InvalidArgumentError(f"{source} has no value {name!r}, only {list(content)}")
@@ -103,7 +106,9 @@ def _parse_numpy(data: bytes, source: str) -> Any:
 
 
 def _parse_json(text: str | bytes, subject: str) -> Any:
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    def read_object(pairs: list[tuple[str, Any]]) -> dict[str, Any] | bytes:
+        if len(pairs) == 1 and pairs[0][0] == "b64" and isinstance(pairs[0][1], str):
+            return base64.b64decode(pairs[0][1], validate=True)
         result: dict[str, Any] = {}
         for key, value in pairs:
             if key in result:
@@ -112,6 +117,6 @@ def _parse_json(text: str | bytes, subject: str) -> Any:
         return result
 
     try:
-        return json.loads(text, object_pairs_hook=without_repeats)
+        return json.loads(text, object_pairs_hook=read_object)
     except (ValueError, RecursionError) as error:
         raise InvalidArgumentError(f"{subject} is not valid JSON: {error}") from error

@@ -12,7 +12,7 @@ import numpy as np
 from asyncgraph.cli.terminal import printable
 from asyncgraph.dtypes import as_dtype
 from asyncgraph.errors import InvalidArgumentError, NotFoundError
-from asyncgraph.formats.files import write_atomically
+from asyncgraph.formats.files import explained_os_errors, write_atomically
 from asyncgraph.shapes import format_shape
 from asyncgraph.values import Value, to_value
 
@@ -31,7 +31,9 @@ def check_destination(path: Path, result_count: int) -> None:
         raise InvalidArgumentError(f"cannot save as {path}: use .npy, .npz or .json")
     if suffix == ".npy" and result_count != 1:
         raise InvalidArgumentError(f"a .npy file holds one output, not {result_count}: use .npz")
-    if not path.parent.is_dir():
+    with explained_os_errors("write", path):
+        has_folder = path.parent.is_dir()
+    if not has_folder:
         raise NotFoundError(f"cannot save as {path}: there is no folder {path.parent}")
 
 

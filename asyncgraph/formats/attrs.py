@@ -115,4 +115,6 @@ def _encode_item(value: Any) -> tuple[str, Any]:
             function = NameAttrList(name=value.name)
             encode_attrs(value.attrs, function.attr)
             return "func", function
-    raise UnimplementedError(f"has an attribute that a file cannot hold, a {type(value).__name__}")
+    raise UnimplementedError(
+        f"holds a {type(value).__name__}, and no file holds code; register the function with `ag.op`"
+    )

@@ -18,6 +18,7 @@ from asyncgraph.formats.graph_def import decode_graph, encode_graph
 from asyncgraph.graph.graph import Graph
 from asyncgraph.limits import Limits
 
+_SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _TEXT_SUFFIXES = (".pbtxt", ".textproto", ".txt")
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x19\x1b-\x1f]")  # every binary node has 0x12
 _LFS_POINTER = b"version https://git-lfs."
@@ -30,9 +31,9 @@ def load_graph(path: str | os.PathLike[str], *, limits: Limits | None = None) ->
     while it reads; a server that is already answering should call it in a thread.
     """
     path = Path(path)
-    if path.name in ("saved_model.pb", "saved_model.pbtxt") or any(path.glob("saved_model.pb*")):
-        raise errors.UnimplementedError(f"{path} is a SavedModel; only GraphDef files load so far")
     with explained_os_errors("read", path):
+        if path.name in _SAVED_MODEL_FILES or any((path / n).exists() for n in _SAVED_MODEL_FILES):
+            raise errors.UnimplementedError(f"{path} is a SavedModel; only GraphDef files load")
         data = path.read_bytes()
     try:
         return decode_graph(_parse(data), limits or Limits())
@@ -77,6 +78,8 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 @contextlib.contextmanager
 def explained_os_errors(action: str, path: Path) -> Iterator[None]:
+    if "\0" in str(path):
+        raise errors.InvalidArgumentError(f"cannot {action} {str(path)!r}: it has a NUL in it")
     try:
         yield
     except OSError as error:

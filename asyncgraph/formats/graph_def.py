@@ -1,5 +1,6 @@
 """GraphDef, to and from `Graph`. Nothing is dropped, whether or not asyncgraph has a use for it."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -33,6 +34,9 @@ def decode_graph(proto: GraphDef, limits: Limits) -> Graph:
     if proto.versions.producer <= _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS:
         nodes = [_with_legacy_shape(node) for node in nodes]
     functions = [_decode_function(function, tensors) for function in proto.library.function]
+    for name, count in Counter(function.name for function in functions).items():
+        if count > 1:
+            raise InvalidArgumentError(f"the library has {count} functions named {name!r}")
     if functions:
         proto.library.ClearField("function")
     graph = Graph(nodes, functions, _rest_of(proto, "node"))

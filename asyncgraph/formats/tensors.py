@@ -95,11 +95,17 @@ def encode_tensor(array: np.ndarray) -> TensorProto:
     is_one_value = array.size == 1 or (array.size > 1 and not any(array.strides))
     if dtype is dtypes.string:
         proto.string_val.extend(array.flat[:1] if is_one_value else array.flat)
-    elif is_one_value and not (dtype.kind in ("float", "complex") and np.isnan(array.flat[0])):
+    elif is_one_value and not _has_odd_nan(array.flat[:1], dtype):
         getattr(proto, field).extend(array.flat[:1].view(part_type).tolist())
-    else:  # also keeps the bits of a NaN, which the text form would lose
+    else:
         proto.tensor_content = array.tobytes()
     return proto
+
+
+def _has_odd_nan(one: np.ndarray, dtype: DType) -> bool:
+    """Whether it is a NaN with bits of its own, which a list in the text form would lose."""
+    is_nan = dtype.kind in ("float", "complex") and bool(np.isnan(one).any())
+    return is_nan and one.tobytes() != np.full(1, np.nan, one.dtype).tobytes()
 
 
 def _from_list(proto: TensorProto, dtype: DType) -> np.ndarray:

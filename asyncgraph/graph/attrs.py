@@ -15,7 +15,6 @@ import numpy as np
 from asyncgraph.dtypes import DType, as_dtype
 from asyncgraph.errors import InvalidArgumentError, UnimplementedError
 from asyncgraph.shapes import Shape, as_shape, format_shape
-from asyncgraph.values import snapshot, to_value
 
 
 @dataclass(frozen=True)
@@ -57,14 +56,12 @@ def as_attr(value: Any, kind: Any) -> Any:
     """Check `value` against a kernel's annotation, and give it the form that nodes hold."""
     if isinstance(value, OpaqueAttr):
         raise UnimplementedError(f"{value.description} is not supported")
-    if type(value) is kind and kind is not np.ndarray:
+    if type(value) is kind:
         return value
     if kind is DType:
         return as_dtype(value)
     if kind is ShapeAttr:
         return ShapeAttr(as_shape(value))
-    if kind is np.ndarray:
-        return snapshot(np.asarray(to_value(value)))
     if kind is bool and isinstance(value, np.bool_):
         return bool(value)
     if kind is int and isinstance(value, np.integer):

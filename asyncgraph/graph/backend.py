@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Final, Protocol
 
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.context import KernelContext
+from asyncgraph.graph.context import RegionContext
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.values import Value
@@ -36,7 +36,7 @@ class Program(Protocol):
     def source(self) -> str:
         """What it runs, for people to read."""
 
-    async def run(self, inputs: list[Value], context: KernelContext) -> Sequence[Value]:
+    async def run(self, inputs: list[Value], context: RegionContext) -> Sequence[Value]:
         """Compute the outputs without holding up the event loop.
 
         `inputs` belongs to the program, which can clear an entry to free that value early.

@@ -20,7 +20,11 @@ class Block:
     """
 
     def __init__(
-        self, graph: "Graph", parent: "Block | None", pivot: str, frame: dict[str, Any] | None = None
+        self,
+        graph: "Graph",
+        parent: "Block | None",
+        pivot: str,
+        frame: dict[str, Any] | None = None,
     ) -> None:
         self.pivot = pivot
         self.members: set[str] = set()  # those of inner blocks too

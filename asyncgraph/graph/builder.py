@@ -18,7 +18,7 @@ from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, OpDef
 from asyncgraph.graph.scope import current_graph, scope_of
 from asyncgraph.graph.tensor import Tensor
-from asyncgraph.values import to_value
+from asyncgraph.values import snapshot, to_value
 
 _PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
@@ -52,7 +52,8 @@ def build(
     specs = [graph.spec(port) for port in node.inputs]
     bound = bind(node, specs)
     outputs = bound.infer(specs)
-    node = replace(node, attrs={key: v for key, v in bound.attrs.items() if v is not None})
+    filled_in = {key: value for key, value in bound.attrs.items() if value is not None}
+    node = replace(node, attrs={**attrs, **filled_in})
     graph.add(node, outputs)
     if scope.block is not None:
         scope.block.record(name)
@@ -64,7 +65,9 @@ def build(
 
 
 def constant(value: Any, dtype: DType | None = None, name: str | None = None) -> Tensor:
-    array = np.asarray(to_value(value, dtype))
+    if dtype is not None and dtype.kind == "handle":
+        raise InvalidArgumentError(f"{value!r} is not a tensor of dtype {dtype}")
+    array = snapshot(np.asarray(to_value(value, dtype)))
     result = build("Const", (), {"value": array, "dtype": array.dtype}, name)
     assert isinstance(result, Tensor)
     return result

@@ -1,6 +1,6 @@
 """All that a kernel can reach of the run that it is part of."""
 
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import Any, Final, Protocol, TypeVar
 
 from asyncgraph.graph.keys import RendezvousKey
@@ -21,20 +21,12 @@ HEAVY: Final = 300_000.0
 """The cost, in nanoseconds, above which work leaves the event loop: several thread hops' worth."""
 
 
-class KernelContext(Protocol):
-    """Given to a kernel that has a keyword parameter named `context`."""
+class RunContext(Protocol):
+    """What any kernel with a keyword parameter named `context` can use, fused or not."""
 
     @property
     def stopped(self) -> bool:
         """Whether the run has failed or was cancelled. Work on a thread should then give up."""
-
-    @property
-    def max_iterations(self) -> int | None:
-        """How often the body of any one loop may run."""
-
-    @property
-    def activities(self) -> dict[Hashable, object]:
-        """What is going on, for a timeout to report. Each value's `str` is one line."""
 
     def resource(self, key: Hashable, create: Callable[[], T]) -> T:
         """State that outlives the run, created on the first request for `key`."""
@@ -45,18 +37,6 @@ class KernelContext(Protocol):
         This is a side effect: items that the node's inputs came from will no longer be put back.
         """
 
-    def take(self, remove: Callable[[], T], put_back: Callable[[T], None]) -> T:
-        """Like `commit`, for removing items that are put back if the run is cancelled in time."""
-
-    def report(self, doing: str) -> None:
-        """Say what a waiting node is doing, such as "waits on the queue 'q'", for timeouts."""
-
-    def send(self, key: RendezvousKey, value: Value) -> None:
-        """Put a value, or `DEAD`, into the rendezvous."""
-
-    def receive(self, key: RendezvousKey) -> Awaitable[Value]:
-        """Take a value, or `DEAD`, from the rendezvous."""
-
     def offload(self, function: Callable[..., T], *arguments: Any) -> Awaitable[T]:
         """Call `function` on a pool thread. If cancelled, a call that has begun is abandoned."""
 
@@ -65,3 +45,37 @@ class KernelContext(Protocol):
 
     def next_turn(self) -> Awaitable[None]:
         """Let the event loop do other work, then continue."""
+
+
+class RegionContext(RunContext, Protocol):
+    """What the program of a fused region gets."""
+
+    @property
+    def max_iterations(self) -> int | None:
+        """How often the body of any one loop may run."""
+
+    @property
+    def activities(self) -> dict[Hashable, object]:
+        """What is going on, for a timeout to report. Each value's `str` is one line."""
+
+
+class KernelContext(RunContext, Protocol):
+    """The rest is for kernels that are never fused: those that are `async def`, and Send."""
+
+    def take(self, remove: Callable[[], T], put_back: Callable[[T], None]) -> T:
+        """Like `commit`, for removing items that are put back if the run is cancelled in time.
+
+        It is for ops that have a resource among their inputs.
+        """
+
+    def report(self, doing: str) -> None:
+        """Say what the node is doing, such as "waits on the queue 'q'", for timeouts to show."""
+
+    def send(self, key: RendezvousKey, value: Value) -> None:
+        """Put a value, or `DEAD`, into the rendezvous."""
+
+    def receive(self, key: RendezvousKey) -> Awaitable[Value]:
+        """Take a value, or `DEAD`, from the rendezvous."""
+
+    def in_process(self, function: Callable[..., T], arguments: Sequence[Any]) -> Awaitable[T]:
+        """Call `function` in a worker process, which is killed if this is cancelled."""

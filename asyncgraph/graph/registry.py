@@ -30,6 +30,7 @@ class Role(enum.Enum):
     EXIT = enum.auto()  # its output is in the frame around the loop
     LOOP_COND = enum.auto()  # its input decides whether the loop goes on
     CALL = enum.auto()  # it is replaced by the nodes of its functions before anything runs
+    USER = enum.auto()  # it gets a task of its own, and the caller's context as it was
     BORDER = enum.auto()  # a value enters or leaves the graph here, so passes leave it alone
 
 

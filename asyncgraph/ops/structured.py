@@ -98,7 +98,9 @@ def _build_loop(
                 f"{format_shape(merge.shape)} to {format_shape(result.shape)}; "
                 "allow that with `shape_invariants`"
             )
-        back_edge = Node(merge.node.inputs[1].node, "NextIteration", (result.port,), (), {"T": merge.dtype})
+        back_edge = Node(
+            merge.node.inputs[1].node, "NextIteration", (result.port,), (), {"T": merge.dtype}
+        )
         graph.add(back_edge, (graph.spec(result.port),))
         block.record(back_edge.name)
     return tuple(map(frames.exit, leaving))
@@ -123,14 +125,19 @@ def _invariants(
         return [tensor.shape for tensor in entered]
     if len(given) != len(entered):
         raise InvalidArgumentError("`shape_invariants` needs one shape for each variable")
-    return [common_shape(as_shape(shape), each.shape) for shape, each in zip(given, entered, strict=True)]
+    return [
+        common_shape(as_shape(shape), each.shape)
+        for shape, each in zip(given, entered, strict=True)
+    ]
 
 
 def _results(given: Any, like: list[Tensor] | None, pivot: Tensor, subject: str) -> list[Tensor]:
     """What a function gave, as tensors that are live only where `pivot` is."""
     items = list(given) if isinstance(given, list | tuple) else [given]
     if like is not None and len(items) != len(like):
-        raise InvalidArgumentError(f"{subject} must have as many values: {len(like)}, not {len(items)}")
+        raise InvalidArgumentError(
+            f"{subject} must have as many values: {len(like)}, not {len(items)}"
+        )
     tensors = []
     for position, item in enumerate(items):
         dtype = like[position].dtype if like else None

@@ -40,7 +40,9 @@ def instantiate(
         names[node.name] = rename(node.name)
         filled = {key: _filled_in(value, attrs) for key, value in node.attrs.items()}
         if node.op in OPS and OPS[node.op].role is Role.ENTER:  # Each copy is a loop of its own.
-            filled["frame_name"] = f"{names[node.name].removesuffix(node.name)}{filled.get('frame_name')}"
+            filled["frame_name"] = (
+                f"{names[node.name].removesuffix(node.name)}{filled.get('frame_name')}"
+            )
         copy = replace(node, name=names[node.name], attrs=filled)
         copies.append(copy)
         for index, output in enumerate(_output_names(copy, len(reads), library)):
@@ -64,7 +66,9 @@ def instantiate(
         ) from None
     # Older files do not list their effects, and rely on every stateful node being run.
     used = {name for node in nodes for name in node.dependencies()}
-    effects += [n.name for n in nodes if n.name not in used and (n.op not in OPS or OPS[n.op].stateful)]
+    effects += [
+        n.name for n in nodes if n.name not in used and (n.op not in OPS or OPS[n.op].stateful)
+    ]
     return Body(nodes, results, list(dict.fromkeys(effects)))
 
 
@@ -76,7 +80,9 @@ def returns_unchanged(function: Function) -> set[int]:
         if node.op == "Identity" and reads and not node.control_inputs
     }
     positions = set()
-    for position, (argument, result) in enumerate(zip(function.arguments, function.results, strict=False)):
+    for position, (argument, result) in enumerate(
+        zip(function.arguments, function.results, strict=False)
+    ):
         text, seen = function.returns.get(result), set()
         while text in sources and text not in seen:
             seen.add(text)
@@ -106,4 +112,6 @@ def _output_names(node: Node, input_count: int, library: Mapping[str, Function])
     if not any(arg.is_list for arg in outputs):
         return [arg.name for arg in outputs]
     wired = node.rewired((Port(""),) * input_count, ())
-    return [arg.name for arg in bind(wired, [TensorSpec(None, is_ref=True)] * input_count).output_args]
+    return [
+        arg.name for arg in bind(wired, [TensorSpec(None, is_ref=True)] * input_count).output_args
+    ]

@@ -88,7 +88,9 @@ class _Expansion:
         call = self._call
         # Control edges from these are dead when the inputs are, unlike those from a Switch.
         inputs = [self._add("input", "Identity", port) for port in call.inputs]
-        pivot = self._constant("start", True, after=[*call.control_inputs, *(p.node for p in inputs)])
+        pivot = self._constant(
+            "start", True, after=[*call.control_inputs, *(p.node for p in inputs)]
+        )
         if call.op not in OPS:
             outcome = self._inline(FunctionAttr(call.op, call.attrs), inputs, pivot)
         else:
@@ -138,11 +140,15 @@ class _Expansion:
             raise InvalidArgumentError("needs 'parallel_iterations' of 1 or more")
         body = self._function(attrs["body"])
         if len(body.results) != len(inputs):
-            raise InvalidArgumentError(f"has {len(inputs)} variables, but {body.name!r} gives {len(body.results)}")
+            raise InvalidArgumentError(
+                f"has {len(inputs)} variables, but {body.name!r} gives {len(body.results)}"
+            )
         unchanged = returns_unchanged(body)
         frame = {"frame_name": self._call.name, "parallel_iterations": attrs["parallel_iterations"]}
         entered = [
-            self._add("enter", "Enter", port, after=[pivot.node], is_constant=i in unchanged, **frame)
+            self._add(
+                "enter", "Enter", port, after=[pivot.node], is_constant=i in unchanged, **frame
+            )
             for i, port in enumerate([*inputs, pivot])
         ]
         back_edges = {i: self._claim("next") for i in range(len(entered)) if i not in unchanged}
@@ -155,11 +161,15 @@ class _Expansion:
         if len(tests) != 1:
             raise InvalidArgumentError(f"needs one result from its condition, not {len(tests)}")
         going = self._add("cond", "LoopCond", self._add("test", "ToBool", tests[0]))
-        switches = {i: self._add("switch", "Switch", [*current, turn][i], going).node for i in back_edges}
+        switches = {
+            i: self._add("switch", "Switch", [*current, turn][i], going).node for i in back_edges
+        }
         *arguments, again = (
             Port(switches[i], 1) if i in switches else port for i, port in enumerate(entered)
         )
-        results, done = self._inline(attrs["body"], arguments, self._add("pivot", "Identity", again))
+        results, done = self._inline(
+            attrs["body"], arguments, self._add("pivot", "Identity", again)
+        )
         for i, port in enumerate([*results, done]):
             if i in back_edges:
                 self.nodes.append((Node(back_edges[i], "NextIteration", (port,)), self._callers))
@@ -167,39 +177,49 @@ class _Expansion:
         exits = {i: self._add("exit", "Exit", Port(name, 0)) for i, name in switches.items()}
         ended = exits[len(inputs)]
         finals = [exits.get(i, port) for i, port in enumerate(inputs)]
-        return _Outcome([self._add("output", "Identity", p, after=[ended.node]) for p in finals], ended)
+        return _Outcome(
+            [self._add("output", "Identity", p, after=[ended.node]) for p in finals], ended
+        )
 
     def _inline(self, reference: FunctionAttr, inputs: Sequence[Port], pivot: Port) -> _Outcome:
         function = self._function(reference)
         prefix = self._claim(function.name)
         arguments = [self._add("argument", "Identity", port, after=[pivot.node]) for port in inputs]
         body = instantiate(
-            function, reference.attrs, arguments, self._functions, lambda n: self._names.claim(f"{prefix}/{n}")
+            function,
+            reference.attrs,
+            arguments,
+            self._functions,
+            lambda n: self._names.claim(f"{prefix}/{n}"),
         )
         for node in body.nodes:
             controls = node.control_inputs if node.inputs else (*node.control_inputs, pivot.node)
             node = replace(node, control_inputs=controls, device=node.device or self._call.device)
             self.nodes.append((node, self._callers | {function.name}))
         done = self._add("done", "Identity", pivot, after=body.effects)
-        return _Outcome([self._add("result", "Identity", p, after=[done.node]) for p in body.results], done)
+        return _Outcome(
+            [self._add("result", "Identity", p, after=[done.node]) for p in body.results], done
+        )
 
     def _function(self, reference: FunctionAttr) -> Function:
         if reference.name not in self._functions:
             raise NotFoundError(f"calls the function {reference.name!r}, which the graph lacks")
         if reference.name in self._callers:
-            raise UnimplementedError(f"calls {reference.name!r} recursively, which is not supported")
+            raise UnimplementedError(
+                f"calls {reference.name!r} recursively, which is not supported"
+            )
         return self._functions[reference.name]
 
     def _constant(self, hint: str, value: bool | int, after: Sequence[str]) -> Port:
         dtype = dtypes.bool_ if isinstance(value, bool) else dtypes.int32
         return self._add(hint, "Const", after=after, dtype=dtype, value=np.array(value, dtype))
 
-    def _add(self, hint: str, op: str, *inputs: Port, after: Sequence[str] = (), **attrs: Any) -> Port:
+    def _add(
+        self, hint: str, op: str, *inputs: Port, after: Sequence[str] = (), **attrs: Any
+    ) -> Port:
         node = Node(self._claim(hint), op, inputs, tuple(after), attrs, self._call.device)
         self.nodes.append((node, self._callers))
         return Port(node.name)
 
     def _claim(self, hint: str) -> str:
         return self._names.claim(f"{self._call.name}/{hint}")
-
-

@@ -3,7 +3,10 @@
 from collections.abc import Set
 
 from asyncgraph.analysis.static import analyze
+from asyncgraph.analysis.taking import find_takers
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.traversal import topological_order
 from asyncgraph.passes.duplicates import merge_duplicates
 from asyncgraph.passes.folding import fold_constants
 from asyncgraph.passes.fusion import fuse
@@ -17,5 +20,8 @@ def optimize(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
     graph = bypass_identities(graph, keep=keep)
     graph = fold_constants(graph, keep=keep)
     graph = merge_duplicates(graph, keep=keep)
+    # The executor must see each side effect of a dequeued item, to know what it may put back.
+    takers = find_takers(topological_order(graph.nodes))
+    keep = {*keep, *(name for name in takers if OPS[graph.nodes[name].op].needs_context)}
     graph = fuse_loops(graph, keep=keep, backend=backend)
     return fuse(graph, keep=keep, backend=backend)

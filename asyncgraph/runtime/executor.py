@@ -2,15 +2,15 @@
 
 import asyncio
 import weakref
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from contextvars import copy_context
 
 from asyncgraph.graph.graph import Graph
 from asyncgraph.passes.inlining import inline_functions
 from asyncgraph.runtime.cpu import usable_cores
 from asyncgraph.runtime.eager import Suspended, start
 from asyncgraph.runtime.frames import Dataflow
-from asyncgraph.runtime.pool import ThreadPool
+from asyncgraph.runtime.host import Host
 from asyncgraph.runtime.quiet import ERROR_STATE, QUIET
 from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.runtime.run import Run
@@ -27,13 +27,12 @@ async def execute(
     If this raises, the caller must `unwind` the run.
     """
     run.raise_if_failed()
+    run.callers_context = copy_context()
     callers_state = ERROR_STATE.set(QUIET)
     try:
         if layout.lone_region is not None and stats is None:
             # With nothing to schedule, the bookkeeping would be a third of a small run's time.
             program, inputs, outputs = layout.lone_region
-            if run.should_yield():
-                await run.wait(run.time_slice.join_line())
             values = start(program.run(list(map(arguments.__getitem__, inputs)), run))
             if type(values) is Suspended:
                 values = await run.wait_for(asyncio.create_task(values))
@@ -42,13 +41,17 @@ async def execute(
         dataflow = Dataflow(layout, arguments, run, stats)
         while dataflow.scheduled or run.pending:
             if not dataflow.scheduled:
+                run.fail_if_stalled()
                 await run.wait()
                 continue
             if run.should_yield():
                 await run.wait(run.time_slice.join_line())
             dataflow.advance()
     finally:
-        ERROR_STATE.reset(callers_state)
+        try:  # noqa: SIM105 (`suppress` would cost a small run 5%)
+            ERROR_STATE.reset(callers_state)
+        except ValueError:  # The garbage collector is closing this, from some other context.
+            pass
     run.raise_if_failed()
     return list(map(dataflow.root.result, layout.result_steps))
 
@@ -57,14 +60,14 @@ class Executor:
     """Runs all the nodes that `graph` has now, as they are: no feeds, fetches or optimisation.
 
     Values come and go through `ops.recv` and `ops.send`. Variables keep their values from run to
-    run, and runs may overlap. Its threads end when it is garbage collected.
+    run, and runs may overlap. Its threads end when it is garbage collected. Creating one blocks
+    while it lays the graph out.
     """
 
     def __init__(self, graph: Graph) -> None:
         self._layout = Layout(inline_functions(graph))
-        self._resources: dict[Hashable, Any] = {}
-        self._pool = ThreadPool(usable_cores(), "asyncgraph-kernel")
-        weakref.finalize(self, self._pool.close)
+        self._host = Host(usable_cores())
+        weakref.finalize(self, self._host.close)
 
     async def run(
         self,
@@ -78,7 +81,7 @@ class Executor:
         The first error stops the other nodes, aborts `rendezvous` and is raised. A timeout or a
         cancellation does the same.
         """
-        run = Run(self._pool, self._resources, timeout, rendezvous)
+        run = Run(self._host, timeout, rendezvous)
         try:
             await execute(self._layout, (), run, stats)
         except BaseException as error:

@@ -10,12 +10,10 @@ import functools
 import hashlib
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import replace
 from time import perf_counter
-from typing import Any, cast
+from typing import cast
 
 from asyncgraph.graph.context import DEAD
-from asyncgraph.graph.keys import RendezvousKey
 from asyncgraph.graph.registry import Role
 from asyncgraph.runtime.iteration import Iteration
 from asyncgraph.runtime.loop_watch import LoopWatch
@@ -60,6 +58,7 @@ class _Frame:
         self.scheduled = scheduled
         self.run = run
         self.stats = stats
+        self.outer: Iteration | None = None
         self.children: dict[tuple[int, FrameLayout], _LoopFrame] = {}
 
     @property
@@ -82,9 +81,6 @@ class _Frame:
             self.children[key] = _LoopFrame(self, source, step)
         self.children[key].enter(step, value)
 
-    def context_of(self, iteration: Iteration) -> Any:
-        return self.run
-
     def retire(self) -> None:
         """The root's one iteration lasts as long as the run."""
 
@@ -95,7 +91,7 @@ class _LoopFrame(_Frame):
         assert first_enter.child is not None
         self._layout = layout = first_enter.child
         self._parent = parent
-        self._outer = outer
+        self.outer = self._outer = outer
         self._max_open: int = first_enter.facts.bound.attrs["parallel_iterations"]
         self._missing_enters = len(layout.frame.enters)
         self._constants: list[tuple[Step, Value]] = []
@@ -111,7 +107,9 @@ class _LoopFrame(_Frame):
     def id(self) -> int:
         """The same wherever this execution of the loop runs, so that both ends of a key agree."""
         text = f"{self._parent.id};{self._outer.number};{self._layout.frame.name}"
-        return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest())
+        return int.from_bytes(
+            hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest()
+        )
 
     def enter(self, step: Step, value: Value) -> None:
         # Iteration 0 is still open, as it waits for every Enter.
@@ -134,15 +132,14 @@ class _LoopFrame(_Frame):
             del self._unfired_exits[step]
             self.send_to(self._outer, step, value)
 
-    def context_of(self, iteration: Iteration) -> Any:
-        return _IterationContext(self.run, f"{self.id}:{iteration.number}")
-
     def retire(self) -> None:
         while self._open and not self._missing_enters:
             oldest = self._open[0]
             if oldest.is_scheduled or oldest.outstanding:
                 return
             self._open.popleft()
+            if self.run.taken:
+                self.run.keep_taken_in(oldest)
             if oldest.number:
                 state = self._states.pop(oldest.number, {})
                 self._watch.check(*map(state.get, self._layout.watched or ()))
@@ -178,17 +175,3 @@ class _LoopFrame(_Frame):
         del self._parent.children[self._outer.number, self._layout]
         self._outer.outstanding -= 1
         self.schedule(self._outer)
-
-
-class _IterationContext:
-    """What Send and Recv use of the run, with keys that name one iteration."""
-
-    def __init__(self, run: Run, frame_and_iteration: str) -> None:
-        self._run = run
-        self._place = frame_and_iteration
-
-    def send(self, key: RendezvousKey, value: Value) -> None:
-        self._run.send(replace(key, frame_and_iteration=self._place), value)
-
-    async def receive(self, key: RendezvousKey) -> Value:
-        return await self._run.receive(replace(key, frame_and_iteration=self._place))

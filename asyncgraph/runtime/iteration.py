@@ -24,13 +24,14 @@ from asyncgraph.graph.registry import Role
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops.variables import Variable
 from asyncgraph.runtime.eager import Suspended, start
+from asyncgraph.runtime.node_context import NodeContext
 from asyncgraph.runtime.run import Run
 from asyncgraph.runtime.stats import NodeStats, StepStats
 from asyncgraph.runtime.steps import FrameLayout, Layout, Step
 from asyncgraph.values import Handle, Value
 
 # Looking up an enum's member, or anything in NumPy's namespace, is slow.
-_MERGE = Role.MERGE
+_MERGE, _USER = Role.MERGE, Role.USER
 _VALUE_TYPES = (np.generic, np.ndarray, Handle)
 
 
@@ -43,14 +44,29 @@ class Owner(Protocol):
     def cross(self, source: "Iteration", step: Step, value: Value) -> None:
         """Take the output of an Enter, NextIteration or Exit to the iteration that it is for."""
 
-    def context_of(self, iteration: "Iteration") -> Any:
-        """The context for a Send or Recv, whose keys name the frame and the iteration."""
+    @property
+    def id(self) -> int:
+        """What rendezvous keys call this execution of the frame."""
+
+    @property
+    def outer(self) -> "Iteration | None":
+        """The iteration that it runs in."""
 
 
 class Iteration:
     __slots__ = (
-        "_dead", "_merges", "_missing", "_run", "_slots", "_stats", "_steps",
-        "is_scheduled", "number", "outstanding", "owner", "ready",
+        "_dead",
+        "_merges",
+        "_missing",
+        "_run",
+        "_slots",
+        "_stats",
+        "_steps",
+        "is_scheduled",
+        "number",
+        "outstanding",
+        "owner",
+        "ready",
     )
 
     def __init__(
@@ -68,6 +84,14 @@ class Iteration:
         self._slots: list[Value] = [None] * layout.slot_count
         self._dead: set[int] = set()
         self._merges: dict[int, int] = {}  # how many more dead inputs each can take; 0 once fired
+
+    @property
+    def outer(self) -> "Iteration | None":
+        return self.owner.outer
+
+    def path(self) -> list["Iteration"]:
+        """The root's iteration, and so on inwards to this one."""
+        return [self] if self.outer is None else [*self.outer.path(), self]
 
     def begin_run(self, layout: Layout, arguments: Sequence[Value]) -> None:
         """Start the one iteration of the root frame."""
@@ -132,21 +156,26 @@ class Iteration:
                 if inputs[position] is not None:
                     inputs[position] = inputs[position].read()
 
-        context = {"context": self._run} if step.needs_context else {}
-        if step.role is Role.TRANSFER:
-            context["context"] = self.owner.context_of(self)
+        run = self._run
+        own = NodeContext(run, step, self) if step.needs_own_context else None
+        context = {"context": own or run} if step.needs_context else {}
+        future: asyncio.Future[Any]
         if not is_dead and step.weigh(inputs) > HEAVY and not step.waits:
-            call = functools.partial(step.kernel, *inputs, **context)
-            self._finish_later(step, self._run.offload(call), started, is_dead)
-            return
-        result = step.kernel(*inputs, **context)
-        if step.waits:
-            inputs.clear()  # The kernel alone decides how long they live.
-            result = start(result)
-            if type(result) is Suspended:
-                self._finish_later(step, asyncio.create_task(result), started, is_dead)
+            future = run.offload(functools.partial(step.kernel, *inputs, **context))
+        elif step.role is _USER:
+            coroutine = step.kernel(*inputs, **context)
+            future = run.time_slice.loop.create_task(coroutine, context=run.callers_context.copy())
+        else:
+            result = step.kernel(*inputs, **context)
+            if step.waits:
+                inputs.clear()  # The kernel alone decides how long they live.
+                result = start(result)
+            if type(result) is not Suspended:
+                self._finish(step, result, started, is_dead)
                 return
-        self._finish(step, result, started, is_dead)
+            future = run.time_slice.loop.create_task(result)
+        run.activities[future] = own or NodeContext(run, step, self)
+        self._finish_later(step, future, started, is_dead)
 
     def _finish_later(
         self, step: Step, future: asyncio.Future[Any], started: float, is_dead: bool
@@ -161,7 +190,6 @@ class Iteration:
                 self._run.fail(_failure(step, error, ()))
 
         self.outstanding += 1
-        self._run.activities[future] = step
         self._run.own(future, finish)
 
     def _finish(self, step: Step, result: Any, started: float, is_dead: bool) -> None:

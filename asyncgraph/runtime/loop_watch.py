@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from asyncgraph.analysis.frames import Frame
 from asyncgraph.errors import InfiniteLoopError, ResourceExhaustedError
-from asyncgraph.graph.context import KernelContext
+from asyncgraph.graph.context import RegionContext
 from asyncgraph.values import Handle, Value
 
 
@@ -14,9 +14,18 @@ class LoopWatch:
     The loop takes as many turns as `turns` has items, calls `check`, and so on.
     """
 
-    __slots__ = ("_checks", "_context", "_count", "_frame", "_is_closed", "_saved", "_stride", "turns")
+    __slots__ = (
+        "_checks",
+        "_context",
+        "_count",
+        "_frame",
+        "_is_closed",
+        "_saved",
+        "_stride",
+        "turns",
+    )
 
-    def __init__(self, frame: Frame, is_closed: bool, stride: int, context: KernelContext) -> None:
+    def __init__(self, frame: Frame, is_closed: bool, stride: int, context: RegionContext) -> None:
         self._frame = frame
         self._is_closed = is_closed  # whether the state given to `check` decides all that follows
         self._stride = stride
@@ -56,7 +65,9 @@ class LoopWatch:
 
     def _plan_round(self) -> None:
         limit = self._context.max_iterations
-        self.turns = range(self._stride if limit is None else min(self._stride, limit + 1 - self._count))
+        self.turns = range(
+            self._stride if limit is None else min(self._stride, limit + 1 - self._count)
+        )
 
 
 def _is_same(a: Value, b: Value) -> bool:

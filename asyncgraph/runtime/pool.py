@@ -4,23 +4,27 @@
 wait for such a kernel for ever. These are daemon threads.
 """
 
+import asyncio
+import contextlib
 import contextvars
 import queue
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from asyncgraph.errors import FailedPreconditionError
 
 T = TypeVar("T")
 
 
-class _Job(NamedTuple):
-    future: Future[Any]
-    context: contextvars.Context
-    function: Callable[..., Any]
-    arguments: tuple[Any, ...]
+class _Job:
+    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        self.future: Future[Any] = Future()
+        # In a list, which a cancellation empties: the job may stay queued for long after it.
+        call: list[Any] = [contextvars.copy_context(), function, *arguments]
+        self.call = call
+        self.future.add_done_callback(lambda _: call.clear())
 
 
 class ThreadPool:
@@ -40,7 +44,7 @@ class ThreadPool:
 
         Cancelling the future withdraws a job that has not begun. One that has keeps its thread.
         """
-        job = _Job(Future(), contextvars.copy_context(), function, arguments)
+        job = _Job(function, arguments)
         with self._lock:
             if self._closed:
                 raise FailedPreconditionError("the session is closed")
@@ -49,6 +53,27 @@ class ThreadPool:
             self._unfinished += 1
             self._jobs.put(job)
         return job.future
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
+        """`submit`, to be awaited. `asyncio.wrap_future` would swap some exceptions for copies."""
+        job, loop = self.submit(function, *arguments), asyncio.get_running_loop()
+        outcome: asyncio.Future[T] = loop.create_future()
+
+        def settle() -> None:
+            if outcome.done():
+                return
+            if (error := job.exception()) is None:
+                outcome.set_result(job.result())
+            else:
+                outcome.set_exception(error)
+
+        def report(_: Future[T]) -> None:
+            with contextlib.suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
+                loop.call_soon_threadsafe(settle)
+
+        outcome.add_done_callback(lambda _: job.cancel())
+        job.add_done_callback(report)
+        return outcome
 
     def close(self) -> dict[threading.Thread, Future[None]]:
         """Take no more jobs. Gives each thread, with a future that it resolves as its last act."""
@@ -75,7 +100,7 @@ class ThreadPool:
     def _perform(self, job: _Job) -> None:
         try:
             if job.future.set_running_or_notify_cancel():
-                job.future.set_result(job.context.run(job.function, *job.arguments))
+                job.future.set_result(contextvars.Context.run(*job.call))
         except StopIteration as error:  # which an asyncio future refuses to carry
             replacement = RuntimeError("the function raised StopIteration")
             replacement.__cause__ = error

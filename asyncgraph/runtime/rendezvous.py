@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from asyncgraph.errors import AbortedError, DeadlineExceededError, GraphError
 from asyncgraph.graph.keys import RendezvousKey
+from asyncgraph.runtime.timer import Timer, deadline_after
 from asyncgraph.values import Value, snapshot, to_value
 
 
@@ -50,6 +51,7 @@ class Rendezvous:
     async def recv(self, key: RendezvousKey | str, *, timeout: float | None = None) -> Received:
         """Take the oldest value sent under `key`. A call cancelled or timed out takes nothing."""
         text = _text_of(key)
+        deadline = None if timeout is None else deadline_after(timeout)
         with self._lock:
             self._raise_if_aborted()
             channel = self._channels.setdefault(text, _Channel())
@@ -60,7 +62,7 @@ class Rendezvous:
             turn = asyncio.get_running_loop().create_future()
             channel.receivers.append(turn)
 
-        timer = None if timeout is None else turn.get_loop().call_later(timeout, _resolve, turn)
+        timer = None if deadline is None else Timer(deadline, lambda: _resolve(turn))
         try:
             await turn
             with self._lock:
@@ -88,6 +90,11 @@ class Rendezvous:
                 for receiver in channel.receivers:
                     _wake(receiver)
             self._channels.clear()
+
+    def starved_receivers(self) -> int:
+        """How many calls of `recv` wait for a value that has not been sent."""
+        with self._lock:
+            return sum(max(len(c.receivers) - len(c.values), 0) for c in self._channels.values())
 
     def _settle(self, key: str, channel: _Channel) -> None:
         """Wake the receiver that is next, or forget a channel that has become idle."""

@@ -11,74 +11,87 @@ task is never cancelled from here, so a `CancelledError` that reaches it is alwa
 
 import asyncio
 import contextlib
+import os
 import threading
 from collections.abc import Awaitable, Callable, Hashable
+from contextvars import Context
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import anyio
 
 from asyncgraph import errors
 from asyncgraph.errors import GraphError
-from asyncgraph.graph.context import DEAD
-from asyncgraph.graph.keys import RendezvousKey
-from asyncgraph.runtime.pool import ThreadPool
+from asyncgraph.runtime.host import Host
 from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.runtime.time_slice import TimeSlice
-from asyncgraph.values import Value
+from asyncgraph.runtime.timer import Timer, deadline_after
+
+if TYPE_CHECKING:
+    from asyncgraph.runtime.node_context import Taken
 
 T = TypeVar("T")
 
 _MAX_ACTIVITIES_SHOWN = 10
 
 # Makes "check that the run is going, then change state" atomic against stopping it. It is held
-# only to swap a reference, so one lock can serve all runs.
+# only for brief changes, so one lock can serve all runs.
 _commit_lock = threading.Lock()
 
 
+def _renew_commit_lock() -> None:
+    global _commit_lock
+    _commit_lock = threading.Lock()  # A thread of the parent may have held it during the fork.
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_commit_lock)
+
+
 class Run:
-    """Also the `KernelContext` that the run's kernels get."""
+    """Also the `RegionContext` of the run's fused regions."""
 
     __slots__ = (
         "_deadline",
         "_error",
-        "_pool",
+        "_is_private",
         "_rendezvous",
-        "_resources",
         "_timeout",
         "_timer",
         "_wakeup",
         "activities",
-        "max_iterations",
+        "callers_context",
+        "host",
         "pending",
+        "receivers",
+        "started",
         "stopped",
+        "taken",
         "time_slice",
     )
 
-    def __init__(
-        self,
-        pool: ThreadPool,
-        resources: dict[Hashable, Any],
-        timeout: float | None,
-        rendezvous: Rendezvous | None,
-        max_iterations: int | None = None,
-    ) -> None:
-        self._pool = pool
-        self._resources = resources
-        self._rendezvous = rendezvous
-        self._timeout = timeout
-        self._deadline = None if timeout is None else perf_counter() + timeout
-        self._timer: asyncio.TimerHandle | None = None
-        self._wakeup: asyncio.Future[None] | None = None
-        self._error: GraphError | None = None
+    callers_context: Context  # set as the executor starts, for the user's functions to run in
+
+    def __init__(self, host: Host, timeout: float | None, rendezvous: Rendezvous | None) -> None:
+        if host.refusal is not None:
+            raise errors.FailedPreconditionError(host.refusal)
+        host.is_used = True
+        self.host = host
+        self.started = perf_counter()
         self.time_slice = TimeSlice.of_running_loop()
         self.pending: set[asyncio.Future[Any]] = set()
         self.activities: dict[Hashable, object] = {}
-        self.max_iterations = max_iterations
+        self.taken: list[Taken] = []  # changed only under the commit lock
+        self.receivers = 0  # nodes that wait on the rendezvous
         self.stopped = False
-        if timeout is not None and not timeout > 0:
-            if timeout != timeout:
-                raise errors.InvalidArgumentError("the timeout is NaN")
+        self._rendezvous = rendezvous
+        self._is_private = rendezvous is None
+        self._timeout = timeout
+        self._deadline = None if timeout is None else deadline_after(timeout)
+        self._timer: Timer | None = None
+        self._wakeup: asyncio.Future[None] | None = None
+        self._error: GraphError | None = None
+        if timeout is not None and timeout <= 0:
             self._expire()
 
     # For the task that drives the run
@@ -108,7 +121,7 @@ class Run:
         self.raise_if_failed()
         # A run that never waits never pays for a timer.
         if self._timer is None and self._deadline is not None:
-            self._check_deadline()
+            self._timer = Timer(self._deadline, self._expire)
             self.raise_if_failed()
         await self._sleep(wakeup)
         self.raise_if_failed()
@@ -120,18 +133,36 @@ class Run:
             await self.wait()
         return future.result()
 
-    def fail(self, error: GraphError) -> None:
-        """Stop the run, unless it has stopped already. Call this on the run's event loop."""
+    def fail(self, error: GraphError, *, put_back: bool = False) -> None:
+        """Stop the run, unless it has stopped already. Call this on the run's event loop.
+
+        What it took from queues is put back if it was stopped from outside. After a node's
+        failure it is not, or an item that causes one would do so for ever.
+        """
         if self.stopped:
             return
         with _commit_lock:
             self.stopped = True
         self._error = error
+        for each in reversed(self.taken if put_back else ()):
+            each.put_back()
         if self._rendezvous is not None:
             self._rendezvous.abort(error)
         for future in self.pending:
             future.cancel()
         self._wake()
+
+    def fail_if_stalled(self) -> None:
+        """Call this when no node is ready. Only those could send to a private rendezvous."""
+        only_receiving = self._is_private and self.receivers == len(self.pending)
+        if only_receiving and self.rendezvous().starved_receivers() == self.receivers:
+            complaint = "the run waits for values that nothing will send (pass a `rendezvous`?)"
+            self.fail(errors.FailedPreconditionError(self._with_activities(complaint)))
+
+    def keep_taken_in(self, iteration: object) -> None:
+        """An iteration has retired, so the items that it took are used up."""
+        with _commit_lock:
+            self.taken[:] = [each for each in self.taken if each.iteration is not iteration]
 
     def fail_from_any_thread(self, error: GraphError) -> None:
         if self.time_slice.loop is asyncio.get_running_loop():
@@ -149,11 +180,10 @@ class Run:
         if isinstance(cause, GeneratorExit):  # The loop is gone, and awaiting is not allowed.
             self.stopped = True
             return
-        self.fail(
-            cause
-            if isinstance(cause, GraphError)
-            else errors.CancelledError("the run was cancelled")
-        )
+        if isinstance(cause, GraphError):
+            self.fail(cause)
+        else:
+            self.fail(errors.CancelledError("the run was cancelled"), put_back=True)
         if not self.pending:
             return
         interruption = None
@@ -173,6 +203,7 @@ class Run:
         self.stopped = True
         self._error = None  # Its traceback refers to this run, and so to all of its tensors.
         self.activities.clear()
+        self.taken.clear()
         if self._timer is not None:
             self._timer.cancel()
 
@@ -184,29 +215,26 @@ class Run:
         if self._wakeup is not None and not self._wakeup.done():
             self._wakeup.set_result(None)
 
-    def _check_deadline(self) -> None:
-        # uvloop's timers can fire up to a millisecond early, so the clock has the last word.
-        assert self._deadline is not None
-        remaining = self._deadline - perf_counter()
-        if remaining > 0:
-            delay = min(max(remaining, 0.001), 86400.0)
-            self._timer = self.time_slice.loop.call_later(delay, self._check_deadline)
-        else:
-            self._expire()
-
     def _expire(self) -> None:
-        activities = list(self.activities.values())  # A loop on a thread may be changing them.
-        lines = [f"the run did not end within {self._timeout} s"]
-        lines += [f"  {activity}" for activity in activities[:_MAX_ACTIVITIES_SHOWN]]
-        if len(activities) > _MAX_ACTIVITIES_SHOWN:
-            lines.append(f"  and {len(activities) - _MAX_ACTIVITIES_SHOWN} more")
-        self.fail(errors.DeadlineExceededError("\n".join(lines)))
+        message = self._with_activities(f"the run did not end within {self._timeout} s")
+        self.fail(errors.DeadlineExceededError(message), put_back=True)
 
-    # For kernels: see `KernelContext`
+    def _with_activities(self, headline: str) -> str:
+        activities = list(self.activities.values())  # A loop on a thread may be changing them.
+        lines = [f"  {activity}" for activity in activities[:_MAX_ACTIVITIES_SHOWN]]
+        if len(activities) > len(lines):
+            lines.append(f"  and {len(activities) - len(lines):,} more")
+        return "\n".join([headline, *lines])
+
+    # For kernels
+
+    @property
+    def max_iterations(self) -> int | None:
+        return self.host.max_iterations
 
     def resource(self, key: Hashable, create: Callable[[], T]) -> T:
-        found: T | None = self._resources.get(key)
-        return self._resources.setdefault(key, create()) if found is None else found
+        found: T | None = self.host.resources.get(key)
+        return self.host.resources.setdefault(key, create()) if found is None else found
 
     def commit(self, change: Callable[[], T]) -> T:
         with _commit_lock:
@@ -214,15 +242,8 @@ class Run:
                 raise errors.CancelledError("came too late: the run has stopped")
             return change()
 
-    def send(self, key: RendezvousKey, value: Value) -> None:
-        self._own_rendezvous().send(key, value, is_dead=value is DEAD)
-
-    async def receive(self, key: RendezvousKey) -> Value:
-        value, is_dead = await self._own_rendezvous().recv(key)
-        return DEAD if is_dead else value
-
     def offload(self, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
-        return asyncio.wrap_future(self._pool.submit(function, *arguments))
+        return self.host.threads.call(function, *arguments)
 
     def should_yield(self) -> bool:
         return perf_counter() > self.time_slice.ends_at()
@@ -230,7 +251,7 @@ class Run:
     def next_turn(self) -> Awaitable[None]:
         return self.time_slice.join_line()
 
-    def _own_rendezvous(self) -> Rendezvous:
+    def rendezvous(self) -> Rendezvous:
         if self._rendezvous is None:
             with _commit_lock:  # A large send runs on a thread.
                 self._rendezvous = self._rendezvous or Rendezvous()

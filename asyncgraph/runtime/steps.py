@@ -9,6 +9,7 @@ from asyncgraph.analysis.frames import Frame, find_frames
 from asyncgraph.analysis.guards import Guard
 from asyncgraph.analysis.repetition import repeating_state
 from asyncgraph.analysis.static import NodeFacts, analyze
+from asyncgraph.analysis.taking import NO_TAKERS, Takers, find_takers
 from asyncgraph.graph.backend import FUSED_OP, Program
 from asyncgraph.graph.context import HEAVY
 from asyncgraph.graph.graph import Graph
@@ -40,14 +41,16 @@ class Step:
         "kernel",
         "merge_inputs",
         "needs_context",
+        "needs_own_context",
         "reads",
         "returns_sequence",
         "role",
         "slots",
+        "takers",
         "waits",
     )
 
-    def __init__(self, index: int, facts: NodeFacts, first_slot: int) -> None:
+    def __init__(self, index: int, facts: NodeFacts, first_slot: int, takers: Takers) -> None:
         bound = facts.bound
         self.index = index
         self.facts = facts
@@ -55,6 +58,13 @@ class Step:
         self.kernel: Callable[..., Any] = bound.flat_kernel()
         self.waits = bound.op.waits
         self.needs_context = bound.op.needs_context
+        self.takers = takers
+        # The run itself is context enough for the others.
+        self.needs_own_context = (
+            self.needs_context
+            and facts.node.op != FUSED_OP
+            and (self.waits or self.role is Role.TRANSFER or takers is not NO_TAKERS)
+        )
         self.returns_sequence = bound.op.returns_sequence
         self.slots = slice(first_slot, first_slot + len(facts.inputs))
         self.blank = (None,) * len(facts.inputs)
@@ -71,23 +81,15 @@ class Step:
         self.cost = 0.0 if self.role is Role.MERGE else facts.cost  # Merge gets one input only.
         if self.cost is None:
             self._guard = Guard([facts])
-            ports = facts.node.inputs
-            self._watched = [
-                (ports.index(port), host) for port, host in self._guard.watched.items()
-            ]
+            positions = {port: position for position, port in enumerate(facts.node.inputs)}
+            self._watched = [(positions[port], host) for port, host in self._guard.watched.items()]
         # Whether the executor's short path can run it. Feeding a Merge clears this.
         self.is_simple = (
             self.role in (Role.PLAIN, Role.BORDER)
             and not (self.waits or bound.op.touches_refs or self.returns_sequence or self.reads)
+            and not self.needs_own_context
             and (self.cost is None or self.cost <= HEAVY)
         )
-
-    def __str__(self) -> str:
-        """How a timeout describes this step, if it has begun and not ended."""
-        node = self.facts.node
-        if self.role is Role.TRANSFER and self.waits:
-            return f"{node.label} waits for {node.attrs['tensor_name']!r} from the rendezvous"
-        return f"{node.label} is still running"
 
     def weigh(self, inputs: list[Value]) -> float:
         """The cost of running the kernel on `inputs`, once the shape rule has accepted them."""
@@ -137,7 +139,9 @@ class Layout:
         self._steps: dict[str, Step] = {}
         self._graph = graph
         facts = analyze(graph)
-        self.root = self._lay_out(find_frames([each.node for each in facts.values()]), facts)
+        order = [each.node for each in facts.values()]
+        self._takers = find_takers(order)
+        self.root = self._lay_out(find_frames(order), facts)
         for layout in self._layouts_under(self.root):
             layout.missing = [self._connect(step) for step in layout.steps]
         self.result_steps = [self._steps[name] for name in results]
@@ -151,7 +155,8 @@ class Layout:
         layout = FrameLayout(frame, repeating_state(frame, self._graph) if frame.parent else None)
         for node in frame.nodes:
             if node.name not in self._arguments:
-                step = Step(len(layout.steps), facts[node.name], layout.slot_count)
+                takers = self._takers.get(node.name, NO_TAKERS)
+                step = Step(len(layout.steps), facts[node.name], layout.slot_count, takers)
                 self._steps[node.name] = step
                 layout.steps.append(step)
                 layout.slot_count += len(node.inputs)

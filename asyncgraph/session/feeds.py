@@ -12,7 +12,7 @@ from asyncgraph.graph.node import Port
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.session.fetches import Key, key_of
 from asyncgraph.shapes import compatible, format_shape
-from asyncgraph.values import Value, read_only, to_value
+from asyncgraph.values import Value, conversion_work, read_only, to_value
 
 
 class Feed:
@@ -26,6 +26,11 @@ class Feed:
         self.spec = spec
         self.dtype: np.dtype[Any] | None = None
         self.shape: tuple[int, ...] | None = None
+
+    def needs_copying(self, given: Any) -> bool:
+        if isinstance(given, np.ndarray):
+            return given.dtype.hasobject or given.dtype != np.dtype(self.spec.dtype)
+        return isinstance(given, (list, tuple))
 
     def convert(self, given: Any) -> Value:
         try:
@@ -53,19 +58,19 @@ def by_key(feeds: Mapping[Any, Any], graph: Graph) -> dict[Key, Any]:
 
 
 def convert_feeds(
-    feeds: Sequence[Feed], fed: Mapping[Key, Any], max_elements: float = math.inf
+    feeds: Sequence[Feed], fed: Mapping[Key, Any], max_work: float = math.inf
 ) -> list[Value] | None:
-    """The values in the plan's order, or `None` if that means copying more than `max_elements`."""
+    """The values in the plan's order, or `None` if their `conversion_work` passes `max_work`."""
     values = []
     for feed in feeds:
         value = fed[feed.key]
-        if type(value) is not np.ndarray:
-            value = feed.convert(value)
-        elif value.dtype is not feed.dtype or value.shape != feed.shape or not value.ndim:
-            if feed.spec.dtype and value.dtype != feed.spec.dtype.dtype:
-                max_elements -= value.size
-                if max_elements < 0:
+        if type(value) is not np.ndarray or value.dtype is not feed.dtype or not value.ndim:
+            if feed.needs_copying(value):
+                max_work -= conversion_work(value, feed.spec.dtype)
+                if max_work < 0:
                     return None
+            value = feed.convert(value)
+        elif value.shape != feed.shape:
             value = feed.convert(value)
         values.append(read_only(value))
     return values

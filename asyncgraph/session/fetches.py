@@ -9,7 +9,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.tensor import Tensor
-from asyncgraph.values import Value
+from asyncgraph.values import Boxed, Value
 
 # A fetch or a feed's key in a form that hashes quickly. Names are resolved only when planning.
 Key: TypeAlias = str | Port | Node
@@ -52,6 +52,7 @@ def shared_positions(values: list[Value]) -> list[int]:
     """Which of a run's results must be copied before the caller may change them.
 
     Those are the read-only ones (see `values`), and any that shares memory with an earlier one.
+    On the way, scalars and boxed objects are unwrapped.
     """
     positions = []
     owners = set()
@@ -64,6 +65,8 @@ def shared_positions(values: list[Value]) -> list[int]:
             if owner in owners or not value.flags.writeable:
                 positions.append(position)
             owners.add(owner)
+        elif type(value) is Boxed:
+            values[position] = value.content
     return positions
 
 

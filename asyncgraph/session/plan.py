@@ -6,6 +6,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.backend import FUSED_OP
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.registry import OPS
 from asyncgraph.passes.inlining import inline_functions
 from asyncgraph.passes.pipeline import optimize
 from asyncgraph.passes.prune import extract_subgraph, prune
@@ -35,6 +36,7 @@ class Plan:
         self.graph = inline_functions(cut.graph)
         if self.graph is not cut.graph:
             self.graph = prune(self.graph, keep=cut.roots)
+        self.is_stateful = any(OPS[node.op].stateful for node in self.graph.nodes.values())
         if backend is not None:
             self.graph = optimize(self.graph, keep=cut.roots, backend=backend)
         self.programs = {

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Future
 
-from asyncgraph.runtime.pool import ThreadPool, uncancellable_future
+from asyncgraph.runtime.pool import ThreadPool
 from asyncgraph.session.plan import Plan, Request
 
 
@@ -18,7 +18,7 @@ class PlanCache:
         self._pool = pool
         self._lock = threading.Lock()
         self._plans: OrderedDict[Request, Plan] = OrderedDict()
-        self._in_progress: dict[Request, Future[Plan]] = {}
+        self._waiters: dict[Request, list[Future[Plan]]] = {}
 
     def get(self, request: Request) -> Plan | None:
         with self._lock:
@@ -28,14 +28,17 @@ class PlanCache:
             return plan
 
     def prepare(self, request: Request) -> Future[Plan]:
-        """Make a plan, once for all who ask meanwhile. It is finished even if they all give up."""
+        """Make a plan, once for all who ask meanwhile.
+
+        If they all cancel before its turn comes, it is not made. Once begun it is finished and
+        kept, so that callers with short timeouts get it in the end.
+        """
+        waiter: Future[Plan] = Future()
         with self._lock:
-            future = self._in_progress.get(request)
-            if future is None:
-                future = uncancellable_future()
-                self._pool.submit(self._fill, request, future)
-                self._in_progress[request] = future
-            return future
+            if request not in self._waiters:
+                self._pool.submit(self._fill, request)
+            self._waiters.setdefault(request, []).append(waiter)
+        return waiter
 
     def clear(self) -> None:
         """Drop all plans, and keep none from now on."""
@@ -43,17 +46,24 @@ class PlanCache:
             self._size = 0
             self._plans.clear()
 
-    def _fill(self, request: Request, future: Future[Plan]) -> None:
-        try:
-            plan = self.get(request) or self._make(request)
-        except BaseException as error:
-            with self._lock:
-                del self._in_progress[request]
-            future.set_exception(error)
-            return
+    def _fill(self, request: Request) -> None:
         with self._lock:
-            del self._in_progress[request]
-            self._plans[request] = plan
+            if all(waiter.cancelled() for waiter in self._waiters[request]):
+                del self._waiters[request]
+                return
+        outcome: Plan | BaseException
+        try:
+            outcome = self.get(request) or self._make(request)
+        except BaseException as error:
+            outcome = error
+        with self._lock:
+            waiters = self._waiters.pop(request)
+            if not isinstance(outcome, BaseException):
+                self._plans[request] = outcome
             while len(self._plans) > self._size:
                 self._plans.popitem(last=False)
-        future.set_result(plan)
+        for waiter in filter(Future.set_running_or_notify_cancel, waiters):
+            if isinstance(outcome, BaseException):
+                waiter.set_exception(outcome)
+            else:
+                waiter.set_result(outcome)

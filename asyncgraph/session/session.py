@@ -4,11 +4,14 @@ import asyncio
 import contextlib
 import functools
 import weakref
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from concurrent.futures import Future, InvalidStateError
-from typing import Any, Self, TypeAlias
+from contextlib import AbstractAsyncContextManager
+from time import perf_counter
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import anyio
+import anyio.lowlevel
 
 import asyncgraph.backends  # noqa: F401 (registers them)
 from asyncgraph import errors
@@ -18,7 +21,8 @@ from asyncgraph.graph.node import Node
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.runtime.cpu import usable_cores
 from asyncgraph.runtime.executor import execute
-from asyncgraph.runtime.pool import ThreadPool, uncancellable_future
+from asyncgraph.runtime.host import Host
+from asyncgraph.runtime.pool import uncancellable_future
 from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.runtime.run import Run
 from asyncgraph.runtime.stats import StepStats
@@ -26,11 +30,18 @@ from asyncgraph.session.feeds import by_key, convert_feeds
 from asyncgraph.session.fetches import copy_in_place, flatten, key_of, shared_positions, unflatten
 from asyncgraph.session.plan import Plan, Request
 from asyncgraph.session.plan_cache import PlanCache
+from asyncgraph.session.queues import Queue
+from asyncgraph.session.runners import QueueRunner, running
+from asyncgraph.values import MAX_INLINE_WORK
 
 Fetches: TypeAlias = Tensor | Node | str | list[Any] | tuple[Any, ...] | Mapping[Any, Any]
 Feeds: TypeAlias = Mapping[Tensor, Any] | Mapping[str, Any] | Mapping[Tensor | str, Any]
 
-_MAX_ELEMENTS_COPIED_INLINE = 500_000  # about what `HEAVY` allows a kernel
+
+class RunInFlight(NamedTuple):
+    fetches: tuple[str, ...]
+    seconds: float  # since it began
+    activities: tuple[str, ...]  # its loops and waiting nodes, one line each
 
 
 class Session:
@@ -62,17 +73,12 @@ class Session:
         if max_iterations is not None and max_iterations < 0:
             raise errors.InvalidArgumentError("`max_iterations` cannot be negative")
         self.graph = graph
-        self._max_iterations = max_iterations
-        self._kernel_pool = ThreadPool(threads, "asyncgraph-kernel")
-        # Apart from the kernels, so that a cheap run never queues behind heavy ones for its plan.
-        self._planner_pool = ThreadPool(max(threads, 2), "asyncgraph-planner")
+        self.host = Host(threads, max_iterations)
         make_plan = functools.partial(Plan, graph, backend=backend if optimize else None)
-        self._plans = PlanCache(make_plan, max_plans, self._planner_pool)
-        self._resources: dict[Hashable, Any] = {}
-        self._runs: set[Run] = set()
+        self._plans = PlanCache(make_plan, max_plans, self.host.planners)
+        self._runs: dict[Run, Request] = {}
         self._runs_ended: Future[None] | None = None  # set by `close`
-        for pool in (self._kernel_pool, self._planner_pool):
-            weakref.finalize(self, pool.close)
+        weakref.finalize(self, self.host.close)
 
     async def run(
         self,
@@ -96,18 +102,22 @@ class Session:
         graph = self.graph
         fed = {} if feeds is None else by_key(feeds, graph)
         request = (tuple(flatten(fetches, graph, [])), frozenset(fed))
-        run = Run(self._kernel_pool, self._resources, timeout, rendezvous, self._max_iterations)
-        self._runs.add(run)
+        run = Run(self.host, timeout, rendezvous)
+        self._runs[run] = request
         try:
-            self._require_open()
+            self.require_open()  # again, in case another thread has just closed it
             plan = self._plans.get(request) or await self._new_plan(request, run)
-            arguments = convert_feeds(plan.feeds, fed, _MAX_ELEMENTS_COPIED_INLINE)
+            if plan.is_stateful:  # A cheap run never waits, so would not notice a cancelled scope.
+                await anyio.lowlevel.checkpoint_if_cancelled()
+            if run.should_yield():
+                await run.wait(run.time_slice.join_line())
+            arguments = convert_feeds(plan.feeds, fed, MAX_INLINE_WORK)
             if arguments is None:
                 arguments = await run.wait_for(run.offload(convert_feeds, plan.feeds, fed))
                 assert arguments is not None
             values = plan.fetched(await execute(plan.layout, arguments, run, stats))
             if shared := shared_positions(values):
-                if sum(values[position].size for position in shared) > _MAX_ELEMENTS_COPIED_INLINE:
+                if sum(values[position].size for position in shared) > MAX_INLINE_WORK:
                     await run.wait_for(run.offload(copy_in_place, values, shared))
                 else:
                     copy_in_place(values, shared)
@@ -116,14 +126,49 @@ class Session:
             raise
         finally:
             run.finish()
-            self._runs.discard(run)
+            del self._runs[run]
             if self._runs_ended is not None:
                 self._report_if_runs_ended()
         return unflatten(fetches, iter(values))
 
+    async def stream(
+        self, fetches: Fetches, feeds: Feeds | None = None, *, timeout: float | None = None
+    ) -> AsyncIterator[Any]:
+        """The results of one run after another, until one finds its queue closed and empty.
+
+        A run starts only when its result is asked for, so a slow consumer holds the producers
+        back and leaving early loses nothing. `timeout` applies to each run.
+        """
+        while True:
+            try:
+                result = await self.run(fetches, feeds, timeout=timeout)
+            except errors.OutOfRangeError:
+                return
+            yield result
+
+    async def queue(self, queue: Tensor | str) -> Queue:
+        """The application's end of one of the graph's queues."""
+        return Queue(await self.run(self.graph.tensor(queue) if isinstance(queue, str) else queue))
+
+    def queue_runners(self, runners: Iterable[QueueRunner]) -> AbstractAsyncContextManager[Any]:
+        """Keep filling queues in the background, for the length of an `async with` block."""
+        return running(self, list(runners))
+
+    def runs_in_flight(self) -> list[RunInFlight]:
+        """What each run that has not ended is for, and what it is waiting on; oldest first."""
+        return [
+            RunInFlight(
+                tuple(key.name if isinstance(key, Node) else str(key) for key in fetches),
+                perf_counter() - run.started,
+                tuple(map(str, list(run.activities.values()))),
+            )
+            for run, (fetches, _) in list(self._runs.items())
+        ]
+
     async def source(self, fetches: Fetches, feeds: Iterable[Tensor | str] = ()) -> str:
         """The code that is generated for a run with these fetches and these tensors fed."""
-        self._require_open()
+        self.require_open()
+        self.host.is_used = True
         fed = frozenset(key_of(key, self.graph) for key in feeds)
         request = (tuple(flatten(fetches, self.graph, [])), fed)
         plan = self._plans.get(request) or await asyncio.wrap_future(self._plans.prepare(request))
@@ -135,23 +180,25 @@ class Session:
         Waits up to `timeout` seconds for runs and threads to end, even if it is cancelled
         meanwhile. A kernel that is still stuck then is left on a daemon thread.
         """
+        if self.host.is_inherited:
+            return
+        self.host.refusal = "the session is closed"
         if self._runs_ended is None:
             self._runs_ended = uncancellable_future()
         for run in list(self._runs):
             run.fail_from_any_thread(errors.CancelledError("the session was closed"))
         self._report_if_runs_ended()
         self._plans.clear()
-        self._resources.clear()
-        threads = {**self._kernel_pool.close(), **self._planner_pool.close()}
+        ending = self.host.close()
         try:
-            await _wait_shielded([self._runs_ended, *threads.values()], timeout)
+            await _wait_shielded([self._runs_ended, *ending], timeout)
         finally:
-            for thread, ended in threads.items():
-                if ended.done():
+            for ended, thread in ending.items():
+                if thread is not None and ended.done():
                     thread.join()
 
     async def __aenter__(self) -> Self:
-        self._require_open()
+        self.require_open()
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -161,9 +208,9 @@ class Session:
         anyio.CancelScope()  # The first one imports much; better now than when a deadline passes.
         return await run.wait_for(asyncio.wrap_future(self._plans.prepare(request)))
 
-    def _require_open(self) -> None:
-        if self._runs_ended is not None:
-            raise errors.FailedPreconditionError("the session is closed")
+    def require_open(self) -> None:
+        if self.host.refusal is not None:
+            raise errors.FailedPreconditionError(self.host.refusal)
 
     def _report_if_runs_ended(self) -> None:
         assert self._runs_ended is not None

@@ -9,7 +9,7 @@ from asyncgraph._protos.node_pb2 import AttrValue
 from asyncgraph.formats.attrs import decode_attrs
 from asyncgraph.formats.tensors import TensorDecoder
 from asyncgraph.graph.backend import FUSED_OP
-from asyncgraph.graph.registry import OPS, REQUIRED
+from asyncgraph.graph.registry import OPS, REQUIRED, Role
 from asyncgraph.limits import Limits
 from tests.op_cases import all_cases, assert_same, run_case
 
@@ -22,6 +22,11 @@ IGNORED_ATTRS = {
     "grad_x",
     "grad_y",
     "message",
+    # Hints about function calls, which are inlined whatever these say.
+    "config",
+    "config_proto",
+    "executor_type",
+    "output_shapes",
     "use_cudnn_on_gpu",
     "use_locking",
 }
@@ -49,7 +54,12 @@ async def test_row_matches_tensorflow(row):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in OPS if name != FUSED_OP and not name.startswith("Test")]
+    "name",
+    [
+        name
+        for name, op in OPS.items()
+        if name != FUSED_OP and op.role is not Role.USER and not name.startswith("Test")
+    ],
 )
 def test_signature_matches_tensorflow(name):
     ours, theirs = OPS[name], op_def_registry.get(name)

@@ -1,0 +1,165 @@
+"""Calling a user's function as a kernel: where it runs, and what goes in and comes out."""
+
+import asyncio
+import functools
+import inspect
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from asyncgraph import dtypes, errors
+from asyncgraph.dtypes import DTypeLike, as_dtype
+from asyncgraph.errors import GraphError, InvalidArgumentError
+from asyncgraph.graph.context import KernelContext
+from asyncgraph.graph.failures import node_error
+from asyncgraph.graph.node import Node
+from asyncgraph.ops._limiter import Limiter
+from asyncgraph.shapes import Shape, as_shape, compatible, format_shape
+from asyncgraph.values import (
+    MAX_INLINE_WORK,
+    Boxed,
+    Value,
+    conversion_work,
+    read_only,
+    snapshot,
+    to_value,
+)
+
+Pool: TypeAlias = Literal["thread", "process"]
+ShapeLike: TypeAlias = Iterable[int | None] | None
+
+
+class UserFunction:
+    """A function with the options of `ops.call`. They are checked here, as the node is built."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        dtype: DTypeLike | Sequence[DTypeLike | None] | None,
+        shape: ShapeLike | Sequence[ShapeLike],
+        pool: Pool | None,
+        timeout: float | None,
+        limit: int | None,
+    ) -> None:
+        if not callable(function):
+            raise InvalidArgumentError(f"{function!r} is not a function")
+        self.function = function
+        self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+        if pool not in (None, "thread", "process") or (pool and self._is_async):
+            raise InvalidArgumentError(
+                '`pool` is "thread" or "process" for a `def`; an `async def` runs on the event loop'
+            )
+        if (timeout is not None and not timeout > 0) or (limit is not None and limit < 1):
+            raise InvalidArgumentError("`timeout` and `limit` must be positive")
+        self._pool, self._timeout, self._limit = pool, timeout, limit
+
+        self.gives_tuple = isinstance(dtype, list | tuple)
+        given: Sequence[Any] = dtype if isinstance(dtype, list | tuple) else [dtype]
+        shapes: Any = (
+            ([None] * len(given) if shape is None else shape) if self.gives_tuple else [shape]
+        )
+        if len(shapes) != len(given):
+            raise InvalidArgumentError("`shape` needs one entry for each of `dtype`")
+        self.dtypes = tuple(dtypes.variant if each is None else as_dtype(each) for each in given)
+        self.shapes: list[Shape] = [
+            () if each is dtypes.variant else as_shape(shape)
+            for each, shape in zip(self.dtypes, shapes, strict=True)
+        ]
+
+    async def run(
+        self, inputs: list[Value], keywords: Mapping[str, Any], node: Node, context: KernelContext
+    ) -> list[Value]:
+        """The executor gives this a task of its own from the first line."""
+        function = functools.partial(self.function, **keywords) if keywords else self.function
+        arguments = list(map(_for_user, inputs))
+        try:
+            if self._timeout is None and self._limit is None and self._is_async:
+                context.commit(_nothing)
+                result = await function(*arguments)
+            else:
+                result = await self._call_in_time(function, arguments, context)
+        except GraphError as error:
+            if error.node is None:
+                raise
+            raise node_error(
+                node, f"failed: {error}", kind=type(error)
+            ) from error  # in its own run
+        except SystemExit as error:  # which would otherwise stop the event loop
+            raise node_error(node, f"failed: {error!r}", kind=errors.UnknownError) from error
+
+        results = result if self.gives_tuple else (result,)
+        if not isinstance(results, (list, tuple)) or len(results) != len(self.dtypes):
+            raise InvalidArgumentError(f"must return a tuple of {len(self.dtypes)} values")
+        if sum(map(conversion_work, results, self.dtypes)) > MAX_INLINE_WORK:
+            return await context.offload(self._outputs, results)
+        return self._outputs(results)
+
+    async def _call_in_time(
+        self, function: Callable[..., Any], arguments: list[Any], context: KernelContext
+    ) -> Any:
+        try:
+            async with asyncio.timeout(self._timeout) as scope:
+                return await self._call_in_turn(function, arguments, context)
+        except TimeoutError:
+            if not scope.expired():
+                raise  # the function's own
+            raise errors.DeadlineExceededError(f"did not end within {self._timeout} s") from None
+
+    async def _call_in_turn(
+        self, function: Callable[..., Any], arguments: list[Any], context: KernelContext
+    ) -> Any:
+        release = _nothing
+        if (limit := self._limit) is not None:
+            limiter = context.resource(self, lambda: Limiter(limit))
+            context.report(f"waits for one of its {limit} concurrent calls to end")
+            await limiter.acquire()
+            context.report("is still running")
+            release = limiter.release
+        # A thread that has begun cannot be stopped, so then it is the thread that releases.
+        duty = threading.Lock()
+
+        def on_thread() -> Any:
+            if not duty.acquire(blocking=False):
+                return None
+            try:
+                context.commit(_nothing)
+                return function(*arguments)
+            finally:
+                release()
+
+        try:
+            if self._is_async:
+                context.commit(_nothing)
+                return await function(*arguments)
+            if self._pool == "process":
+                return await context.in_process(function, arguments)
+            result = await context.offload(on_thread)
+            return await result if inspect.iscoroutine(result) else result  # as from a lambda
+        finally:
+            if duty.acquire(blocking=False):
+                release()
+
+    def _outputs(self, results: Sequence[Any]) -> list[Value]:
+        outputs = []
+        for result, dtype, shape in zip(results, self.dtypes, self.shapes, strict=True):
+            try:
+                value = to_value(result, dtype)
+                if value.shape != shape and not compatible(value.shape, shape):
+                    raise InvalidArgumentError(f"it has shape {format_shape(value.shape)}")
+            except GraphError as error:
+                declared = f"{dtype}{format_shape(shape)}"
+                raise InvalidArgumentError(f"returned what is not {declared}: {error}") from None
+            outputs.append(snapshot(value))  # The function may use its array again.
+        return outputs
+
+
+def _for_user(value: Value) -> Any:
+    if type(value) is np.ndarray:
+        return read_only(value) if value.ndim else value[()]
+    return value.content if type(value) is Boxed else value
+
+
+def _nothing() -> None:
+    """What is committed as a function starts: it is taken to have side effects from then on."""

@@ -1,0 +1,57 @@
+"""What the runs of one session or executor share."""
+
+import os
+import threading
+import weakref
+from collections.abc import Hashable
+from concurrent.futures import Future
+from typing import Any
+
+from asyncgraph.runtime.pool import ThreadPool
+from asyncgraph.runtime.processes import ProcessPool
+from asyncgraph.values import Handle
+
+_hosts: weakref.WeakSet["Host"] = weakref.WeakSet()
+
+
+class Host:
+    """Threads and processes are started as they are needed."""
+
+    def __init__(self, size: int, max_iterations: int | None = None) -> None:
+        self.threads = ThreadPool(size, "asyncgraph-kernel")
+        # Apart from the kernels, so that a cheap run never queues behind heavy ones for its plan.
+        self.planners = ThreadPool(max(size, 2), "asyncgraph-planner")
+        self.processes = ProcessPool(size)
+        self.resources: dict[Hashable, Any] = {}
+        self.max_iterations = max_iterations
+        self.is_used = False
+        self.is_inherited = False
+        self.refusal: str | None = None  # why no run may start
+        _hosts.add(self)
+
+    def close(self) -> dict[Future[None], threading.Thread | None]:
+        """Free everything, without waiting. Gives futures for what has yet to end."""
+        if self.is_inherited:
+            return {}  # Its locks may be held for ever, and its processes are the parent's.
+        self.refusal = "the session is closed"
+        for resource in list(self.resources.values()):
+            if isinstance(resource, Handle):
+                resource.release()
+        self.resources.clear()
+        threads = {**self.threads.close(), **self.planners.close()}
+        return {self.processes.close(): None, **{ended: each for each, ended in threads.items()}}
+
+
+def _disown_used_hosts() -> None:
+    """A forked child has none of their threads, so whatever waited for one would hang."""
+    for host in _hosts:
+        if host.is_used:
+            host.is_inherited = True
+            host.refusal = (
+                "the session was in use when this process was forked from its parent; "
+                "create one after the fork"
+            )
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_used_hosts)

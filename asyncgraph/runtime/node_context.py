@@ -1,0 +1,113 @@
+"""The context of a kernel that needs to be told apart from the run's other nodes."""
+
+import functools
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from asyncgraph.graph.context import DEAD
+from asyncgraph.graph.keys import RendezvousKey
+from asyncgraph.runtime.run import Run
+from asyncgraph.runtime.steps import Step
+from asyncgraph.values import Value
+
+if TYPE_CHECKING:
+    from asyncgraph.runtime.iteration import Iteration
+
+T = TypeVar("T")
+
+
+class Taken(NamedTuple):
+    """Items that the run may yet have to put back."""
+
+    put_back: Callable[[], None]
+    taker: int  # its bit, as in `Takers`
+    iteration: "Iteration"
+
+
+class NodeContext:
+    """One node in one iteration. It is the `KernelContext`; its `str` is what the node is doing."""
+
+    __slots__ = ("_doing", "_iteration", "_run", "_step")
+
+    def __init__(self, run: Run, step: Step, iteration: "Iteration") -> None:
+        self._run = run
+        self._step = step
+        self._iteration = iteration
+        self._doing = "is still running"
+
+    def __str__(self) -> str:
+        place = f", in iteration {self._iteration.number:,}" if self._iteration.outer else ""
+        return f"{self._step.facts.node.label} {self._doing}{place}"
+
+    def report(self, doing: str) -> None:
+        self._doing = doing
+
+    def commit(self, change: Callable[[], T]) -> T:
+        if not self._run.taken:
+            return self._run.commit(change)
+
+        def change_and_keep() -> T:
+            result = change()
+            self._run.taken[:] = [each for each in self._run.taken if not self._depends_on(each)]
+            return result
+
+        return self._run.commit(change_and_keep)
+
+    def take(self, remove: Callable[[], T], put_back: Callable[[T], None]) -> T:
+        def remove_and_note() -> T:
+            items = remove()
+            undo = functools.partial(put_back, items)
+            self._run.taken.append(Taken(undo, self._step.takers.own, self._iteration))
+            return items
+
+        return self._run.commit(remove_and_note)
+
+    def send(self, key: RendezvousKey, value: Value) -> None:
+        if value is not DEAD:
+            self.commit(lambda: None)
+        self._run.rendezvous().send(self._placed(key), value, is_dead=value is DEAD)
+
+    async def receive(self, key: RendezvousKey) -> Value:
+        key = self._placed(key)
+        self._doing = f"waits for the key {str(key)!r}"
+        self._run.receivers += 1
+        try:
+            value, is_dead = await self._run.rendezvous().recv(key)
+        finally:
+            self._run.receivers -= 1
+        return DEAD if is_dead else value
+
+    def in_process(self, function: Callable[..., T], arguments: Sequence[Any]) -> Awaitable[T]:
+        return self._run.host.processes.call(function, arguments, lambda: self.commit(lambda: None))
+
+    @property
+    def stopped(self) -> bool:
+        return self._run.stopped
+
+    def resource(self, key: Hashable, create: Callable[[], T]) -> T:
+        return self._run.resource(key, create)
+
+    def offload(self, function: Callable[..., T], *arguments: Any) -> Awaitable[T]:
+        return self._run.offload(function, *arguments)
+
+    def should_yield(self) -> bool:
+        return self._run.should_yield()
+
+    def next_turn(self) -> Awaitable[None]:
+        return self._run.next_turn()
+
+    def _placed(self, key: RendezvousKey) -> RendezvousKey:
+        iteration = self._iteration
+        if iteration.outer is None:
+            return key
+        return replace(key, frame_and_iteration=f"{iteration.owner.id}:{iteration.number}")
+
+    def _depends_on(self, taken: Taken) -> bool:
+        _, upstream, carried = self._step.takers
+        if taken.iteration is self._iteration:
+            return bool(taken.taker & upstream)
+        for theirs, ours in zip(taken.iteration.path(), self._iteration.path(), strict=False):
+            if theirs is not ours and theirs.owner is ours.owner:  # two turns of one loop
+                return theirs.number < ours.number and bool(taken.taker & carried)
+        return bool(taken.taker & (upstream | carried))

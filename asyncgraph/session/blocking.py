@@ -1,0 +1,87 @@
+"""A session for scripts and threads that have no event loop."""
+
+import asyncio
+import contextlib
+import threading
+import weakref
+from collections.abc import Iterator
+from typing import Any, Self
+
+from asyncgraph.errors import FailedPreconditionError, OutOfRangeError
+from asyncgraph.graph.graph import Graph
+from asyncgraph.session.session import Feeds, Fetches, Session
+
+_MAX_CLOSING_SECONDS = 5.0
+
+
+class BlockingSession:
+    """Takes `Session`'s options, and runs one on an event loop in a thread of its own.
+
+    Any number of threads may call it at once. Async nodes run on that loop.
+    """
+
+    def __init__(self, graph: Graph, **options: Any) -> None:
+        self._session = Session(graph, **options)
+        self._session.host.is_used = True  # A forked child would lack the loop's thread.
+        # Not anyio's blocking portal, whose clean-up hangs a forked child as it exits.
+        self._loop, closing = asyncio.new_event_loop(), asyncio.Event()
+        thread = threading.Thread(
+            target=_serve,
+            args=(self._session, self._loop, closing),
+            name="asyncgraph-loop",
+            daemon=True,
+        )
+        thread.start()
+        self._submitting = threading.Lock()  # so that no run is handed to a loop that has ended
+        self._finalizer = weakref.finalize(self, _stop, self._session, self._loop, closing, thread)
+
+    def run(self, fetches: Fetches, feeds: Feeds | None = None, **options: Any) -> Any:
+        """As `Session.run`. If the wait is interrupted, as by Ctrl-C, the run is cancelled."""
+        self._session.require_open()  # before the lock, which a fork may have left held
+        with self._submitting:
+            if not self._finalizer.alive:
+                raise FailedPreconditionError("the session is closed")
+            run = self._session.run(fetches, feeds, **options)
+            future = asyncio.run_coroutine_threadsafe(run, self._loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()
+
+    def stream(self, fetches: Fetches, feeds: Feeds | None = None, **options: Any) -> Iterator[Any]:
+        """As `Session.stream`."""
+        with contextlib.suppress(OutOfRangeError):
+            while True:
+                yield self.run(fetches, feeds, **options)
+
+    def close(self) -> None:
+        if not self._session.host.is_inherited:
+            with self._submitting:
+                self._finalizer()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _serve(session: Session, loop: asyncio.AbstractEventLoop, closing: asyncio.Event) -> None:
+    async def serve() -> None:
+        async with session:
+            await closing.wait()
+
+    with asyncio.Runner(loop_factory=lambda: loop) as runner:
+        runner.run(serve())
+
+
+def _stop(
+    session: Session,
+    loop: asyncio.AbstractEventLoop,
+    closing: asyncio.Event,
+    thread: threading.Thread,
+) -> None:
+    if not session.host.is_inherited:
+        loop.call_soon_threadsafe(closing.set)
+        if thread is not threading.current_thread():
+            thread.join(_MAX_CLOSING_SECONDS)
