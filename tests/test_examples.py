@@ -81,7 +81,8 @@ async def test_the_pipeline_loses_nothing_and_never_runs_far_ahead():
 
     def readings():
         nonlocal produced
-        for produced in range(1, 103):
+        while produced < 102:
+            produced += 1
             yield produced
 
     def consume(total):

@@ -34,11 +34,11 @@ HOSTILE = [
 
 async def test_source_reads_like_the_graph():
     with ag.Graph() as graph:
-        x = ops.placeholder("float32", [None, 2], name="x")
+        x = ops.placeholder("float32", [100, 2], name="x")
         weights = ops.constant(np.eye(2, dtype=np.float32), name="weights")
         y = ops.matmul(x, weights, name="dense")
     async with ag.Session(graph) as session:
-        assert "dense_2 = x_0.dot(weights_1)\n" in await session.source(y, [x])
+        assert "dense_2 = x_0 @ weights_1\n" in await session.source(y, [x])
     async with ag.Session(graph, optimize=False) as session:
         assert await session.source(y, [x]) == ""
 

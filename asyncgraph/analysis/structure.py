@@ -93,7 +93,7 @@ class Structure:
             self._irregular.add(frame)
 
     def _order(self, frame: Frame, exits: Mapping[str, Frame]) -> list[Node]:
-        """The frame's nodes and its inner loops' Exits, each of those after all its loop's Enters."""
+        """The frame's nodes, and each inner loop's Exits after all of its Enters."""
         own = {node.name for node in frame.nodes}
         first_exits = {child: name for name, child in reversed(list(exits.items()))}
 

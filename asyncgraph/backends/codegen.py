@@ -5,7 +5,7 @@ Each piece is a generator, so that the code can pause between kernels and move t
     def piece_0(slots, context):
         x_0, slots[0] = slots[0], None
         yield guard_4[(x_0.shape,)]
-        dense_2 = x_0.dot(weights_1)
+        dense_2 = x_0 @ weights_1
         del x_0
         yield
         relu_3 = relu_5(dense_2)

@@ -116,5 +116,5 @@ def _encode_item(value: Any) -> tuple[str, Any]:
             encode_attrs(value.attrs, function.attr)
             return "func", function
     raise UnimplementedError(
-        f"holds a {type(value).__name__}, and no file holds code; register the function with `ag.op`"
+        f"holds a {type(value).__name__}, and no file holds code; register it with `ag.op`"
     )

@@ -5,9 +5,18 @@ from typing import Literal
 from asyncgraph.dtypes import DTypeLike
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.tensor import Tensor, TensorLike
+from asyncgraph.ops.python_calls import call as call
+from asyncgraph.ops.structured import cond as cond
 from asyncgraph.ops.sources import constant as constant
+from asyncgraph.ops.queues import dequeue as dequeue
+from asyncgraph.ops.queues import dequeue_many as dequeue_many
+from asyncgraph.ops.queues import dequeue_up_to as dequeue_up_to
+from asyncgraph.ops.queues import enqueue as enqueue
+from asyncgraph.ops.queues import enqueue_many as enqueue_many
+from asyncgraph.ops.queues import fifo_queue as fifo_queue
 from asyncgraph.ops.sources import placeholder as placeholder
 from asyncgraph.ops.variables import variable as variable
+from asyncgraph.ops.structured import while_loop as while_loop
 
 def abs(x: TensorLike, *, name: str | None = None) -> Tensor:
     """`x` without its sign. The lowest integer wraps around to itself."""
@@ -24,14 +33,26 @@ def arg_max(input: TensorLike, dimension: TensorLike, *, output_type: DTypeLike 
 def arg_min(input: TensorLike, dimension: TensorLike, *, output_type: DTypeLike = 'int64', name: str | None = None) -> Tensor:
     """The position of the first least element along an axis. NaNs are passed over."""
 
+def assert_(condition: TensorLike, data: Sequence[TensorLike], *, summarize: int = 3, name: str | None = None) -> Node:
+    """Fail unless `condition` holds, showing `summarize` entries of each of `data` (-1 for all)."""
+
 def assign(ref: TensorLike, value: TensorLike, *, validate_shape: bool = True, name: str | None = None) -> Tensor:
     """Store `value` in the variable, and give the variable."""
 
 def assign_add(ref: TensorLike, value: TensorLike, *, name: str | None = None) -> Tensor:
     """Add `value` to the variable atomically, and give the variable."""
 
+def assign_add_variable_op(resource: TensorLike, value: TensorLike, *, name: str | None = None) -> Node:
+    """Add `value` to the variable atomically."""
+
 def assign_sub(ref: TensorLike, value: TensorLike, *, name: str | None = None) -> Tensor:
     """Subtract `value` from the variable atomically, and give the variable."""
+
+def assign_sub_variable_op(resource: TensorLike, value: TensorLike, *, name: str | None = None) -> Node:
+    """Subtract `value` from the variable atomically."""
+
+def assign_variable_op(resource: TensorLike, value: TensorLike, *, validate_shape: bool = False, name: str | None = None) -> Node:
+    """Store `value` in the variable."""
 
 def avg_pool(value: TensorLike, *, ksize: Sequence[int], strides: Sequence[int], padding: Literal['SAME', 'VALID'], data_format: Literal['NHWC', 'NCHW'] = 'NHWC', name: str | None = None) -> Tensor:
     """The mean of each window, not counting padding."""
@@ -75,6 +96,9 @@ def depth_to_space(input: TensorLike, *, block_size: int, data_format: Literal['
 def depthwise_conv2d(input: TensorLike, filter: TensorLike, *, strides: Sequence[int], padding: Literal['SAME', 'VALID', 'EXPLICIT'], explicit_paddings: Sequence[int] = (), data_format: Literal['NHWC', 'NCHW'] = 'NHWC', dilations: Sequence[int] = (1, 1, 1, 1), name: str | None = None) -> Tensor:
     """Convolve each channel with its own filters, which gives `in * out` channels."""
 
+def destroy_resource_op(resource: TensorLike, *, ignore_lookup_error: bool = True, name: str | None = None) -> Node:
+    """Free the variable's value. It can be assigned again."""
+
 def div(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     """`x / y`. Integers round towards zero."""
 
@@ -84,8 +108,17 @@ def div_no_nan(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tens
 def elu(features: TensorLike, *, name: str | None = None) -> Tensor:
     """`features` where it is positive, else `exp(features) - 1`."""
 
+def empty_tensor_list(element_shape: TensorLike, max_num_elements: TensorLike, *, element_dtype: DTypeLike, name: str | None = None) -> Tensor:
+    """A list onto which `max_num_elements` can be pushed, or any number if that is -1."""
+
+def enter(data: TensorLike, *, frame_name: str, is_constant: bool = False, parallel_iterations: int = 10, name: str | None = None) -> Tensor:
+    """Bring `data` into a loop's first iteration or, if `is_constant`, into all of them."""
+
 def equal(x: TensorLike, y: TensorLike, *, incompatible_shape_error: bool = True, name: str | None = None) -> Tensor:
     """`x == y`. Shapes that do not broadcast are an error or, if that is turned off, one false."""
+
+def exit(data: TensorLike, *, name: str | None = None) -> Tensor:
+    """Pass `data` out of its loop."""
 
 def exp(x: TensorLike, *, name: str | None = None) -> Tensor:
     """e to the power of `x`."""
@@ -120,11 +153,20 @@ def greater(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
 def greater_equal(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     """`x >= y`."""
 
+def hash_table(*, key_dtype: DTypeLike, value_dtype: DTypeLike, container: str = '', shared_name: str = '', use_node_name_sharing: bool = False, name: str | None = None) -> Tensor:
+    """A handle to the session's table of this name, or to the node's own if it names none."""
+
 def identity(input: TensorLike, *, name: str | None = None) -> Tensor:
     """`input` under a new name. Given a variable, this is a read of it."""
 
 def identity_n(input: Sequence[TensorLike], *, name: str | None = None) -> tuple[Tensor, ...]:
     """All of `input`, once all of it is ready."""
+
+def identity_reader(*, container: str = '', shared_name: str = '', name: str | None = None) -> Tensor:
+    """A reader that gives each work item as both the key and the value."""
+
+def initialize_table(table_handle: TensorLike, keys: TensorLike, values: TensorLike, *, name: str | None = None) -> Node:
+    """Fill the table from a vector of keys and a vector of their values."""
 
 def is_finite(x: TensorLike, *, name: str | None = None) -> Tensor:
     """Whether `x` is neither infinite nor NaN."""
@@ -165,6 +207,18 @@ def logical_not(x: TensorLike, *, name: str | None = None) -> Tensor:
 def logical_or(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     """Whether `x` or `y` is true."""
 
+def lookup_table_find(table_handle: TensorLike, keys: TensorLike, default_value: TensorLike, *, name: str | None = None) -> Tensor:
+    """The value of each key, or `default_value` for one that the table lacks."""
+
+def lookup_table_import(table_handle: TensorLike, keys: TensorLike, values: TensorLike, *, name: str | None = None) -> Node:
+    """Fill the table, just as `initialize_table` does."""
+
+def lookup_table_size(table_handle: TensorLike, *, name: str | None = None) -> Tensor:
+    """The number of keys, which is 0 until the table is filled."""
+
+def loop_cond(input: TensorLike, *, name: str | None = None) -> Tensor:
+    """Mark `input` as what decides whether the loop goes on."""
+
 def matmul(a: TensorLike, b: TensorLike, *, transpose_a: bool = False, transpose_b: bool = False, name: str | None = None) -> Tensor:
     """The product of two matrices, either of which may be transposed first."""
 
@@ -192,6 +246,9 @@ def mul_no_nan(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tens
 def neg(x: TensorLike, *, name: str | None = None) -> Tensor:
     """`-x`."""
 
+def next_iteration(data: TensorLike, *, name: str | None = None) -> Tensor:
+    """Pass `data` to the loop's next iteration."""
+
 def no_op(*, name: str | None = None) -> Node:
     """A node that only waits for its control dependencies."""
 
@@ -213,6 +270,15 @@ def placeholder_with_default(input: TensorLike, *, shape: Sequence[int | None] |
 def pow(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     """`x ** y`. An integer cannot be raised to a negative power."""
 
+def queue_close(handle: TensorLike, *, cancel_pending_enqueues: bool = False, name: str | None = None) -> Node:
+    """Refuse new items. Once the rest are taken, a dequeue raises `OutOfRangeError`."""
+
+def queue_is_closed(handle: TensorLike, *, name: str | None = None) -> Tensor:
+    """Whether the queue has been closed. It may still hold items."""
+
+def queue_size(handle: TensorLike, *, name: str | None = None) -> Tensor:
+    """The number of items in the queue."""
+
 def random_standard_normal(shape: TensorLike, *, dtype: DTypeLike, seed: int = 0, seed2: int = 0, name: str | None = None) -> Tensor:
     """Normally distributed values with a mean of 0 and a standard deviation of 1."""
 
@@ -224,6 +290,12 @@ def range(start: TensorLike, limit: TensorLike, delta: TensorLike, *, name: str 
 
 def rank(input: TensorLike, *, name: str | None = None) -> Tensor:
     """The number of axes of `input`."""
+
+def read_variable_op(resource: TensorLike, *, dtype: DTypeLike, name: str | None = None) -> Tensor:
+    """The variable's value, which later assignments leave as it is."""
+
+def reader_read(reader_handle: TensorLike, queue_handle: TensorLike, *, name: str | None = None) -> tuple[Tensor, Tensor]:
+    """The key and the value of the next record, waiting for a work item from the queue."""
 
 def real_div(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     """`x / y`, for floats and complex numbers."""
@@ -263,6 +335,9 @@ def relu6(features: TensorLike, *, name: str | None = None) -> Tensor:
 
 def reshape(tensor: TensorLike, shape: TensorLike, *, name: str | None = None) -> Tensor:
     """The elements of `tensor` in a new shape, in which one size may be -1 for "the rest"."""
+
+def resource_gather(resource: TensorLike, indices: TensorLike, *, dtype: DTypeLike, batch_dims: int = 0, validate_indices: bool = True, name: str | None = None) -> Tensor:
+    """The slices of the variable at `indices`, along the first axis after `batch_dims`."""
 
 def reverse(tensor: TensorLike, axis: TensorLike, *, name: str | None = None) -> Tensor:
     """`tensor` in reverse order along each axis in the vector `axis`."""
@@ -357,6 +432,78 @@ def switch(data: TensorLike, pred: TensorLike, *, name: str | None = None) -> tu
 def tanh(x: TensorLike, *, name: str | None = None) -> Tensor:
     """The hyperbolic tangent."""
 
+def tensor_array(size: TensorLike, *, dtype: DTypeLike, element_shape: Sequence[int | None] | None = None, dynamic_size: bool = False, clear_after_read: bool = True, identical_element_shapes: bool = False, tensor_array_name: str = '', name: str | None = None) -> tuple[Tensor, Tensor]:
+    """A new array of `size` unwritten elements, and its first flow."""
+
+def tensor_array_close(handle: TensorLike, *, name: str | None = None) -> Node:
+    """Free the elements now. The array cannot be used afterwards."""
+
+def tensor_array_concat(handle: TensorLike, flow_in: TensorLike, *, dtype: DTypeLike, element_shape_except0: Sequence[int | None] | None = None, name: str | None = None) -> tuple[Tensor, Tensor]:
+    """All elements joined along their first axis, and the length of each."""
+
+def tensor_array_gather(handle: TensorLike, indices: TensorLike, flow_in: TensorLike, *, dtype: DTypeLike, element_shape: Sequence[int | None] | None = None, name: str | None = None) -> Tensor:
+    """The elements at `indices`, stacked along a new first axis."""
+
+def tensor_array_read(handle: TensorLike, index: TensorLike, flow_in: TensorLike, *, dtype: DTypeLike, name: str | None = None) -> Tensor:
+    """The element at `index`, or zeros if it was never written."""
+
+def tensor_array_scatter(handle: TensorLike, indices: TensorLike, value: TensorLike, flow_in: TensorLike, *, name: str | None = None) -> Tensor:
+    """Store the rows of `value` at `indices`, and give the flow that comes after that."""
+
+def tensor_array_size(handle: TensorLike, flow_in: TensorLike, *, name: str | None = None) -> Tensor:
+    """The number of elements, written or not."""
+
+def tensor_array_split(handle: TensorLike, value: TensorLike, lengths: TensorLike, flow_in: TensorLike, *, name: str | None = None) -> Tensor:
+    """Fill the array with runs of `lengths` rows of `value`, and give the flow after that."""
+
+def tensor_array_write(handle: TensorLike, index: TensorLike, value: TensorLike, flow_in: TensorLike, *, name: str | None = None) -> Tensor:
+    """Store `value` at `index`, and give the flow that comes after that."""
+
+def tensor_list_concat(input_handle: TensorLike, element_shape: TensorLike, leading_dims: TensorLike, *, element_dtype: DTypeLike, name: str | None = None) -> tuple[Tensor, Tensor]:
+    """All elements joined along their first axis, and the length of each."""
+
+def tensor_list_element_shape(input_handle: TensorLike, *, shape_type: DTypeLike, name: str | None = None) -> Tensor:
+    """The `element_shape` that the list was made with."""
+
+def tensor_list_from_tensor(tensor: TensorLike, element_shape: TensorLike, *, name: str | None = None) -> Tensor:
+    """A list of the rows of `tensor`."""
+
+def tensor_list_gather(input_handle: TensorLike, indices: TensorLike, element_shape: TensorLike, *, element_dtype: DTypeLike, name: str | None = None) -> Tensor:
+    """The elements at `indices`, stacked along a new first axis."""
+
+def tensor_list_get_item(input_handle: TensorLike, index: TensorLike, element_shape: TensorLike, *, element_dtype: DTypeLike, name: str | None = None) -> Tensor:
+    """The element at `index`. `element_shape` matters only if it was never written."""
+
+def tensor_list_length(input_handle: TensorLike, *, name: str | None = None) -> Tensor:
+    """The number of elements, written or not."""
+
+def tensor_list_pop_back(input_handle: TensorLike, element_shape: TensorLike, *, element_dtype: DTypeLike, name: str | None = None) -> tuple[Tensor, Tensor]:
+    """The list without its last element, and that element."""
+
+def tensor_list_push_back(input_handle: TensorLike, tensor: TensorLike, *, name: str | None = None) -> Tensor:
+    """The list with `tensor` added at its end."""
+
+def tensor_list_reserve(element_shape: TensorLike, num_elements: TensorLike, *, element_dtype: DTypeLike, name: str | None = None) -> Tensor:
+    """A list of `num_elements` unwritten elements."""
+
+def tensor_list_resize(input_handle: TensorLike, size: TensorLike, *, name: str | None = None) -> Tensor:
+    """The list cut short, or extended with unwritten elements."""
+
+def tensor_list_scatter(tensor: TensorLike, indices: TensorLike, element_shape: TensorLike, num_elements: TensorLike, *, name: str | None = None) -> Tensor:
+    """A list with the rows of `tensor` at `indices`: of `num_elements`, or just enough if -1."""
+
+def tensor_list_scatter_into_existing_list(input_handle: TensorLike, tensor: TensorLike, indices: TensorLike, *, name: str | None = None) -> Tensor:
+    """The list with the rows of `tensor` at `indices`, extended if it is too short for them."""
+
+def tensor_list_set_item(input_handle: TensorLike, index: TensorLike, item: TensorLike, *, resize_if_index_out_of_bounds: bool = False, name: str | None = None) -> Tensor:
+    """The list with `item` at `index`."""
+
+def tensor_list_split(tensor: TensorLike, element_shape: TensorLike, lengths: TensorLike, *, name: str | None = None) -> Tensor:
+    """A list of consecutive runs of `lengths` rows of `tensor`."""
+
+def tensor_list_stack(input_handle: TensorLike, element_shape: TensorLike, *, element_dtype: DTypeLike, num_elements: int = -1, name: str | None = None) -> Tensor:
+    """All elements, stacked along a new first axis."""
+
 def tile(input: TensorLike, multiples: TensorLike, *, name: str | None = None) -> Tensor:
     """`input` repeated `multiples[i]` times along each axis `i`."""
 
@@ -365,6 +512,15 @@ def transpose(x: TensorLike, perm: TensorLike, *, name: str | None = None) -> Te
 
 def unpack(value: TensorLike, *, num: int, axis: int = 0, name: str | None = None) -> tuple[Tensor, ...]:
     """The `num` slices of `value` along `axis`, each without that axis."""
+
+def var_handle_op(*, dtype: DTypeLike, shape: Sequence[int | None] | None, container: str = '', shared_name: str = '', debug_name: str = '', allowed_devices: Sequence[str] = (), name: str | None = None) -> Tensor:
+    """A handle to the session's variable of this name, which has no value until it is assigned."""
+
+def var_is_initialized_op(resource: TensorLike, *, name: str | None = None) -> Tensor:
+    """Whether the handle is that of a variable that has a value."""
+
+def variable_shape(input: TensorLike, *, out_type: DTypeLike = 'int32', name: str | None = None) -> Tensor:
+    """The shape of the variable's value."""
 
 def zeros_like(x: TensorLike, *, name: str | None = None) -> Tensor:
     """Zeros, or empty strings, with the shape and dtype of `x`."""

@@ -28,6 +28,7 @@ _NS_PER_MULTIPLY_ADD: dict[DType | None, float] = {
 }
 _NS_PER_INTEGER_MULTIPLY_ADD = 1.0  # BLAS has no integer routines
 _NS_PER_ELEMENT_MOVED = 0.2
+_MAX_DOT_ROWS = 8
 _NS_PER_MATRIX = 50  # each of a batch is a call of its own
 
 
@@ -83,7 +84,11 @@ def _matmul_inline(
         return None
     left = "{a}.T" if transpose_a else "{a}"
     right = "{b}.T" if transpose_b else "{b}"
-    return f"{left}.dot({right})"
+    # And it clears its result with the interpreter's lock held, which for many rows takes long.
+    rows = with_rank(a, 2, "a")[1 if transpose_a else 0]
+    if rows is None:
+        return f"{left}.dot({right}) if len({left}) <= {_MAX_DOT_ROWS} else {left} @ {right}"
+    return f"{left}.dot({right})" if rows <= _MAX_DOT_ROWS else f"{left} @ {right}"
 
 
 @op(

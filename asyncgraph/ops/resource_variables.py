@@ -13,7 +13,7 @@ from asyncgraph.graph.signature import INDEX, INDEX32, NUMBER
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA, scalar, unwrapped, wrong_dtype, wrong_kind
-from asyncgraph.ops.slicing import _gathered, _gathered_shape
+from asyncgraph.ops.slicing import gathered, gathered_shape
 from asyncgraph.ops.variables import Variable, require_assignable
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Handle, Value
@@ -174,8 +174,8 @@ def resource_gather(
     params = _assigned_cell_of(resource, dtype).read()
     # The shape rule saw only the handle, so the checks of a plain gather are made here.
     specs = TensorSpec(dtype, params.shape), TensorSpec(None, indices.shape)
-    _gathered_shape(*specs, axis=batch_dims, batch_dims=batch_dims)
-    return unwrapped(_gathered(params, indices, axis=batch_dims, batch_rank=batch_dims))
+    gathered_shape(*specs, axis=batch_dims, batch_dims=batch_dims)
+    return unwrapped(gathered(params, indices, axis=batch_dims, batch_rank=batch_dims))
 
 
 @op("DestroyResourceOp", "resource: resource ->", shape=scalar, cost=0, stateful=True)

@@ -224,7 +224,7 @@ def strided_slice(
     return input[_strided_index(tuple(begin), tuple(end), tuple(strides), *masks)]
 
 
-def _gathered_shape(
+def gathered_shape(
     params: TensorSpec, indices: TensorSpec, axis: int | None, batch_dims: int
 ) -> Shape:
     shape = with_rank_at_least(params, 1, "params")
@@ -264,7 +264,7 @@ def _require_in_range(indices: Value, size: int) -> None:
         raise InvalidArgumentError(f"has no index {indices} in an axis of size {size}")
 
 
-def _gathered(params: Value, indices: Value, axis: int, batch_rank: int) -> Value:
+def gathered(params: Value, indices: Value, axis: int, batch_rank: int) -> Value:
     sizes = params.shape
     shape = (*sizes[:axis], *indices.shape[batch_rank:], *sizes[axis + 1 :])
     if 0 in shape:  # Nothing is read, so no index is out of range.
@@ -285,7 +285,7 @@ def _gather_shape(
     params: TensorSpec, indices: TensorSpec, axis: TensorSpec, *, batch_dims: int
 ) -> Shape:
     with_rank(axis, 0, "axis")
-    return _gathered_shape(params, indices, host_value(axis), batch_dims)
+    return gathered_shape(params, indices, host_value(axis), batch_dims)
 
 
 @op(
@@ -299,11 +299,11 @@ def _gather_shape(
 def gather(params: Value, indices: Value, axis: int, *, batch_dims: int = 0) -> Value:
     """The slices of `params` at `indices` along `axis`. The two share `batch_dims` leading axes."""
     batch_rank = batch_dims + indices.ndim if batch_dims < 0 else batch_dims
-    return _gathered(params, indices, axis % params.ndim, batch_rank)
+    return gathered(params, indices, axis % params.ndim, batch_rank)
 
 
 def _gather_rows_shape(params: TensorSpec, indices: TensorSpec) -> Shape:
-    return _gathered_shape(params, indices, axis=0, batch_dims=0)
+    return gathered_shape(params, indices, axis=0, batch_dims=0)
 
 
 @op(
@@ -315,7 +315,7 @@ def _gather_rows_shape(params: TensorSpec, indices: TensorSpec) -> Shape:
 )
 def _gather_rows(params: Value, indices: Value, *, validate_indices: bool = True) -> Value:
     # As in TensorFlow, indices are checked whatever `validate_indices` says.
-    return _gathered(params, indices, axis=0, batch_rank=0)
+    return gathered(params, indices, axis=0, batch_rank=0)
 
 
 def _reverse_shape(tensor: TensorSpec, axis: TensorSpec) -> Shape:

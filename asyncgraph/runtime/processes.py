@@ -14,15 +14,12 @@ died, hold up the interpreter's exit, and leave tracker processes running after 
 import asyncio
 import contextlib
 import os
-import pickle
 import queue
 import signal
 import socket
 import subprocess
 import sys
 import threading
-import time
-import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, NamedTuple
@@ -30,28 +27,11 @@ from typing import Any, NamedTuple
 from asyncgraph.errors import (
     CancelledError,
     FailedPreconditionError,
-    GraphError,
     UnavailableError,
     UnimplementedError,
-    UnknownError,
 )
 from asyncgraph.runtime.pool import uncancellable_future
-
-_PING, _RUN, _DONE = b"p", b"r", b"d"
-_REQUEST, _RESULT = "a function or argument", "a result"
-_PR_SET_PDEATHSIG = 1
-_WORKER_PROGRAM = f"""
-import sys
-parent, channel, block = map(int, sys.argv[1:4])
-sys.path[:] = sys.argv[4:]
-del sys.argv[1:]
-from {__name__} import _serve
-_serve(parent, channel, block)
-"""
-
-
-class RemoteError(Exception):
-    """The traceback, as text, of an exception in a worker. It is that exception's cause."""
+from asyncgraph.runtime.worker import DONE, PING, REQUEST, RESULT, RUN, WORKER_PROGRAM, Raised
 
 
 class ProcessPool:
@@ -167,7 +147,7 @@ class _Call:
         with self._lock:
             self._running_on = worker
         try:
-            return not self.stopped and worker.ask(_RUN)
+            return not self.stopped and worker.ask(RUN)
         finally:
             with self._lock:  # From here on, a late `stop` cannot hit the worker's next call.
                 self._running_on = None
@@ -216,25 +196,25 @@ class _Slot:
         from asyncgraph.runtime import shared_arrays
 
         worker = self._ready_worker()
-        shared_arrays.put(worker.block, call.request, _REQUEST)
+        shared_arrays.put(worker.block, call.request, REQUEST)
         call.ready.set_result(None)
         if not call.may_run.get():
             shared_arrays.clear(worker.block)
             return _Outcome()
         if not call.run_on(worker):
             raise self._loss_of(worker)
-        reply = shared_arrays.take(worker.block, _RESULT)
-        return _Outcome(error=reply.rebuild()) if isinstance(reply, _Raised) else _Outcome(reply)
+        reply = shared_arrays.take(worker.block, RESULT)
+        return _Outcome(error=reply.rebuild()) if isinstance(reply, Raised) else _Outcome(reply)
 
     def _ready_worker(self) -> "_Worker":
-        if self._worker is not None and self._worker.ask(_PING):
+        if self._worker is not None and self._worker.ask(PING):
             return self._worker
         self.retire_worker()
         try:
             worker = self._worker = _Worker()
         except OSError as error:
             raise UnavailableError(f"could not start a worker process ({error})") from error
-        if self._closed or not worker.ask(_PING):  # `close` may have come too early to see it.
+        if self._closed or not worker.ask(PING):  # `close` may have come too early to see it.
             raise self._loss_of(worker)
         return worker
 
@@ -263,7 +243,7 @@ class _Worker:
             arguments = map(str, (os.getpid(), *shared, *sys.path))
             self._process = subprocess.Popen(
                 # Unbuffered, since a worker ends by being killed.
-                [sys.executable, "-u", "-c", _WORKER_PROGRAM, *arguments],
+                [sys.executable, "-u", "-c", WORKER_PROGRAM, *arguments],
                 stdin=subprocess.DEVNULL,
                 pass_fds=shared,
                 start_new_session=True,  # out of Ctrl-C's reach, and a group to kill as one
@@ -274,7 +254,7 @@ class _Worker:
         """Wait until the worker has done as asked, or has died. Says whether it answered."""
         try:
             self._channel.sendall(request)
-            return self._channel.recv(1) == _DONE
+            return self._channel.recv(1) == DONE
         except OSError:
             return False
 
@@ -299,105 +279,3 @@ class _Worker:
         if status >= 0:
             return f"exited with status {status}"
         return f"was killed by signal {-status} ({signal.strsignal(-status)})"
-
-
-class _Raised(NamedTuple):
-    """An exception on its way out of a worker. The text arrives even if the object cannot."""
-
-    summary: str
-    traceback: str
-    pickled: bytes
-
-    @classmethod
-    def describe(cls, error: BaseException) -> "_Raised":
-        summary = "".join(traceback.format_exception_only(error)).strip()
-        return cls(summary, "".join(traceback.format_exception(error)), _pickle_error(error))
-
-    def rebuild(self) -> BaseException:
-        error: BaseException
-        try:
-            error = pickle.loads(self.pickled)
-        except Exception:
-            error = UnknownError(f"raised an exception that cannot be pickled ({self.summary})")
-        error.__cause__ = RemoteError(f"in the worker process\n{self.traceback.rstrip()}")
-        return error
-
-
-class _WithoutInit(NamedTuple):
-    """Unpickles as a copy of `error` that was not made by calling its class with its `args`."""
-
-    error: BaseException
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _new_error, (type(self.error), self.error.args), vars(self.error)
-
-
-def _new_error(kind: type[BaseException], arguments: tuple[Any, ...]) -> BaseException:
-    error = kind.__new__(kind)
-    error.args = arguments
-    return error
-
-
-def _pickle_error(error: BaseException) -> bytes:
-    """A pickle of `error`, empty if there can be none."""
-    import cloudpickle  # type: ignore[import-untyped]
-
-    # The usual way fails, or garbles the message, for most classes with an `__init__` of their own.
-    with contextlib.suppress(Exception):
-        pickled: bytes = cloudpickle.dumps(error)
-        if str(pickle.loads(pickled)) == str(error):
-            return pickled
-    with contextlib.suppress(Exception):
-        return bytes(cloudpickle.dumps(_WithoutInit(error)))
-    return b""
-
-
-def _serve(parent: int, channel: int, block: int) -> None:
-    """The life of a worker process."""
-    from asyncgraph.runtime import shared_arrays
-
-    def answer() -> None:
-        try:
-            function, arguments = shared_arrays.take(block, _REQUEST)
-            reply = function(*arguments)
-        except BaseException as error:
-            reply = _Raised.describe(error)
-        try:
-            shared_arrays.put(block, reply, _RESULT)
-        except GraphError as error:
-            shared_arrays.put(block, _Raised.describe(error), _RESULT)
-
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    _die_with(parent)
-    _withhold_from_children(channel, block)
-    with contextlib.suppress(ConnectionError):
-        while request := os.read(channel, 1):
-            if request == _RUN:
-                answer()
-            os.write(channel, _DONE)
-
-
-def _withhold_from_children(*descriptors: int) -> None:
-    """The parent learns of our death by the socket closing, which a child's copy would prevent."""
-    to_close = list(descriptors)
-
-    def close_all() -> None:
-        while to_close:
-            os.close(to_close.pop())
-
-    for descriptor in descriptors:
-        os.set_inheritable(descriptor, False)
-    os.register_at_fork(after_in_child=close_all)
-
-
-def _die_with(parent: int) -> None:
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os.killpg(0, signal.SIGKILL)
-
-    if sys.platform == "linux":  # The kernel can do it even while a function holds the GIL.
-        import ctypes
-
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-    threading.Thread(target=watch, name="parent-watch", daemon=True).start()

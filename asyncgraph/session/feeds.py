@@ -29,7 +29,7 @@ class Feed:
 
     def needs_copying(self, given: Any) -> bool:
         if isinstance(given, np.ndarray):
-            return given.dtype.hasobject or given.dtype != np.dtype(self.spec.dtype)
+            return bool(given.dtype.hasobject or given.dtype != np.dtype(self.spec.dtype))
         return isinstance(given, (list, tuple))
 
     def convert(self, given: Any) -> Value:

@@ -19,10 +19,9 @@ def recurrence(x):
 
 def nested(x):
     def inner(i, total):
-        step = lambda j, total: (
-            j + 1,
-            tf.cond(x[i, j] > 0, lambda: total + x[i, j], lambda: total / 2),
-        )  # noqa: E731
+        def step(j, total):
+            return j + 1, tf.cond(x[i, j] > 0, lambda: total + x[i, j], lambda: total / 2)
+
         return i + 1, tf.while_loop(lambda j, _: j < 3, step, (0, total))[1]
 
     return tf.while_loop(lambda i, _: i < tf.shape(x)[0], inner, (0, 0.0), maximum_iterations=4)[1]
@@ -37,7 +36,9 @@ def cases(x):
 
 
 def growing(x):
-    body = lambda y: (tf.concat([y, tf.function(tf.square, autograph=False)(y[:1])], 0),)  # noqa: E731
+    def body(y):
+        return (tf.concat([y, tf.function(tf.square, autograph=False)(y[:1])], 0),)
+
     return tf.while_loop(lambda y: tf.shape(y)[0] < 9, body, (x,), (tf.TensorShape([None, 3]),))[0]
 
 
