@@ -69,6 +69,11 @@ def to_value(obj: Any, dtype: DType | None = None) -> Value:
         return obj
     if dtype.kind == "float" and (given is float or given is int) and abs(obj) <= _MAX_FLOAT16:
         return target.type(obj)  # Nothing can overflow, which NumPy would warn of.
+    if given is int and dtype.kind == "int":
+        try:
+            return target.type(obj)
+        except OverflowError:
+            raise InvalidArgumentError(f"{reprlib.repr(obj)} does not fit in {dtype}") from None
     if dtype is dtypes.string:
         return _to_strings(obj)
     array = obj if given is np.ndarray else _to_array(obj)

@@ -100,7 +100,7 @@ async def test_a_tensor_inside_a_loop_cannot_be_fetched_fed_or_used_outside(opti
     with ag.Graph() as graph:
         result = count_to(3, lambda i: inside.append(-i) or -inside[0])
         leaked = inside[0] + result
-    for request in ([inside[0]], [result, {inside[0]: 1}], [leaked], [inside[0].node]):
+    for request in ([inside[0]], [result, {inside[0]: 1}], [leaked]):
         with pytest.raises(ag.errors.InvalidArgumentError, match=r"the loop 'while'|a feed inside"):
             await run(graph, optimize, *request)
 

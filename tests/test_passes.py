@@ -132,6 +132,13 @@ def test_regions_split_where_waiting_or_deadness_differs():
     ]
 
 
+def test_readers_of_one_calls_outputs_share_a_region():
+    with ag.Graph() as graph:
+        for output in ops.call(divmod, 7, 2, dtype=["int32", "int32"]):
+            ops.neg(output)
+    assert [len(each) for each in choose_regions(graph, lambda node: True)] == [2]
+
+
 def test_a_path_through_an_outside_node_splits_a_region():
     with ag.Graph() as graph:
         first = ops.neg(ops.placeholder("float32"), name="first")

@@ -20,8 +20,8 @@ def test_the_demo_reads_its_digits_through_generated_code():
     assert re.findall(r"(\d) \(\d+%\)", output) == ["0", "2", "4", "7"]
 
 
-def test_the_code_in_the_readme_and_the_guide_prints_what_they_say():
-    for page in ("README.md", "docs/guide.md"):
+def test_the_code_in_the_manual_prints_what_it_says():
+    for page in ("README.md", "docs/guide.md", "docs/control-flow.md", "docs/python-nodes.md"):
         code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S))
         promised = re.findall(r"print\(.*\)  # (.*)", code)
         assert promised

@@ -56,7 +56,7 @@ class RegionContext(RunContext, Protocol):
 
     @property
     def activities(self) -> dict[Hashable, object]:
-        """What is going on, for a timeout to report. Each value's `str` is one line."""
+        """The loops that are running, for a timeout to report. Each value's `str` is one line."""
 
 
 class KernelContext(RunContext, Protocol):
@@ -67,6 +67,9 @@ class KernelContext(RunContext, Protocol):
 
         It is for ops that have a resource among their inputs.
         """
+
+    def begin_effect(self) -> None:
+        """Like `commit`, for a side effect that is about to start outside the graph."""
 
     def report(self, doing: str) -> None:
         """Say what the node is doing, such as "waits on the queue 'q'", for timeouts to show."""

@@ -30,7 +30,7 @@ class Role(enum.Enum):
     EXIT = enum.auto()  # its output is in the frame around the loop
     LOOP_COND = enum.auto()  # its input decides whether the loop goes on
     CALL = enum.auto()  # it is replaced by the nodes of its functions before anything runs
-    USER = enum.auto()  # it gets a task of its own, and the caller's context as it was
+    USER = enum.auto()  # its kernel takes one list, and gives a coroutine for a task of its own
     BORDER = enum.auto()  # a value enters or leaves the graph here, so passes leave it alone
 
 
@@ -145,7 +145,7 @@ def register_op(
         inline=inline,
         sized_by_data=sized_by_data or shape is None,
         stateful=stateful or any(arg.is_ref for arg in inputs + outputs),
-        waits=inspect.iscoroutinefunction(kernel),
+        waits=role is Role.USER or inspect.iscoroutinefunction(kernel),
         role=role,
     )
     return OPS[name]

@@ -30,6 +30,8 @@ from asyncgraph.values import (
 Pool: TypeAlias = Literal["thread", "process"]
 ShapeLike: TypeAlias = Iterable[int | None] | None
 
+_NUMERIC = ("bool", "int", "float", "complex")
+
 
 class UserFunction:
     """A function with the options of `ops.call`. They are checked here, as the node is built."""
@@ -67,6 +69,8 @@ class UserFunction:
             () if each is dtypes.variant else as_shape(shape)
             for each, shape in zip(self.dtypes, shapes, strict=True)
         ]
+        is_scalar = not self.gives_tuple and not self.shapes[0] and self.dtypes[0].kind in _NUMERIC
+        self._scalar_type = self.dtypes[0].dtype.type if is_scalar else None
 
     async def run(
         self, inputs: list[Value], keywords: Mapping[str, Any], node: Node, context: KernelContext
@@ -76,7 +80,7 @@ class UserFunction:
         arguments = list(map(_for_user, inputs))
         try:
             if self._timeout is None and self._limit is None and self._is_async:
-                context.commit(_nothing)
+                context.begin_effect()
                 result = await function(*arguments)
             else:
                 result = await self._call_in_time(function, arguments, context)
@@ -89,6 +93,8 @@ class UserFunction:
         except SystemExit as error:  # which would otherwise stop the event loop
             raise node_error(node, f"failed: {error!r}", kind=errors.UnknownError) from error
 
+        if type(result) is self._scalar_type:  # It needs neither converting nor copying.
+            return [result]
         results = result if self.gives_tuple else (result,)
         if not isinstance(results, (list, tuple)) or len(results) != len(self.dtypes):
             raise InvalidArgumentError(f"must return a tuple of {len(self.dtypes)} values")
@@ -110,7 +116,7 @@ class UserFunction:
     async def _call_in_turn(
         self, function: Callable[..., Any], arguments: list[Any], context: KernelContext
     ) -> Any:
-        release = _nothing
+        release: Callable[[], None] = lambda: None  # noqa: E731
         if (limit := self._limit) is not None:
             limiter = context.resource(self, lambda: Limiter(limit))
             context.report(f"waits for one of its {limit} concurrent calls to end")
@@ -124,14 +130,14 @@ class UserFunction:
             if not duty.acquire(blocking=False):
                 return None
             try:
-                context.commit(_nothing)
+                context.begin_effect()
                 return function(*arguments)
             finally:
                 release()
 
         try:
             if self._is_async:
-                context.commit(_nothing)
+                context.begin_effect()
                 return await function(*arguments)
             if self._pool == "process":
                 return await context.in_process(function, arguments)
@@ -159,7 +165,3 @@ def _for_user(value: Value) -> Any:
     if type(value) is np.ndarray:
         return read_only(value) if value.ndim else value[()]
     return value.content if type(value) is Boxed else value
-
-
-def _nothing() -> None:
-    """What is committed as a function starts: it is taken to have side effects from then on."""

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from asyncgraph.dtypes import DTypeLike
@@ -96,9 +96,9 @@ def _register(name: str, function: UserFunction, attr_names: set[str]) -> None:
             )
         return list(function.shapes)
 
-    async def kernel(input: list[Value], *, node: Node, context: KernelContext) -> list[Value]:
+    def kernel(input: list[Value], *, node: Node, context: KernelContext) -> Awaitable[Any]:
         keywords = {key: node.attrs[key] for key in attr_names if key in node.attrs}
-        return await function.run(input, keywords, node, context)
+        return function.run(input, keywords, node, context)
 
     if name in OPS and (OPS[name].role is not Role.USER or name == CALL_OP):
         raise AlreadyExistsError(f"{name!r} is the name of a built-in op")
@@ -123,7 +123,7 @@ def _declared_shapes(input: list[TensorSpec], *, function: UserFunction) -> list
 
 
 @_define(CALL_OP, _SIGNATURE, shape=_declared_shapes)
-async def _call(
+def _call(
     input: list[Value], *, function: UserFunction, node: Node, context: KernelContext
-) -> list[Value]:
-    return await function.run(input, {}, node, context)
+) -> Awaitable[Any]:
+    return function.run(input, {}, node, context)

@@ -15,7 +15,7 @@ from typing import TypeAlias
 
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.graph.traversal import topological_order
 
 _Gates: TypeAlias = frozenset[Hashable]
@@ -37,7 +37,11 @@ def choose_regions(graph: Graph, accepts: Callable[[Node], bool]) -> list[list[N
     summaries: dict[_Gates, _Gates] = {}
 
     def gates_behind(name: str, output: int) -> _Gates:
-        return frozenset([Port(name, output)]) if name in gate_nodes else gates[name]
+        if name not in gate_nodes:
+            return gates[name]
+        # Any other gate's outputs come together, and are live together.
+        has_sides = OPS[graph.nodes[name].op].role in (Role.SWITCH, Role.TRANSFER)
+        return frozenset([Port(name, output) if has_sides else name])
 
     for node in topological_order(graph.nodes):
         # A back edge comes from a node not yet seen. It only ever leads to a Merge, a gate.

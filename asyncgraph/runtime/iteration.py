@@ -148,23 +148,23 @@ class Iteration:
         if is_dead and step.role is not Role.TRANSFER:
             self._pass_on(step, [DEAD] * len(step.edges), is_dead)
             return
-        started = perf_counter() if self._stats is not None else 0.0
         if is_dead:
             inputs[:] = [DEAD] * len(inputs)
         else:
             for position in step.reads:
                 if inputs[position] is not None:
                     inputs[position] = inputs[position].read()
+        if step.role is _USER:
+            self._start_user_task(step, inputs)
+            return
 
+        started = 0.0 if self._stats is None else perf_counter()
         run = self._run
         own = NodeContext(run, step, self) if step.needs_own_context else None
         context = {"context": own or run} if step.needs_context else {}
         future: asyncio.Future[Any]
         if not is_dead and step.weigh(inputs) > HEAVY and not step.waits:
             future = run.offload(functools.partial(step.kernel, *inputs, **context))
-        elif step.role is _USER:
-            coroutine = step.kernel(*inputs, **context)
-            future = run.time_slice.loop.create_task(coroutine, context=run.callers_context.copy())
         else:
             result = step.kernel(*inputs, **context)
             if step.waits:
@@ -174,23 +174,51 @@ class Iteration:
                 self._finish(step, result, started, is_dead)
                 return
             future = run.time_slice.loop.create_task(result)
-        run.activities[future] = own or NodeContext(run, step, self)
-        self._finish_later(step, future, started, is_dead)
+        self.outstanding += 1
+        finish = functools.partial(self._finish_later, step, started, is_dead)
+        run.own(future, finish, own or NodeContext(run, step, self))
 
     def _finish_later(
-        self, step: Step, future: asyncio.Future[Any], started: float, is_dead: bool
+        self, step: Step, started: float, is_dead: bool, future: asyncio.Future[Any]
     ) -> None:
-        def finish(future: asyncio.Future[Any]) -> None:
-            self.outstanding -= 1
-            del self._run.activities[future]
-            try:
-                self._finish(step, future.result(), started, is_dead)
-                self.owner.schedule(self)
-            except BaseException as error:  # Nobody is above a callback to catch anything.
-                self._run.fail(_failure(step, error, ()))
+        self.outstanding -= 1
+        try:
+            self._finish(step, future.result(), started, is_dead)
+            self.owner.schedule(self)
+        except BaseException as error:  # Nobody is above a callback to catch anything.
+            self._run.fail(_failure(step, error, ()))
 
+    def _start_user_task(self, step: Step, inputs: list[Value]) -> None:
+        """It has a task from its first line, which `asyncio.timeout` and anyio rely on."""
+        run = self._run
+        context = NodeContext(run, step, self)
+        coroutine = self._run_user_task(step, inputs, context)
+        context.task = run.time_slice.loop.create_task(
+            coroutine, context=run.callers_context.copy()
+        )
+        run.pending[context.task] = context
         self.outstanding += 1
-        self._run.own(future, finish)
+
+    async def _run_user_task(self, step: Step, inputs: list[Value], context: NodeContext) -> None:
+        """It passes its own outputs on. A callback for that would cost a fan-out a tenth more."""
+        run = self._run
+        started = 0.0 if self._stats is None else perf_counter()
+        try:
+            if step.cost is None:
+                step.weigh(inputs)
+            outputs = await step.kernel(inputs, context=context)
+            if not run.stopped:
+                self.outstanding -= 1
+                if self._stats is not None:
+                    _record(self._stats, step, started)
+                self.deliver(step, outputs, False)
+                if self.ready or not self.outstanding:
+                    self.owner.schedule(self)
+        except (KeyboardInterrupt, GeneratorExit):
+            raise
+        except BaseException as error:
+            run.fail(_failure(step, error, inputs))
+        run.release(context.task)
 
     def _finish(self, step: Step, result: Any, started: float, is_dead: bool) -> None:
         outputs = result if step.returns_sequence else (result,) * len(step.edges)
@@ -200,8 +228,7 @@ class Iteration:
             if getattr(value, "dtype", None) is not step.dtypes[index]:
                 _check_output(step, index, value)
         if self._stats is not None and not is_dead:
-            node = step.facts.node
-            self._stats.nodes.append(NodeStats(node.name, node.op, started, perf_counter()))
+            _record(self._stats, step, started)
         self._pass_on(step, [DEAD] * len(outputs) if is_dead else outputs, is_dead)
 
     def _pass_on(self, step: Step, outputs: Sequence[Value], is_dead: bool) -> None:
@@ -237,6 +264,11 @@ class Iteration:
             return False
         left = self._merges[merge] = left - 1 if value is DEAD else 0
         return not left
+
+
+def _record(stats: StepStats, step: Step, started: float) -> None:
+    node = step.facts.node
+    stats.nodes.append(NodeStats(node.name, node.op, started, perf_counter()))
 
 
 def _check_output(step: Step, index: int, value: Any) -> None:

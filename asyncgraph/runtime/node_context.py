@@ -1,5 +1,6 @@
 """The context of a kernel that needs to be told apart from the run's other nodes."""
 
+import asyncio
 import functools
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import replace
@@ -28,7 +29,9 @@ class Taken(NamedTuple):
 class NodeContext:
     """One node in one iteration. It is the `KernelContext`; its `str` is what the node is doing."""
 
-    __slots__ = ("_doing", "_iteration", "_run", "_step")
+    __slots__ = ("_doing", "_iteration", "_run", "_step", "task")
+
+    task: asyncio.Task[None]  # for a user's function
 
     def __init__(self, run: Run, step: Step, iteration: "Iteration") -> None:
         self._run = run
@@ -54,6 +57,10 @@ class NodeContext:
 
         return self._run.commit(change_and_keep)
 
+    def begin_effect(self) -> None:
+        if self._run.taken or self._run.stopped:
+            self.commit(lambda: None)
+
     def take(self, remove: Callable[[], T], put_back: Callable[[T], None]) -> T:
         def remove_and_note() -> T:
             items = remove()
@@ -65,7 +72,7 @@ class NodeContext:
 
     def send(self, key: RendezvousKey, value: Value) -> None:
         if value is not DEAD:
-            self.commit(lambda: None)
+            self.begin_effect()
         self._run.rendezvous().send(self._placed(key), value, is_dead=value is DEAD)
 
     async def receive(self, key: RendezvousKey) -> Value:
@@ -79,7 +86,7 @@ class NodeContext:
         return DEAD if is_dead else value
 
     def in_process(self, function: Callable[..., T], arguments: Sequence[Any]) -> Awaitable[T]:
-        return self._run.host.processes.call(function, arguments, lambda: self.commit(lambda: None))
+        return self._run.host.processes.call(function, arguments, self.begin_effect)
 
     @property
     def stopped(self) -> bool:

@@ -79,8 +79,9 @@ class Run:
         self.host = host
         self.started = perf_counter()
         self.time_slice = TimeSlice.of_running_loop()
-        self.pending: set[asyncio.Future[Any]] = set()
-        self.activities: dict[Hashable, object] = {}
+        # What the run owns and waits for, each with the context of its node if it has one.
+        self.pending: dict[asyncio.Future[Any], object] = {}
+        self.activities: dict[Hashable, object] = {}  # its loops
         self.taken: list[Taken] = []  # changed only under the commit lock
         self.receivers = 0  # nodes that wait on the rendezvous
         self.stopped = False
@@ -100,21 +101,36 @@ class Run:
         if self._error is not None:
             raise self._error
 
-    def own(self, future: asyncio.Future[T], on_done: Callable[[asyncio.Future[T]], None]) -> None:
+    def own(
+        self,
+        future: asyncio.Future[T],
+        on_done: Callable[[asyncio.Future[T]], None],
+        node: object = None,
+    ) -> None:
         """Make a task or future part of the run. `on_done` is skipped if the run has stopped."""
 
         def finish(future: asyncio.Future[T]) -> None:
-            self.pending.discard(future)
             if not self.stopped:
                 on_done(future)
             elif not future.cancelled():
                 future.exception()  # The first error won; tell asyncio that this one was seen.
-            self._wake()
+            self.release(future)
 
-        self.pending.add(future)
+        self.pending[future] = node
         future.add_done_callback(finish)
         if self.stopped:
             future.cancel()
+
+    def release(self, future: asyncio.Future[Any]) -> None:
+        """Note that something in `pending` has ended. A task may say so itself, as its last act."""
+        self.pending.pop(future, None)
+        self._wake()
+
+    def describe(self) -> list[str]:
+        """What is going on, one line for each loop and waiting node."""
+        # Copies, as other threads may be changing these.
+        doing = [*list(self.activities.values()), *list(self.pending.values())]
+        return [str(each) for each in doing if each is not None]
 
     async def wait(self, wakeup: asyncio.Future[None] | None = None) -> None:
         """Sleep until something that the run owns is done, or until `wakeup` is."""
@@ -150,6 +166,7 @@ class Run:
             self._rendezvous.abort(error)
         for future in self.pending:
             future.cancel()
+            future.add_done_callback(self.release)  # A task that never starts cannot call it.
         self._wake()
 
     def fail_if_stalled(self) -> None:
@@ -220,7 +237,7 @@ class Run:
         self.fail(errors.DeadlineExceededError(message), put_back=True)
 
     def _with_activities(self, headline: str) -> str:
-        activities = list(self.activities.values())  # A loop on a thread may be changing them.
+        activities = self.describe()
         lines = [f"  {activity}" for activity in activities[:_MAX_ACTIVITIES_SHOWN]]
         if len(activities) > len(lines):
             lines.append(f"  and {len(activities) - len(lines):,} more")

@@ -1,7 +1,7 @@
 """A graph laid out for the executor: one step per node, and one slot per data edge."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -55,7 +55,7 @@ class Step:
         self.index = index
         self.facts = facts
         self.role = bound.op.role
-        self.kernel: Callable[..., Any] = bound.flat_kernel()
+        self.kernel = bound.kernel() if self.role is Role.USER else bound.flat_kernel()
         self.waits = bound.op.waits
         self.needs_context = bound.op.needs_context
         self.takers = takers
@@ -126,7 +126,7 @@ class FrameLayout:
 class Layout:
     """A graph without function calls, ready to run.
 
-    `arguments` names the placeholders whose values a run brings, with their positions, and
+    `arguments` names the nodes whose values a run brings, with their positions, and
     `results` the nodes whose input it takes away. Neither kind is a step that runs: their values
     go straight into and out of slots.
     """

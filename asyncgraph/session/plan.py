@@ -2,6 +2,7 @@
 
 from typing import TypeAlias
 
+from asyncgraph.analysis.static import analyze_node
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.backend import FUSED_OP
 from asyncgraph.graph.graph import Graph
@@ -10,6 +11,7 @@ from asyncgraph.graph.registry import OPS
 from asyncgraph.passes.inlining import inline_functions
 from asyncgraph.passes.pipeline import optimize
 from asyncgraph.passes.prune import extract_subgraph, prune
+from asyncgraph.passes.regions import is_free_constant
 from asyncgraph.runtime.steps import Layout
 from asyncgraph.session.feeds import Feed
 from asyncgraph.session.fetches import Key
@@ -44,7 +46,11 @@ class Plan:
             for node in self.graph.nodes.values()
             if node.op == FUSED_OP and "region" in node.attrs
         }
-        self.layout = Layout(self.graph, cut.arguments, cut.results)
+        # Constants that no region took are passed like feeds, which saves each run a step for each.
+        constants = {} if backend is None else _free_constants(self.graph)
+        self.constants = list(constants.values())
+        positions = {name: index for index, name in enumerate(constants, len(self.feeds))}
+        self.layout = Layout(self.graph, cut.arguments | positions, cut.results)
 
     def fetched(self, results: list[Value]) -> list[Value]:
         """Turn the layout's results into one item per fetch, with `None` for each node."""
@@ -56,6 +62,11 @@ class Plan:
         for position in self._target_positions:
             results.insert(position, None)
         return results
+
+
+def _free_constants(graph: Graph) -> dict[str, Value]:
+    facts = (analyze_node(node, []) for node in graph.nodes.values() if is_free_constant(node))
+    return {each.node.name: each.bound.kernel()() for each in facts if each.cost is not None}
 
 
 def _resolve_fetch(graph: Graph, key: Key) -> Port | Node:

@@ -115,6 +115,7 @@ class Session:
             if arguments is None:
                 arguments = await run.wait_for(run.offload(convert_feeds, plan.feeds, fed))
                 assert arguments is not None
+            arguments += plan.constants
             values = plan.fetched(await execute(plan.layout, arguments, run, stats))
             if shared := shared_positions(values):
                 if sum(values[position].size for position in shared) > MAX_INLINE_WORK:
@@ -160,7 +161,7 @@ class Session:
             RunInFlight(
                 tuple(key.name if isinstance(key, Node) else str(key) for key in fetches),
                 perf_counter() - run.started,
-                tuple(map(str, list(run.activities.values()))),
+                tuple(run.describe()),
             )
             for run, (fetches, _) in list(self._runs.items())
         ]
