@@ -38,6 +38,10 @@ class Handle:
     ndim = 0
     size = 1
 
+    def has_content_of(self, other: Any) -> bool:
+        """Whether `other` is certain to behave exactly as this does."""
+        return self is other
+
     def release(self) -> None:
         """Called on each of a session's resources when it closes, to fail whoever still waits."""
 
@@ -98,6 +102,17 @@ def snapshot(value: Value) -> Value:
         value = value.copy()
         value.setflags(write=False)
     return value
+
+
+def is_same(a: Value | None, b: Value | None) -> bool:
+    """Equality to the bit, so that NaN is NaN and 0.0 is not -0.0."""
+    if a is b:
+        return True
+    if isinstance(a, Handle):
+        return a.has_content_of(b)
+    if a is None or b is None or a.shape != b.shape:
+        return False
+    return bool(a.tolist() == b.tolist() if a.dtype.hasobject else a.tobytes() == b.tobytes())
 
 
 def conversion_work(obj: Any, dtype: DType | None) -> int:

@@ -48,20 +48,23 @@ async def compare(workload, optimize):
 
     with theirs:
         async with ag.Session(graph, optimize=optimize) as ours:
-            check_equal(await ours.run(fetches, feeds), theirs.run(fetches, feeds))
+            await ours.source(fetches, feeds)  # plans the run
+            start = perf_counter()
+            result = await ours.run(fetches, feeds)
+            once = perf_counter() - start
+            check_equal(result, theirs.run(fetches, feeds))
             gc.collect()
-            once = await time_ours(1)
-            once = once if once > SECONDS_PER_ROUND else await time_ours(5)
+            if once < SECONDS_PER_ROUND:
+                once = await time_ours(5)
             our_count = max(1, int(SECONDS_PER_ROUND / once))
-            their_count = max(1, int(SECONDS_PER_ROUND / time_theirs(3)))
+            their_count = max(1, int(SECONDS_PER_ROUND / time_theirs(1)))
             rounds = [
                 (await time_ours(our_count), time_theirs(their_count))
                 for _ in range(max(1, min(ROUNDS, int(MAX_SECONDS / once))))
             ]
-            left = {
-                "TensorFlow": peer.node_count(theirs, fetches, feeds),
-                "asyncgraph": await our_node_count(ours, fetches, feeds),
-            }
+            left = {"TensorFlow": peer.node_count(theirs, fetches, feeds)}
+            if once < SECONDS_PER_ROUND:  # Slower work is plainly there, and its statistics huge.
+                left["asyncgraph"] = await our_node_count(ours, fetches, feeds)
     return Comparison(
         ours=statistics.median(our_time for our_time, _ in rounds),
         theirs=statistics.median(their_time for _, their_time in rounds),

@@ -333,3 +333,59 @@ async def test_an_exit_outside_any_loop_is_refused(optimize):
     graph.add(ag.Node("y", "Exit", (Port("x"),)))
     with pytest.raises(ag.errors.InvalidArgumentError, match="'y' is not inside a loop"):
         await run(graph, optimize, "y:0")
+
+
+async def test_a_heavy_loop_leaves_its_thread_to_others_now_and_then(optimize):
+    with ag.Graph() as graph:
+        flag = ops.variable("bool", [])
+        lower, lift = ops.assign(flag, False), ops.assign(flag, call_heavy(lambda x: x, True))
+        (polled,) = ops.while_loop(lambda x: ~flag, ops.tanh, [np.ones(500_000, np.float32)])
+    async with ag.Session(graph, optimize=optimize, threads=1) as session:
+        await session.run(lower)
+        await session.source(polled.node)
+        polling = asyncio.create_task(session.run(polled.node))
+        await turns(50)
+        await session.run(lift, timeout=30)
+        assert await polling is None
+
+
+@pytest.mark.parametrize("kind", ["unknown shapes", "IdentityN", "list"])
+async def test_endless_loops_are_found_within_a_few_turns(optimize, kind):
+    with ag.Graph() as graph:
+        x = ops.placeholder("float32")
+        if kind == "list":
+            results = ops.while_loop(
+                lambda items: ops.tensor_list_length(items) < 5,
+                lambda items: ops.tensor_list_set_item(items, 0, x * 1),
+                [ops.tensor_list_reserve(-1, 2, element_dtype="float32")],
+            )
+        else:
+            bundle = ops.identity_n if kind == "IdentityN" else tuple
+            results = ops.while_loop(
+                lambda n, x: ops.reduce_sum(x * x, 0) > 0, lambda n, x: bundle([n + 1, x]), [0, x]
+            )
+    with pytest.raises(ag.errors.InfiniteLoopError):
+        await run(graph, optimize, results, {x: [1, 2]}, max_iterations=10)
+
+
+async def test_branches_on_a_predicate_that_is_decided_already_still_compile():
+    def body(i, going):
+        inner = ops.cond(flag, lambda: ops.cond(flag, lambda: 1, lambda: 100), lambda: 2)
+        return i + ops.cond(going, lambda: inner, lambda: 1000), i < 10
+
+    with ag.Graph() as graph:
+        flag = ops.placeholder("bool", [])
+        count, _ = ops.while_loop(lambda i, going: going, body, [0, True])
+    async with ag.Session(graph) as session:
+        assert [await session.run(count, {flag: each}) for each in (True, False)] == [11, 12]
+        assert "while True:" in await session.source(count, [flag])
+
+
+async def test_a_branch_may_be_just_an_effect(optimize):
+    with ag.Graph() as graph:
+        queue, wanted = ops.fifo_queue("int32", []), ops.placeholder("bool", [])
+        done = ops.cond(wanted, lambda: ops.enqueue(queue, 1), ops.no_op)
+    async with ag.Session(graph, optimize=optimize) as session:
+        for each in (True, False, True):
+            assert await session.run(done, {wanted: each})
+        assert (await session.queue(queue)).size == 2

@@ -214,31 +214,36 @@ async def test_a_nodes_own_timeout(optimize):
     assert waiter.cleaned_up
 
 
-async def test_the_limit_holds_across_runs(optimize):
-    running = most = 0
+@pytest.mark.parametrize("in_lambda", [False, True])
+async def test_the_limit_holds_across_runs(optimize, in_lambda):
+    running = 0
+    full, go_on = asyncio.Event(), asyncio.Event()
 
     async def lookup():
-        nonlocal running, most
+        nonlocal running
         running += 1
-        most = max(most, running)
         try:
-            await turns(30)
+            assert running <= 3
+            if running == 3:
+                full.set()
+            await go_on.wait()
         finally:
             running -= 1
 
     with ag.Graph() as graph:
-        y = ops.call(lookup, limit=3)
-    async with ag.Session(graph, optimize=optimize) as session:
-        await session.source(y)
-        runs = [asyncio.create_task(session.run(y)) for _ in range(30)]
-        for each in runs[::2]:
-            await turns(7)
-            each.cancel()
-        await asyncio.wait(runs, timeout=PATIENCE)
-        assert most == 3
-        most = 0
-        await asyncio.gather(*(session.run(y) for _ in range(5)))
-        assert most == 3  # No cancellation lost or made up a place.
+        y = ops.call((lambda: lookup()) if in_lambda else lookup, limit=3)
+    async with ag.Session(graph, optimize=optimize) as session, asyncio.timeout(PATIENCE):
+        for _ in range(2):  # The second round shows that cancelling lost no place and made up none.
+            runs = [asyncio.create_task(session.run(y)) for _ in range(30)]
+            await full.wait()
+            for each in runs[::2]:
+                each.cancel()
+                await turns(3)
+            go_on.set()
+            await asyncio.gather(*runs[1::2])
+            await asyncio.wait(runs)
+            go_on.clear()
+            full.clear()
 
 
 async def test_an_abandoned_thread_still_counts_against_the_limit():
@@ -334,3 +339,31 @@ def test_a_blocking_session_serves_threads():
     assert set(threading.enumerate()) <= before
     with pytest.raises(ag.errors.FailedPreconditionError, match="closed"):
         session.run(y, {x: 1})
+
+
+def test_a_node_that_waits_for_its_own_blocking_session_fails_rather_than_hangs():
+    async def reenter():
+        return session.run(one)
+
+    with ag.Graph() as graph:
+        one, y = ops.constant(1), ops.call(reenter)
+    with ag.BlockingSession(graph) as session, pytest.raises(ag.errors.FailedPreconditionError):
+        session.run(y)
+
+
+def test_a_stream_ends_with_its_queue_and_not_with_a_functions_error():
+    def check(item):
+        if item == 1:
+            raise ag.errors.OutOfRangeError("is out of range")
+        return item
+
+    with ag.Graph() as graph:
+        queue = ops.fifo_queue("int32", [])
+        with graph.control_dependencies([ops.enqueue_many(queue, [0, 1, 2])]):
+            fill = ops.queue_close(queue)
+        y = ops.call(check, ops.dequeue(queue))
+    with ag.BlockingSession(graph) as session:
+        session.run(fill)
+        with pytest.raises(ag.errors.OutOfRangeError):
+            list(session.stream(y))
+        assert list(session.stream(y)) == [2]

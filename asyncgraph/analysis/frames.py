@@ -56,6 +56,8 @@ def find_frames(order: Sequence[Node]) -> Frame:
         leads_to[node.name] = frame
         role = OPS[node.op].role
         if role is Role.ENTER:
+            if node.attrs.get("parallel_iterations", 1) < 1:
+                raise node_error(node, "needs 'parallel_iterations' of 1 or more")
             key = (frame, node.attrs["frame_name"])
             if key not in loops:
                 loops[key] = _new_loop(frame, node)

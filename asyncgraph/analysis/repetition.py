@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from asyncgraph.analysis.frames import Frame
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.node import Node
+from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.graph.traversal import is_back_edge
 
@@ -35,19 +35,20 @@ def repeating_state(frame: Frame, graph: Graph) -> tuple[str, ...] | None:
 
     # Through a control edge only liveness matters, and that comes from the Switches' predicates.
     # This is what leaves out a counter that merely anchors the loop's constants.
-    seen: set[tuple[str, bool]] = set()
-    waiting = [(conditions[0].name, True)]
+    seen: set[tuple[Port, bool]] = set()
+    waiting = [(Port(conditions[0].name), True)]
     while waiting:
-        name, by_value = step = waiting.pop()
+        (name, output), by_value = step = waiting.pop()
         if step in seen or name not in inside:
             continue
         seen.add(step)
         node = inside[name]
-        waiting += [(port.node, by_value) for port in node.inputs]
-        waiting += [(control, False) for control in node.control_inputs]
+        for position, port in enumerate(node.inputs):
+            waiting.append((port, by_value and (node.op != "IdentityN" or position == output)))
+        waiting += [(Port(control), False) for control in node.control_inputs]
         if OPS[node.op].role is Role.SWITCH:
-            waiting.append((node.inputs[1].node, True))
-    return tuple(sorted(name for name in variables if (name, True) in seen))
+            waiting.append((node.inputs[1], True))
+    return tuple(sorted({port.node for port, by_value in seen if by_value} & variables))
 
 
 def with_noted_state(condition: Node, frame: Frame, graph: Graph) -> Node:

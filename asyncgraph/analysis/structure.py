@@ -22,7 +22,7 @@ from asyncgraph.graph.traversal import is_back_edge, topological_order
 Condition: TypeAlias = tuple[tuple[Port, bool], ...]
 
 _CONTROL = -1  # in place of an output's number
-_MAX_TESTS = 32
+_MAX_TESTS = 128
 _VARIABLE_ENDS = [Role.ENTER, Role.NEXT_ITERATION]
 
 
@@ -142,7 +142,7 @@ class Structure:
                 assert isinstance(item.work, Node)
                 if item.condition != (leaving,) or self._reads_variable(item.work):
                     return None
-            elif leaving in item.condition or (
+            elif (leaving in item.condition and going not in item.condition) or (
                 role is Role.NEXT_ITERATION and item.condition != (going,)
             ):
                 return None
@@ -199,11 +199,15 @@ class Structure:
         sides = [self._conditions[port] for port in node.inputs]
         shared = tuple(test for test in sides[0] if test in sides[-1])
         rest = [tuple(test for test in side if test not in shared) for side in sides]
-        opposite = tuple((predicate, not value) for predicate, value in rest[0])
-        if len(rest[0]) != 1 or rest[1:] != [opposite] or self._reads_variable(node):
+        choice, is_regular = rest[0], len(sides) == 2 and not self._reads_variable(node)
+        if is_regular and any(map(_is_impossible, sides)):  # a branch inside one on the same test
+            shared, choice = min(sides, key=_is_impossible), sides[0]
+        elif len(choice) != 1 or rest[-1] != ((choice[0][0], not choice[0][1]),):
+            is_regular = False
+        if not (is_regular and choice):
             shared = self._unknowable(node, frame)
         self._set(node, shared)
-        return Item(shared, node, rest[0])
+        return Item(shared, node, choice)
 
     def _set(self, node: Node, condition: Condition) -> None:
         for index in (_CONTROL, *range(len(self._facts[node.name].outputs))):
@@ -231,3 +235,7 @@ class Structure:
 
     def _reads_variable(self, node: Node) -> bool:
         return bool(self._facts[node.name].variable_reads)
+
+
+def _is_impossible(condition: Condition) -> bool:
+    return len(dict(condition)) < len(condition)

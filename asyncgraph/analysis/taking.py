@@ -6,7 +6,6 @@ A run that is cancelled puts such an item back, unless a side effect has come of
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from asyncgraph import dtypes
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS, Role
 
@@ -24,7 +23,8 @@ NO_TAKERS = Takers()
 
 def find_takers(order: Sequence[Node]) -> dict[str, Takers]:
     """An entry for each node that may take items or that depends on one that may."""
-    may_take = [node.name for node in order if _may_take(node)]
+    # Enqueues count too, which is harmless: they never take anything.
+    may_take = [n.name for n in order if OPS[n.op].waits and OPS[n.op].uses_shared_state]
     bits = {name: 1 << number for number, name in enumerate(may_take)}
     found: dict[str, Takers] = {}
     is_changing = bool(bits)
@@ -43,8 +43,3 @@ def find_takers(order: Sequence[Node]) -> dict[str, Takers]:
                 found[node.name] = takers
                 is_changing = True
     return found
-
-
-def _may_take(node: Node) -> bool:
-    op = OPS[node.op]
-    return op.waits and any(arg.dtype is dtypes.resource for arg in op.inputs)

@@ -200,10 +200,15 @@ class _LoopWriter:
         """How many turns make a round."""
         cost = _STATEMENT_COST
         for item in (*loop.header, *loop.body):
+            # An inner loop, or a node whose shapes are not known, may take any time.
             if isinstance(item.work, Loop):
-                return 1  # It may take any time, without ever finishing a round of its own.
-            if item.work.name in self._computed:
-                cost += _STATEMENT_COST + (self._facts[item.work.name].cost or 0)
+                return 1
+            facts = self._facts[item.work.name]
+            if facts.node.name in self._computed and facts.bound.op.cost:
+                if facts.cost is None:
+                    return 1
+                cost += facts.cost
+            cost += _STATEMENT_COST * (facts.node.name in self._computed)
         return max(1, int(_ROUND_COST / cost))
 
     def _test(self, condition: Condition) -> str:

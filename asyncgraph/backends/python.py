@@ -3,9 +3,11 @@
 import asyncio
 import itertools
 import linecache
+import math
 import traceback
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from time import perf_counter
 from typing import Any, TypeAlias
 
 from asyncgraph.backends.codegen import generate
@@ -22,6 +24,7 @@ _Steps: TypeAlias = Iterator[float | None]
 
 _MAX_LOOP_DEPTH = 8  # Python allows 20 nested blocks, and each loop takes two.
 _MAX_LOOP_KERNELS = 1000  # A loop cannot be compiled in pieces.
+_LOOP_TURN_SECONDS = 0.02
 _NOT_IN_LOOPS = (Role.TRANSFER, Role.TRIGGER, Role.BORDER)
 
 _region_numbers = itertools.count(1)
@@ -43,11 +46,13 @@ class PythonBackend:
 
 
 class PythonProgram:
-    """Starts on the event loop, and moves to a thread for good at the first heavy stretch."""
+    """Starts on the event loop, and moves to a thread at the first heavy stretch."""
 
     def __init__(self, region: Region) -> None:
         has_loop = any(OPS[node.op].role is Role.ENTER for node in region.graph.nodes.values())
         code = generate_loop(region) if has_loop else generate(region)
+        # A loop may never end, or wait for a change that needs its thread, so it takes turns.
+        self._thread_seconds = _LOOP_TURN_SECONDS if has_loop else math.inf
         number = next(_region_numbers)
         self._pieces = {f"<fused region {number}, {each.name}>": each for each in code.pieces}
         self._functions = [
@@ -73,7 +78,8 @@ class PythonProgram:
                 if cost is None:
                     continue
                 if cost > HEAVY:
-                    await context.offload(_finish, steps, context)
+                    while await context.offload(_advance, steps, context, self._thread_seconds):
+                        pass
                     break
                 if is_underway and context.should_yield():
                     await context.next_turn()
@@ -93,10 +99,15 @@ class PythonProgram:
         return error
 
 
-def _finish(steps: _Steps, context: RegionContext) -> None:
+def _advance(steps: _Steps, context: RegionContext, seconds: float) -> bool:
+    """Work for about `seconds`, and tell whether there is more to do."""
+    ends_at = perf_counter() + seconds
     for _ in steps:
         if context.stopped:
-            return
+            break
+        if perf_counter() > ends_at:
+            return True
+    return False
 
 
 def _compile(piece: Piece, filename: str, namespace: dict[str, Any]) -> Callable[..., _Steps]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
-from asyncgraph.dtypes import DType
+from asyncgraph.dtypes import DType, resource
 from asyncgraph.errors import AlreadyExistsError
 from asyncgraph.graph.attrs import as_attr
 from asyncgraph.graph.signature import ANY, Arg, Types, parse_signature
@@ -74,6 +74,11 @@ class OpDef:
     @cached_property
     def needs_context(self) -> bool:
         return "context" in self.kernel_keywords
+
+    @cached_property
+    def uses_shared_state(self) -> bool:
+        """Whether it is given a variable, table or queue, and the means to change one."""
+        return self.needs_context and any(a.is_ref or a.dtype is resource for a in self.inputs)
 
     @cached_property
     def is_gate(self) -> bool:

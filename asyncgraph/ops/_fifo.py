@@ -10,7 +10,7 @@ Items are stored in the batches that they came in, which makes splitting a batch
 import asyncio
 import contextlib
 import threading
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeVar
@@ -104,6 +104,13 @@ class _Waiter:
     wakeup: asyncio.Future[None] | None = None
 
 
+_Line = OrderedDict[_Waiter, None]  # Anyone can leave it at once, wherever they stand.
+
+
+def _first(line: _Line) -> _Waiter:
+    return next(iter(line))
+
+
 class _MustWaitError(Exception):
     """Leaves `commit` or `take` with nothing changed."""
 
@@ -123,8 +130,8 @@ class FifoQueue(Handle):
         self._lock = threading.Lock()
         self._batches: deque[Batch] = deque()
         self._next_serial = 0
-        self._givers: deque[_Waiter] = deque()
-        self._takers: deque[_Waiter] = deque()
+        self._givers: _Line = OrderedDict()
+        self._takers: _Line = OrderedDict()
         self._cancels_givers = False
         self._is_released = False
 
@@ -183,7 +190,7 @@ class FifoQueue(Handle):
             self._wake_next()
 
     @contextlib.contextmanager
-    def _standing_in(self, line: deque[_Waiter], wanted: int) -> Iterator[_Waiter]:
+    def _standing_in(self, line: _Line, wanted: int) -> Iterator[_Waiter]:
         waiter = _Waiter(wanted)
         with self._lock:
             if self._is_released:
@@ -192,20 +199,20 @@ class FifoQueue(Handle):
                 )
             if self.is_closed and line is self._givers:
                 raise self._closed_error()
-            line.append(waiter)
+            line[waiter] = None
             self._wake_next()  # A new taker may make room; see `_room`.
         try:
             yield waiter
         finally:
             with self._lock:
-                line.remove(waiter)
+                del line[waiter]
                 self._wake_next()
 
     def _append(self, giver: _Waiter, columns: Sequence[np.ndarray]) -> None:
         with self._lock:
             if self._cancels_givers:
                 raise self._closed_error()
-            if giver is not self._givers[0] or not self._room(giver):
+            if giver is not _first(self._givers) or not self._room(giver):
                 raise _must_wait(giver)
             count = self._room(giver)
             if count < len(columns[0]):
@@ -221,7 +228,7 @@ class FifoQueue(Handle):
         with self._lock:
             if self._is_released:
                 raise self._closed_error()
-            if taker is not self._takers[0] or not self._has_answer_for(taker):
+            if taker is not _first(self._takers) or not self._has_answer_for(taker):
                 raise _must_wait(taker)
             if self.length < (1 if or_rest else taker.wanted):
                 raise errors.OutOfRangeError(
@@ -248,7 +255,7 @@ class FifoQueue(Handle):
         if self.capacity is None:
             return giver.wanted
         # A taker gets all its items at once, so the queue must be able to hold that many.
-        limit = max(self.capacity, self._takers[0].wanted if self._takers else 0)
+        limit = max(self.capacity, _first(self._takers).wanted if self._takers else 0)
         return max(0, min(giver.wanted, limit - self.length))
 
     def _has_answer_for(self, taker: _Waiter) -> bool:
@@ -257,10 +264,10 @@ class FifoQueue(Handle):
 
     def _wake_next(self) -> None:
         """Wake the first of each line if it can act. It wakes the second when it leaves."""
-        if self._givers and (self._cancels_givers or self._room(self._givers[0])):
-            _wake(self._givers[0])
-        if self._takers and self._has_answer_for(self._takers[0]):
-            _wake(self._takers[0])
+        if self._givers and (self._cancels_givers or self._room(_first(self._givers))):
+            _wake(_first(self._givers))
+        if self._takers and self._has_answer_for(_first(self._takers)):
+            _wake(_first(self._takers))
 
     def _closed_error(self) -> errors.GraphError:
         if self._is_released:

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future
 
 
@@ -37,3 +38,25 @@ class Limiter:
                 self._free += 1
                 return
         ticket.set_result(None)
+
+
+class Place:
+    """One acquisition, which a task may share with a thread that can outlive it."""
+
+    def __init__(self, release: Callable[[], None] | None) -> None:
+        self._release = release
+        self._holders = 1
+        self._lock = threading.Lock()
+
+    def join(self) -> bool:
+        """False if it is too late, as the place has been given up."""
+        with self._lock:
+            self._holders += bool(self._holders)
+            return bool(self._holders)
+
+    def leave(self) -> None:
+        with self._lock:
+            self._holders -= 1
+            is_last = not self._holders
+        if is_last and self._release is not None:
+            self._release()

@@ -3,8 +3,7 @@
 import asyncio
 import functools
 import inspect
-import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -15,7 +14,7 @@ from asyncgraph.errors import GraphError, InvalidArgumentError
 from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.node import Node
-from asyncgraph.ops._limiter import Limiter
+from asyncgraph.ops._limiter import Limiter, Place
 from asyncgraph.shapes import Shape, as_shape, compatible, format_shape
 from asyncgraph.values import (
     MAX_INLINE_WORK,
@@ -62,7 +61,7 @@ class UserFunction:
         shapes: Any = (
             ([None] * len(given) if shape is None else shape) if self.gives_tuple else [shape]
         )
-        if len(shapes) != len(given):
+        if not isinstance(shapes, list | tuple) or len(shapes) != len(given):
             raise InvalidArgumentError("`shape` needs one entry for each of `dtype`")
         self.dtypes = tuple(dtypes.variant if each is None else as_dtype(each) for each in given)
         self.shapes: list[Shape] = [
@@ -116,24 +115,24 @@ class UserFunction:
     async def _call_in_turn(
         self, function: Callable[..., Any], arguments: list[Any], context: KernelContext
     ) -> Any:
-        release: Callable[[], None] = lambda: None  # noqa: E731
+        release = None
         if (limit := self._limit) is not None:
             limiter = context.resource(self, lambda: Limiter(limit))
             context.report(f"waits for one of its {limit} concurrent calls to end")
             await limiter.acquire()
             context.report("is still running")
             release = limiter.release
-        # A thread that has begun cannot be stopped, so then it is the thread that releases.
-        duty = threading.Lock()
+        place = Place(release)
 
         def on_thread() -> Any:
-            if not duty.acquire(blocking=False):
+            if not place.join():
                 return None
             try:
                 context.begin_effect()
-                return function(*arguments)
+                result = function(*arguments)
+                return _Unstarted(result) if inspect.iscoroutine(result) else result
             finally:
-                release()
+                place.leave()
 
         try:
             if self._is_async:
@@ -142,10 +141,9 @@ class UserFunction:
             if self._pool == "process":
                 return await context.in_process(function, arguments)
             result = await context.offload(on_thread)
-            return await result if inspect.iscoroutine(result) else result  # as from a lambda
+            return await result.coroutine if type(result) is _Unstarted else result
         finally:
-            if duty.acquire(blocking=False):
-                release()
+            place.leave()
 
     def _outputs(self, results: Sequence[Any]) -> list[Value]:
         outputs = []
@@ -159,6 +157,17 @@ class UserFunction:
                 raise InvalidArgumentError(f"returned what is not {declared}: {error}") from None
             outputs.append(snapshot(value))  # The function may use its array again.
         return outputs
+
+
+class _Unstarted:
+    """A coroutine that a lambda made on a thread. If its run has stopped, it is dropped quietly."""
+
+    def __init__(self, coroutine: Coroutine[Any, Any, Any]) -> None:
+        self.coroutine = coroutine
+
+    def __del__(self) -> None:
+        if inspect.getcoroutinestate(self.coroutine) == inspect.CORO_CREATED:
+            self.coroutine.close()
 
 
 def _for_user(value: Value) -> Any:

@@ -1,6 +1,5 @@
 """The nodes that loops are made of. `while_loop` builds them; the executor gives them meaning."""
 
-from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.registry import Role
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
@@ -11,25 +10,19 @@ from asyncgraph.values import Value
 __all__ = ["enter", "exit", "loop_cond", "next_iteration"]
 
 
-def _entered(data: Value, parallel_iterations: int) -> Value:
-    if parallel_iterations < 1:
-        raise InvalidArgumentError("needs 'parallel_iterations' of 1 or more")
-    return data
-
-
-@op("Enter", "data: T -> output: T", shape=passed_on, cost=0, role=Role.ENTER, inline="{data}")
+@op("Enter", "data: T -> output: T", shape=passed_on, cost=0, role=Role.ENTER)
 def enter(
     data: Value, *, frame_name: str, is_constant: bool = False, parallel_iterations: int = 10
 ) -> Value:
     """Bring `data` into a loop's first iteration or, if `is_constant`, into all of them."""
-    return _entered(data, parallel_iterations)
+    return data
 
 
 @op("RefEnter", "ref data: T -> ref output: T", shape=same_shape, cost=0, role=Role.ENTER)
 def _enter_variable(
     data: Value, *, frame_name: str, is_constant: bool = False, parallel_iterations: int = 10
 ) -> Value:
-    return _entered(data, parallel_iterations)
+    return data
 
 
 @op("NextIteration", "data: T -> output: T", shape=passed_on, cost=0, role=Role.NEXT_ITERATION)

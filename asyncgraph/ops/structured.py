@@ -24,7 +24,8 @@ def cond(
 ) -> Any:
     """What `true_fn` or `false_fn` gives: a tensor, or a tuple of them.
 
-    Of the nodes that the two build, only those of the chosen one run.
+    Of the nodes that the two build, only those of the chosen one run. Where one gives a node
+    rather than a tensor, the result is `True` once that node has run.
     """
     graph = graph_for([pred])
     with graph.name_scope(name):
@@ -141,7 +142,12 @@ def _results(given: Any, like: list[Tensor] | None, pivot: Tensor, subject: str)
     tensors = []
     for position, item in enumerate(items):
         dtype = like[position].dtype if like else None
-        with pivot.graph.control_dependencies([pivot]):
+        if item is None:
+            raise InvalidArgumentError(f"{subject} must give tensors or nodes, not None")
+        after: list[Tensor | Node] = [pivot]
+        if isinstance(item, Node):  # It has no value, so a constant that waits for it stands in.
+            after, item = [pivot, item], True
+        with pivot.graph.control_dependencies(after):
             tensors.append(control.identity(as_tensor(item, dtype)))
         if dtype is not None and tensors[-1].dtype is not dtype:
             raise InvalidArgumentError(

@@ -5,6 +5,7 @@ unknown rank. An element that was never written reads as zeros, if its shape can
 """
 
 from collections.abc import Iterable
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from asyncgraph.ops._handles import DATA, scalar, wrong_dtype, wrong_kind
 from asyncgraph.ops._rules import host_value, with_rank, with_rank_at_least
 from asyncgraph.ops._sparse_vector import SparseVector
 from asyncgraph.shapes import MAX_RANK, Dim, Shape, as_shape, is_known, merge_shapes
-from asyncgraph.values import Handle, Value, read_only
+from asyncgraph.values import Handle, Value, is_same, read_only
 
 __all__ = [
     "empty_tensor_list",
@@ -59,6 +60,15 @@ class TensorList(Handle):
         self.element_dtype = element_dtype
         self.element_shape = element_shape
         self.max_length = max_length  # It holds back only `tensor_list_push_back`.
+
+    def has_content_of(self, other: Any) -> bool:
+        def outline(each: TensorList) -> tuple[object, ...]:
+            return each.elements.length, each.element_dtype, each.element_shape, each.max_length
+
+        if type(other) is not TensorList or outline(self) != outline(other):
+            return False
+        pairs = zip_longest(self.elements.filled(), other.elements.filled(), fillvalue=(-1, None))
+        return all(i == j and is_same(a, b) for (i, a), (j, b) in pairs)
 
     def holding(self, elements: SparseVector) -> "TensorList":
         return TensorList(elements, self.element_dtype, self.element_shape, self.max_length)

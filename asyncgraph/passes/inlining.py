@@ -95,9 +95,9 @@ class _Expansion:
             outcome = self._inline(FunctionAttr(call.op, call.attrs), inputs, pivot)
         else:
             attrs = bind(call, [UNKNOWN] * len(inputs)).attrs
-            if "body" in attrs:
+            if call.op.endswith("While"):
                 outcome = self._loop(attrs, inputs, pivot)
-            elif "f" in attrs:
+            elif call.op.endswith("PartitionedCall"):
                 outcome = self._inline(attrs["f"], inputs, pivot)
             else:
                 outcome = self._branches(attrs, inputs[0], inputs[1:], pivot)
@@ -109,7 +109,7 @@ class _Expansion:
         self, attrs: Mapping[str, Any], selector: Port, inputs: list[Port], pivot: Port
     ) -> _Outcome:
         """A chain of two-way choices. The last branch takes whatever the others leave."""
-        is_case = "branches" in attrs
+        is_case = self._call.op.endswith("Case")
         branches = attrs["branches"] if is_case else (attrs["then_branch"], attrs["else_branch"])
         if not branches:
             raise InvalidArgumentError("has no branches")

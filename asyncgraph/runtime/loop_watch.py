@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from asyncgraph.analysis.frames import Frame
 from asyncgraph.errors import InfiniteLoopError, ResourceExhaustedError
 from asyncgraph.graph.context import RegionContext
-from asyncgraph.values import Handle, Value
+from asyncgraph.values import Value, is_same
 
 
 class LoopWatch:
@@ -48,7 +50,7 @@ class LoopWatch:
                 raise ResourceExhaustedError(message, node=self._frame.enters[0].name)
             self._plan_round()
         if self._is_closed:
-            if self._saved is not None and all(map(_is_same, state, self._saved)):
+            if self._saved is not None and _repeats(state, self._saved):
                 raise InfiniteLoopError(
                     f"{self._frame} can never end: by iteration {self._count:,}, all that its "
                     "condition depends on has repeated",
@@ -70,10 +72,10 @@ class LoopWatch:
         )
 
 
-def _is_same(a: Value, b: Value) -> bool:
-    """To the bit, so that NaN repeats and 0.0 is not -0.0."""
-    if a is b:
-        return True
-    if a is None or b is None or isinstance(a, Handle) or a.shape != b.shape:
-        return False
-    return bool(a.tolist() == b.tolist() if a.dtype.hasobject else a.tobytes() == b.tobytes())
+def _repeats(state: Sequence[Value], saved: Sequence[Value]) -> bool:
+    """Scalars go first: a counter usually differs, and then no array or list need be read."""
+    pairs = list(zip(state, saved, strict=True))
+    for now, before in pairs:
+        if isinstance(now, np.generic) and not is_same(now, before):
+            return False
+    return all(is_same(now, before) for now, before in pairs)

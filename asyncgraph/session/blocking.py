@@ -1,7 +1,6 @@
 """A session for scripts and threads that have no event loop."""
 
 import asyncio
-import contextlib
 import threading
 import weakref
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from typing import Any, Self
 
 from asyncgraph.errors import FailedPreconditionError, OutOfRangeError
 from asyncgraph.graph.graph import Graph
+from asyncgraph.session.queues import is_end_of_queue
 from asyncgraph.session.session import Feeds, Fetches, Session
 
 _MAX_CLOSING_SECONDS = 5.0
@@ -25,7 +25,7 @@ class BlockingSession:
         self._session.host.is_used = True  # A forked child would lack the loop's thread.
         # Not anyio's blocking portal, whose clean-up hangs a forked child as it exits.
         self._loop, closing = asyncio.new_event_loop(), asyncio.Event()
-        thread = threading.Thread(
+        thread = self._thread = threading.Thread(
             target=_serve,
             args=(self._session, self._loop, closing),
             name="asyncgraph-loop",
@@ -37,6 +37,8 @@ class BlockingSession:
 
     def run(self, fetches: Fetches, feeds: Feeds | None = None, **options: Any) -> Any:
         """As `Session.run`. If the wait is interrupted, as by Ctrl-C, the run is cancelled."""
+        if threading.current_thread() is self._thread:
+            raise FailedPreconditionError("an async node cannot wait for its own blocking session")
         self._session.require_open()  # before the lock, which a fork may have left held
         with self._submitting:
             if not self._finalizer.alive:
@@ -50,9 +52,14 @@ class BlockingSession:
 
     def stream(self, fetches: Fetches, feeds: Feeds | None = None, **options: Any) -> Iterator[Any]:
         """As `Session.stream`."""
-        with contextlib.suppress(OutOfRangeError):
-            while True:
-                yield self.run(fetches, feeds, **options)
+        while True:
+            try:
+                result = self.run(fetches, feeds, **options)
+            except OutOfRangeError as error:
+                if is_end_of_queue(error, self._session.graph):
+                    return
+                raise
+            yield result
 
     def close(self) -> None:
         if not self._session.host.is_inherited:

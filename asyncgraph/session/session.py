@@ -30,7 +30,7 @@ from asyncgraph.session.feeds import by_key, convert_feeds
 from asyncgraph.session.fetches import copy_in_place, flatten, key_of, shared_positions, unflatten
 from asyncgraph.session.plan import Plan, Request
 from asyncgraph.session.plan_cache import PlanCache
-from asyncgraph.session.queues import Queue
+from asyncgraph.session.queues import Queue, is_end_of_queue
 from asyncgraph.session.runners import QueueRunner, running
 from asyncgraph.values import MAX_INLINE_WORK
 
@@ -143,8 +143,10 @@ class Session:
         while True:
             try:
                 result = await self.run(fetches, feeds, timeout=timeout)
-            except errors.OutOfRangeError:
-                return
+            except errors.OutOfRangeError as error:
+                if is_end_of_queue(error, self.graph):
+                    return
+                raise
             yield result
 
     async def queue(self, queue: Tensor | str) -> Queue:
