@@ -108,11 +108,12 @@ async def reference():
 
 
 async def loops():
-    return await on_and_off([each for each in LOOPS if not each[0].endswith("/5000")])
+    return await on_and_off(LOOPS[:-1])
 
 
-async def wide_loops():
-    return await on_and_off([each for each in LOOPS if each[0].endswith("/5000")])
+async def longest_loop():
+    """Apart from the others, as it alone takes a quarter of an hour."""
+    return await on_and_off(LOOPS[-1:])
 
 
 async def promptness():
@@ -161,7 +162,7 @@ async def scaling():
 def main():
     suites = {
         suite.__name__: suite
-        for suite in (goals, promptness, reference, loops, scaling, wide_loops)
+        for suite in (goals, promptness, reference, loops, scaling, longest_loop)
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", choices=suites, action="append", help="run just this suite")

@@ -14,7 +14,7 @@ from benchmarks import peer
 
 ROUNDS = 9
 SECONDS_PER_ROUND = 0.15
-MAX_SECONDS = 10  # for all rounds together; very slow work gets fewer
+MAX_SECONDS = 10  # for all rounds together; slow work gets fewer, down to its first run
 
 
 @dataclass
@@ -59,7 +59,10 @@ async def compare(workload, optimize):
             our_count = max(1, int(SECONDS_PER_ROUND / once))
             their_count = max(1, int(SECONDS_PER_ROUND / time_theirs(1)))
             rounds = [
-                (await time_ours(our_count), time_theirs(their_count))
+                (
+                    once if once > MAX_SECONDS else await time_ours(our_count),
+                    time_theirs(their_count),
+                )
                 for _ in range(max(1, min(ROUNDS, int(MAX_SECONDS / once))))
             ]
             left = {"TensorFlow": peer.node_count(theirs, fetches, feeds)}

@@ -11,6 +11,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from asyncgraph.analysis.guards import Guard
 from asyncgraph.analysis.static import NodeFacts, is_settled
 from asyncgraph.errors import GraphError
@@ -57,6 +59,7 @@ class Symbols:
         self.namespace: dict[str, Any] = {}
         self._numbers = itertools.count()
         self._kernels: dict[object, str] = {}
+        self._zeros: dict[np.dtype[Any], str] = {}
         self._small: set[Port] = set()
 
     def declare(self, facts: NodeFacts) -> bool:
@@ -121,8 +124,10 @@ class Symbols:
         ]
         inline = inline_form(facts)
         if inline is not None and not bound.gives_strings:
-            names = (arg.name for arg in bound.op.inputs)
-            return inline.format_map(dict(zip(names, arguments, strict=True)))
+            fields = dict(zip((arg.name for arg in bound.op.inputs), arguments, strict=True))
+            if "{zero}" in inline:
+                fields["zero"] = self._zero(np.dtype(facts.outputs[0].dtype))
+            return inline.format_map(fields)
 
         kernel = bound.kernel()
         if kernel not in self._kernels:
@@ -130,6 +135,11 @@ class Symbols:
         if bound.op.needs_context:
             arguments.append("context=context")
         return f"{self._kernels[kernel]}({', '.join(arguments)})"
+
+    def _zero(self, dtype: np.dtype[Any]) -> str:
+        if dtype not in self._zeros:
+            self._zeros[dtype] = self.add_global("zero", dtype.type(0))
+        return self._zeros[dtype]
 
     def _host_operand(self, port: Port) -> str:
         name = self.names[port]

@@ -1,5 +1,6 @@
 """The names of rendezvous channels."""
 
+import functools
 import re
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from asyncgraph.errors import InvalidArgumentError
 _HEX = re.compile(r"[0-9a-fA-F]{1,16}")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class RendezvousKey:
     """`str(key)` is `source;incarnation;destination;name;frame:iteration`.
 
@@ -34,11 +35,13 @@ class RendezvousKey:
                 raise InvalidArgumentError(f"{part!r} cannot be a part of a rendezvous key")
 
     def __str__(self) -> str:
+        return self.stem + self.frame_and_iteration
+
+    @functools.cached_property
+    def stem(self) -> str:
+        """The text up to the frame and iteration, which is the same in every turn of a loop."""
         incarnation = self.incarnation % 2**64  # files hold it as a signed integer
-        return (
-            f"{self.source};{incarnation:016x};{self.destination};"
-            f"{self.name};{self.frame_and_iteration}"
-        )
+        return f"{self.source};{incarnation:016x};{self.destination};{self.name};"
 
     @classmethod
     def parse(cls, text: str) -> "RendezvousKey":

@@ -30,7 +30,7 @@ class Role(enum.Enum):
     EXIT = enum.auto()  # its output is in the frame around the loop
     LOOP_COND = enum.auto()  # its input decides whether the loop goes on
     CALL = enum.auto()  # it is replaced by the nodes of its functions before anything runs
-    USER = enum.auto()  # its kernel takes one list, and gives a coroutine for a task of its own
+    USER = enum.auto()  # its kernel makes the `async (inputs, context)` that gets a task each run
     BORDER = enum.auto()  # a value enters or leaves the graph here, so passes leave it alone
 
 

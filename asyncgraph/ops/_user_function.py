@@ -72,7 +72,7 @@ class UserFunction:
         self._scalar_type = self.dtypes[0].dtype.type if is_scalar else None
 
     async def run(
-        self, inputs: list[Value], keywords: Mapping[str, Any], node: Node, context: KernelContext
+        self, keywords: Mapping[str, Any], node: Node, inputs: list[Value], context: KernelContext
     ) -> list[Value]:
         """The executor gives this a task of its own from the first line."""
         function = functools.partial(self.function, **keywords) if keywords else self.function

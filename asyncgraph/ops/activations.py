@@ -51,7 +51,7 @@ def _zero(dtype: np.dtype[Any]) -> np.ndarray:
 def _relu_inline(features: TensorSpec) -> str | None:
     if features.shape != ():
         return None
-    return "{features}.dtype.type(0) if {features} < 0 else {features}"
+    return "{zero} if {features} < {zero} else {features}"
 
 
 @op("Relu", _ACTIVATION, T=REAL, shape=same_shape, cost=0.3, inline=_relu_inline)

@@ -8,7 +8,6 @@ from typing import Any
 from asyncgraph.dtypes import DTypeLike
 from asyncgraph.errors import AlreadyExistsError, InvalidArgumentError
 from asyncgraph.graph.builder import build
-from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.graph import checked_name
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS, Role, register_op
@@ -17,7 +16,6 @@ from asyncgraph.graph.tensor import TensorLike
 from asyncgraph.ops._define import op
 from asyncgraph.ops._user_function import Pool, ShapeLike, UserFunction
 from asyncgraph.shapes import Shape
-from asyncgraph.values import Value
 
 __all__ = ["call"]
 
@@ -96,9 +94,9 @@ def _register(name: str, function: UserFunction, attr_names: set[str]) -> None:
             )
         return list(function.shapes)
 
-    def kernel(input: list[Value], *, node: Node, context: KernelContext) -> Awaitable[Any]:
+    def kernel(*, node: Node) -> Callable[..., Awaitable[Any]]:
         keywords = {key: node.attrs[key] for key in attr_names if key in node.attrs}
-        return function.run(input, keywords, node, context)
+        return functools.partial(function.run, keywords, node)
 
     if name in OPS and (OPS[name].role is not Role.USER or name == CALL_OP):
         raise AlreadyExistsError(f"{name!r} is the name of a built-in op")
@@ -123,7 +121,5 @@ def _declared_shapes(input: list[TensorSpec], *, function: UserFunction) -> list
 
 
 @_define(CALL_OP, _SIGNATURE, shape=_declared_shapes)
-def _call(
-    input: list[Value], *, function: UserFunction, node: Node, context: KernelContext
-) -> Awaitable[Any]:
-    return function.run(input, {}, node, context)
+def _call(*, function: UserFunction, node: Node) -> Callable[..., Awaitable[Any]]:
+    return functools.partial(function.run, {}, node)

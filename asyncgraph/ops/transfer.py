@@ -1,5 +1,7 @@
 """Sending and receiving through the run's rendezvous."""
 
+import functools
+
 from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.keys import RendezvousKey
 from asyncgraph.graph.registry import Role
@@ -7,6 +9,8 @@ from asyncgraph.ops._define import op
 from asyncgraph.values import Value
 
 __all__ = ["recv", "send"]
+
+_key = functools.lru_cache(maxsize=16384)(RendezvousKey)  # Checking one takes longer than a send.
 
 
 # A send copies its value, hence the cost.
@@ -22,7 +26,7 @@ def send(
     context: KernelContext,
 ) -> None:
     """Put `tensor` into the rendezvous, without waiting. A dead tensor is sent as dead."""
-    key = RendezvousKey(send_device, send_device_incarnation, recv_device, tensor_name)
+    key = _key(send_device, send_device_incarnation, recv_device, tensor_name)
     context.send(key, tensor)
 
 
@@ -37,5 +41,5 @@ async def recv(
     context: KernelContext,
 ) -> Value:
     """Wait for a value from the rendezvous. If a dead one was sent, the output is dead."""
-    key = RendezvousKey(send_device, send_device_incarnation, recv_device, tensor_name)
+    key = _key(send_device, send_device_incarnation, recv_device, tensor_name)
     return await context.receive(key)

@@ -206,7 +206,7 @@ class Iteration:
         try:
             if step.cost is None:
                 step.weigh(inputs)
-            outputs = await step.kernel(inputs, context=context)
+            outputs = await step.kernel(inputs, context)
             if not run.stopped:
                 self.outstanding -= 1
                 if self._stats is not None:

@@ -3,7 +3,6 @@
 import asyncio
 import functools
 from collections.abc import Awaitable, Callable, Hashable, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from asyncgraph.graph.context import DEAD
@@ -73,14 +72,14 @@ class NodeContext:
     def send(self, key: RendezvousKey, value: Value) -> None:
         if value is not DEAD:
             self.begin_effect()
-        self._run.rendezvous().send(self._placed(key), value, is_dead=value is DEAD)
+        self._run.rendezvous().send_checked(self._text_of(key), None if value is DEAD else value)
 
     async def receive(self, key: RendezvousKey) -> Value:
-        key = self._placed(key)
-        self._doing = f"waits for the key {str(key)!r}"
+        text = self._text_of(key)
+        self._doing = f"waits for the key {text!r}"
         self._run.receivers += 1
         try:
-            value, is_dead = await self._run.rendezvous().recv(key)
+            value, is_dead = await self._run.rendezvous().recv_checked(text)
         finally:
             self._run.receivers -= 1
         return DEAD if is_dead else value
@@ -104,11 +103,8 @@ class NodeContext:
     def next_turn(self) -> Awaitable[None]:
         return self._run.next_turn()
 
-    def _placed(self, key: RendezvousKey) -> RendezvousKey:
-        iteration = self._iteration
-        if iteration.outer is None:
-            return key
-        return replace(key, frame_and_iteration=f"{iteration.owner.id}:{iteration.number}")
+    def _text_of(self, key: RendezvousKey) -> str:
+        return f"{key.stem}{self._iteration.owner.id}:{self._iteration.number}"
 
     def _depends_on(self, taken: Taken) -> bool:
         _, upstream, carried = self._step.takers

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import copy
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -35,26 +35,31 @@ class Rendezvous:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._channels: dict[str, _Channel] = {}
+        self._channels: defaultdict[str, _Channel] = defaultdict(_Channel)
         self._abort_error: GraphError | None = None
 
     def send(self, key: RendezvousKey | str, value: Any = None, *, is_dead: bool = False) -> None:
         """Queue a copy of `value` under `key`. This never waits."""
-        text = _text_of(key)
-        item = Received(None, True) if is_dead else Received(snapshot(to_value(value)), False)
+        self.send_checked(_text_of(key), None if is_dead else to_value(value))
+
+    def send_checked(self, text: str, value: Value | None) -> None:
+        """For the executor, whose keys and values need no checking. `None` is a dead value."""
+        item = Received(snapshot(value), value is None)
         with self._lock:
             self._raise_if_aborted()
-            channel = self._channels.setdefault(text, _Channel())
+            channel = self._channels[text]
             channel.values.append(item)
             self._settle(text, channel)
 
     async def recv(self, key: RendezvousKey | str, *, timeout: float | None = None) -> Received:
         """Take the oldest value sent under `key`. A call cancelled or timed out takes nothing."""
-        text = _text_of(key)
+        return await self.recv_checked(_text_of(key), timeout)
+
+    async def recv_checked(self, text: str, timeout: float | None = None) -> Received:
         deadline = None if timeout is None else deadline_after(timeout)
         with self._lock:
             self._raise_if_aborted()
-            channel = self._channels.setdefault(text, _Channel())
+            channel = self._channels[text]
             if channel.values and not channel.receivers:
                 item = channel.values.popleft()
                 self._settle(text, channel)

@@ -55,7 +55,7 @@ class Step:
         self.index = index
         self.facts = facts
         self.role = bound.op.role
-        self.kernel = bound.kernel() if self.role is Role.USER else bound.flat_kernel()
+        self.kernel = bound.kernel()() if self.role is Role.USER else bound.flat_kernel()
         self.waits = bound.op.waits
         self.needs_context = bound.op.needs_context
         self.takers = takers
