@@ -10,6 +10,7 @@ how results that need copying are told from fresh ones.
 
 import numbers
 import reprlib
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -41,6 +42,10 @@ class Handle:
     def has_content_of(self, other: Any) -> bool:
         """Whether `other` is certain to behave exactly as this does."""
         return self is other
+
+    def holdings(self) -> Iterable[Any]:
+        """What a resource keeps beyond a run, newest first: arrays, or objects with `nbytes`."""
+        return ()
 
     def release(self) -> None:
         """Called on each of a session's resources when it closes, to fail whoever still waits."""

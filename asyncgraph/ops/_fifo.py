@@ -9,6 +9,7 @@ Items are stored in the batches that they came in, which makes splitting a batch
 
 import asyncio
 import contextlib
+import itertools
 import threading
 from collections import OrderedDict, deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -24,6 +25,8 @@ from asyncgraph.shapes import Shape, compatible, format_shape
 from asyncgraph.values import Handle, Value, snapshot
 
 T = TypeVar("T")
+
+_FEW_BATCHES = 16
 
 
 class Caller(Protocol):
@@ -181,6 +184,14 @@ class FifoQueue(Handle):
             self.is_closed = True
             self._cancels_givers |= cancel_pending
             self._wake_next()
+
+    def holdings(self) -> Iterator[np.ndarray]:
+        with self._lock:
+            newest = list(itertools.islice(reversed(self._batches), _FEW_BATCHES))
+        yield from (column for batch in newest for column in batch.columns)
+        with self._lock:  # Most callers have stopped by now, and are spared this copy.
+            older = list(self._batches)[:-_FEW_BATCHES]
+        yield from (column for batch in reversed(older) for column in batch.columns)
 
     def release(self) -> None:
         with self._lock:

@@ -1,6 +1,8 @@
 """Resource variables: a handle flows through the graph, and explicit ops read and write it."""
 
 import operator
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -40,6 +42,9 @@ class ResourceVariable(Handle):
     def __init__(self, name: str, value_dtype: DType, shape: Shape) -> None:
         self.cell = Variable(name, value_dtype, shape)
         self.value_dtype = value_dtype
+
+    def holdings(self) -> Iterable[Any]:
+        return self.cell.holdings()
 
 
 def _cell_of(handle: Handle, dtype: DType | None = None) -> Variable:

@@ -41,6 +41,10 @@ class Variable:
     def is_initialized(self) -> bool:
         return self._value is not None
 
+    def holdings(self) -> Iterable[Any]:
+        value = self._value
+        return () if value is None else (value,)
+
     def read(self) -> Value:
         value = self._value
         if value is None:
