@@ -72,6 +72,10 @@ class BoundNode:
             shapes = self.apply(self.op.shape, inputs)
         except Exception as error:
             raise blame(self.node, error, inputs) from error
+        return self.as_outputs(shapes)
+
+    def as_outputs(self, shapes: Any) -> tuple[TensorSpec, ...]:
+        """A rule's answer, in any of the forms that it may take, as one spec per output."""
         if not isinstance(shapes, list):
             shapes = [shapes] * len(self.output_dtypes)
         return tuple(

@@ -34,6 +34,14 @@ class Role(enum.Enum):
     BORDER = enum.auto()  # a value enters or leaves the graph here, so passes leave it alone
 
 
+class Elements(enum.Enum):
+    """Which elements of its inputs an element of an op's output depends on."""
+
+    MIXED = enum.auto()  # any of them
+    MAPPED = enum.auto()  # those in the same place, after broadcasting
+    MOVED = enum.auto()  # it is a zero, or a copy of one element of an input of the output's type
+
+
 class AttrDef(NamedTuple):
     kind: Any  # the kernel's annotation
     default: Any  # or REQUIRED
@@ -51,6 +59,9 @@ class OpDef:
     kernel: Callable[..., Any]
     kernel_keywords: tuple[str, ...]
     shape: Rule | None
+    refined: Rule | None
+    stores: Rule | None
+    elements: Elements
     cost: float | Rule
     inline: str | Rule | None
     sized_by_data: bool
@@ -100,6 +111,9 @@ def register_op(
     kernel: Callable[..., Any],
     *,
     shape: Rule | None,
+    refined: Rule | None = None,
+    stores: Rule | None = None,
+    elements: Elements = Elements.MIXED,
     cost: float | Rule = 1.0,
     inline: str | Rule | None = None,
     sized_by_data: bool = False,
@@ -146,6 +160,9 @@ def register_op(
         kernel=kernel,
         kernel_keywords=tuple(keywords),
         shape=shape,
+        refined=refined,
+        stores=stores,
+        elements=elements,
         cost=cost,
         inline=inline,
         sized_by_data=sized_by_data or shape is None,

@@ -7,7 +7,7 @@ import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._rules import host_value, with_rank
+from asyncgraph.ops._rules import host_entries, with_rank
 from asyncgraph.shapes import MAX_RANK, Shape, format_shape
 from asyncgraph.values import Value
 
@@ -19,12 +19,12 @@ def border_widths(borders: TensorSpec, name: str) -> Shape:
         raise InvalidArgumentError(
             f"needs two numbers per axis in {name!r}, not the shape {format_shape(borders.shape)}"
         )
-    pairs = host_value(borders)
+    pairs = host_entries(borders)
     if pairs is None:
         return None if rows is None else (None,) * rows
-    if any(min(pair) < 0 for pair in pairs):
+    if any((side or 0) < 0 for pair in pairs for side in pair):
         raise InvalidArgumentError(f"needs {name!r} of 0 or more, not {pairs}")
-    return tuple(before + after for before, after in pairs)
+    return tuple(None if None in pair else sum(pair) for pair in pairs)
 
 
 def zeros(shape: Sequence[int], dtype: np.dtype[Any]) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from asyncgraph.graph.builder import build
-from asyncgraph.graph.registry import OpDef, Role, Rule, register_op
+from asyncgraph.graph.registry import Elements, OpDef, Role, Rule, register_op
 from asyncgraph.graph.signature import Types
 
 Builder: TypeAlias = Callable[..., Any]
@@ -16,6 +16,9 @@ def op(
     signature: str,
     *,
     shape: Rule | None,
+    refined: Rule | None = None,
+    stores: Rule | None = None,
+    elements: Elements = Elements.MIXED,
     cost: float | Rule = 1.0,
     inline: str | Rule | None = None,
     sized_by_data: bool = False,
@@ -36,6 +39,9 @@ def op(
                 signature,
                 kernel,
                 shape=shape,
+                refined=refined,
+                stores=stores,
+                elements=elements,
                 cost=cost,
                 inline=inline,
                 sized_by_data=sized_by_data,

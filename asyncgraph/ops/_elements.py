@@ -108,6 +108,11 @@ def row_shape(shape: Shape) -> Shape:
     return None if shape is None else shape[1:]
 
 
+def any_number_of_rows(shape: Shape) -> Shape:
+    row = row_shape(shape)
+    return None if row is None else (None, *row)
+
+
 def concatenated(
     elements: Sequence[Value], row: tuple[int, ...], dtype: DType
 ) -> tuple[Value, Value]:

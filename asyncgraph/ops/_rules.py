@@ -5,8 +5,11 @@ A rule's errors are predicates ("needs a matrix"): the node is put before them a
 
 from typing import Any
 
+import numpy as np
+
+from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.spec import PartialValue, TensorSpec
 from asyncgraph.shapes import MAX_RANK, Dims, Shape, broadcast_shapes, element_count
 
 _MAX_HOST_ELEMENTS = 1 << 20
@@ -17,7 +20,7 @@ def same_shape(x: TensorSpec) -> Shape:
 
 
 def passed_on(input: TensorSpec) -> TensorSpec:
-    return TensorSpec(input.dtype, input.shape, input.value)
+    return TensorSpec(input.dtype, input.shape, input.value, False, input.partial, input.content)
 
 
 def broadcast(x: TensorSpec, y: TensorSpec) -> Shape:
@@ -46,15 +49,37 @@ def host_value(spec: TensorSpec) -> Any:
     return None if spec.value is None else spec.value.tolist()
 
 
+def host_entries(spec: TensorSpec) -> Any:
+    """Like `host_value`, but if only some of the entries are known, the others are `None`."""
+    return host_value(spec) if spec.partial is None else spec.partial.tolist()
+
+
+def held_shapes(handle: TensorSpec, count: int = 1) -> list[Shape]:
+    """For a `refined` rule: the shapes of the `count` components of an item that `handle` holds."""
+    shapes = () if handle.content is None else handle.content.shapes()
+    return list(shapes) if len(shapes) == count else [None] * count
+
+
+def sizes_spec(shape: Shape, dtype: DType) -> TensorSpec:
+    """For a `refined` rule: the vector of the sizes in `shape`, with those that are known."""
+    if shape is None:
+        return TensorSpec(dtype, (None,))
+    numbers = np.array([1 if size is None else size for size in shape], dtype.dtype)
+    if None not in shape:
+        return TensorSpec(dtype, numbers.shape, numbers)
+    is_unknown = np.array([size is None for size in shape])
+    return TensorSpec(dtype, numbers.shape, partial=PartialValue(numbers, is_unknown))
+
+
 def shape_from_sizes(spec: TensorSpec, name: str) -> Shape:
     """The shape that a `host` vector of sizes spells out."""
     (rank,) = with_rank(spec, 1, name)
     if rank is not None and rank > MAX_RANK:
         raise InvalidArgumentError(f"cannot make a tensor of rank {rank}")
-    sizes = host_value(spec)
+    sizes = host_entries(spec)
     if sizes is None:
         return None if rank is None else (None,) * rank
-    if any(size < 0 for size in sizes):
+    if any(size is not None and size < 0 for size in sizes):
         raise InvalidArgumentError(f"needs sizes of 0 or more, not {sizes}")
     return tuple(sizes)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.registry import Rule
+from asyncgraph.graph.registry import Elements, Rule
 from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, REAL, SIGNED, STRING, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
@@ -33,40 +33,42 @@ __all__ = [
     "sub",
 ]
 
-_BINARY = "x: T, y: T -> z: T"
+_binary_op = functools.partial(
+    op, signature="x: T, y: T -> z: T", shape=broadcast, elements=Elements.MAPPED
+)
 _WIDE_SIGNED = only(dtypes.int32, dtypes.int64)
 
 
-@op("AddV2", _BINARY, T=NUMBER, shape=broadcast, inline="{x} + {y}")
+@_binary_op("AddV2", T=NUMBER, inline="{x} + {y}")
 def add(x: Value, y: Value) -> Value:
     """`x + y`. Integers wrap around."""
     return x + y
 
 
-@op("Add", _BINARY, T=NUMBER | STRING, shape=broadcast, inline="{x} + {y}")
+@_binary_op("Add", T=NUMBER | STRING, inline="{x} + {y}")
 def _add_or_concatenate(x: Value, y: Value) -> Value:
     return x + y
 
 
-@op("Sub", _BINARY, T=NUMBER, shape=broadcast, inline="{x} - {y}")
+@_binary_op("Sub", T=NUMBER, inline="{x} - {y}")
 def sub(x: Value, y: Value) -> Value:
     """`x - y`."""
     return x - y
 
 
-@op("Mul", _BINARY, T=NUMBER, shape=broadcast, inline="{x} * {y}")
+@_binary_op("Mul", T=NUMBER, inline="{x} * {y}")
 def mul(x: Value, y: Value) -> Value:
     """`x * y`."""
     return x * y
 
 
-@op("MulNoNan", _BINARY, T=FLOAT | COMPLEX, shape=broadcast)
+@_binary_op("MulNoNan", T=FLOAT | COMPLEX)
 def mul_no_nan(x: Value, y: Value) -> Value:
     """`x * y`, but 0 wherever `y` is 0, even if `x` is infinite or NaN."""
     return _zero_where(y == 0, x * y)
 
 
-@op("DivNoNan", _BINARY, T=FLOAT | COMPLEX, shape=broadcast)
+@_binary_op("DivNoNan", T=FLOAT | COMPLEX)
 def div_no_nan(x: Value, y: Value) -> Value:
     """`x / y`, but 0 wherever `y` is 0."""
     return _zero_where(y == 0, x / y)
@@ -78,7 +80,7 @@ def _zero_where(condition: Value, value: Value) -> Value:
     return value.dtype.type(0) if condition else value
 
 
-@op("RealDiv", _BINARY, T=FLOAT | COMPLEX, shape=broadcast, inline="{x} / {y}")
+@_binary_op("RealDiv", T=FLOAT | COMPLEX, inline="{x} / {y}")
 def real_div(x: Value, y: Value) -> Value:
     """`x / y`, for floats and complex numbers."""
     return x / y
@@ -93,7 +95,7 @@ def _inline_unless_integer(expression: str) -> Rule:
     return choose
 
 
-@op("Div", _BINARY, T=NUMBER, shape=broadcast, cost=2, inline=_inline_unless_integer("{x} / {y}"))
+@_binary_op("Div", T=NUMBER, cost=2, inline=_inline_unless_integer("{x} / {y}"))
 def div(x: Value, y: Value) -> Value:
     """`x / y`. Integers round towards zero."""
     if x.dtype.kind not in "iu":
@@ -107,7 +109,7 @@ def truncated_quotient(x: Value, y: Value) -> Value:
     return (x - np.fmod(x, y)) // y
 
 
-@op("Mod", _BINARY, T=only(dtypes.float32, dtypes.float64) | _WIDE_SIGNED, shape=broadcast, cost=3)
+@_binary_op("Mod", T=only(dtypes.float32, dtypes.float64) | _WIDE_SIGNED, cost=3)
 def mod(x: Value, y: Value) -> Value:
     """The remainder of `x / y` that has the sign of `x`."""
     if x.dtype.kind in "iu":
@@ -115,7 +117,7 @@ def mod(x: Value, y: Value) -> Value:
     return np.fmod(x, y)
 
 
-@op("FloorDiv", _BINARY, T=REAL, shape=broadcast)
+@_binary_op("FloorDiv", T=REAL)
 def floor_div(x: Value, y: Value) -> Value:
     """`x / y`, rounded down."""
     if x.dtype.kind not in "iu":
@@ -125,9 +127,7 @@ def floor_div(x: Value, y: Value) -> Value:
     return x // y
 
 
-@op(
-    "FloorMod", _BINARY, T=REAL, shape=broadcast, cost=3, inline=_inline_unless_integer("{x} % {y}")
-)
+@_binary_op("FloorMod", T=REAL, cost=3, inline=_inline_unless_integer("{x} % {y}"))
 def floor_mod(x: Value, y: Value) -> Value:
     """The remainder of `x / y` that has the sign of `y`, as in Python."""
     if x.dtype.kind in "iu":
@@ -141,7 +141,7 @@ def _check_integer_divisor(x: Value, y: Value) -> None:
         raise InvalidArgumentError("divides an integer by zero")
 
 
-@op("Pow", _BINARY, T=FLOAT | COMPLEX | SIGNED, shape=broadcast, cost=6, inline="{x} ** {y}")
+@_binary_op("Pow", T=FLOAT | COMPLEX | SIGNED, cost=6, inline="{x} ** {y}")
 def pow(x: Value, y: Value) -> Value:
     """`x ** y`. An integer cannot be raised to a negative power."""
     return x**y
@@ -156,11 +156,9 @@ def _inline_for_scalars(expression: str) -> Rule:
     return choose
 
 
-@op(
+@_binary_op(
     "Maximum",
-    _BINARY,
     T=REAL,
-    shape=broadcast,
     inline=_inline_for_scalars("{x} if {x} >= {y} or {x} != {x} else {y}"),
 )
 def maximum(x: Value, y: Value) -> Value:
@@ -168,11 +166,9 @@ def maximum(x: Value, y: Value) -> Value:
     return np.maximum(x, y)
 
 
-@op(
+@_binary_op(
     "Minimum",
-    _BINARY,
     T=REAL,
-    shape=broadcast,
     inline=_inline_for_scalars("{x} if {x} <= {y} or {x} != {x} else {y}"),
 )
 def minimum(x: Value, y: Value) -> Value:
@@ -180,7 +176,7 @@ def minimum(x: Value, y: Value) -> Value:
     return np.minimum(x, y)
 
 
-@op("SquaredDifference", _BINARY, T=FLOAT | COMPLEX | _WIDE_SIGNED, shape=broadcast)
+@_binary_op("SquaredDifference", T=FLOAT | COMPLEX | _WIDE_SIGNED)
 def squared_difference(x: Value, y: Value) -> Value:
     """`abs(x - y) ** 2`, in the dtype of `x` and `y`."""
     difference = x - y
@@ -191,7 +187,7 @@ def _add_n_shape(inputs: list[TensorSpec]) -> Shape:
     return functools.reduce(merge_shapes, (each.shape for each in inputs))
 
 
-@op("AddN", "inputs: N * T -> sum: T", T=NUMBER, shape=_add_n_shape)
+@op("AddN", "inputs: N * T -> sum: T", T=NUMBER, shape=_add_n_shape, elements=Elements.MAPPED)
 def add_n(inputs: list[Value]) -> Value:
     """The sum of tensors of one shape."""
     return functools.reduce(operator.add, inputs)

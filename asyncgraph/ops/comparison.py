@@ -3,7 +3,7 @@
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.registry import Rule
+from asyncgraph.graph.registry import Elements, Rule
 from asyncgraph.graph.signature import REAL
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
@@ -141,7 +141,7 @@ def _select_inline(condition: TensorSpec, t: TensorSpec, e: TensorSpec) -> str |
     return _WHOLE_BRANCH if condition.shape == () else None
 
 
-@op("Select", _SELECTION, shape=_select_shape, inline=_select_inline)
+@op("Select", _SELECTION, shape=_select_shape, inline=_select_inline, elements=Elements.MOVED)
 def select(condition: Value, t: Value, e: Value) -> Value:
     """`t` where `condition` holds, else `e`, without broadcasting. A vector picks whole rows."""
     if not condition.ndim:
@@ -158,7 +158,13 @@ def _select_v2_inline(condition: TensorSpec, t: TensorSpec, e: TensorSpec) -> st
     return _WHOLE_BRANCH if condition.shape == () and same_shapes else None
 
 
-@op("SelectV2", _SELECTION, shape=_select_v2_shape, inline=_select_v2_inline)
+@op(
+    "SelectV2",
+    _SELECTION,
+    shape=_select_v2_shape,
+    inline=_select_v2_inline,
+    elements=Elements.MOVED,
+)
 def select_v2(condition: Value, t: Value, e: Value) -> Value:
     """`t` where `condition` holds, else `e`. All three broadcast together."""
     if not condition.ndim and t.shape == e.shape:

@@ -8,7 +8,7 @@ from asyncgraph import dtypes
 from asyncgraph.errors import InternalError
 from asyncgraph.graph.context import DEAD
 from asyncgraph.graph.registry import Role
-from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.spec import TensorSpec, common_spec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import passed_on, with_rank
 from asyncgraph.shapes import Shape, common_shape
@@ -61,12 +61,17 @@ def _switch_shape(data: TensorSpec, pred: TensorSpec) -> Shape:
     return data.shape
 
 
+def _switched(data: TensorSpec, pred: TensorSpec) -> TensorSpec:
+    return passed_on(data)
+
+
 @op(
     "Switch",
     "data: T, pred: bool -> output_false: T, output_true: T",
     shape=_switch_shape,
     cost=0,
     role=Role.SWITCH,
+    refined=_switched,
 )
 def switch(data: Value, pred: Value) -> tuple[Value, Value]:
     """Pass `data` to output 1 if `pred` is true, else to output 0. The other output is dead."""
@@ -102,12 +107,17 @@ def _merge_shapes(inputs: list[TensorSpec]) -> list[Shape]:
     return [functools.reduce(common_shape, (each.shape for each in inputs)), ()]
 
 
+def _merged(inputs: list[TensorSpec]) -> list[TensorSpec | Shape]:
+    return [functools.reduce(common_spec, inputs, inputs[0]), ()]
+
+
 @op(
     "Merge",
     "inputs: N * T -> output: T, value_index: int32",
     shape=_merge_shapes,
     cost=0,
     role=Role.MERGE,
+    refined=_merged,
 )
 def merge(inputs: list[Value]) -> tuple[Value, Value]:
     """The first of `inputs` to arrive live, and its position."""

@@ -8,6 +8,7 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import BOOL, FLOAT, INDEX32, NUMBER, SIGNED, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._borders import border_widths, bordered, zeros
@@ -109,6 +110,7 @@ def _tile_shape(input: TensorSpec, multiples: TensorSpec) -> Shape:
     "input: T, host multiples: Tmultiples -> output: T",
     Tmultiples=INDEX32,
     shape=_tile_shape,
+    elements=Elements.MOVED,
 )
 def tile(input: Value, multiples: list[int]) -> Value:
     """`input` repeated `multiples[i]` times along each axis `i`."""
@@ -134,7 +136,13 @@ def _pad_shape(input: TensorSpec, paddings: TensorSpec) -> Shape:
     )
 
 
-@op("Pad", "input: T, host paddings: Tpaddings -> output: T", Tpaddings=INDEX32, shape=_pad_shape)
+@op(
+    "Pad",
+    "input: T, host paddings: Tpaddings -> output: T",
+    Tpaddings=INDEX32,
+    shape=_pad_shape,
+    elements=Elements.MOVED,
+)
 def _pad_with_zeros(input: Value, paddings: list[list[int]]) -> Value:
     return bordered(input, paddings)
 
@@ -151,6 +159,7 @@ def _pad_with_value_shape(
     "input: T, host paddings: Tpaddings, constant_values: T -> output: T",
     Tpaddings=INDEX32,
     shape=_pad_with_value_shape,
+    elements=Elements.MOVED,
 )
 def pad(input: Value, paddings: list[list[int]], constant_values: Value) -> Value:
     """`input` with a scalar all around it. `paddings` has a row of `[before, after]` per axis."""

@@ -8,10 +8,17 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import INDEX, INDEX32, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._rules import host_value, normalized_axis, with_rank, with_rank_at_least
+from asyncgraph.ops._rules import (
+    host_entries,
+    host_value,
+    normalized_axis,
+    with_rank,
+    with_rank_at_least,
+)
 from asyncgraph.ops._single import single_value, unwrapped
 from asyncgraph.shapes import Dim, Dims, Shape, compatible, format_shape, merge_shapes
 from asyncgraph.values import Value
@@ -57,7 +64,13 @@ def _concat_shape(values: list[TensorSpec], axis: TensorSpec) -> Shape:
     return _joined_shape(values, single_value(axis, "axis", max_rank=1))
 
 
-@op("ConcatV2", "values: N * T, host axis: Tidx -> output: T", Tidx=INDEX32, shape=_concat_shape)
+@op(
+    "ConcatV2",
+    "values: N * T, host axis: Tidx -> output: T",
+    Tidx=INDEX32,
+    shape=_concat_shape,
+    elements=Elements.MOVED,
+)
 def concat(values: list[Value], axis: Any) -> Value:
     """Two or more tensors joined along `axis`. Their other sizes must be equal."""
     return np.concatenate(values, unwrapped(axis))
@@ -67,7 +80,12 @@ def _concat_axis_first_shape(concat_dim: TensorSpec, values: list[TensorSpec]) -
     return _joined_shape(values, single_value(concat_dim, "concat_dim", max_rank=1))
 
 
-@op("Concat", "host concat_dim: int32, values: N * T -> output: T", shape=_concat_axis_first_shape)
+@op(
+    "Concat",
+    "host concat_dim: int32, values: N * T -> output: T",
+    shape=_concat_axis_first_shape,
+    elements=Elements.MOVED,
+)
 def _concat_axis_first(concat_dim: Any, values: list[Value]) -> Value:
     return np.concatenate(values, unwrapped(concat_dim))
 
@@ -80,7 +98,7 @@ def _pack_shape(values: list[TensorSpec], *, axis: int) -> Shape:
     return (*shape[:axis], len(values), *shape[axis:])
 
 
-@op("Pack", "values: N * T -> output: T", shape=_pack_shape)
+@op("Pack", "values: N * T -> output: T", shape=_pack_shape, elements=Elements.MOVED)
 def pack(values: list[Value], *, axis: int = 0) -> Value:
     """Tensors of one shape stacked along a new axis, which is axis `axis` of the result."""
     first = values[0]
@@ -100,7 +118,7 @@ def _unpack_shape(value: TensorSpec, *, num: int, axis: int) -> Shape:
     return (*value.shape[:axis], *value.shape[axis + 1 :])
 
 
-@op("Unpack", "value: T -> output: num * T", shape=_unpack_shape, cost=0)
+@op("Unpack", "value: T -> output: num * T", shape=_unpack_shape, cost=0, elements=Elements.MOVED)
 def unpack(value: Value, *, num: int, axis: int = 0) -> list[Value]:
     """The `num` slices of `value` along `axis`, each without that axis."""
     leading = _WHOLE_AXIS * (axis % value.ndim)
@@ -138,7 +156,13 @@ def _split_shape(split_dim: TensorSpec, value: TensorSpec, *, num_split: int) ->
     return _resized(shape, axis, size // num_split)
 
 
-@op("Split", "host split_dim: int32, value: T -> output: num_split * T", shape=_split_shape, cost=0)
+@op(
+    "Split",
+    "host split_dim: int32, value: T -> output: num_split * T",
+    shape=_split_shape,
+    cost=0,
+    elements=Elements.MOVED,
+)
 def split(split_dim: int, value: Value, *, num_split: int) -> list[Value]:
     """`value` cut into `num_split` equal parts along the axis `split_dim`."""
     return _cut(value, split_dim, [value.shape[split_dim] // num_split] * num_split)
@@ -166,9 +190,11 @@ def _split_v_shapes(
     if axis is None:
         return (None,) * len(shape)
     axis = normalized_axis(axis, len(shape))
-    sizes = host_value(size_splits)
+    sizes = host_entries(size_splits)
     if sizes is None:
         return _resized(shape, axis, None)
+    if None in sizes:
+        return [_resized(shape, axis, None if (size or 0) < 0 else size) for size in sizes]
     return [_resized(shape, axis, size) for size in _part_sizes(sizes, shape[axis])]
 
 
@@ -178,6 +204,7 @@ def _split_v_shapes(
     Tlen=(only(dtypes.int8) | INDEX).defaulting_to(dtypes.int64),
     shape=_split_v_shapes,
     cost=0,
+    elements=Elements.MOVED,
 )
 def split_v(value: Value, size_splits: list[int], split_dim: Any) -> list[Value]:
     """`value` cut along `split_dim` into `num_split` parts of given sizes; -1 takes the rest."""

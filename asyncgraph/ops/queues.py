@@ -6,18 +6,18 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from asyncgraph.dtypes import DType, DTypeLike, as_dtype
+from asyncgraph.dtypes import DType, DTypeLike, as_dtype, resource
 from asyncgraph.errors import CancelledError, InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.builder import as_tensor
 from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.node import Node
-from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.graph.tensor import Tensor, TensorLike
 from asyncgraph.ops._define import op
 from asyncgraph.ops._fifo import Batch, FifoQueue, ItemType, columns_of_item
 from asyncgraph.ops._handles import DATA, scalar, wrong_kind
-from asyncgraph.ops._rules import with_rank, with_rank_at_least
+from asyncgraph.ops._rules import held_shapes, with_rank, with_rank_at_least
 from asyncgraph.shapes import Shape, format_shape, is_known
 from asyncgraph.values import MAX_INLINE_WORK, Handle, Value, conversion_work, snapshot
 
@@ -189,7 +189,33 @@ def _queue_shape(*, component_types: tuple[DType, ...], shapes: tuple[ShapeAttr,
     return ()
 
 
-@op("FIFOQueueV2", "-> handle: resource", shape=_queue_shape, cost=0, stateful=True)
+def _declared_queue(
+    *,
+    component_types: tuple[DType, ...],
+    shapes: tuple[ShapeAttr, ...],
+    container: str,
+    shared_name: str,
+    node: Node,
+) -> TensorSpec:
+    if shapes:
+        content = Content(tuple(shape.dims for shape in shapes))
+    else:
+        content = Content((None,) * len(component_types), store=_key(container, shared_name, node))
+    return TensorSpec(resource, (), content=content)
+
+
+def _key(container: str, shared_name: str, node: Node) -> tuple[str, str, str]:
+    return ("queue" if shared_name else "private queue", container, shared_name or node.name)
+
+
+@op(
+    "FIFOQueueV2",
+    "-> handle: resource",
+    shape=_queue_shape,
+    cost=0,
+    stateful=True,
+    refined=_declared_queue,
+)
 def _fifo_queue(
     *,
     component_types: tuple[DType, ...],
@@ -202,7 +228,7 @@ def _fifo_queue(
 ) -> FifoQueue:
     name = shared_name or node.name
     item_type, limit = _item_type(component_types, shapes), None if capacity < 0 else capacity
-    key = ("queue" if shared_name else "private queue", container, name)
+    key = _key(container, shared_name, node)
     queue = context.resource(key, lambda: FifoQueue(name, item_type, limit))
     if (queue.item_type, queue.capacity) != (item_type, limit):
         raise InvalidArgumentError(
@@ -212,12 +238,17 @@ def _fifo_queue(
     return queue
 
 
+def _enqueued_item(handle: TensorSpec, components: list[TensorSpec]) -> list[Shape]:
+    return [component.shape for component in components]
+
+
 @op(
     "QueueEnqueueV2",
     "handle: resource, components: *Tcomponents ->",
     shape=scalar,
     cost=0,
     stateful=True,
+    stores=_enqueued_item,
 )
 async def _enqueue(
     handle: Handle,
@@ -243,6 +274,10 @@ def _rows_shape(handle: TensorSpec, components: list[TensorSpec]) -> Shape:
     return ()
 
 
+def _enqueued_rows(handle: TensorSpec, components: list[TensorSpec]) -> list[Shape]:
+    return [component.shape and component.shape[1:] for component in components]
+
+
 @op(
     "QueueEnqueueManyV2",
     "handle: resource, components: *Tcomponents ->",
@@ -250,6 +285,7 @@ def _rows_shape(handle: TensorSpec, components: list[TensorSpec]) -> Shape:
     shape=_rows_shape,
     cost=0,
     stateful=True,
+    stores=_enqueued_rows,
 )
 async def _enqueue_many(
     handle: Handle,
@@ -267,12 +303,17 @@ async def _enqueue_many(
         await queue.add(columns, context)
 
 
+def _item_shapes(handle: TensorSpec, *, component_types: tuple[DType, ...]) -> list[Shape]:
+    return held_shapes(handle, len(component_types))
+
+
 @op(
     "QueueDequeueV2",
     "handle: resource -> components: *component_types",
     shape=None,
     cost=0,
     stateful=True,
+    refined=_item_shapes,
 )
 async def _dequeue(
     handle: Handle,
@@ -290,6 +331,20 @@ def _batch_shape(handle: TensorSpec, n: TensorSpec) -> Shape:
     return None
 
 
+def _full_batch_shapes(
+    handle: TensorSpec, n: TensorSpec, *, component_types: tuple[DType, ...]
+) -> list[Shape]:
+    count = None if n.value is None or n.value < 0 else int(n.value)
+    items = held_shapes(handle, len(component_types))
+    return [None if item is None else (count, *item) for item in items]
+
+
+def _short_batch_shapes(
+    handle: TensorSpec, n: TensorSpec, *, component_types: tuple[DType, ...]
+) -> list[Shape]:
+    return _full_batch_shapes(handle, TensorSpec(n.dtype, ()), component_types=component_types)
+
+
 _batch_op = functools.partial(
     op,
     signature="handle: resource, n: int32 -> components: *component_types",
@@ -301,7 +356,7 @@ _batch_op = functools.partial(
 )
 
 
-@_batch_op("QueueDequeueManyV2")
+@_batch_op("QueueDequeueManyV2", refined=_full_batch_shapes)
 async def _dequeue_many(
     handle: Handle,
     n: Value,
@@ -314,7 +369,7 @@ async def _dequeue_many(
     return await _take_stacked(queue, int(n), context, or_rest=False)
 
 
-@_batch_op("QueueDequeueUpToV2")
+@_batch_op("QueueDequeueUpToV2", refined=_short_batch_shapes)
 async def _dequeue_up_to(
     handle: Handle,
     n: Value,

@@ -9,10 +9,17 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import INDEX32
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._rules import host_value, normalized_axis, shape_from_sizes, with_rank
+from asyncgraph.ops._rules import (
+    host_entries,
+    normalized_axis,
+    shape_from_sizes,
+    sizes_spec,
+    with_rank,
+)
 from asyncgraph.ops._single import single_value, unwrapped
 from asyncgraph.shapes import MAX_RANK, Dim, Shape, element_count, format_shape, is_known
 from asyncgraph.values import Value
@@ -51,10 +58,41 @@ def _shape_spec(input: TensorSpec, *, out_type: DType) -> TensorSpec | Shape:
     return (None if input.shape is None else len(input.shape),)
 
 
-@op("Shape", "input: T -> output: out_type", out_type=INDEX32, shape=_shape_spec, cost=0)
+def _known_sizes(input: TensorSpec, *, out_type: DType) -> TensorSpec:
+    return sizes_spec(input.shape, out_type)
+
+
+@op(
+    "Shape",
+    "input: T -> output: out_type",
+    out_type=INDEX32,
+    shape=_shape_spec,
+    refined=_known_sizes,
+    cost=0,
+)
 def shape(input: Value, *, out_type: DType) -> Value:
     """The sizes of `input`, as a vector."""
     return np.array(input.shape, out_type.dtype)
+
+
+def _shape_specs(input: list[TensorSpec], *, out_type: DType) -> list[TensorSpec | Shape]:
+    return [_shape_spec(each, out_type=out_type) for each in input]
+
+
+def _known_sizes_of_each(input: list[TensorSpec], *, out_type: DType) -> list[TensorSpec]:
+    return [sizes_spec(each.shape, out_type) for each in input]
+
+
+@op(
+    "ShapeN",
+    "input: N * T -> output: N * out_type",
+    out_type=INDEX32,
+    shape=_shape_specs,
+    refined=_known_sizes_of_each,
+    cost=0,
+)
+def _shape_of_each(input: list[Value], *, out_type: DType) -> list[Value]:
+    return [np.array(each.shape, out_type.dtype) for each in input]
 
 
 def _size_spec(input: TensorSpec, *, out_type: DType) -> TensorSpec | Shape:
@@ -104,6 +142,18 @@ def _reshape_shape(tensor: TensorSpec, shape: TensorSpec) -> Shape:
     return dims
 
 
+def _partly_reshaped(tensor: TensorSpec, shape: TensorSpec) -> Shape:
+    """Where only one of the new sizes is unknown, the number of elements may show it."""
+    plain = _reshape_shape(tensor, shape)
+    if plain is None or shape.value is not None:
+        return plain
+    dims = [None if size is None or size < 0 else size for size in host_entries(shape) or plain]
+    count, rest = element_count(tensor.shape), math.prod(size for size in dims if size is not None)
+    if dims.count(None) == 1 and count is not None and rest and count % rest == 0:
+        dims[dims.index(None)] = count // rest
+    return tuple(dims)
+
+
 def _reshape_inline(tensor: TensorSpec, shape: TensorSpec) -> str | None:
     has_no_zero = shape.value is not None and shape.value.all()
     return "{tensor}.reshape({shape})" if has_no_zero else None
@@ -114,8 +164,10 @@ def _reshape_inline(tensor: TensorSpec, shape: TensorSpec) -> str | None:
     "tensor: T, host shape: Tshape -> output: T",
     Tshape=INDEX32,
     shape=_reshape_shape,
+    refined=_partly_reshaped,
     cost=_RESHAPE_COST,
     inline=_reshape_inline,
+    elements=Elements.MOVED,
 )
 def reshape(tensor: Value, shape: list[int] | int) -> Value:
     """The elements of `tensor` in a new shape, in which one size may be -1 for "the rest"."""
@@ -141,6 +193,7 @@ def _expand_dims_shape(input: TensorSpec, dim: TensorSpec) -> Shape:
     Tdim=INDEX32,
     shape=_expand_dims_shape,
     cost=0,
+    elements=Elements.MOVED,
 )
 def expand_dims(input: Value, dim: Any) -> Value:
     """`input` with a new axis of size 1, which is axis `dim` of the result."""
@@ -161,7 +214,7 @@ def _squeeze_shape(input: TensorSpec, *, squeeze_dims: tuple[int, ...]) -> Shape
     return tuple(size for axis, size in enumerate(input.shape) if axis not in axes)
 
 
-@op("Squeeze", "input: T -> output: T", shape=_squeeze_shape, cost=0)
+@op("Squeeze", "input: T -> output: T", shape=_squeeze_shape, cost=0, elements=Elements.MOVED)
 def squeeze(input: Value, *, squeeze_dims: tuple[int, ...] = ()) -> Value:
     """`input` without its axes of size 1: those in `squeeze_dims`, or by default all of them."""
     if len(squeeze_dims) > 1:  # NumPy refuses an axis that is named twice.
@@ -176,9 +229,11 @@ def _transpose_shape(x: TensorSpec, perm: TensorSpec) -> Shape:
     dims = x.shape if length is None else with_rank(x, length, "x")
     if dims is None:
         return None
-    order = host_value(perm)
+    order = host_entries(perm)
     if order is None:
         return dims if len(set(dims)) == 1 else (None,) * len(dims)
+    if None in order:
+        return tuple(None if at is None else dims[normalized_axis(at, len(dims))] for at in order)
     if len({normalized_axis(axis, len(dims)) for axis in order}) != len(dims):
         raise InvalidArgumentError(f"needs each axis once in 'perm', not {order}")
     return tuple(dims[axis] for axis in order)
@@ -191,6 +246,7 @@ def _transpose_shape(x: TensorSpec, perm: TensorSpec) -> Shape:
     shape=_transpose_shape,
     cost=0,
     inline="{x}.transpose({perm})",
+    elements=Elements.MOVED,
 )
 def transpose(x: Value, perm: list[int]) -> Value:
     """`x` with its axes reordered: axis `i` of the result is axis `perm[i]` of `x`."""
@@ -218,6 +274,7 @@ def _broadcast_to_shape(input: TensorSpec, shape: TensorSpec) -> Shape:
     "input: T, host shape: Tidx -> output: T",
     Tidx=INDEX32,
     shape=_broadcast_to_shape,
+    elements=Elements.MOVED,
 )
 def broadcast_to(input: Value, shape: list[int]) -> Value:
     """`input` repeated along new leading axes and axes of size 1, until it has this `shape`."""

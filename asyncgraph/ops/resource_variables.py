@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError, NotFoundError
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.signature import INDEX, INDEX32, NUMBER
-from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA, scalar, unwrapped, wrong_dtype, wrong_kind
+from asyncgraph.ops._rules import held_shapes, sizes_spec
 from asyncgraph.ops.slicing import gathered, gathered_shape
 from asyncgraph.ops.variables import Variable, require_assignable
 from asyncgraph.shapes import Shape
@@ -63,7 +65,18 @@ def _assigned_cell_of(handle: Handle, dtype: DType | None = None) -> Variable:
     return cell
 
 
-@op("VarHandleOp", "-> resource: resource", shape=scalar, cost=0, stateful=True)
+def _declared_variable(*, shape: ShapeAttr) -> TensorSpec:
+    return TensorSpec(dtypes.resource, (), content=Content((shape.dims,)))
+
+
+@op(
+    "VarHandleOp",
+    "-> resource: resource",
+    shape=scalar,
+    cost=0,
+    stateful=True,
+    refined=_declared_variable,
+)
 def var_handle_op(
     *,
     dtype: DType,
@@ -84,7 +97,18 @@ def var_handle_op(
     )
 
 
-@op("ReadVariableOp", "resource: resource -> value: dtype", shape=None, cost=0, stateful=True)
+def _value_shape(resource: TensorSpec) -> Shape:
+    return held_shapes(resource)[0]
+
+
+@op(
+    "ReadVariableOp",
+    "resource: resource -> value: dtype",
+    shape=None,
+    cost=0,
+    stateful=True,
+    refined=_value_shape,
+)
 def read_variable_op(resource: Handle, *, dtype: DType) -> Value:
     """The variable's value, which later assignments leave as it is."""
     return _cell_of(resource, dtype).read()
@@ -138,6 +162,10 @@ def _vector(input: TensorSpec) -> Shape:
     return (None,)
 
 
+def _known_sizes(input: TensorSpec, *, out_type: DType) -> TensorSpec:
+    return sizes_spec(_value_shape(input), out_type)
+
+
 @op(
     "VariableShape",
     "input: resource -> output: out_type",
@@ -146,6 +174,7 @@ def _vector(input: TensorSpec) -> Shape:
     cost=0,
     sized_by_data=True,
     stateful=True,
+    refined=_known_sizes,
 )
 def variable_shape(input: Handle, *, out_type: DType) -> Value:
     """The shape of the variable's value."""
@@ -158,6 +187,11 @@ def _gather_shape(resource: TensorSpec, indices: TensorSpec, *, batch_dims: int)
     return None
 
 
+def _slices_shape(resource: TensorSpec, indices: TensorSpec, *, batch_dims: int) -> Shape:
+    params = TensorSpec(None, _value_shape(resource))
+    return gathered_shape(params, indices, axis=batch_dims, batch_dims=batch_dims)
+
+
 @op(
     "ResourceGather",
     "resource: resource, indices: Tindices -> output: dtype",
@@ -166,6 +200,7 @@ def _gather_shape(resource: TensorSpec, indices: TensorSpec, *, batch_dims: int)
     shape=_gather_shape,
     sized_by_data=True,
     stateful=True,
+    refined=_slices_shape,
 )
 def resource_gather(
     resource: Handle,

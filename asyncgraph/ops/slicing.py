@@ -11,10 +11,17 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import INDEX, INDEX32, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._rules import host_value, normalized_axis, with_rank, with_rank_at_least
+from asyncgraph.ops._rules import (
+    host_entries,
+    host_value,
+    normalized_axis,
+    with_rank,
+    with_rank_at_least,
+)
 from asyncgraph.shapes import MAX_RANK, Dim, Shape, compatible, element_count, merge_shapes
 from asyncgraph.values import Value
 
@@ -57,7 +64,8 @@ def _slice_shape(input: TensorSpec, begin: TensorSpec, size: TensorSpec) -> Shap
     if dims is None:
         return None
     unknown = [None] * len(dims)
-    return tuple(map(_sliced_size, dims, host_value(begin) or unknown, host_value(size) or unknown))
+    starts, counts = host_entries(begin) or unknown, host_entries(size) or unknown
+    return tuple(map(_sliced_size, dims, starts, counts))
 
 
 @op(
@@ -66,6 +74,7 @@ def _slice_shape(input: TensorSpec, begin: TensorSpec, size: TensorSpec) -> Shap
     Index=INDEX,
     shape=_slice_shape,
     cost=0,
+    elements=Elements.MOVED,
 )
 def slice(input: Value, begin: list[int], size: list[int]) -> Value:
     """The block of `input` that starts at `begin` and has this `size`; -1 reaches to the end."""
@@ -114,12 +123,12 @@ def _strided_index(
 def _index_so_far(
     begin: TensorSpec, end: TensorSpec, strides: TensorSpec, masks: _Masks
 ) -> _Index | None:
-    """The index with harmless stand-ins for unknown vectors, if its length is known."""
+    """The index with harmless stand-ins for unknown entries, if its length is known."""
     length = _common_length(_MAX_STRIDED_ENTRIES, begin=begin, end=end, strides=strides)
     if length is None:
         return None
     starts, stops, steps = (
-        tuple(host_value(spec) or [stand_in] * length)
+        tuple(stand_in if each is None else each for each in host_entries(spec) or [None] * length)
         for spec, stand_in in ((begin, 0), (end, 0), (strides, 1))
     )
     return _strided_index(starts, stops, steps, *masks)
@@ -132,6 +141,12 @@ def _one_entry_per_axis(index: _Index, rank: int) -> _Index:
         raise InvalidArgumentError(f"has {used} indices for a tensor of rank {rank}")
     gap = index.index(...) if ... in index else len(index)
     return (*index[:gap], *[_WHOLE] * (rank - used), *index[gap + 1 :])
+
+
+def _is_entry_known(vector: TensorSpec, place: int) -> bool:
+    if vector.partial is None:
+        return vector.value is not None
+    return not vector.partial.is_unknown[place]
 
 
 def _strided_slice_shape(
@@ -151,19 +166,23 @@ def _strided_slice_shape(
     if input.shape is None or index is None:
         return None
 
-    def has_no_stand_in(span: _Span) -> bool:
+    entries = _one_entry_per_axis(index, len(input.shape))
+
+    def has_no_stand_in(span: _Span, place: int) -> bool:
+        if ... in index and place > index.index(...):
+            place -= len(entries) - len(index)
         parts = ((span.start, begin), (span.stop, end), (span.step, strides))
-        return all(part is None or spec.value is not None for part, spec in parts)
+        return all(part is None or _is_entry_known(spec, place) for part, spec in parts)
 
     dims: list[Dim] = []
     sizes = iter(input.shape)
-    for entry in _one_entry_per_axis(index, len(input.shape)):
+    for place, entry in enumerate(entries):
         size = 1 if entry is None else next(sizes)
         if isinstance(entry, int):
             if size is not None and begin.value is not None and not -size <= entry < size:
                 raise InvalidArgumentError(f"has no index {entry} in an axis of size {size}")
         elif isinstance(entry, _Span) and size:
-            dims.append(len(range(size)[entry]) if has_no_stand_in(entry) else None)
+            dims.append(len(range(size)[entry]) if has_no_stand_in(entry, place) else None)
         else:
             dims.append(size)
     return tuple(dims)
@@ -206,6 +225,7 @@ def _strided_slice_inline(
     shape=_strided_slice_shape,
     cost=0,
     inline=_strided_slice_inline,
+    elements=Elements.MOVED,
 )
 def strided_slice(
     input: Value,
@@ -295,6 +315,7 @@ def _gather_shape(
     Taxis=INDEX,
     shape=_gather_shape,
     cost=_gather_cost,
+    elements=Elements.MOVED,
 )
 def gather(params: Value, indices: Value, axis: int, *, batch_dims: int = 0) -> Value:
     """The slices of `params` at `indices` along `axis`. The two share `batch_dims` leading axes."""
@@ -312,6 +333,7 @@ def _gather_rows_shape(params: TensorSpec, indices: TensorSpec) -> Shape:
     Tindices=INDEX,
     shape=_gather_rows_shape,
     cost=_gather_cost,
+    elements=Elements.MOVED,
 )
 def _gather_rows(params: Value, indices: Value, *, validate_indices: bool = True) -> Value:
     # As in TensorFlow, indices are checked whatever `validate_indices` says.
@@ -334,6 +356,7 @@ def _reverse_shape(tensor: TensorSpec, axis: TensorSpec) -> Shape:
     Tidx=INDEX32,
     shape=_reverse_shape,
     cost=0,
+    elements=Elements.MOVED,
 )
 def reverse(tensor: Value, axis: list[int]) -> Value:
     """`tensor` in reverse order along each axis in the vector `axis`."""

@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from asyncgraph.dtypes import DType
+from asyncgraph.dtypes import DType, resource
 from asyncgraph.errors import InvalidArgumentError, UnimplementedError
 from asyncgraph.graph.attrs import ShapeAttr
-from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.node import Node
+from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops import _elements
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA, scalar, wrong_dtype, wrong_kind
-from asyncgraph.ops._rules import with_rank, with_rank_at_least
+from asyncgraph.ops._rules import held_shapes, with_rank, with_rank_at_least
 from asyncgraph.shapes import Shape, format_shape, is_known, merge_shapes
 from asyncgraph.values import Handle, Value, read_only
 
@@ -129,12 +130,20 @@ def _new_array_shapes(size: TensorSpec) -> Shape:
     return with_rank(size, 0, "size")
 
 
+def _declared_array(
+    size: TensorSpec, *, element_shape: ShapeAttr, node: Node
+) -> list[TensorSpec | Shape]:
+    store = None if is_known(element_shape.dims) else ("tensor array", node.name)
+    return [TensorSpec(resource, (), content=Content((element_shape.dims,), store=store)), ()]
+
+
 @op(
     "TensorArrayV3",
     "size: int32 -> handle: resource, flow: float32",
     shape=_new_array_shapes,
     cost=0,
     stateful=True,
+    refined=_declared_array,
 )
 def tensor_array(
     size: Value,
@@ -165,6 +174,10 @@ def _read_shape(handle: TensorSpec, index: TensorSpec, flow_in: TensorSpec) -> S
     return None
 
 
+def _element_shape(handle: TensorSpec, *others: TensorSpec) -> Shape:
+    return held_shapes(handle)[0]
+
+
 @op(
     "TensorArrayReadV3",
     "handle: resource, index: int32, flow_in: float32 -> value: dtype",
@@ -172,6 +185,7 @@ def _read_shape(handle: TensorSpec, index: TensorSpec, flow_in: TensorSpec) -> S
     cost=0,
     sized_by_data=True,
     stateful=True,
+    refined=_element_shape,
 )
 def tensor_array_read(handle: Handle, index: Value, flow_in: Value, *, dtype: DType) -> Value:
     """The element at `index`, or zeros if it was never written."""
@@ -184,12 +198,19 @@ def _write_shape(
     return with_rank(index, 0, "index")
 
 
+def _written_element(
+    handle: TensorSpec, index: TensorSpec, value: TensorSpec, flow_in: TensorSpec
+) -> list[Shape]:
+    return [value.shape]
+
+
 @op(
     "TensorArrayWriteV3",
     "handle: resource, index: int32, value: T, flow_in: float32 -> flow_out: float32",
     shape=_write_shape,
     cost=0,
     stateful=True,
+    stores=_written_element,
 )
 def tensor_array_write(
     handle: Handle, index: Value, value: Value, flow_in: Value, *, T: DType
@@ -206,6 +227,13 @@ def _gather_shape(
     return None if element_shape.dims is None else (count, *element_shape.dims)
 
 
+def _gathered_elements(
+    handle: TensorSpec, indices: TensorSpec, flow_in: TensorSpec, *, element_shape: ShapeAttr
+) -> Shape:
+    known = ShapeAttr(merge_shapes(_element_shape(handle), element_shape.dims))
+    return _gather_shape(handle, indices, flow_in, element_shape=known)
+
+
 @op(
     "TensorArrayGatherV3",
     "handle: resource, indices: int32, flow_in: float32 -> value: dtype",
@@ -214,6 +242,7 @@ def _gather_shape(
     cost=_elements.stacking_cost,
     sized_by_data=True,
     stateful=True,
+    refined=_gathered_elements,
 )
 def tensor_array_gather(
     handle: Handle,
@@ -246,6 +275,12 @@ def _scatter_cost(handle: TensorSpec, indices: TensorSpec, *others: TensorSpec) 
     return _elements.cutting_cost(indices)
 
 
+def _written_rows(
+    handle: TensorSpec, indices: TensorSpec, value: TensorSpec, flow_in: TensorSpec
+) -> list[Shape]:
+    return [_elements.row_shape(value.shape)]
+
+
 @op(
     "TensorArrayScatterV3",
     "handle: resource, indices: int32, value: T, flow_in: float32 -> flow_out: float32",
@@ -253,6 +288,7 @@ def _scatter_cost(handle: TensorSpec, indices: TensorSpec, *others: TensorSpec) 
     shape=_scatter_shape,
     cost=_scatter_cost,
     stateful=True,
+    stores=_written_rows,
 )
 def tensor_array_scatter(
     handle: Handle, indices: Value, value: Value, flow_in: Value, *, T: DType
@@ -269,6 +305,13 @@ def _concat_shapes(
     return [None if row is None else (None, *row), (None,)]
 
 
+def _joined_elements(
+    handle: TensorSpec, flow_in: TensorSpec, *, element_shape_except0: ShapeAttr
+) -> list[Shape]:
+    row = merge_shapes(_elements.row_shape(_element_shape(handle)), element_shape_except0.dims)
+    return _concat_shapes(handle, flow_in, element_shape_except0=ShapeAttr(row))
+
+
 @op(
     "TensorArrayConcatV3",
     "handle: resource, flow_in: float32 -> value: dtype, lengths: int64",
@@ -276,6 +319,7 @@ def _concat_shapes(
     shape=_concat_shapes,
     sized_by_data=True,
     stateful=True,
+    refined=_joined_elements,
 )
 def tensor_array_concat(
     handle: Handle, flow_in: Value, *, dtype: DType, element_shape_except0: ShapeAttr = _ANY_SHAPE
@@ -305,6 +349,12 @@ def _split_cost(
     return _elements.cutting_cost(lengths)
 
 
+def _written_pieces(
+    handle: TensorSpec, value: TensorSpec, lengths: TensorSpec, flow_in: TensorSpec
+) -> list[Shape]:
+    return [_elements.any_number_of_rows(value.shape)]
+
+
 @op(
     "TensorArraySplitV3",
     "handle: resource, value: T, lengths: int64, flow_in: float32 -> flow_out: float32",
@@ -312,6 +362,7 @@ def _split_cost(
     shape=_split_shape,
     cost=_split_cost,
     stateful=True,
+    stores=_written_pieces,
 )
 def tensor_array_split(
     handle: Handle, value: Value, lengths: Value, flow_in: Value, *, T: DType

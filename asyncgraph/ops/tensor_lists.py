@@ -10,14 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from asyncgraph.dtypes import DType
+from asyncgraph.dtypes import DType, variant
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import INDEX, INDEX32
-from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops import _elements
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA, scalar, wrong_dtype, wrong_kind
-from asyncgraph.ops._rules import host_value, with_rank, with_rank_at_least
+from asyncgraph.ops._rules import (
+    held_shapes,
+    host_entries,
+    sizes_spec,
+    with_rank,
+    with_rank_at_least,
+)
 from asyncgraph.ops._sparse_vector import SparseVector
 from asyncgraph.shapes import MAX_RANK, Dim, Shape, as_shape, is_known, merge_shapes
 from asyncgraph.values import Handle, Value, is_same, read_only
@@ -143,8 +149,26 @@ def _check_shape_argument(element_shape: TensorSpec) -> None:
 def _declared_shape(element_shape: TensorSpec) -> Shape:
     """What a `host` argument says of the shape of the elements."""
     _check_shape_argument(element_shape)
-    sizes = host_value(element_shape)
+    sizes = host_entries(element_shape)
     return None if sizes is None else _decoded(sizes)
+
+
+def _new_list(element_shape: TensorSpec, *others: TensorSpec) -> TensorSpec:
+    return TensorSpec(variant, (), content=Content((_declared_shape(element_shape),)))
+
+
+def _after_writing(handle: TensorSpec, shape: Shape) -> TensorSpec:
+    content = handle.content and handle.content.after_writing((shape,))
+    return TensorSpec(variant, (), content=content)
+
+
+def _same_elements(input_handle: TensorSpec, *others: TensorSpec) -> TensorSpec:
+    return TensorSpec(variant, (), content=input_handle.content)
+
+
+def _element_shape(handle: TensorSpec, element_shape: TensorSpec) -> Shape:
+    """What the list and an op's argument together say of an element."""
+    return merge_shapes(held_shapes(handle)[0], _declared_shape(element_shape))
 
 
 def _new_list_shape(element_shape: TensorSpec, count: TensorSpec) -> Shape:
@@ -158,6 +182,7 @@ def _new_list_shape(element_shape: TensorSpec, count: TensorSpec) -> Shape:
     shape_type=INDEX,
     shape=_new_list_shape,
     cost=0,
+    refined=_new_list,
 )
 def empty_tensor_list(
     element_shape: Any, max_num_elements: Value, *, element_dtype: DType
@@ -172,6 +197,7 @@ def empty_tensor_list(
     shape_type=INDEX,
     shape=_new_list_shape,
     cost=0,
+    refined=_new_list,
 )
 def tensor_list_reserve(
     element_shape: Any, num_elements: Value, *, element_dtype: DType
@@ -193,6 +219,10 @@ def _cost_per_row(tensor: TensorSpec, *others: TensorSpec) -> float:
     return _elements.cutting_cost(tensor)
 
 
+def _list_of_rows(tensor: TensorSpec, element_shape: TensorSpec) -> TensorSpec:
+    return _after_writing(_new_list(element_shape), _elements.row_shape(tensor.shape))
+
+
 @op(
     "TensorListFromTensor",
     "tensor: element_dtype, host element_shape: shape_type -> output_handle: variant",
@@ -200,6 +230,7 @@ def _cost_per_row(tensor: TensorSpec, *others: TensorSpec) -> float:
     shape_type=INDEX,
     shape=_from_tensor_shape,
     cost=_cost_per_row,
+    refined=_list_of_rows,
 )
 def tensor_list_from_tensor(
     tensor: Value, element_shape: Any, *, element_dtype: DType
@@ -209,11 +240,16 @@ def tensor_list_from_tensor(
     return TensorList(elements, element_dtype, _decoded(element_shape))
 
 
+def _after_push(input_handle: TensorSpec, tensor: TensorSpec) -> TensorSpec:
+    return _after_writing(input_handle, tensor.shape)
+
+
 @op(
     "TensorListPushBack",
     "input_handle: variant, tensor: element_dtype -> output_handle: variant",
     shape=scalar,
     cost=0,
+    refined=_after_push,
 )
 def tensor_list_push_back(
     input_handle: Handle, tensor: Value, *, element_dtype: DType
@@ -231,12 +267,17 @@ def _pop_back_shapes(input_handle: TensorSpec, element_shape: TensorSpec) -> lis
     return [(), None]
 
 
+def _after_pop(input_handle: TensorSpec, element_shape: TensorSpec) -> list[TensorSpec | Shape]:
+    return [_same_elements(input_handle), _element_shape(input_handle, element_shape)]
+
+
 @op(
     "TensorListPopBack",
     "input_handle: variant, element_shape: int32 -> output_handle: variant, tensor: element_dtype",
     shape=_pop_back_shapes,
     cost=0,
     sized_by_data=True,
+    refined=_after_pop,
 )
 def tensor_list_pop_back(
     input_handle: Handle, element_shape: Value, *, element_dtype: DType
@@ -260,6 +301,10 @@ def _get_item_shape(
     return None
 
 
+def _item_shape(input_handle: TensorSpec, index: TensorSpec, element_shape: TensorSpec) -> Shape:
+    return _element_shape(input_handle, element_shape)
+
+
 @op(
     "TensorListGetItem",
     "input_handle: variant, index: int32, element_shape: Tshape -> item: element_dtype",
@@ -267,6 +312,7 @@ def _get_item_shape(
     shape=_get_item_shape,
     cost=0,
     sized_by_data=True,
+    refined=_item_shape,
 )
 def tensor_list_get_item(
     input_handle: Handle, index: Value, element_shape: Value, *, element_dtype: DType
@@ -285,11 +331,16 @@ def _set_item_shape(input_handle: TensorSpec, index: TensorSpec, item: TensorSpe
     return with_rank(index, 0, "index")
 
 
+def _after_setting(input_handle: TensorSpec, index: TensorSpec, item: TensorSpec) -> TensorSpec:
+    return _after_writing(input_handle, item.shape)
+
+
 @op(
     "TensorListSetItem",
     "input_handle: variant, index: int32, item: element_dtype -> output_handle: variant",
     shape=_set_item_shape,
     cost=0,
+    refined=_after_setting,
 )
 def tensor_list_set_item(
     input_handle: Handle,
@@ -306,8 +357,8 @@ def tensor_list_set_item(
     return source.with_element(position, item)
 
 
-def _stacked_shape(count: Dim, element_shape: TensorSpec) -> Shape:
-    shape = _declared_shape(element_shape)
+def _stacked_shape(count: Dim, handle: TensorSpec, element_shape: TensorSpec) -> Shape:
+    shape = _element_shape(handle, element_shape)
     return None if shape is None else (count, *shape)
 
 
@@ -319,7 +370,7 @@ def _stacked(source: TensorList, elements: list[Value | None], element_shape: An
 def _stack_shape(
     input_handle: TensorSpec, element_shape: TensorSpec, *, num_elements: int
 ) -> Shape:
-    return _stacked_shape(None if num_elements < 0 else num_elements, element_shape)
+    return _stacked_shape(None if num_elements < 0 else num_elements, input_handle, element_shape)
 
 
 @op(
@@ -343,7 +394,7 @@ def tensor_list_stack(
 def _gather_shape(
     input_handle: TensorSpec, indices: TensorSpec, element_shape: TensorSpec
 ) -> Shape:
-    return _stacked_shape(_elements.vector_length(indices, "indices"), element_shape)
+    return _stacked_shape(_elements.vector_length(indices, "indices"), input_handle, element_shape)
 
 
 @op(
@@ -368,12 +419,19 @@ def tensor_list_length(input_handle: Handle) -> Value:
     return np.int32(_opened(input_handle).elements.length)
 
 
+def _declared_sizes(input_handle: TensorSpec, *, shape_type: DType) -> TensorSpec | Shape:
+    # An unknown size stays unknown, as the list may have been given one when it was made.
+    shape = input_handle.content.declared[0] if input_handle.content else None
+    return None if shape is None else sizes_spec(shape, shape_type)
+
+
 @op(
     "TensorListElementShape",
     "input_handle: variant -> element_shape: shape_type",
     shape_type=INDEX,
     shape=None,
     cost=0,
+    refined=_declared_sizes,
 )
 def tensor_list_element_shape(input_handle: Handle, *, shape_type: DType) -> Value:
     """The `element_shape` that the list was made with."""
@@ -392,6 +450,7 @@ def _resize_shape(input_handle: TensorSpec, size: TensorSpec) -> Shape:
     "input_handle: variant, size: int32 -> output_handle: variant",
     shape=_resize_shape,
     cost=0,
+    refined=_same_elements,
 )
 def tensor_list_resize(input_handle: Handle, size: Value) -> TensorList:
     """The list cut short, or extended with unwritten elements."""
@@ -412,6 +471,12 @@ def _scatter_cost(*inputs: TensorSpec) -> float:
     return 4 * _elements.cutting_cost(inputs[1])
 
 
+def _scattered_list(
+    tensor: TensorSpec, indices: TensorSpec, element_shape: TensorSpec, num_elements: TensorSpec
+) -> TensorSpec:
+    return _list_of_rows(tensor, element_shape)
+
+
 @op(
     "TensorListScatterV2",
     "tensor: element_dtype, indices: int32, host element_shape: shape_type, num_elements: int32"
@@ -420,6 +485,7 @@ def _scatter_cost(*inputs: TensorSpec) -> float:
     shape_type=INDEX,
     shape=_scatter_shape,
     cost=_scatter_cost,
+    refined=_scattered_list,
 )
 def tensor_list_scatter(
     tensor: Value, indices: Value, element_shape: Any, num_elements: Value, *, element_dtype: DType
@@ -438,12 +504,17 @@ def _scatter_into_shape(input_handle: TensorSpec, tensor: TensorSpec, indices: T
     return ()
 
 
+def _after_scatter(input_handle: TensorSpec, tensor: TensorSpec, indices: TensorSpec) -> TensorSpec:
+    return _after_writing(input_handle, _elements.row_shape(tensor.shape))
+
+
 @op(
     "TensorListScatterIntoExistingList",
     "input_handle: variant, tensor: element_dtype, indices: int32 -> output_handle: variant",
     element_dtype=DATA,
     shape=_scatter_into_shape,
     cost=_scatter_cost,
+    refined=_after_scatter,
 )
 def tensor_list_scatter_into_existing_list(
     input_handle: Handle, tensor: Value, indices: Value, *, element_dtype: DType
@@ -455,8 +526,13 @@ def tensor_list_scatter_into_existing_list(
 def _concat_shapes(
     input_handle: TensorSpec, element_shape: TensorSpec, leading_dims: TensorSpec
 ) -> list[Shape]:
-    row = _elements.row_shape(_declared_shape(element_shape))
-    return [None if row is None else (None, *row), (None,)]
+    return [_elements.any_number_of_rows(_declared_shape(element_shape)), (None,)]
+
+
+def _joined_elements(
+    input_handle: TensorSpec, element_shape: TensorSpec, leading_dims: TensorSpec
+) -> list[Shape]:
+    return [_elements.any_number_of_rows(_element_shape(input_handle, element_shape)), (None,)]
 
 
 @op(
@@ -467,6 +543,7 @@ def _concat_shapes(
     shape_type=INDEX,
     shape=_concat_shapes,
     sized_by_data=True,
+    refined=_joined_elements,
 )
 def tensor_list_concat(
     input_handle: Handle, element_shape: Any, leading_dims: Value, *, element_dtype: DType
@@ -512,6 +589,12 @@ def _split_cost(tensor: TensorSpec, element_shape: TensorSpec, lengths: TensorSp
     return _elements.cutting_cost(lengths)
 
 
+def _list_of_pieces(
+    tensor: TensorSpec, element_shape: TensorSpec, lengths: TensorSpec
+) -> TensorSpec:
+    return _after_writing(_new_list(element_shape), _elements.any_number_of_rows(tensor.shape))
+
+
 @op(
     "TensorListSplit",
     "tensor: element_dtype, host element_shape: shape_type, lengths: int64"
@@ -520,6 +603,7 @@ def _split_cost(tensor: TensorSpec, element_shape: TensorSpec, lengths: TensorSp
     shape_type=INDEX,
     shape=_split_shape,
     cost=_split_cost,
+    refined=_list_of_pieces,
 )
 def tensor_list_split(
     tensor: Value, element_shape: Any, lengths: Value, *, element_dtype: DType

@@ -5,6 +5,7 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType, as_dtype
 from asyncgraph.errors import UnimplementedError
+from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, SIGNED, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
@@ -50,13 +51,13 @@ _FRACTION_BITS = {
 }
 
 
-@op("Neg", _UNARY, T=_INEXACT | SIGNED, shape=same_shape, inline="-{x}")
+@op("Neg", _UNARY, T=_INEXACT | SIGNED, shape=same_shape, inline="-{x}", elements=Elements.MAPPED)
 def neg(x: Value) -> Value:
     """`-x`."""
     return -x
 
 
-@op("Abs", _UNARY, T=FLOAT | SIGNED, shape=same_shape, inline="abs({x})")
+@op("Abs", _UNARY, T=FLOAT | SIGNED, shape=same_shape, inline="abs({x})", elements=Elements.MAPPED)
 def abs(x: Value) -> Value:
     """`x` without its sign. The lowest integer wraps around to itself."""
     return np.abs(x)
@@ -68,7 +69,7 @@ def sign(x: Value) -> Value:
     return np.sign(x)
 
 
-@op("Square", _UNARY, T=NUMBER, shape=same_shape, inline="{x} * {x}")
+@op("Square", _UNARY, T=NUMBER, shape=same_shape, inline="{x} * {x}", elements=Elements.MAPPED)
 def square(x: Value) -> Value:
     """`x * x`."""
     return x * x
@@ -133,19 +134,25 @@ def cos(x: Value) -> Value:
     return np.cos(x)
 
 
-@op("Floor", _UNARY, T=FLOAT, shape=same_shape)
+@op("Floor", _UNARY, T=FLOAT, shape=same_shape, elements=Elements.MAPPED)
 def floor(x: Value) -> Value:
     """`x` rounded down to a whole number."""
     return np.floor(x)
 
 
-@op("Ceil", _UNARY, T=FLOAT, shape=same_shape)
+@op("Ceil", _UNARY, T=FLOAT, shape=same_shape, elements=Elements.MAPPED)
 def ceil(x: Value) -> Value:
     """`x` rounded up to a whole number."""
     return np.ceil(x)
 
 
-@op("Round", _UNARY, T=FLOAT | only(dtypes.int32, dtypes.int64), shape=same_shape)
+@op(
+    "Round",
+    _UNARY,
+    T=FLOAT | only(dtypes.int32, dtypes.int64),
+    shape=same_shape,
+    elements=Elements.MAPPED,
+)
 def round(x: Value) -> Value:
     """The whole number nearest to `x`. Ties go to the even one."""
     return x if x.dtype.kind == "i" else np.rint(x)
@@ -179,7 +186,7 @@ def _cast_inline(x: TensorSpec, *, DstT: DType) -> str | None:
     return "{x}" if x.dtype is DstT else None
 
 
-@op("Cast", "x: SrcT -> y: DstT", shape=_cast_shape, inline=_cast_inline)
+@op("Cast", "x: SrcT -> y: DstT", shape=_cast_shape, inline=_cast_inline, elements=Elements.MAPPED)
 def cast(x: Value, *, DstT: DType, Truncate: bool = False) -> Value:
     """`x` as `DstT`. With `Truncate`, floats narrow by dropping bits instead of by rounding."""
     if Truncate:

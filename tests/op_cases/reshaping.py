@@ -40,6 +40,8 @@ CASES = [
     case("Squeeze", sample((1, 0, 1, 1), "uint8"), squeeze_dims=[0, 2, -4]),
     case("Squeeze", MATRIX, squeeze_dims=[0], expect=InvalidArgumentError),
     case("Squeeze", [[1]], squeeze_dims=[2], expect=InvalidArgumentError),
+    case("ShapeN", [MATRIX, 7], expect=([2, 3], np.int32([]))),
+    case("ShapeN", [sample((2, 0), "string")], out_type="int64", expect=(np.int64([2, 0]),)),
     case("Transpose", MATRIX, [1, 0], expect=[[1, 4], [2, 5], [3, 6]]),
     case("Transpose", sample((2, 3, 4), "complex128"), np.int64([2, 0, 1])),
     case("Transpose", sample((2, 1, 3, 2), "string"), [-1, 0, -2, 1]),
