@@ -1,7 +1,9 @@
 """Turning a function's body into ordinary nodes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 from asyncgraph.errors import InvalidArgumentError
@@ -11,6 +13,8 @@ from asyncgraph.graph.function import Function
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.graph.spec import TensorSpec
+
+_EDGES_PER_NODE = 8  # So many take about the time and memory of one more node.
 
 
 class Body(NamedTuple):
@@ -25,8 +29,12 @@ def instantiate(
     arguments: Sequence[Port],
     library: Mapping[str, Function],
     rename: Callable[[str], str],
+    take_room: Callable[[int], None],
 ) -> Body:
-    """A copy of the body that reads `arguments`, with the function's attributes filled in."""
+    """A copy of the body that reads `arguments`, with the function's attributes filled in.
+
+    `take_room` is told how many nodes' worth each step adds, and may raise to end a huge copy.
+    """
     if len(arguments) != len(function.arguments):
         raise InvalidArgumentError(
             f"gives {len(arguments)} arguments to {function.name!r}, "
@@ -36,6 +44,7 @@ def instantiate(
     tensors = {name: [port] for name, port in zip(function.arguments, arguments, strict=True)}
     names = {name: port.node for name, port in zip(function.arguments, arguments, strict=True)}
     copies = []
+    unsupported = set()
     for node, reads in function.body:
         names[node.name] = rename(node.name)
         filled = {key: _filled_in(value, attrs) for key, value in node.attrs.items()}
@@ -45,10 +54,18 @@ def instantiate(
             )
         copy = replace(node, name=names[node.name], attrs=filled)
         copies.append(copy)
-        for index, output in enumerate(_output_names(copy, len(reads), library)):
+        outputs: Sequence[str] = ()
+        if node.op in OPS or node.op in library:
+            outputs = _output_names(copy, len(reads), library)
+        else:
+            unsupported.add(node.name)
+        take_room(1 + (len(reads) + len(node.control_inputs) + len(outputs)) // _EDGES_PER_NODE)
+        for index, output in enumerate(outputs):
             ports = tensors.setdefault(f"{node.name}:{output}", [])
             tensors[f"{node.name}:{output}:{len(ports)}"] = [Port(copy.name, index)]
             ports.append(Port(copy.name, index))
+    if unsupported:
+        tensors |= _outputs_as_read(function, unsupported, names)
 
     try:
         nodes = [
@@ -90,6 +107,20 @@ def returns_unchanged(function: Function) -> set[int]:
         if text == argument:
             positions.add(position)
     return positions
+
+
+def _outputs_as_read(
+    function: Function, unsupported: Set[str], names: Mapping[str, str]
+) -> dict[str, list[Port]]:
+    """Nothing says how the outputs of an unsupported op are numbered, so any numbering will do."""
+    tensors: dict[str, list[Port]] = {}
+    counts: Counter[str] = Counter()
+    for text in chain(*(reads for _, reads in function.body), function.returns.values()):
+        producer, colon, _ = text.partition(":")
+        if colon and producer in unsupported and text not in tensors:
+            tensors[text] = [Port(names[producer], counts[producer])]
+            counts[producer] += 1
+    return tensors
 
 
 def _filled_in(value: Any, attrs: Mapping[str, Any]) -> Any:

@@ -34,6 +34,7 @@ from asyncgraph.passes._bodies import instantiate, returns_unchanged
 from asyncgraph.passes._rewrite import Names, Redirects
 
 MAX_INLINED_NODES = 1_000_000  # A few functions that each call the next twice would pass any bound.
+MAX_FOLLOWED_DEPTH = 100  # of calls within calls, each of which lengthens the names inside it
 
 
 def inline_functions(graph: Graph) -> Graph:
@@ -41,30 +42,48 @@ def inline_functions(graph: Graph) -> Graph:
 
     A call's name passes to a node that waits for all of it, and its readers are reconnected.
     """
-
-    def is_call(node: Node) -> bool:
-        return OPS[node.op].role is Role.CALL if node.op in OPS else node.op in graph.functions
-
-    if not any(map(is_call, graph.nodes.values())):
+    if not any(_is_call(node, graph) for node in graph.nodes.values()):
         return graph
     require_supported_ops(graph.nodes.values(), graph.functions)
+    return _inlined(graph, is_strict=True)[0]
+
+
+def inline_where_possible(graph: Graph) -> tuple[Graph, dict[Port, Port]]:
+    """For analysis: unsupported ops stay as they are, and so does a call that cannot be inlined.
+
+    Also gives the tensor that took the place of each result of a call.
+    """
+    if not any(_is_call(node, graph) for node in graph.nodes.values()):
+        return graph, {}
+    return _inlined(graph, is_strict=False)
+
+
+def _is_call(node: Node, graph: Graph) -> bool:
+    return OPS[node.op].role is Role.CALL if node.op in OPS else node.op in graph.functions
+
+
+def _inlined(graph: Graph, *, is_strict: bool) -> tuple[Graph, dict[Port, Port]]:
     names, redirects = Names(graph.nodes), Redirects()
     nodes: list[Node] = []
+    room = MAX_INLINED_NODES
     waiting: list[tuple[Node, frozenset[str]]] = [(n, frozenset()) for n in graph.nodes.values()]
     for node, callers in waiting:  # grows by the nodes of each function
-        if not is_call(node):
+        is_followed = is_strict or (room >= 0 and len(callers) < MAX_FOLLOWED_DEPTH)
+        if not (is_followed and _is_call(node, graph)):
             nodes.append(node)
             continue
-        expansion = _Expansion(node, graph.functions, names, callers)
+        expansion = _Expansion(node, graph.functions, names, callers, room)
         try:
             results = expansion.expand()
-            if len(waiting) - len(graph.nodes) > MAX_INLINED_NODES:
-                raise ResourceExhaustedError(f"expands to over {MAX_INLINED_NODES:,} nodes")
         except GraphError as error:
-            raise blame(node, error) from None
-        redirects.tensors.update((Port(node.name, i), port) for i, port in enumerate(results))
-        waiting += expansion.nodes
-    return graph.with_nodes(map(redirects.apply, nodes))
+            if is_strict:
+                raise blame(node, error) from None
+            nodes.append(node)
+        else:
+            redirects.tensors.update((Port(node.name, i), port) for i, port in enumerate(results))
+            waiting += expansion.nodes
+        room = expansion.room  # A failed attempt counts too, as it took as long.
+    return graph.with_nodes(map(redirects.apply, nodes)), redirects.tensors
 
 
 class _Outcome(NamedTuple):
@@ -76,8 +95,14 @@ class _Expansion:
     """The nodes that take the place of one call, each with the functions that it is inside."""
 
     def __init__(
-        self, call: Node, functions: Mapping[str, Function], names: Names, callers: frozenset[str]
+        self,
+        call: Node,
+        functions: Mapping[str, Function],
+        names: Names,
+        callers: frozenset[str],
+        room: int,
     ) -> None:
+        self.room = room  # for further nodes
         self.nodes: list[tuple[Node, frozenset[str]]] = []
         self._call = call
         self._functions = functions
@@ -191,11 +216,13 @@ class _Expansion:
             arguments,
             self._functions,
             lambda n: self._names.claim(f"{prefix}/{n}"),
+            self._take_room,
         )
+        callers = self._callers | {function.name}
         for node in body.nodes:
             controls = node.control_inputs if node.inputs else (*node.control_inputs, pivot.node)
             node = replace(node, control_inputs=controls, device=node.device or self._call.device)
-            self.nodes.append((node, self._callers | {function.name}))
+            self.nodes.append((node, callers))
         done = self._add("done", "Identity", pivot, after=body.effects)
         return _Outcome(
             [self._add("result", "Identity", p, after=[done.node]) for p in body.results], done
@@ -217,9 +244,15 @@ class _Expansion:
     def _add(
         self, hint: str, op: str, *inputs: Port, after: Sequence[str] = (), **attrs: Any
     ) -> Port:
+        self._take_room(1)
         node = Node(self._claim(hint), op, inputs, tuple(after), attrs, self._call.device)
         self.nodes.append((node, self._callers))
         return Port(node.name)
+
+    def _take_room(self, count: int) -> None:
+        self.room -= count
+        if self.room < 0:
+            raise ResourceExhaustedError(f"expands to over {MAX_INLINED_NODES:,} nodes")
 
     def _claim(self, hint: str) -> str:
         return self._names.claim(f"{self._call.name}/{hint}")
