@@ -1,0 +1,139 @@
+"""The values of small tensors, worked out ahead of a run by the ops' own kernels.
+
+A value may be known only in part. The kernel then runs on stand-ins for the unknown elements, and
+the op's `elements` says how to tell which results they spoil.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from asyncgraph.graph.binding import BoundNode
+from asyncgraph.graph.registry import Elements
+from asyncgraph.graph.spec import PartialValue, TensorSpec
+from asyncgraph.shapes import MAX_RANK, element_count
+
+MAX_ELEMENTS = 4096  # of one node's results together
+MAX_TOTAL_ELEMENTS = 1 << 22
+MAX_COST = 1e6  # nanoseconds, as estimated
+MAX_TOTAL_COST = 1e9
+_MAX_PARTIAL_ELEMENTS = 2 * MAX_RANK  # enough for any tensor's paddings
+
+
+class Evaluator:
+    """One graph's allowance of time and memory for values."""
+
+    def __init__(self) -> None:
+        self._elements_left = MAX_TOTAL_ELEMENTS
+        self._cost_left = MAX_TOTAL_COST
+
+    def with_values(
+        self, bound: BoundNode, inputs: Sequence[TensorSpec], outputs: tuple[TensorSpec, ...]
+    ) -> tuple[TensorSpec, ...]:
+        """`outputs`, with as much of their values as follows from `inputs` and is affordable."""
+        if not (bound.op.is_pure and any(map(_shows_elements, inputs))):
+            return outputs
+        if any(map(_shows_elements, outputs)):  # A rule has seen to it.
+            return outputs
+        is_constant = all(spec.value is not None for spec in inputs)
+        if not (is_constant or _takes_partial(bound, inputs)):
+            return outputs
+        try:
+            if not self._afford(bound, inputs, outputs):
+                return outputs
+            with np.errstate(all="ignore"):
+                if not is_constant:
+                    return tuple(map(_with_partial, outputs, _run_in_part(bound, inputs)))
+                values = _run(bound, [spec.value for spec in inputs])
+        except Exception:  # It is for a run to report, if the node ever runs.
+            return outputs
+        return tuple(map(_with_value, outputs, values))
+
+    def _afford(
+        self, bound: BoundNode, inputs: Sequence[TensorSpec], outputs: Sequence[TensorSpec]
+    ) -> bool:
+        """Take the node's cost and size out of the allowance, if they fit."""
+        if not all(map(_is_plain_array, (*inputs, *outputs))):
+            return False
+        size = sum(element_count(spec.shape) or 0 for spec in outputs)
+        if size > min(MAX_ELEMENTS, self._elements_left):
+            return False
+        cost = bound.cost(inputs, outputs)
+        if cost > min(MAX_COST, self._cost_left):
+            return False
+        self._elements_left -= size
+        self._cost_left -= cost
+        return True
+
+
+def _shows_elements(spec: TensorSpec) -> bool:
+    return spec.value is not None or spec.partial is not None
+
+
+def _is_plain_array(spec: TensorSpec) -> bool:
+    """The shape of a string or a list does not show its size, which may double at each node."""
+    is_numeric = spec.dtype is not None and spec.dtype.kind in ("bool", "int", "float", "complex")
+    return is_numeric and element_count(spec.shape) is not None
+
+
+def _takes_partial(bound: BoundNode, inputs: Sequence[TensorSpec]) -> bool:
+    if bound.op.elements is Elements.MIXED:
+        return False
+    for spec, may_be_partial in zip(inputs, _data_inputs(bound), strict=True):
+        count = element_count(spec.shape)
+        if count is None or count > _MAX_PARTIAL_ELEMENTS:
+            return False
+        if spec.value is None and not may_be_partial:
+            return False
+    return True
+
+
+def _data_inputs(bound: BoundNode) -> list[bool]:
+    """For each input, whether its elements go into the result, rather than choose what does."""
+    if bound.op.elements is Elements.MAPPED:
+        return [not arg.is_host for arg in bound.input_args]
+    moved_type = bound.op.outputs[0].type_attr
+    return [arg.type_attr == moved_type and not arg.is_host for arg in bound.input_args]
+
+
+def _run_in_part(bound: BoundNode, inputs: Sequence[TensorSpec]) -> list[PartialValue]:
+    parts = [_as_partial(spec) for spec in inputs]
+    results = _run(bound, [part.numbers for part in parts])
+    pairs = list(zip(parts, _data_inputs(bound), strict=True))
+    if bound.op.elements is Elements.MAPPED:
+        spoilt = functools.reduce(np.logical_or, (p.is_unknown for p, is_data in pairs if is_data))
+        masks = [np.broadcast_to(spoilt, result.shape) for result in results]
+    else:  # Marks on the unknown elements are moved just as the elements were.
+        marks = [
+            part.is_unknown.astype(part.numbers.dtype) if is_data else part.numbers
+            for part, is_data in pairs
+        ]
+        masks = [moved.astype(bool) for moved in _run(bound, marks)]
+    return list(map(PartialValue, results, masks))
+
+
+def _as_partial(spec: TensorSpec) -> PartialValue:
+    if spec.value is not None:
+        return PartialValue(spec.value, np.zeros(spec.value.shape, bool))
+    shape: Any = spec.shape
+    return spec.partial or PartialValue(np.ones(shape, spec.dtype), np.ones(shape, bool))
+
+
+def _run(bound: BoundNode, arrays: Sequence[Any]) -> list[np.ndarray]:
+    result = bound.flat_kernel()(*(array if array.ndim else array[()] for array in arrays))
+    return [np.asarray(each) for each in (result if bound.op.returns_sequence else [result])]
+
+
+def _with_value(spec: TensorSpec, value: np.ndarray) -> TensorSpec:
+    return TensorSpec(spec.dtype, spec.shape, value)
+
+
+def _with_partial(spec: TensorSpec, part: PartialValue) -> TensorSpec:
+    if not part.is_unknown.any():
+        return _with_value(spec, part.numbers)
+    if part.is_unknown.all():
+        return spec
+    numbers = np.where(part.is_unknown, np.ones_like(part.numbers), part.numbers)
+    return TensorSpec(spec.dtype, spec.shape, partial=part._replace(numbers=numbers))
