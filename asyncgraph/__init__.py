@@ -1,17 +1,22 @@
 """A dataflow graph runtime for asyncio that runs TensorFlow's graph files."""
 
 from asyncgraph import errors, ops
+from asyncgraph.analysis.properties import GraphProperties
+from asyncgraph.cluster.single_machine import SingleMachine
+from asyncgraph.cluster.work_item import WorkItem
 from asyncgraph.dtypes import DType
 from asyncgraph.formats.files import load_graph
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.keys import RendezvousKey
 from asyncgraph.graph.node import Node
+from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.limits import Limits
 from asyncgraph.ops.python_calls import user_op as op
+from asyncgraph.passes.properties import infer_properties
+from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.executor import Executor
 from asyncgraph.runtime.rendezvous import Rendezvous
-from asyncgraph.runtime.stats import StepStats
 from asyncgraph.session import Session
 from asyncgraph.session.blocking import BlockingSession
 from asyncgraph.session.queues import Queue
@@ -22,16 +27,21 @@ __all__ = [
     "DType",
     "Executor",
     "Graph",
+    "GraphProperties",
     "Limits",
     "Node",
     "Queue",
     "QueueRunner",
     "Rendezvous",
     "RendezvousKey",
+    "RunMetadata",
     "Session",
-    "StepStats",
+    "SingleMachine",
     "Tensor",
+    "TensorSpec",
+    "WorkItem",
     "errors",
+    "infer_properties",
     "load_graph",
     "op",
     "ops",

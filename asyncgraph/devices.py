@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from asyncgraph.errors import InvalidArgumentError
 
+LOCAL_CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
+
 _WORD = r"[A-Za-z][A-Za-z0-9_]*"
 _NUMBER = r"[0-9]{1,9}"
 _PART = re.compile(

@@ -77,11 +77,10 @@ async def compare(workload, optimize):
 
 
 async def our_node_count(session, fetches, feeds):
-    """The steps of a run, and the statements of generated code that compute something."""
-    stats = ag.StepStats()
-    await session.run(fetches, feeds, stats=stats)
-    lines = (await session.source(fetches, feeds)).splitlines()
-    return len(stats.nodes) + sum(" = " in line and "slots[" not in line for line in lines)
+    """The nodes that do some work in a run."""
+    metadata = ag.RunMetadata(max_steps=0)
+    await session.run(fetches, feeds, metadata=metadata)
+    return sum(node.executions > 0 for node in metadata.cost_graph.values())
 
 
 def check_equal(ours, theirs):

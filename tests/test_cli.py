@@ -1,5 +1,7 @@
 import codecs
 import json
+import os
+import re
 import subprocess
 import sys
 
@@ -128,3 +130,33 @@ def test_the_process_fails_without_a_traceback(tmp_path):
         text=True,
     )
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (1, "", 1)
+
+
+def test_profile_makes_inputs_up_and_writes_its_files(command, tmp_path):
+    files = ["--trace", "t.json", "--html", "p.html", "--metadata", "m.pbtxt"]
+    output = command("profile", "two.pbtxt", "-f", "z", "-i", "b=1", "--batch-size", "256", *files)
+    assert "x:0  float32[256]" in output
+    assert "b:0" not in output
+    assert re.search(r"Costliest nodes\n.*\n +[yz] +(Mul|AddV2) .* 1 KiB", output)
+    assert re.search(r"Costliest op types\n.*\n +(Mul|AddV2) +1 +1 ", output)
+    assert re.search(r"Peak memory\n.*CPU:0 +3(\.\d+)? KiB", output)
+    assert re.search(r"Critical path: .* through 2 nodes\n.*\n +y .*\n +z ", output)
+    events = json.loads((tmp_path / "t.json").read_text())["traceEvents"]
+    assert {"y", "z"} <= {event["name"] for event in events}
+    assert "two.pbtxt" in (tmp_path / "p.html").read_text("utf-8")
+    assert 'name: "z"' in (tmp_path / "m.pbtxt").read_text()
+
+
+def test_profile_shows_progress_on_a_terminal(command):
+    environment = {**os.environ, "FORCE_COLOR": "1", "TERM": "xterm"}
+    arguments = [sys.executable, "-m", "asyncgraph", "profile", "double.pb", "--runs", "3"]
+    done = subprocess.run(arguments, capture_output=True, text=True, env=environment, check=True)
+    assert "Measuring" in done.stderr
+    assert "6/6" in done.stderr
+
+
+def test_profile_explains_its_failures(command):
+    assert "no folder" in command("profile", "double.pb", "--html", "absent/p.html", fails=True)
+    assert "no node 'yy'" in command("profile", "double.pb", "-f", "yy", fails=True)
+    assert "no node 'setup'" in command("profile", "double.pb", "--init", "setup", fails=True)
+    assert "DeadlineExceededError" in command("profile", "spins.pb", "--timeout", ".2", fails=True)

@@ -185,14 +185,14 @@ async def test_statistics_list_live_nodes_in_order_of_ending():
         dead, live = ops.switch(ops.constant(1.0, name="x"), ops.constant(True, name="p"), name="s")
         ops.neg(dead, name="skipped")
         call_heavy(lambda x: x, live, name="last")
-    stats = ag.StepStats()
-    await ag.Executor(graph).run(stats=stats)
-    assert [(each.name, each.op) for each in stats.nodes] == [
+    metadata = ag.RunMetadata()
+    await ag.Executor(graph).run(metadata=metadata)
+    assert [(each.name, each.op) for each in metadata.step_stats] == [
         ("x", "Const"),
         ("p", "Const"),
         ("s", "Switch"),
         ("last", "TestHeavyCall"),
     ]
-    times = [time for each in stats.nodes for time in (each.start, each.end)]
+    times = [time for each in metadata.step_stats for time in (each.start, each.end)]
     assert times == sorted(times)
     assert times[0] < times[-1]

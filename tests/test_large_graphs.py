@@ -20,9 +20,9 @@ async def test_a_chain_100_000_deep_needs_no_recursion(tmp_path):
 
 
 async def test_every_node_of_a_wide_graph_runs_once():
-    graph, stats = workloads.no_ops(1024, 16).graph, ag.StepStats()
-    await ag.Executor(graph).run(stats=stats)
-    assert sorted(node.name for node in stats.nodes) == sorted(graph.nodes)
+    graph, metadata = workloads.no_ops(1024, 16).graph, ag.RunMetadata()
+    await ag.Executor(graph).run(metadata=metadata)
+    assert sorted(node.name for node in metadata.step_stats) == sorted(graph.nodes)
 
 
 async def test_a_sum_of_many_received_values(optimize):

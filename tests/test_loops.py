@@ -205,9 +205,9 @@ async def test_the_benchmark_loop_in_each_form(optimize, form, count, variables)
 
 
 async def test_an_executor_runs_functions_and_loops():
-    stats = ag.StepStats()
-    await ag.Executor(loops.while_loop(4, 1, "functional").graph).run(stats=stats)
-    assert sum(node.op == "Add" for node in stats.nodes) == 5
+    metadata = ag.RunMetadata()
+    await ag.Executor(loops.while_loop(4, 1, "functional").graph).run(metadata=metadata)
+    assert sum(node.op == "Add" for node in metadata.step_stats) == 5
 
 
 @every_way_to_stop

@@ -21,7 +21,8 @@ def test_the_demo_reads_its_digits_through_generated_code():
 
 
 def test_the_code_in_the_manual_prints_what_it_says():
-    for page in ("README.md", "docs/guide.md", "docs/control-flow.md", "docs/python-nodes.md"):
+    topics = ("guide", "control-flow", "python-nodes", "profiling", "properties")
+    for page in ("README.md", *(f"docs/{topic}.md" for topic in topics)):
         code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S))
         promised = re.findall(r"print\(.*\)  # (.*)", code)
         assert promised

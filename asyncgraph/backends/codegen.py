@@ -27,14 +27,14 @@ from asyncgraph.graph.node import Port
 NODES_PER_PIECE = 200
 
 
-def generate(region: Region) -> GeneratedCode:
-    return _Writer(region).write()
+def generate(region: Region, is_measuring: bool) -> GeneratedCode:
+    return _Writer(region, is_measuring).write()
 
 
 class _Writer:
-    def __init__(self, region: Region) -> None:
+    def __init__(self, region: Region, is_measuring: bool) -> None:
         self._region = region
-        self._symbols = Symbols()
+        self._symbols = Symbols(is_measuring)
         self._names = self._symbols.names
         self._slots = {Port(name): slot for slot, name in enumerate(region.inputs)}
         self._nodes: list[NodeFacts] = []

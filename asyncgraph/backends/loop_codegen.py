@@ -53,15 +53,15 @@ _STATEMENT_COST = 100.0
 _ANNOUNCED_COST = 20_000.0  # Cheaper stretches of known cost are left to the round's own yield.
 
 
-def generate_loop(region: Region) -> GeneratedCode:
-    return _LoopWriter(region).write()
+def generate_loop(region: Region, is_measuring: bool) -> GeneratedCode:
+    return _LoopWriter(region, is_measuring).write()
 
 
 class _LoopWriter:
-    def __init__(self, region: Region) -> None:
+    def __init__(self, region: Region, is_measuring: bool) -> None:
         self._region = region
         self._facts = analyze(region.graph)
-        self._symbols = Symbols()
+        self._symbols = Symbols(is_measuring)
         self._names = self._symbols.names
         self._piece = Piece("piece_0")
         self._computed: set[str] = set()  # the nodes that take a statement

@@ -7,6 +7,7 @@ import math
 import traceback
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from time import perf_counter
 from typing import Any, TypeAlias
 
@@ -18,6 +19,7 @@ from asyncgraph.graph.context import HEAVY, RegionContext
 from asyncgraph.graph.failures import blame
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.runtime.culprits import NODES_BY_LINE
 from asyncgraph.values import Value
 
 _Steps: TypeAlias = Iterator[float | None]
@@ -48,13 +50,15 @@ class PythonBackend:
 class PythonProgram:
     """Starts on the event loop, and moves to a thread at the first heavy stretch."""
 
-    def __init__(self, region: Region) -> None:
+    def __init__(self, region: Region, is_measuring: bool = False) -> None:
         has_loop = any(OPS[node.op].role is Role.ENTER for node in region.graph.nodes.values())
-        code = generate_loop(region) if has_loop else generate(region)
+        code = (generate_loop if has_loop else generate)(region, is_measuring)
+        self._region = replace(region)  # A copy, as the region itself refers to this program.
         # A loop may never end, or wait for a change that needs its thread, so it takes turns.
         self._thread_seconds = _LOOP_TURN_SECONDS if has_loop else math.inf
         number = next(_region_numbers)
         self._pieces = {f"<fused region {number}, {each.name}>": each for each in code.pieces}
+        code.namespace[NODES_BY_LINE] = {name: each.nodes for name, each in self._pieces.items()}
         self._functions = [
             _compile(piece, filename, code.namespace) for filename, piece in self._pieces.items()
         ]
@@ -64,6 +68,9 @@ class PythonProgram:
     @property
     def source(self) -> str:
         return "\n".join("".join(piece.lines) for piece in self._pieces.values())
+
+    def measuring(self) -> "PythonProgram":
+        return PythonProgram(self._region, is_measuring=True)
 
     async def run(self, inputs: list[Value], context: RegionContext) -> Sequence[Value]:
         slots = inputs

@@ -54,7 +54,8 @@ class GeneratedCode:
 class Symbols:
     """The variable that holds each tensor, and the globals that the code needs."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_measuring: bool) -> None:
+        self._is_measuring = is_measuring
         self.names: dict[Port, str] = {}
         self.namespace: dict[str, Any] = {}
         self._numbers = itertools.count()
@@ -81,11 +82,15 @@ class Symbols:
         return port not in self._small and not self.is_constant(port)
 
     def statement(self, facts: NodeFacts) -> str:
-        outputs = (Port(facts.node.name, index) for index in range(len(facts.outputs)))
-        targets = ", ".join(self.names[port] for port in outputs)
-        if facts.bound.op.returns_sequence:
-            targets = f"[{targets}]"
-        return f"{targets} = {self._call(facts)}" if targets else self._call(facts)
+        node = facts.node
+        outputs = ", ".join(self.names[Port(node.name, i)] for i in range(len(facts.outputs)))
+        targets = f"[{outputs}]" if facts.bound.op.returns_sequence else outputs
+        statement = f"{targets} = {self._call(facts)}" if targets else self._call(facts)
+        if not self._is_measuring:
+            return statement
+        inputs = ", ".join(self.names[port] for port in node.inputs)
+        begin = f"meter = context.begin_node({self.add_global('node', node)})"
+        return f"{begin}; {statement}; meter.end([{inputs}], [{outputs}])"
 
     def cost_of(self, stretch: Sequence[NodeFacts]) -> str:
         """An expression for the cost of the nodes, which also checks their shapes if need be."""

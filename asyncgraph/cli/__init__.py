@@ -5,6 +5,7 @@ import sys
 import typer
 
 from asyncgraph.cli.inspect import inspect
+from asyncgraph.cli.profile import profile
 from asyncgraph.cli.run import run
 from asyncgraph.cli.terminal import printable
 from asyncgraph.errors import GraphError
@@ -17,6 +18,7 @@ app = typer.Typer(
 )
 app.command()(inspect)
 app.command()(run)
+app.command()(profile)
 
 
 def main() -> None:

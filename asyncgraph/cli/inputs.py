@@ -14,7 +14,7 @@ import numpy as np
 
 from asyncgraph.analysis.interface import likely_inputs
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.formats.files import explained_os_errors
+from asyncgraph.formats.files import read_file
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
 
@@ -81,8 +81,7 @@ def _read(source: str) -> Any:
     """A value, or a dict of values by name."""
     if not (source.lower().endswith(_SUFFIXES) or _is_file(source)):
         return _parse_json(source, f"{source!r} is not a file, and")
-    with explained_os_errors("read", Path(source)):
-        data = Path(source).read_bytes()
+    data = read_file(Path(source))
     if data.startswith(_NUMPY_MAGIC) or source.lower().endswith((".npy", ".npz")):
         return _parse_numpy(data, source)
     return _parse_json(data, source)

@@ -1,16 +1,14 @@
 """`asyncgraph inspect`."""
 
 from collections import Counter
-from collections.abc import Iterable
 
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from asyncgraph.analysis.interface import likely_inputs, likely_outputs
 from asyncgraph.analysis.static import unsupported_ops
 from asyncgraph.cli.options import DEFAULT_LIMITS, MaxConstantBytes, Model
-from asyncgraph.cli.terminal import printable
+from asyncgraph.cli.terminal import printable, show_table
 from asyncgraph.errors import GraphError
 from asyncgraph.formats.files import load_graph
 from asyncgraph.graph.graph import Graph
@@ -34,10 +32,10 @@ def inspect(
     if graph.functions:
         summary += f", and {len(in_functions):,} in {len(graph.functions):,} functions"
     console.print(Text(printable(summary)), soft_wrap=True)
-    _show(console, "Inputs", _tensor_rows(graph, likely_inputs(graph)))
-    _show(console, "Outputs", _tensor_rows(graph, likely_outputs(graph)))
-    _show(console, "Ops", [(op, f"{count:,}") for op, count in counts.most_common()])
-    _show(
+    show_table(console, "Inputs", _tensor_rows(graph, likely_inputs(graph)))
+    show_table(console, "Outputs", _tensor_rows(graph, likely_outputs(graph)))
+    show_table(console, "Ops", [(op, f"{count:,}") for op, count in counts.most_common()])
+    show_table(
         console,
         "Unsupported ops",
         [
@@ -58,13 +56,3 @@ def _tensor_rows(graph: Graph, ports: list[Port]) -> list[tuple[str, str]]:
     if len(ports) > len(rows):
         rows.append((f"and {len(ports) - len(rows):,} more", ""))
     return rows
-
-
-def _show(console: Console, title: str, rows: Iterable[tuple[str, str]]) -> None:
-    table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
-    table.add_column(overflow="fold")
-    table.add_column(overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    console.print(Text(f"\n{title}", style="bold"))
-    console.print(table if table.row_count else "  none")

@@ -31,6 +31,10 @@ def check_destination(path: Path, result_count: int) -> None:
         raise InvalidArgumentError(f"cannot save as {path}: use .npy, .npz or .json")
     if suffix == ".npy" and result_count != 1:
         raise InvalidArgumentError(f"a .npy file holds one output, not {result_count}: use .npz")
+    require_folder_of(path)
+
+
+def require_folder_of(path: Path) -> None:
     with explained_os_errors("write", path):
         has_folder = path.parent.is_dir()
     if not has_folder:

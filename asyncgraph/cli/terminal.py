@@ -1,6 +1,32 @@
 """Showing text that came from a file."""
 
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
 
 def printable(text: str) -> str:
     """`text` with escapes in place of anything that a terminal would act on."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def show_table(
+    console: Console,
+    title: str,
+    rows: Iterable[Sequence[str]],
+    headings: Sequence[str] = (),
+    text_columns: int = 2,
+) -> None:
+    """Columns after the first `text_columns` hold figures, which are never wrapped."""
+    table = Table(box=None, show_header=bool(headings), header_style="dim", padding=(0, 0, 0, 2))
+    for index, heading in enumerate(headings or [""] * text_columns):
+        if index < text_columns:
+            table.add_column(heading, overflow="fold")
+        else:
+            table.add_column(heading, justify="right", no_wrap=True)
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    console.print(Text(f"\n{title}", style="bold"))
+    console.print(table if table.row_count else "  none")

@@ -8,15 +8,18 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from google.protobuf import text_format
-from google.protobuf.message import DecodeError, EncodeError
+from google.protobuf.message import DecodeError, EncodeError, Message
 
 from asyncgraph import errors
 from asyncgraph._protos.graph_pb2 import GraphDef
 from asyncgraph.formats.graph_def import decode_graph, encode_graph
 from asyncgraph.graph.graph import Graph
 from asyncgraph.limits import Limits
+
+M = TypeVar("M", bound=Message)
 
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _TEXT_SUFFIXES = (".pbtxt", ".textproto", ".txt")
@@ -34,16 +37,25 @@ def load_graph(path: str | os.PathLike[str], *, limits: Limits | None = None) ->
     with explained_os_errors("read", path):
         if path.name in _SAVED_MODEL_FILES or any((path / n).exists() for n in _SAVED_MODEL_FILES):
             raise errors.UnimplementedError(f"{path} is a SavedModel; only GraphDef files load")
-        data = path.read_bytes()
-    try:
-        return decode_graph(_parse(data), limits or Limits())
-    except errors.GraphError as error:
-        raise type(error)(f"{path}: {error}", node=error.node) from error.__cause__
+    data = read_file(path)
+    with errors_naming(path):
+        proto = parse_message(data, GraphDef())
+        if not (proto.node or proto.library.function or proto.HasField("versions")):
+            raise errors.DataLossError("no nodes found: the file is corrupt, or not a GraphDef")
+        return decode_graph(proto, limits or Limits())
 
 
 def save_graph(graph: Graph, path: str | os.PathLike[str]) -> None:
-    path = Path(path)
-    proto = encode_graph(graph)
+    write_message(encode_graph(graph), Path(path))
+
+
+def read_file(path: Path) -> bytes:
+    with explained_os_errors("read", path):
+        return path.read_bytes()
+
+
+def write_message(proto: Message, path: Path) -> None:
+    """As text if the name of the file asks for that."""
     if path.suffix.lower() in _TEXT_SUFFIXES:
         data = text_format.MessageToString(proto).encode()
     else:
@@ -51,7 +63,7 @@ def save_graph(graph: Graph, path: str | os.PathLike[str]) -> None:
             data = proto.SerializeToString(deterministic=True)
         except (EncodeError, ValueError) as error:
             raise errors.ResourceExhaustedError(
-                f"cannot write {path}: a binary GraphDef holds at most 2 GiB"
+                f"cannot write {path}: a binary {proto.DESCRIPTOR.name} holds at most 2 GiB"
             ) from error
     write_atomically(path, data)
 
@@ -91,27 +103,34 @@ def explained_os_errors(action: str, path: Path) -> Iterator[None]:
         raise kind(f"cannot {action} {path}: {error.strerror or error}") from error
 
 
-def _parse(data: bytes) -> GraphDef:
+@contextlib.contextmanager
+def errors_naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except errors.GraphError as error:
+        raise type(error)(f"{path}: {error}", node=error.node) from error.__cause__
+
+
+def parse_message(data: bytes, proto: M, *, skip_unknown: bool = False) -> M:
+    """Fill in `proto` from either form. Only the text form has to be told to skip a field."""
     if not data:
         raise errors.DataLossError("the file is empty")
     if data.removeprefix(codecs.BOM_UTF8).startswith(_LFS_POINTER):
         raise errors.DataLossError("this is a Git LFS pointer, not the model; run `git lfs pull`")
-    proto = GraphDef()
+    kind = proto.DESCRIPTOR.name
     try:
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            text_format.Parse(data.decode("utf-16"), proto)
+            text_format.Parse(data.decode("utf-16"), proto, allow_unknown_field=skip_unknown)
         elif data.startswith(codecs.BOM_UTF8) or not _CONTROL_BYTE.search(data):
-            text_format.Parse(data.decode("utf-8-sig"), proto)
+            text_format.Parse(data.decode("utf-8-sig"), proto, allow_unknown_field=skip_unknown)
         else:
             proto.ParseFromString(data)
     except DecodeError as error:
-        raise errors.DataLossError("truncated or corrupt, or not a GraphDef") from error
+        raise errors.DataLossError(f"truncated or corrupt, or not a {kind}") from error
     except (text_format.ParseError, ValueError, RecursionError) as error:
         raise errors.DataLossError(
-            f"truncated or corrupt, or not a text GraphDef: {_brief(error)}"
+            f"truncated or corrupt, or not a text {kind}: {_brief(error)}"
         ) from error
-    if not (proto.node or proto.library.function or proto.HasField("versions")):
-        raise errors.DataLossError("no nodes found: the file is corrupt, or not a GraphDef")
     return proto
 
 

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Final, Protocol
+from typing import Final, Protocol, runtime_checkable
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.context import RegionContext
@@ -41,6 +41,14 @@ class Program(Protocol):
 
         `inputs` belongs to the program, which can clear an entry to free that value early.
         """
+
+
+@runtime_checkable
+class MeasurableProgram(Program, Protocol):
+    """A program whose time can be attributed to the nodes of its region."""
+
+    def measuring(self) -> Program:
+        """One that does the same, and reports each node to `context.begin_node`."""
 
 
 class Backend(Protocol):

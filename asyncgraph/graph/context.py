@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import Any, Final, Protocol, TypeVar
 
 from asyncgraph.graph.keys import RendezvousKey
+from asyncgraph.graph.node import Node
 from asyncgraph.values import Value
 
 T = TypeVar("T")
@@ -47,6 +48,11 @@ class RunContext(Protocol):
         """Let the event loop do other work, then continue."""
 
 
+class NodeMeter(Protocol):
+    def end(self, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
+        """Note that the node has computed `outputs` from `inputs`."""
+
+
 class RegionContext(RunContext, Protocol):
     """What the program of a fused region gets."""
 
@@ -57,6 +63,9 @@ class RegionContext(RunContext, Protocol):
     @property
     def activities(self) -> dict[Hashable, object]:
         """The loops that are running, for a timeout to report. Each value's `str` is one line."""
+
+    def begin_node(self, node: Node) -> NodeMeter:
+        """For a measuring program: one of the region's nodes starts to compute now."""
 
 
 class KernelContext(RunContext, Protocol):

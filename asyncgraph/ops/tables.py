@@ -1,7 +1,10 @@
 """Lookup tables, which are filled once and then last as long as the session."""
 
+import functools
 import itertools
 import reprlib
+import sys
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,9 +15,10 @@ from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.signature import INDEX, STRING
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import Builder, op
 from asyncgraph.ops._handles import DATA, scalar, unwrapped, wrong_kind
 from asyncgraph.ops._rules import with_rank
+from asyncgraph.ops.variables import ResourceName, Variable, named_resource
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Handle, Value
 
@@ -29,16 +33,25 @@ __all__ = [
 _KEY = INDEX | STRING
 
 
+class _Entries(dict[Any, Any]):
+    @functools.cached_property
+    def nbytes(self) -> int:
+        return sum(map(sys.getsizeof, itertools.chain([self], self, self.values())))
+
+
 class HashTable(Handle):
     """`entries` is set once and never edited, so reading it needs no lock."""
 
     def __init__(self, key_dtype: DType, value_dtype: DType) -> None:
         self.dtypes = key_dtype, value_dtype
-        self.entries: dict[Any, Any] | None = None
+        self.entries: _Entries | None = None
+
+    def holdings(self) -> Iterable[Any]:
+        return () if self.entries is None else (self.entries,)
 
     def fill(self, keys: Value, values: Value, context: KernelContext) -> None:
         """Filling it again with the same entries does nothing, so an init op may run twice."""
-        entries: dict[Any, Any] = {}
+        entries = _Entries()
         for key, value in zip(keys.tolist(), values.tolist(), strict=True):
             if not _is_same(entries.setdefault(key, value), value):
                 raise FailedPreconditionError(f"has two values for the key {reprlib.repr(key)}")
@@ -89,18 +102,43 @@ def hash_table(
     return _opened(table, key_dtype, value_dtype)
 
 
+def _two_strings() -> Shape:
+    return (2,)
+
+
+@op("HashTable", "-> ref table_handle: string", shape=_two_strings, cost=0)
+@functools.wraps(hash_table.definition.kernel)  # type: ignore[attr-defined]
+def _hash_table_by_name(**attrs: Any) -> ResourceName:
+    table = hash_table.definition.kernel(**attrs)  # type: ignore[attr-defined]
+    return ResourceName(attrs["container"], attrs["shared_name"] or attrs["node"].name, table)
+
+
+def _table_op(name: str, signature: str, **options: Any) -> Callable[[Callable[..., Any]], Builder]:
+    """Define both versions of an op that takes a table, and then what `signature` lists."""
+
+    def define(kernel: Callable[..., Any]) -> Builder:
+        @functools.wraps(kernel)
+        def by_name(table_handle: Variable, *inputs: Value, **attrs: Any) -> Any:
+            return kernel(named_resource(table_handle), *inputs, **attrs)
+
+        op(name, f"ref table_handle: string, {signature}", **options)(by_name)
+        second = op(f"{name}V2", f"table_handle: resource, {signature}", stateful=True, **options)
+        return second(kernel)
+
+    return define
+
+
 def _fill_shape(table_handle: TensorSpec, keys: TensorSpec, values: TensorSpec) -> Shape:
     return merge_shapes(with_rank(keys, 1, "keys"), with_rank(values, 1, "values"))
 
 
-@op(
-    "InitializeTableV2",
-    "table_handle: resource, keys: Tkey, values: Tval ->",
+@_table_op(
+    "InitializeTable",
+    "keys: Tkey, values: Tval ->",
     Tkey=_KEY,
     Tval=DATA,
     shape=_fill_shape,
     cost=100,
-    stateful=True,
 )
 def initialize_table(
     table_handle: Handle,
@@ -115,14 +153,13 @@ def initialize_table(
     _opened(table_handle, Tkey, Tval).fill(keys, values, context)
 
 
-@op(
-    "LookupTableImportV2",
-    "table_handle: resource, keys: Tin, values: Tout ->",
+@_table_op(
+    "LookupTableImport",
+    "keys: Tin, values: Tout ->",
     Tin=_KEY,
     Tout=DATA,
     shape=_fill_shape,
     cost=100,
-    stateful=True,
 )
 def lookup_table_import(
     table_handle: Handle,
@@ -142,14 +179,13 @@ def _find_shape(table_handle: TensorSpec, keys: TensorSpec, default_value: Tenso
     return keys.shape
 
 
-@op(
-    "LookupTableFindV2",
-    "table_handle: resource, keys: Tin, default_value: Tout -> values: Tout",
+@_table_op(
+    "LookupTableFind",
+    "keys: Tin, default_value: Tout -> values: Tout",
     Tin=_KEY,
     Tout=DATA,
     shape=_find_shape,
     cost=15,
-    stateful=True,
 )
 def lookup_table_find(
     table_handle: Handle, keys: Value, default_value: Value, *, Tin: DType, Tout: DType
@@ -162,13 +198,7 @@ def lookup_table_find(
     return unwrapped(np.fromiter(found, Tout.dtype, keys.size).reshape(keys.shape))
 
 
-@op(
-    "LookupTableSizeV2",
-    "table_handle: resource -> size: int64",
-    shape=scalar,
-    cost=0,
-    stateful=True,
-)
+@_table_op("LookupTableSize", "-> size: int64", shape=scalar, cost=0)
 def lookup_table_size(table_handle: Handle) -> Value:
     """The number of keys, which is 0 until the table is filled."""
     return np.int64(len(_opened(table_handle).entries or ()))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from asyncgraph import dtypes
 from asyncgraph.dtypes import DType, DTypeLike
 from asyncgraph.errors import FailedPreconditionError, InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
@@ -17,7 +18,7 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.ops._define import op
 from asyncgraph.shapes import Shape, compatible, format_shape, merge_shapes
-from asyncgraph.values import Handle, Value, snapshot
+from asyncgraph.values import Handle, Value, read_only, snapshot
 
 __all__ = ["assign", "assign_add", "assign_sub", "is_variable_initialized", "variable"]
 
@@ -88,6 +89,25 @@ class Variable:
         return context.commit(swap)
 
 
+class ResourceName(Variable):
+    """How the first versions of ops pass a resource: as a variable that holds its two names."""
+
+    def __init__(self, container: str, name: str, resource: Handle) -> None:
+        super().__init__(name, dtypes.string, (2,))
+        names = [each.encode(errors="surrogateescape") for each in (container or "localhost", name)]
+        self._value = read_only(np.array(names, object))
+        self.resource = resource
+
+    def holdings(self) -> Iterable[Any]:
+        return self.resource.holdings()
+
+
+def named_resource(variable: Variable) -> Handle:
+    if not isinstance(variable, ResourceName):
+        raise InvalidArgumentError(f"needs a resource, not the variable {variable.name!r}")
+    return variable.resource
+
+
 def variable(
     dtype: DTypeLike, shape: Iterable[int | None] | None, *, name: str | None = None
 ) -> Tensor:
@@ -132,7 +152,16 @@ def _assign_shape(ref: TensorSpec, value: TensorSpec, *, validate_shape: bool) -
     return value.shape
 
 
-@op("Assign", "ref ref: T, value: T -> ref output_ref: T", shape=_assign_shape)
+def _assigned_shape(ref: TensorSpec, value: TensorSpec, *, validate_shape: bool) -> Shape:
+    return merge_shapes(ref.shape, value.shape) if validate_shape else value.shape
+
+
+@op(
+    "Assign",
+    "ref ref: T, value: T -> ref output_ref: T",
+    shape=_assign_shape,
+    refined=_assigned_shape,
+)
 def assign(
     ref: Variable, value: Value, *, validate_shape: bool = True, context: KernelContext
 ) -> Variable:

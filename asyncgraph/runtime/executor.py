@@ -7,6 +7,7 @@ from contextvars import copy_context
 
 from asyncgraph.graph.graph import Graph
 from asyncgraph.passes.inlining import inline_functions
+from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.cpu import usable_cores
 from asyncgraph.runtime.eager import Suspended, start
 from asyncgraph.runtime.frames import Dataflow
@@ -14,23 +15,24 @@ from asyncgraph.runtime.host import Host
 from asyncgraph.runtime.quiet import ERROR_STATE, QUIET
 from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.runtime.run import Run
-from asyncgraph.runtime.stats import StepStats
 from asyncgraph.runtime.steps import Layout
 from asyncgraph.values import Value
 
 
-async def execute(
-    layout: Layout, arguments: Sequence[Value], run: Run, stats: StepStats | None
-) -> list[Value | None]:
+async def execute(layout: Layout, arguments: Sequence[Value], run: Run) -> list[Value | None]:
     """Drive `run` from the caller's task, and give the layout's results; `None` for a dead one.
 
     If this raises, the caller must `unwind` the run.
     """
     run.raise_if_failed()
+    if (recorder := run.recorder) is not None:
+        resources = run.host.resources.values()
+        await run.wait_for(run.host.planners.call(recorder.prepare, layout, arguments, resources))
+        recorder.start()
     run.callers_context = copy_context()
     callers_state = ERROR_STATE.set(QUIET)
     try:
-        if layout.lone_region is not None and stats is None:
+        if layout.lone_region is not None and recorder is None:
             # With nothing to schedule, the bookkeeping would be a third of a small run's time.
             program, inputs, outputs = layout.lone_region
             values = start(program.run(list(map(arguments.__getitem__, inputs)), run))
@@ -38,7 +40,7 @@ async def execute(
                 values = await run.wait_for(asyncio.create_task(values))
             return list(map(values.__getitem__, outputs))
 
-        dataflow = Dataflow(layout, arguments, run, stats)
+        dataflow = Dataflow(layout, arguments, run)
         while dataflow.scheduled or run.pending:
             if not dataflow.scheduled:
                 run.fail_if_stalled()
@@ -74,16 +76,16 @@ class Executor:
         rendezvous: Rendezvous | None = None,
         *,
         timeout: float | None = None,
-        stats: StepStats | None = None,
+        metadata: RunMetadata | None = None,
     ) -> None:
         """Run the graph once.
 
         The first error stops the other nodes, aborts `rendezvous` and is raised. A timeout or a
         cancellation does the same.
         """
-        run = Run(self._host, timeout, rendezvous)
+        run = Run(self._host, timeout, rendezvous, metadata)
         try:
-            await execute(self._layout, (), run, stats)
+            await execute(self._layout, (), run)
         except BaseException as error:
             await run.unwind(error)
             raise

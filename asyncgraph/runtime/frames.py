@@ -18,7 +18,6 @@ from asyncgraph.graph.registry import Role
 from asyncgraph.runtime.iteration import Iteration
 from asyncgraph.runtime.loop_watch import LoopWatch
 from asyncgraph.runtime.run import Run
-from asyncgraph.runtime.stats import StepStats
 from asyncgraph.runtime.steps import FrameLayout, Layout, Step
 from asyncgraph.values import Value
 
@@ -26,13 +25,11 @@ from asyncgraph.values import Value
 class Dataflow:
     """All the frames of one run. Iterations that have work take turns, first come, first served."""
 
-    def __init__(
-        self, layout: Layout, arguments: Sequence[Value], run: Run, stats: StepStats | None
-    ) -> None:
+    def __init__(self, layout: Layout, arguments: Sequence[Value], run: Run) -> None:
         self.run = run
         self.scheduled: deque[Iteration] = deque()
-        frame = _Frame(self.scheduled, run, stats)
-        self.root = Iteration(frame, 0, layout.root, run, stats)
+        frame = _Frame(self.scheduled, run)
+        self.root = Iteration(frame, 0, layout.root, run)
         self.root.begin_run(layout, arguments)
         frame.schedule(self.root)
 
@@ -54,10 +51,9 @@ class Dataflow:
 class _Frame:
     """The root frame, and what a loop's frame shares with it."""
 
-    def __init__(self, scheduled: deque[Iteration], run: Run, stats: StepStats | None) -> None:
+    def __init__(self, scheduled: deque[Iteration], run: Run) -> None:
         self.scheduled = scheduled
         self.run = run
-        self.stats = stats
         self.outer: Iteration | None = None
         self.children: dict[tuple[int, FrameLayout], _LoopFrame] = {}
 
@@ -87,7 +83,7 @@ class _Frame:
 
 class _LoopFrame(_Frame):
     def __init__(self, parent: _Frame, outer: Iteration, first_enter: Step) -> None:
-        super().__init__(parent.scheduled, parent.run, parent.stats)
+        super().__init__(parent.scheduled, parent.run)
         assert first_enter.child is not None
         self._layout = layout = first_enter.child
         self._parent = parent
@@ -162,7 +158,7 @@ class _LoopFrame(_Frame):
             self._open_iteration(number)
 
     def _open_iteration(self, number: int) -> None:
-        iteration = Iteration(self, number, self._layout, self.run, self.stats)
+        iteration = Iteration(self, number, self._layout, self.run)
         self._open.append(iteration)
         for step, value in (*self._constants, *self._held_back):
             self.send_to(iteration, step, value)

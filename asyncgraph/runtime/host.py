@@ -7,6 +7,7 @@ from collections.abc import Hashable
 from concurrent.futures import Future
 from typing import Any
 
+from asyncgraph.runtime.culprits import node_on
 from asyncgraph.runtime.pool import ThreadPool
 from asyncgraph.runtime.processes import ProcessPool
 from asyncgraph.values import Handle
@@ -40,6 +41,16 @@ class Host:
         self.resources.clear()
         threads = {**self.threads.close(), **self.planners.close()}
         return {self.processes.close(): None, **{ended: each for each, ended in threads.items()}}
+
+    def busy_threads(self) -> list[str]:
+        """After `close`, one line for each thread that has not ended."""
+        lines = []
+        for thread, ended in {**self.threads.close(), **self.planners.close()}.items():
+            if not ended.done():
+                node = node_on(thread)
+                work = "work for no node" if node is None else node.label
+                lines.append(f"{work} is still running on the thread {thread.name!r}")
+        return lines
 
 
 def _disown_used_hosts() -> None:

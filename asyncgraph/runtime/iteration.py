@@ -23,10 +23,10 @@ from asyncgraph.graph.failures import blame, node_error
 from asyncgraph.graph.registry import Role
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops.variables import Variable
+from asyncgraph.runtime.culprits import on_behalf_of
 from asyncgraph.runtime.eager import Suspended, start
 from asyncgraph.runtime.node_context import NodeContext
 from asyncgraph.runtime.run import Run
-from asyncgraph.runtime.stats import NodeStats, StepStats
 from asyncgraph.runtime.steps import FrameLayout, Layout, Step
 from asyncgraph.values import Handle, Value
 
@@ -60,7 +60,6 @@ class Iteration:
         "_missing",
         "_run",
         "_slots",
-        "_stats",
         "_steps",
         "is_scheduled",
         "number",
@@ -69,9 +68,7 @@ class Iteration:
         "ready",
     )
 
-    def __init__(
-        self, owner: Owner, number: int, layout: FrameLayout, run: Run, stats: StepStats | None
-    ) -> None:
+    def __init__(self, owner: Owner, number: int, layout: FrameLayout, run: Run) -> None:
         self.owner = owner
         self.number = number
         self.ready: list[int] = []
@@ -79,7 +76,6 @@ class Iteration:
         self.is_scheduled = False
         self._steps = layout.steps
         self._run = run
-        self._stats = stats
         self._missing = layout.missing.copy()
         self._slots: list[Value] = [None] * layout.slot_count
         self._dead: set[int] = set()
@@ -107,7 +103,7 @@ class Iteration:
     def advance(self, ends_at: float) -> None:
         """Start ready steps, at least one, until none is left or the time slice ends."""
         steps, slots, missing, ready = self._steps, self._slots, self._missing, self.ready
-        dead, run, is_untimed = self._dead, self._run, self._stats is None
+        dead, run, is_untimed = self._dead, self._run, self._run.recorder is None
         while ready:
             step = steps[ready.pop()]
             inputs = slots[step.slots]
@@ -158,32 +154,33 @@ class Iteration:
             self._start_user_task(step, inputs)
             return
 
-        started = 0.0 if self._stats is None else perf_counter()
         run = self._run
+        kernel = step.kernel
+        if run.recorder is not None and not is_dead:
+            kernel = run.recorder.metered(step, inputs)
         own = NodeContext(run, step, self) if step.needs_own_context else None
         context = {"context": own or run} if step.needs_context else {}
         future: asyncio.Future[Any]
         if not is_dead and step.weigh(inputs) > HEAVY and not step.waits:
-            future = run.offload(functools.partial(step.kernel, *inputs, **context))
+            call = functools.partial(kernel, *inputs, **context)
+            future = run.offload(on_behalf_of, step.facts.node, call)
         else:
-            result = step.kernel(*inputs, **context)
+            result = kernel(*inputs, **context)
             if step.waits:
                 inputs.clear()  # The kernel alone decides how long they live.
                 result = start(result)
             if type(result) is not Suspended:
-                self._finish(step, result, started, is_dead)
+                self._finish(step, result, is_dead)
                 return
             future = run.time_slice.loop.create_task(result)
         self.outstanding += 1
-        finish = functools.partial(self._finish_later, step, started, is_dead)
+        finish = functools.partial(self._finish_later, step, is_dead)
         run.own(future, finish, own or NodeContext(run, step, self))
 
-    def _finish_later(
-        self, step: Step, started: float, is_dead: bool, future: asyncio.Future[Any]
-    ) -> None:
+    def _finish_later(self, step: Step, is_dead: bool, future: asyncio.Future[Any]) -> None:
         self.outstanding -= 1
         try:
-            self._finish(step, future.result(), started, is_dead)
+            self._finish(step, future.result(), is_dead)
             self.owner.schedule(self)
         except BaseException as error:  # Nobody is above a callback to catch anything.
             self._run.fail(_failure(step, error, ()))
@@ -202,15 +199,13 @@ class Iteration:
     async def _run_user_task(self, step: Step, inputs: list[Value], context: NodeContext) -> None:
         """It passes its own outputs on. A callback for that would cost a fan-out a tenth more."""
         run = self._run
-        started = 0.0 if self._stats is None else perf_counter()
+        kernel = step.kernel if run.recorder is None else run.recorder.metered(step, inputs)
         try:
             if step.cost is None:
                 step.weigh(inputs)
-            outputs = await step.kernel(inputs, context)
+            outputs = await kernel(inputs, context)
             if not run.stopped:
                 self.outstanding -= 1
-                if self._stats is not None:
-                    _record(self._stats, step, started)
                 self.deliver(step, outputs, False)
                 if self.ready or not self.outstanding:
                     self.owner.schedule(self)
@@ -220,15 +215,13 @@ class Iteration:
             run.fail(_failure(step, error, inputs))
         run.release(context.task)
 
-    def _finish(self, step: Step, result: Any, started: float, is_dead: bool) -> None:
+    def _finish(self, step: Step, result: Any, is_dead: bool) -> None:
         outputs = result if step.returns_sequence else (result,) * len(step.edges)
         if not isinstance(outputs, (list, tuple)) or len(outputs) != len(step.edges):
             raise errors.InternalError(f"did not give a sequence of {len(step.edges)} outputs")
         for index, value in enumerate(outputs):
             if getattr(value, "dtype", None) is not step.dtypes[index]:
                 _check_output(step, index, value)
-        if self._stats is not None and not is_dead:
-            _record(self._stats, step, started)
         self._pass_on(step, [DEAD] * len(outputs) if is_dead else outputs, is_dead)
 
     def _pass_on(self, step: Step, outputs: Sequence[Value], is_dead: bool) -> None:
@@ -264,11 +257,6 @@ class Iteration:
             return False
         left = self._merges[merge] = left - 1 if value is DEAD else 0
         return not left
-
-
-def _record(stats: StepStats, step: Step, started: float) -> None:
-    node = step.facts.node
-    stats.nodes.append(NodeStats(node.name, node.op, started, perf_counter()))
 
 
 def _check_output(step: Step, index: int, value: Any) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from asyncgraph.graph.context import DEAD
 from asyncgraph.graph.keys import RendezvousKey
+from asyncgraph.runtime.culprits import on_behalf_of
 from asyncgraph.runtime.run import Run
 from asyncgraph.runtime.steps import Step
 from asyncgraph.values import Value
@@ -85,7 +86,9 @@ class NodeContext:
         return DEAD if is_dead else value
 
     def in_process(self, function: Callable[..., T], arguments: Sequence[Any]) -> Awaitable[T]:
-        return self._run.host.processes.call(function, arguments, self.begin_effect)
+        call = functools.partial(self._run.host.processes.call, function, arguments)
+        meter = self._run.recorder and self._run.recorder.current
+        return meter.in_process(call, self.begin_effect) if meter else call(self.begin_effect)
 
     @property
     def stopped(self) -> bool:
@@ -95,7 +98,7 @@ class NodeContext:
         return self._run.resource(key, create)
 
     def offload(self, function: Callable[..., T], *arguments: Any) -> Awaitable[T]:
-        return self._run.offload(function, *arguments)
+        return self._run.offload(on_behalf_of, self._step.facts.node, function, *arguments)
 
     def should_yield(self) -> bool:
         return self._run.should_yield()

@@ -59,17 +59,18 @@ class ThreadPool:
         job, loop = self.submit(function, *arguments), asyncio.get_running_loop()
         outcome: asyncio.Future[T] = loop.create_future()
 
-        def settle() -> None:
+        # These must not refer to `job`, which keeps them: its result would wait for the collector.
+        def settle(ended: Future[T]) -> None:
             if outcome.done():
                 return
-            if (error := job.exception()) is None:
-                outcome.set_result(job.result())
+            if (error := ended.exception()) is None:
+                outcome.set_result(ended.result())
             else:
                 outcome.set_exception(error)
 
-        def report(_: Future[T]) -> None:
+        def report(ended: Future[T]) -> None:
             with contextlib.suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
-                loop.call_soon_threadsafe(settle)
+                loop.call_soon_threadsafe(settle, ended)
 
         outcome.add_done_callback(lambda _: job.cancel())
         job.add_done_callback(report)

@@ -22,7 +22,11 @@ import anyio
 
 from asyncgraph import errors
 from asyncgraph.errors import GraphError
+from asyncgraph.graph.context import NodeMeter
+from asyncgraph.graph.node import Node
+from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.host import Host
+from asyncgraph.runtime.recorder import Recorder
 from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.runtime.time_slice import TimeSlice
 from asyncgraph.runtime.timer import Timer, deadline_after
@@ -64,6 +68,7 @@ class Run:
         "host",
         "pending",
         "receivers",
+        "recorder",
         "started",
         "stopped",
         "taken",
@@ -72,7 +77,13 @@ class Run:
 
     callers_context: Context  # set as the executor starts, for the user's functions to run in
 
-    def __init__(self, host: Host, timeout: float | None, rendezvous: Rendezvous | None) -> None:
+    def __init__(
+        self,
+        host: Host,
+        timeout: float | None,
+        rendezvous: Rendezvous | None,
+        metadata: RunMetadata | None,
+    ) -> None:
         if host.refusal is not None:
             raise errors.FailedPreconditionError(host.refusal)
         host.is_used = True
@@ -84,6 +95,7 @@ class Run:
         self.activities: dict[Hashable, object] = {}  # its loops
         self.taken: list[Taken] = []  # changed only under the commit lock
         self.receivers = 0  # nodes that wait on the rendezvous
+        self.recorder = None if metadata is None else Recorder(metadata)
         self.stopped = False
         self._rendezvous = rendezvous
         self._is_private = rendezvous is None
@@ -221,6 +233,8 @@ class Run:
         self._error = None  # Its traceback refers to this run, and so to all of its tensors.
         self.activities.clear()
         self.taken.clear()
+        if self.recorder is not None:
+            self.recorder.finish()
         if self._timer is not None:
             self._timer.cancel()
 
@@ -260,7 +274,13 @@ class Run:
             return change()
 
     def offload(self, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
+        if self.recorder is not None and self.recorder.current is not None:
+            return self.host.threads.call(self.recorder.current.compute, function, *arguments)
         return self.host.threads.call(function, *arguments)
+
+    def begin_node(self, node: Node) -> NodeMeter:
+        assert self.recorder is not None
+        return self.recorder.begin(node)
 
     def should_yield(self) -> bool:
         return perf_counter() > self.time_slice.ends_at()

@@ -1,5 +1,6 @@
 """A graph laid out for the executor: one step per node, and one slot per data edge."""
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from asyncgraph.graph.backend import FUSED_OP, Program
 from asyncgraph.graph.context import HEAVY
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.registry import Role
+from asyncgraph.runtime.outline import Outline
 from asyncgraph.values import Value
 
 # Where a value goes: a slot, and the index of the step that reads it.
@@ -150,6 +152,11 @@ class Layout:
         # Reversed, because ready steps are taken from the end.
         self.roots = [index for index, count in enumerate(self.root.missing) if not count][::-1]
         self.lone_region = self._find_lone_region()
+
+    @functools.cached_property
+    def outline(self) -> Outline:
+        """Made for the first run that is measured."""
+        return Outline(self._graph, self._arguments)
 
     def _lay_out(self, frame: Frame, facts: Mapping[str, NodeFacts]) -> FrameLayout:
         layout = FrameLayout(frame, repeating_state(frame, self._graph) if frame.parent else None)

@@ -2,8 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from typing import TypeAlias
 
 import anyio
 
@@ -11,10 +11,8 @@ from asyncgraph.errors import CancelledError, InvalidArgumentError, OutOfRangeEr
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.tensor import Tensor
 
-if TYPE_CHECKING:
-    from asyncgraph.session.session import Session
-
 Op: TypeAlias = Node | Tensor | str
+RunOp: TypeAlias = Callable[[Op], Awaitable[object]]
 
 
 class QueueRunner:
@@ -40,10 +38,15 @@ class QueueRunner:
 
 
 @contextlib.asynccontextmanager
-async def running(session: "Session", runners: Iterable[QueueRunner]) -> AsyncIterator[None]:
+async def running(
+    run: RunOp,
+    runners: Iterable[QueueRunner],
+    on_failure: Callable[[Exception], None] = lambda error: None,
+) -> AsyncIterator[None]:
     """Keep `runners` going during the block. The first error cancels the block, and is raised.
 
     Leaving stops them and then runs their cancel ops, even in a cancelled anyio scope.
+    `on_failure` hears of the error before that.
     """
     runners = list(runners)
     block = anyio.CancelScope()
@@ -53,6 +56,7 @@ async def running(session: "Session", runners: Iterable[QueueRunner]) -> AsyncIt
     def fail(error: Exception) -> None:
         if not failures:
             failures.append(error)
+            on_failure(error)
             block.cancel()
             cancel_tasks()
 
@@ -65,7 +69,7 @@ async def running(session: "Session", runners: Iterable[QueueRunner]) -> AsyncIt
     try:
         with block:
             for runner in runners:
-                tasks += _start(session, runner, fail)
+                tasks += _start(run, runner, fail)
             try:
                 yield
             except Exception as error:
@@ -76,13 +80,13 @@ async def running(session: "Session", runners: Iterable[QueueRunner]) -> AsyncIt
             try:
                 await _wait_for_all(tasks)
             finally:
-                failures += await _run_cancel_ops(session, runners)
+                failures += await _run_cancel_ops(run, runners)
     if failures:
         raise failures[0]
 
 
 def _start(
-    session: "Session", runner: QueueRunner, fail: Callable[[Exception], None]
+    run: RunOp, runner: QueueRunner, fail: Callable[[Exception], None]
 ) -> list[asyncio.Task[None]]:
     still_going = len(runner.enqueue_ops)
 
@@ -91,12 +95,12 @@ def _start(
         try:
             with contextlib.suppress(*runner.closed_errors):
                 while True:
-                    await session.run(enqueue_op)
+                    await run(enqueue_op)
                     await asyncio.sleep(0)  # An unbounded queue never makes it wait.
             still_going -= 1
             if not still_going and runner.close_op is not None:
                 with contextlib.suppress(CancelledError):  # Someone else has closed the queue.
-                    await session.run(runner.close_op)
+                    await run(runner.close_op)
         except Exception as error:
             fail(error)
 
@@ -117,13 +121,13 @@ async def _wait_for_all(tasks: Sequence[asyncio.Task[None]]) -> None:
         raise interruption
 
 
-async def _run_cancel_ops(session: "Session", runners: Iterable[QueueRunner]) -> list[Exception]:
+async def _run_cancel_ops(run: RunOp, runners: Iterable[QueueRunner]) -> list[Exception]:
     """Each in a run of its own, so that one that fails does not leave the other queues open."""
     failures = []
     for runner in runners:
         if runner.cancel_op is not None:
             try:
-                await session.run(runner.cancel_op)
+                await run(runner.cancel_op)
             except Exception as error:
                 failures.append(error)
     return failures

@@ -19,13 +19,13 @@ from asyncgraph.graph.backend import find_backend
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.tensor import Tensor
+from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.cpu import usable_cores
 from asyncgraph.runtime.executor import execute
 from asyncgraph.runtime.host import Host
 from asyncgraph.runtime.pool import uncancellable_future
 from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.runtime.run import Run
-from asyncgraph.runtime.stats import StepStats
 from asyncgraph.session.feeds import by_key, convert_feeds
 from asyncgraph.session.fetches import copy_in_place, flatten, key_of, shared_positions, unflatten
 from asyncgraph.session.plan import Plan, Request
@@ -87,7 +87,7 @@ class Session:
         *,
         timeout: float | None = None,
         rendezvous: Rendezvous | None = None,
-        stats: StepStats | None = None,
+        metadata: RunMetadata | None = None,
     ) -> Any:
         """Compute `fetches`, and give their values in the same nesting of lists, tuples and dicts.
 
@@ -98,11 +98,13 @@ class Session:
         `timeout` is in seconds, and covers planning too. After a timeout, an error or a
         cancellation, no node of the run is still waiting and no variable will change, though a
         kernel that had begun on a thread runs to its end. A `rendezvous` is aborted in each case.
+
+        `metadata` is filled in with the time and memory that each node took.
         """
         graph = self.graph
         fed = {} if feeds is None else by_key(feeds, graph)
         request = (tuple(flatten(fetches, graph, [])), frozenset(fed))
-        run = Run(self.host, timeout, rendezvous)
+        run = Run(self.host, timeout, rendezvous, metadata)
         self._runs[run] = request
         try:
             self.require_open()  # again, in case another thread has just closed it
@@ -116,7 +118,7 @@ class Session:
                 arguments = await run.wait_for(run.offload(convert_feeds, plan.feeds, fed))
                 assert arguments is not None
             arguments += plan.constants
-            values = plan.fetched(await execute(plan.layout, arguments, run, stats))
+            values = plan.fetched(await execute(plan.layout, arguments, run))
             if shared := shared_positions(values):
                 if sum(values[position].size for position in shared) > MAX_INLINE_WORK:
                     await run.wait_for(run.offload(copy_in_place, values, shared))
@@ -155,7 +157,7 @@ class Session:
 
     def queue_runners(self, runners: Iterable[QueueRunner]) -> AbstractAsyncContextManager[Any]:
         """Keep filling queues in the background, for the length of an `async with` block."""
-        return running(self, list(runners))
+        return running(self.run, list(runners))
 
     def runs_in_flight(self) -> list[RunInFlight]:
         """What each run that has not ended is for, and what it is waiting on; oldest first."""

@@ -26,7 +26,7 @@ def rendezvous():
 
 
 async def run(graph, rendezvous):
-    await ag.Executor(graph).run(rendezvous, stats=ag.StepStats())
+    await ag.Executor(graph).run(rendezvous, metadata=ag.RunMetadata())
 
 
 async def received_scalar(rendezvous, key):
@@ -85,7 +85,7 @@ async def test_concurrent_add_assign():
     executor = ag.Executor(graph)
     for _ in range(16):
         rendezvous = ag.Rendezvous()
-        await executor.run(rendezvous, stats=ag.StepStats())
+        await executor.run(rendezvous, metadata=ag.RunMetadata())
         # Updates may be lost, but the send must see at least one.
         assert 2 <= await received_scalar(rendezvous, key("out")) <= 1025
 
@@ -149,6 +149,6 @@ async def test_recv_invalid_ref_dtype(rendezvous):
 async def test_no_input_tensors(rendezvous):
     with ag.Graph() as graph:
         ag.ops.constant(1.0, name="one")
-    stats = ag.StepStats()
-    await ag.Executor(graph).run(rendezvous, stats=stats)
-    assert [node.name for node in stats.nodes] == ["one"]
+    metadata = ag.RunMetadata()
+    await ag.Executor(graph).run(rendezvous, metadata=metadata)
+    assert [node.name for node in metadata.step_stats] == ["one"]

@@ -1,0 +1,128 @@
+"""`asyncgraph profile`."""
+
+import contextlib
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.text import Text
+
+from asyncgraph.cli.inputs import read_feeds
+from asyncgraph.cli.loop import run_to_end
+from asyncgraph.cli.options import (
+    DEFAULT_LIMITS,
+    Fetches,
+    Inputs,
+    MaxConstantBytes,
+    Optimize,
+    chosen_outputs,
+)
+from asyncgraph.cli.outputs import require_folder_of
+from asyncgraph.cli.profile_tables import show_profile
+from asyncgraph.cli.terminal import printable, show_table
+from asyncgraph.cluster.made_up import DEFAULT_SIZE, made_up_feeds
+from asyncgraph.cluster.profiling import typical_run
+from asyncgraph.cluster.single_machine import SingleMachine
+from asyncgraph.cluster.work_item import WorkItem, unfed_item
+from asyncgraph.dtypes import as_dtype
+from asyncgraph.errors import UnavailableError
+from asyncgraph.formats.files import load_graph
+from asyncgraph.formats.meta_graph import load_meta_graph
+from asyncgraph.limits import Limits
+from asyncgraph.reports.metadata import RunMetadata
+from asyncgraph.shapes import format_shape
+
+
+def _destination(help: str) -> Any:
+    return typer.Option(metavar="FILE", help=help)
+
+
+def profile(
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="A GraphDef file, or a .meta MetaGraph file.")
+    ],
+    inputs: Inputs = None,
+    fetches: Fetches = None,
+    init_ops: Annotated[
+        list[str] | None,
+        typer.Option("--init", metavar="NODE", help="A node to run once, first. Repeatable."),
+    ] = None,
+    batch_size: Annotated[
+        int, typer.Option(min=0, help="An unknown first size, in inputs that are made up.")
+    ] = 1,
+    unknown_size: Annotated[
+        int, typer.Option(min=0, help="Any other unknown size.")
+    ] = DEFAULT_SIZE,
+    runs: Annotated[int, typer.Option(min=1, help="How many runs to time.")] = 10,
+    warmup: Annotated[int, typer.Option(min=0, help="How many runs to make before those.")] = 2,
+    top: Annotated[int, typer.Option(min=1, help="How many rows each table shows.")] = 10,
+    trace: Annotated[Path | None, _destination("Write a Chrome/Perfetto trace.")] = None,
+    html: Annotated[Path | None, _destination("Write a page: graph, timeline and table.")] = None,
+    metadata: Annotated[Path | None, _destination("Write TensorFlow's RunMetadata.")] = None,
+    timeout: Annotated[float, typer.Option(help="Give up on a run after this many seconds.")] = 300,
+    optimize: Optimize = True,
+    max_constant_bytes: MaxConstantBytes = DEFAULT_LIMITS.max_constant_bytes,
+) -> None:
+    """Show where a model spends its time and memory. Inputs that are not given are made up."""
+    for path in filter(None, (trace, html, metadata)):
+        require_folder_of(path)
+    limits = Limits(max_constant_bytes=max_constant_bytes)
+    item = _load_item(model, limits)
+    if fetches or not item.fetches:
+        item.fetches = chosen_outputs(item.graph, fetches)
+    item.init_ops = [*item.init_ops, *(init_ops or ())]
+    given = read_feeds(item.graph, inputs or [])
+    wanted = map(str, item.fetches)
+    made_up = made_up_feeds(
+        item.graph, wanted, given, limits, batch_size=batch_size, unknown_size=unknown_size
+    )
+    item.feeds = given | made_up
+
+    console = Console(highlight=False)
+    console.print(Text(printable(f"{model}: {len(item.graph.nodes):,} nodes")), soft_wrap=True)
+    if made_up:  # before the runs, as these are the likely cause if one fails
+        rows = [(k, f"{as_dtype(v.dtype)}{format_shape(v.shape)}") for k, v in made_up.items()]
+        show_table(console, "Inputs made up (see --input, --batch-size and --unknown-size)", rows)
+    machine = SingleMachine(timeout, optimize=optimize)
+    result = run_to_end(_measure(machine, item, warmup, runs))
+    show_profile(console, result, runs, top)
+    if trace is not None:
+        result.save_trace(trace)
+    if html is not None:
+        result.save_html(html, title=model.name)
+    if metadata is not None:
+        result.save(metadata)
+
+
+def _load_item(model: Path, limits: Limits) -> WorkItem:
+    if ".meta" in model.suffixes:
+        return unfed_item(load_meta_graph(model, limits), model)
+    return WorkItem(load_graph(model, limits=limits))
+
+
+async def _measure(machine: SingleMachine, item: WorkItem, warmup: int, runs: int) -> RunMetadata:
+    console = Console(stderr=True)
+    columns = ("Measuring", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    # It is drawn between runs: a thread that redrew it would take time from them.
+    progress = Progress(
+        *columns,
+        console=console,
+        transient=True,
+        auto_refresh=False,
+        disable=not console.is_terminal,
+    )
+    bar = progress.add_task("", total=warmup + runs + 1)
+
+    def advance() -> None:
+        progress.update(bar, advance=1, refresh=True)
+
+    await machine.provision()
+    try:
+        with progress:
+            return await typical_run(machine, item, warmup, runs, advance)
+    finally:
+        # The process is ending, and a busy kernel can end with it.
+        with contextlib.suppress(UnavailableError):
+            await machine.shutdown(timeout=0)

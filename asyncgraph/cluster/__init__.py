@@ -1,0 +1,1 @@
+"""Whatever runs a graph in order to learn about it."""

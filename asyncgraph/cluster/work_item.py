@@ -1,0 +1,110 @@
+"""A graph together with all that it takes to run it."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from asyncgraph import errors, ops
+from asyncgraph.analysis.interface import likely_outputs
+from asyncgraph.cluster.made_up import made_up_feeds
+from asyncgraph.formats.files import errors_naming
+from asyncgraph.formats.meta_graph import MetaGraph, RunnerOps, load_meta_graph
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.tensor import Tensor
+from asyncgraph.limits import Limits
+from asyncgraph.session.runners import Op, QueueRunner
+from asyncgraph.session.session import Feeds
+
+_HOST = "/CPU:0"
+
+
+@dataclass(eq=False)
+class WorkItem:
+    """`init_ops` run once, together and without feeds, and may take `expected_init_time` seconds
+    longer than a run. `queue_runners` then keep going in the background.
+    """
+
+    graph: Graph
+    fetches: Sequence[Op] = ()
+    feeds: Feeds = field(default_factory=dict[str, object])
+    _: KW_ONLY
+    init_ops: Sequence[Op] = ()
+    queue_runners: Sequence[QueueRunner] = ()
+    expected_init_time: float = 0.0
+    id: str = ""
+
+    @classmethod
+    def from_meta_graph(
+        cls, path: str | os.PathLike[str], *, limits: Limits | None = None
+    ) -> "WorkItem":
+        """Load a MetaGraph file, binary or text, and make up feeds for its placeholders.
+
+        The fetches are its `train_op` collection, else its signatures' outputs, else the graph's
+        loose ends. Variables start from their initialisers, not from a checkpoint.
+        """
+        limits = limits or Limits()
+        item = unfed_item(load_meta_graph(path, limits), Path(path))
+        item.feeds = made_up_feeds(item.graph, map(str, item.fetches), (), limits)
+        return item
+
+    @classmethod
+    def trivial(
+        cls, stages: int, width: int, size: int, *, queue: bool = False, devices: Sequence[str] = ()
+    ) -> "WorkItem":
+        """A graph for trying tools out: `x`, then `stages` layers of `width` nodes, then `y`.
+
+        Every tensor is float32[size, 1], and `x` is fed. The nodes of a layer are dealt out to
+        `devices`. With `queue`, a runner passes the last layer to `y` through one.
+        """
+        if stages < 0 or width < 1:
+            raise errors.InvalidArgumentError("`stages` must be 0 or more, and `width` 1 or more")
+        shape = [1 if size < 0 else size, 1]
+        runners = []
+        with Graph() as graph:
+            with graph.device(_HOST):
+                layer = [ops.random_standard_normal(shape, dtype="float32", name="x")]
+            for _ in range(stages):
+                layer = [_stage_node(layer, devices, index) for index in range(width)]
+            with graph.device(_HOST):
+                if queue:
+                    fifo = ops.fifo_queue(["float32"] * len(layer), name="queue")
+                    ops.enqueue(fifo, tuple(layer) if layer[1:] else layer[0], name="enqueue")
+                    item = ops.dequeue(fifo, name="dequeue")
+                    layer = list(item) if layer[1:] else [item]
+                    ops.queue_close(fifo, cancel_pending_enqueues=True, name="cancel")
+                    runners.append(QueueRunner("enqueue", cancel_op="cancel"))
+                ops.add_n(layer, name="y")
+        feeds = {"x": np.zeros(shape, np.float32)}
+        return cls(
+            graph, ["y"], feeds, queue_runners=runners, id=f"ns:{stages}/w:{width}/ts:{size}"
+        )
+
+
+def unfed_item(meta: MetaGraph, path: Path) -> WorkItem:
+    signed = [name for each in meta.signatures.values() for name in each.outputs.values()]
+    fetches = meta.node_lists.get("train_op") or signed or map(str, likely_outputs(meta.graph))
+    with errors_naming(path):
+        runners = list(map(_queue_runner, meta.queue_runners))
+    return WorkItem(
+        meta.graph,
+        list(dict.fromkeys(fetches)),
+        init_ops=[*meta.initializers, *meta.node_lists.get("table_initializer", ())],
+        queue_runners=runners,
+        id=path.name,
+    )
+
+
+def _queue_runner(runner: RunnerOps) -> QueueRunner:
+    kinds = errors.GraphError.__subclasses__()
+    closed = [kind for kind in kinds if kind.code in runner.closed_codes]
+    return QueueRunner(
+        runner.enqueue, runner.close, runner.cancel, closed or [errors.OutOfRangeError]
+    )
+
+
+def _stage_node(layer: list[Tensor], devices: Sequence[str], index: int) -> Tensor:
+    with layer[0].graph.device(devices[index % len(devices)] if devices else ""):
+        return ops.add_n(layer) if layer[1:] else ops.sign(layer[0])

@@ -1,0 +1,70 @@
+"""What is measured of a run. Times are in seconds, from its start, and sizes in bytes."""
+
+from typing import Literal, NamedTuple
+
+from asyncgraph.dtypes import DType
+from asyncgraph.graph.node import Port
+from asyncgraph.shapes import Shape
+
+EVENT_LOOP = "event loop"
+WORKER_PROCESS = "worker process"
+
+
+class Span(NamedTuple):
+    """A stretch of computing, on the event loop, in a worker process or on the named thread."""
+
+    start: float
+    end: float
+    thread: str
+
+
+class NodeStats(NamedTuple):
+    """One execution of a node. Outside its spans it waited: for I/O, a queue, or a free thread."""
+
+    name: str
+    op: str
+    device: str
+    region: str | None  # the fused node that it ran in, which has an entry of its own
+    start: float
+    end: float
+    spans: tuple[Span, ...]
+    live_memory: int  # on its device, as it ended
+
+    @property
+    def compute_time(self) -> float:
+        return sum([span.end - span.start for span in self.spans])
+
+    @property
+    def wait_time(self) -> float:
+        return max(self.end - self.start - self.compute_time, 0.0)
+
+
+class OutputInfo(NamedTuple):
+    """Over several executions, the sizes that all had in common and the most bytes."""
+
+    dtype: DType | None
+    shape: Shape
+    size: int
+    alias_input: int | None = None  # the position of an input whose memory it shares
+
+
+class CostNode(NamedTuple):
+    """A node of the graph as it was executed, with totals over its executions.
+
+    A node that was dead, or that took no work in fused code, has no executions, and only what is
+    known of its outputs ahead of a run.
+    """
+
+    name: str
+    op: str
+    device: str
+    region: str | None
+    inputs: tuple[Port, ...]
+    control_inputs: tuple[str, ...]
+    outputs: tuple[OutputInfo, ...]
+    executions: int = 0
+    compute_time: float = 0.0
+    wait_time: float = 0.0
+    temporary_memory: int | None = None  # the most that its kernel took and gave back, if measured
+    persistent_memory: int = 0  # the most that it added to what outlives the run
+    phase: Literal["run", "queue runner", "init"] = "run"

@@ -1,0 +1,73 @@
+"""`RunMetadata`."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from asyncgraph.formats.files import write_atomically, write_message
+from asyncgraph.formats.run_metadata import encode_run_metadata
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.measurements import CostNode, NodeStats
+from asyncgraph.reports.critical_path import critical_path
+from asyncgraph.reports.page import render_page
+from asyncgraph.reports.trace import render_trace
+
+
+class RunMetadata:
+    """Pass one as `metadata=` to a run, which fills it in as it ends, even if it fails.
+
+    `step_stats` has the first `max_steps` executions of nodes in the order of their ends, and
+    `dropped_steps` counts the rest, which the cost graph still includes. `peak_memory` has the most
+    bytes that were live at once, by device. `started_at` is a `time.time()`.
+
+    With `temporaries`, the memory that kernels use inside themselves is measured too. That needs
+    `tracemalloc` to be running, and resets its peak.
+    """
+
+    def __init__(self, *, max_steps: int = 100_000, temporaries: bool = False) -> None:
+        self.max_steps = max_steps
+        self.temporaries = temporaries
+        self.clear()
+
+    def clear(self) -> None:
+        """Forget all measurements, as each run does first."""
+        self.started_at = 0.0
+        self.duration = 0.0
+        self.step_stats: list[NodeStats] = []
+        self.dropped_steps = 0
+        self.peak_memory: dict[str, int] = {}
+        self.partition_graphs: dict[str, Graph] = {}
+        self._cost_graph: dict[str, CostNode] | Callable[[], dict[str, CostNode]] = {}
+
+    def __repr__(self) -> str:
+        return f"<RunMetadata of {len(self.step_stats) + self.dropped_steps:,} steps>"
+
+    @property
+    def cost_graph(self) -> dict[str, CostNode]:
+        """The nodes by name, producers first, with fused regions opened up where they can be."""
+        if callable(self._cost_graph):  # Made on demand, which keeps it off the run's event loop.
+            self._cost_graph = self._cost_graph()
+        return self._cost_graph
+
+    @cost_graph.setter
+    def cost_graph(self, nodes: dict[str, CostNode] | Callable[[], dict[str, CostNode]]) -> None:
+        self._cost_graph = nodes
+
+    def critical_path(self) -> list[CostNode]:
+        """The chain of dependent nodes that took longest, computing and waiting together."""
+        return critical_path(self.cost_graph)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write TensorFlow's RunMetadata message: as text if `path` ends in `.pbtxt`."""
+        message = encode_run_metadata(
+            self.started_at, self.step_stats, self.cost_graph, self.partition_graphs.values()
+        )
+        write_message(message, Path(path))
+
+    def save_trace(self, path: str | os.PathLike[str]) -> None:
+        """Write a JSON trace for Perfetto or `chrome://tracing`."""
+        write_atomically(Path(path), render_trace(self).encode())
+
+    def save_html(self, path: str | os.PathLike[str], *, title: str = "Profile") -> None:
+        """Write one self-contained page with the graph, a timeline and a table."""
+        write_atomically(Path(path), render_page(self, title).encode())

@@ -1,0 +1,158 @@
+"""Measuring a run. One that was given no `RunMetadata` has no recorder, and does none of this."""
+
+import threading
+import time
+import tracemalloc
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+from asyncgraph.devices import LOCAL_CPU
+from asyncgraph.errors import FailedPreconditionError, InvalidArgumentError
+from asyncgraph.graph.measurements import CostNode, NodeStats
+from asyncgraph.graph.node import Node
+from asyncgraph.ops.variables import Variable
+from asyncgraph.reports.metadata import RunMetadata
+from asyncgraph.runtime.ledger import Ledger
+from asyncgraph.runtime.meter import Meter
+from asyncgraph.runtime.outline import Outline
+from asyncgraph.runtime.steps import Layout, Step
+from asyncgraph.runtime.tally import Tally
+from asyncgraph.values import Handle, Value
+
+_STATE = (Handle, Variable)
+
+
+class Recorder:
+    """Collects one run's measurements from any thread, until `finish` hands them over."""
+
+    _outline: Outline  # set by `prepare`
+
+    def __init__(self, metadata: RunMetadata) -> None:
+        if not isinstance(metadata, RunMetadata):
+            raise InvalidArgumentError(f"`metadata` must be a RunMetadata, not {metadata!r}")
+        if metadata.temporaries and not tracemalloc.is_tracing():
+            # It is not started here, because stopping it beside other threads can crash Python.
+            raise FailedPreconditionError("to measure temporaries, call `tracemalloc.start()`")
+        metadata.clear()
+        self.metadata = metadata
+        self.loop_thread = threading.current_thread()
+        self.current: Meter | None = None  # of the node whose coroutine is running now
+        self._origin = 0.0  # until it starts
+        self._lock = threading.Lock()
+        self._ledger = Ledger()
+        self._steps: list[NodeStats] = []
+        self._dropped_steps = 0
+        self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
+        self._is_finished = False
+
+    def prepare(self, layout: Layout, arguments: Sequence[Value], resources: Iterable[Any]) -> None:
+        """Count what is in memory before the first node runs. This is slow, so it gets a thread."""
+        outline = self._outline = layout.outline
+        for value, device in outline.constants:
+            self._ledger.add(value, device)
+        for resource in list(resources):
+            for each in resource.holdings() if isinstance(resource, _STATE) else ():
+                self._ledger.add(each, LOCAL_CPU)
+        for node, position in outline.feeds.items():
+            entry, value = outline.entries[node], arguments[position]
+            self._ledger.add_borrowed(value, entry.device)
+            self._tallies[entry.name].add_outputs((), [value])
+        self._ledger.sample(LOCAL_CPU)
+
+    def start(self) -> None:
+        self.metadata.started_at, self._origin = time.time(), perf_counter()
+
+    def now(self) -> float:
+        return perf_counter() - self._origin
+
+    def finish(self) -> None:
+        """Fill in the metadata. A kernel that ends after this changes nothing."""
+        if not self._origin:
+            return
+        with self._lock:
+            self._is_finished = True
+        metadata = self.metadata
+        metadata.duration = self.now()
+        metadata.step_stats, metadata.dropped_steps = self._steps, self._dropped_steps
+        metadata.peak_memory = self._ledger.peaks
+        metadata.cost_graph = partial(_cost_graph, self._outline.cost_graph, self._tallies)
+
+    def metered(self, step: Step, inputs: Sequence[Value]) -> Callable[..., Any]:
+        """The step's kernel, for one call that is measured from now."""
+        meter, kernel = Meter(self, step.facts.node), step.kernel
+        program = self._outline.programs.get(meter.node)
+        state = [each for each in inputs if isinstance(each, _STATE)]
+
+        def call(*arguments: Any, **context: Any) -> Any:
+            result = None
+            try:
+                result = meter.compute(kernel, *arguments, **context)
+                return result
+            finally:
+                meter.end(arguments, _outputs_in(result, step))
+
+        async def wait(*arguments: Any, **context: Any) -> Any:
+            if program is None:
+                coroutine = kernel(*arguments, **context)
+            else:
+                coroutine = program.run(list(arguments), **context)
+            del arguments  # The kernel alone decides how long they live.
+            result = None
+            try:
+                result = await meter.drive(coroutine)
+                return result
+            finally:
+                meter.end(state, _outputs_in(result, step))
+
+        return wait if step.waits else call
+
+    def begin(self, node: Node) -> Meter:
+        """A running meter for a node of a fused region."""
+        meter = Meter(self, node)
+        meter.start = meter.resume()
+        return meter
+
+    def record(
+        self, meter: Meter, end: float, inputs: Sequence[Value], outputs: Sequence[Value]
+    ) -> None:
+        entry, ledger = self._outline.entries[meter.node], self._ledger
+        is_opened = meter.node in self._outline.programs  # Its own nodes account for it.
+        device, stored = entry.device, 0
+        with self._lock:
+            if self._is_finished:
+                return
+            for each in inputs:
+                if isinstance(each, _STATE):
+                    stored += ledger.add_newest(each.holdings(), device)
+            for each in outputs:
+                ledger.add(each, device)
+            live = ledger.sample(device, 0 if is_opened else meter.temporary or 0)
+            spans = tuple(sorted(meter.spans))
+            step = NodeStats(
+                entry.name, entry.op, device, entry.region, meter.start, end, spans, live
+            )
+            if len(self._steps) < self.metadata.max_steps:
+                self._steps.append(step)
+            else:
+                self._dropped_steps += 1
+            if not is_opened:
+                tally = self._tallies[entry.name]
+                tally.add_step(step, meter.temporary, stored)
+                tally.add_outputs(inputs, outputs)
+
+
+def _cost_graph(nodes: Mapping[str, CostNode], tallies: Mapping[str, Tally]) -> dict[str, CostNode]:
+    return {
+        name: tallies[name].applied_to(node) if name in tallies else node
+        for name, node in nodes.items()
+    }
+
+
+def _outputs_in(result: Any, step: Step) -> Sequence[Value]:
+    """Nothing, for a kernel that failed or gave what the executor is about to refuse."""
+    if not step.returns_sequence:
+        return (result,) * len(step.edges)
+    return result if isinstance(result, list | tuple) else ()
