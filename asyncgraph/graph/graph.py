@@ -48,6 +48,12 @@ class Graph:
     def __repr__(self) -> str:
         return f"<Graph of {len(self._nodes)} nodes>"
 
+    def _repr_svg_(self) -> str:
+        """The picture that a notebook shows."""
+        from asyncgraph.graph.drawing.svg import render_svg  # Most programs never draw.
+
+        return render_svg(self)
+
     def node(self, name: str) -> Node:
         try:
             return self._nodes[name]

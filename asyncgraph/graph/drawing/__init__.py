@@ -1,0 +1,1 @@
+"""Pictures of graphs, for notebooks and the profile page. Imported only when one is drawn."""

@@ -1,0 +1,98 @@
+"""Measurements with chosen figures, for testing what shows them."""
+
+from asyncgraph import RunMetadata
+from asyncgraph.devices import LOCAL_CPU
+from asyncgraph.dtypes import float32
+from asyncgraph.graph.measurements import EVENT_LOOP, CostNode, NodeStats, OutputInfo, Span
+from asyncgraph.graph.node import Port
+
+# Each with the way that it is shown.
+AWKWARD_NAMES = {
+    "</script><b id=made>": "</script><b id=made>",
+    "<img src=x onerror=f()>": "<img src=x onerror=f()>",
+    "<!--<script>": "<!--<script>",
+    "</title></style>]]>": "</title></style>]]>",
+    "\"' &amp; \\": "\"' &amp; \\",
+    "a\u2028b\u202ec": "a\\u2028b\\u202ec",
+    "\x00\x1b\n\ud800\uffff": "\\x00\\x1b\\n\\ud800\\uffff",
+    "__proto__": "__proto__",
+    "constructor": "constructor",
+    "$script ${data} {{x}} \\1": "$script ${data} {{x}} \\1",
+    "入力/🙂": "入力/🙂",
+}
+
+
+def cost(name, op, *inputs, computing=0.0, waiting=0.0, size=4, **fields):
+    """A node that ran once, with times in milliseconds."""
+    ports, outputs = tuple(map(Port, inputs)), (OutputInfo(float32, (size // 4,), size),)
+    node = CostNode(
+        name, op, LOCAL_CPU, None, ports, (), outputs, 1, computing / 1e3, waiting / 1e3
+    )
+    return node._replace(**fields)
+
+
+def run_of(nodes, repeats=1):
+    """The nodes one after another, each waiting and then computing."""
+    metadata, now = RunMetadata(), 0.0
+    metadata.cost_graph = {node.name: node for node in nodes}
+    for node in [node for node in nodes if node.phase == "run"] * repeats:
+        start, now = now, now + node.wait_time + node.compute_time
+        spans = (Span(start + node.wait_time, now, EVENT_LOOP),)
+        live = node.outputs[0].size
+        step = NodeStats(node.name, node.op, node.device, node.region, start, now, spans, live)
+        metadata.step_stats.append(step)
+        metadata.peak_memory[node.device] = max(metadata.peak_memory.get(node.device, 0), live)
+    metadata.duration = now
+    return metadata
+
+
+def small_run():
+    """100 ms: `fetch` waits until 40 and computes until 41, and `big` takes from 41 to 91."""
+    return run_of(
+        [
+            cost("setup", "Assign", computing=9000, phase="init"),
+            cost("x", "Placeholder"),
+            cost("weights", "Const", size=4096),
+            cost("fetch", "PythonCall", "x", waiting=40, computing=1),
+            cost("big", "MatMul", "fetch", "weights", computing=50, size=2048),
+            cost("small", "MatMul", "x", computing=6, size=2**20),
+            cost("sum", "AddN", "big", "small", computing=3),
+        ]
+    )
+
+
+def chain(count):
+    """The node in the middle is by far the costliest."""
+    nodes = [cost("n0", "Placeholder")]
+    for index in range(1, count):
+        computing = 50 if index == count // 2 else 0.01
+        nodes.append(cost(f"n{index}", "Neg", f"n{index - 1}", computing=computing))
+    return nodes
+
+
+def fan(count):
+    """Named and costed like `chain`."""
+    first, *branches, last = chain(count)
+    branches = [node._replace(inputs=(Port(first.name),)) for node in branches]
+    return [first, *branches, last._replace(inputs=tuple(Port(node.name) for node in branches))]
+
+
+def loops(count):
+    """Like `chain`, with a back edge around every ten nodes."""
+    nodes = chain(count)
+    for start in range(1, count - 10, 10):
+        merge, end = nodes[start], nodes[start + 8]
+        nodes[start] = merge._replace(op="Merge", inputs=(*merge.inputs, Port(end.name)))
+        nodes[start + 8] = end._replace(op="NextIteration")
+    return nodes
+
+
+def awkward_run():
+    """Each awkward name is that of a node, its op, its device and its region."""
+    names = list(AWKWARD_NAMES)
+    return run_of(
+        [
+            cost(name, name, *names[:index][-1:], computing=20 - index, device=name, region=name)
+            for index, name in enumerate(names)
+        ]
+    )
