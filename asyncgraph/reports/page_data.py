@@ -1,0 +1,134 @@
+"""What the profile page's scripts are given. Nodes go by their index, and times in nanoseconds."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from asyncgraph.graph.drawing.diagram import diagram_of
+from asyncgraph.graph.drawing.labels import box_width, printable, shortened
+from asyncgraph.graph.drawing.layout import BOX_HEIGHT, lay_out
+from asyncgraph.graph.measurements import CostNode, NodeStats
+from asyncgraph.graph.node import Node
+from asyncgraph.reports.trace import tracks_of
+from asyncgraph.shapes import format_shape
+
+if TYPE_CHECKING:
+    from asyncgraph.reports.metadata import RunMetadata
+
+MAX_BOXES = 5_000
+MAX_EDGES = 15_000
+_MAX_OP_COLUMNS = 22
+_ROOM_FOR_COST = " 1000 MiB"
+
+
+def page_data(metadata: "RunMetadata") -> dict[str, Any]:
+    costs = metadata.cost_graph
+    indices = {name: index for index, name in enumerate(costs)}
+    return {
+        "duration": _nanoseconds(metadata.duration),
+        "steps": len(metadata.step_stats),
+        "droppedSteps": metadata.dropped_steps,
+        "peakMemory": [[printable(device), peak] for device, peak in metadata.peak_memory.items()],
+        "nodes": [_node(node, indices) for node in costs.values()],
+        "criticalPath": [indices[node.name] for node in metadata.critical_path()],
+        "graph": _graph(costs, indices),
+        "timeline": _timeline(metadata.step_stats, indices),
+    }
+
+
+def _node(node: CostNode, indices: Mapping[str, int]) -> dict[str, Any]:
+    inputs = dict.fromkeys([*(port.node for port in node.inputs), *node.control_inputs])
+    return {
+        "name": printable(node.name),
+        "op": printable(node.op),
+        "device": printable(node.device),
+        "region": node.region and printable(node.region),
+        "phase": node.phase,
+        "inputs": [indices[name] for name in inputs if name in indices],
+        "outputs": [
+            f"{each.dtype or 'unknown'}{format_shape(each.shape)}" for each in node.outputs
+        ],
+        "executions": node.executions,
+        "computing": _nanoseconds(node.compute_time),
+        "waiting": _nanoseconds(node.wait_time),
+        # An output that is a view of an input takes no memory of its own.
+        "output": sum(each.size for each in node.outputs if each.alias_input is None),
+        "temporary": node.temporary_memory,
+        "persistent": node.persistent_memory,
+    }
+
+
+def _graph(costs: Mapping[str, CostNode], indices: Mapping[str, int]) -> dict[str, Any]:
+    nodes = {
+        name: Node(name, each.op, each.inputs, each.control_inputs)
+        for name, each in costs.items()
+        if each.phase == "run"
+    }
+    shown, edges = diagram_of(nodes, fold_constants=True)
+    if len(shown) > MAX_BOXES or len(edges) > MAX_EDGES:
+        return {
+            "refusal": f"This graph is too large to draw: it has {len(shown):,} nodes besides "
+            f"constants and {len(edges):,} edges, and the limits are {MAX_BOXES:,} and "
+            f"{MAX_EDGES:,}. The table and the timeline cover it all the same."
+        }
+    if not shown:
+        return {"refusal": "No nodes were measured."}
+
+    labels = [(shortened(node.name), shortened(node.op, _MAX_OP_COLUMNS)) for node in shown]
+    layout = lay_out([box_width(name, op + _ROOM_FOR_COST) for name, op in labels], edges)
+    return {
+        "width": layout.width,
+        "height": layout.height,
+        "boxHeight": BOX_HEIGHT,
+        "boxes": [
+            {"node": indices[node.name], "name": name, "op": op, **box._asdict()}
+            for node, (name, op), box in zip(shown, labels, layout.boxes, strict=True)
+        ],
+        "edges": [
+            {
+                **edge._asdict(),
+                "isDirect": route.is_direct,
+                "line": route.line(),
+                "arrowhead": route.arrowhead(),
+            }
+            for edge, route in zip(edges, layout.routes, strict=True)
+        ],
+    }
+
+
+def _timeline(steps: Sequence[NodeStats], indices: Mapping[str, int]) -> dict[str, Any]:
+    """Columns of numbers, which are a fraction of the size of an object for each step.
+
+    A slice's owner is a node, or past the last node one of the `regions`.
+    """
+    regions = list(dict.fromkeys(step.name for step in steps if step.name not in indices))
+    owners = {**indices, **{name: index for index, name in enumerate(regions, len(indices))}}
+    by_device: defaultdict[str, list[NodeStats]] = defaultdict(list)
+    for step in sorted(steps, key=lambda step: step.end):
+        by_device[step.device].append(step)
+    return {
+        "regions": [printable(name) for name in regions],
+        "tracks": [
+            {
+                "device": printable(track.device),
+                "name": printable(track.name),
+                "isWaiting": track.is_waiting,
+                "starts": [_nanoseconds(each.start) for each in track.slices],
+                "lengths": [_nanoseconds(each.end - each.start) for each in track.slices],
+                "owners": [owners[each.step.name] for each in track.slices],
+            }
+            for track in tracks_of(steps)
+        ],
+        "memory": [
+            {
+                "device": printable(device),
+                "times": [_nanoseconds(step.end) for step in samples],
+                "bytes": [step.live_memory for step in samples],
+            }
+            for device, samples in sorted(by_device.items())
+        ],
+    }
+
+
+def _nanoseconds(seconds: float) -> int:
+    return round(seconds * 1e9)
