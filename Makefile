@@ -3,13 +3,16 @@
 
 PYTHON ?= python3
 
-.PHONY: demo test lint oracle bench train generate protos clean
+.PHONY: demo test browser lint oracle bench screenshot train generate protos clean
 
 demo: .venv/.installed
 	@.venv/bin/python examples/digits/demo.py
 
 test: .venv/.installed-test
-	.venv/bin/pytest -q --ignore=tests/oracle $(ARGS)
+	.venv/bin/pytest -q --ignore=tests/oracle --ignore=tests/browser $(ARGS)
+
+browser: .venv/.installed-browser
+	.venv/bin/pytest -q tests/browser $(ARGS)
 
 lint: .venv/.installed-lint
 	.venv/bin/ruff check .
@@ -22,6 +25,9 @@ oracle: .venv-oracle/.installed
 
 bench: .venv-oracle/.installed
 	.venv-oracle/bin/python -m benchmarks $(ARGS)
+
+screenshot: .venv/.installed-browser
+	.venv/bin/python scripts/screenshot.py
 
 train: .venv/.installed-examples
 	.venv/bin/python examples/digits/train.py
