@@ -31,6 +31,7 @@ export class TimelinePainter {
     for (const { x } of ticks) this.#fill("border", x, AXIS_HEIGHT, 1, this.bottom);
     for (const lane of lanes) {
       const top = lane.top - scrollTop;
+      if (!lane.track && !lane.memory) this.#fill("shade", 0, top + 1, this.right, lane.height - 1);
       this.#paintLabels(lane.labels, top, lane.labelBottom - scrollTop);
       if (top + lane.height < 0 || top > this.bottom) continue;
       if (lane.track) this.#paintTrack(lane.track, top + 1, lane.height - 1);
