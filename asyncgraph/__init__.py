@@ -1,11 +1,13 @@
 """A dataflow graph runtime for asyncio that runs TensorFlow's graph files."""
 
-from asyncgraph import errors, ops
+from asyncgraph import errors, ops, passes
 from asyncgraph.analysis.properties import GraphProperties
+from asyncgraph.cluster.dry_run import dry_run, dry_run_properties
 from asyncgraph.cluster.single_machine import SingleMachine
 from asyncgraph.cluster.work_item import WorkItem
 from asyncgraph.dtypes import DType
 from asyncgraph.formats.files import load_graph
+from asyncgraph.graph.backend import Backend, Program, Region, register_backend
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.keys import RendezvousKey
 from asyncgraph.graph.node import Node
@@ -23,6 +25,7 @@ from asyncgraph.session.queues import Queue
 from asyncgraph.session.runners import QueueRunner
 
 __all__ = [
+    "Backend",
     "BlockingSession",
     "DType",
     "Executor",
@@ -30,8 +33,10 @@ __all__ = [
     "GraphProperties",
     "Limits",
     "Node",
+    "Program",
     "Queue",
     "QueueRunner",
+    "Region",
     "Rendezvous",
     "RendezvousKey",
     "RunMetadata",
@@ -40,9 +45,13 @@ __all__ = [
     "Tensor",
     "TensorSpec",
     "WorkItem",
+    "dry_run",
+    "dry_run_properties",
     "errors",
     "infer_properties",
     "load_graph",
     "op",
     "ops",
+    "passes",
+    "register_backend",
 ]

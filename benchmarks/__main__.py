@@ -5,7 +5,7 @@ import asyncio
 import sys
 from functools import partial
 
-from benchmarks import responsiveness, workloads
+from benchmarks import parallelism, responsiveness, workloads
 from benchmarks.compare import compare
 from benchmarks.loops import while_loop
 from benchmarks.scaling import seconds_per_stage
@@ -148,6 +148,14 @@ async def promptness():
     return all_met
 
 
+async def processes():
+    header("Two scalar loops of", "`python`", "`process`", "Speed", "Goal")
+    here, apart, speed = await parallelism.on_each_backend(1_000_000)
+    verdict = "1.6x" + ("" if speed >= 1.6 else ", MISSED")
+    row("1,000,000 turns", duration(here), duration(apart), f"{speed:.2f}x", verdict)
+    return speed >= 1.6
+
+
 async def scaling():
     header("µs per node", "Nodes", "Load", "Plan", "Run", "Plan, unoptimised", "Run, unoptimised")
     for name, build in SCALING:
@@ -162,7 +170,7 @@ async def scaling():
 def main():
     suites = {
         suite.__name__: suite
-        for suite in (goals, promptness, reference, loops, scaling, longest_loop)
+        for suite in (goals, promptness, processes, reference, loops, scaling, longest_loop)
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", choices=suites, action="append", help="run just this suite")

@@ -160,3 +160,33 @@ def test_profile_explains_its_failures(command):
     assert "no node 'yy'" in command("profile", "double.pb", "-f", "yy", fails=True)
     assert "no node 'setup'" in command("profile", "double.pb", "--init", "setup", fails=True)
     assert "DeadlineExceededError" in command("profile", "spins.pb", "--timeout", ".2", fails=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "fused_count"),
+    [
+        ([], 0),
+        (["--pass", "inline", "--pass", "pin-to-host"], 0),
+        (["--fuse-all", "--backend", "process"], 1),
+        (["--fuse-node", "y"], 1),
+        (["--fuse-op", "Mul", "--fuse-op", "AddV2"], 1),
+        (["--fuse-from", "y", "--fuse-from", "b", "--fuse-to", "z", "--fuse-node", "y"], 2),
+    ],
+)
+def test_optimize_writes_a_model_that_gives_the_same_answer(command, options, fused_count):
+    output = command("optimize", "two.pbtxt", "out.pb", "-f", "z", *options)
+    assert re.search(rf"nodes +7 +{len(ag.load_graph('out.pb').nodes)}\b", output)
+    assert (f"Fused nodes: {fused_count}" in output) == bool(fused_count)
+    assert "[3., 5.]" in command("run", "out.pb", "-i", "x=[1, 2]", "-i", "b=1", "-f", "z")
+
+
+def test_optimize_explains_its_failures_and_writes_nothing(command, tmp_path):
+    for options, complaint in [
+        (["--pass", "magic"], "no pass 'magic'"),
+        (["--fuse-all", "--backend", "tpu"], "no backend 'tpu'"),
+        (["--fuse-op", "mul"], "did you mean 'Mul'"),
+        (["--fuse-node", "zz"], "no node 'zz'"),
+        (["--fuse-from", "x", "--fuse-to", "z"], "Placeholder 'b'"),
+    ]:
+        assert complaint in command("optimize", "two.pbtxt", "out.pb", *options, fails=True)
+    assert not (tmp_path / "out.pb").exists()

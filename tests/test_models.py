@@ -1,5 +1,8 @@
 """Public models give TensorFlow's answers."""
 
+import random
+from dataclasses import replace
+
 import pytest
 
 import asyncgraph as ag
@@ -36,3 +39,22 @@ async def test_model_matches(name, optimize):
     async with ag.Session(ag.load_graph(model.path), optimize=optimize) as session:
         for _ in range(2):  # The second run uses what the first one cached.
             model.check(await session.run({key: key for key in model.expected}, model.feeds))
+
+
+@pytest.mark.parametrize("name", MODELS)
+async def test_model_matches_when_simplified_fused_and_saved(name, tmp_path):
+    model = load_case(name)
+    ends = {"inputs": model.feeds, "outputs": model.expected}
+    graph = ag.passes.simplify(ag.load_graph(model.path), passes=["inline", "fold"], **ends)
+    ag.passes.fuse_for_backend(graph, "python", **ends).save(tmp_path / "fused.pb")
+    async with ag.Session(ag.load_graph(tmp_path / "fused.pb"), optimize=False) as session:
+        model.check(await session.run({key: key for key in model.expected}, model.feeds))
+
+
+@pytest.mark.parametrize("name", MODELS)
+async def test_model_matches_when_scattered_over_devices(name):
+    model, choose = load_case(name), random.Random(0)
+    nodes = (graph := ag.load_graph(model.path)).nodes.values()
+    graph = graph.with_nodes(replace(n, device=f"/cpu:{choose.randrange(3)}") for n in nodes)
+    async with ag.Session(graph, devices=3) as session:
+        model.check(await session.run({key: key for key in model.expected}, model.feeds))

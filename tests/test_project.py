@@ -21,7 +21,15 @@ def test_the_demo_reads_its_digits_through_generated_code():
 
 
 def test_the_code_in_the_manual_prints_what_it_says():
-    topics = ("guide", "control-flow", "python-nodes", "profiling", "properties")
+    topics = (
+        "guide",
+        "control-flow",
+        "python-nodes",
+        "profiling",
+        "properties",
+        "devices",
+        "fusion",
+    )
     for page in ("README.md", *(f"docs/{topic}.md" for topic in topics)):
         code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S))
         promised = re.findall(r"print\(.*\)  # (.*)", code)

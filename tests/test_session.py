@@ -199,9 +199,9 @@ async def test_concurrent_runs_get_their_own_answers(session):
 async def test_plans_are_shared_and_the_least_recently_used_is_dropped(monkeypatch):
     planned = []
 
-    def counting_plan(graph, request, backend, real=ag.session.session.Plan):
+    def counting_plan(graph, options, programs, request, real=ag.session.session.Plan):
         planned.append(request[0][0])
-        return real(graph, request, backend)
+        return real(graph, options, programs, request)
 
     monkeypatch.setattr(ag.session.session, "Plan", counting_plan)
     with ag.Graph() as graph:

@@ -44,7 +44,7 @@ class Frame:
 def find_frames(order: Sequence[Node]) -> Frame:
     """The root frame of valid nodes that are in topological order."""
     root = Frame()
-    if not any(OPS[node.op].role in _CROSSINGS for node in order):
+    if not any(_role_of(node) in _CROSSINGS for node in order):
         root.nodes += order
         return root
 
@@ -54,7 +54,7 @@ def find_frames(order: Sequence[Node]) -> Frame:
         frame = next((leads_to[name] for name in node.dependencies() if name in leads_to), root)
         frame.nodes.append(node)
         leads_to[node.name] = frame
-        role = OPS[node.op].role
+        role = _role_of(node)
         if role is Role.ENTER:
             if node.attrs.get("parallel_iterations", 1) < 1:
                 raise node_error(node, "needs 'parallel_iterations' of 1 or more")
@@ -74,6 +74,10 @@ def find_frames(order: Sequence[Node]) -> Frame:
                 if leads_to[name] is not frame or (frame.parent and node.op == "_Retval"):
                     raise _crossing_error(node, frame, name, leads_to[name])
     return root
+
+
+def _role_of(node: Node) -> Role:
+    return OPS[node.op].role if node.op in OPS else Role.PLAIN
 
 
 def _new_loop(parent: Frame, enter: Node) -> Frame:

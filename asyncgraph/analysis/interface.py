@@ -6,6 +6,9 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.traversal import topological_order
+
+_DEPTH_CHANGES = {"Enter": 1, "RefEnter": 1, "Exit": -1, "RefExit": -1}
 
 
 def likely_inputs(graph: Graph) -> list[Port]:
@@ -14,13 +17,27 @@ def likely_inputs(graph: Graph) -> list[Port]:
     return [Port(node.name) for node in graph.nodes.values() if node.op in placeholders]
 
 
+def loose_ends(graph: Graph) -> list[str]:
+    """The names of the nodes that nothing depends on."""
+    used = {name for node in graph.nodes.values() for name in node.dependencies()}
+    return [name for name in graph.nodes if name not in used]
+
+
+def runnable_ends(graph: Graph) -> list[str]:
+    """The loose ends other than those inside a loop, which no run can ask for."""
+    depths: dict[str, int] = {}
+    for node in topological_order(graph.nodes):
+        depth = max((depths.get(name, 0) for name in node.dependencies()), default=0)
+        depths[node.name] = depth + _DEPTH_CHANGES.get(node.op, 0)
+    return [name for name in loose_ends(graph) if depths[name] <= 0]
+
+
 def likely_outputs(graph: Graph) -> list[Port]:
     """The first output of each node that nothing depends on, other than a variable's update.
 
     Stray constants and placeholders count only where there is nothing else.
     """
-    used = {name for node in graph.nodes.values() for name in node.dependencies()}
-    ends = [node for node in graph.nodes.values() if node.name not in used and _gives_value(node)]
+    ends = list(filter(_gives_value, map(graph.node, loose_ends(graph))))
     return [Port(node.name) for node in [node for node in ends if node.inputs] or ends]
 
 

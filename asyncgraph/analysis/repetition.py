@@ -1,9 +1,9 @@
 """Which of a loop's variables prove, by repeating, that it will never end."""
 
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from asyncgraph.analysis.frames import Frame
+from asyncgraph.graph.attrs import Note
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role
@@ -56,7 +56,8 @@ def with_noted_state(condition: Node, frame: Frame, graph: Graph) -> Node:
     return replace(condition, attrs={**condition.attrs, _NOTED_STATE: noted})
 
 
-class _Noted(NamedTuple):
+@dataclass(frozen=True)
+class _Noted(Note):
     """A class of its own, so that a file cannot supply one."""
 
     merges: tuple[str, ...] | None

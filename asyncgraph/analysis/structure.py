@@ -66,6 +66,13 @@ class Structure:
     def items_of(self, frame: Frame) -> list[Item]:
         return self._items[frame]
 
+    def is_regular(self, frame: Frame) -> bool:
+        """Whether all of the frame's conds and loops are well formed."""
+        return frame not in self._irregular
+
+    def is_always_live(self, port: Port) -> bool:
+        return not self._conditions[port]
+
     def _follow(self, frame: Frame) -> None:
         """Work out the conditions of the frame's nodes, given that the frame itself runs."""
         items = self._items[frame] = []

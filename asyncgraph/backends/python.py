@@ -1,24 +1,25 @@
 """The `python` backend: runs the code that `codegen` writes."""
 
 import asyncio
+import collections
 import itertools
 import linecache
 import math
 import traceback
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from time import perf_counter
 from typing import Any, TypeAlias
 
 from asyncgraph.backends.codegen import generate
 from asyncgraph.backends.loop_codegen import generate_loop
 from asyncgraph.backends.source import Piece
-from asyncgraph.graph.backend import Region
+from asyncgraph.graph.backend import Backend, Program, Region
 from asyncgraph.graph.context import HEAVY, RegionContext
 from asyncgraph.graph.failures import blame
 from asyncgraph.graph.node import Node
-from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.runtime.culprits import NODES_BY_LINE
 from asyncgraph.values import Value
 
@@ -27,35 +28,33 @@ _Steps: TypeAlias = Iterator[float | None]
 _MAX_LOOP_DEPTH = 8  # Python allows 20 nested blocks, and each loop takes two.
 _MAX_LOOP_KERNELS = 1000  # A loop cannot be compiled in pieces.
 _LOOP_TURN_SECONDS = 0.02
-_NOT_IN_LOOPS = (Role.TRANSFER, Role.TRIGGER, Role.BORDER)
 
 _region_numbers = itertools.count(1)
 
 
-class PythonBackend:
-    def accepts(self, node: Node) -> bool:
-        op = OPS[node.op]
-        return op.role is Role.PLAIN and not (op.waits or op.touches_refs)
+class PythonBackend(Backend):
+    shares_state = True
 
-    def accepts_loop(self, nodes: Sequence[Node], depth: int) -> bool:
-        ops = [OPS[node.op] for node in nodes]
-        size = sum(not op.is_gate and op.cost != 0 for op in ops)
-        fits = depth <= _MAX_LOOP_DEPTH and size <= _MAX_LOOP_KERNELS
-        return fits and not any(op.waits or op.role in _NOT_IN_LOOPS for op in ops)
+    def accepts(self, node: Node, inputs: Sequence[TensorSpec]) -> bool:
+        return node.op in OPS
 
-    def compile(self, region: Region) -> "PythonProgram":
+    def accepts_control_flow(self, nodes: Sequence[Node], depth: int) -> bool:
+        size = sum(not OPS[node.op].is_gate and OPS[node.op].cost != 0 for node in nodes)
+        return depth <= _MAX_LOOP_DEPTH and size <= _MAX_LOOP_KERNELS
+
+    def setup(self, region: Region) -> Program:
         return PythonProgram(region)
 
 
-class PythonProgram:
+class PythonProgram(Program):
     """Starts on the event loop, and moves to a thread at the first heavy stretch."""
 
     def __init__(self, region: Region, is_measuring: bool = False) -> None:
-        has_loop = any(OPS[node.op].role is Role.ENTER for node in region.graph.nodes.values())
-        code = (generate_loop if has_loop else generate)(region, is_measuring)
-        self._region = replace(region)  # A copy, as the region itself refers to this program.
+        has_control_flow = any(OPS[node.op].is_gate for node in region.graph.nodes.values())
+        code = (generate_loop if has_control_flow else generate)(region, is_measuring)
+        self._region = region
         # A loop may never end, or wait for a change that needs its thread, so it takes turns.
-        self._thread_seconds = _LOOP_TURN_SECONDS if has_loop else math.inf
+        self._thread_seconds = _LOOP_TURN_SECONDS if has_control_flow else math.inf
         number = next(_region_numbers)
         self._pieces = {f"<fused region {number}, {each.name}>": each for each in code.pieces}
         code.namespace[NODES_BY_LINE] = {name: each.nodes for name, each in self._pieces.items()}
@@ -92,6 +91,17 @@ class PythonProgram:
                     await context.next_turn()
                 is_underway = True
         except (Exception, asyncio.CancelledError) as error:
+            raise self._blame(error)  # noqa: B904 (it has its cause already)
+        return list(map(slots.__getitem__, self._output_slots))
+
+    def run_here(self, inputs: list[Value], context: RegionContext) -> Sequence[Value]:
+        """Run to the end without a pause, where there is no event loop to keep free."""
+        slots = inputs + self._spare_slots
+        inputs.clear()
+        try:
+            for function in self._functions:
+                collections.deque(function(slots, context), maxlen=0)
+        except Exception as error:
             raise self._blame(error)  # noqa: B904 (it has its cause already)
         return list(map(slots.__getitem__, self._output_slots))
 

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from asyncgraph.cli.inspect import inspect
+from asyncgraph.cli.optimize import optimize
 from asyncgraph.cli.profile import profile
 from asyncgraph.cli.run import run
 from asyncgraph.cli.terminal import printable
@@ -19,6 +20,7 @@ app = typer.Typer(
 app.command()(inspect)
 app.command()(run)
 app.command()(profile)
+app.command()(optimize)
 
 
 def main() -> None:

@@ -9,9 +9,9 @@ from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError, ResourceExhaustedError
 from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.node import Node, Port
-from asyncgraph.graph.traversal import topological_order
+from asyncgraph.graph.node import Port
 from asyncgraph.limits import Limits
+from asyncgraph.passes.prune import needed_for
 from asyncgraph.shapes import MAX_RANK, format_shape
 from asyncgraph.values import Value
 
@@ -33,14 +33,10 @@ def made_up_feeds(
     rank gives a scalar. Floats are seeded noise in [0, 1). All else is zero, a valid index.
     """
     fed = set(map(Port.parse, given))
-
-    def needs(node: Node) -> list[str]:
-        return [*(port.node for port in node.inputs if port not in fed), *node.control_inputs]
-
     roots = [graph.node(port.node).name for port in map(Port.parse, fetches) if port not in fed]
     random = np.random.default_rng(0)
     feeds = {}
-    for node in topological_order(graph.nodes, roots, needs):
+    for node in needed_for(graph, roots, fed):
         port = Port(node.name)
         if node.op != "Placeholder" or port in fed:
             continue

@@ -7,10 +7,10 @@ from typing import ClassVar, NamedTuple, Self
 from asyncgraph import errors
 from asyncgraph.analysis.properties import GraphProperties
 from asyncgraph.cluster.loaded import LoadedItem
+from asyncgraph.cluster.measured import measured_properties
 from asyncgraph.cluster.work_item import WorkItem
 from asyncgraph.devices import LOCAL_CPU
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.timer import deadline_after
 from asyncgraph.session import Session
@@ -115,13 +115,7 @@ class SingleMachine:
         unknown.
         """
         await self.initialize(item)
-        cost_graph = (await self.run()).cost_graph
-        outputs = {
-            name: [TensorSpec(output.dtype, output.shape) for output in node.outputs]
-            for name, node in cost_graph.items()
-            if name in item.graph.nodes
-        }
-        return GraphProperties(item.graph, outputs)
+        return measured_properties(item.graph, (await self.run()).cost_graph, {})
 
     def peak_memory(self) -> dict[str, int]:
         """By device, the most bytes that were live at once in any run since `provision`."""

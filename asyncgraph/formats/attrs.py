@@ -11,9 +11,22 @@ from asyncgraph._protos.tensor_pb2 import TensorShapeProto
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import GraphError, UnimplementedError
 from asyncgraph.formats.tensors import TensorDecoder, decode_shape, encode_shape, encode_tensor
-from asyncgraph.graph.attrs import AttrReference, FunctionAttr, OpaqueAttr, ShapeAttr
+from asyncgraph.graph.attrs import AttrReference, FunctionAttr, Note, OpaqueAttr, ShapeAttr
+from asyncgraph.graph.backend import Region
 
 _CONTAINER_FIELDS = ("shape", "tensor", "func")
+_STORED_TYPES = (
+    int,
+    float,
+    str,
+    tuple,
+    DType,
+    np.ndarray,
+    ShapeAttr,
+    FunctionAttr,
+    OpaqueAttr,
+    Region,
+)
 
 
 class _UnusableError(Exception):
@@ -35,6 +48,8 @@ def decode_attrs(protos: Mapping[str, AttrValue], tensors: TensorDecoder) -> dic
 def encode_attrs(attrs: Mapping[str, Any], protos: Mapping[str, AttrValue]) -> None:
     """Fill in a protobuf map, which creates its entries as they are looked up."""
     for key, value in attrs.items():
+        if isinstance(value, Note):
+            continue
         proto = protos[key]
         if isinstance(value, OpaqueAttr):
             proto.ParseFromString(value.encoded)
@@ -49,6 +64,10 @@ def encode_attrs(attrs: Mapping[str, Any], protos: Mapping[str, AttrValue]) -> N
                 getattr(proto, field).CopyFrom(item)
             else:
                 setattr(proto, field, item)
+
+
+def has_file_form(value: Any) -> bool:
+    return isinstance(value, _STORED_TYPES)
 
 
 def _decode(proto: AttrValue, tensors: TensorDecoder) -> Any:

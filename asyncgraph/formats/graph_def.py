@@ -11,8 +11,10 @@ from asyncgraph._protos.graph_pb2 import GraphDef
 from asyncgraph._protos.node_pb2 import NodeDef
 from asyncgraph.errors import GraphError, InvalidArgumentError
 from asyncgraph.formats.attrs import decode_attrs, encode_attrs
+from asyncgraph.formats.regions import INFO_ATTR, decode_region, encode_region
 from asyncgraph.formats.tensors import TensorDecoder
 from asyncgraph.graph.attrs import ShapeAttr
+from asyncgraph.graph.backend import FUSED_OP, Region
 from asyncgraph.graph.failures import blame
 from asyncgraph.graph.function import BodyNode, Function
 from asyncgraph.graph.graph import Graph
@@ -29,7 +31,10 @@ _NODE_FIELDS = ("name", "op", "input", "device", "attr")
 
 def decode_graph(proto: GraphDef, limits: Limits) -> Graph:
     """Build a graph from `proto`, which is emptied in the process, and check its wiring."""
-    tensors = TensorDecoder(limits)
+    return _decode_graph(proto, TensorDecoder(limits))
+
+
+def _decode_graph(proto: GraphDef, tensors: TensorDecoder) -> Graph:
     nodes = [_decode_graph_node(node, tensors) for node in proto.node]
     if proto.versions.producer <= _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS:
         nodes = [_with_legacy_shape(node) for node in nodes]
@@ -76,6 +81,9 @@ def _decode_node(proto: NodeDef, tensors: TensorDecoder) -> BodyNode:
         raise InvalidArgumentError(f"a node lacks its name or its op: name {name!r}, op {op!r}")
     try:
         attrs = decode_attrs(proto.attr, tensors)
+        if op == FUSED_OP:
+            attrs["region"] = decode_region(proto.attr[INFO_ATTR].s, _decode_graph, tensors)
+            del attrs[INFO_ATTR]
     except GraphError as error:
         raise blame(Node(name, op), error) from None
     controls = tuple(text[1:] for text in inputs if text.startswith("^"))
@@ -89,7 +97,10 @@ def _encode_node(node: Node, reads: Iterable[str], proto: NodeDef) -> None:
     proto.name, proto.op, proto.device = node.name, node.op, node.device
     proto.input.extend([*reads, *(f"^{name}" for name in node.control_inputs)])
     try:
-        encode_attrs(node.attrs, proto.attr)
+        attrs = dict(node.attrs)
+        if isinstance(attrs.get("region"), Region):
+            proto.attr[INFO_ATTR].s = encode_region(attrs.pop("region"), encode_graph)
+        encode_attrs(attrs, proto.attr)
     except (GraphError, ValueError) as error:
         raise blame(node, error) from error
 

@@ -1,8 +1,10 @@
 """Measurements as a RunMetadata message."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from asyncgraph._protos.run_metadata_pb2 import CostGraphDef, DeviceStepStats, RunMetadata
+from asyncgraph.formats.attrs import has_file_form
 from asyncgraph.formats.graph_def import encode_graph
 from asyncgraph.formats.tensors import encode_shape
 from asyncgraph.graph.graph import Graph
@@ -24,8 +26,18 @@ def encode_run_metadata(
     ids = {name: number for number, name in enumerate(cost_graph)}
     for node in cost_graph.values():
         _encode_cost_node(node, ids, proto.cost_graph.node.add())
-    proto.partition_graphs.extend(map(encode_graph, partitions))
+    proto.partition_graphs.extend(encode_graph(_without_code(graph)) for graph in partitions)
     return proto
+
+
+def _without_code(graph: Graph) -> Graph:
+    """These graphs are for reading, so a node that holds a Python function need not stop them."""
+    return graph.with_nodes(
+        replace(
+            node, attrs={key: value for key, value in node.attrs.items() if has_file_form(value)}
+        )
+        for node in graph.nodes.values()
+    )
 
 
 def _encode_steps(

@@ -52,6 +52,10 @@ class OpaqueAttr:
     encoded: bytes = field(repr=False)
 
 
+class Note:
+    """The base of what the planner notes on a node for itself. It is not saved."""
+
+
 def as_attr(value: Any, kind: Any) -> Any:
     """Check `value` against a kernel's annotation, and give it the form that nodes hold."""
     if isinstance(value, OpaqueAttr):

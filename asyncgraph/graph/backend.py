@@ -1,71 +1,99 @@
 """Regions, which fusion cuts out of a graph, and the backends that run them."""
 
-import functools
-from collections.abc import Sequence
+import abc
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
-from typing import Final, Protocol, runtime_checkable
+from typing import Final
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.context import RegionContext
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.values import Value
 
 FUSED_OP: Final = "RemoteFusedGraphExecute"
+DEFAULT_BACKEND: Final = "python"
 
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """A graph of its own that never waits: nodes that are live together, or one whole loop."""
+    """What a fused node runs: a graph that never waits, and whose outputs are live together.
+
+    A backend gets it with a Placeholder for each input, whose shape holds in every run. The typical
+    specs are only what was seen or inferred when the region was fused, and may be missing.
+    """
 
     graph: Graph
-    inputs: tuple[str, ...]  # its placeholders, in the order of the fused node's inputs
+    inputs: tuple[str, ...]  # the nodes that stand for the fused node's inputs, in their order
     outputs: tuple[Port, ...]
     backend: str
+    parameters: bytes = b""  # for the backend alone to read
+    typical_inputs: tuple[TensorSpec, ...] = ()
+    typical_outputs: tuple[TensorSpec, ...] = ()
+    is_checked: bool = False  # whether it was cut or checked for the very plan that it is in
 
-    @functools.cached_property
-    def program(self) -> "Program":
-        """Compiled on first use, which is slow: planning asks for it ahead of the first run."""
-        return find_backend(self.backend).compile(self)
 
+class Program(abc.ABC):
+    """A region that is set up, and can run any number of times at once."""
 
-class Program(Protocol):
-    """A region, ready to run any number of times at once."""
+    @abc.abstractmethod
+    def run(
+        self, inputs: list[Value], context: RegionContext
+    ) -> Sequence[Value] | Awaitable[Sequence[Value]]:
+        """Compute the outputs, as arrays that it will not change later.
+
+        A `def` is called on a thread, where it should give up once `context.stopped`. An
+        `async def` runs in a task on the event loop, and is cancelled with the run.
+        """
+
+    def teardown(self) -> None:  # noqa: B027 (most have nothing to free)
+        """Free what it holds. This is called once, after its last run, on any thread."""
 
     @property
     def source(self) -> str:
         """What it runs, for people to read."""
+        return ""
 
-    async def run(self, inputs: list[Value], context: RegionContext) -> Sequence[Value]:
-        """Compute the outputs without holding up the event loop.
-
-        `inputs` belongs to the program, which can clear an entry to free that value early.
-        """
-
-
-@runtime_checkable
-class MeasurableProgram(Program, Protocol):
-    """A program whose time can be attributed to the nodes of its region."""
-
-    def measuring(self) -> Program:
-        """One that does the same, and reports each node to `context.begin_node`."""
+    def measuring(self) -> "Program | None":
+        """One that does the same and reports each node to `context.begin_node`, if it can."""
+        return None
 
 
-class Backend(Protocol):
-    def accepts(self, node: Node) -> bool:
-        """Whether it can run this node as part of a region."""
+class Backend(abc.ABC):
+    """Says which nodes it takes, and sets regions of them up. Both happen on a planning thread."""
 
-    def accepts_loop(self, nodes: Sequence[Node], depth: int) -> bool:
-        """Whether it can run a well-formed loop of these nodes, with loops `depth` deep in all."""
+    is_enabled = True  # Nothing is fused automatically for one that is not.
+    shares_state = False  # whether it may be offered stateful nodes, resources and variants
 
-    def compile(self, region: Region) -> Program: ...
+    @abc.abstractmethod
+    def accepts(self, node: Node, inputs: Sequence[TensorSpec]) -> bool:
+        """Whether it can run this node. It is never asked about control flow or nodes that wait."""
+
+    def accepts_control_flow(self, nodes: Sequence[Node], depth: int) -> bool:
+        """Whether it can run all these, which have whole conds and loops up to `depth` deep."""
+        return False
+
+    @abc.abstractmethod
+    def setup(self, region: Region) -> Program: ...
 
 
 _BACKENDS: dict[str, Backend] = {}
 
 
 def register_backend(name: str, backend: Backend) -> None:
+    """Make `backend` known by `name`. Using a name again replaces it for later plans."""
+    if not isinstance(backend, Backend):
+        raise InvalidArgumentError(f"{backend!r} is not an instance of a Backend")
+    if not isinstance(name, str) or not name:
+        raise InvalidArgumentError(f"{name!r} is not a name for a backend")
+    if name == DEFAULT_BACKEND and name in _BACKENDS:
+        raise InvalidArgumentError(f"the backend {name!r} cannot be replaced: all plans rely on it")
     _BACKENDS[name] = backend
+
+
+def is_registered(name: str) -> bool:
+    return name in _BACKENDS
 
 
 def find_backend(name: str) -> Backend:

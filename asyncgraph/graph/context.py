@@ -89,5 +89,7 @@ class KernelContext(RunContext, Protocol):
     def receive(self, key: RendezvousKey) -> Awaitable[Value]:
         """Take a value, or `DEAD`, from the rendezvous."""
 
-    def in_process(self, function: Callable[..., T], arguments: Sequence[Any]) -> Awaitable[T]:
+    def in_process(
+        self, function: Callable[..., T], arguments: Sequence[Any], *, is_effect: bool = True
+    ) -> Awaitable[T]:
         """Call `function` in a worker process, which is killed if this is cancelled."""

@@ -93,9 +93,14 @@ class Graph:
         return scope.entered(outer._replace(prefix=prefix))
 
     def device(self, name: str) -> AbstractContextManager[None]:
-        """Ask for new nodes to be placed on a device, such as `/device:CPU:0`."""
-        parse_device(name)
-        return scope.entered(scope.scope_of(self)._replace(device=name))
+        """Ask for new nodes to be placed on a device, such as `/device:CPU:0`.
+
+        What the name leaves open comes from any such block around this one.
+        """
+        outer, device = scope.scope_of(self), parse_device(name)
+        if outer.device:
+            name = str(device.completed_by(parse_device(outer.device)))
+        return scope.entered(outer._replace(device=name))
 
     def control_dependencies(
         self, dependencies: Iterable[Node | Tensor]

@@ -66,8 +66,15 @@ class OpDef:
     inline: str | Rule | None
     sized_by_data: bool
     stateful: bool
+    host_memory: Mapping[str, tuple[str, ...]]
     waits: bool
     role: Role
+
+    def keeps_on_host(self, arg: Arg, device_type: str) -> bool:
+        """Whether its kernel for that type of device declares the argument as in host memory."""
+        return arg.name in self.host_memory.get(device_type, ()) or (
+            arg.is_host and device_type != "CPU"
+        )
 
     @cached_property
     def touches_refs(self) -> bool:
@@ -118,6 +125,7 @@ def register_op(
     inline: str | Rule | None = None,
     sized_by_data: bool = False,
     stateful: bool = False,
+    host_memory: Mapping[str, tuple[str, ...]] = {},
     role: Role = Role.PLAIN,
     **types: Types,
 ) -> OpDef:
@@ -167,6 +175,7 @@ def register_op(
         inline=inline,
         sized_by_data=sized_by_data or shape is None,
         stateful=stateful or any(arg.is_ref for arg in inputs + outputs),
+        host_memory=host_memory,
         waits=role is Role.USER or inspect.iscoroutinefunction(kernel),
         role=role,
     )

@@ -1,6 +1,7 @@
 """Walks over a graph. All are iterative and linear, as graphs can be very deep and very large."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.failures import suggest
@@ -82,3 +83,53 @@ def _cycle_error(path: list[str], repeated: str) -> InvalidArgumentError:
     return InvalidArgumentError(
         f"the graph has a cycle: {' -> '.join([*cycle, cycle[0]])}", node=repeated
     )
+
+
+def connected_components(
+    nodes: Sequence[Node], neighbours: Callable[[Node], Iterable[str]] = Node.dependencies
+) -> list[list[Node]]:
+    """The parts that edges among `nodes` hold together, whatever their direction, each in order."""
+    leaders = {node.name: node.name for node in nodes}
+
+    def leader_of(name: str) -> str:
+        while leaders[name] != name:
+            leaders[name] = name = leaders[leaders[name]]  # halves the path as it goes
+        return name
+
+    for node in nodes:
+        for name in neighbours(node):
+            if name in leaders:
+                leaders[leader_of(node.name)] = leader_of(name)
+    parts = defaultdict(list)
+    for node in nodes:
+        parts[leader_of(node.name)].append(node)
+    return list(parts.values())
+
+
+def cycles_of(edges: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """A label for each name, which two share only if each leads to the other (Kosaraju)."""
+    finished: list[str] = []
+    seen: set[str] = set()
+    for start in edges:
+        path = [] if start in seen else [(start, iter(edges[start]))]
+        seen.add(start)
+        while path:
+            following = next((name for name in path[-1][1] if name not in seen), None)
+            if following is None:
+                finished.append(path.pop()[0])
+            else:
+                seen.add(following)
+                path.append((following, iter(edges[following])))
+
+    reverse = defaultdict(list)
+    for name, targets in edges.items():
+        for target in targets:
+            reverse[target].append(name)
+    labels: dict[str, str] = {}
+    for start in reversed(finished):
+        waiting = [start]
+        while waiting:
+            if (name := waiting.pop()) not in labels:
+                labels[name] = start
+                waiting += reverse[name]
+    return labels

@@ -14,6 +14,7 @@ from asyncgraph.ops.queues import dequeue_up_to as dequeue_up_to
 from asyncgraph.ops.queues import enqueue as enqueue
 from asyncgraph.ops.queues import enqueue_many as enqueue_many
 from asyncgraph.ops.queues import fifo_queue as fifo_queue
+from asyncgraph.ops.fused import fused as fused
 from asyncgraph.ops.sources import placeholder as placeholder
 from asyncgraph.ops.variables import variable as variable
 from asyncgraph.ops.structured import while_loop as while_loop
@@ -362,6 +363,9 @@ def send(tensor: TensorLike, *, tensor_name: str, send_device: str, send_device_
 
 def shape(input: TensorLike, *, out_type: DTypeLike = 'int32', name: str | None = None) -> Tensor:
     """The sizes of `input`, as a vector."""
+
+def shape_n(input: Sequence[TensorLike], *, out_type: DTypeLike = 'int32', name: str | None = None) -> tuple[Tensor, ...]:
+    """The sizes of each of `input`."""
 
 def sigmoid(x: TensorLike, *, name: str | None = None) -> Tensor:
     """`1 / (1 + exp(-x))`."""

@@ -1,7 +1,7 @@
 """The `op` decorator: registers a kernel, and gives back the function that builds its node."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from asyncgraph.graph.builder import build
@@ -23,6 +23,7 @@ def op(
     inline: str | Rule | None = None,
     sized_by_data: bool = False,
     stateful: bool = False,
+    host_memory: Mapping[str, tuple[str, ...]] = {},
     role: Role = Role.PLAIN,
     aliases: tuple[str, ...] = (),
     **types: Types,
@@ -46,6 +47,7 @@ def op(
                 inline=inline,
                 sized_by_data=sized_by_data,
                 stateful=stateful,
+                host_memory=host_memory,
                 role=role,
                 **types,
             )

@@ -9,6 +9,9 @@ from asyncgraph.values import Value
 
 __all__ = ["enter", "exit", "loop_cond", "next_iteration"]
 
+PASSES_DEAD = "_passes_dead"
+"""The attribute by which a NextIteration passes a dead value on, if the loop goes on without it."""
+
 
 @op("Enter", "data: T -> output: T", shape=passed_on, cost=0, role=Role.ENTER)
 def enter(

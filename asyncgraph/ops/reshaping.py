@@ -30,6 +30,7 @@ __all__ = [
     "rank",
     "reshape",
     "shape",
+    "shape_n",
     "size",
     "squeeze",
     "transpose",
@@ -38,6 +39,9 @@ __all__ = [
 # A reshape is free unless its input is a strided view, which shapes do not show. It is costed as
 # a quick copy, so that a large one stays off the event loop.
 _RESHAPE_COST = 0.5
+
+# The host knows the sizes of a tensor, wherever its elements are.
+_SIZES_ON_HOST = {"CPU": ("output",), "GPU": ("output",)}
 
 
 def _known_integers(numbers: Any, dtype: DType) -> TensorSpec:
@@ -69,6 +73,7 @@ def _known_sizes(input: TensorSpec, *, out_type: DType) -> TensorSpec:
     shape=_shape_spec,
     refined=_known_sizes,
     cost=0,
+    host_memory=_SIZES_ON_HOST,
 )
 def shape(input: Value, *, out_type: DType) -> Value:
     """The sizes of `input`, as a vector."""
@@ -90,8 +95,10 @@ def _known_sizes_of_each(input: list[TensorSpec], *, out_type: DType) -> list[Te
     shape=_shape_specs,
     refined=_known_sizes_of_each,
     cost=0,
+    host_memory=_SIZES_ON_HOST,
 )
-def _shape_of_each(input: list[Value], *, out_type: DType) -> list[Value]:
+def shape_n(input: list[Value], *, out_type: DType) -> list[Value]:
+    """The sizes of each of `input`."""
     return [np.array(each.shape, out_type.dtype) for each in input]
 
 
@@ -100,7 +107,14 @@ def _size_spec(input: TensorSpec, *, out_type: DType) -> TensorSpec | Shape:
     return () if count is None else _known_integers(count, out_type)
 
 
-@op("Size", "input: T -> output: out_type", out_type=INDEX32, shape=_size_spec, cost=0)
+@op(
+    "Size",
+    "input: T -> output: out_type",
+    out_type=INDEX32,
+    shape=_size_spec,
+    cost=0,
+    host_memory=_SIZES_ON_HOST,
+)
 def size(input: Value, *, out_type: DType) -> Value:
     """The number of elements in `input`."""
     return out_type.dtype.type(input.size)
@@ -110,7 +124,7 @@ def _rank_spec(input: TensorSpec) -> TensorSpec | Shape:
     return () if input.shape is None else _known_integers(len(input.shape), dtypes.int32)
 
 
-@op("Rank", "input: T -> output: int32", shape=_rank_spec, cost=0)
+@op("Rank", "input: T -> output: int32", shape=_rank_spec, cost=0, host_memory=_SIZES_ON_HOST)
 def rank(input: Value) -> Value:
     """The number of axes of `input`."""
     return np.int32(input.ndim)

@@ -71,7 +71,7 @@ def _default_shape(input: TensorSpec, *, shape: ShapeAttr) -> Shape:
     "input: dtype -> output: dtype",
     shape=_default_shape,
     cost=0,
-    inline="{input}",
+    role=Role.BORDER,
 )
 def placeholder_with_default(input: Value, *, shape: ShapeAttr) -> Value:
     """A tensor that may be fed, and is `input` when it is not."""

@@ -1,1 +1,42 @@
 """Graph rewrites. Each takes a graph and gives a new one, leaving its input as it was."""
+
+from asyncgraph.passes.chosen_fusion import (
+    fuse_by_border,
+    fuse_for_backend,
+    fuse_nodes,
+    fuse_op_types,
+    make_region,
+)
+from asyncgraph.passes.clusters import (
+    Cluster,
+    cluster_by_border,
+    cluster_subgraph,
+    connected_clusters,
+)
+from asyncgraph.passes.partitioning import partition
+from asyncgraph.passes.pinning import find_host_device, pin_to_host
+from asyncgraph.passes.placed_fusion import fuse_placed, is_fuse_ready, place_fusion
+from asyncgraph.passes.placement import place
+from asyncgraph.passes.shape_attrs import add_shape_attrs
+from asyncgraph.passes.simplification import simplify
+
+__all__ = [
+    "Cluster",
+    "add_shape_attrs",
+    "cluster_by_border",
+    "cluster_subgraph",
+    "connected_clusters",
+    "find_host_device",
+    "fuse_by_border",
+    "fuse_for_backend",
+    "fuse_nodes",
+    "fuse_op_types",
+    "fuse_placed",
+    "is_fuse_ready",
+    "make_region",
+    "partition",
+    "pin_to_host",
+    "place",
+    "place_fusion",
+    "simplify",
+]

@@ -1,92 +1,148 @@
-"""Cut regions out of a graph, and put one node in the place of each."""
+"""Cut regions out of a graph, and put one node in the place of each.
 
-from collections.abc import Mapping, Sequence, Set
+This is the one mechanism behind all fusion, the planner's and the user's. The callers differ only
+in how they choose the cuts.
+"""
 
-from asyncgraph.analysis.static import NodeFacts, analyze
+from collections.abc import Callable, Mapping, Sequence, Set
+from typing import NamedTuple
+
 from asyncgraph.graph.attrs import ShapeAttr
-from asyncgraph.graph.backend import FUSED_OP, Region, find_backend
+from asyncgraph.graph.backend import FUSED_OP, Region
+from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.traversal import topological_order
 from asyncgraph.passes._rewrite import Names, Redirects
-from asyncgraph.passes.prune import prune
-from asyncgraph.passes.regions import choose_regions, is_free_constant
 
 
-def fuse(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
-    """Hand all that `backend` accepts over to it. Nodes named in `keep` stay outside."""
-    accepts = find_backend(backend).accepts
-    regions = choose_regions(graph, lambda node: node.name not in keep and accepts(node))
-    return prune(fuse_regions(graph, regions, backend), keep=keep)
+class Cut(NamedTuple):
+    """By default its borders are what its members read from outside, and what is read of them.
+
+    If `outputs` are given, a member that is read outside for any other tensor stays there too.
+    """
+
+    members: Sequence[Node]
+    name: str
+    inputs: Sequence[Port] = ()  # the first ones, whether or not they are read
+    outputs: Sequence[Port] | None = None
 
 
-def fuse_regions(graph: Graph, regions: Sequence[Sequence[Node]], backend: str) -> Graph:
-    """Replace each set of nodes with a fused node. The sets must be safe to fuse all at once."""
-    facts = analyze(graph)
-    region_of = {node.name: index for index, nodes in enumerate(regions) for node in nodes}
-    outputs: list[dict[Port, None]] = [{} for _ in regions]  # ordered sets
-    for node in graph.nodes.values():
-        for port in node.inputs:
-            if port.node in region_of and region_of[port.node] != region_of.get(node.name):
-                outputs[region_of[port.node]][port] = None
+class Cutter:
+    """`copied` names nodes without inputs of which a region takes its own copy, not an input.
 
-    names, redirects = Names(graph.nodes), Redirects()
-    nodes = [node for node in graph.nodes.values() if node.name not in region_of]
-    for members, ports in zip(regions, outputs, strict=True):
-        fused = _fused_node(graph, facts, names, members, tuple(ports), backend)
-        nodes.append(fused)
-        redirects.nodes.update((member.name, fused.name) for member in members)
-        redirects.tensors.update(
-            (port, Port(fused.name, index)) for index, port in enumerate(ports)
-        )
-    return graph.with_nodes(map(redirects.apply, nodes))
+    If `specs_hold`, the specs are true of every run. Otherwise they are only typical.
+    """
 
+    def __init__(
+        self,
+        graph: Graph,
+        backend: str,
+        spec_of: Callable[[Port], TensorSpec],
+        copied: Set[str],
+        *,
+        specs_hold: bool,
+    ) -> None:
+        self._graph = graph
+        self._backend = backend
+        self._spec_of = spec_of
+        self._copied = copied
+        self._specs_hold = specs_hold
+        self._names = Names(graph.nodes)
 
-def variable_inputs(facts: NodeFacts) -> list[Port]:
-    """The inputs that a node takes as variables rather than as values."""
-    pairs = zip(facts.node.inputs, facts.bound.input_args, strict=True)
-    return [port for port, arg in pairs if arg.is_ref]
+    def fuse(self, cuts: Sequence[Cut]) -> Graph:
+        """Replace each cut with a fused node. They must be safe to fuse all at once."""
+        cut_of = {node.name: index for index, cut in enumerate(cuts) for node in cut.members}
+        read_outside: list[dict[Port, None]] = [{} for _ in cuts]  # ordered sets
+        for node in self._graph.nodes.values():
+            own = cut_of.get(node.name)
+            for port in node.inputs:
+                source = cut_of.get(port.node, own)
+                if source != own and (own is None or port.node not in self._copied):
+                    assert source is not None
+                    read_outside[source][port] = None
 
+        redirects = Redirects()
+        nodes = [node for node in self._graph.nodes.values() if node.name not in cut_of]
+        for cut, read in zip(cuts, read_outside, strict=True):
+            outputs = tuple(read if cut.outputs is None else cut.outputs)
+            fused = self.fused_node(cut._replace(outputs=outputs))
+            staying = _needed_for(cut.members, read.keys() - outputs, set(outputs))
+            nodes += [fused, *staying.values()]
+            redirects.nodes.update(
+                (n.name, fused.name) for n in cut.members if n.name not in staying
+            )
+            redirects.tensors.update((port, Port(fused.name, i)) for i, port in enumerate(outputs))
+        return self._graph.with_nodes(map(redirects.apply, nodes))
 
-def _fused_node(
-    graph: Graph,
-    facts: Mapping[str, NodeFacts],
-    names: Names,
-    members: Sequence[Node],
-    outputs: tuple[Port, ...],
-    backend: str,
-) -> Node:
-    inside = {member.name for member in members}
-    inner = graph.with_nodes(())
-    inputs: list[Port] = []
-    placeholders: list[str] = []
-    outer_controls: dict[str, None] = {}
-    border = Redirects()
-    # A variable's node only looks the variable up, so like a constant's it can be copied.
-    variables = {port for member in members for port in variable_inputs(facts[member.name])}
+    def fused_node(self, cut: Cut) -> Node:
+        inside = {member.name for member in cut.members}
+        inner, border = Graph(passthrough=self._graph.passthrough), Redirects()
+        placeholders: dict[Port, str] = {}
+        outer_controls: dict[str, None] = {}
 
-    for member in members:
-        for port in member.inputs:
+        def bring_in(port: Port) -> None:
             if port.node in inside or port in border.tensors:
-                continue
-            source = graph.nodes[port.node]
-            if not (is_free_constant(source) or port in variables):
-                spec = facts[port.node].outputs[port.output]
-                name = names.claim(f"{port.node}/_{port.output}") if port.output else port.node
+                return
+            source = self._graph.nodes[port.node]
+            if port.node not in self._copied:
+                spec = self._typed_spec(port)
+                name = (
+                    self._names.claim(f"{port.node}/_{port.output}") if port.output else port.node
+                )
                 attrs = {"dtype": spec.dtype, "shape": ShapeAttr(spec.shape)}
                 source = Node(name, "Placeholder", attrs=attrs)
-                inputs.append(port)
-                placeholders.append(name)
+                placeholders[port] = name
             inner.add(source)
             border.tensors[port] = Port(source.name)
-        controls = member.control_inputs
-        outer_controls.update((name, None) for name in controls if name not in inside)
-        inner_controls = tuple(name for name in controls if name in inside)
-        inner.add(member.rewired(tuple(map(border.port, member.inputs)), inner_controls))
 
-    fused_attrs = {
-        "Tinputs": tuple(facts[name].outputs[output].dtype for name, output in inputs),
-        "Toutputs": tuple(facts[name].outputs[output].dtype for name, output in outputs),
-        "region": Region(inner, tuple(placeholders), outputs, backend),
-    }
-    name = names.claim(f"{members[-1].name}/fused")
-    return Node(name, FUSED_OP, tuple(inputs), tuple(outer_controls), fused_attrs)
+        for port in cut.inputs:
+            bring_in(port)
+        for member in cut.members:
+            for port in member.inputs:
+                bring_in(port)
+            controls = member.control_inputs
+            outer_controls.update((name, None) for name in controls if name not in inside)
+            inner_controls = tuple(name for name in controls if name in inside)
+            inner.add(member.rewired(tuple(map(border.port, member.inputs)), inner_controls))
+
+        outputs = tuple(cut.outputs or ())
+        input_specs = tuple(map(self._typed_spec, placeholders))
+        output_specs = tuple(map(self._typed_spec, outputs))
+        region = Region(
+            inner,
+            tuple(placeholders.values()),
+            outputs,
+            self._backend,
+            typical_inputs=input_specs,
+            typical_outputs=output_specs,
+            is_checked=self._specs_hold,
+        )
+        fused_attrs = {
+            "Tinputs": tuple(spec.dtype for spec in input_specs),
+            "Toutputs": tuple(spec.dtype for spec in output_specs),
+            "region": region,
+        }
+        name, device = self._names.claim(cut.name), cut.members[-1].device
+        return Node(name, FUSED_OP, tuple(placeholders), tuple(outer_controls), fused_attrs, device)
+
+    def _typed_spec(self, port: Port) -> TensorSpec:
+        spec = self._spec_of(port)
+        if spec.dtype is None:
+            complaint = f"is at the border of a region, but nothing says what dtype {port} has"
+            raise node_error(self._graph.nodes[port.node], complaint)
+        return TensorSpec(spec.dtype, spec.shape)
+
+
+def _needed_for(members: Sequence[Node], ports: Set[Port], given: Set[Port]) -> Mapping[str, Node]:
+    """The members that it takes to compute `ports` from the tensors `given`."""
+    if not ports:
+        return {}
+    nodes = {node.name: node for node in members}
+
+    def needs(node: Node) -> list[str]:
+        return [port.node for port in node.inputs if port.node in nodes and port not in given]
+
+    roots = sorted(port.node for port in ports)
+    return {node.name: node for node in topological_order(nodes, roots, needs)}

@@ -1,16 +1,18 @@
 """Fuse each whole loop that never waits into one node."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 
 from asyncgraph.analysis.frames import Frame, find_frames
 from asyncgraph.analysis.repetition import with_noted_state
-from asyncgraph.analysis.static import analyze
+from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.analysis.structure import Structure
 from asyncgraph.graph.backend import find_backend
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS, Role
-from asyncgraph.passes.fusion import fuse_regions, variable_inputs
+from asyncgraph.passes.fusion import Cut, Cutter
+from asyncgraph.passes.offering import takes_control_flow, variables_of
+from asyncgraph.passes.regions import is_free_constant
 
 
 def fuse_loops(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
@@ -18,35 +20,50 @@ def fuse_loops(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
 
     A loop that holds a node named in `keep` stays as it is.
     """
-    if not any(OPS[node.op].role is Role.ENTER for node in graph.nodes.values()):
+    if not has_loops(graph):
         return graph
     facts = analyze(graph)
     root = find_frames([each.node for each in facts.values()])
+    loops = fusable_loops(root, facts, backend, lambda node: node.name not in keep)
+    fused = {node.name for members in loops for node in members}
+    noted = {
+        node.name: with_noted_state(node, frame, graph)
+        for frame in root.descendants()
+        for node in frame.nodes
+        if OPS[node.op].role is Role.LOOP_COND and node.name not in fused
+    }
+    graph = graph.with_nodes(noted.get(name, node) for name, node in graph.nodes.items())
+    copied = {name for name, node in graph.nodes.items() if is_free_constant(node)}
+    copied.update(*(variables_of(members, facts) for members in loops))
+    cutter = Cutter(
+        graph, backend, lambda p: facts[p.node].outputs[p.output], copied, specs_hold=True
+    )
+    return cutter.fuse([Cut(members, f"{members[-1].name}/fused") for members in loops])
+
+
+def has_loops(graph: Graph) -> bool:
+    return any(node.op in OPS and OPS[node.op].role is Role.ENTER for node in graph.nodes.values())
+
+
+def fusable_loops(
+    root: Frame, facts: Mapping[str, NodeFacts], backend: str, is_wanted: Callable[[Node], bool]
+) -> list[list[Node]]:
+    """The nodes of each outermost loop that `backend` can run, and that has only wanted ones."""
     well_formed = Structure(root, facts).loops
-    noted: dict[str, Node] = {}
 
     def can_fuse(frame: Frame, members: list[Node]) -> bool:
         depth = max(each.depth for each in frame.descendants()) - frame.depth + 1
-        # The region takes its own copies of these, which must be no more than look-ups.
-        variables = [port for enter in frame.enters for port in variable_inputs(facts[enter.name])]
         return (
             frame in well_formed
-            and keep.isdisjoint(node.name for node in members)
-            and not any(any(graph.nodes[port.node].dependencies()) for port in variables)
-            and find_backend(backend).accepts_loop(members, depth)
+            and all(map(is_wanted, members))
+            # The region takes its own copies of these, which must be no more than look-ups.
+            and not any(any(facts[n].node.dependencies()) for n in variables_of(members, facts))
+            and takes_control_flow(find_backend(backend), [facts[n.name] for n in members], depth)
         )
 
-    def regions_under(parent: Frame) -> Iterator[list[Node]]:
+    def loops_under(parent: Frame) -> Iterator[list[Node]]:
         for frame in parent.children:
             members = [*frame.enters, *frame.all_nodes()]
-            if can_fuse(frame, members):
-                yield members
-                continue
-            for node in frame.nodes:
-                if OPS[node.op].role is Role.LOOP_COND:
-                    noted[node.name] = with_noted_state(node, frame, graph)
-            yield from regions_under(frame)
+            yield from [members] if can_fuse(frame, members) else loops_under(frame)
 
-    regions = list(regions_under(root))
-    graph = graph.with_nodes(noted.get(name, node) for name, node in graph.nodes.items())
-    return fuse_regions(graph, regions, backend)
+    return list(loops_under(root))

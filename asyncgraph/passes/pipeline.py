@@ -5,25 +5,63 @@ from collections.abc import Set
 from asyncgraph.analysis.frames import find_frames
 from asyncgraph.analysis.static import analyze
 from asyncgraph.analysis.taking import find_takers
+from asyncgraph.graph.backend import DEFAULT_BACKEND, find_backend
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS
-from asyncgraph.graph.traversal import topological_order
+from asyncgraph.graph.traversal import connected_components, topological_order
 from asyncgraph.passes.duplicates import merge_duplicates
 from asyncgraph.passes.folding import fold_constants
-from asyncgraph.passes.fusion import fuse
+from asyncgraph.passes.fusion import Cut, Cutter
 from asyncgraph.passes.identities import bypass_identities
 from asyncgraph.passes.loop_fusion import fuse_loops
+from asyncgraph.passes.offering import takes_node
+from asyncgraph.passes.prune import prune
+from asyncgraph.passes.regions import choose_regions, is_free_constant
 
 
-def optimize(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
-    """A quicker graph in which the nodes named in `keep` do the same."""
-    # The passes assume a valid graph, and must not hide an invalid one.
+def require_valid(graph: Graph) -> None:
+    """The passes assume a valid graph, and must not hide an invalid one."""
     find_frames([facts.node for facts in analyze(graph).values()])
+
+
+def simplify(graph: Graph, *, keep: Set[str]) -> Graph:
+    """A smaller graph in which the nodes named in `keep` do the same."""
+    require_valid(graph)
     graph = bypass_identities(graph, keep=keep)
     graph = fold_constants(graph, keep=keep)
-    graph = merge_duplicates(graph, keep=keep)
-    # The executor must see each side effect of a dequeued item, to know what it may put back.
+    return merge_duplicates(graph, keep=keep)
+
+
+def effects_of_items(graph: Graph) -> set[str]:
+    """The executor must see each side effect of a dequeued item, to know what it may put back."""
     takers = find_takers(topological_order(graph.nodes))
-    keep = {*keep, *(name for name in takers if OPS[graph.nodes[name].op].uses_shared_state)}
-    graph = fuse_loops(graph, keep=keep, backend=backend)
-    return fuse(graph, keep=keep, backend=backend)
+    return {name for name in takers if OPS[graph.nodes[name].op].uses_shared_state}
+
+
+def fuse_all(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
+    """`backend` has the first choice, and the default one gets what it leaves."""
+    for each in dict.fromkeys([backend, DEFAULT_BACKEND]):
+        if find_backend(each).is_enabled:
+            graph = fuse(fuse_loops(graph, keep=keep, backend=each), keep=keep, backend=each)
+    return graph
+
+
+def fuse(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
+    """Hand all that `backend` accepts over to it. Nodes named in `keep` stay outside."""
+    facts, taker = analyze(graph), find_backend(backend)
+
+    def accepts(node: Node) -> bool:
+        known = facts[node.name]
+        return node.name not in keep and takes_node(taker, node, known.inputs, known.outputs)
+
+    regions = choose_regions(graph, accepts)
+    if backend != DEFAULT_BACKEND:  # Its work may leave the interpreter, and so run side by side.
+        regions = [part for nodes in regions for part in connected_components(nodes)]
+    copied = {name for name, node in graph.nodes.items() if is_free_constant(node)}
+    cutter = Cutter(
+        graph, backend, lambda p: facts[p.node].outputs[p.output], copied, specs_hold=True
+    )
+    return prune(
+        cutter.fuse([Cut(nodes, f"{nodes[-1].name}/fused") for nodes in regions]), keep=keep
+    )

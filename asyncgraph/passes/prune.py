@@ -1,6 +1,6 @@
 """Cut a graph down to what one run needs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -32,6 +32,19 @@ def prune(graph: Graph, *, keep: Iterable[str]) -> Graph:
     return graph.with_nodes(topological_order(graph.nodes, sorted(keep)))
 
 
+def needed_for(graph: Graph, wanted: Iterable[str], fed: Set[Port]) -> list[Node]:
+    """The nodes that must run for those that are `wanted` to, producers first."""
+    fed_placeholders = _placeholders_among(
+        graph, fed
+    )  # Waiting for one means waiting for its feed.
+
+    def needs(node: Node) -> list[str]:
+        producers = [port.node for port in node.inputs if port not in fed]
+        return producers + [name for name in node.control_inputs if name not in fed_placeholders]
+
+    return topological_order(graph.nodes, wanted, needs)
+
+
 def extract_subgraph(
     graph: Graph, feeds: Sequence[Port], fetches: Sequence[Port], targets: Sequence[str]
 ) -> Subgraph:
@@ -40,16 +53,9 @@ def extract_subgraph(
     Refuses the run if it needs an unsupported op or a placeholder that is not fed.
     """
     fed = set(feeds)
-    # Waiting for a placeholder means waiting for its feed.
-    fed_placeholders = {port.node for port in feeds if graph.nodes[port.node].op in _PLACEHOLDERS}
-
-    def needs(node: Node) -> list[str]:
-        producers = [port.node for port in node.inputs if port not in fed]
-        return producers + [name for name in node.control_inputs if name not in fed_placeholders]
-
+    fed_placeholders = _placeholders_among(graph, fed)
     targets = [name for name in targets if name not in fed_placeholders]
-    wanted = [port.node for port in fetches if port not in fed] + targets
-    needed = topological_order(graph.nodes, wanted, needs)
+    needed = needed_for(graph, [port.node for port in fetches if port not in fed] + targets, fed)
     require_supported_ops(needed, graph.functions)
     specs = _feed_specs(graph, feeds, needed)
     _require_fed(needed)
@@ -67,7 +73,7 @@ def extract_subgraph(
         # Keeping the name where it is free makes for better messages.
         name = names.claim(port.node if port.output == 0 else f"{port.node}/_{port.output}")
         attrs = {"dtype": spec.dtype, "shape": ShapeAttr(spec.shape)}
-        result.add(Node(name, "Placeholder", attrs=attrs))
+        result.add(Node(name, "Placeholder", attrs=attrs, device=graph.nodes[port.node].device))
         arguments[name] = index
         redirects.tensors[port] = Port(name)
         if port.node in fed_placeholders:
@@ -84,6 +90,10 @@ def extract_subgraph(
     for name in sinks:
         result.add(Node(name, "NoOp", control_inputs=tuple(dict.fromkeys(targets))))
     return Subgraph(result, specs, arguments, results, frozenset(results + sinks))
+
+
+def _placeholders_among(graph: Graph, ports: Iterable[Port]) -> set[str]:
+    return {port.node for port in ports if graph.node(port.node).op in _PLACEHOLDERS}
 
 
 def _require_fed(needed: Sequence[Node]) -> None:

@@ -1,64 +1,112 @@
-"""Choose the sets of nodes that automatic fusion turns into regions.
+"""Choose the sets of nodes that fusion turns into regions.
 
-Every node gets a label, in one walk, and nodes with equal labels go together:
+Every node gets a label, and nodes with equal labels go together:
 
 - Its *gates*: the nearest upstream outputs that can come late or be dead on their own account,
   such as those of a Recv or a Switch. Nodes with the same gates are live together, and none is
   made to wait for something that it does not need.
-- Its *level*: the most nodes outside any region that lie on one path to it. A path that leaves
-  a region comes back at a higher level, so fusing makes no cycle.
+- Its *level*, which rises along any path that leaves a region, so that fusing makes no cycle.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence, Set
 from typing import TypeAlias
 
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role
-from asyncgraph.graph.traversal import topological_order
+from asyncgraph.graph.traversal import connected_components, cycles_of, topological_order
 
-_Gates: TypeAlias = frozenset[Hashable]
+_Labels: TypeAlias = frozenset[Hashable]
 
-_NO_GATES: _Gates = frozenset()
+_NO_GATES: _Labels = frozenset()
 _CONTROL = -1  # in place of an output's number
 _MAX_GATES = 32
 
 
-def choose_regions(graph: Graph, accepts: Callable[[Node], bool]) -> list[list[Node]]:
-    """Disjoint sets of accepted nodes, each in topological order, that can all be fused at once.
+class Gates:
+    """The gates of nodes that are in topological order."""
 
-    Free constants are in none of them: each region takes its own copy of those that it reads.
-    """
-    regions: defaultdict[tuple[_Gates, int], list[Node]] = defaultdict(list)
-    gate_nodes: set[str] = set()
-    gates: dict[str, _Gates] = {}
-    levels: dict[str, int] = {}  # the least level of a node that depends on this one
-    summaries: dict[_Gates, _Gates] = {}
+    def __init__(self, order: Sequence[Node]) -> None:
+        self.of: dict[str, _Labels] = {}
+        self.nodes: dict[str, bool] = {}  # the gates themselves, and whether each has sides
+        summaries: dict[_Labels, _Labels] = {}
+        for node in order:
+            own = _NO_GATES
+            if self.nodes:
+                # A back edge comes from a node not yet seen. It only ever leads to a Merge, a gate.
+                edges = [*node.inputs, *((name, _CONTROL) for name in node.control_inputs)]
+                own = _union(self.behind(*edge) for edge in edges if edge[0] in self.of)
+            if len(own) > _MAX_GATES:  # One token stands for them all, which keeps the walk linear.
+                own = summaries.setdefault(own, frozenset([object()]))
+            self.of[node.name] = own
+            if (op := OPS.get(node.op)) and op.is_gate:
+                self.nodes[node.name] = op.role in (Role.SWITCH, Role.TRANSFER)
 
-    def gates_behind(name: str, output: int) -> _Gates:
-        if name not in gate_nodes:
-            return gates[name]
+    def behind(self, name: str, output: int = _CONTROL) -> _Labels:
+        """The gates of whatever reads that output of the node, or else waits for it."""
+        if name not in self.nodes:
+            return self.of[name]
         # Any other gate's outputs come together, and are live together.
-        has_sides = OPS[graph.nodes[name].op].role in (Role.SWITCH, Role.TRANSFER)
-        return frozenset([Port(name, output) if has_sides else name])
+        return frozenset([Port(name, output) if self.nodes[name] else name])
 
-    for node in topological_order(graph.nodes):
-        # A back edge comes from a node not yet seen. It only ever leads to a Merge, a gate.
-        edges = [*node.inputs, *((name, _CONTROL) for name in node.control_inputs)]
-        inherited = [gates_behind(name, output) for name, output in edges if name in gates]
-        own = _union(inherited)
-        if len(own) > _MAX_GATES:  # One token stands for them all, which keeps the walk linear.
-            own = summaries.setdefault(own, frozenset([object()]))
+
+def choose_regions(graph: Graph, accepts: Callable[[Node], bool]) -> list[list[Node]]:
+    """For the planner, in one walk: as few sets of accepted nodes as it readily finds.
+
+    A level is the most nodes outside any region that lie on one path. Free constants are in no set:
+    each region takes its own copy of those that it reads.
+    """
+    order = topological_order(graph.nodes)
+    gates = Gates(order)
+    regions: defaultdict[tuple[_Labels, int], list[Node]] = defaultdict(list)
+    levels: dict[str, int] = {}  # the least level of a node that depends on this one
+    for node in order:
         level = max((levels.get(name, 0) for name in node.dependencies()), default=0)
-
-        if OPS[node.op].is_gate:
-            gate_nodes.add(node.name)
-        if node.name in gate_nodes or not accepts(node):
-            level += bool(inherited)  # No path leads through a node that has no inputs.
+        if node.name in gates.nodes or not accepts(node):
+            # No path leads through a node that has no inputs.
+            level += bool(node.inputs or node.control_inputs)
         elif not is_free_constant(node):
-            regions[own, level].append(node)
-        gates[node.name], levels[node.name] = own, level
+            regions[gates.of[node.name], level].append(node)
+        levels[node.name] = level
+    return list(regions.values())
+
+
+def split_safely(graph: Graph, chosen: Set[str]) -> list[list[Node]]:
+    """For the user: the connected parts of `chosen`, split only where they cannot be one node.
+
+    Levels count only within what would otherwise be a cycle.
+    """
+    order = topological_order(graph.nodes)
+    gates = Gates(order)
+    alike = defaultdict(list)
+    for node in order:
+        if node.name in chosen:
+            alike[gates.of[node.name], node.device].append(node)
+    parts = [part for nodes in alike.values() for part in connected_components(nodes)]
+
+    unit_of = {node.name: part[0].name for part in parts for node in part}
+    edges: dict[str, list[str]] = {}  # of the graph in which each part is one node
+    for node in order:
+        earlier = [unit_of.get(name, name) for name in node.dependencies()]
+        edges.setdefault(unit_of.get(node.name, node.name), []).extend(
+            name for name in earlier if name in edges
+        )
+    cycle_of = cycles_of(edges)
+    levels: dict[str, int] = {}
+    regions = defaultdict(list)
+    for node in order:
+        unit = unit_of.get(node.name, node.name)
+        levels[node.name] = max(
+            (
+                levels[name] + (unit_of.get(name, name) != unit)
+                for name in node.dependencies()
+                if name in levels and cycle_of[unit_of.get(name, name)] == cycle_of[unit]
+            ),
+            default=0,
+        )
+        if node.name in chosen:
+            regions[unit, levels[node.name]].append(node)
     return list(regions.values())
 
 
@@ -66,6 +114,6 @@ def is_free_constant(node: Node) -> bool:
     return node.op == "Const" and not node.control_inputs
 
 
-def _union(sets: Iterable[_Gates]) -> _Gates:
+def _union(sets: Iterable[_Labels]) -> _Labels:
     distinct = {each for each in sets if each}
     return distinct.pop() if len(distinct) == 1 else _NO_GATES.union(*distinct)

@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Sequence
 from contextvars import copy_context
 
+from asyncgraph.devices import LOCAL_CPU
 from asyncgraph.graph.graph import Graph
 from asyncgraph.passes.inlining import inline_functions
 from asyncgraph.reports.metadata import RunMetadata
@@ -26,16 +27,15 @@ async def execute(layout: Layout, arguments: Sequence[Value], run: Run) -> list[
     """
     run.raise_if_failed()
     if (recorder := run.recorder) is not None:
-        resources = run.host.resources.values()
-        await run.wait_for(run.host.planners.call(recorder.prepare, layout, arguments, resources))
+        await run.wait_for(run.host.planners.call(recorder.prepare, layout, arguments, run))
         recorder.start()
     run.callers_context = copy_context()
     callers_state = ERROR_STATE.set(QUIET)
     try:
         if layout.lone_region is not None and recorder is None:
             # With nothing to schedule, the bookkeeping would be a third of a small run's time.
-            program, inputs, outputs = layout.lone_region
-            values = start(program.run(list(map(arguments.__getitem__, inputs)), run))
+            run_region, inputs, outputs = layout.lone_region
+            values = start(run_region(list(map(arguments.__getitem__, inputs)), run))
             if type(values) is Suspended:
                 values = await run.wait_for(asyncio.create_task(values))
             return list(map(values.__getitem__, outputs))
@@ -55,7 +55,7 @@ async def execute(layout: Layout, arguments: Sequence[Value], run: Run) -> list[
         except ValueError:  # The garbage collector is closing this, from some other context.
             pass
     run.raise_if_failed()
-    return list(map(dataflow.root.result, layout.result_steps))
+    return dataflow.results()
 
 
 class Executor:
@@ -67,8 +67,8 @@ class Executor:
     """
 
     def __init__(self, graph: Graph) -> None:
-        self._layout = Layout(inline_functions(graph))
         self._host = Host(usable_cores())
+        self._layout = Layout({LOCAL_CPU: inline_functions(graph)}, self._host.programs)
         weakref.finalize(self, self._host.close)
 
     async def run(

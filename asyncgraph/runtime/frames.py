@@ -15,6 +15,7 @@ from typing import cast
 
 from asyncgraph.graph.context import DEAD
 from asyncgraph.graph.registry import Role
+from asyncgraph.ops.frames import PASSES_DEAD
 from asyncgraph.runtime.iteration import Iteration
 from asyncgraph.runtime.loop_watch import LoopWatch
 from asyncgraph.runtime.run import Run
@@ -23,15 +24,21 @@ from asyncgraph.values import Value
 
 
 class Dataflow:
-    """All the frames of one run. Iterations that have work take turns, first come, first served."""
+    """The frames of all partitions. Iterations with work take turns, first come, first served."""
 
     def __init__(self, layout: Layout, arguments: Sequence[Value], run: Run) -> None:
         self.run = run
         self.scheduled: deque[Iteration] = deque()
-        frame = _Frame(self.scheduled, run)
-        self.root = Iteration(frame, 0, layout.root, run)
-        self.root.begin_run(layout, arguments)
-        frame.schedule(self.root)
+        self._results = layout.results
+        self._roots: dict[FrameLayout, Iteration] = {}
+        for partition in layout.roots:
+            frame = _Frame(self.scheduled, run)
+            root = self._roots[partition] = Iteration(frame, 0, partition, run)
+            root.begin_run(partition, arguments)
+            frame.schedule(root)
+
+    def results(self) -> list[Value | None]:
+        return [self._roots[partition].result(step) for partition, step in self._results]
 
     def advance(self) -> None:
         """Work until nothing is ready or the time slice ends."""
@@ -92,6 +99,7 @@ class _LoopFrame(_Frame):
         self._missing_enters = len(layout.frame.enters)
         self._constants: list[tuple[Step, Value]] = []
         self._held_back: list[tuple[Step, Value]] = []  # for an iteration that cannot open yet
+        self._held_dead: list[tuple[Step, Value]] = []
         self._unfired_exits = dict.fromkeys(layout.exits)
         self._open: deque[Iteration] = deque()
         self._watch = LoopWatch(layout.frame, layout.watched is not None, 1, self.run)
@@ -121,7 +129,9 @@ class _LoopFrame(_Frame):
         if step.role is Role.ENTER:
             super().cross(source, step, value)
         elif value is DEAD:
-            pass  # If an Exit never gets a live value, it gives a dead one when the frame ends.
+            # If an Exit never gets a live value, it gives a dead one when the frame ends.
+            if step.facts.node.attrs.get(PASSES_DEAD) is True:
+                self._go_round_dead(source.number + 1, step)
         elif step.role is Role.NEXT_ITERATION:
             self._go_round(source.number + 1, step, value)
         elif step in self._unfired_exits:
@@ -157,12 +167,21 @@ class _LoopFrame(_Frame):
         if len(self._open) < self._max_open:
             self._open_iteration(number)
 
+    def _go_round_dead(self, number: int, step: Step) -> None:
+        """Unlike a live value, it does not bring the next iteration about."""
+        position = number - self._open[0].number
+        if position < len(self._open):
+            self.send_to(self._open[position], step, DEAD)
+        else:
+            self._held_dead.append((step, DEAD))
+
     def _open_iteration(self, number: int) -> None:
         iteration = Iteration(self, number, self._layout, self.run)
         self._open.append(iteration)
-        for step, value in (*self._constants, *self._held_back):
+        for step, value in (*self._constants, *self._held_back, *self._held_dead):
             self.send_to(iteration, step, value)
         self._held_back.clear()
+        self._held_dead.clear()
 
     def _end(self) -> None:
         self._watch.end()

@@ -7,9 +7,11 @@ from collections.abc import Hashable
 from concurrent.futures import Future
 from typing import Any
 
+from asyncgraph.devices import LOCAL_CPU
 from asyncgraph.runtime.culprits import node_on
 from asyncgraph.runtime.pool import ThreadPool
 from asyncgraph.runtime.processes import ProcessPool
+from asyncgraph.runtime.programs import Programs
 from asyncgraph.values import Handle
 
 _hosts: weakref.WeakSet["Host"] = weakref.WeakSet()
@@ -18,11 +20,15 @@ _hosts: weakref.WeakSet["Host"] = weakref.WeakSet()
 class Host:
     """Threads and processes are started as they are needed."""
 
-    def __init__(self, size: int, max_iterations: int | None = None) -> None:
+    def __init__(
+        self, size: int, max_iterations: int | None = None, devices: tuple[str, ...] = (LOCAL_CPU,)
+    ) -> None:
+        self.devices = devices
         self.threads = ThreadPool(size, "asyncgraph-kernel")
         # Apart from the kernels, so that a cheap run never queues behind heavy ones for its plan.
         self.planners = ThreadPool(max(size, 2), "asyncgraph-planner")
         self.processes = ProcessPool(size)
+        self.programs = Programs()
         self.resources: dict[Hashable, Any] = {}
         self.max_iterations = max_iterations
         self.is_used = False

@@ -27,11 +27,11 @@ from asyncgraph.runtime.culprits import on_behalf_of
 from asyncgraph.runtime.eager import Suspended, start
 from asyncgraph.runtime.node_context import NodeContext
 from asyncgraph.runtime.run import Run
-from asyncgraph.runtime.steps import FrameLayout, Layout, Step
+from asyncgraph.runtime.steps import FrameLayout, Step
 from asyncgraph.values import Handle, Value
 
 # Looking up an enum's member, or anything in NumPy's namespace, is slow.
-_MERGE, _USER = Role.MERGE, Role.USER
+_MERGE = Role.MERGE
 _VALUE_TYPES = (np.generic, np.ndarray, Handle)
 
 
@@ -85,15 +85,16 @@ class Iteration:
     def outer(self) -> "Iteration | None":
         return self.owner.outer
 
-    def path(self) -> list["Iteration"]:
-        """The root's iteration, and so on inwards to this one."""
-        return [self] if self.outer is None else [*self.outer.path(), self]
+    def position(self) -> list[tuple[int, int]]:
+        """The id of the frame and the number of the iteration, from the root's in to this one."""
+        outer = [] if self.outer is None else self.outer.position()
+        return [*outer, (self.owner.id, self.number)]
 
-    def begin_run(self, layout: Layout, arguments: Sequence[Value]) -> None:
-        """Start the one iteration of the root frame."""
+    def begin_run(self, layout: FrameLayout, arguments: Sequence[Value]) -> None:
+        """Start the one iteration of a root frame."""
         for slot, position in layout.argument_slots:
             self._slots[slot] = arguments[position]
-        self.ready += layout.roots
+        self.ready += layout.starts
 
     def result(self, step: Step) -> Value | None:
         """The input of one of the layout's `result_steps`, or `None` if it is dead."""
@@ -150,7 +151,7 @@ class Iteration:
             for position in step.reads:
                 if inputs[position] is not None:
                     inputs[position] = inputs[position].read()
-        if step.role is _USER:
+        if step.has_own_task:
             self._start_user_task(step, inputs)
             return
 
@@ -206,6 +207,8 @@ class Iteration:
             outputs = await kernel(inputs, context)
             if not run.stopped:
                 self.outstanding -= 1
+                if step.program is not None:  # A user's function has had its outputs converted.
+                    _check_outputs(step, outputs)
                 self.deliver(step, outputs, False)
                 if self.ready or not self.outstanding:
                     self.owner.schedule(self)
@@ -217,11 +220,7 @@ class Iteration:
 
     def _finish(self, step: Step, result: Any, is_dead: bool) -> None:
         outputs = result if step.returns_sequence else (result,) * len(step.edges)
-        if not isinstance(outputs, (list, tuple)) or len(outputs) != len(step.edges):
-            raise errors.InternalError(f"did not give a sequence of {len(step.edges)} outputs")
-        for index, value in enumerate(outputs):
-            if getattr(value, "dtype", None) is not step.dtypes[index]:
-                _check_output(step, index, value)
+        _check_outputs(step, outputs)
         self._pass_on(step, [DEAD] * len(outputs) if is_dead else outputs, is_dead)
 
     def _pass_on(self, step: Step, outputs: Sequence[Value], is_dead: bool) -> None:
@@ -257,6 +256,14 @@ class Iteration:
             return False
         left = self._merges[merge] = left - 1 if value is DEAD else 0
         return not left
+
+
+def _check_outputs(step: Step, outputs: Any) -> None:
+    if not isinstance(outputs, (list, tuple)) or len(outputs) != len(step.edges):
+        raise errors.InternalError(f"did not give a sequence of {len(step.edges)} outputs")
+    for index, value in enumerate(outputs):
+        if getattr(value, "dtype", None) is not step.dtypes[index]:
+            _check_output(step, index, value)
 
 
 def _check_output(step: Step, index: int, value: Any) -> None:

@@ -5,12 +5,13 @@ import functools
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from asyncgraph.graph.context import DEAD
+from asyncgraph.graph.context import DEAD, NodeMeter
 from asyncgraph.graph.keys import RendezvousKey
+from asyncgraph.graph.node import Node
 from asyncgraph.runtime.culprits import on_behalf_of
 from asyncgraph.runtime.run import Run
 from asyncgraph.runtime.steps import Step
-from asyncgraph.values import Value
+from asyncgraph.values import Value, snapshot
 
 if TYPE_CHECKING:
     from asyncgraph.runtime.iteration import Iteration
@@ -71,8 +72,9 @@ class NodeContext:
         return self._run.commit(remove_and_note)
 
     def send(self, key: RendezvousKey, value: Value) -> None:
-        if value is not DEAD:
+        if value is not DEAD and not self._step.is_internal:
             self.begin_effect()
+            value = snapshot(value)
         self._run.rendezvous().send_checked(self._text_of(key), None if value is DEAD else value)
 
     async def receive(self, key: RendezvousKey) -> Value:
@@ -85,10 +87,24 @@ class NodeContext:
             self._run.receivers -= 1
         return DEAD if is_dead else value
 
-    def in_process(self, function: Callable[..., T], arguments: Sequence[Any]) -> Awaitable[T]:
+    def in_process(
+        self, function: Callable[..., T], arguments: Sequence[Any], *, is_effect: bool = True
+    ) -> Awaitable[T]:
         call = functools.partial(self._run.host.processes.call, function, arguments)
+        on_start = self.begin_effect if is_effect else lambda: None
         meter = self._run.recorder and self._run.recorder.current
-        return meter.in_process(call, self.begin_effect) if meter else call(self.begin_effect)
+        return meter.in_process(call, on_start) if meter else call(on_start)
+
+    @property
+    def max_iterations(self) -> int | None:
+        return self._run.max_iterations
+
+    @property
+    def activities(self) -> dict[Hashable, object]:
+        return self._run.activities
+
+    def begin_node(self, node: Node) -> NodeMeter:
+        return self._run.begin_node(node)
 
     @property
     def stopped(self) -> bool:
@@ -107,13 +123,17 @@ class NodeContext:
         return self._run.next_turn()
 
     def _text_of(self, key: RendezvousKey) -> str:
-        return f"{key.stem}{self._iteration.owner.id}:{self._iteration.number}"
+        text = f"{key.stem}{self._iteration.owner.id}:{self._iteration.number}"
+        # Runs may share a caller's rendezvous, but not what passes between their own partitions.
+        return f"{text}@{id(self._run):x}" if self._step.is_internal else text
 
     def _depends_on(self, taken: Taken) -> bool:
         _, upstream, carried = self._step.takers
-        if taken.iteration is self._iteration:
+        # By position, as each partition has iterations of its own.
+        theirs, ours = taken.iteration.position(), self._iteration.position()
+        if theirs == ours:
             return bool(taken.taker & upstream)
-        for theirs, ours in zip(taken.iteration.path(), self._iteration.path(), strict=False):
-            if theirs is not ours and theirs.owner is ours.owner:  # two turns of one loop
-                return theirs.number < ours.number and bool(taken.taker & carried)
+        for (their_loop, their_turn), (our_loop, our_turn) in zip(theirs, ours, strict=False):
+            if their_loop == our_loop and their_turn != our_turn:
+                return their_turn < our_turn and bool(taken.taker & carried)
         return bool(taken.taker & (upstream | carried))

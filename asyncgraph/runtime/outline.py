@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from asyncgraph import dtypes
 from asyncgraph.analysis.static import analyze
-from asyncgraph.devices import LOCAL_CPU
-from asyncgraph.graph.backend import FUSED_OP, MeasurableProgram, Program
+from asyncgraph.graph.backend import Program
+from asyncgraph.graph.binding import BoundNode
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.measurements import CostNode, OutputInfo
 from asyncgraph.graph.node import Node
@@ -23,51 +24,64 @@ class Outline:
     Making an outline takes about as long as planning.
     """
 
-    def __init__(self, graph: Graph, arguments: Mapping[str, int]) -> None:
-        self.programs: dict[Node, Program] = {}  # the measuring ones, by their fused nodes
-        regions: dict[Node, str] = {}
-        for node in (node for node in graph.nodes.values() if node.op == FUSED_OP):
-            region = node.attrs["region"]
-            if isinstance(region.program, MeasurableProgram):
-                self.programs[node] = region.program.measuring()
-                regions.update(dict.fromkeys(region.graph.nodes.values(), node.name))
-        opened, names = open_regions(graph, {node.name for node in self.programs})
-        region_of = {names[node]: region for node, region in regions.items() if node in names}
+    def __init__(
+        self,
+        graphs: Mapping[str, Graph],
+        programs: Mapping[Node, Program],
+        arguments: Mapping[str, int],
+    ) -> None:
+        # The measuring ones, by their fused nodes.
+        self.programs = {node: it for node, each in programs.items() if (it := each.measuring())}
+        self.cost_graph: dict[str, CostNode] = {}
+        self.entries: dict[Node, CostNode] = {}  # by the nodes that the executor and programs hold
+        self.feeds: dict[Node, int] = {}  # with their positions among the arguments
+        self.constants: list[tuple[np.ndarray, str]] = []  # with their devices
+        self.state: list[tuple[BoundNode, str]] = []  # what looks resources up, with the devices
+        for device, graph in graphs.items():
+            self._add(graph, device, arguments)
 
-        self.feeds = {
-            node: arguments[name]
-            for name, node in graph.nodes.items()
-            if name in arguments and node.op == "Placeholder"
+    def _add(self, graph: Graph, device: str, arguments: Mapping[str, int]) -> None:
+        fused = [node for node in graph.nodes.values() if node in self.programs]
+        opened, names = open_regions(graph, {node.name for node in fused})
+        region_of = {
+            names[member]: node.name
+            for node in fused
+            for member in node.attrs["region"].graph.nodes.values()
+            if member in names
         }
         # As in TensorFlow, a feed does not go by the name of the node that it stands in for.
         free_names, aliases = Names(opened.nodes), Redirects()
-        for node, position in self.feeds.items():
-            aliases.nodes[node.name] = free_names.claim(f"_arg_{node.name}_0_{position}")
+        for name, node in graph.nodes.items():
+            if name in arguments and node.op == "Placeholder":
+                self.feeds[node] = arguments[name]
+                aliases.nodes[name] = free_names.claim(f"_arg_{name}_0_{arguments[name]}")
 
-        self.cost_graph: dict[str, CostNode] = {}
-        self.constants: list[tuple[np.ndarray, str]] = []  # with their devices
         for name, facts in analyze(opened).items():
             node = aliases.apply(facts.node)
             entry = CostNode(
                 aliases.nodes.get(name, name),
                 node.op,
-                LOCAL_CPU,
+                device,
                 region_of.get(name),
                 node.inputs,
                 node.control_inputs,
                 tuple(map(_known_ahead, facts.outputs)),
             )
             if node.op == "Const" and (value := facts.outputs[0].value) is not None:
-                self.constants.append((value, entry.device))
+                self.constants.append((value, device))
                 entry = entry._replace(persistent_memory=size_of(buffer_of(value)))
+            elif _looks_state_up(facts.bound):
+                self.state.append((facts.bound, device))
             self.cost_graph[entry.name] = entry
+        for node, name in names.items():
+            self.entries[node] = self.cost_graph[aliases.nodes.get(name, name)]
+        for node in fused:
+            self.entries[node] = CostNode(node.name, node.op, device, None, (), (), ())
 
-        # By the very nodes that the executor and the programs hold.
-        self.entries = {
-            node: self.cost_graph[aliases.nodes.get(name, name)] for node, name in names.items()
-        }
-        for node in self.programs:
-            self.entries[node] = CostNode(node.name, node.op, LOCAL_CPU, None, (), (), ())
+
+def _looks_state_up(bound: BoundNode) -> bool:
+    gives_state = any(arg.is_ref or arg.dtype is dtypes.resource for arg in bound.output_args)
+    return gives_state and bound.op.needs_context and not (bound.node.inputs or bound.op.waits)
 
 
 def _known_ahead(spec: TensorSpec) -> OutputInfo:

@@ -1,16 +1,17 @@
 """Measuring a run. One that was given no `RunMetadata` has no recorder, and does none of this."""
 
+import contextlib
 import threading
 import time
 import tracemalloc
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from asyncgraph.devices import LOCAL_CPU
-from asyncgraph.errors import FailedPreconditionError, InvalidArgumentError
+from asyncgraph.errors import FailedPreconditionError, GraphError, InvalidArgumentError
+from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.measurements import CostNode, NodeStats
 from asyncgraph.graph.node import Node
 from asyncgraph.ops.variables import Variable
@@ -22,13 +23,18 @@ from asyncgraph.runtime.steps import Layout, Step
 from asyncgraph.runtime.tally import Tally
 from asyncgraph.values import Handle, Value
 
+if TYPE_CHECKING:
+    from asyncgraph.runtime.run import Run
+
 _STATE = (Handle, Variable)
 
 
 class Recorder:
     """Collects one run's measurements from any thread, until `finish` hands them over."""
 
-    _outline: Outline  # set by `prepare`
+    # These are set by `prepare`.
+    _outline: Outline
+    _partition_graphs: dict[str, Graph]
 
     def __init__(self, metadata: RunMetadata) -> None:
         if not isinstance(metadata, RunMetadata):
@@ -48,19 +54,28 @@ class Recorder:
         self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
         self._is_finished = False
 
-    def prepare(self, layout: Layout, arguments: Sequence[Value], resources: Iterable[Any]) -> None:
+    def prepare(self, layout: Layout, arguments: Sequence[Value], run: "Run") -> None:
         """Count what is in memory before the first node runs. This is slow, so it gets a thread."""
         outline = self._outline = layout.outline
         for value, device in outline.constants:
             self._ledger.add(value, device)
-        for resource in list(resources):
-            for each in resource.holdings() if isinstance(resource, _STATE) else ():
-                self._ledger.add(each, LOCAL_CPU)
+        devices = {}
+        for bound, device in outline.state:
+            with contextlib.suppress(GraphError):  # The run will report it, if the node is live.
+                devices[bound.kernel()(context=run)] = device
+        for resource in list(run.host.resources.values()):
+            if isinstance(resource, _STATE):  # One that the run does not use has no device in it.
+                devices.setdefault(resource, run.host.devices[0])
+        for resource, device in devices.items():
+            for each in resource.holdings():
+                self._ledger.add(each, device)
         for node, position in outline.feeds.items():
             entry, value = outline.entries[node], arguments[position]
             self._ledger.add_borrowed(value, entry.device)
             self._tallies[entry.name].add_outputs((), [value])
-        self._ledger.sample(LOCAL_CPU)
+        for device in run.host.devices:
+            self._ledger.sample(device)
+        self._partition_graphs = dict(layout.partition_graphs)
 
     def start(self) -> None:
         self.metadata.started_at, self._origin = time.time(), perf_counter()
@@ -77,6 +92,7 @@ class Recorder:
         metadata = self.metadata
         metadata.duration = self.now()
         metadata.step_stats, metadata.dropped_steps = self._steps, self._dropped_steps
+        metadata.partition_graphs = self._partition_graphs
         metadata.peak_memory = self._ledger.peaks
         metadata.cost_graph = partial(_cost_graph, self._outline.cost_graph, self._tallies)
 

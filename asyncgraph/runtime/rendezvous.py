@@ -40,11 +40,11 @@ class Rendezvous:
 
     def send(self, key: RendezvousKey | str, value: Any = None, *, is_dead: bool = False) -> None:
         """Queue a copy of `value` under `key`. This never waits."""
-        self.send_checked(_text_of(key), None if is_dead else to_value(value))
+        self.send_checked(_text_of(key), None if is_dead else snapshot(to_value(value)))
 
     def send_checked(self, text: str, value: Value | None) -> None:
-        """For the executor, whose keys and values need no checking. `None` is a dead value."""
-        item = Received(snapshot(value), value is None)
+        """For the executor, whose keys and values need no checking or copying. `None` is dead."""
+        item = Received(value, value is None)
         with self._lock:
             self._raise_if_aborted()
             channel = self._channels[text]

@@ -1,8 +1,8 @@
 """A graph laid out for the executor: one step per node, and one slot per data edge."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,11 +11,14 @@ from asyncgraph.analysis.guards import Guard
 from asyncgraph.analysis.repetition import repeating_state
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.analysis.taking import NO_TAKERS, Takers, find_takers
-from asyncgraph.graph.backend import FUSED_OP, Program
+from asyncgraph.graph.backend import FUSED_OP
 from asyncgraph.graph.context import HEAVY
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import Role
+from asyncgraph.graph.traversal import topological_order
 from asyncgraph.runtime.outline import Outline
+from asyncgraph.runtime.programs import Installed, Programs
 from asyncgraph.values import Value
 
 # Where a value goes: a slot, and the index of the step that reads it.
@@ -38,12 +41,15 @@ class Step:
         "dtypes",
         "edges",
         "facts",
+        "has_own_task",
         "index",
+        "is_internal",
         "is_simple",
         "kernel",
         "merge_inputs",
         "needs_context",
         "needs_own_context",
+        "program",
         "reads",
         "returns_sequence",
         "role",
@@ -52,20 +58,34 @@ class Step:
         "waits",
     )
 
-    def __init__(self, index: int, facts: NodeFacts, first_slot: int, takers: Takers) -> None:
+    def __init__(
+        self,
+        index: int,
+        facts: NodeFacts,
+        first_slot: int,
+        takers: Takers,
+        program: Installed | None,
+        is_internal: bool,
+    ) -> None:
         bound = facts.bound
         self.index = index
         self.facts = facts
         self.role = bound.op.role
-        self.kernel = bound.kernel()() if self.role is Role.USER else bound.flat_kernel()
+        self.program = program
+        self.is_internal = is_internal  # a Send or Recv between partitions of the same run
+        self.has_own_task = self.role is Role.USER or bool(program and not program.is_trusted)
+        if program is not None:
+            self.kernel: Callable[..., Any] = program.kernel()
+        else:
+            self.kernel = bound.kernel()() if self.role is Role.USER else bound.flat_kernel()
         self.waits = bound.op.waits
         self.needs_context = bound.op.needs_context
         self.takers = takers
         # The run itself is context enough for the others.
-        self.needs_own_context = (
-            self.needs_context
-            and facts.node.op != FUSED_OP
-            and (self.waits or self.role is Role.TRANSFER or takers is not NO_TAKERS)
+        self.needs_own_context = self.needs_context and (
+            (self.waits and program is None)
+            or self.role is Role.TRANSFER
+            or takers is not NO_TAKERS
         )
         self.returns_sequence = bound.op.returns_sequence
         self.slots = slice(first_slot, first_slot + len(facts.inputs))
@@ -80,7 +100,8 @@ class Step:
         self.child: FrameLayout | None = None  # the frame that an Enter leads into
         self.merge_inputs = 0  # how many of a Merge's inputs can arrive in one iteration
         self.reads = facts.variable_reads
-        self.cost = 0.0 if self.role is Role.MERGE else facts.cost  # Merge gets one input only.
+        # Merge gets one input only, and an internal Send makes no copy.
+        self.cost = 0.0 if self.role is Role.MERGE or is_internal else facts.cost
         if self.cost is None:
             self._guard = Guard([facts])
             positions = {port: position for position, port in enumerate(facts.node.inputs)}
@@ -108,7 +129,7 @@ class Step:
 class LoneRegion(NamedTuple):
     """A layout in which one region takes arguments and gives all results, as most models become."""
 
-    program: Program
+    run: Callable[..., Any]
     inputs: list[int]  # the position of each among the arguments
     outputs: list[int]  # for each result, which output of the region it is
 
@@ -122,54 +143,88 @@ class FrameLayout:
         self.slot_count = 0
         self.missing: list[int] = []  # per step, how many arrivals it waits for
         self.exits: list[Step] = []
+        self.starts: list[int] = []  # in a root frame, the steps that are ready at once
+        self.argument_slots: list[tuple[int, int]] = []  # a slot, and its argument's position
         self.watched = watched  # see `repeating_state`
 
 
 class Layout:
-    """A graph without function calls, ready to run.
+    """Graphs without function calls, one for each device, ready to run together.
 
     `arguments` names the nodes whose values a run brings, with their positions, and
     `results` the nodes whose input it takes away. Neither kind is a step that runs: their values
-    go straight into and out of slots.
+    go straight into and out of slots. `whole` is the graph that was partitioned, and `unfused`
+    has its partitions as they were before fusion.
     """
 
     def __init__(
-        self, graph: Graph, arguments: Mapping[str, int] = {}, results: Sequence[str] = ()
+        self,
+        graphs: Mapping[str, Graph],
+        programs: Programs,
+        arguments: Mapping[str, int] = {},
+        results: Sequence[str] = (),
+        whole: Graph | None = None,
+        unfused: Mapping[str, Graph] | None = None,
     ) -> None:
-        self.argument_slots: list[tuple[int, int]] = []  # a slot, and its argument's position
+        self.partition_graphs = unfused or graphs
+        self.programs: dict[Node, Installed] = {}  # by fused node
+        self._graphs = graphs
+        self._install = programs.install
         self._arguments = arguments
         self._steps: dict[str, Step] = {}
-        self._graph = graph
-        facts = analyze(graph)
-        order = [each.node for each in facts.values()]
-        self._takers = find_takers(order)
-        self.root = self._lay_out(find_frames(order), facts)
-        for layout in self._layouts_under(self.root):
-            layout.missing = [self._connect(step) for step in layout.steps]
-        self.result_steps = [self._steps[name] for name in results]
-        for step in self.result_steps:
-            self.root.missing[step.index] = -1  # It never reaches zero.
-        # Reversed, because ready steps are taken from the end.
-        self.roots = [index for index, count in enumerate(self.root.missing) if not count][::-1]
+        self._whole = whole or next(iter(graphs.values()))
+        self._takers = find_takers(topological_order(self._whole.nodes))
+        self.roots: list[FrameLayout] = []
+        for graph in graphs.values():
+            facts = analyze(graph)
+            root = self._lay_out(find_frames([each.node for each in facts.values()]), graph, facts)
+            for layout in self._layouts_under(root):
+                layout.missing = [self._connect(step, layout) for step in layout.steps]
+            self.roots.append(root)
+        root_of = {
+            name: root
+            for root, g in zip(self.roots, graphs.values(), strict=True)
+            for name in results
+            if name in g.nodes
+        }
+        self.results = [(root_of[name], self._steps[name]) for name in results]
+        for root, step in self.results:
+            root.missing[step.index] = -1  # It never reaches zero.
+        for root in self.roots:
+            # Reversed, because ready steps are taken from the end.
+            root.starts = [index for index, count in enumerate(root.missing) if not count][::-1]
         self.lone_region = self._find_lone_region()
 
     @functools.cached_property
     def outline(self) -> Outline:
         """Made for the first run that is measured."""
-        return Outline(self._graph, self._arguments)
+        programs = {
+            node: installed.program
+            for node, installed in self.programs.items()
+            if installed.is_trusted
+        }
+        return Outline(self._graphs, programs, self._arguments)
 
-    def _lay_out(self, frame: Frame, facts: Mapping[str, NodeFacts]) -> FrameLayout:
-        layout = FrameLayout(frame, repeating_state(frame, self._graph) if frame.parent else None)
+    def _lay_out(self, frame: Frame, graph: Graph, facts: Mapping[str, NodeFacts]) -> FrameLayout:
+        layout = FrameLayout(frame, repeating_state(frame, graph) if frame.parent else None)
         for node in frame.nodes:
             if node.name not in self._arguments:
-                takers = self._takers.get(node.name, NO_TAKERS)
-                step = Step(len(layout.steps), facts[node.name], layout.slot_count, takers)
+                known, takers = facts[node.name], self._takers.get(node.name, NO_TAKERS)
+                program = None
+                if node.op == FUSED_OP:
+                    program = self.programs[node] = self._install(known)
+                is_internal = (
+                    known.bound.op.role is Role.TRANSFER and node.name not in self._whole.nodes
+                )
+                step = Step(
+                    len(layout.steps), known, layout.slot_count, takers, program, is_internal
+                )
                 self._steps[node.name] = step
                 layout.steps.append(step)
                 layout.slot_count += len(node.inputs)
         layout.exits = [step for step in layout.steps if step.role is Role.EXIT]
         for child in frame.children:
-            child_layout = self._lay_out(child, facts)
+            child_layout = self._lay_out(child, graph, facts)
             for enter in child.enters:
                 self._steps[enter.name].child = child_layout
         return layout
@@ -179,13 +234,13 @@ class Layout:
         for child in dict.fromkeys(step.child for step in layout.steps if step.child):
             yield from self._layouts_under(child)
 
-    def _connect(self, step: Step) -> int:
+    def _connect(self, step: Step, layout: FrameLayout) -> int:
         """Add the edges that lead to `step`, and count the arrivals that it waits for."""
         node = step.facts.node
         awaited = []
         for slot, port in enumerate(node.inputs, step.slots.start):
             if port.node in self._arguments:
-                self.argument_slots.append((slot, self._arguments[port.node]))
+                layout.argument_slots.append((slot, self._arguments[port.node]))
             else:
                 awaited.append((slot, self._steps[port.node], port.output))
         is_merge = step.role is Role.MERGE
@@ -203,11 +258,11 @@ class Layout:
         return len(awaited[:1] if is_merge else awaited) + len(controls)
 
     def _find_lone_region(self) -> LoneRegion | None:
-        if len(self._steps) != 1 + len(self.result_steps) or not self.roots:
+        if len(self._steps) != 1 + len(self.results) or len(self.programs) != 1:
             return None
-        node = self.root.steps[self.roots[0]].facts.node
-        results = [step.facts.node.inputs[0] for step in self.result_steps]
-        if node.op != FUSED_OP or any(port.node != node.name for port in results):
+        ((node, installed),) = self.programs.items()
+        results = [step.facts.node.inputs[0] for _, step in self.results]
+        if not installed.is_trusted or any(port.node != node.name for port in results):
             return None
         inputs = [self._arguments[port.node] for port in node.inputs]
-        return LoneRegion(node.attrs["region"].program, inputs, [port.output for port in results])
+        return LoneRegion(installed.program.run, inputs, [port.output for port in results])

@@ -15,6 +15,7 @@ import anyio.lowlevel
 
 import asyncgraph.backends  # noqa: F401 (registers them)
 from asyncgraph import errors
+from asyncgraph.devices import full_device_names, parse_device
 from asyncgraph.graph.backend import find_backend
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
@@ -28,7 +29,7 @@ from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.runtime.run import Run
 from asyncgraph.session.feeds import by_key, convert_feeds
 from asyncgraph.session.fetches import copy_in_place, flatten, key_of, shared_positions, unflatten
-from asyncgraph.session.plan import Plan, Request
+from asyncgraph.session.plan import Plan, PlanOptions, Request
 from asyncgraph.session.plan_cache import PlanCache
 from asyncgraph.session.queues import Queue, is_end_of_queue
 from asyncgraph.session.runners import QueueRunner, running
@@ -52,6 +53,9 @@ class Session:
     per core that the container may use. The last `max_plans` combinations of feeds and fetches
     stay planned. A run fails if a loop goes round more than `max_iterations` times. Nodes
     may be added to the graph at any time.
+
+    `devices` is a number of CPU devices, or their names. A node that asks for another device falls
+    back to one of those, unless `strict_placement`.
     """
 
     def __init__(
@@ -63,6 +67,8 @@ class Session:
         threads: int | None = None,
         max_plans: int = 64,
         max_iterations: int | None = None,
+        devices: int | Iterable[str] = 1,
+        strict_placement: bool = False,
     ) -> None:
         if not isinstance(graph, Graph):
             raise errors.InvalidArgumentError(f"{graph!r} is not a Graph; see `load_graph`")
@@ -73,8 +79,15 @@ class Session:
         if max_iterations is not None and max_iterations < 0:
             raise errors.InvalidArgumentError("`max_iterations` cannot be negative")
         self.graph = graph
-        self.host = Host(threads, max_iterations)
-        make_plan = functools.partial(Plan, graph, backend=backend if optimize else None)
+        self.devices = full_device_names(devices)
+        for name in self.devices:
+            if parse_device(name).type != "CPU":
+                raise errors.InvalidArgumentError(
+                    f"{name} is not a CPU, and only those are supported"
+                )
+        self.host = Host(threads, max_iterations, self.devices)
+        options = PlanOptions(backend if optimize else None, self.devices, strict_placement)
+        make_plan = functools.partial(Plan, graph, options, self.host.programs)
         self._plans = PlanCache(make_plan, max_plans, self.host.planners)
         self._runs: dict[Run, Request] = {}
         self._runs_ended: Future[None] | None = None  # set by `close`
@@ -177,7 +190,9 @@ class Session:
         fed = frozenset(key_of(key, self.graph) for key in feeds)
         request = (tuple(flatten(fetches, self.graph, [])), fed)
         plan = self._plans.get(request) or await asyncio.wrap_future(self._plans.prepare(request))
-        return "\n".join(f"# {name!a}\n{each.source}" for name, each in plan.programs.items())
+        return "\n".join(
+            f"# {node.name!a}\n{each.program.source}" for node, each in plan.layout.programs.items()
+        )
 
     async def close(self, *, timeout: float = 2.0) -> None:
         """Refuse new runs, fail those in flight with `errors.CancelledError`, and free everything.
@@ -201,6 +216,8 @@ class Session:
             for ended, thread in ending.items():
                 if thread is not None and ended.done():
                     thread.join()
+            if all(ended.done() for ended in [self._runs_ended, *ending]):
+                self.host.programs.tear_down()
 
     async def __aenter__(self) -> Self:
         self.require_open()

@@ -8,8 +8,8 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import dtypes, errors, ops
-from asyncgraph.graph.node import Port
 from tests.probes import Blocker
+from tests.raw_nodes import const, node
 
 CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
 SHORT = 0.3  # seconds, for the cases that must run out of time
@@ -25,14 +25,6 @@ async def machine():
 
 def is_special(node):
     return node.name.startswith("_") or "/_" in node.name
-
-
-def node(name, op, *inputs, after=(), **attrs):
-    return ag.Node(name, op, tuple(map(Port.parse, inputs)), tuple(after), attrs)
-
-
-def const(name, value, dtype, after=()):
-    return node(name, "Const", after=after, dtype=dtype, value=np.array(value, dtype))
 
 
 async def measured(machine, item):

@@ -1,0 +1,130 @@
+"""`asyncgraph optimize`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+
+from asyncgraph import passes
+from asyncgraph.analysis.interface import runnable_ends
+from asyncgraph.cli.options import DEFAULT_LIMITS, MaxConstantBytes, Model
+from asyncgraph.cli.outputs import require_folder_of
+from asyncgraph.cli.terminal import show_table
+from asyncgraph.errors import InvalidArgumentError, UnimplementedError
+from asyncgraph.formats.files import load_graph
+from asyncgraph.graph.backend import DEFAULT_BACKEND, FUSED_OP, find_backend
+from asyncgraph.graph.failures import suggest
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Port
+from asyncgraph.limits import Limits
+from asyncgraph.passes.simplification import DEFAULT_PASSES, PASSES
+from asyncgraph.reports.units import format_bytes
+
+_MAX_REGIONS_SHOWN = 20
+
+
+def _repeatable(*flags: str, metavar: str, help: str) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=f"{help} Repeatable.")
+
+
+Names = list[str] | None
+
+
+def optimize(
+    model: Model,
+    destination: Annotated[Path, typer.Argument(metavar="OUT", help="As text if it is .pbtxt.")],
+    inputs: Annotated[
+        Names, _repeatable("--input", "-i", metavar="TENSOR", help="Make this a placeholder.")
+    ] = None,
+    fetches: Annotated[
+        Names,
+        _repeatable("--fetch", "-f", metavar="TENSOR", help="Keep only what these need."),
+    ] = None,
+    chosen_passes: Annotated[
+        Names,
+        _repeatable(
+            "--pass",
+            metavar="NAME",
+            help=f"One of {', '.join(PASSES)}. By default: {', '.join(DEFAULT_PASSES)}.",
+        ),
+    ] = None,
+    fuse_nodes: Annotated[
+        Names, _repeatable("--fuse-node", metavar="NODE", help="Fuse this node.")
+    ] = None,
+    fuse_ops: Annotated[
+        Names, _repeatable("--fuse-op", metavar="OP", help="Fuse all nodes of this op.")
+    ] = None,
+    fuse_from: Annotated[
+        Names, _repeatable("--fuse-from", metavar="TENSOR", help="An input of one fused node.")
+    ] = None,
+    fuse_to: Annotated[
+        Names, _repeatable("--fuse-to", metavar="TENSOR", help="An output of that node.")
+    ] = None,
+    fuse_all: Annotated[
+        bool, typer.Option("--fuse-all", help="Fuse all that the backend takes.")
+    ] = False,
+    backend: Annotated[str, typer.Option(help="What runs the fused nodes.")] = DEFAULT_BACKEND,
+    max_constant_bytes: MaxConstantBytes = DEFAULT_LIMITS.max_constant_bytes,
+) -> None:
+    """Simplify a model, fuse parts of it if asked to, and save it."""
+    find_backend(backend)
+    require_folder_of(destination)
+    before = load_graph(model, limits=Limits(max_constant_bytes=max_constant_bytes))
+    size_before = model.stat().st_size
+    outputs = fetches or runnable_ends(before)
+    ends: dict[str, Any] = {"inputs": inputs or (), "outputs": outputs}
+
+    # The nodes that are named for fusion must outlast the passes.
+    named = [*(fuse_nodes or ()), *(fuse_from or ()), *(fuse_to or ())]
+    kept = [*outputs, *(name for name in named if Port.parse(name).node in before.nodes)]
+    try:
+        graph = passes.simplify(
+            before, inputs=inputs or (), outputs=kept, passes=chosen_passes or DEFAULT_PASSES
+        )
+    except UnimplementedError as error:
+        hint = "leave such nodes out with --fetch or --input, or choose --pass prune"
+        raise UnimplementedError(f"{error}\n{hint}", node=error.node) from None
+    if fuse_from or fuse_to:
+        graph = passes.fuse_by_border(
+            graph, fuse_from or (), fuse_to or (), backend=backend, **ends
+        )
+    if fuse_nodes or fuse_ops or fuse_all:
+        _require_ops(fuse_ops or [], before, graph)
+        of_ops = [n.name for n in graph.nodes.values() if fuse_all or n.op in (fuse_ops or ())]
+        graph = passes.fuse_nodes(graph, [*(fuse_nodes or ()), *of_ops], backend=backend, **ends)
+
+    graph.save(destination)
+    _show_changes(before, graph, size_before, destination.stat().st_size)
+
+
+def _require_ops(wanted: list[str], *graphs: Graph) -> None:
+    present = {node.op for graph in graphs for node in graph.nodes.values()}
+    for op in wanted:
+        if op not in present:
+            raise InvalidArgumentError(f"the graph has no {op!r} nodes{suggest(op, present)}")
+
+
+def _show_changes(before: Graph, after: Graph, size_before: int, size_after: int) -> None:
+    old, new = (Counter(node.op for node in graph.nodes.values()) for graph in (before, after))
+    changed = [op for op in old | new if old[op] != new[op]]
+    rows = [
+        ("file", format_bytes(size_before), format_bytes(size_after)),
+        ("nodes", f"{old.total():,}", f"{new.total():,}"),
+        *(
+            (f"  {op}", f"{old[op]:,}", f"{new[op]:,}")
+            for op in sorted(changed, key=lambda op: (new[op] - old[op], op))
+        ),
+    ]
+    console = Console(highlight=False)
+    show_table(console, "Changes", rows, ("", "before", "after"), text_columns=1)
+
+    regions = {n.name: n.attrs["region"] for n in after.nodes.values() if n.op == FUSED_OP}
+    if regions:
+        region_rows = [
+            (name, each.backend, f"{len(each.graph.nodes) - len(each.inputs):,}")
+            for name, each in list(regions.items())[:_MAX_REGIONS_SHOWN]
+        ]
+        title = f"Fused nodes: {len(regions):,}, which TensorFlow cannot run"
+        show_table(console, title, region_rows, ("name", "backend", "nodes"))

@@ -1,0 +1,114 @@
+"""Rewriting a graph so that its inputs can still be fed, and its outputs fetched, by name."""
+
+from collections.abc import Callable, Iterable, Set
+from dataclasses import replace
+from typing import TypeAlias
+
+from asyncgraph.analysis.interface import runnable_ends
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.attrs import ShapeAttr
+from asyncgraph.graph.graph import Graph, output_spec
+from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.tensor import Tensor
+from asyncgraph.passes._rewrite import Names, Redirects
+from asyncgraph.passes.portable import portable
+from asyncgraph.passes.properties import infer_properties
+from asyncgraph.passes.prune import prune
+from asyncgraph.passes.shape_attrs import typical_specs
+
+Ref: TypeAlias = str | Tensor | Node
+Rewrite: TypeAlias = Callable[[Graph, Set[str]], Graph]  # given the nodes that it must leave alone
+
+
+def ports_of(graph: Graph, refs: Iterable[Ref]) -> list[Port]:
+    """The distinct tensors that are meant. A node stands for its output 0."""
+    ports = []
+    for ref in _listed(refs):
+        port = Port.parse(ref) if isinstance(ref, str) else getattr(ref, "port", Port(ref.name))
+        graph.node(port.node)
+        ports.append(port)
+    return list(dict.fromkeys(ports))
+
+
+def node_names(graph: Graph, refs: Iterable[Ref]) -> list[str]:
+    return list(dict.fromkeys(port.node for port in ports_of(graph, refs)))
+
+
+def rewrite_between(
+    graph: Graph, inputs: Iterable[Ref], outputs: Iterable[Ref] | None, rewrite: Rewrite
+) -> Graph:
+    """Apply `rewrite` to the part of the graph from `inputs` to `outputs`, and drop the rest.
+
+    By default the outputs are the nodes that nothing depends on. An input becomes a Placeholder,
+    unless its node has other uses. An output that the rewrite moves gets an Identity of its name.
+    """
+    fed = ports_of(graph, inputs)
+    wanted = ports_of(graph, runnable_ends(graph) if outputs is None else outputs)
+    graph = _with_placeholders(graph, fed, wanted)
+
+    # Temporary readers hold the outputs, which any rewrite then treats as it does other reads.
+    names, properties = Names(graph.nodes), infer_properties(graph)
+    holders: dict[str, list[Node]] = {}
+    for port in wanted:
+        node, specs = graph.nodes[port.node], tuple(properties.outputs(port.node))
+        if port.output and node.op in OPS:
+            output_spec(node, specs, port)
+        count = len(specs) if node.op in OPS else max(len(specs), port.output + 1)
+        holders[node.name] = [
+            Node(
+                names.claim("output"), "_Retval", (Port(node.name, index),), attrs={"index": index}
+            )
+            for index in range(count)
+        ] or [Node(names.claim("output"), "NoOp", control_inputs=(node.name,))]
+    holding = [holder for each in holders.values() for holder in each]
+    sources = {port.node for port in fed}
+    keep = sources | {holder.name for holder in holding}
+    graph = prune(graph.with_nodes([*graph.nodes.values(), *holding]), keep=keep)
+    graph = _with_names_restored(rewrite(graph, keep), holders)
+    return portable(prune(graph, keep=sources | holders.keys()))
+
+
+def _listed(refs: Iterable[Ref]) -> list[Ref]:
+    listed: list[Ref] = [refs] if isinstance(refs, Ref) else list(refs)
+    for ref in listed:
+        if not isinstance(ref, Ref):
+            raise InvalidArgumentError(f"{ref!r} is not a tensor, a node or a name")
+    return listed
+
+
+def _with_placeholders(graph: Graph, fed: list[Port], wanted: list[Port]) -> Graph:
+    """Like any other feed of a tensor in mid-graph, these take values of any shape."""
+    inner = {port.node for port in fed if not graph.nodes[port.node].op.startswith("Placeholder")}
+    if not inner:
+        return graph
+    read = (port for node in graph.nodes.values() for port in node.inputs)
+    inner -= {port.node for port in (*fed, *wanted, *read) if port.output}
+    spec_of, nodes = typical_specs(graph), dict(graph.nodes)
+    for name in inner:
+        spec = spec_of(Port(name))
+        if spec.dtype is not None and not spec.is_ref:
+            attrs = {"dtype": spec.dtype, "shape": ShapeAttr(None)}
+            notes = {key: value for key, value in nodes[name].attrs.items() if key.startswith("_")}
+            nodes[name] = Node(name, "Placeholder", attrs=notes | attrs, device=nodes[name].device)
+    return graph.with_nodes(nodes.values())
+
+
+def _with_names_restored(graph: Graph, holders: dict[str, list[Node]]) -> Graph:
+    names, renames = Names(graph.nodes), Redirects()
+    stand_ins = []
+    for name, before in holders.items():
+        after = [graph.nodes[holder.name] for holder in before]
+        ports = tuple(port for holder in after for port in holder.inputs)
+        is_in_place = ports == tuple(port for holder in before for port in holder.inputs)
+        if is_in_place and name in graph.nodes:
+            continue
+        if name in graph.nodes:  # It has only some of its outputs left.
+            renames.nodes[name] = names.claim(name)
+        op = ("NoOp", "Identity", "IdentityN")[min(len(ports), 2)]
+        stand_ins.append(renames.apply(Node(name, op, ports, after[0].control_inputs)))
+    nodes = [
+        replace(node, name=renames.nodes[name]) if name in renames.nodes else node
+        for name, node in graph.nodes.items()
+    ]
+    return graph.with_nodes([*map(renames.apply, nodes), *stand_ins])

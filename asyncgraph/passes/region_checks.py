@@ -1,0 +1,96 @@
+"""Check a region that the planner did not cut itself, as one from a file may hold anything."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from asyncgraph.analysis.frames import find_frames
+from asyncgraph.analysis.static import analyze
+from asyncgraph.analysis.structure import Structure
+from asyncgraph.errors import GraphError, InvalidArgumentError
+from asyncgraph.graph.attrs import ShapeAttr
+from asyncgraph.graph.backend import Region, find_backend
+from asyncgraph.graph.binding import bind
+from asyncgraph.graph.failures import node_error
+from asyncgraph.graph.graph import output_spec
+from asyncgraph.graph.node import Node
+from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.passes.offering import takes_control_flow, takes_node
+from asyncgraph.passes.properties import infer_properties
+from asyncgraph.passes.prune import prune
+
+
+def checked_region(fused: Node, inputs: Sequence[TensorSpec]) -> Region:
+    """The node's region, with placeholders that are true to `inputs`, if its backend can run it."""
+    region: Region = fused.attrs["region"]
+    if region.is_checked:
+        return region
+    try:
+        region = _with_placeholders(region, inputs)
+        _require_runnable(region, fused)
+    except GraphError as error:
+        raise node_error(fused, f"cannot run its region: {error}", kind=type(error)) from None
+    return region
+
+
+def _with_placeholders(region: Region, inputs: Sequence[TensorSpec]) -> Region:
+    if len(inputs) != len(region.inputs):
+        raise InvalidArgumentError(f"it takes {len(region.inputs)} inputs, not {len(inputs)}")
+    nodes = dict(region.graph.nodes)
+    read = {name for node in nodes.values() for name in node.dependencies()}
+    for name, spec in zip(region.inputs, inputs, strict=True):
+        attrs = {"dtype": spec.dtype, "shape": ShapeAttr(spec.shape)}
+        nodes[name] = Node(name, "Placeholder", attrs=attrs)
+    # Only what led to an input goes.
+    keep = [*region.inputs, *(port.node for port in region.outputs), *(nodes.keys() - read)]
+    return replace(
+        region, graph=prune(region.graph.with_nodes(nodes.values()), keep=keep), is_checked=True
+    )
+
+
+def _require_runnable(region: Region, fused: Node) -> None:
+    backend, given = find_backend(region.backend), set(region.inputs)
+    members = [node for node in region.graph.nodes.values() if node.name not in given]
+    properties = infer_properties(region.graph)
+    for node in members:
+        if node.op in OPS:
+            bind(node, properties.inputs(node))
+    if any(node.op in OPS and OPS[node.op].is_gate for node in members):
+        _require_whole_control_flow(region, members)
+    else:
+        for node in members:
+            if not takes_node(backend, node, properties.inputs(node), properties.outputs(node)):
+                raise InvalidArgumentError(f"the backend {region.backend!r} refuses {node.label}")
+
+    declared = fused.attrs["Toutputs"]
+    if len(declared) != len(region.outputs):
+        raise InvalidArgumentError(f"it gives {len(region.outputs)} outputs, not {len(declared)}")
+    for port, dtype in zip(region.outputs, declared, strict=True):
+        node = region.graph.nodes[port.node]
+        if node.op in OPS:
+            spec = output_spec(node, tuple(properties.outputs(node)), port)
+            if spec.is_ref or spec.dtype not in (dtype, None):
+                given_kind = "a variable" if spec.is_ref else spec.dtype
+                raise InvalidArgumentError(f"{str(port)!r} is {given_kind}, not {dtype}")
+
+
+def _require_whole_control_flow(region: Region, members: Sequence[Node]) -> None:
+    facts = analyze(region.graph)
+    root = find_frames([each.node for each in facts.values()])
+    depth = max(frame.depth for frame in root.descendants())
+    gates = [node for node in members if OPS[node.op].is_gate]
+    if not takes_control_flow(
+        find_backend(region.backend), [facts[n.name] for n in members], depth
+    ):
+        culprit = next((node for node in gates if OPS[node.op].waits), gates[0])
+        raise InvalidArgumentError(
+            f"the backend {region.backend!r} refuses a region with {culprit.label}"
+        )
+    structure = Structure(root, facts)
+    in_loops = {node.name for frame in root.children for node in frame.all_nodes()}
+    for port in region.outputs:
+        is_in_loop = port.node in in_loops and facts[port.node].node.op != "Exit"
+        if structure.is_regular(root) and (is_in_loop or not structure.is_always_live(port)):
+            raise InvalidArgumentError(f"{str(port)!r} is inside a branch or a loop")
+    if not structure.is_regular(root):
+        raise InvalidArgumentError(f"{gates[0].label} is not part of a whole cond or loop")

@@ -1,0 +1,58 @@
+"""The planner's simplifying passes, for a graph that is to be saved."""
+
+from collections.abc import Callable, Iterable, Set
+
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.graph import Graph
+from asyncgraph.passes.borders import Ref, Rewrite, rewrite_between
+from asyncgraph.passes.duplicates import merge_duplicates
+from asyncgraph.passes.folding import fold_constants
+from asyncgraph.passes.identities import bypass_identities
+from asyncgraph.passes.inlining import inline_functions
+from asyncgraph.passes.pinning import pin_to_host
+from asyncgraph.passes.pipeline import require_valid
+
+
+def _on_valid_graph(apply: Callable[..., Graph]) -> Rewrite:
+    def rewrite(graph: Graph, keep: Set[str]) -> Graph:
+        require_valid(graph)
+        return apply(graph, keep=keep)
+
+    return rewrite
+
+
+PASSES: dict[str, Rewrite] = {
+    "prune": lambda graph, keep: graph,  # That is always done.
+    "inline": lambda graph, keep: inline_functions(graph),
+    "identities": _on_valid_graph(bypass_identities),
+    "fold": _on_valid_graph(fold_constants),
+    "duplicates": _on_valid_graph(merge_duplicates),
+    "pin-to-host": lambda graph, keep: pin_to_host(graph),
+}
+DEFAULT_PASSES = ("identities", "fold", "duplicates")
+
+
+def simplify(
+    graph: Graph,
+    *,
+    inputs: Iterable[Ref] = (),
+    outputs: Iterable[Ref] | None = None,
+    passes: Iterable[str] = DEFAULT_PASSES,
+) -> Graph:
+    """Keep what is between `inputs` and `outputs`, and apply `passes` to it in their order.
+
+    They are "prune", "inline", "identities", "fold", "duplicates" and "pin-to-host".
+    """
+    chosen = [passes] if isinstance(passes, str) else list(passes)
+    for name in chosen:
+        if name not in PASSES:
+            raise InvalidArgumentError(
+                f"there is no pass {name!r}; choose from {', '.join(PASSES)}"
+            )
+
+    def rewrite(graph: Graph, keep: Set[str]) -> Graph:
+        for name in chosen:
+            graph = PASSES[name](graph, keep)
+        return graph
+
+    return rewrite_between(graph, inputs, outputs, rewrite)

@@ -1,0 +1,93 @@
+"""The life of fused regions' programs: set up for a plan, and torn down after their last use."""
+
+import functools
+import inspect
+import logging
+import weakref
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from asyncgraph.analysis.static import NodeFacts
+from asyncgraph.errors import InternalError
+from asyncgraph.graph.backend import DEFAULT_BACKEND, Program, Region, find_backend
+from asyncgraph.graph.context import RegionContext
+from asyncgraph.graph.failures import blame
+from asyncgraph.passes.region_checks import checked_region
+from asyncgraph.values import Value, read_only
+
+_log = logging.getLogger("asyncgraph")
+
+
+class Installed:
+    """Plans, their runs and the threads that work for those all hold this, so it outlives them."""
+
+    def __init__(self, program: Program, region: Region) -> None:
+        self.program = program
+        self.is_trusted = region.backend == DEFAULT_BACKEND
+        self.teardown = weakref.finalize(self, _tear_down, program)
+
+    def kernel(self) -> Callable[..., Awaitable[Any]]:
+        """What the executor calls: with each input and the context, or a list and it if untrusted.
+
+        Others' code gets a task of its own from its first line, as the user's functions do.
+        """
+        return functools.partial(_run_trusted, self) if self.is_trusted else self._run
+
+    async def _run(self, inputs: list[Value], context: RegionContext) -> Sequence[Value]:
+        values = list(map(read_only, inputs))
+        outputs: Any
+        if inspect.iscoroutinefunction(self.program.run):
+            outputs = await self.program.run(values, context)
+        else:
+            outputs = await context.offload(self._run_on_thread, values, context)
+        if not isinstance(outputs, list | tuple):
+            raise InternalError(f"got {type(outputs).__name__} from its backend, not a list")
+        return [each[()] if _is_numeric_0d(each) else each for each in outputs]
+
+    def _run_on_thread(self, inputs: list[Value], context: RegionContext) -> Any:
+        return self.program.run(inputs, context)
+
+
+class Programs:
+    """Those of one session. Plans that give a region the same inputs share its program."""
+
+    def __init__(self) -> None:
+        self._installed: weakref.WeakValueDictionary[Hashable, Installed]
+        self._installed = weakref.WeakValueDictionary()
+
+    def install(self, facts: NodeFacts) -> Installed:
+        fused, inputs = facts.node, facts.inputs
+        try:
+            backend = find_backend(fused.attrs["region"].backend)
+            key = (fused.attrs["region"], id(backend), *((s.dtype, s.shape) for s in inputs))
+            if (installed := self._installed.get(key)) is not None:
+                return installed
+            region = checked_region(fused, inputs)
+            program = backend.setup(region)
+            if not isinstance(program, Program):
+                raise InternalError(f"was set up as {program!r}, which is not a Program")
+        except Exception as error:
+            raise blame(fused, error)  # noqa: B904 (it has its cause already)
+        return self._installed.setdefault(key, Installed(program, region))
+
+    def tear_down(self) -> None:
+        """Call this once no run or thread is left. A traceback may still hold a plan."""
+        for installed in list(self._installed.values()):
+            installed.teardown()
+
+
+def _run_trusted(installed: Installed, *inputs: Value, context: RegionContext) -> Any:
+    return installed.program.run(list(inputs), context)
+
+
+def _is_numeric_0d(value: Any) -> bool:
+    return type(value) is np.ndarray and not value.ndim and not value.dtype.hasobject
+
+
+def _tear_down(program: Program) -> None:
+    try:
+        program.teardown()
+    except Exception:  # There is no caller to tell, and other programs are waiting their turn.
+        _log.exception("the teardown of %r failed", program)

@@ -1,0 +1,37 @@
+"""TensorFlow runs the graphs that we simplify."""
+
+import numpy as np
+import pytest
+
+import asyncgraph as ag
+from asyncgraph.passes.simplification import DEFAULT_PASSES, PASSES
+from tests.oracle.test_files import run_in_tensorflow
+from tests.random_graphs import RandomGraph
+from tests.shared_models import load_case, needs_shared_models
+from tests.test_models import MODELS
+
+each_choice = pytest.mark.parametrize("passes", [DEFAULT_PASSES, list(PASSES)], ids=["some", "all"])
+
+
+@needs_shared_models
+@each_choice
+@pytest.mark.parametrize("name", MODELS)
+def test_a_public_model(name, passes, tmp_path):
+    model = load_case(name)
+    ends = {"inputs": model.feeds, "outputs": model.expected}
+    ag.passes.simplify(ag.load_graph(model.path), passes=passes, **ends).save(tmp_path / "out.pb")
+    fetches = {key: key for key in model.expected}
+    model.check(run_in_tensorflow(tmp_path / "out.pb", fetches, model.feeds))
+
+
+@each_choice
+@pytest.mark.parametrize("seed", range(8))
+def test_a_random_graph(seed, passes, tmp_path):
+    subject = RandomGraph(seed, size=30, with_probes=False)
+    fetch, feeds = subject.tensors[-1].name, {t.name: v for t, v in subject.feeds().items()}
+    simple = ag.passes.simplify(subject.graph, inputs=feeds, outputs=[fetch], passes=passes)
+    simple.save(tmp_path / "out.pb")
+    with ag.BlockingSession(subject.graph) as session:
+        expected = session.run(fetch, feeds)
+    got = run_in_tensorflow(tmp_path / "out.pb", fetch, feeds)
+    np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-5)
