@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import json
 import threading
+import time
 import tracemalloc
 
 import numpy as np
@@ -167,10 +168,12 @@ async def test_a_stopped_run_reports_what_it_did_and_nothing_after(optimize):
         await turns()
         run.cancel()
         await asyncio.wait([run])
+        seen = list(metadata.step_stats)
         blocker.release.set()
+    assert metadata.step_stats == seen
     names = {step.name for step in metadata.step_stats}
     assert {"early", "waits"} <= names
-    assert metadata.cost_graph["late"].executions == 0
+    assert step_of(metadata, "late").spans[0].thread.startswith("asyncgraph-kernel")
 
 
 async def test_metadata_that_is_used_again_has_only_the_last_run():
@@ -212,7 +215,7 @@ async def test_state_counts_even_if_an_unmeasured_run_stored_it(optimize):
     async with ag.Session(graph, optimize=optimize) as session:
         for _ in range(20):
             await session.run([store, put], feeds)
-        await session.run(reads, metadata=metadata)
+        await session.run([each.node for each in reads], metadata=metadata)
         assert peak_of(metadata) // MIB == 1 + 20
         await session.run([store, put], feeds, metadata=metadata)
     assert [metadata.cost_graph[name].persistent_memory for name in ("store", "put")] == [MIB, MIB]
@@ -230,6 +233,59 @@ async def test_the_peak_is_near_that_of_tracemalloc(optimize, tracing):
     async with ag.Session(graph, optimize=optimize) as session:
         await session.run(result, {x: np.ones((1024, 1024), np.float32)}, metadata=metadata)
     assert peak_of(metadata) == pytest.approx(tracemalloc.get_traced_memory()[1], rel=0.2)
+
+
+def added_to_a_variable(x):
+    variable = ops.variable("float32", x.shape)
+    with x.graph.control_dependencies([ops.assign(variable, x)]):
+        return ops.assign_add(variable, -x).node
+
+
+@pytest.mark.one_loop
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda x: ops.reshape(x, [2, -1]),
+        lambda x: ops.call(lambda x: x + 1, x, dtype="float32"),
+        lambda x: ops.enqueue_many(ops.fifo_queue("float32", []), -x),
+        added_to_a_variable,
+    ],
+)
+async def test_the_peak_has_the_runtimes_own_copies(build, optimize, tracing):
+    with ag.Graph() as graph:
+        x = ops.placeholder("float32", [16 * FLOATS_PER_MIB])
+        fetch = build(x)
+    metadata = await measure(graph, fetch, {x: np.ones(x.shape, np.float32)}, optimize)
+    assert peak_of(metadata) == pytest.approx(tracemalloc.get_traced_memory()[1], rel=0.2)
+
+
+async def test_feeds_of_one_array_add_up_and_shared_strings_do_not(optimize):
+    with ag.Graph() as graph:
+        a, b = (ops.placeholder("float32", [None]) for _ in range(2))
+        text = ops.placeholder("string", [None])
+        sizes = [ops.size(a), ops.size(b), ops.size(ops.concat([text] * 10, 0))]
+    data = np.ones(4 * FLOATS_PER_MIB, np.float32)
+    feeds = {a: data[:1], b: data[1:], text: [bytes(MIB), b"x" * MIB]}
+    assert peak_of(await measure(graph, sizes, feeds, optimize)) // MIB == 4 + 2
+
+
+async def test_the_wait_for_a_thread_is_put_down_to_the_node_that_needs_one(optimize):
+    blocker, metadata = Blocker(), ag.RunMetadata()
+    with ag.Graph() as graph:
+        hog = call_heavy(blocker, 0.0)
+        late = call_heavy(lambda x: x, 1.0, name="late")
+    async with ag.Session(graph, threads=1, optimize=optimize) as session:
+        hogging = asyncio.create_task(session.run(hog))
+        await blocker.started.wait()
+        run = asyncio.create_task(session.run(late, metadata=metadata))
+        while session.host.threads._unfinished < 2:  # noqa: ASYNC110
+            await asyncio.sleep(0)
+        since = time.perf_counter()
+        await turns(1000)
+        waited = time.perf_counter() - since
+        blocker.release.set()
+        await asyncio.gather(hogging, run)
+    assert metadata.cost_graph["late"].wait_time >= waited
 
 
 async def test_temporaries_are_measured_on_request(optimize, tracing):

@@ -400,8 +400,13 @@ def hold_the_gil():
     print("busy")
     ctypes.PyDLL(None).sleep(60)
 
+async def main():
+    # Without any handler of its own, a loop can sleep through a signal that comes as it goes idle.
+    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, print)
+    await ProcessPool(1).call(hold_the_gil, [], lambda: None)
+
 try:
-    asyncio.run(ProcessPool(1).call(hold_the_gil, [], lambda: None))
+    asyncio.run(main())
 except KeyboardInterrupt:
     pass
 """

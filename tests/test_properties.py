@@ -653,3 +653,12 @@ def test_a_chain_100_000_deep_needs_no_recursion():
     start = Node("n0", "Placeholder", attrs={"dtype": "float32", "shape": [2]})
     properties = infer_properties(ag.Graph([*reversed(chain), start]))
     assert properties.outputs("n100000") == [TensorSpec("float32", (2,))]
+
+
+def test_what_was_written_to_a_list_says_nothing_of_an_element_whose_shape_is_fed():
+    with ag.Graph() as graph:
+        reserved = ops.tensor_list_reserve(-1, 2, element_dtype="float32")
+        written = ops.tensor_list_set_item(reserved, 0, [1.0, 2.0])
+        sizes = ops.placeholder("int32", [1])
+        ops.tensor_list_get_item(written, 1, sizes, element_dtype="float32", name="unset")
+    assert compatible(infer_properties(graph).outputs("unset")[0].shape, (5,))

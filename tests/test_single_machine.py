@@ -71,6 +71,18 @@ def test_bad_settings(arguments):
         ag.SingleMachine(*arguments)
 
 
+async def test_fetches_and_items_are_checked():
+    item = ag.WorkItem.trivial(1, 1, 2)
+    for bad in ({"queue_runners": ["enqueue"]}, {"init_ops": [3]}, {"fetches": {"y": "y"}}):
+        with pytest.raises(errors.InvalidArgumentError):
+            ag.WorkItem(item.graph, **bad)
+    async with ag.SingleMachine(TIMEOUT) as machine:
+        await machine.initialize(ag.WorkItem(item.graph, "y", init_ops="Sign"))
+        with pytest.raises(errors.InvalidArgumentError, match="no tensor 'y:7'"):
+            await machine.run("y:7")
+        assert "y" not in (await machine.run("y:0", {"y": [1.0]})).cost_graph
+
+
 async def test_init_ops_and_warm_up_come_once_for_each_graph():
     calls = []
     item = counting_item(calls)
@@ -135,7 +147,8 @@ async def test_a_failing_runner_stops_the_run_that_waits_for_it():
     assert not other_tasks()
 
 
-async def test_a_runner_that_fails_after_the_last_run_is_heard_of_at_shutdown():
+@pytest.mark.parametrize("then", ["shutdown", "another item", "an exception"])
+async def test_a_runner_that_fails_after_the_last_run_is_heard_of_only_at_shutdown(then):
     may_fail, items = asyncio.Event(), [1]
 
     async def produce():
@@ -150,8 +163,14 @@ async def test_a_runner_that_fails_after_the_last_run_is_heard_of_at_shutdown():
     await machine.run()
     may_fail.set()
     await asyncio.wait(other_tasks(), timeout=TIMEOUT)
-    with pytest.raises(errors.DataLossError):
-        await machine.shutdown()
+    if then == "shutdown":
+        with pytest.raises(errors.DataLossError):
+            await machine.shutdown()
+    elif then == "another item":
+        await machine.initialize(counting_item([]))
+        await machine.run()
+    else:
+        await machine.__aexit__(KeyError, KeyError(), None)
     await machine.shutdown()
 
 

@@ -284,9 +284,9 @@ async def test_a_run_in_a_scope_that_is_cancelled_already_changes_nothing():
 async def test_plans_that_nobody_waits_for_any_more_are_not_made(monkeypatch):
     blocker, real, planned = Blocker(), ag.session.session.Plan, []
 
-    def slow_plan(graph, request, backend):
-        planned.append(request)
-        return blocker(real(graph, request, backend))
+    def slow_plan(*arguments):
+        planned.append(arguments[-1])
+        return blocker(real(*arguments))
 
     monkeypatch.setattr(ag.session.session, "Plan", slow_plan)
     with ag.Graph() as graph:

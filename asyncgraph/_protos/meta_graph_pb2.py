@@ -17,7 +17,7 @@ from asyncgraph._protos import tensor_pb2 as asyncgraph_dot___protos_dot_tensor_
 from asyncgraph._protos import types_pb2 as asyncgraph_dot___protos_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#asyncgraph/_protos/meta_graph.proto\x12\nasyncgraph\x1a\x1e\x61syncgraph/_protos/graph.proto\x1a\x1f\x61syncgraph/_protos/tensor.proto\x1a\x1e\x61syncgraph/_protos/types.proto\"\xdf\x02\n\x0cMetaGraphDef\x12\'\n\tgraph_def\x18\x02 \x01(\x0b\x32\x14.asyncgraph.GraphDef\x12\x43\n\x0e\x63ollection_def\x18\x04 \x03(\x0b\x32+.asyncgraph.MetaGraphDef.CollectionDefEntry\x12\x41\n\rsignature_def\x18\x05 \x03(\x0b\x32*.asyncgraph.MetaGraphDef.SignatureDefEntry\x1aO\n\x12\x43ollectionDefEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12(\n\x05value\x18\x02 \x01(\x0b\x32\x19.asyncgraph.CollectionDef:\x02\x38\x01\x1aM\n\x11SignatureDefEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\'\n\x05value\x18\x02 \x01(\x0b\x32\x18.asyncgraph.SignatureDef:\x02\x38\x01\"\xc2\x01\n\rCollectionDef\x12\x37\n\tnode_list\x18\x01 \x01(\x0b\x32\".asyncgraph.CollectionDef.NodeListH\x00\x12\x39\n\nbytes_list\x18\x02 \x01(\x0b\x32#.asyncgraph.CollectionDef.BytesListH\x00\x1a\x19\n\x08NodeList\x12\r\n\x05value\x18\x01 \x03(\t\x1a\x1a\n\tBytesList\x12\r\n\x05value\x18\x01 \x03(\x0c\x42\x06\n\x04kind\"\xa0\x02\n\x0cSignatureDef\x12\x34\n\x06inputs\x18\x01 \x03(\x0b\x32$.asyncgraph.SignatureDef.InputsEntry\x12\x36\n\x07outputs\x18\x02 \x03(\x0b\x32%.asyncgraph.SignatureDef.OutputsEntry\x12\x13\n\x0bmethod_name\x18\x03 \x01(\t\x1a\x45\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.asyncgraph.TensorInfo:\x02\x38\x01\x1a\x46\n\x0cOutputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.asyncgraph.TensorInfo:\x02\x38\x01\"s\n\nTensorInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12#\n\x05\x64type\x18\x02 \x01(\x0e\x32\x14.asyncgraph.DataType\x12\x32\n\x0ctensor_shape\x18\x03 \x01(\x0b\x32\x1c.asyncgraph.TensorShapeProto\">\n\x0bVariableDef\x12\x15\n\rvariable_name\x18\x01 \x01(\t\x12\x18\n\x10initializer_name\x18\x02 \x01(\t\"\x92\x01\n\x0eQueueRunnerDef\x12\x12\n\nqueue_name\x18\x01 \x01(\t\x12\x17\n\x0f\x65nqueue_op_name\x18\x02 \x03(\t\x12\x15\n\rclose_op_name\x18\x03 \x01(\t\x12\x16\n\x0e\x63\x61ncel_op_name\x18\x04 \x01(\t\x12$\n\x1cqueue_closed_exception_types\x18\x05 \x03(\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#asyncgraph/_protos/meta_graph.proto\x12\nasyncgraph\x1a\x1e\x61syncgraph/_protos/graph.proto\x1a\x1f\x61syncgraph/_protos/tensor.proto\x1a\x1e\x61syncgraph/_protos/types.proto\"\x88\x03\n\x0cMetaGraphDef\x12\'\n\tgraph_def\x18\x02 \x01(\x0b\x32\x14.asyncgraph.GraphDef\x12\'\n\tsaver_def\x18\x03 \x01(\x0b\x32\x14.asyncgraph.SaverDef\x12\x43\n\x0e\x63ollection_def\x18\x04 \x03(\x0b\x32+.asyncgraph.MetaGraphDef.CollectionDefEntry\x12\x41\n\rsignature_def\x18\x05 \x03(\x0b\x32*.asyncgraph.MetaGraphDef.SignatureDefEntry\x1aO\n\x12\x43ollectionDefEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12(\n\x05value\x18\x02 \x01(\x0b\x32\x19.asyncgraph.CollectionDef:\x02\x38\x01\x1aM\n\x11SignatureDefEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\'\n\x05value\x18\x02 \x01(\x0b\x32\x18.asyncgraph.SignatureDef:\x02\x38\x01\"[\n\x08SaverDef\x12\x1c\n\x14\x66ilename_tensor_name\x18\x01 \x01(\t\x12\x18\n\x10save_tensor_name\x18\x02 \x01(\t\x12\x17\n\x0frestore_op_name\x18\x03 \x01(\t\"\xc2\x01\n\rCollectionDef\x12\x37\n\tnode_list\x18\x01 \x01(\x0b\x32\".asyncgraph.CollectionDef.NodeListH\x00\x12\x39\n\nbytes_list\x18\x02 \x01(\x0b\x32#.asyncgraph.CollectionDef.BytesListH\x00\x1a\x19\n\x08NodeList\x12\r\n\x05value\x18\x01 \x03(\t\x1a\x1a\n\tBytesList\x12\r\n\x05value\x18\x01 \x03(\x0c\x42\x06\n\x04kind\"\xa0\x02\n\x0cSignatureDef\x12\x34\n\x06inputs\x18\x01 \x03(\x0b\x32$.asyncgraph.SignatureDef.InputsEntry\x12\x36\n\x07outputs\x18\x02 \x03(\x0b\x32%.asyncgraph.SignatureDef.OutputsEntry\x12\x13\n\x0bmethod_name\x18\x03 \x01(\t\x1a\x45\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.asyncgraph.TensorInfo:\x02\x38\x01\x1a\x46\n\x0cOutputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.asyncgraph.TensorInfo:\x02\x38\x01\"s\n\nTensorInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12#\n\x05\x64type\x18\x02 \x01(\x0e\x32\x14.asyncgraph.DataType\x12\x32\n\x0ctensor_shape\x18\x03 \x01(\x0b\x32\x1c.asyncgraph.TensorShapeProto\">\n\x0bVariableDef\x12\x15\n\rvariable_name\x18\x01 \x01(\t\x12\x18\n\x10initializer_name\x18\x02 \x01(\t\"\x92\x01\n\x0eQueueRunnerDef\x12\x12\n\nqueue_name\x18\x01 \x01(\t\x12\x17\n\x0f\x65nqueue_op_name\x18\x02 \x03(\t\x12\x15\n\rclose_op_name\x18\x03 \x01(\t\x12\x16\n\x0e\x63\x61ncel_op_name\x18\x04 \x01(\t\x12$\n\x1cqueue_closed_exception_types\x18\x05 \x03(\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,27 +33,29 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_SIGNATUREDEF_OUTPUTSENTRY']._options = None
   _globals['_SIGNATUREDEF_OUTPUTSENTRY']._serialized_options = b'8\001'
   _globals['_METAGRAPHDEF']._serialized_start=149
-  _globals['_METAGRAPHDEF']._serialized_end=500
-  _globals['_METAGRAPHDEF_COLLECTIONDEFENTRY']._serialized_start=342
-  _globals['_METAGRAPHDEF_COLLECTIONDEFENTRY']._serialized_end=421
-  _globals['_METAGRAPHDEF_SIGNATUREDEFENTRY']._serialized_start=423
-  _globals['_METAGRAPHDEF_SIGNATUREDEFENTRY']._serialized_end=500
-  _globals['_COLLECTIONDEF']._serialized_start=503
-  _globals['_COLLECTIONDEF']._serialized_end=697
-  _globals['_COLLECTIONDEF_NODELIST']._serialized_start=636
-  _globals['_COLLECTIONDEF_NODELIST']._serialized_end=661
-  _globals['_COLLECTIONDEF_BYTESLIST']._serialized_start=663
-  _globals['_COLLECTIONDEF_BYTESLIST']._serialized_end=689
-  _globals['_SIGNATUREDEF']._serialized_start=700
-  _globals['_SIGNATUREDEF']._serialized_end=988
-  _globals['_SIGNATUREDEF_INPUTSENTRY']._serialized_start=847
-  _globals['_SIGNATUREDEF_INPUTSENTRY']._serialized_end=916
-  _globals['_SIGNATUREDEF_OUTPUTSENTRY']._serialized_start=918
-  _globals['_SIGNATUREDEF_OUTPUTSENTRY']._serialized_end=988
-  _globals['_TENSORINFO']._serialized_start=990
-  _globals['_TENSORINFO']._serialized_end=1105
-  _globals['_VARIABLEDEF']._serialized_start=1107
-  _globals['_VARIABLEDEF']._serialized_end=1169
-  _globals['_QUEUERUNNERDEF']._serialized_start=1172
-  _globals['_QUEUERUNNERDEF']._serialized_end=1318
+  _globals['_METAGRAPHDEF']._serialized_end=541
+  _globals['_METAGRAPHDEF_COLLECTIONDEFENTRY']._serialized_start=383
+  _globals['_METAGRAPHDEF_COLLECTIONDEFENTRY']._serialized_end=462
+  _globals['_METAGRAPHDEF_SIGNATUREDEFENTRY']._serialized_start=464
+  _globals['_METAGRAPHDEF_SIGNATUREDEFENTRY']._serialized_end=541
+  _globals['_SAVERDEF']._serialized_start=543
+  _globals['_SAVERDEF']._serialized_end=634
+  _globals['_COLLECTIONDEF']._serialized_start=637
+  _globals['_COLLECTIONDEF']._serialized_end=831
+  _globals['_COLLECTIONDEF_NODELIST']._serialized_start=770
+  _globals['_COLLECTIONDEF_NODELIST']._serialized_end=795
+  _globals['_COLLECTIONDEF_BYTESLIST']._serialized_start=797
+  _globals['_COLLECTIONDEF_BYTESLIST']._serialized_end=823
+  _globals['_SIGNATUREDEF']._serialized_start=834
+  _globals['_SIGNATUREDEF']._serialized_end=1122
+  _globals['_SIGNATUREDEF_INPUTSENTRY']._serialized_start=981
+  _globals['_SIGNATUREDEF_INPUTSENTRY']._serialized_end=1050
+  _globals['_SIGNATUREDEF_OUTPUTSENTRY']._serialized_start=1052
+  _globals['_SIGNATUREDEF_OUTPUTSENTRY']._serialized_end=1122
+  _globals['_TENSORINFO']._serialized_start=1124
+  _globals['_TENSORINFO']._serialized_end=1239
+  _globals['_VARIABLEDEF']._serialized_start=1241
+  _globals['_VARIABLEDEF']._serialized_end=1303
+  _globals['_QUEUERUNNERDEF']._serialized_start=1306
+  _globals['_QUEUERUNNERDEF']._serialized_end=1452
 # @@protoc_insertion_point(module_scope)

@@ -91,6 +91,9 @@ def _new_loop(parent: Frame, enter: Node) -> Frame:
 def _crossing_error(node: Node, frame: Frame, name: str, source: Frame) -> GraphError:
     if node.op == "_Retval":
         return InvalidArgumentError(f"cannot fetch {name!r}: it is inside {source}", node=name)
+    if node.name.startswith("_targets"):
+        name, source = (name, source) if source.parent else (node.control_inputs[0], frame)
+        return InvalidArgumentError(f"cannot run {name!r}: it is inside {source}", node=name)
     return node_error(
         node,
         f"is in {frame}, but its input {name!r} is in {source}; "

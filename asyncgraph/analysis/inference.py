@@ -22,7 +22,7 @@ from asyncgraph.analysis.stores import Stores
 from asyncgraph.analysis.unsupported import dtypes_wanted_by_readers, output_counts
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import GraphError, ResourceExhaustedError
-from asyncgraph.graph.binding import BoundNode, bind
+from asyncgraph.graph.binding import BoundNode, bind, bind_alone
 from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
@@ -34,7 +34,6 @@ from asyncgraph.values import is_same
 MAX_SWEEPS = 16  # worth of visits, after which nothing flows backwards, to keep the work linear
 MAX_UNREAD_OUTPUTS = 1_000_000  # A few bytes can declare that many, or read the last of them.
 _MAX_SIZE = 2**63 - 1
-_ANY_INPUT = TensorSpec(None, is_ref=True)
 
 Outputs = tuple[TensorSpec, ...]
 
@@ -173,9 +172,8 @@ class _Inference:
         return self._evaluator.with_values(bound, inputs, outputs)
 
     def _unknown_outputs(self, node: Node) -> Outputs:
-        bound = _bound_if_valid(node, [_ANY_INPUT] * len(node.inputs))
-        if bound is not None:
-            return bound.unknown_outputs()
+        with suppress(GraphError):
+            return bind_alone(node).unknown_outputs()
         return (UNKNOWN,) * min(self._output_counts.get(node.name, 0), self._outputs_left + 1)
 
     def _count_outputs(self, node: Node, count: int) -> None:

@@ -1,11 +1,10 @@
 """A graph file does not say what its inputs and outputs are, but its wiring suggests them."""
 
 from asyncgraph.errors import GraphError
-from asyncgraph.graph.binding import bind
+from asyncgraph.graph.binding import bind_alone
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
-from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.traversal import topological_order
 
 _DEPTH_CHANGES = {"Enter": 1, "RefEnter": 1, "Exit": -1, "RefExit": -1}
@@ -37,7 +36,7 @@ def likely_outputs(graph: Graph) -> list[Port]:
 
     Stray constants and placeholders count only where there is nothing else.
     """
-    ends = list(filter(_gives_value, map(graph.node, loose_ends(graph))))
+    ends = list(filter(_gives_value, map(graph.node, runnable_ends(graph))))
     return [Port(node.name) for node in [node for node in ends if node.inputs] or ends]
 
 
@@ -45,7 +44,7 @@ def _gives_value(node: Node) -> bool:
     if node.op not in OPS:
         return True
     try:
-        bound = bind(node, [TensorSpec(None, is_ref=True)] * len(node.inputs))
+        bound = bind_alone(node)
     except GraphError:
         return True  # Asking for it is the way to hear what is wrong.
     return bool(bound.output_args) and not bound.output_args[0].is_ref

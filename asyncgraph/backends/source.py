@@ -89,7 +89,7 @@ class Symbols:
         if not self._is_measuring:
             return statement
         inputs = ", ".join(self.names[port] for port in node.inputs)
-        begin = f"meter = context.begin_node({self.add_global('node', node)})"
+        begin = f"meter = context.begin_node({self.add_global('node', node)}, [{inputs}])"
         return f"{begin}; {statement}; meter.end([{inputs}], [{outputs}])"
 
     def cost_of(self, stretch: Sequence[NodeFacts]) -> str:

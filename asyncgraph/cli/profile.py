@@ -1,6 +1,7 @@
 """`asyncgraph profile`."""
 
 import contextlib
+import tracemalloc
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -90,6 +91,11 @@ def profile(
     show_profile(console, result, runs, top)
     if trace is not None:
         result.save_trace(trace)
+        if result.dropped_steps:
+            kept = len(result.step_stats)
+            console.print(
+                f"\nThe trace has the first {kept:,} of {kept + result.dropped_steps:,} steps."
+            )
     if html is not None:
         result.save_html(html, title=model.name)
     if metadata is not None:
@@ -118,6 +124,7 @@ async def _measure(machine: SingleMachine, item: WorkItem, warmup: int, runs: in
     def advance() -> None:
         progress.update(bar, advance=1, refresh=True)
 
+    was_tracing = tracemalloc.is_tracing()
     await machine.provision()
     try:
         with progress:
@@ -126,3 +133,5 @@ async def _measure(machine: SingleMachine, item: WorkItem, warmup: int, runs: in
         # The process is ending, and a busy kernel can end with it.
         with contextlib.suppress(UnavailableError):
             await machine.shutdown(timeout=0)
+            if not was_tracing:
+                tracemalloc.stop()  # which is safe now that no thread is left

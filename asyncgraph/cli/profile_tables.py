@@ -43,7 +43,9 @@ def show_profile(console: Console, metadata: RunMetadata, runs: int, top: int) -
     show_table(console, "Costliest op types", op_rows, op_headings, text_columns=1)
 
     peaks = [(device, format_bytes(peak)) for device, peak in metadata.peak_memory.items()]
-    show_table(console, "Peak memory", peaks)
+    is_whole = any(node.temporary_memory is not None for node in working) or not working
+    note = "" if is_whole else " (without temporaries, as the run that measures them timed out)"
+    show_table(console, f"Peak memory{note}", peaks)
     _show_path(console, list(filter(_is_model_work, metadata.critical_path())), top)
 
 
@@ -79,4 +81,5 @@ def _elapsed(nodes: Sequence[CostNode]) -> float:
 
 def _memory_of(node: CostNode) -> tuple[str, str]:
     output = sum(each.size for each in node.outputs)
-    return format_bytes(output), format_bytes(node.temporary_memory or 0)
+    temporary = node.temporary_memory
+    return format_bytes(output), "?" if temporary is None else format_bytes(temporary)

@@ -8,9 +8,10 @@ import anyio
 
 from asyncgraph.cluster.work_item import WorkItem
 from asyncgraph.errors import GraphError
+from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.measurements import CostNode
-from asyncgraph.graph.node import Node, Port
-from asyncgraph.graph.tensor import Tensor
+from asyncgraph.graph.node import Node
+from asyncgraph.passes.borders import ports_of
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.session import Session
 from asyncgraph.session.runners import Op, running
@@ -100,7 +101,7 @@ class LoadedItem:
         self, ops: Iterable[Op], feeds: Feeds, metadata: RunMetadata, timeout: float | None
     ) -> None:
         try:
-            targets = list(map(_as_target, ops))
+            targets = _targets(self.session.graph, ops, feeds)
             await self.session.run(targets, feeds, timeout=timeout, metadata=metadata)
         finally:
             for device, peak in metadata.peak_memory.items():
@@ -115,7 +116,7 @@ class LoadedItem:
                 self._first_runs[op] = RunMetadata(max_steps=0)
                 await self._measure([op], {}, self._first_runs[op], None)
             else:
-                await self.session.run(_as_target(op))
+                await self.session.run(_targets(self.session.graph, [op], {}))
 
         try:
             async with running(run_op, item.queue_runners, on_failure=self._fail):
@@ -130,8 +131,14 @@ class LoadedItem:
                 scope.cancel()
 
 
-def _as_target(op: Op) -> Node | str:
-    """No value is wanted, so `v:0` means the node `v`."""
-    if isinstance(op, Tensor):
-        return op.node
-    return Port.parse(op).node if isinstance(op, str) else op
+def _targets(graph: Graph, ops: Iterable[Op], feeds: Feeds) -> list[Node]:
+    """No value is wanted, so `v:0` means the node `v`, unless that tensor is fed."""
+    fed = set(ports_of(graph, feeds))
+    targets = []
+    for op in ops:
+        (port,) = ports_of(graph, [op])
+        if port.output:
+            graph.spec(port)  # which says if there is no such output
+        if port not in fed:
+            targets.append(graph.node(port.node) if isinstance(op, str) else graph.own(op))
+    return targets

@@ -8,7 +8,7 @@ from asyncgraph import errors
 from asyncgraph.analysis.properties import GraphProperties
 from asyncgraph.cluster.loaded import LoadedItem
 from asyncgraph.cluster.measured import measured_properties
-from asyncgraph.cluster.work_item import WorkItem
+from asyncgraph.cluster.work_item import WorkItem, listed_ops
 from asyncgraph.devices import LOCAL_CPU
 from asyncgraph.graph.graph import Graph
 from asyncgraph.reports.metadata import RunMetadata
@@ -45,8 +45,9 @@ class SingleMachine:
         track_peak_memory: bool = False,
     ) -> None:
         deadline_after(timeout)
-        if timeout <= 0 or (cores is not None and cores < 1):
-            raise errors.InvalidArgumentError("`timeout` and `cores` must be positive")
+        for name, value in (("timeout", timeout), ("cores", cores)):
+            if value is not None and value <= 0:
+                raise errors.InvalidArgumentError(f"the {name} must be more than 0, not {value}")
         self.timeout = timeout
         self.cores = cores
         self.optimize = optimize
@@ -98,7 +99,7 @@ class SingleMachine:
         if item is None:
             raise errors.FailedPreconditionError("there is nothing to run; call `initialize` first")
         fetches = item.fetches if fetches is None else fetches
-        fetches = [fetches] if isinstance(fetches, Op) else fetches
+        fetches = listed_ops(fetches, "fetches")
         feeds = item.feeds if feeds is None else feeds
         async with self._loading:
             loaded = await self._load(item, graph or item.graph, fetches, feeds)
@@ -132,15 +133,20 @@ class SingleMachine:
         It waits up to `timeout`, by default the machine's. Then it raises `UnavailableError` if a
         node has not stopped, or else the error of a queue runner that no run has raised.
         """
+        await self._shut_down(timeout, raise_failure=True)
+
+    async def _shut_down(self, timeout: float | None, *, raise_failure: bool) -> None:
         self._settings, self._item, self._is_ready = None, None, False
-        await self._release(self.timeout if timeout is None else timeout)
+        released = await self._release(self.timeout if timeout is None else timeout)
+        if released is not None and raise_failure:
+            released.raise_unreported_failure()
 
     async def __aenter__(self) -> Self:
         await self.provision()
         return self
 
-    async def __aexit__(self, *exception: object) -> None:
-        await self.shutdown()
+    async def __aexit__(self, kind: object, *exception: object) -> None:
+        await self._shut_down(None, raise_failure=kind is None)
 
     def _provisioned(self) -> _Settings:
         if self._settings is None:
@@ -164,15 +170,15 @@ class SingleMachine:
         self._is_ready = item is self._item
         return loaded
 
-    async def _release(self, timeout: float) -> None:
+    async def _release(self, timeout: float) -> LoadedItem | None:
         """Work that is stuck would spoil later measurements, so nothing is loaded beside it."""
         loaded = self._loaded
         if loaded is None:
-            return
+            return None
         await loaded.close(timeout)
         if work := loaded.unfinished_work():
             headline = f"some work has not stopped within {timeout} s:"
             raise errors.UnavailableError("\n  ".join([headline, *work]))
         if self._loaded is loaded:
             self._loaded = None
-        loaded.raise_unreported_failure()
+        return loaded

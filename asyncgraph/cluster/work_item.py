@@ -1,7 +1,7 @@
 """A graph together with all that it takes to run it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
@@ -35,6 +35,17 @@ class WorkItem:
     queue_runners: Sequence[QueueRunner] = ()
     expected_init_time: float = 0.0
     id: str = ""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.graph, Graph):
+            raise errors.InvalidArgumentError(f"{self.graph!r} is not a Graph; see `load_graph`")
+        self.fetches = listed_ops(self.fetches, "fetches")
+        self.init_ops = listed_ops(self.init_ops, "init_ops")
+        runners = self.queue_runners
+        if not isinstance(runners, Sequence) or not all(
+            isinstance(r, QueueRunner) for r in runners
+        ):
+            raise errors.InvalidArgumentError(f"{runners!r} is not a list of QueueRunners")
 
     @classmethod
     def from_meta_graph(
@@ -83,9 +94,17 @@ class WorkItem:
         )
 
 
+def listed_ops(ops: Op | Iterable[Op], name: str) -> list[Op]:
+    listed: list[Op] = list(ops) if isinstance(ops, Iterable) and not isinstance(ops, Op) else [ops]
+    if isinstance(ops, Mapping) or not all(isinstance(each, Op) for each in listed):
+        raise errors.InvalidArgumentError(f"`{name}` must list tensors, nodes or names")
+    return listed
+
+
 def unfed_item(meta: MetaGraph, path: Path) -> WorkItem:
     signed = [name for each in meta.signatures.values() for name in each.outputs.values()]
-    fetches = meta.node_lists.get("train_op") or signed or map(str, likely_outputs(meta.graph))
+    ends = (str(port) for port in likely_outputs(meta.graph) if port.node not in meta.saver_nodes)
+    fetches = meta.node_lists.get("train_op") or signed or ends
     with errors_naming(path):
         runners = list(map(_queue_runner, meta.queue_runners))
     return WorkItem(

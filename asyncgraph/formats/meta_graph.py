@@ -44,6 +44,7 @@ class MetaGraph(NamedTuple):
     node_lists: dict[str, list[str]]  # the collections that name nodes or tensors
     initializers: list[str]  # of the variables, in the order of their creation
     queue_runners: list[RunnerOps]
+    saver_nodes: set[str]  # those that save and restore its variables
 
 
 def load_meta_graph(path: str | os.PathLike[str], limits: Limits) -> MetaGraph:
@@ -71,6 +72,10 @@ def _decode(proto: MetaGraphDef, limits: Limits) -> MetaGraph:
         },
         node_lists={key: list(each.node_list.value) for key, each in proto.collection_def.items()},
         initializers=list(dict.fromkeys(filter(None, initializers))),
+        saver_nodes={
+            name.partition(":")[0]
+            for name in (proto.saver_def.save_tensor_name, proto.saver_def.restore_op_name)
+        },
         queue_runners=[
             RunnerOps(
                 list(each.enqueue_op_name),

@@ -155,9 +155,14 @@ def bind(node: Node, inputs: Sequence[TensorSpec]) -> BoundNode:
     return BoundNode(node, op, attrs, input_args, output_args, output_dtypes)
 
 
+def bind_alone(node: Node) -> BoundNode:
+    """Bind the node as far as its own attributes go, whatever its inputs are."""
+    return bind(node, [TensorSpec(None, is_ref=True)] * len(node.inputs))
+
+
 def expected_dtypes(node: Node) -> list[DType | None]:
     """The dtype of each input, as far as the node's own op and attributes say."""
-    bound = bind(node, [TensorSpec(None, is_ref=True)] * len(node.inputs))
+    bound = bind_alone(node)
     return [dtype for arg in bound.op.inputs for dtype in _dtypes_of(arg, bound.attrs)]
 
 

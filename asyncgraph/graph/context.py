@@ -64,7 +64,7 @@ class RegionContext(RunContext, Protocol):
     def activities(self) -> dict[Hashable, object]:
         """The loops that are running, for a timeout to report. Each value's `str` is one line."""
 
-    def begin_node(self, node: Node) -> NodeMeter:
+    def begin_node(self, node: Node, inputs: Sequence[Value]) -> NodeMeter:
         """For a measuring program: one of the region's nodes starts to compute now."""
 
 
@@ -82,6 +82,9 @@ class KernelContext(RunContext, Protocol):
 
     def report(self, doing: str) -> None:
         """Say what the node is doing, such as "waits on the queue 'q'", for timeouts to show."""
+
+    def note_memory(self, arrays: Sequence[Any]) -> None:
+        """If the run is measured, count these as live, though they may not become outputs."""
 
     def send(self, key: RendezvousKey, value: Value) -> None:
         """Put a value, or `DEAD`, into the rendezvous."""

@@ -98,7 +98,9 @@ class UserFunction:
         if not isinstance(results, (list, tuple)) or len(results) != len(self.dtypes):
             raise InvalidArgumentError(f"must return a tuple of {len(self.dtypes)} values")
         if sum(map(conversion_work, results, self.dtypes)) > MAX_INLINE_WORK:
-            return await context.offload(self._outputs, results)
+            outputs = await context.offload(self._outputs, results)
+            context.note_memory([*results, *outputs])
+            return outputs
         return self._outputs(results)
 
     async def _call_in_time(

@@ -5,6 +5,7 @@ unknown rank. An element that was never written reads as zeros, if its shape can
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
@@ -168,6 +169,9 @@ def _same_elements(input_handle: TensorSpec, *others: TensorSpec) -> TensorSpec:
 
 def _element_shape(handle: TensorSpec, element_shape: TensorSpec) -> Shape:
     """What the list and an op's argument together say of an element."""
+    if element_shape.value is None and handle.content is not None:
+        # Where nothing was written, the element takes whatever shape the argument then gives.
+        handle = replace(handle, content=handle.content._replace(written=None))
     return merge_shapes(held_shapes(handle)[0], _declared_shape(element_shape))
 
 

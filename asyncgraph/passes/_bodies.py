@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.attrs import AttrReference, FunctionAttr
-from asyncgraph.graph.binding import bind
+from asyncgraph.graph.binding import bind_alone
 from asyncgraph.graph.function import Function
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role
-from asyncgraph.graph.spec import TensorSpec
 
 _EDGES_PER_NODE = 8  # So many take about the time and memory of one more node.
 
@@ -143,6 +142,4 @@ def _output_names(node: Node, input_count: int, library: Mapping[str, Function])
     if not any(arg.is_list for arg in outputs):
         return [arg.name for arg in outputs]
     wired = node.rewired((Port(""),) * input_count, ())
-    return [
-        arg.name for arg in bind(wired, [TensorSpec(None, is_ref=True)] * input_count).output_args
-    ]
+    return [arg.name for arg in bind_alone(wired).output_args]

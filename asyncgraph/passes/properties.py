@@ -11,7 +11,7 @@ from asyncgraph.analysis.properties import GraphProperties
 from asyncgraph.analysis.unsupported import dtypes_wanted_by_readers
 from asyncgraph.dtypes import DType, as_dtype
 from asyncgraph.errors import GraphError, InvalidArgumentError
-from asyncgraph.graph.binding import BoundNode, bind
+from asyncgraph.graph.binding import BoundNode, bind_alone
 from asyncgraph.graph.graph import Graph, output_spec
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec
@@ -65,7 +65,7 @@ def _dtypes_at_calls(graph: Graph, calls: Iterable[str]) -> dict[Port, DType]:
 
 def _bound_alone(node: Node) -> BoundNode | None:
     try:
-        return bind(node, [TensorSpec(None, is_ref=True)] * len(node.inputs))
+        return bind_alone(node)
     except GraphError:
         return None
 

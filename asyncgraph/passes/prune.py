@@ -8,7 +8,7 @@ from asyncgraph.analysis.static import require_supported_ops
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
-from asyncgraph.graph.binding import bind, expected_dtypes
+from asyncgraph.graph.binding import bind, bind_alone, expected_dtypes
 from asyncgraph.graph.graph import Graph, output_spec
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
@@ -135,5 +135,5 @@ def _declared_spec(placeholder: Node) -> TensorSpec:
 def _declared_dtype(node: Node, port: Port) -> DType | None:
     if node.op not in OPS:
         return None
-    bound = bind(node, [TensorSpec(None, is_ref=True)] * len(node.inputs))
+    bound = bind_alone(node)
     return output_spec(node, bound.unknown_outputs(), port).dtype

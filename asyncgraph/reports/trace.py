@@ -97,6 +97,10 @@ def _events(metadata: "RunMetadata") -> Iterator[dict[str, Any]]:
     for step in metadata.step_stats:
         sample = {"ts": _microseconds(step.end), "args": {"bytes": step.live_memory}}
         yield {"ph": "C", "name": "live memory", "pid": pids[step.device], **sample}
+    if metadata.dropped_steps:
+        end = _microseconds(max((step.end for step in metadata.step_stats), default=0))
+        name = f"{metadata.dropped_steps:,} later steps were dropped"
+        yield {"ph": "i", "s": "g", "name": name, "ts": end, "pid": 1, "tid": 1}
 
 
 def _microseconds(seconds: float) -> float:

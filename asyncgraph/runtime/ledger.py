@@ -8,7 +8,8 @@ Numeric scalars are too small to be worth following.
 import sys
 import weakref
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,19 @@ _ARRAY, _SCALAR = np.ndarray, np.generic  # Looking anything up in NumPy's names
 
 
 class _Entry(weakref.ref[Any]):
-    __slots__ = ("device", "key", "size")
+    __slots__ = ("device", "key", "size", "strings")
 
     device: str
     key: int
     size: int
+    strings: Collection[int]  # the ids of those that it points to
+
+
+@dataclass(slots=True)
+class _String:
+    device: str
+    size: int
+    holders: int = 0
 
 
 class Ledger:
@@ -34,6 +43,7 @@ class Ledger:
         self._live: Counter[str] = Counter()
         self._entries: dict[int, _Entry] = {}
         self._freed: list[_Entry] = []
+        self._strings: dict[int, _String] = {}
 
     def add(self, value: Any, device: str, size: int | None = None) -> int:
         """Count the buffer behind `value` unless it is known, and give the bytes that were new."""
@@ -45,14 +55,20 @@ class Ledger:
             return 0
         entry = self._entries[id(buffer)] = _Entry(buffer, self._freed.append)
         entry.device, entry.key = device, id(buffer)
-        entry.size = size_of(buffer) if size is None else size
-        self._live[device] += entry.size
-        return entry.size
+        entry.size, entry.strings = buffer.nbytes if size is None else size, ()
+        gained = entry.size + (self._add_strings(entry, buffer) if _has_objects(buffer) else 0)
+        self._live[device] += gained
+        return gained
 
-    def add_borrowed(self, value: Value, device: str) -> None:
-        """A fed array may be a few rows of the caller's whole data set, so only it counts."""
-        if isinstance(value, _ARRAY):
-            self.add(value, device, min(size_of(value), size_of(buffer_of(value))))
+    def add_borrowed(self, feeds: Iterable[tuple[Value, str]]) -> None:
+        """Fed arrays may be a few rows of the caller's whole data set, so only they count."""
+        arrays = [(value, device) for value, device in feeds if isinstance(value, _ARRAY)]
+        borrowed: Counter[int] = Counter()
+        for value, _ in arrays:
+            borrowed[id(buffer_of(value))] += value.nbytes
+        for value, device in arrays:
+            buffer = buffer_of(value)
+            self.add(buffer, device, min(borrowed[id(buffer)], buffer.nbytes))
 
     def add_newest(self, holdings: Iterable[Any], device: str) -> int:
         """Count what a resource has gained since it was last looked at."""
@@ -70,11 +86,27 @@ class Ledger:
         self.peaks[device] = max(self.peaks.get(device, 0), self._live[device] + extra)
         return self._live[device]
 
+    def _add_strings(self, entry: _Entry, array: np.ndarray) -> int:
+        """Tensors of strings share the strings themselves, even where they share no buffer."""
+        items = {id(item): item for item in array.flat}
+        entry.strings, gained = list(items), 0
+        for key, item in items.items():
+            if key not in self._strings:
+                self._strings[key] = _String(entry.device, sys.getsizeof(item))
+                gained += self._strings[key].size
+            self._strings[key].holders += 1
+        return gained
+
     def _forget_freed(self) -> None:
         while self._freed:
             entry = self._freed.pop()
             del self._entries[entry.key]
             self._live[entry.device] -= entry.size
+            for key in entry.strings:
+                string = self._strings[key]
+                string.holders -= 1
+                if not string.holders:
+                    self._live[string.device] -= self._strings.pop(key).size
 
 
 def buffer_of(value: Any) -> Any:
@@ -93,8 +125,12 @@ def buffer_of(value: Any) -> Any:
 def size_of(value: Any) -> int:
     """The bytes of its elements, with the objects that a tensor of strings points to."""
     size: int = getattr(value, "nbytes", 0)
-    if isinstance(value, _ARRAY) and value.dtype.hasobject and size:
+    if _has_objects(value) and size:
         if not any(value.strides):  # One string, repeated perhaps a billion times.
             return size + sys.getsizeof(value.flat[0])
         return size + sum(map(sys.getsizeof, value.flat))
     return size
+
+
+def _has_objects(value: Any) -> bool:
+    return type(value) is _ARRAY and value.dtype.hasobject

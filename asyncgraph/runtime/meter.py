@@ -21,23 +21,40 @@ T = TypeVar("T")
 
 
 class Meter:
-    __slots__ = ("_recorder", "_running", "node", "spans", "start", "temporary")
+    __slots__ = (
+        "_held",
+        "_idle_since",
+        "_recorder",
+        "_running",
+        "node",
+        "regions_wait",
+        "spans",
+        "start",
+        "temporary",
+        "unclaimed_wait",
+    )
 
-    def __init__(self, recorder: "Recorder", node: Node) -> None:
+    def __init__(self, recorder: "Recorder", node: Node, held: object = None) -> None:
         self._recorder = recorder
+        self._held = held  # memory that is in use until the node ends
         self.node = node
-        self.start = recorder.now()
+        self.start = self._idle_since = recorder.now()
         self.spans: list[Span] = []
         self.temporary: int | None = None
+        # A fused region's waiting is put down to whichever of its nodes computes next.
+        self.unclaimed_wait = self.regions_wait = 0.0
         # By thread, as one can take the work up before the event loop has let go of it.
         self._running: dict[threading.Thread, tuple[float, int]] = {}
 
     def compute(self, function: Callable[..., T], /, *arguments: Any, **keywords: Any) -> T:
+        thread = threading.current_thread()
+        self._recorder.computing[thread] = self
         self.resume()
         try:
             return function(*arguments, **keywords)
         finally:
-            self._pause()
+            self._pause(thread)
+            del self._recorder.computing[thread]
 
     @types.coroutine
     def drive(self, coroutine: Coroutine[Any, Any, T]) -> Generator[Any, Any, T]:
@@ -45,14 +62,13 @@ class Meter:
         advance: Callable[[Any], Any] = coroutine.send
         sent: Any = None
         while True:
-            self._recorder.current = self
             try:
                 waiting_for = self.compute(advance, sent)
             except StopIteration as returned:
                 result: T = returned.value
                 return result
             finally:
-                self._recorder.current = sent = None
+                sent = None
             try:
                 advance, sent = coroutine.send, (yield waiting_for)
             except BaseException as error:
@@ -81,21 +97,26 @@ class Meter:
         now = self._recorder.now()
         if thread is self._recorder.loop_thread and not self.spans:
             self.start = now  # It has not waited for anything.
+        elif not self._running:
+            self.unclaimed_wait += now - self._idle_since
         self._running[thread] = now, allocated
         return now
 
     def end(self, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
         """Call this while the inputs are alive, so that the peak has them beside the outputs."""
-        self._pause()
-        self._recorder.record(self, self.spans[-1].end, inputs, outputs)
+        for thread in list(self._running):  # Another's is still busy if the run was stopped.
+            self._pause(thread)
+        self._recorder.record(self, inputs, outputs)
+        self._held = None
 
-    def _pause(self) -> None:
-        now, thread = self._recorder.now(), threading.current_thread()
-        if thread not in self._running:
+    def _pause(self, thread: threading.Thread) -> None:
+        now, running = self._recorder.now(), self._running.pop(thread, None)
+        if running is None:
             return
-        start, allocated = self._running.pop(thread)
+        start, allocated = running
         if self._recorder.metadata.temporaries:
             kept, peak = tracemalloc.get_traced_memory()
             self.temporary = max(self.temporary or 0, peak - max(kept, allocated))
         name = EVENT_LOOP if thread is self._recorder.loop_thread else thread.name
         self.spans.append(Span(start, now, name))
+        self._idle_since = now

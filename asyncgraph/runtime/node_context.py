@@ -103,8 +103,12 @@ class NodeContext:
     def activities(self) -> dict[Hashable, object]:
         return self._run.activities
 
-    def begin_node(self, node: Node) -> NodeMeter:
-        return self._run.begin_node(node)
+    def begin_node(self, node: Node, inputs: Sequence[Value]) -> NodeMeter:
+        return self._run.begin_node(node, inputs)
+
+    def note_memory(self, arrays: Sequence[Any]) -> None:
+        if (recorder := self._run.recorder) is not None:
+            recorder.note_memory(recorder.device_of(self._step.facts.node), arrays)
 
     @property
     def stopped(self) -> bool:

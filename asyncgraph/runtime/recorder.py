@@ -10,6 +10,8 @@ from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from asyncgraph.errors import FailedPreconditionError, GraphError, InvalidArgumentError
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.measurements import CostNode, NodeStats
@@ -39,20 +41,23 @@ class Recorder:
     def __init__(self, metadata: RunMetadata) -> None:
         if not isinstance(metadata, RunMetadata):
             raise InvalidArgumentError(f"`metadata` must be a RunMetadata, not {metadata!r}")
+        if not isinstance(metadata.max_steps, int):
+            raise InvalidArgumentError(f"`max_steps` is a number, not {metadata.max_steps!r}")
         if metadata.temporaries and not tracemalloc.is_tracing():
             # It is not started here, because stopping it beside other threads can crash Python.
             raise FailedPreconditionError("to measure temporaries, call `tracemalloc.start()`")
         metadata.clear()
         self.metadata = metadata
         self.loop_thread = threading.current_thread()
-        self.current: Meter | None = None  # of the node whose coroutine is running now
+        self.computing: dict[threading.Thread, Meter] = {}  # the executor's node on each
+        self._unended: dict[Meter, None] = {}  # an ordered set
         self._origin = 0.0  # until it starts
         self._lock = threading.Lock()
         self._ledger = Ledger()
         self._steps: list[NodeStats] = []
         self._dropped_steps = 0
-        self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
         self._is_finished = False
+        self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
 
     def prepare(self, layout: Layout, arguments: Sequence[Value], run: "Run") -> None:
         """Count what is in memory before the first node runs. This is slow, so it gets a thread."""
@@ -69,9 +74,9 @@ class Recorder:
         for resource, device in devices.items():
             for each in resource.holdings():
                 self._ledger.add(each, device)
-        for node, position in outline.feeds.items():
-            entry, value = outline.entries[node], arguments[position]
-            self._ledger.add_borrowed(value, entry.device)
+        fed = [(outline.entries[node], arguments[index]) for node, index in outline.feeds.items()]
+        self._ledger.add_borrowed([(value, entry.device) for entry, value in fed])
+        for entry, value in fed:
             self._tallies[entry.name].add_outputs((), [value])
         for device in run.host.devices:
             self._ledger.sample(device)
@@ -80,13 +85,31 @@ class Recorder:
     def start(self) -> None:
         self.metadata.started_at, self._origin = time.time(), perf_counter()
 
+    @property
+    def current(self) -> Meter | None:
+        """The meter of the node that calls this."""
+        return self.computing.get(threading.current_thread())
+
+    def note_memory(self, device: str, values: Sequence[Any] = (), extra: int = 0) -> None:
+        """Count arrays that are no node's outputs, and `extra` bytes that are about to be taken."""
+        with self._lock:
+            if not self._is_finished:
+                for each in values:
+                    self._ledger.add(each if type(each) is np.ndarray else None, device)
+                self._ledger.sample(device, extra)
+
+    def device_of(self, node: Node) -> str:
+        return self._outline.entries[node].device
+
     def now(self) -> float:
         return perf_counter() - self._origin
 
     def finish(self) -> None:
-        """Fill in the metadata. A kernel that ends after this changes nothing."""
+        """Fill in the metadata. Nodes that are still going count up to now, and no further."""
         if not self._origin:
             return
+        for meter in reversed(list(self._unended)):
+            meter.end((), ())
         with self._lock:
             self._is_finished = True
         metadata = self.metadata
@@ -98,9 +121,10 @@ class Recorder:
 
     def metered(self, step: Step, inputs: Sequence[Value]) -> Callable[..., Any]:
         """The step's kernel, for one call that is measured from now."""
-        meter, kernel = Meter(self, step.facts.node), step.kernel
+        meter, kernel = self._new_meter(step.facts.node, () if step.waits else inputs), step.kernel
         program = self._outline.programs.get(meter.node)
-        state = [each for each in inputs if isinstance(each, _STATE)]
+        # A region frees its inputs as it goes. Any other kernel has them until it ends.
+        kept = [] if program is not None else list(inputs)
 
         def call(*arguments: Any, **context: Any) -> Any:
             result = None
@@ -115,30 +139,37 @@ class Recorder:
                 coroutine = kernel(*arguments, **context)
             else:
                 coroutine = program.run(list(arguments), **context)
-            del arguments  # The kernel alone decides how long they live.
+            del arguments
             result = None
             try:
                 result = await meter.drive(coroutine)
                 return result
             finally:
-                meter.end(state, _outputs_in(result, step))
+                meter.end(kept, _outputs_in(result, step))
 
         return wait if step.waits else call
 
-    def begin(self, node: Node) -> Meter:
+    def begin(self, node: Node, inputs: Sequence[Value]) -> Meter:
         """A running meter for a node of a fused region."""
-        meter = Meter(self, node)
+        meter, region = self._new_meter(node, inputs), self.current
+        if region is not None:
+            meter.regions_wait, region.unclaimed_wait = region.unclaimed_wait, 0.0
         meter.start = meter.resume()
         return meter
 
-    def record(
-        self, meter: Meter, end: float, inputs: Sequence[Value], outputs: Sequence[Value]
-    ) -> None:
+    def _new_meter(self, node: Node, inputs: Sequence[Value]) -> Meter:
+        # A variable's old value lives until the new one is complete.
+        held = [next(iter(each.holdings()), None) for each in inputs if isinstance(each, _STATE)]
+        meter = Meter(self, node, held)
+        self._unended[meter] = None
+        return meter
+
+    def record(self, meter: Meter, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
         entry, ledger = self._outline.entries[meter.node], self._ledger
         is_opened = meter.node in self._outline.programs  # Its own nodes account for it.
         device, stored = entry.device, 0
         with self._lock:
-            if self._is_finished:
+            if self._is_finished or self._unended.pop(meter, True):
                 return
             for each in inputs:
                 if isinstance(each, _STATE):
@@ -147,6 +178,7 @@ class Recorder:
                 ledger.add(each, device)
             live = ledger.sample(device, 0 if is_opened else meter.temporary or 0)
             spans = tuple(sorted(meter.spans))
+            end = max([span.end for span in spans]) if spans else self.now()
             step = NodeStats(
                 entry.name, entry.op, device, entry.region, meter.start, end, spans, live
             )
@@ -156,7 +188,7 @@ class Recorder:
                 self._dropped_steps += 1
             if not is_opened:
                 tally = self._tallies[entry.name]
-                tally.add_step(step, meter.temporary, stored)
+                tally.add_step(step, meter.regions_wait, meter.temporary, stored)
                 tally.add_outputs(inputs, outputs)
 
 

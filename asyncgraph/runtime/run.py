@@ -13,7 +13,7 @@ import asyncio
 import contextlib
 import os
 import threading
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextvars import Context
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -30,6 +30,7 @@ from asyncgraph.runtime.recorder import Recorder
 from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.runtime.time_slice import TimeSlice
 from asyncgraph.runtime.timer import Timer, deadline_after
+from asyncgraph.values import Value
 
 if TYPE_CHECKING:
     from asyncgraph.runtime.node_context import Taken
@@ -278,9 +279,9 @@ class Run:
             return self.host.threads.call(self.recorder.current.compute, function, *arguments)
         return self.host.threads.call(function, *arguments)
 
-    def begin_node(self, node: Node) -> NodeMeter:
+    def begin_node(self, node: Node, inputs: Sequence[Value]) -> NodeMeter:
         assert self.recorder is not None
-        return self.recorder.begin(node)
+        return self.recorder.begin(node, inputs)
 
     def should_yield(self) -> bool:
         return perf_counter() > self.time_slice.ends_at()

@@ -16,9 +16,9 @@ class Tally:
         self._temporary: int | None = None
         self._outputs: dict[int, tuple[Shape, int, int | None]] = {}  # as in `OutputInfo`
 
-    def add_step(self, step: NodeStats, temporary: int | None, stored: int) -> None:
+    def add_step(self, step: NodeStats, waited: float, temporary: int | None, stored: int) -> None:
         self._executions += 1
-        self._elapsed += step.end - step.start
+        self._elapsed += waited + step.end - step.start
         self._computing += step.compute_time
         self._persistent = max(self._persistent, stored)
         if temporary is not None:

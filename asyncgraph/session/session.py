@@ -133,6 +133,9 @@ class Session:
             arguments += plan.constants
             values = plan.fetched(await execute(plan.layout, arguments, run))
             if shared := shared_positions(values):
+                if run.recorder is not None:
+                    size = sum(values[position].nbytes for position in shared)
+                    run.recorder.note_memory(self.devices[0], extra=size)
                 if sum(values[position].size for position in shared) > MAX_INLINE_WORK:
                     await run.wait_for(run.offload(copy_in_place, values, shared))
                 else:

@@ -47,9 +47,10 @@ async def test_we_run_tensorflows_meta_graph(as_text, use_resource, tmp_path):
         entries = tf.lookup.KeyValueTensorInitializer(["a"], [1.0])
         looked_up = v1.lookup.StaticHashTable(entries, 0.0).lookup(v1.placeholder(tf.string, []))
         x = v1.placeholder(tf.float32, [None, 3])
-        v1.add_to_collection("train_op", tf.add(x @ weights * queue.dequeue(), looked_up, "step"))
-        v1.train.Saver()
-        v1.train.export_meta_graph(str(tmp_path / "model.meta"), as_text=as_text)
+        step = tf.add(x @ weights * queue.dequeue(), looked_up, "step")
+        if use_resource:  # Otherwise it is found among the loose ends, beside the saver's.
+            v1.add_to_collection("train_op", step)
+        v1.train.Saver().export_meta_graph(str(tmp_path / "model.meta"), as_text=as_text)
 
     item = ag.WorkItem.from_meta_graph(tmp_path / "model.meta")
     async with ag.SingleMachine(30) as machine:

@@ -70,3 +70,14 @@ def test_no_shape_contradicts_tensorflows(path):
 )
 def test_every_shape_of_a_model_that_runs_is_as_exact_as_tensorflows(path):
     assert compare(path, stand_ins=True) == {}
+
+
+def test_with_no_help_95_percent_are_as_exact_where_there_is_no_control_flow():
+    exact = total = 0
+    for path in (path for path in graph_files() if path.parent.name in MODELS_THAT_RUN):
+        graph, tensors = ag.load_graph(path), tensorflow_specs(path)
+        if not any(node.op in OPS and OPS[node.op].is_gate for node in graph.nodes.values()):
+            supported = sum(graph.nodes[name].op in OPS for name, _ in tensors)
+            exact += supported - len(compare(path, stand_ins=False))
+            total += len(tensors)
+    assert exact / total >= 0.95
