@@ -9,7 +9,7 @@ demo: .venv/.installed
 	@.venv/bin/python examples/digits/demo.py
 
 test: .venv/.installed-test
-	.venv/bin/pytest -q --ignore=tests/oracle --ignore=tests/browser $(ARGS)
+	.venv/bin/pytest -q -n auto --maxprocesses 4 --ignore=tests/oracle --ignore=tests/browser $(ARGS)
 
 browser: .venv/.installed-browser
 	.venv/bin/pytest -q tests/browser $(ARGS)
@@ -21,7 +21,7 @@ lint: .venv/.installed-lint
 	.venv/bin/lint-imports
 
 oracle: .venv-oracle/.installed
-	.venv-oracle/bin/pytest -q tests/oracle $(ARGS)
+	.venv-oracle/bin/pytest -q -n auto --maxprocesses 4 tests/oracle $(ARGS)
 
 bench: .venv-oracle/.installed
 	.venv-oracle/bin/python -m benchmarks $(ARGS)

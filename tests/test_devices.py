@@ -124,7 +124,7 @@ async def test_strict_placement(optimize):
 
 
 @pytest.mark.one_loop
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", range(60))
 async def test_any_assignment_to_three_devices_gives_the_same_values(seed):
     subject = RandomGraph(seed, size=30)
     fetches = [

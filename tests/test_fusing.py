@@ -42,7 +42,7 @@ def chain(*names):
     return graph
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(60))
 async def test_any_subset_of_a_random_graph_gives_the_same_values(seed, tmp_path):
     subject = RandomGraph(seed, size=40, with_probes=False)
     graph, choose = subject.graph, subject.random

@@ -24,7 +24,8 @@ FLOATS_PER_MIB = MIB // 4
 
 async def measure(graph, fetches, feeds=None, optimize=True, **options):
     metadata = ag.RunMetadata(**options)
-    async with ag.Session(graph, optimize=optimize) as session:
+    # With one thread, each job's tensors are freed before the next begins, so peaks are exact.
+    async with ag.Session(graph, optimize=optimize, threads=1) as session:
         await session.run(fetches, feeds, metadata=metadata)
     return metadata
 
