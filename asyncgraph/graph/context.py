@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import Any, Final, Protocol, TypeVar
 
+from asyncgraph.graph.file_access import FileAccess
 from asyncgraph.graph.keys import RendezvousKey
 from asyncgraph.graph.node import Node
 from asyncgraph.values import Value
@@ -28,6 +29,10 @@ class RunContext(Protocol):
     @property
     def stopped(self) -> bool:
         """Whether the run has failed or was cancelled. Work on a thread should then give up."""
+
+    @property
+    def files(self) -> FileAccess:
+        """Every name of a file that comes from the graph must go through this."""
 
     def resource(self, key: Hashable, create: Callable[[], T]) -> T:
         """State that outlives the run, created on the first request for `key`."""

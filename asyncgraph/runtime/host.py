@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from asyncgraph.devices import LOCAL_CPU
+from asyncgraph.graph.file_access import FileAccess
 from asyncgraph.runtime.culprits import node_on
 from asyncgraph.runtime.pool import ThreadPool
 from asyncgraph.runtime.processes import ProcessPool
@@ -24,6 +25,7 @@ class Host:
         self, size: int, max_iterations: int | None = None, devices: tuple[str, ...] = (LOCAL_CPU,)
     ) -> None:
         self.devices = devices
+        self.files = FileAccess()
         self.threads = ThreadPool(size, "asyncgraph-kernel")
         # Apart from the kernels, so that a cheap run never queues behind heavy ones for its plan.
         self.planners = ThreadPool(max(size, 2), "asyncgraph-planner")

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from asyncgraph.graph.context import DEAD, NodeMeter
+from asyncgraph.graph.file_access import FileAccess
 from asyncgraph.graph.keys import RendezvousKey
 from asyncgraph.graph.node import Node
 from asyncgraph.runtime.culprits import on_behalf_of
@@ -113,6 +114,10 @@ class NodeContext:
     @property
     def stopped(self) -> bool:
         return self._run.stopped
+
+    @property
+    def files(self) -> FileAccess:
+        return self._run.files
 
     def resource(self, key: Hashable, create: Callable[[], T]) -> T:
         return self._run.resource(key, create)

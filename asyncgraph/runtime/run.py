@@ -23,6 +23,7 @@ import anyio
 from asyncgraph import errors
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.context import NodeMeter
+from asyncgraph.graph.file_access import FileAccess
 from asyncgraph.graph.node import Node
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.host import Host
@@ -263,6 +264,10 @@ class Run:
     @property
     def max_iterations(self) -> int | None:
         return self.host.max_iterations
+
+    @property
+    def files(self) -> FileAccess:
+        return self.host.files
 
     def resource(self, key: Hashable, create: Callable[[], T]) -> T:
         found: T | None = self.host.resources.get(key)

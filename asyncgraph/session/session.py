@@ -17,6 +17,7 @@ import asyncgraph.backends  # noqa: F401 (registers them)
 from asyncgraph import errors
 from asyncgraph.devices import full_device_names, parse_device
 from asyncgraph.graph.backend import find_backend
+from asyncgraph.graph.file_access import FileAccess, Places
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.tensor import Tensor
@@ -55,7 +56,8 @@ class Session:
     may be added to the graph at any time.
 
     `devices` is a number of CPU devices, or their names. A node that asks for another device falls
-    back to one of those, unless `strict_placement`.
+    back to one of those, unless `strict_placement`. Nodes can touch only the files and folders
+    that are `readable` or `writable`.
     """
 
     def __init__(
@@ -69,6 +71,8 @@ class Session:
         max_iterations: int | None = None,
         devices: int | Iterable[str] = 1,
         strict_placement: bool = False,
+        readable: Places = (),
+        writable: Places = (),
     ) -> None:
         if not isinstance(graph, Graph):
             raise errors.InvalidArgumentError(f"{graph!r} is not a Graph; see `load_graph`")
@@ -86,6 +90,7 @@ class Session:
                     f"{name} is not a CPU, and only those are supported"
                 )
         self.host = Host(threads, max_iterations, self.devices)
+        self.host.files = FileAccess(readable, writable)
         options = PlanOptions(backend if optimize else None, self.devices, strict_placement)
         make_plan = functools.partial(Plan, graph, options, self.host.programs)
         self._plans = PlanCache(make_plan, max_plans, self.host.planners)
