@@ -6,7 +6,10 @@ from asyncgraph.cluster.dry_run import dry_run, dry_run_properties
 from asyncgraph.cluster.single_machine import SingleMachine
 from asyncgraph.cluster.work_item import WorkItem
 from asyncgraph.dtypes import DType
+from asyncgraph.formats.checkpoint.reader import load_checkpoint
+from asyncgraph.formats.checkpoint.writer import save_checkpoint
 from asyncgraph.formats.files import load_graph
+from asyncgraph.formats.signatures import SparseValue
 from asyncgraph.graph.backend import Backend, Program, Region, register_backend
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.keys import RendezvousKey
@@ -14,6 +17,7 @@ from asyncgraph.graph.node import Node
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.limits import Limits
+from asyncgraph.models.saved_model import SavedModel
 from asyncgraph.ops.python_calls import user_op as op
 from asyncgraph.passes.properties import infer_properties
 from asyncgraph.reports.metadata import RunMetadata
@@ -40,8 +44,10 @@ __all__ = [
     "Rendezvous",
     "RendezvousKey",
     "RunMetadata",
+    "SavedModel",
     "Session",
     "SingleMachine",
+    "SparseValue",
     "Tensor",
     "TensorSpec",
     "WorkItem",
@@ -49,9 +55,11 @@ __all__ = [
     "dry_run_properties",
     "errors",
     "infer_properties",
+    "load_checkpoint",
     "load_graph",
     "op",
     "ops",
     "passes",
     "register_backend",
+    "save_checkpoint",
 ]

@@ -103,10 +103,16 @@ def read_only(value: Value) -> Value:
 
 def snapshot(value: Value) -> Value:
     """A copy that nobody can change. Even a read-only array may have an owner who can."""
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) and not _is_all_of_bytes(value):
         value = value.copy()
         value.setflags(write=False)
     return value
+
+
+def _is_all_of_bytes(array: np.ndarray) -> bool:
+    """As what was read from a file is. Nobody can change those, and sharing them wastes nothing."""
+    base = getattr(array.base, "base", array.base)
+    return type(base) is bytes and len(base) == array.nbytes
 
 
 def is_same(a: Value | None, b: Value | None) -> bool:

@@ -21,6 +21,9 @@ class ModelCase:
     expected: dict
     rtol: float
     atol: float
+    signature: str | None
+    tags: list | None
+    init: list
 
     def check(self, results):
         for name, want in self.expected.items():
@@ -36,13 +39,19 @@ def graph_files():
     return sorted(FOLDER.glob("*/graph.pb*"))
 
 
+def case_names():
+    return sorted(path.parent.name for path in FOLDER.glob("*/case.json"))
+
+
 def load_case(name):
     description = json.loads((FOLDER / name / "case.json").read_text())
     with np.load(FOLDER / name / "io.npz") as arrays:
         feeds = {key: _array(arrays, f"in_{i}") for i, key in enumerate(description["feeds"])}
         expected = {key: _array(arrays, f"out_{i}") for i, key in enumerate(description["fetches"])}
     path = FOLDER / name / description["model"]
-    return ModelCase(path, feeds, expected, description["rtol"], description["atol"])
+    return ModelCase(
+        path, feeds, expected, *map(description.get, ("rtol", "atol", "signature", "tags", "init"))
+    )
 
 
 def _array(arrays, key):

@@ -11,6 +11,7 @@ import pytest
 import asyncgraph as ag
 from asyncgraph import ops
 from asyncgraph.cli import main
+from tests.stored_models import write_saved_model
 
 
 @pytest.fixture
@@ -190,3 +191,21 @@ def test_optimize_explains_its_failures_and_writes_nothing(command, tmp_path):
     ]:
         assert complaint in command("optimize", "two.pbtxt", "out.pb", *options, fails=True)
     assert not (tmp_path / "out.pb").exists()
+
+
+def test_every_command_takes_a_saved_model(command, tmp_path):
+    write_saved_model(tmp_path / "model")
+    shown = command("inspect", "model")
+    assert "tags: serve" in shown
+    assert re.search(r"Signature sparse\n +input +in +sparse float32", shown)
+    assert command("run", "model", "-i", "[1, 2]") == "y  float32[2]\n[3., 5.]\n"
+    assert "[2., 3.]" in command("run", "model", "--signature", "lookup", "-i", "index=1")
+    assert "[4.]" in command("run", "model/saved_model.pb", "-i", "[1]", "--init", "train")
+    assert "x:0  float32[1, 1]" in command("profile", "model", "--runs", "1")
+    assert re.search(r"VarHandleOp +1 +0", command("optimize", "model", "frozen.pb"))
+    assert command("run", "frozen.pb", "-i", "[[1]]") == "y:0  float32[1, 1]\n[[3.]]\n"
+
+    assert "choose ['serve']" in command("run", "model", "--tags", "train", fails=True)
+    assert "it has 'lookup'" in command("run", "model", "--signature", "s", fails=True)
+    assert "choose from 'x'" in command("run", "model", "-i", "input=1", fails=True)
+    assert "no tags" in command("run", "double.pb", "--tags", "serve", fails=True)

@@ -6,10 +6,13 @@ from dataclasses import replace
 import pytest
 
 import asyncgraph as ag
-from tests.shared_models import load_case, needs_shared_models
+from tests.shared_models import FOLDER, case_names, load_case, needs_shared_models
 
 pytestmark = [needs_shared_models, pytest.mark.one_loop]
 
+CHANGE_THEIR_VARIABLES = ["counter_ref_variable", "regression_tf2_train_step"]
+
+# GraphDefs that have no state.
 MODELS = [
     "bidirectional_rnn_stack",
     "case_nested_cond",
@@ -33,12 +36,39 @@ MODELS = [
 ]
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", case_names())
 async def test_model_matches(name, optimize):
     model = load_case(name)
+    if model.signature is not None:
+        async with ag.SavedModel(model.path, model.tags, optimize=optimize) as saved:
+            model.check(await saved.run(model.feeds, signature=model.signature))
+        return
     async with ag.Session(ag.load_graph(model.path), optimize=optimize) as session:
-        for _ in range(2):  # The second run uses what the first one cached.
+        for each in model.init or ():
+            await session.run(each)
+        for _ in range(2 if name in MODELS else 1):  # The second uses what the first one cached.
             model.check(await session.run({key: key for key in model.expected}, model.feeds))
+
+
+@pytest.mark.parametrize(
+    "name", [path.parent.name for path in sorted(FOLDER.glob("*/saved_model"))]
+)
+async def test_saved_model_matches_when_frozen(name, tmp_path):
+    model = load_case(name)
+    async with ag.SavedModel(model.path, model.tags) as saved:
+        signature = saved.signatures[model.signature]
+        if name in CHANGE_THEIR_VARIABLES:
+            with pytest.raises(ag.errors.FailedPreconditionError, match="cannot be frozen"):
+                await saved.freeze(model.signature)
+            return
+        (await saved.freeze(model.signature)).save(tmp_path / "frozen.pb")
+    graph = ag.load_graph(tmp_path / "frozen.pb")
+    feeds = {signature.inputs[key].tensors[0]: value for key, value in model.feeds.items()}
+    fetches = {key: signature.outputs[key].tensors[0] for key in model.expected}
+    async with ag.Session(graph) as session:
+        if "init_all_tables" in graph.nodes:
+            await session.run("init_all_tables")
+        model.check(await session.run(fetches, feeds))
 
 
 @pytest.mark.parametrize("name", MODELS)

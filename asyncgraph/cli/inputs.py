@@ -12,11 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from asyncgraph.analysis.interface import likely_inputs
+from asyncgraph.cli.models import ModelFile
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.formats.files import read_file
-from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.node import Port
 
 _SUFFIXES = (".npy", ".npz", ".json")
 _NUMPY_MAGIC = (b"\x93NUMPY", b"PK\x03\x04")
@@ -36,27 +34,27 @@ _NUMPY_ERRORS = (
 )
 
 
-def read_feeds(graph: Graph, options: Sequence[str]) -> dict[str, Any]:
+def read_feeds(model: ModelFile, options: Sequence[str]) -> dict[str, Any]:
     """Each option is `SOURCE` or `NAME=SOURCE`, where a source is a file or JSON text."""
     feeds = {}
     for option in options:
-        for name, value in _named_values(graph, option):
-            port = str(Port.parse(name))
+        for name, value in _named_values(model, option):
+            port = model.input_tensor(name)
             if port in feeds:
                 raise InvalidArgumentError(f"{port!r} is given twice")
             feeds[port] = value
     return feeds
 
 
-def _named_values(graph: Graph, option: str) -> Iterator[tuple[str, Any]]:
+def _named_values(model: ModelFile, option: str) -> Iterator[tuple[str, Any]]:
     name, equals, source = option.partition("=")
     if not equals or option.lstrip().startswith(("[", "{", '"')) or _is_file(option):
         name, source = "", option
     content = _read(source)
     if not isinstance(content, dict):
-        yield name or _only_input(graph, source), content
-    elif list(content) == ["arr_0"] and "arr_0" not in graph.nodes:  # np.savez(path, array)
-        yield name or _only_input(graph, source), content["arr_0"]
+        yield name or _only_input(model, source), content
+    elif list(content) == ["arr_0"] and "arr_0" not in model.graph.nodes:  # np.savez(path, array)
+        yield name or _only_input(model, source), content["arr_0"]
     elif not name:
         yield from content.items()
     elif name in content or (len(content) == 1 and source.lower().endswith(".npz")):
@@ -65,16 +63,15 @@ def _named_values(graph: Graph, option: str) -> Iterator[tuple[str, Any]]:
         raise InvalidArgumentError(f"{source} has no value {name!r}, only {list(content)}")
 
 
-def _only_input(graph: Graph, source: str) -> str:
-    inputs = likely_inputs(graph)
-    required = [port for port in inputs if graph.nodes[port.node].op == "Placeholder"] or inputs
-    if len(required) != 1:
-        names = ", ".join(port.node for port in inputs) or "none"
+def _only_input(model: ModelFile, source: str) -> str:
+    inputs = model.inputs()
+    if len(set(inputs.values())) != 1:
+        names = ", ".join(inputs) or "none"
         raise InvalidArgumentError(
             f"say which tensor {source} is for, with --input NAME={source}; "
             f"the model's inputs are: {names}"
         )
-    return str(required[0])
+    return next(iter(inputs.values()))
 
 
 def _read(source: str) -> Any:

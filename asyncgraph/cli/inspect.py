@@ -7,22 +7,29 @@ from rich.text import Text
 
 from asyncgraph.analysis.interface import likely_inputs, likely_outputs
 from asyncgraph.analysis.static import unsupported_ops
-from asyncgraph.cli.options import DEFAULT_LIMITS, MaxConstantBytes, Model
+from asyncgraph.cli.models import ModelFile
+from asyncgraph.cli.options import DEFAULT_LIMITS, MaxConstantBytes, Model, Tags
 from asyncgraph.cli.terminal import printable, show_table
 from asyncgraph.errors import GraphError
-from asyncgraph.formats.files import load_graph
+from asyncgraph.formats.stored_model import StoredModel
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
 from asyncgraph.limits import Limits
+from asyncgraph.models.calls import flat_names
+from asyncgraph.models.loading import likely_results
+from asyncgraph.passes.prune import needed_for
 
 _MAX_TENSORS_SHOWN = 50
 
 
 def inspect(
-    model: Model, max_constant_bytes: MaxConstantBytes = DEFAULT_LIMITS.max_constant_bytes
+    model: Model,
+    tags: Tags = None,
+    max_constant_bytes: MaxConstantBytes = DEFAULT_LIMITS.max_constant_bytes,
 ) -> None:
     """Show a model's inputs, outputs, op counts and unsupported ops."""
-    graph = load_graph(model, limits=Limits(max_constant_bytes=max_constant_bytes))
+    loaded = ModelFile.load(model, Limits(max_constant_bytes=max_constant_bytes), tags)
+    graph, stored = loaded.graph, loaded.stored
     in_functions = [node for function in graph.functions.values() for node, _ in function.body]
     nodes = [*graph.nodes.values(), *in_functions]
     counts = Counter(node.op for node in nodes)
@@ -31,9 +38,16 @@ def inspect(
     summary = f"{model}: {len(graph.nodes):,} nodes"
     if graph.functions:
         summary += f", and {len(in_functions):,} in {len(graph.functions):,} functions"
+    if stored is not None and stored.is_saved_model:
+        summary += f"; tags: {', '.join(stored.meta.tags) or 'none'}"
     console.print(Text(printable(summary)), soft_wrap=True)
-    show_table(console, "Inputs", _tensor_rows(graph, likely_inputs(graph)))
-    show_table(console, "Outputs", _tensor_rows(graph, likely_outputs(graph)))
+    if stored is not None and stored.signatures:
+        for name in stored.signatures:
+            _show_signature(console, stored, name)
+    else:
+        ends = likely_outputs(graph) if stored is None else likely_results(stored)
+        show_table(console, "Inputs", _tensor_rows(graph, likely_inputs(graph)))
+        show_table(console, "Outputs", _tensor_rows(graph, ends))
     show_table(console, "Ops", [(op, f"{count:,}") for op, count in counts.most_common()])
     show_table(
         console,
@@ -43,6 +57,21 @@ def inspect(
             for op, names in unsupported_ops(graph.nodes.values(), graph.functions).items()
         ],
     )
+
+
+def _show_signature(console: Console, stored: StoredModel, name: str) -> None:
+    signature, graph = stored.signatures[name], stored.meta.graph
+    sides = {"input": signature.inputs, "output": signature.outputs}
+    rows = [(side, key, str(info)) for side, infos in sides.items() for key, info in infos.items()]
+    # Models carry training and summary ops that no signature reaches.
+    fed, wanted = ({*map(Port.parse, flat_names(infos).values())} for infos in sides.values())
+    try:
+        needed = needed_for(graph, [graph.node(port.node).name for port in wanted - fed], fed)
+        if lacking := unsupported_ops(needed, graph.functions):
+            rows.append(("needs", ", ".join(lacking), "unsupported"))
+    except GraphError as error:
+        rows.append(("invalid", str(error), ""))
+    show_table(console, printable(f"Signature {name}"), rows, text_columns=3)
 
 
 def _tensor_rows(graph: Graph, ports: list[Port]) -> list[tuple[str, str]]:

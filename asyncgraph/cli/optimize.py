@@ -9,16 +9,20 @@ from rich.console import Console
 
 from asyncgraph import passes
 from asyncgraph.analysis.interface import runnable_ends
-from asyncgraph.cli.options import DEFAULT_LIMITS, MaxConstantBytes, Model
+from asyncgraph.cli.loop import run_to_end
+from asyncgraph.cli.models import ModelFile
+from asyncgraph.cli.options import DEFAULT_LIMITS, MaxConstantBytes, Model, Signature, Tags
 from asyncgraph.cli.outputs import require_folder_of
 from asyncgraph.cli.terminal import show_table
 from asyncgraph.errors import InvalidArgumentError, UnimplementedError
-from asyncgraph.formats.files import load_graph
+from asyncgraph.formats.checkpoint.reader import Checkpoint
+from asyncgraph.formats.files import saved_model_file
 from asyncgraph.graph.backend import DEFAULT_BACKEND, FUSED_OP, find_backend
 from asyncgraph.graph.failures import suggest
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
 from asyncgraph.limits import Limits
+from asyncgraph.models.freezing import TABLE_INIT_OP, freeze
 from asyncgraph.passes.simplification import DEFAULT_PASSES, PASSES
 from asyncgraph.reports.units import format_bytes
 
@@ -42,6 +46,8 @@ def optimize(
         Names,
         _repeatable("--fetch", "-f", metavar="TENSOR", help="Keep only what these need."),
     ] = None,
+    signature: Signature = None,
+    tags: Tags = None,
     chosen_passes: Annotated[
         Names,
         _repeatable(
@@ -68,11 +74,15 @@ def optimize(
     backend: Annotated[str, typer.Option(help="What runs the fused nodes.")] = DEFAULT_BACKEND,
     max_constant_bytes: MaxConstantBytes = DEFAULT_LIMITS.max_constant_bytes,
 ) -> None:
-    """Simplify a model, fuse parts of it if asked to, and save it."""
+    """Freeze and simplify a model, fuse parts of it if asked to, and save it as a GraphDef."""
     find_backend(backend)
     require_folder_of(destination)
-    before = load_graph(model, limits=Limits(max_constant_bytes=max_constant_bytes))
-    size_before = model.stat().st_size
+    loaded = ModelFile.load(model, Limits(max_constant_bytes=max_constant_bytes), tags, signature)
+    original = before = loaded.graph
+    if loaded.stored is not None:
+        fed = [*map(loaded.input_tensor, inputs or ())] or [*(loaded.keys() or [{}])[0].values()]
+        before = run_to_end(_frozen(loaded, fed, loaded.outputs(fetches)))
+        inputs, fetches = fed, None
     outputs = fetches or runnable_ends(before)
     ends: dict[str, Any] = {"inputs": inputs or (), "outputs": outputs}
 
@@ -96,7 +106,21 @@ def optimize(
         graph = passes.fuse_nodes(graph, [*(fuse_nodes or ()), *of_ops], backend=backend, **ends)
 
     graph.save(destination)
-    _show_changes(before, graph, size_before, destination.stat().st_size)
+    _show_changes(original, graph, _size_of(model, loaded), destination.stat().st_size)
+    if loaded.stored is not None and TABLE_INIT_OP in graph.nodes:
+        print(f"\nRun the node {TABLE_INIT_OP!r} once in each session, to fill its tables.")
+
+
+async def _frozen(model: ModelFile, inputs: list[str], outputs: dict[str, str]) -> Graph:
+    async with model.session(None) as session:
+        return await freeze(session, model.graph, inputs, outputs)
+
+
+def _size_of(path: Path, model: ModelFile) -> int:
+    files = [saved_model_file(path) or path]
+    if model.stored is not None and model.stored.checkpoint is not None:
+        files += Checkpoint(model.stored.checkpoint).files()
+    return sum(file.stat().st_size for file in files if file.exists())
 
 
 def _require_ops(wanted: list[str], *graphs: Graph) -> None:

@@ -5,13 +5,22 @@ from typing import Annotated
 
 import typer
 
-from asyncgraph.analysis.interface import likely_outputs
-from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.node import Port
 from asyncgraph.limits import Limits
 
-Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A GraphDef file, binary or text.")]
+Model = Annotated[
+    Path,
+    typer.Argument(metavar="MODEL", help="A GraphDef file, a SavedModel's folder or a .meta file."),
+]
+Tags = Annotated[
+    str | None, typer.Option(metavar="A,B", help="Which graph of a SavedModel. By default: serve.")
+]
+Signature = Annotated[
+    str | None, typer.Option(metavar="NAME", help="By default: serving_default, or the only one.")
+]
+InitOps = Annotated[
+    list[str] | None,
+    typer.Option("--init", metavar="NODE", help="A node to run once, first. Repeatable."),
+]
 MaxConstantBytes = Annotated[int, typer.Option(min=0, help="Refuse a constant larger than this.")]
 Inputs = Annotated[
     list[str] | None,
@@ -35,10 +44,3 @@ Fetches = Annotated[
 Optimize = Annotated[bool, typer.Option(help="Simplify and fuse the graph.")]
 
 DEFAULT_LIMITS = Limits()
-
-
-def chosen_outputs(graph: Graph, fetches: list[str] | None) -> list[str]:
-    ports = [Port.parse(name) for name in fetches] if fetches else likely_outputs(graph)
-    if not ports:
-        raise InvalidArgumentError("the model has no obvious output: name one with --fetch")
-    return list(map(str, ports))

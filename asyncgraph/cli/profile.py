@@ -12,13 +12,17 @@ from rich.text import Text
 
 from asyncgraph.cli.inputs import read_feeds
 from asyncgraph.cli.loop import run_to_end
+from asyncgraph.cli.models import ModelFile
 from asyncgraph.cli.options import (
     DEFAULT_LIMITS,
     Fetches,
+    InitOps,
     Inputs,
     MaxConstantBytes,
+    Model,
     Optimize,
-    chosen_outputs,
+    Signature,
+    Tags,
 )
 from asyncgraph.cli.outputs import require_folder_of
 from asyncgraph.cli.profile_tables import show_profile
@@ -29,9 +33,8 @@ from asyncgraph.cluster.single_machine import SingleMachine
 from asyncgraph.cluster.work_item import WorkItem, unfed_item
 from asyncgraph.dtypes import as_dtype
 from asyncgraph.errors import UnavailableError
-from asyncgraph.formats.files import load_graph
-from asyncgraph.formats.meta_graph import load_meta_graph
 from asyncgraph.limits import Limits
+from asyncgraph.models.loading import with_open_inputs
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.shapes import format_shape
 
@@ -41,15 +44,12 @@ def _destination(help: str) -> Any:
 
 
 def profile(
-    model: Annotated[
-        Path, typer.Argument(metavar="MODEL", help="A GraphDef file, or a .meta MetaGraph file.")
-    ],
+    model: Model,
     inputs: Inputs = None,
     fetches: Fetches = None,
-    init_ops: Annotated[
-        list[str] | None,
-        typer.Option("--init", metavar="NODE", help="A node to run once, first. Repeatable."),
-    ] = None,
+    signature: Signature = None,
+    tags: Tags = None,
+    init_ops: InitOps = None,
     batch_size: Annotated[
         int, typer.Option(min=0, help="An unknown first size, in inputs that are made up.")
     ] = 1,
@@ -70,16 +70,19 @@ def profile(
     for path in filter(None, (trace, html, metadata)):
         require_folder_of(path)
     limits = Limits(max_constant_bytes=max_constant_bytes)
-    item = _load_item(model, limits)
-    if fetches or not item.fetches:
-        item.fetches = chosen_outputs(item.graph, fetches)
+    loaded = ModelFile.load(model, limits, tags, signature)
+    item = WorkItem(loaded.graph) if loaded.stored is None else unfed_item(loaded.stored)
+    if fetches or not item.fetches or loaded.keys():
+        item.fetches = list(loaded.outputs(fetches).values())
     item.init_ops = [*item.init_ops, *(init_ops or ())]
-    given = read_feeds(item.graph, inputs or [])
+    given = read_feeds(loaded, inputs or [])
     wanted = map(str, item.fetches)
     made_up = made_up_feeds(
         item.graph, wanted, given, limits, batch_size=batch_size, unknown_size=unknown_size
     )
     item.feeds = given | made_up
+    if loaded.stored is not None:
+        item.graph = with_open_inputs(loaded.stored)
 
     console = Console(highlight=False)
     console.print(Text(printable(f"{model}: {len(item.graph.nodes):,} nodes")), soft_wrap=True)
@@ -100,12 +103,6 @@ def profile(
         result.save_html(html, title=model.name)
     if metadata is not None:
         result.save(metadata)
-
-
-def _load_item(model: Path, limits: Limits) -> WorkItem:
-    if ".meta" in model.suffixes:
-        return unfed_item(load_meta_graph(model, limits), model)
-    return WorkItem(load_graph(model, limits=limits))
 
 
 async def _measure(machine: SingleMachine, item: WorkItem, warmup: int, runs: int) -> RunMetadata:

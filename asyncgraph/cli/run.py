@@ -7,25 +7,30 @@ import typer
 
 from asyncgraph.cli.inputs import read_feeds
 from asyncgraph.cli.loop import run_to_end
+from asyncgraph.cli.models import ModelFile
 from asyncgraph.cli.options import (
     DEFAULT_LIMITS,
     Fetches,
+    InitOps,
     Inputs,
     MaxConstantBytes,
     Model,
     Optimize,
-    chosen_outputs,
+    Signature,
+    Tags,
 )
 from asyncgraph.cli.outputs import check_destination, print_results, save_results
-from asyncgraph.formats.files import load_graph
+from asyncgraph.graph.node import Port
 from asyncgraph.limits import Limits
-from asyncgraph.session import Session
 
 
 def run(
     model: Model,
     inputs: Inputs = None,
     fetches: Fetches = None,
+    signature: Signature = None,
+    tags: Tags = None,
+    init_ops: InitOps = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", help="Save to a .npy, .npz or .json file; do not print."),
@@ -38,20 +43,18 @@ def run(
     max_constant_bytes: MaxConstantBytes = DEFAULT_LIMITS.max_constant_bytes,
 ) -> None:
     """Run a model once, and print or save its outputs."""
-    graph = load_graph(model, limits=Limits(max_constant_bytes=max_constant_bytes))
-    feeds = read_feeds(graph, inputs or [])
-    wanted = {name: name for name in chosen_outputs(graph, fetches)}
+    loaded = ModelFile.load(model, Limits(max_constant_bytes=max_constant_bytes), tags, signature)
+    feeds, wanted = read_feeds(loaded, inputs or []), loaded.outputs(fetches)
     if output is not None:
         check_destination(output, len(wanted))
 
     async def compute() -> Any:
-        session = Session(graph, optimize=optimize)
-        try:
+        async with loaded.session(timeout, optimize=optimize) as session:
+            for name in init_ops or ():
+                await session.run(Port.parse(name).node, timeout=timeout)
             if show_source:
                 print(await session.source(wanted, feeds))
             return await session.run(wanted, feeds, timeout=timeout)
-        finally:
-            await session.close(timeout=0)  # The process is ending; a busy kernel can end with it.
 
     results = run_to_end(compute())
     if output is None:

@@ -11,6 +11,7 @@ from asyncgraph.errors import GraphError
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.measurements import CostNode
 from asyncgraph.graph.node import Node
+from asyncgraph.models.loading import set_up
 from asyncgraph.passes.borders import ports_of
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.session import Session
@@ -41,6 +42,8 @@ class LoadedItem:
         return self._is_failure_reported
 
     async def start(self, item: WorkItem) -> None:
+        if item.model is not None:
+            await set_up(self.session, item.model, self._timeout + item.expected_init_time)
         if item.init_ops:
             await self._measure(
                 item.init_ops, {}, self._init, self._timeout + item.expected_init_time

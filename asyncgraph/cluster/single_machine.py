@@ -162,7 +162,8 @@ class SingleMachine:
         self._is_ready = False
         await self._release(self.timeout)
         settings = self._provisioned()
-        session = Session(graph, optimize=settings.optimize, threads=self.cores)
+        readable = [] if item.model is None else [item.model.folder]
+        session = Session(graph, optimize=settings.optimize, threads=self.cores, readable=readable)
         loaded = self._loaded = LoadedItem(session, self.timeout, settings.peak_memory)
         await loaded.start(item)
         for _ in range(settings.warmup_steps):

@@ -8,13 +8,20 @@ from pathlib import Path
 import numpy as np
 
 from asyncgraph import errors, ops
-from asyncgraph.analysis.interface import likely_outputs
 from asyncgraph.cluster.made_up import made_up_feeds
 from asyncgraph.formats.files import errors_naming
-from asyncgraph.formats.meta_graph import MetaGraph, RunnerOps, load_meta_graph
+from asyncgraph.formats.meta_graph import RunnerOps
+from asyncgraph.formats.stored_model import (
+    DEFAULT_SIGNATURE,
+    StoredModel,
+    is_stored_model,
+    load_stored_model,
+)
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.limits import Limits
+from asyncgraph.models.calls import flat_names
+from asyncgraph.models.loading import likely_results
 from asyncgraph.session.runners import Op, QueueRunner
 from asyncgraph.session.session import Feeds
 
@@ -35,6 +42,7 @@ class WorkItem:
     queue_runners: Sequence[QueueRunner] = ()
     expected_init_time: float = 0.0
     id: str = ""
+    model: StoredModel | None = field(default=None, repr=False)  # to restore before `init_ops`
 
     def __post_init__(self) -> None:
         if not isinstance(self.graph, Graph):
@@ -51,13 +59,17 @@ class WorkItem:
     def from_meta_graph(
         cls, path: str | os.PathLike[str], *, limits: Limits | None = None
     ) -> "WorkItem":
-        """Load a MetaGraph file, binary or text, and make up feeds for its placeholders.
+        """Load a MetaGraph file or a SavedModel, and make up feeds for its placeholders.
 
-        The fetches are its `train_op` collection, else its signatures' outputs, else the graph's
-        loose ends. Variables start from their initialisers, not from a checkpoint.
+        The fetches are a MetaGraph's `train_op` collection, else the outputs of the default
+        signature or of all, else the graph's loose ends. Variables come from the checkpoint if
+        there is one, and else from their initialisers.
         """
-        limits = limits or Limits()
-        item = unfed_item(load_meta_graph(path, limits), Path(path))
+        limits, path = limits or Limits(), Path(path)
+        if is_stored_model(path):
+            item = unfed_item(load_stored_model(path, limits))
+        else:
+            item = unfed_item(StoredModel.of_meta_graph(path, limits))
         item.feeds = made_up_feeds(item.graph, map(str, item.fetches), (), limits)
         return item
 
@@ -101,18 +113,22 @@ def listed_ops(ops: Op | Iterable[Op], name: str) -> list[Op]:
     return listed
 
 
-def unfed_item(meta: MetaGraph, path: Path) -> WorkItem:
-    signed = [name for each in meta.signatures.values() for name in each.outputs.values()]
-    ends = (str(port) for port in likely_outputs(meta.graph) if port.node not in meta.saver_nodes)
-    fetches = meta.node_lists.get("train_op") or signed or ends
-    with errors_naming(path):
+def unfed_item(model: StoredModel) -> WorkItem:
+    meta, signatures = model.meta, model.signatures
+    chosen = (
+        [signatures[DEFAULT_SIGNATURE]] if DEFAULT_SIGNATURE in signatures else signatures.values()
+    )
+    signed = [name for each in chosen for name in flat_names(each.outputs).values()]
+    training = None if model.is_saved_model else meta.node_lists.get("train_op")
+    with errors_naming(model.path):
         runners = list(map(_queue_runner, meta.queue_runners))
     return WorkItem(
         meta.graph,
-        list(dict.fromkeys(fetches)),
-        init_ops=[*meta.initializers, *meta.node_lists.get("table_initializer", ())],
+        list(dict.fromkeys(training or signed or map(str, likely_results(model)))),
+        init_ops=meta.initializers if model.checkpoint is None else (),
         queue_runners=runners,
-        id=path.name,
+        id=model.path.name,
+        model=model,
     )
 
 

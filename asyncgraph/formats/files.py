@@ -6,7 +6,7 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,6 +15,7 @@ from google.protobuf.message import DecodeError, EncodeError, Message
 
 from asyncgraph import errors
 from asyncgraph._protos.graph_pb2 import GraphDef
+from asyncgraph.formats.foreign import refuse_foreign_format
 from asyncgraph.formats.graph_def import decode_graph, encode_graph
 from asyncgraph.graph.graph import Graph
 from asyncgraph.limits import Limits
@@ -35,14 +36,24 @@ def load_graph(path: str | os.PathLike[str], *, limits: Limits | None = None) ->
     """
     path = Path(path)
     with explained_os_errors("read", path):
-        if path.name in _SAVED_MODEL_FILES or any((path / n).exists() for n in _SAVED_MODEL_FILES):
-            raise errors.UnimplementedError(f"{path} is a SavedModel; only GraphDef files load")
+        if saved_model_file(path) or path.suffix == ".meta":
+            raise errors.InvalidArgumentError(
+                f"{path} is not a GraphDef; load it as a `SavedModel`"
+            )
     data = read_file(path)
+    refuse_foreign_format(path, data)
     with errors_naming(path):
         proto = parse_message(data, GraphDef())
         if not (proto.node or proto.library.function or proto.HasField("versions")):
             raise errors.DataLossError("no nodes found: the file is corrupt, or not a GraphDef")
         return decode_graph(proto, limits or Limits())
+
+
+def saved_model_file(path: Path) -> Path | None:
+    """The file with a SavedModel's graphs, if `path` is that or its folder."""
+    if path.name in _SAVED_MODEL_FILES and not path.is_dir():
+        return path
+    return next((path / name for name in _SAVED_MODEL_FILES if (path / name).is_file()), None)
 
 
 def save_graph(graph: Graph, path: str | os.PathLike[str]) -> None:
@@ -68,17 +79,18 @@ def write_message(proto: Message, path: Path) -> None:
     write_atomically(path, data)
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
     """Write beside `path` and then rename, so that a failure leaves any old file whole."""
+    chunks = [data] if isinstance(data, bytes) else data
     with explained_os_errors("write", path):
         if path.exists() and not path.is_file():  # such as /dev/stdout, which must stay what it is
-            path.write_bytes(data)
+            path.write_bytes(b"".join(chunks))
             return
         target = path.resolve()
         draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
         try:
             with draft.open("xb") as file:
-                file.write(data)
+                file.writelines(chunks)
                 file.flush()
                 os.fsync(file.fileno())
             if target.exists():
@@ -111,17 +123,25 @@ def errors_naming(path: Path) -> Iterator[None]:
         raise type(error)(f"{path}: {error}", node=error.node) from error.__cause__
 
 
+def require_real_content(start: bytes) -> None:
+    if not start:
+        raise errors.DataLossError("the file is empty")
+    if start[:100].removeprefix(codecs.BOM_UTF8).startswith(_LFS_POINTER):
+        raise errors.DataLossError("this is a Git LFS pointer, not the model; run `git lfs pull`")
+
+
+def is_text(data: bytes) -> bool:
+    return data.startswith(codecs.BOM_UTF8) or not _CONTROL_BYTE.search(data)
+
+
 def parse_message(data: bytes, proto: M, *, skip_unknown: bool = False) -> M:
     """Fill in `proto` from either form. Only the text form has to be told to skip a field."""
-    if not data:
-        raise errors.DataLossError("the file is empty")
-    if data.removeprefix(codecs.BOM_UTF8).startswith(_LFS_POINTER):
-        raise errors.DataLossError("this is a Git LFS pointer, not the model; run `git lfs pull`")
+    require_real_content(data)
     kind = proto.DESCRIPTOR.name
     try:
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             text_format.Parse(data.decode("utf-16"), proto, allow_unknown_field=skip_unknown)
-        elif data.startswith(codecs.BOM_UTF8) or not _CONTROL_BYTE.search(data):
+        elif is_text(data):
             text_format.Parse(data.decode("utf-8-sig"), proto, allow_unknown_field=skip_unknown)
         else:
             proto.ParseFromString(data)

@@ -1,34 +1,32 @@
-"""MetaGraph files: a graph, with the lists that say how to initialise, feed and run it."""
+"""MetaGraphs: a graph, with the lists that say how to initialise, feed and run it."""
 
-import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
-from asyncgraph._protos.meta_graph_pb2 import (
-    MetaGraphDef,
-    QueueRunnerDef,
-    TensorInfo,
-    VariableDef,
-)
-from asyncgraph.errors import DataLossError
-from asyncgraph.formats.files import errors_naming, parse_message, read_file
+from asyncgraph._protos import meta_graph_pb2 as protos
+from asyncgraph.errors import DataLossError, NotFoundError
+from asyncgraph.formats.files import errors_naming, is_text, parse_message, read_file
 from asyncgraph.formats.graph_def import decode_graph
+from asyncgraph.formats.signatures import Signature, decode_signature
+from asyncgraph.formats.tensors import TensorDecoder
 from asyncgraph.graph.graph import Graph
 from asyncgraph.limits import Limits
 
 M = TypeVar("M", bound=Message)
 
 _VARIABLE_COLLECTIONS = ("variables", "local_variables", "model_variables", "trainable_variables")
+_ASSET_COLLECTION = "saved_model_assets"
+_SPELLED_OUT_MESSAGE = re.compile(rb"^ *\[type\.googleapis\.com/([\w.]+)\](?= *:? *[{<])", re.M)
 
 
-class Signature(NamedTuple):
-    """The name of the tensor for each key."""
-
-    inputs: dict[str, str]
-    outputs: dict[str, str]
+class Saver(NamedTuple):
+    prefix_tensor: str
+    save_op: str
+    restore_op: str
 
 
 class RunnerOps(NamedTuple):
@@ -40,42 +38,68 @@ class RunnerOps(NamedTuple):
 
 class MetaGraph(NamedTuple):
     graph: Graph
+    tags: tuple[str, ...]
     signatures: dict[str, Signature]
+    saver: Saver | None
+    assets: dict[str, str]  # the name of a file, by the tensor that takes its path
     node_lists: dict[str, list[str]]  # the collections that name nodes or tensors
     initializers: list[str]  # of the variables, in the order of their creation
     queue_runners: list[RunnerOps]
-    saver_nodes: set[str]  # those that save and restore its variables
 
 
-def load_meta_graph(path: str | os.PathLike[str], limits: Limits) -> MetaGraph:
-    """Load a file, binary or text."""
-    path = Path(path)
+def load_meta_graph(path: Path, limits: Limits) -> MetaGraph:
+    """Load a MetaGraphDef file, binary or text."""
     data = read_file(path)
     with errors_naming(path):
-        proto = parse_message(data, MetaGraphDef(), skip_unknown=True)
-        if not proto.graph_def.node:
-            raise DataLossError("no nodes found: the file is corrupt, or not a MetaGraphDef")
-        return _decode(proto, limits)
+        return _decode(_parse(data, protos.MetaGraphDef()), limits)
 
 
-def _decode(proto: MetaGraphDef, limits: Limits) -> MetaGraph:
+def load_tagged_graph(path: Path, tags: Iterable[str] | None, limits: Limits) -> MetaGraph:
+    """Load a SavedModel's graph that has just these tags: by default the only one, or `serve`."""
+    data = read_file(path)
+    with errors_naming(path):
+        graphs = _parse(data, protos.SavedModel()).meta_graphs
+        del data
+        if not graphs:
+            raise DataLossError("no graphs found: the file is corrupt, or not a SavedModel")
+        tag_sets = [set(each.meta_info_def.tags) for each in graphs]
+        wanted = set(tags) if tags is not None else tag_sets[0] if len(graphs) == 1 else {"serve"}
+        if wanted not in tag_sets:
+            choices = " or ".join(str(sorted(each)) for each in tag_sets)
+            raise NotFoundError(f"no graph has the tags {sorted(wanted)}; choose {choices}")
+        return _decode(graphs[tag_sets.index(wanted)], limits)
+
+
+def _parse(data: bytes, proto: M) -> M:
+    if is_text(data):  # The parser would want to know each such type under TensorFlow's own name.
+        data = _SPELLED_OUT_MESSAGE.sub(
+            lambda match: b"asset" if match[1].endswith(b".AssetFileDef") else b"skipped", data
+        )
+    return parse_message(data, proto, skip_unknown=True)
+
+
+def _decode(proto: protos.MetaGraphDef, limits: Limits) -> MetaGraph:
+    if not proto.graph_def.node:
+        raise DataLossError("no nodes found: the file is corrupt, or not a MetaGraphDef")
     initializers = [
         variable.initializer_name
         for collection in _VARIABLE_COLLECTIONS
-        for variable in _messages_in(proto, collection, VariableDef)
+        for variable in _messages_in(proto, collection, protos.VariableDef)
     ]
+    saver, tensors = proto.saver_def, TensorDecoder(limits)
     return MetaGraph(
         graph=decode_graph(proto.graph_def, limits),
+        tags=tuple(proto.meta_info_def.tags),
         signatures={
-            key: Signature(_tensor_names(each.inputs), _tensor_names(each.outputs))
+            key: decode_signature(each, tensors)
             for key, each in sorted(proto.signature_def.items())
         },
+        saver=Saver(saver.filename_tensor_name, saver.save_tensor_name, saver.restore_op_name)
+        if saver.restore_op_name
+        else None,
+        assets={each.tensor_info.name: each.filename for each in _assets_of(proto)},
         node_lists={key: list(each.node_list.value) for key, each in proto.collection_def.items()},
         initializers=list(dict.fromkeys(filter(None, initializers))),
-        saver_nodes={
-            name.partition(":")[0]
-            for name in (proto.saver_def.save_tensor_name, proto.saver_def.restore_op_name)
-        },
         queue_runners=[
             RunnerOps(
                 list(each.enqueue_op_name),
@@ -83,17 +107,25 @@ def _decode(proto: MetaGraphDef, limits: Limits) -> MetaGraph:
                 each.cancel_op_name or None,
                 list(each.queue_closed_exception_types),
             )
-            for each in _messages_in(proto, "queue_runners", QueueRunnerDef)
+            for each in _messages_in(proto, "queue_runners", protos.QueueRunnerDef)
         ],
     )
 
 
-def _tensor_names(tensors: Mapping[str, TensorInfo]) -> dict[str, str]:
-    return {key: tensors[key].name for key in sorted(tensors) if tensors[key].name}
+def _assets_of(proto: protos.MetaGraphDef) -> Iterable[protos.AssetFileDef]:
+    if proto.asset_file_def:
+        return proto.asset_file_def
+    packed = proto.collection_def[_ASSET_COLLECTION].any_list.value
+    items = (each.value or each.asset.SerializeToString() for each in packed)
+    return _decoded(items, _ASSET_COLLECTION, protos.AssetFileDef)
 
 
-def _messages_in(proto: MetaGraphDef, collection: str, kind: type[M]) -> Iterator[M]:
+def _messages_in(proto: protos.MetaGraphDef, collection: str, kind: type[M]) -> Iterator[M]:
+    return _decoded(proto.collection_def[collection].bytes_list.value, collection, kind)
+
+
+def _decoded(items: Iterable[bytes], collection: str, kind: type[M]) -> Iterator[M]:
     try:
-        yield from map(kind.FromString, proto.collection_def[collection].bytes_list.value)
+        yield from map(kind.FromString, items)
     except DecodeError as error:
         raise DataLossError(f"the collection {collection!r} is corrupt") from error

@@ -1,5 +1,6 @@
 """TensorProto and TensorShapeProto."""
 
+import contextlib
 import math
 from typing import Any
 
@@ -8,7 +9,8 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph._protos.tensor_pb2 import TensorProto, TensorShapeProto
 from asyncgraph.dtypes import DType
-from asyncgraph.errors import InvalidArgumentError, ResourceExhaustedError
+from asyncgraph.errors import DataLossError, InvalidArgumentError, ResourceExhaustedError
+from asyncgraph.formats.varints import read_varint
 from asyncgraph.limits import Limits
 from asyncgraph.shapes import MAX_RANK, Shape, format_shape
 
@@ -130,16 +132,11 @@ def _from_content(content: bytes, dtype: DType, count: int) -> np.ndarray:
 
 def _unpack_strings(content: bytes, count: int) -> np.ndarray:
     """All the lengths come first, as varints, and then all the bytes."""
-    lengths: list[int] = []
-    position = length = shift = 0
-    while len(lengths) < count and position < len(content) and shift < 64:
-        byte = content[position]
-        position += 1
-        length |= (byte & 0x7F) << shift
-        shift += 7
-        if byte < 0x80:
+    lengths, position = [], 0
+    with contextlib.suppress(DataLossError):
+        while len(lengths) < count:
+            length, position = read_varint(content, position)
             lengths.append(length)
-            length = shift = 0
     if len(lengths) != count or position + sum(lengths) != len(content):
         raise InvalidArgumentError("has packed strings whose lengths do not add up")
     strings = np.empty(count, dtype=object)

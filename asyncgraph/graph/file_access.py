@@ -1,7 +1,9 @@
 """Which files a graph's nodes may touch. A model is data, so by default that is none."""
 
+import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeAlias
 
@@ -19,13 +21,23 @@ class FileAccess:
         self._readable = _resolved(readable) + self._writable
 
     def for_reading(self, name: bytes | PathLike) -> Path:
-        path = _allowed(name, self._readable, "read", "readable")
+        path = _allowed(name, self._readable + _granted.get()._readable, "read", "readable")
         if path.exists() and not path.is_file():  # A pipe or a device could block for ever.
             raise InvalidArgumentError(f"cannot read {path}: it is not an ordinary file")
         return path
 
     def for_writing(self, name: bytes | PathLike) -> Path:
-        return _allowed(name, self._writable, "write", "writable")
+        return _allowed(name, self._writable + _granted.get()._writable, "write", "writable")
+
+
+@contextlib.contextmanager
+def granted(access: FileAccess) -> Iterator[None]:
+    """Allow more to the runs that are started in this block, but not to a session's others."""
+    token = _granted.set(access)
+    try:
+        yield
+    finally:
+        _granted.reset(token)
 
 
 def listed_places(places: Places) -> list[Path]:
@@ -48,3 +60,6 @@ def _allowed(name: bytes | PathLike, places: list[Path], verb: str, option: str)
         where = repr(text) if str(path) == os.path.abspath(text) else f"{text!r}, a link to {path}"
         raise PermissionDeniedError(f"may not {verb} {where}; to allow it, pass `{option}=`")
     return path
+
+
+_granted = ContextVar("asyncgraph_granted_files", default=FileAccess())  # noqa: B039 (immutable)

@@ -16,8 +16,9 @@ import anyio.lowlevel
 import asyncgraph.backends  # noqa: F401 (registers them)
 from asyncgraph import errors
 from asyncgraph.devices import full_device_names, parse_device
+from asyncgraph.formats.checkpoint.writer import save_checkpoint
 from asyncgraph.graph.backend import find_backend
-from asyncgraph.graph.file_access import FileAccess, Places
+from asyncgraph.graph.file_access import FileAccess, PathLike, Places
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.tensor import Tensor
@@ -34,6 +35,7 @@ from asyncgraph.session.plan import Plan, PlanOptions, Request
 from asyncgraph.session.plan_cache import PlanCache
 from asyncgraph.session.queues import Queue, is_end_of_queue
 from asyncgraph.session.runners import QueueRunner, running
+from asyncgraph.session.variables import assign_all, read_values, variables_of
 from asyncgraph.values import MAX_INLINE_WORK
 
 Fetches: TypeAlias = Tensor | Node | str | list[Any] | tuple[Any, ...] | Mapping[Any, Any]
@@ -179,6 +181,23 @@ class Session:
     def queue_runners(self, runners: Iterable[QueueRunner]) -> AbstractAsyncContextManager[Any]:
         """Keep filling queues in the background, for the length of an `async with` block."""
         return running(self.run, list(runners))
+
+    async def save(self, prefix: PathLike) -> None:
+        """Write the variables to a checkpoint, under their names. Each must have a value.
+
+        Any checkpoint there is replaced only once the new one is whole. A save that is cancelled
+        may still complete.
+        """
+        self.require_open()
+        variables = await self.host.planners.call(variables_of, self.graph, self.host)
+        values = {name: variable.read() for name, variable in variables.items()}
+        await self.host.planners.call(save_checkpoint, prefix, values)
+
+    async def restore(self, prefix: PathLike) -> None:
+        """Set all the variables from a checkpoint, by name, or none of them if one does not fit."""
+        self.require_open()
+        variables = await self.host.planners.call(variables_of, self.graph, self.host)
+        assign_all(await self.host.planners.call(read_values, variables, prefix), self.host)
 
     def runs_in_flight(self) -> list[RunInFlight]:
         """What each run that has not ended is for, and what it is waiting on; oldest first."""

@@ -1,0 +1,106 @@
+"""The model that a command is given, of whatever kind."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from asyncgraph.analysis.interface import likely_inputs, likely_outputs
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.formats.files import load_graph
+from asyncgraph.formats.stored_model import (
+    DEFAULT_SIGNATURE,
+    StoredModel,
+    is_stored_model,
+    load_stored_model,
+)
+from asyncgraph.graph.failures import suggest
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Port
+from asyncgraph.limits import Limits
+from asyncgraph.models import loading
+from asyncgraph.models.calls import flat_names
+from asyncgraph.session import Session
+
+
+@dataclass
+class ModelFile:
+    graph: Graph
+    stored: StoredModel | None = None
+    signature: str | None = None  # as it was asked for
+
+    @classmethod
+    def load(
+        cls, path: Path, limits: Limits, tags: str | None, signature: str | None = None
+    ) -> "ModelFile":
+        if not is_stored_model(path):
+            if tags is not None or signature is not None:
+                raise InvalidArgumentError(f"{path} is a GraphDef, which has no tags or signatures")
+            return cls(load_graph(path, limits=limits))
+        chosen = None if tags is None else [tag.strip() for tag in tags.split(",") if tag.strip()]
+        stored = load_stored_model(path, limits, chosen)
+        return cls(stored.meta.graph, stored, signature)
+
+    def keys(self) -> tuple[dict[str, str], dict[str, str]] | None:
+        """The input and the output tensors by the keys of the signature, if there is one."""
+        if self.stored is None or not (self.stored.signatures or self.signature):
+            return None
+        only = next(iter(self.stored.signatures)) if len(self.stored.signatures) == 1 else None
+        signature = self.stored.signature(self.signature or only or DEFAULT_SIGNATURE)
+        return flat_names(signature.inputs), flat_names(signature.outputs)
+
+    def inputs(self) -> dict[str, str]:
+        """Those that a value with no name could be for."""
+        if (keys := self.keys()) is not None:
+            return keys[0]
+        ports = likely_inputs(self.graph)
+        required = [port for port in ports if self.graph.nodes[port.node].op == "Placeholder"]
+        return {port.node: str(port) for port in required or ports}
+
+    def input_tensor(self, name: str) -> str:
+        return self._tensor(name, 0, "input")
+
+    def outputs(self, fetches: list[str] | None) -> dict[str, str]:
+        """The tensors to compute, by the names to show them under."""
+        keys = self.keys()
+        if fetches:
+            tensors = {name: self._tensor(name, 1, "output") for name in fetches}
+            return {name if keys and name in keys[1] else it: it for name, it in tensors.items()}
+        if keys is not None:
+            return keys[1]
+        ends = (
+            likely_outputs(self.graph)
+            if self.stored is None
+            else loading.likely_results(self.stored)
+        )
+        if not ends:
+            raise InvalidArgumentError("the model has no obvious output: name one with --fetch")
+        return {str(port): str(port) for port in ends}
+
+    @contextlib.asynccontextmanager
+    async def session(self, timeout: float | None, **options: Any) -> AsyncIterator[Session]:
+        """With its variables restored."""
+        stored = self.stored
+        if stored is not None:
+            loading.require_checkpoint(stored)
+        session = (
+            loading.session_for(stored, **options) if stored else Session(self.graph, **options)
+        )
+        try:
+            if stored is not None:
+                await loading.set_up(session, stored, timeout)
+            yield session
+        finally:
+            await session.close(timeout=0)  # The process is ending; a busy kernel can end with it.
+
+    def _tensor(self, name: str, side: int, kind: str) -> str:
+        """`name` is a key of the signature, or else that of a tensor."""
+        keys = self.keys()
+        if keys is not None and name in keys[side]:
+            return keys[side][name]
+        port = Port.parse(name)
+        if keys is not None and port.node not in self.graph.nodes:
+            hint, choices = suggest(name, keys[side]).rstrip("?"), ", ".join(map(repr, keys[side]))
+            raise InvalidArgumentError(f"there is no {kind} {name!r}{hint}; choose from {choices}")
+        return str(port)

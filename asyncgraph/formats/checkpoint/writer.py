@@ -1,0 +1,139 @@
+"""Writing a checkpoint so that, whenever the process dies, either the old or the new one is whole.
+
+Renaming the index into place is the one step that commits. Shards have fixed names, which include
+their count, so the new checkpoint takes a count that the old one does not have: one shard, or else
+two, of which the second is empty.
+"""
+
+import contextlib
+import os
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from asyncgraph._protos.checkpoint_pb2 import BundleEntryProto, BundleHeaderProto
+from asyncgraph.dtypes import as_dtype
+from asyncgraph.errors import GraphError, InvalidArgumentError
+from asyncgraph.formats.checkpoint.pieces import (
+    WHOLE_AXIS,
+    Piece,
+    index_path,
+    prefix_of,
+    shard_path,
+)
+from asyncgraph.formats.checkpoint.table import crc32c, decode_table, encode_table, masked
+from asyncgraph.formats.files import explained_os_errors, write_atomically
+from asyncgraph.formats.tensors import encode_shape
+from asyncgraph.formats.varints import varint
+from asyncgraph.graph.file_access import PathLike
+from asyncgraph.values import to_value
+
+_CHUNK_BYTES = 1 << 24
+
+_writing = threading.RLock()  # Two saves to one prefix would otherwise choose the same names.
+
+
+def save_checkpoint(prefix: PathLike, tensors: Mapping[str, Any]) -> None:
+    """Write `PREFIX.index` and its shard, replacing any checkpoint there once this is whole."""
+    write_pieces(prefix_of(prefix), pieces_of(tensors))
+
+
+def pieces_of(tensors: Mapping[str, Any]) -> Iterator[Piece]:
+    for name, value in tensors.items():
+        if not isinstance(name, str):
+            raise InvalidArgumentError(f"{name!r} is not the name of a tensor")
+        yield Piece(name.encode(errors="surrogateescape"), np.asarray(to_value(value)))
+
+
+def write_pieces(
+    prefix: Path, pieces: Iterable[Piece], allow: Callable[[Path], Path] = Path
+) -> None:
+    """`allow` is given the path of each file before it is touched, and gives the one to use."""
+    index = allow(index_path(prefix))
+    entries: dict[bytes, BundleEntryProto] = {}
+    with _writing, explained_os_errors("write", index):
+        index.parent.mkdir(parents=True, exist_ok=True)
+        count = 2 if _shard_count_in(index) == 1 else 1
+        shards = [shard_path(prefix, number, count) for number in range(count)]
+        for number, shard in enumerate(map(allow, shards)):
+            write_atomically(shard, b"" if number else _encoded(pieces, entries))
+        _sync_folder(index.parent)
+
+        header = BundleHeaderProto(num_shards=count)
+        header.version.producer = 1
+        table = {key: entry.SerializeToString() for key, entry in entries.items()}
+        write_atomically(index, encode_table({b"": header.SerializeToString(), **table}))
+        _sync_folder(index.parent)
+        stale = re.compile(re.escape(prefix.name) + r"\.data-\d{5}-of-\d{5}")
+        for path in list(prefix.parent.iterdir()):
+            if stale.fullmatch(path.name) and path not in shards:
+                path.unlink()
+
+
+def _shard_count_in(index: Path) -> int | None:
+    with contextlib.suppress(FileNotFoundError, GraphError, KeyError, DecodeError):
+        return BundleHeaderProto.FromString(decode_table(index.read_bytes())[b""]).num_shards
+    return None
+
+
+def _encoded(pieces: Iterable[Piece], entries: dict[bytes, BundleEntryProto]) -> Iterator[bytes]:
+    """The bytes of the shard. `entries` is filled in as they are taken."""
+    offset = 0
+    for name, value, part in pieces:
+        key = name if part is None or part.is_whole else part.key(name)
+        if key in entries or not name or name.startswith(b"\0"):
+            raise InvalidArgumentError(f"cannot save {name!r}: that name is taken or reserved")
+        entry = entries[key] = _entry_for(value, value.shape)
+        if part is not None and key != name:
+            whole = entries.setdefault(name, _entry_for(value, part.full_shape))
+            if whole.size or (whole.dtype, whole.shape) != (
+                entry.dtype,
+                encode_shape(part.full_shape),
+            ):
+                raise InvalidArgumentError(f"cannot save slices of {name!r} that disagree")
+            extents = whole.slices.add().extent
+            for start, length in part.extents:
+                extents.add(
+                    **{} if (start, length) == WHOLE_AXIS else {"start": start, "length": length}
+                )
+
+        crc, entry.offset = 0, offset
+        for stored, checked in _chunks_of(value):
+            crc, offset = crc32c(checked, crc), offset + len(stored)
+            yield stored
+        entry.size, entry.crc32c = offset - entry.offset, masked(crc)
+
+
+def _entry_for(value: np.ndarray, shape: tuple[int, ...]) -> BundleEntryProto:
+    return BundleEntryProto(dtype=as_dtype(value.dtype).number, shape=encode_shape(shape))  # type: ignore[arg-type]
+
+
+def _chunks_of(value: np.ndarray) -> Iterator[tuple[bytes, bytes]]:
+    """What is stored, each with what it counts as in the checksum."""
+    flat = value.reshape(-1)
+    if not flat.dtype.hasobject:
+        step = _CHUNK_BYTES // flat.itemsize
+        for start in range(0, len(flat), step):
+            yield (chunk := flat[start : start + step].tobytes()), chunk
+        return
+    if not all(isinstance(item, bytes) for item in flat):
+        raise InvalidArgumentError("cannot save a resource, a variant or a Python object")
+    lengths = np.fromiter(map(len, flat), "<u4", len(flat))
+    yield b"".join(map(varint, lengths.tolist())), lengths.tobytes()
+    rest = masked(crc32c(lengths.tobytes())).to_bytes(4, "little") + b"".join(flat)
+    yield rest, rest
+
+
+def _sync_folder(folder: Path) -> None:
+    """So that after a power cut, too, a rename is not there without the one before it."""
+    with contextlib.suppress(OSError):  # Some systems cannot.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

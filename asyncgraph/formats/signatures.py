@@ -1,0 +1,76 @@
+"""Signatures: a model's inputs and outputs by key."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph._protos import meta_graph_pb2 as protos
+from asyncgraph.dtypes import DType
+from asyncgraph.formats.tensors import TensorDecoder, decode_shape
+from asyncgraph.shapes import Shape, format_shape
+
+_REFERENCE_OFFSET = 100  # by which the number of a variable's dtype differs from its value's
+
+
+class SparseValue(NamedTuple):
+    """A sparse tensor: the positions of its elements, one row each, their values, and its shape."""
+
+    indices: Any
+    values: Any
+    dense_shape: Any
+
+
+class TensorInfo(NamedTuple):
+    """`tensors` has one name, or those of the parts of a `SparseValue` or another composite.
+
+    The shape is only advice: models are often fed others.
+    """
+
+    dtype: DType | None
+    shape: Shape
+    tensors: tuple[str, ...]
+    kind: Literal["dense", "sparse", "composite"] = "dense"
+
+    def __str__(self) -> str:
+        text = f"{self.dtype or 'unknown'}{format_shape(self.shape)}"
+        return text if self.kind == "dense" else f"{self.kind} {text}"
+
+
+class Signature(NamedTuple):
+    inputs: Mapping[str, TensorInfo]
+    outputs: Mapping[str, TensorInfo]
+    method: str
+    defaults: Mapping[str, np.ndarray]  # for inputs that may be left out
+
+
+def decode_signature(proto: protos.SignatureDef, tensors: TensorDecoder) -> Signature:
+    known = {key: dtypes.from_number(each.dtype) for key, each in proto.defaults.items()}
+    return Signature(
+        {key: _decode_info(proto.inputs[key]) for key in sorted(proto.inputs)},
+        {key: _decode_info(proto.outputs[key]) for key in sorted(proto.outputs)},
+        proto.method_name,
+        {
+            key: tensors.decode(proto.defaults[key], dtype)
+            for key, dtype in known.items()
+            if dtype is not None and dtype.kind not in ("handle", "opaque")
+        },
+    )
+
+
+def _decode_info(proto: protos.TensorInfo) -> TensorInfo:
+    dtype = dtypes.from_number(proto.dtype % _REFERENCE_OFFSET)
+    shape = decode_shape(proto.tensor_shape) if proto.HasField("tensor_shape") else None
+    if proto.HasField("coo_sparse"):
+        sparse = proto.coo_sparse
+        names = (
+            sparse.indices_tensor_name,
+            sparse.values_tensor_name,
+            sparse.dense_shape_tensor_name,
+        )
+        return TensorInfo(dtype, shape, names, "sparse")
+    if proto.HasField("composite_tensor"):
+        parts = [_decode_info(each) for each in proto.composite_tensor.components]
+        return TensorInfo(dtype, shape, tuple(n for p in parts for n in p.tensors), "composite")
+    return TensorInfo(dtype, shape, (proto.name,))

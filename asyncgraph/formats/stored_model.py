@@ -1,0 +1,117 @@
+"""A model with variables, as it lies on disk: a SavedModel, or a MetaGraph beside a checkpoint."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from asyncgraph.errors import InvalidArgumentError, NotFoundError
+from asyncgraph.formats.checkpoint.pieces import index_path, prefix_of
+from asyncgraph.formats.files import explained_os_errors, saved_model_file
+from asyncgraph.formats.foreign import refuse_foreign_format
+from asyncgraph.formats.meta_graph import MetaGraph, load_meta_graph, load_tagged_graph
+from asyncgraph.formats.signatures import Signature
+from asyncgraph.graph.failures import suggest
+from asyncgraph.graph.file_access import PathLike
+from asyncgraph.limits import Limits
+
+DEFAULT_SIGNATURE = "serving_default"
+
+_INIT_SIGNATURE = "__saved_model_init_op"
+_INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
+_META_FILE = re.compile(r"\.meta(\.pbtxt|\.txt)?$", re.I)
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    path: Path
+    meta: MetaGraph
+    folder: Path  # all that its nodes may read
+    checkpoint: Path | None  # the prefix
+    init_ops: list[str]  # to run after restoring it
+    is_saved_model: bool
+
+    @classmethod
+    def of_meta_graph(cls, path: Path, limits: Limits) -> "StoredModel":
+        meta, folder = load_meta_graph(path, limits), path.parent.absolute()
+        prefix = folder / _META_FILE.sub("", path.name)
+        has_checkpoint = index_path(prefix).exists() or (
+            prefix.name != path.name and prefix.is_file()
+        )
+        init_ops = meta.node_lists.get("table_initializer", [])
+        return cls(path, meta, folder, prefix if has_checkpoint else None, init_ops, False)
+
+    @classmethod
+    def of_saved_model(
+        cls, file: Path, tags: Iterable[str] | None, limits: Limits
+    ) -> "StoredModel":
+        meta, folder = load_tagged_graph(file, tags, limits), file.parent.absolute()
+        # With any of its files there, a missing one is an error rather than a lack of variables.
+        has_checkpoint = any(folder.glob("variables/variables.*"))
+        prefix = folder / "variables" / "variables" if has_checkpoint else None
+        return cls(file.parent, meta, folder, prefix, _init_ops_of(meta), True)
+
+    @property
+    def signatures(self) -> dict[str, Signature]:
+        items = self.meta.signatures.items()
+        return {key: each for key, each in items if not key.startswith("__saved_model_")}
+
+    @property
+    def asset_paths(self) -> dict[str, bytes]:
+        folder = self.folder / "assets"
+        return {tensor: os.fsencode(folder / name) for tensor, name in self.meta.assets.items()}
+
+    def signature(self, name: str) -> Signature:
+        if name not in self.signatures:
+            choices = ", ".join(map(repr, self.signatures)) or "none"
+            hint = suggest(name, self.signatures).rstrip("?")
+            raise NotFoundError(f"{self.path} has no signature {name!r}{hint}; it has {choices}")
+        return self.meta.signatures[name]
+
+
+def is_stored_model(path: Path) -> bool:
+    """Whether it is a folder, a SavedModel's own file or a MetaGraph, rather than a GraphDef."""
+    with explained_os_errors("read", path):
+        return path.is_dir() or bool(saved_model_file(path) or _META_FILE.search(path.name))
+
+
+def load_stored_model(
+    path: PathLike,
+    limits: Limits,
+    tags: Iterable[str] | None = None,
+    checkpoint: PathLike | None = None,
+) -> StoredModel:
+    """Read the graph, and find the checkpoint. One that is given replaces the model's own."""
+    path = Path(path)
+    with explained_os_errors("read", path):
+        if file := saved_model_file(path):
+            model = StoredModel.of_saved_model(
+                file, [tags] if isinstance(tags, str) else tags, limits
+            )
+        elif _META_FILE.search(path.name):
+            model = StoredModel.of_meta_graph(path, limits)
+        else:
+            raise _not_a_model(path)
+    return (
+        model if checkpoint is None else replace(model, checkpoint=prefix_of(checkpoint).absolute())
+    )
+
+
+def _init_ops_of(meta: MetaGraph) -> list[str]:
+    if _INIT_SIGNATURE in meta.signatures:
+        outputs = meta.signatures[_INIT_SIGNATURE].outputs.values()
+        return [name for output in outputs for name in output.tensors]
+    return next(filter(None, map(meta.node_lists.get, _INIT_COLLECTIONS)), [])
+
+
+def _not_a_model(path: Path) -> Exception:
+    if not path.is_dir():
+        with path.open("rb") as file:
+            refuse_foreign_format(path, file.read(16))
+        return InvalidArgumentError(
+            f"{path} is not a SavedModel's folder or a .meta file; for a GraphDef, see `load_graph`"
+        )
+    inside = sorted(each for each in path.iterdir() if each.is_dir() and saved_model_file(each))
+    hint = f"; did you mean {inside[-1]}?" if inside else ""
+    return NotFoundError(f"{path} has no saved_model.pb or saved_model.pbtxt{hint}")

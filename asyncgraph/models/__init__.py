@@ -1,0 +1,1 @@
+"""Models with variables and signatures: loading, running and freezing them."""

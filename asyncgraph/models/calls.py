@@ -1,0 +1,106 @@
+"""From a signature's keys to feeds and fetches, and back."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.formats.signatures import Signature, SparseValue, TensorInfo
+from asyncgraph.graph.failures import suggest
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Port
+
+
+class Call:
+    """One signature, ready to be run."""
+
+    def __init__(self, name: str, signature: Signature, graph: Graph) -> None:
+        self._name = name
+        self._signature = signature
+        self._inputs = {key: _tensors_of(info) for key, info in signature.inputs.items()}
+        # Any other input has a value of its own in the graph.
+        self._required = {
+            tensor: key
+            for key, tensors in self._inputs.items()
+            for tensor in tensors
+            if graph.node(Port.parse(tensor).node).op == "Placeholder"
+        }
+        self._defaults = {
+            self._inputs[key][0]: value
+            for key, value in signature.defaults.items()
+            if len(self._inputs.get(key, ())) == 1
+        }
+        self._fetches = {key: _fetch_for(info) for key, info in signature.outputs.items()}
+
+    def feeds(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        if not isinstance(inputs, Mapping):
+            raise self._error("takes a dict of inputs", self._inputs)
+        feeds: dict[str, Any] = {}
+        for key, value in inputs.items():
+            tensors = self._inputs.get(key)
+            if tensors is None:
+                hint = suggest(str(key), self._inputs).rstrip("?")
+                raise self._error(f"has no input {key!r}{hint}", self._inputs)
+            parts = (
+                [value] if self._signature.inputs[key].kind == "dense" else self._parts(key, value)
+            )
+            for tensor, part in zip(tensors, parts, strict=True):
+                if feeds.setdefault(tensor, part) is not part and not np.array_equal(
+                    feeds[tensor], part
+                ):
+                    raise InvalidArgumentError(
+                        f"{key!r} and another input give {tensor!r} two values"
+                    )
+        if not feeds.keys() >= self._required.keys():
+            feeds = self._defaults | feeds
+            if missing := {key: None for name, key in self._required.items() if name not in feeds}:
+                raise self._error(f"needs {', '.join(map(repr, missing))}", self._inputs)
+        return feeds
+
+    def fetches(self, outputs: Iterable[str] | None) -> Mapping[str, Any]:
+        if outputs is None:
+            return self._fetches
+        try:
+            keys = [outputs] if isinstance(outputs, str) else outputs
+            return {key: self._fetches[key] for key in keys}
+        except KeyError as error:
+            raise self._error(f"has no output {error}", self._fetches, "outputs") from None
+
+    def _parts(self, key: str, value: Any) -> list[Any]:
+        if hasattr(value, "dense_shape"):
+            value = value.indices, value.values, value.dense_shape
+        count = len(self._inputs[key])
+        if not isinstance(value, list | tuple) or len(value) != count:
+            is_sparse = self._signature.inputs[key].kind == "sparse"
+            wanted = "a SparseValue" if is_sparse else f"a tuple of its {count} components"
+            raise InvalidArgumentError(f"the input {key!r} must be {wanted}")
+        return list(value)
+
+    def _error(self, complaint: str, keys: Iterable[str], kind: str = "inputs") -> Exception:
+        listed = ", ".join(map(repr, keys)) or "none"
+        return InvalidArgumentError(
+            f"the signature {self._name!r} {complaint}; its {kind} are {listed}"
+        )
+
+
+def flat_names(infos: Mapping[str, TensorInfo]) -> dict[str, str]:
+    """A name for each tensor: its key, and `/indices`, `/0` or the like for a composite's parts."""
+    names = {}
+    for key, info in infos.items():
+        parts = SparseValue._fields if info.kind == "sparse" else map(str, range(len(info.tensors)))
+        for part, tensor in zip(parts, _tensors_of(info), strict=True):
+            names[key if info.kind == "dense" else f"{key}/{part}"] = tensor
+    return names
+
+
+def _tensors_of(info: TensorInfo) -> list[str]:
+    return [str(Port.parse(name)) for name in info.tensors]
+
+
+def _fetch_for(info: TensorInfo) -> Any:
+    """A run gives its results in the very nesting of its fetches."""
+    if info.kind == "dense":
+        is_node = info.dtype is None and ":" not in info.tensors[0]  # such as a training step
+        return info.tensors[0] if is_node else _tensors_of(info)[0]
+    return SparseValue(*_tensors_of(info)) if info.kind == "sparse" else tuple(_tensors_of(info))

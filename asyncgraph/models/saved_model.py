@@ -1,0 +1,133 @@
+"""`SavedModel`."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, Self
+
+from asyncgraph.errors import FailedPreconditionError
+from asyncgraph.formats.checkpoint.pieces import prefix_of
+from asyncgraph.formats.signatures import Signature
+from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE, StoredModel, load_stored_model
+from asyncgraph.graph.file_access import PathLike
+from asyncgraph.graph.graph import Graph
+from asyncgraph.limits import Limits
+from asyncgraph.models import loading
+from asyncgraph.models.calls import Call, flat_names
+from asyncgraph.models.freezing import freeze
+from asyncgraph.reports.metadata import RunMetadata
+from asyncgraph.session import Session
+
+
+class _Loaded(NamedTuple):
+    stored: StoredModel
+    session: Session
+    calls: dict[str, Call]
+
+
+class SavedModel:
+    """A SavedModel's folder, or a `.meta` file beside its checkpoint. `async with` loads it.
+
+    `tags` choose among its graphs: by default the only one, else `serve`. `checkpoint` is the
+    prefix of one to restore instead of its own. The other options are those of `Session`.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        tags: Iterable[str] | None = None,
+        *,
+        checkpoint: PathLike | None = None,
+        limits: Limits | None = None,
+        **options: Any,
+    ) -> None:
+        self.path = path
+        self._arguments = limits or Limits(), tags, checkpoint
+        self._options = options
+        self._state: _Loaded | None = None
+
+    async def load(self) -> Self:
+        """Read the graph, restore the variables and run the init op, all off the event loop."""
+        if self._state is not None:
+            raise FailedPreconditionError(f"{self.path} is loaded already")
+        stored, session = await asyncio.to_thread(self._open)
+        try:
+            await loading.set_up(session, stored)
+        except BaseException:
+            await session.close()
+            raise
+        self._state = _Loaded(stored, session, {})
+        return self
+
+    async def close(self) -> None:
+        """Fail the runs in flight, and free everything. It can be loaded again."""
+        state, self._state = self._state, None
+        if state is not None:
+            await state.session.close()
+
+    async def __aenter__(self) -> Self:
+        return await self.load()
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    @property
+    def signatures(self) -> Mapping[str, Signature]:
+        return self._loaded().stored.signatures
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return self._loaded().stored.meta.tags
+
+    @property
+    def session(self) -> Session:
+        """For running tensors and nodes by name, with the model's variables."""
+        return self._loaded().session
+
+    async def run(
+        self,
+        inputs: Mapping[str, Any],
+        *,
+        signature: str = DEFAULT_SIGNATURE,
+        outputs: Iterable[str] | None = None,
+        timeout: float | None = None,
+        metadata: RunMetadata | None = None,
+    ) -> dict[str, Any]:
+        """The signature's outputs by key, or only those in `outputs`.
+
+        Inputs are not checked against the signature's shapes. A sparse one is a `SparseValue`.
+        Stopping a run is as for `Session.run`.
+        """
+        stored, session, calls = self._loaded()
+        call = calls.get(signature)
+        if call is None:
+            call = calls[signature] = Call(signature, stored.signature(signature), session.graph)
+        fetches, feeds = call.fetches(outputs), call.feeds(inputs)
+        results: dict[str, Any] = await session.run(
+            fetches, feeds, timeout=timeout, metadata=metadata
+        )
+        return results
+
+    async def save(self, prefix: PathLike) -> None:
+        """Write a checkpoint with the model's own keys, replacing any there once it is whole."""
+        await loading.save(self.session, self._loaded().stored, prefix_of(prefix))
+
+    async def restore(self, prefix: PathLike) -> None:
+        """Set the variables from a checkpoint that has the model's own keys."""
+        await loading.restore(self.session, self._loaded().stored, prefix_of(prefix).absolute())
+
+    async def freeze(self, signature: str = DEFAULT_SIGNATURE) -> Graph:
+        """A graph of that signature, with constants for variables and outputs named by key."""
+        stored = self._loaded().stored
+        chosen = stored.signature(signature)
+        inputs, outputs = flat_names(chosen.inputs).values(), flat_names(chosen.outputs)
+        return await freeze(self.session, stored.meta.graph, inputs, outputs)
+
+    def _open(self) -> tuple[StoredModel, Session]:
+        stored = load_stored_model(self.path, *self._arguments)
+        loading.require_checkpoint(stored)
+        return stored, loading.session_for(stored, **self._options)
+
+    def _loaded(self) -> _Loaded:
+        if self._state is None:
+            raise FailedPreconditionError(f"{self.path} is not loaded; use `async with` or `load`")
+        return self._state

@@ -1,0 +1,86 @@
+"""Replace variables with constants."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph.errors import FailedPreconditionError
+from asyncgraph.graph.binding import bind_alone
+from asyncgraph.graph.failures import node_error
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.traversal import topological_order
+from asyncgraph.passes._rewrite import Names
+from asyncgraph.values import read_only
+
+# What carried a variable now carries its value: through which outputs, and as which op.
+_CARRIERS = {
+    **dict.fromkeys(["Identity", "Enter", "Exit", "NextIteration", "Merge"], (0,)),
+    **dict.fromkeys(["RefIdentity", "RefEnter"], (0,)),
+    **dict.fromkeys(["Switch", "RefSwitch"], (0, 1)),
+}
+_READERS = {"ReadVariableOp": "Identity", "VariableShape": "Shape", "ResourceGatherNd": "GatherNd"}
+_INITIALIZED_CHECKS = ("VarIsInitializedOp", "IsVariableInitialized")
+_STALE_ATTRS = ("T", "dtype", "_output_shapes", "_class")
+
+
+def with_constant_variables(graph: Graph, values: Mapping[str, np.ndarray]) -> Graph:
+    """`values` is by the variables' nodes. The graph must have no calls, and only read them."""
+    names = Names(graph.nodes)
+    handles: set[Port] = set()  # the tensors that were resource variables
+    refs: set[Port] = set()  # and those that were reference variables
+    nodes = []
+    for node in topological_order(graph.nodes):
+        takes_handle = not handles.isdisjoint(node.inputs)
+        if node.name in values:
+            (handles if node.op == "VarHandleOp" else refs).add(Port(node.name))
+            nodes.append(_constant(node.name, values[node.name], node.control_inputs))
+        elif not (takes_handle or _takes_as_variable(node, refs)):
+            nodes.append(node)
+        elif node.op in _CARRIERS:
+            outputs = (Port(node.name, output) for output in _CARRIERS[node.op])
+            (handles if takes_handle else refs).update(outputs)
+            nodes.append(_as_op(node, node.op.removeprefix("Ref")))
+        else:
+            nodes += _as_reader(node, names)
+    return graph.with_nodes(nodes)
+
+
+def _takes_as_variable(node: Node, refs: set[Port]) -> bool:
+    if refs.isdisjoint(node.inputs) or node.op not in OPS:
+        return False
+    pairs = zip(node.inputs, bind_alone(node).input_args, strict=True)
+    return any(arg.is_ref and port in refs for port, arg in pairs)
+
+
+def _as_reader(node: Node, names: Names) -> Iterator[Node]:
+    after = (*node.control_inputs, node.inputs[0].node)  # which keeps a constant in its frame
+    if node.op in _READERS:
+        yield _as_op(node, _READERS[node.op])
+    elif node.op in _INITIALIZED_CHECKS:
+        yield _constant(node.name, np.array(True), after)
+    elif node.op == "ResourceGather":
+        batch_dims = bind_alone(node).attrs["batch_dims"]
+        yield (
+            axis := _constant(
+                names.claim(f"{node.name}/axis"), np.array(batch_dims, np.int32), after
+            )
+        )
+        inputs = (*node.inputs, Port(axis.name))
+        yield replace(node, op="GatherV2", inputs=inputs, attrs={"batch_dims": batch_dims})
+    else:
+        complaint = "may change a variable, so the graph cannot be frozen"
+        raise node_error(node, complaint, kind=FailedPreconditionError)
+
+
+def _as_op(node: Node, op: str) -> Node:
+    attrs = {key: value for key, value in node.attrs.items() if key not in _STALE_ATTRS}
+    return replace(node, op=op, attrs=attrs, passthrough=b"")  # That may say that it is a resource.
+
+
+def _constant(name: str, value: np.ndarray, after: tuple[str, ...]) -> Node:
+    attrs = {"dtype": dtypes.as_dtype(value.dtype), "value": read_only(value)}
+    return Node(name, "Const", (), after, attrs)
