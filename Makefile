@@ -29,6 +29,9 @@ bench: .venv-oracle/.installed
 screenshot: .venv/.installed-browser
 	.venv/bin/python scripts/screenshot.py
 
+sweep: .venv-oracle/.installed
+	.venv-oracle/bin/python scripts/keras_sweep.py $(ARGS)
+
 train: .venv/.installed-examples
 	.venv/bin/python examples/digits/train.py
 

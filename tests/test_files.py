@@ -220,7 +220,7 @@ def test_a_path_that_is_no_graph_file_is_explained(tmp_path):
     with pytest.raises(ag.errors.FailedPreconditionError, match="cannot read"):
         ag.load_graph(tmp_path)
     (tmp_path / "saved_model.pb").touch()
-    with pytest.raises(ag.errors.UnimplementedError, match="SavedModel"):
+    with pytest.raises(ag.errors.InvalidArgumentError, match="SavedModel"):
         ag.load_graph(tmp_path)
 
 
