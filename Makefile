@@ -3,7 +3,7 @@
 
 PYTHON ?= python3
 
-.PHONY: demo test browser lint oracle bench screenshot train generate protos clean
+.PHONY: demo test browser lint oracle bench sweep screenshot train generate protos clean
 
 demo: .venv/.installed
 	@.venv/bin/python examples/digits/demo.py

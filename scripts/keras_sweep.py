@@ -78,9 +78,9 @@ def application(name, size=32):
     return Case(build, [abs(noise(size, size, 3, scale=80))[:1]])
 
 
-ACTIVATIONS = """celu elu exponential gelu glu hard_shrink hard_sigmoid hard_silu hard_tanh leaky_relu
-    log_sigmoid log_softmax mish relu relu6 selu sigmoid silu soft_shrink softmax softplus softsign
-    sparse_plus sparsemax squareplus tanh tanh_shrink"""
+ACTIVATIONS = """celu elu exponential gelu glu hard_shrink hard_sigmoid hard_silu hard_tanh
+    leaky_relu log_sigmoid log_softmax mish relu relu6 selu sigmoid silu soft_shrink softmax
+    softplus softsign sparse_plus sparsemax squareplus tanh tanh_shrink"""
 INTERPOLATIONS = ["bilinear", "nearest", "bicubic", "lanczos3", "lanczos5"]
 ROWS, STEPS, IMAGES, VOLUMES = noise(6), noise(8, 4), noise(9, 8, 4), noise(5, 6, 4, 2)
 PICTURES = abs(noise(12, 10, 3, scale=80))

@@ -132,7 +132,8 @@ def _from_content(content: bytes, dtype: DType, count: int) -> np.ndarray:
 
 def _unpack_strings(content: bytes, count: int) -> np.ndarray:
     """All the lengths come first, as varints, and then all the bytes."""
-    lengths, position = [], 0
+    lengths: list[int] = []
+    position = 0
     with contextlib.suppress(DataLossError):
         while len(lengths) < count:
             length, position = read_varint(content, position)

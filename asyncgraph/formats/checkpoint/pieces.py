@@ -88,5 +88,5 @@ def shard_path(prefix: Path, number: int, count: int) -> Path:
 def _ordered(number: int) -> bytes:
     """Two's complement in as few bytes as leave room for one leading marker bit per byte."""
     length = (~number if number < 0 else number).bit_length() // 7 + 1
-    marker = (2**length - 1) << 7 * length
-    return ((number % 2 ** (8 * length)) ^ marker).to_bytes(length)
+    marker = ((1 << length) - 1) << 7 * length
+    return ((number % (1 << 8 * length)) ^ marker).to_bytes(length)

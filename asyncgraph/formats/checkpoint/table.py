@@ -31,7 +31,7 @@ def masked(crc: int) -> int:
 def crc32c(data: bytes, crc: int = 0) -> int:
     import google_crc32c
 
-    return int(google_crc32c.extend(crc, data))  # type: ignore[no-untyped-call]
+    return int(google_crc32c.extend(crc, data))
 
 
 def decode_table(data: bytes) -> dict[bytes, bytes]:
