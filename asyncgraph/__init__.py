@@ -8,9 +8,10 @@ from asyncgraph.cluster.work_item import WorkItem
 from asyncgraph.dtypes import DType
 from asyncgraph.formats.files import load_graph
 from asyncgraph.graph.backend import Backend, Program, Region, register_backend
+from asyncgraph.graph.context import RegionContext
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.keys import RendezvousKey
-from asyncgraph.graph.node import Node
+from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.limits import Limits
@@ -33,10 +34,12 @@ __all__ = [
     "GraphProperties",
     "Limits",
     "Node",
+    "Port",
     "Program",
     "Queue",
     "QueueRunner",
     "Region",
+    "RegionContext",
     "Rendezvous",
     "RendezvousKey",
     "RunMetadata",

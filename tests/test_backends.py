@@ -85,10 +85,17 @@ async def test_plans_share_a_saved_regions_program_until_the_last_is_dropped():
     assert backend.events[1:] == ["teardown"]
 
 
-async def test_a_program_is_not_torn_down_under_a_thread_that_still_uses_it():
+@pytest.mark.parametrize("offloads", [False, True])
+async def test_a_program_is_not_torn_down_under_a_thread_that_still_uses_it(offloads):
     blocker, torn_down = Blocker(), asyncio.Event()
     backend = Negating(lambda x: [blocker(x)])
     loop = asyncio.get_running_loop()
+
+    async def run_by_offloading(_, inputs, context):
+        return await context.offload(blocker, inputs)
+
+    if offloads:
+        backend._program_class.run = run_by_offloading
     backend._program_class.teardown = lambda _: loop.call_soon_threadsafe(torn_down.set)
     session = ag.Session(negation(), backend="negating")
     run = asyncio.create_task(session.run("y:0"))

@@ -180,6 +180,15 @@ def test_optimize_writes_a_model_that_gives_the_same_answer(command, options, fu
     assert "[3., 5.]" in command("run", "out.pb", "-i", "x=[1, 2]", "-i", "b=1", "-f", "z")
 
 
+def test_optimize_spares_the_nodes_that_are_named_for_fusion(command):
+    with ag.Graph() as graph:
+        features = ops.identity(-ops.placeholder("float32", [], name="x"), name="features")
+        ops.square(features, name="y")
+    graph.save("head.pb")
+    command("optimize", "head.pb", "out.pb", "--fuse-from", "features", "--fuse-to", "y")
+    assert [port.node for port in ag.load_graph("out.pb").node("fused").inputs] == ["features"]
+
+
 def test_optimize_explains_its_failures_and_writes_nothing(command, tmp_path):
     for options, complaint in [
         (["--pass", "magic"], "no pass 'magic'"),

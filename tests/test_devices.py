@@ -295,6 +295,8 @@ def test_pinning_with_a_clusters_full_names():
         pinned.node("reshaped").device == pinned.node("sizes").device == "/job:worker/task:1/gpu:0"
     )
 
+    assert passes.pin_to_host(graph).node("doubled").device == "/job:worker/task:1/device:CPU:0"
+
     with graph:
         fed = ops.neg(ops.constant([1, 2], name="fed"), name="after_feed")
     assert passes.pin_to_host(graph, inputs=["fed"]).node(fed.node.name).device == ""

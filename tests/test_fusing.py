@@ -119,6 +119,65 @@ async def test_control_edges_lead_into_and_out_of_a_fused_node():
     assert await run(fused, "read:0", optimize=False) == 3
 
 
+async def test_no_output_comes_to_need_anothers_side_effects_or_feeds():
+    with ag.Graph() as graph:
+        handle = ops.var_handle_op(dtype="float32", shape=[])
+        ops.assign_variable_op(handle, 0.0, name="init")
+        x = ops.placeholder("float32", [], name="x")
+        with graph.control_dependencies([ops.assign_add_variable_op(handle, x)]):
+            total = ops.read_variable_op(handle, dtype="float32", name="total")
+        ops.sub(total, ops.placeholder("float32", [], name="label"), name="loss")
+        ops.neg(x, name="plain")
+    ends = ["init", "total", "loss", "plain"]
+    async with ag.Session(passes.fuse_for_backend(graph, "python", outputs=ends)) as session:
+        await session.run("init")
+        assert [await session.run("total:0", {"x": 2}) for _ in range(2)] == [2, 4]
+    with pytest.raises(errors.InvalidArgumentError, match="would run for outputs"):
+        passes.fuse_by_border(graph, ["x"], ["total", "plain"], outputs=ends)
+
+
+@pytest.mark.parametrize("seed", range(25))
+async def test_any_border_that_is_accepted_gives_the_same_values(seed):
+    subject = RandomGraph(1000 + seed, size=15, with_probes=False)
+    fetches = [each.name for each in subject.tensors[3:]]
+    feeds = {tensor.name: value for tensor, value in subject.feeds().items()}
+    expected, accepted = await run(subject.graph, fetches, feeds, optimize=False), 0
+    for output in subject.random.sample(fetches, len(fetches)):
+        try:
+            fused = passes.fuse_by_border(
+                subject.graph, subject.inputs, [output], inputs=feeds, outputs=fetches
+            )
+        except errors.InvalidArgumentError:
+            continue
+        for got, want in zip(
+            await run(fused, fetches, feeds, optimize=False), expected, strict=True
+        ):
+            np.testing.assert_allclose(got, want, rtol=1e-6, atol=1e-6, strict=True)
+        accepted += 1
+        if accepted == 3:
+            break
+    assert accepted
+
+
+@pytest.mark.parametrize("shape", [[], None])
+async def test_a_border_around_one_result_of_a_cond_leaves_the_other_its_branches(shape):
+    with ag.Graph() as graph:
+        x, p = ops.placeholder("float32", shape, name="x"), ops.placeholder("bool", [], name="p")
+        a, b = ops.cond(p, lambda: (x + 1, ops.constant(10)), lambda: (x - 1, ops.constant(20)))
+        ops.square(a, name="a"), ops.identity(b, name="b")
+    fused = passes.fuse_by_border(graph, ["x", "p"], ["a"], outputs=["a", "b"])
+    results = [await run(fused, ["a:0", "b:0"], {"x": 2, "p": side}) for side in (True, False)]
+    assert results == [[9, 10], [1, 20]]
+
+
+async def test_one_of_several_outputs_can_be_an_input():
+    with ag.Graph() as graph:
+        ops.add(*ops.unpack([1.0, 2.0], num=2, name="pair"), name="y")
+    assert await run(passes.simplify(graph, inputs=["pair:0"]), "y:0", {"pair:0": 10}) == 12
+    with pytest.raises(errors.InvalidArgumentError, match="no tensor 'pair:4'"):
+        passes.simplify(graph, inputs=["pair:4"])
+
+
 async def test_the_shapes_seen_when_fusing_do_not_bind_a_run():
     graph = chain("a", "b")
     graph = passes.add_shape_attrs(graph, await ag.dry_run_properties(graph, {"x": [1.0]}))

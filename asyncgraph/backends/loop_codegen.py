@@ -82,6 +82,8 @@ class _LoopWriter:
             self._piece.write(f"{self._names[Port(name)]}, slots[{slot}] = slots[{slot}], None")
         root = find_frames([facts.node for facts in self._facts.values()])
         self._write_items(Structure(root, self._facts).items_of(root))
+        if not root.children:
+            self._piece.write("yield")  # A cond alone may have none, and it must be a generator.
         slots = list(range(len(inputs), len(inputs) + len(outputs)))
         for slot, port in zip(slots, outputs, strict=True):
             self._piece.write(f"slots[{slot}] = {self._names[port]}")
@@ -187,12 +189,17 @@ class _LoopWriter:
         """The arrays that never leave the block, by the node that reads them last."""
         position = {facts: index for index, facts in enumerate(block)}
         spent = defaultdict(list)
+        results = {self._names[port] for port in self._region.outputs}
         for facts in block:
             for index in range(len(facts.outputs) if facts.node.name in self._computed else 0):
                 port = Port(facts.node.name, index)
                 users = [facts, *self._readers[self._names[port]]]
                 stays_here = all(each in position and not each.bound.op.is_gate for each in users)
-                if stays_here and self._symbols.is_worth_deleting(port):
+                if (
+                    stays_here
+                    and self._names[port] not in results
+                    and self._symbols.is_worth_deleting(port)
+                ):
                     spent[max(users, key=position.__getitem__)].append(self._names[port])
         return spent
 

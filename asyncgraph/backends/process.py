@@ -26,6 +26,7 @@ _kept: dict[int, PythonProgram] = {}  # in a worker
 
 class ProcessBackend(PythonBackend):
     shares_state = False
+    call_seconds = 0.0005
 
     def setup(self, region: Region) -> Program:
         return ProcessProgram(region)

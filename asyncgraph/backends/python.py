@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 from asyncgraph.backends.codegen import generate
 from asyncgraph.backends.loop_codegen import generate_loop
 from asyncgraph.backends.source import Piece
-from asyncgraph.graph.backend import Backend, Program, Region
+from asyncgraph.graph.backend import Backend, MeasurableProgram, Program, Region
 from asyncgraph.graph.context import HEAVY, RegionContext
 from asyncgraph.graph.failures import blame
 from asyncgraph.graph.node import Node
@@ -46,7 +46,7 @@ class PythonBackend(Backend):
         return PythonProgram(region)
 
 
-class PythonProgram(Program):
+class PythonProgram(MeasurableProgram):
     """Starts on the event loop, and moves to a thread at the first heavy stretch."""
 
     def __init__(self, region: Region, is_measuring: bool = False) -> None:

@@ -78,11 +78,9 @@ def optimize(
 
     # The nodes that are named for fusion must outlast the passes.
     named = [*(fuse_nodes or ()), *(fuse_from or ()), *(fuse_to or ())]
-    kept = [*outputs, *(name for name in named if Port.parse(name).node in before.nodes)]
+    kept = [name for name in named if Port.parse(name).node in before.nodes]
     try:
-        graph = passes.simplify(
-            before, inputs=inputs or (), outputs=kept, passes=chosen_passes or DEFAULT_PASSES
-        )
+        graph = passes.simplify(before, passes=chosen_passes or DEFAULT_PASSES, keep=kept, **ends)
     except UnimplementedError as error:
         hint = "leave such nodes out with --fetch or --input, or choose --pass prune"
         raise UnimplementedError(f"{error}\n{hint}", node=error.node) from None

@@ -13,7 +13,7 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._borders import zeros as zeros_of
-from asyncgraph.passes.borders import Ref, ports_of
+from asyncgraph.passes.borders import Ref, each_port_of, ports_of
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.session import Session
 from asyncgraph.values import Value, to_value
@@ -28,7 +28,7 @@ async def dry_run(
     timeout: float | None = None,
 ) -> list[Value]:
     """The values of the tensors `outputs`. With `zeros`, only the shapes of the feeds are used."""
-    fetches = [str(ports_of(graph, [ref])[0]) for ref in outputs]
+    fetches = list(map(str, each_port_of(graph, outputs)))
     async with Session(graph, optimize=False) as session:
         values: list[Value] = await session.run(fetches, _fed(graph, feeds, zeros), timeout=timeout)
     return values

@@ -4,6 +4,7 @@ An attribute is a `bool`, `int`, `float`, `str`, `DType`, read-only array, one o
 below, or a tuple of one of those. Text that is not UTF-8 is held with surrogate escapes.
 """
 
+import dataclasses
 import numbers
 import typing
 from collections.abc import Mapping
@@ -60,7 +61,7 @@ def as_attr(value: Any, kind: Any) -> Any:
     """Check `value` against a kernel's annotation, and give it the form that nodes hold."""
     if isinstance(value, OpaqueAttr):
         raise UnimplementedError(f"{value.description} is not supported")
-    if type(value) is kind:
+    if type(value) is kind or (dataclasses.is_dataclass(value) and kind in type(value).__bases__):
         return value
     if kind is DType:
         return as_dtype(value)

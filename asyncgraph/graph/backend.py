@@ -31,7 +31,11 @@ class Region:
     parameters: bytes = b""  # for the backend alone to read
     typical_inputs: tuple[TensorSpec, ...] = ()
     typical_outputs: tuple[TensorSpec, ...] = ()
-    is_checked: bool = False  # whether it was cut or checked for the very plan that it is in
+
+
+@dataclass(frozen=True, eq=False)
+class CheckedRegion(Region):
+    """One that was cut or checked for the very plan that it is in."""
 
 
 class Program(abc.ABC):
@@ -55,9 +59,13 @@ class Program(abc.ABC):
         """What it runs, for people to read."""
         return ""
 
-    def measuring(self) -> "Program | None":
-        """One that does the same and reports each node to `context.begin_node`, if it can."""
-        return None
+
+class MeasurableProgram(Program):
+    """One whose time can be attributed to the nodes of its region."""
+
+    @abc.abstractmethod
+    def measuring(self) -> Program:
+        """One that does the same, and reports each node to `context.begin_node`."""
 
 
 class Backend(abc.ABC):
@@ -65,6 +73,7 @@ class Backend(abc.ABC):
 
     is_enabled = True  # Nothing is fused automatically for one that is not.
     shares_state = False  # whether it may be offered stateful nodes, resources and variants
+    call_seconds = 0.0  # A session keeps from it the regions that are known to take less.
 
     @abc.abstractmethod
     def accepts(self, node: Node, inputs: Sequence[TensorSpec]) -> bool:

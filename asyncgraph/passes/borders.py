@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Set
 from dataclasses import replace
 from typing import TypeAlias
 
-from asyncgraph.analysis.interface import runnable_ends
+from asyncgraph.analysis.interface import likely_inputs, runnable_ends
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.graph import Graph, output_spec
@@ -22,13 +22,17 @@ Rewrite: TypeAlias = Callable[[Graph, Set[str]], Graph]  # given the nodes that 
 
 
 def ports_of(graph: Graph, refs: Iterable[Ref]) -> list[Port]:
-    """The distinct tensors that are meant. A node stands for its output 0."""
+    return list(dict.fromkeys(each_port_of(graph, refs)))
+
+
+def each_port_of(graph: Graph, refs: Iterable[Ref]) -> list[Port]:
+    """The tensors that are meant. A node stands for its output 0."""
     ports = []
     for ref in _listed(refs):
         port = Port.parse(ref) if isinstance(ref, str) else getattr(ref, "port", Port(ref.name))
         graph.node(port.node)
         ports.append(port)
-    return list(dict.fromkeys(ports))
+    return ports
 
 
 def node_names(graph: Graph, refs: Iterable[Ref]) -> list[str]:
@@ -50,10 +54,11 @@ def rewrite_between(
     # Temporary readers hold the outputs, which any rewrite then treats as it does other reads.
     names, properties = Names(graph.nodes), infer_properties(graph)
     holders: dict[str, list[Node]] = {}
+    for port in (*fed, *wanted):
+        if port.output and graph.nodes[port.node].op in OPS:
+            output_spec(graph.nodes[port.node], tuple(properties.outputs(port.node)), port)
     for port in wanted:
-        node, specs = graph.nodes[port.node], tuple(properties.outputs(port.node))
-        if port.output and node.op in OPS:
-            output_spec(node, specs, port)
+        node, specs = graph.nodes[port.node], properties.outputs(port.node)
         count = len(specs) if node.op in OPS else max(len(specs), port.output + 1)
         holders[node.name] = [
             Node(
@@ -63,6 +68,8 @@ def rewrite_between(
         ] or [Node(names.claim("output"), "NoOp", control_inputs=(node.name,))]
     holding = [holder for each in holders.values() for holder in each]
     sources = {port.node for port in fed}
+    if outputs is None:  # Then even a placeholder that nothing needs can still be fed.
+        sources.update(port.node for port in likely_inputs(graph))
     keep = sources | {holder.name for holder in holding}
     graph = prune(graph.with_nodes([*graph.nodes.values(), *holding]), keep=keep)
     graph = _with_names_restored(rewrite(graph, keep), holders)

@@ -3,6 +3,8 @@
 Each function keeps the part of the graph between `inputs` and `outputs`; see `rewrite_between`.
 """
 
+import functools
+import operator
 from collections.abc import Callable, Iterable, Set
 
 from asyncgraph.analysis.frames import find_frames
@@ -14,14 +16,14 @@ from asyncgraph.graph.graph import Graph, checked_name
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.traversal import topological_order
-from asyncgraph.passes.borders import Ref, node_names, ports_of, rewrite_between
+from asyncgraph.passes.borders import Ref, each_port_of, node_names, ports_of, rewrite_between
 from asyncgraph.passes.clusters import cluster_by_border, cut_of
 from asyncgraph.passes.fusion import Cut, Cutter
 from asyncgraph.passes.loop_fusion import fusable_loops, has_loops
 from asyncgraph.passes.offering import takes_node, variables_of
 from asyncgraph.passes.properties import infer_properties
 from asyncgraph.passes.region_checks import checked_region
-from asyncgraph.passes.regions import Gates, is_free_constant, split_safely
+from asyncgraph.passes.regions import Gates, is_free_constant, purposes, split_safely
 from asyncgraph.passes.shape_attrs import noted_spec, typical_specs
 
 
@@ -100,6 +102,7 @@ def fuse_by_border(
             raise InvalidArgumentError(f"the graph's outputs do not depend on {missing[0]!r}")
         present = [each for each in given if Port.parse(each).node in graph.nodes]
         cut = cut_of(graph, cluster_by_border(graph, present, wanted), name)
+        _require_one_purpose(graph, cut, keep)
         return _fuse_as_one(graph, cut, backend)
 
     return rewrite_between(graph, inputs, outputs, rewrite)
@@ -115,7 +118,10 @@ def make_region(
     require_shapes: bool = False,
 ) -> Region:
     """All of `graph` as a region for `ops.fused`, whose inputs replace the nodes `inputs`."""
-    names, ports = node_names(graph, inputs), ports_of(graph, outputs)
+    given, ports = each_port_of(graph, inputs), each_port_of(graph, outputs)
+    names = [port.node for port in given]
+    if any(port.output for port in given) or len(set(names)) < len(names):
+        raise InvalidArgumentError(f"a region's inputs must be distinct nodes, not {names}")
     if require_shapes:
         _require_shape_attrs(graph, [*map(Port, names), *ports])
     spec_of = typical_specs(graph)
@@ -154,7 +160,8 @@ def _fuse_wanted(
             facts = analyze(graph)
             root = find_frames([each.node for each in facts.values()])
             loops = fusable_loops(root, facts, backend, lambda node: node.name in wanted)
-            loops = [nodes for nodes in loops if len({node.device for node in nodes}) == 1]
+            purpose = purposes(graph, keep)
+            loops = [ns for ns in loops if len({(n.device, purpose[n.name]) for n in ns}) == 1]
             graph = fuse(graph, loops, constants.union(*(variables_of(n, facts) for n in loops)), 0)
 
         properties = infer_properties(graph)
@@ -167,7 +174,7 @@ def _fuse_wanted(
         }
         groups = [
             nodes
-            for nodes in split_safely(graph, chosen)
+            for nodes in split_safely(graph, chosen, keep)
             if not all(node.name in constants for node in nodes)  # There is nothing to compute.
         ]
         return fuse(graph, groups, constants & chosen, len(loops))
@@ -193,6 +200,15 @@ def _fuse_as_one(graph: Graph, cut: Cut, backend: str) -> Graph:
             node=error.node,
         ) from None
     return fused_graph
+
+
+def _require_one_purpose(graph: Graph, cut: Cut, ends: Set[str]) -> None:
+    """A run of any of the fused node's outputs has all of its side effects."""
+    purpose = purposes(graph, ends)
+    callers = functools.reduce(operator.or_, (purpose[port.node] for port in cut.outputs or ()))
+    for node in cut.members:
+        if node.op in OPS and OPS[node.op].stateful and callers & ~purpose[node.name]:
+            raise node_error(node, "would run for outputs of the graph that do not need it")
 
 
 def _require_live_together(graph: Graph, cut: Cut) -> None:

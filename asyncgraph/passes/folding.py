@@ -21,19 +21,20 @@ MAX_TOTAL_COST = 2e9  # nanoseconds, as estimated
 _MAX_INHERITED_CONTROLS = 16  # or a long chain would gather them quadratically
 
 
-def fold_constants(graph: Graph, *, keep: Set[str]) -> Graph:
+def fold_constants(graph: Graph, *, keep: Set[str], spare: Set[str] = frozenset()) -> Graph:
     """Replace pure nodes that read only constants with their results, within the bounds above.
 
     A node that fails is left for the run to report. Nodes named in `keep` keep their names, and
-    whatever they no longer depend on is dropped.
+    whatever they no longer depend on is dropped. Those in `spare`, which may be fed, stay as is.
     """
-    folder = _Folder(graph)
+    folder = _Folder(graph, spare)
     nodes = [folded for node in topological_order(graph.nodes) for folded in folder.visit(node)]
     return prune(graph.with_nodes(nodes), keep=keep) if folder.has_folded else graph
 
 
 class _Folder:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, spare: Set[str]) -> None:
+        self._spare = spare
         self._names = Names(graph.nodes)
         self._constants: dict[Port, NodeFacts] = {}
         self._free: set[str] = set()
@@ -60,7 +61,7 @@ class _Folder:
         return replacements
 
     def _fold(self, node: Node) -> list[Node] | None:
-        if not (node.inputs and OPS[node.op].is_pure):
+        if not (node.inputs and OPS[node.op].is_pure) or node.name in self._spare:
             return None
         if not all(port in self._constants for port in node.inputs):
             return None

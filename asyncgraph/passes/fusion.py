@@ -8,10 +8,11 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from asyncgraph.graph.attrs import ShapeAttr
-from asyncgraph.graph.backend import FUSED_OP, Region
+from asyncgraph.graph.backend import FUSED_OP, CheckedRegion, Region
 from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.passes._rewrite import Names, Redirects
@@ -68,7 +69,7 @@ class Cutter:
         for cut, read in zip(cuts, read_outside, strict=True):
             outputs = tuple(read if cut.outputs is None else cut.outputs)
             fused = self.fused_node(cut._replace(outputs=outputs))
-            staying = _needed_for(cut.members, read.keys() - outputs, set(outputs))
+            staying = {} if cut.outputs is None else self._staying(cut, read.keys() - outputs)
             nodes += [fused, *staying.values()]
             redirects.nodes.update(
                 (n.name, fused.name) for n in cut.members if n.name not in staying
@@ -110,14 +111,13 @@ class Cutter:
         outputs = tuple(cut.outputs or ())
         input_specs = tuple(map(self._typed_spec, placeholders))
         output_specs = tuple(map(self._typed_spec, outputs))
-        region = Region(
+        region = (CheckedRegion if self._specs_hold else Region)(
             inner,
             tuple(placeholders.values()),
             outputs,
             self._backend,
             typical_inputs=input_specs,
             typical_outputs=output_specs,
-            is_checked=self._specs_hold,
         )
         fused_attrs = {
             "Tinputs": tuple(spec.dtype for spec in input_specs),
@@ -134,15 +134,18 @@ class Cutter:
             raise node_error(self._graph.nodes[port.node], complaint)
         return TensorSpec(spec.dtype, spec.shape)
 
+    def _staying(self, cut: Cut, read_outside: Set[Port]) -> Mapping[str, Node]:
+        """The members that it takes to compute outside what is not one of the cut's outputs."""
+        nodes, given = {node.name: node for node in cut.members}, set(cut.outputs or ())
+        # Waiting for the fused node stands for waiting for a member, unless that may be dead.
+        has_branches = any(node.op in OPS and OPS[node.op].is_gate for node in cut.members)
+        awaitable = nodes.keys() - {port.node for port in given} if has_branches else set()
 
-def _needed_for(members: Sequence[Node], ports: Set[Port], given: Set[Port]) -> Mapping[str, Node]:
-    """The members that it takes to compute `ports` from the tensors `given`."""
-    if not ports:
-        return {}
-    nodes = {node.name: node for node in members}
+        def needs(node: Node) -> list[str]:
+            read = [port.node for port in node.inputs if port.node in nodes and port not in given]
+            return read + [name for name in node.control_inputs if name in awaitable]
 
-    def needs(node: Node) -> list[str]:
-        return [port.node for port in node.inputs if port.node in nodes and port not in given]
-
-    roots = sorted(port.node for port in ports)
-    return {node.name: node for node in topological_order(nodes, roots, needs)}
+        outside = (node for name, node in self._graph.nodes.items() if name not in nodes)
+        awaited = {name for node in outside for name in node.control_inputs if name in awaitable}
+        roots = sorted(awaited | {port.node for port in read_outside})
+        return {node.name: node for node in topological_order(nodes, roots, needs)}

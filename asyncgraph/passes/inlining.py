@@ -7,6 +7,7 @@ Its arguments, and those of its nodes that have no inputs, wait for the pivot. I
 for its side effects, so that whatever follows the call also follows those.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -34,6 +35,7 @@ from asyncgraph.passes._bodies import instantiate, returns_unchanged
 from asyncgraph.passes._rewrite import Names, Redirects
 
 MAX_INLINED_NODES = 1_000_000  # A few functions that each call the next twice would pass any bound.
+_NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_.-]")
 MAX_FOLLOWED_DEPTH = 100  # of calls within calls, each of which lengthens the names inside it
 
 
@@ -208,7 +210,7 @@ class _Expansion:
 
     def _inline(self, reference: FunctionAttr, inputs: Sequence[Port], pivot: Port) -> _Outcome:
         function = self._function(reference)
-        prefix = self._claim(function.name)
+        prefix = self._claim(_NOT_IN_NAMES.sub("_", function.name))
         arguments = [self._add("argument", "Identity", port, after=[pivot.node]) for port in inputs]
         body = instantiate(
             function,

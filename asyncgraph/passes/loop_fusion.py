@@ -50,6 +50,7 @@ def fusable_loops(
 ) -> list[list[Node]]:
     """The nodes of each outermost loop that `backend` can run, and that has only wanted ones."""
     well_formed = Structure(root, facts).loops
+    positions = {name: position for position, name in enumerate(facts)}
 
     def can_fuse(frame: Frame, members: list[Node]) -> bool:
         depth = max(each.depth for each in frame.descendants()) - frame.depth + 1
@@ -63,7 +64,7 @@ def fusable_loops(
 
     def loops_under(parent: Frame) -> Iterator[list[Node]]:
         for frame in parent.children:
-            members = [*frame.enters, *frame.all_nodes()]
+            members = sorted([*frame.enters, *frame.all_nodes()], key=lambda n: positions[n.name])
             yield from [members] if can_fuse(frame, members) else loops_under(frame)
 
     return list(loops_under(root))

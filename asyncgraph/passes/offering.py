@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from asyncgraph.analysis.static import NodeFacts
+from asyncgraph.errors import InternalError
 from asyncgraph.graph.backend import Backend
+from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.graph.spec import TensorSpec
@@ -18,8 +20,13 @@ def takes_node(
     op = OPS.get(node.op)
     if op is not None and (op.role is not Role.PLAIN or op.waits or op.touches_refs):
         return False
-    is_offered = backend.shares_state or not _has_state(node, inputs, outputs)
-    return is_offered and backend.accepts(node, inputs)
+    if not backend.shares_state and _has_state(node, inputs, outputs):
+        return False
+    try:
+        return backend.accepts(node, inputs)
+    except Exception as error:
+        complaint = f"made {type(backend).__name__}.accepts fail: {error!r}"
+        raise node_error(node, complaint, kind=InternalError) from error
 
 
 def takes_control_flow(backend: Backend, members: Sequence[NodeFacts], depth: int) -> bool:

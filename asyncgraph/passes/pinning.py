@@ -39,7 +39,8 @@ def find_host_device(devices: Collection[str], device: str) -> str:
         host = wanted._replace(type=kind, number=0)
         for name in sorted(devices):
             if host.is_compatible(parse_device(name)) and parse_device(name).type == kind:
-                return name
+                full = parse_device(name).completed_by(host)  # so that it keeps its job and task
+                return name if full[:3] == parse_device(name)[:3] else str(full)
     return device
 
 
@@ -54,7 +55,7 @@ def pin_to_host(
     """
     if any(node.op in _TPU_OPS for node in graph.nodes.values()):
         return graph.with_nodes(graph.nodes.values())
-    devices = list(devices)
+    devices = [devices] if isinstance(devices, str) else list(devices)
     kinds = {"CPU", *(parse_device(name).type or "CPU" for name in devices)}
     fed = dict.fromkeys(map(str, ports_of(graph, inputs)), TensorSpec(None))
     properties = infer_properties(graph, fed, assume_valid_feeds=False)

@@ -1,9 +1,10 @@
 """The passes that a session applies, in their order."""
 
-from collections.abc import Set
+import math
+from collections.abc import Mapping, Sequence, Set
 
 from asyncgraph.analysis.frames import find_frames
-from asyncgraph.analysis.static import analyze
+from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.analysis.taking import find_takers
 from asyncgraph.graph.backend import DEFAULT_BACKEND, find_backend
 from asyncgraph.graph.graph import Graph
@@ -18,6 +19,8 @@ from asyncgraph.passes.loop_fusion import fuse_loops
 from asyncgraph.passes.offering import takes_node
 from asyncgraph.passes.prune import prune
 from asyncgraph.passes.regions import choose_regions, is_free_constant
+
+_STATEMENT_COST = 200.0  # nanoseconds, beside a node's work on elements
 
 
 def require_valid(graph: Graph) -> None:
@@ -58,6 +61,7 @@ def fuse(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
     regions = choose_regions(graph, accepts)
     if backend != DEFAULT_BACKEND:  # Its work may leave the interpreter, and so run side by side.
         regions = [part for nodes in regions for part in connected_components(nodes)]
+        regions = [nodes for nodes in regions if _seconds(nodes, facts) >= taker.call_seconds]
     copied = {name for name, node in graph.nodes.items() if is_free_constant(node)}
     cutter = Cutter(
         graph, backend, lambda p: facts[p.node].outputs[p.output], copied, specs_hold=True
@@ -65,3 +69,8 @@ def fuse(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
     return prune(
         cutter.fuse([Cut(nodes, f"{nodes[-1].name}/fused") for nodes in regions]), keep=keep
     )
+
+
+def _seconds(nodes: Sequence[Node], facts: Mapping[str, NodeFacts]) -> float:
+    costs = (facts[node.name].cost for node in nodes)
+    return sum(math.inf if cost is None else cost + _STATEMENT_COST for cost in costs) / 1e9

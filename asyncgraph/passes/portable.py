@@ -38,8 +38,10 @@ def portable(graph: Graph) -> Graph:
             return node
         return replace(node, attrs=attrs)
 
+    # The rest of the file names functions too, in its table of gradients.
+    rest = graph.passthrough or b""
+    callers = [*graph.nodes.values(), *(Node("", f) for f in graph.functions if f.encode() in rest)]
     called: set[str] = set()
-    callers = list(graph.nodes.values())
     for node in callers:  # grows by the bodies of functions
         for name in called_by(node):
             if name in graph.functions and name not in called:

@@ -1,14 +1,14 @@
 """Check a region that the planner did not cut itself, as one from a file may hold anything."""
 
+import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 
 from asyncgraph.analysis.frames import find_frames
 from asyncgraph.analysis.static import analyze
 from asyncgraph.analysis.structure import Structure
 from asyncgraph.errors import GraphError, InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
-from asyncgraph.graph.backend import Region, find_backend
+from asyncgraph.graph.backend import CheckedRegion, Region, find_backend
 from asyncgraph.graph.binding import bind
 from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import output_spec
@@ -18,12 +18,13 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.passes.offering import takes_control_flow, takes_node
 from asyncgraph.passes.properties import infer_properties
 from asyncgraph.passes.prune import prune
+from asyncgraph.passes.regions import is_free_constant
 
 
 def checked_region(fused: Node, inputs: Sequence[TensorSpec]) -> Region:
     """The node's region, with placeholders that are true to `inputs`, if its backend can run it."""
     region: Region = fused.attrs["region"]
-    if region.is_checked:
+    if isinstance(region, CheckedRegion):
         return region
     try:
         region = _with_placeholders(region, inputs)
@@ -43,9 +44,8 @@ def _with_placeholders(region: Region, inputs: Sequence[TensorSpec]) -> Region:
         nodes[name] = Node(name, "Placeholder", attrs=attrs)
     # Only what led to an input goes.
     keep = [*region.inputs, *(port.node for port in region.outputs), *(nodes.keys() - read)]
-    return replace(
-        region, graph=prune(region.graph.with_nodes(nodes.values()), keep=keep), is_checked=True
-    )
+    graph = prune(region.graph.with_nodes(nodes.values()), keep=keep)
+    return CheckedRegion(**{**vars(region), "graph": graph})
 
 
 def _require_runnable(region: Region, fused: Node) -> None:
@@ -58,7 +58,7 @@ def _require_runnable(region: Region, fused: Node) -> None:
     if any(node.op in OPS and OPS[node.op].is_gate for node in members):
         _require_whole_control_flow(region, members)
     else:
-        for node in members:
+        for node in itertools.filterfalse(is_free_constant, members):
             if not takes_node(backend, node, properties.inputs(node), properties.outputs(node)):
                 raise InvalidArgumentError(f"the backend {region.backend!r} refuses {node.label}")
 

@@ -9,7 +9,7 @@ Every node gets a label, and nodes with equal labels go together:
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from typing import TypeAlias
 
 from asyncgraph.graph.graph import Graph
@@ -72,17 +72,38 @@ def choose_regions(graph: Graph, accepts: Callable[[Node], bool]) -> list[list[N
     return list(regions.values())
 
 
-def split_safely(graph: Graph, chosen: Set[str]) -> list[list[Node]]:
+def purposes(graph: Graph, ends: Iterable[str]) -> dict[str, int]:
+    """For each node, a bit for each kind of run that needs it.
+
+    Runs of two `ends` are of one kind if they need the same placeholders and stateful nodes.
+    Fusing across kinds would make a run need more feeds, or do another's side effects.
+    """
+    order = topological_order(graph.nodes)
+    sensitive = (
+        n.name for n in order if n.op == "Placeholder" or n.op not in OPS or OPS[n.op].stateful
+    )
+    bits = {name: 1 << number for number, name in enumerate(sensitive)}
+    needs = _spread(order, bits, Node.dependencies)
+    kinds: dict[int, int] = {}
+    wanted = {name: kinds.setdefault(needs[name], 1 << len(kinds)) for name in sorted(ends)}
+    readers = defaultdict(list)
+    for node in order:
+        for name in node.dependencies():
+            readers[name].append(node.name)
+    return _spread(order[::-1], wanted, lambda node: readers[node.name])
+
+
+def split_safely(graph: Graph, chosen: Set[str], ends: Iterable[str]) -> list[list[Node]]:
     """For the user: the connected parts of `chosen`, split only where they cannot be one node.
 
     Levels count only within what would otherwise be a cycle.
     """
     order = topological_order(graph.nodes)
-    gates = Gates(order)
+    gates, purpose = Gates(order), purposes(graph, ends)
     alike = defaultdict(list)
     for node in order:
         if node.name in chosen:
-            alike[gates.of[node.name], node.device].append(node)
+            alike[gates.of[node.name], purpose[node.name], node.device].append(node)
     parts = [part for nodes in alike.values() for part in connected_components(nodes)]
 
     unit_of = {node.name: part[0].name for part in parts for node in part}
@@ -112,6 +133,22 @@ def split_safely(graph: Graph, chosen: Set[str]) -> list[list[Node]]:
 
 def is_free_constant(node: Node) -> bool:
     return node.op == "Const" and not node.control_inputs
+
+
+def _spread(
+    order: Sequence[Node], bits: Mapping[str, int], sources: Callable[[Node], Iterable[str]]
+) -> dict[str, int]:
+    """Each node's own bits, with those of all that leads to it."""
+    spread = {node.name: bits.get(node.name, 0) for node in order}
+    is_changing = True
+    while is_changing:  # more than twice only where there are loops
+        is_changing = False
+        for node in order:
+            before = spread[node.name]
+            for name in sources(node):
+                spread[node.name] |= spread[name]
+            is_changing |= spread[node.name] != before
+    return spread
 
 
 def _union(sets: Iterable[_Labels]) -> _Labels:

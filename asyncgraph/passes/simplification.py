@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable, Set
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
-from asyncgraph.passes.borders import Ref, Rewrite, rewrite_between
+from asyncgraph.passes.borders import Ref, Rewrite, node_names, rewrite_between
 from asyncgraph.passes.duplicates import merge_duplicates
 from asyncgraph.passes.folding import fold_constants
 from asyncgraph.passes.identities import bypass_identities
@@ -13,8 +14,18 @@ from asyncgraph.passes.pinning import pin_to_host
 from asyncgraph.passes.pipeline import require_valid
 
 
+def _inlined(graph: Graph, keep: Set[str]) -> Graph:
+    inlined = inline_functions(graph)
+    for name in sorted(keep):
+        if inlined.nodes[name].op != graph.nodes[name].op:
+            raise node_error(graph.nodes[name], "cannot both be inlined, and be fed or kept")
+    return inlined
+
+
 def _on_valid_graph(apply: Callable[..., Graph]) -> Rewrite:
     def rewrite(graph: Graph, keep: Set[str]) -> Graph:
+        if any(node.op in graph.functions for node in graph.nodes.values()):
+            graph = _inlined(graph, keep)  # The passes know nothing of a function used as an op.
         require_valid(graph)
         return apply(graph, keep=keep)
 
@@ -23,9 +34,9 @@ def _on_valid_graph(apply: Callable[..., Graph]) -> Rewrite:
 
 PASSES: dict[str, Rewrite] = {
     "prune": lambda graph, keep: graph,  # That is always done.
-    "inline": lambda graph, keep: inline_functions(graph),
+    "inline": _inlined,
     "identities": _on_valid_graph(bypass_identities),
-    "fold": _on_valid_graph(fold_constants),
+    "fold": _on_valid_graph(lambda graph, keep: fold_constants(graph, keep=keep, spare=keep)),
     "duplicates": _on_valid_graph(merge_duplicates),
     "pin-to-host": lambda graph, keep: pin_to_host(graph),
 }
@@ -38,10 +49,12 @@ def simplify(
     inputs: Iterable[Ref] = (),
     outputs: Iterable[Ref] | None = None,
     passes: Iterable[str] = DEFAULT_PASSES,
+    keep: Iterable[Ref] = (),
 ) -> Graph:
     """Keep what is between `inputs` and `outputs`, and apply `passes` to it in their order.
 
-    They are "prune", "inline", "identities", "fold", "duplicates" and "pin-to-host".
+    They are "prune", "inline", "identities", "fold", "duplicates" and "pin-to-host". They leave
+    the nodes in `keep` alone.
     """
     chosen = [passes] if isinstance(passes, str) else list(passes)
     for name in chosen:
@@ -50,9 +63,11 @@ def simplify(
                 f"there is no pass {name!r}; choose from {', '.join(PASSES)}"
             )
 
-    def rewrite(graph: Graph, keep: Set[str]) -> Graph:
+    spared = set(node_names(graph, keep))
+
+    def rewrite(graph: Graph, ends: Set[str]) -> Graph:
         for name in chosen:
-            graph = PASSES[name](graph, keep)
+            graph = PASSES[name](graph, (spared & graph.nodes.keys()) | ends)
         return graph
 
     return rewrite_between(graph, inputs, outputs, rewrite)

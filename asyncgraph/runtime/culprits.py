@@ -3,9 +3,12 @@
 import sys
 import threading
 from collections.abc import Callable
-from typing import Any, Final, TypeVar
+from typing import TYPE_CHECKING, Any, Final, TypeVar
 
 from asyncgraph.graph.node import Node
+
+if TYPE_CHECKING:
+    from asyncgraph.runtime.steps import Step
 
 T = TypeVar("T")
 
@@ -13,7 +16,8 @@ NODES_BY_LINE: Final = "__nodes_by_line__"
 """The global under which generated code has the facts of its nodes, by file name and line."""
 
 
-def on_behalf_of(node: Node, function: Callable[..., T], *arguments: Any) -> T:
+def on_behalf_of(step: "Step", function: Callable[..., T], *arguments: Any) -> T:
+    """Holding the step also keeps a fused node's program from being torn down meanwhile."""
     return function(*arguments)
 
 
@@ -22,7 +26,7 @@ def node_on(thread: threading.Thread) -> Node | None:
     while frame is not None:
         node: Node | None = None
         if frame.f_code is on_behalf_of.__code__:
-            node = frame.f_locals["node"]
+            node = frame.f_locals["step"].facts.node
         elif files := frame.f_globals.get(NODES_BY_LINE):
             facts = files[frame.f_code.co_filename].get(frame.f_lineno)
             node = facts and facts.node

@@ -164,7 +164,7 @@ class Iteration:
         future: asyncio.Future[Any]
         if not is_dead and step.weigh(inputs) > HEAVY and not step.waits:
             call = functools.partial(kernel, *inputs, **context)
-            future = run.offload(on_behalf_of, step.facts.node, call)
+            future = run.offload(on_behalf_of, step, call)
         else:
             result = kernel(*inputs, **context)
             if step.waits:

@@ -118,7 +118,7 @@ class NodeContext:
         return self._run.resource(key, create)
 
     def offload(self, function: Callable[..., T], *arguments: Any) -> Awaitable[T]:
-        return self._run.offload(on_behalf_of, self._step.facts.node, function, *arguments)
+        return self._run.offload(on_behalf_of, self._step, function, *arguments)
 
     def should_yield(self) -> bool:
         return self._run.should_yield()

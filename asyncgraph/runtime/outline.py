@@ -6,7 +6,7 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.analysis.static import analyze
-from asyncgraph.graph.backend import Program
+from asyncgraph.graph.backend import MeasurableProgram, Program
 from asyncgraph.graph.binding import BoundNode
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.measurements import CostNode, OutputInfo
@@ -31,7 +31,11 @@ class Outline:
         arguments: Mapping[str, int],
     ) -> None:
         # The measuring ones, by their fused nodes.
-        self.programs = {node: it for node, each in programs.items() if (it := each.measuring())}
+        self.programs = {
+            node: each.measuring()
+            for node, each in programs.items()
+            if isinstance(each, MeasurableProgram)
+        }
         self.cost_graph: dict[str, CostNode] = {}
         self.entries: dict[Node, CostNode] = {}  # by the nodes that the executor and programs hold
         self.feeds: dict[Node, int] = {}  # with their positions among the arguments

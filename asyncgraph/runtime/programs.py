@@ -41,13 +41,10 @@ class Installed:
         if inspect.iscoroutinefunction(self.program.run):
             outputs = await self.program.run(values, context)
         else:
-            outputs = await context.offload(self._run_on_thread, values, context)
+            outputs = await context.offload(self.program.run, values, context)
         if not isinstance(outputs, list | tuple):
             raise InternalError(f"got {type(outputs).__name__} from its backend, not a list")
         return [each[()] if _is_numeric_0d(each) else each for each in outputs]
-
-    def _run_on_thread(self, inputs: list[Value], context: RegionContext) -> Any:
-        return self.program.run(inputs, context)
 
 
 class Programs:

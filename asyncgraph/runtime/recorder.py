@@ -84,6 +84,7 @@ class Recorder:
 
     def start(self) -> None:
         self.metadata.started_at, self._origin = time.time(), perf_counter()
+        self._offer_cost_graph()  # A queue runner's first step may outlast the run that it feeds.
 
     @property
     def current(self) -> Meter | None:
@@ -117,7 +118,10 @@ class Recorder:
         metadata.step_stats, metadata.dropped_steps = self._steps, self._dropped_steps
         metadata.partition_graphs = self._partition_graphs
         metadata.peak_memory = self._ledger.peaks
-        metadata.cost_graph = partial(_cost_graph, self._outline.cost_graph, self._tallies)
+        self._offer_cost_graph()
+
+    def _offer_cost_graph(self) -> None:
+        self.metadata.cost_graph = partial(_cost_graph, self._outline.cost_graph, self._tallies)
 
     def metered(self, step: Step, inputs: Sequence[Value]) -> Callable[..., Any]:
         """The step's kernel, for one call that is measured from now."""

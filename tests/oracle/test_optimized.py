@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+import tensorflow as tf
+from tensorflow.python.framework.function import Defun
 
 import asyncgraph as ag
 from asyncgraph.passes.simplification import DEFAULT_PASSES, PASSES
@@ -35,3 +37,24 @@ def test_a_random_graph(seed, passes, tmp_path):
         expected = session.run(fetch, feeds)
     got = run_in_tensorflow(tmp_path / "out.pb", fetch, feeds)
     np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("passes", [["prune"], DEFAULT_PASSES, ["inline"]])
+def test_functions_with_odd_names_and_gradients(passes, tmp_path):
+    @Defun(tf.float32, tf.float32)
+    def gradient(x, upstream):
+        return upstream
+
+    @Defun(tf.float32, grad_func=gradient)
+    def double(x):
+        return x * 2
+
+    with tf.Graph().as_default() as graph:
+        x = tf.compat.v1.placeholder(tf.float32, [], name="x")
+        (slope,) = tf.gradients(tf.function(lambda x: -x, autograph=False)(x), x)
+        tf.add(double(x), slope, name="y")
+    (tmp_path / "in.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    simple = ag.passes.simplify(ag.load_graph(tmp_path / "in.pb"), outputs=["y"], passes=passes)
+    simple.save(tmp_path / "out.pb")
+    assert run_in_tensorflow(tmp_path / "out.pb", "y:0", {"x:0": 3}) == 5
