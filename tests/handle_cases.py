@@ -1,11 +1,13 @@
 """Small graphs of the ops that take resources and variants, and of `Assert`, with their outcomes.
 
 `tests/test_handle_ops.py` runs each fused and unfused, and `tests/oracle/test_handle_ops.py` has
-TensorFlow run it.
+TensorFlow run it. So it is with the `SCENARIOS` of every other `tests/*_cases.py`.
 """
 
+import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from asyncgraph import ops
 from asyncgraph.errors import FailedPreconditionError as NotNow
 from asyncgraph.errors import InvalidArgumentError as Invalid
 from asyncgraph.errors import NotFoundError, UnimplementedError
+from asyncgraph.graph.builder import build as build_node
 from tests.op_cases import assert_same
 
 ROWS = [[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]]
@@ -44,6 +47,12 @@ class Scenario:
         return self.name
 
 
+def all_scenarios():
+    paths = sorted(Path(__file__).parent.glob("*_cases.py"))
+    modules = (importlib.import_module(f"tests.{path.stem}") for path in paths)
+    return [each for module in modules for each in module.SCENARIOS]
+
+
 def _as_tuple(item):
     return item if isinstance(item, tuple) else (item,)
 
@@ -64,6 +73,15 @@ def steps(make_handle, *actions):
 def op(builder, *arguments, **attrs):
     """An action that passes the handle to `builder`, ahead of `arguments`."""
     return lambda handle: builder(handle, *arguments, **attrs)
+
+
+def call(op_name, *arguments, **attrs):
+    """Like `op`, for an op that need not have a builder."""
+    return lambda handle: build_node(op_name, [handle, *arguments], attrs)
+
+
+def made_by(op_name, *arguments, **attrs):
+    return lambda: build_node(op_name, arguments, attrs)
 
 
 def both(*actions):
@@ -135,6 +153,7 @@ ARRAYS = {
     "is read as another dtype": (steps(array(1), write(0, 1.0), read(0, "int32")), Invalid),
     "grows": (steps(array(0, dynamic_size=True), write(4, 1.0), SIZE), 5),
     "has a negative size": (steps(array(-1), SIZE), Invalid),
+    "is freed": (steps(array(1), CLOSE, lambda _: ops.constant(1)), 1),
     "is closed": (steps(array(1), CLOSE, CLOSE, write(0, 1.0)), Invalid),
     "scatters and gathers": (
         steps(array(3), scatter([2, 0, 1], ROWS), gather([0, 2])),

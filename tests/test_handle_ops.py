@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import time
 import tracemalloc
 import weakref
 
@@ -12,7 +13,7 @@ import asyncgraph as ag
 from asyncgraph import errors, ops
 from asyncgraph.ops._sparse_vector import SparseVector
 from tests import handle_cases as cases
-from tests.handle_cases import SCENARIOS
+from tests.handle_cases import all_scenarios
 
 pytestmark = pytest.mark.one_loop
 
@@ -35,7 +36,7 @@ def peak_bytes(action):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("scenario", SCENARIOS, ids=str)
+@pytest.mark.parametrize("scenario", all_scenarios(), ids=str)
 async def test_scenario(scenario, optimize):
     graph, fetches = scenario.graph_and_fetches()
     async with ag.Session(graph, optimize=optimize) as session:
@@ -146,6 +147,65 @@ async def test_concurrent_additions_are_all_kept(size, optimize):
         await session.run(start)
         await asyncio.gather(*(session.run(add) for _ in range(40)))
         assert (await session.run(value) == 40).all()
+
+
+@pytest.mark.parametrize("size", [1, 200_000], ids=["on the loop", "on threads"])
+async def test_concurrent_steps_change_a_variable_and_its_slot_together(size, optimize):
+    zeros, ones = np.zeros(size, np.float32), np.ones(size, np.float32)
+    with ag.Graph() as graph:
+        handles = [cases.variable(name=name)() for name in ("var", "accum")]
+        start = list(map(cases.assign(zeros), handles))
+        step = ops.resource_apply_momentum(*handles, 1.0, ones, 1.0)
+        values = list(map(cases.VALUE, handles))
+    async with ag.Session(graph, optimize=optimize, threads=4) as session:
+        await session.run(start)
+        await asyncio.gather(*(session.run(step) for _ in range(20)))
+        var, accum = await session.run(values)
+    assert (accum == 20).all()
+    assert (var == -sum(range(1, 21))).all()
+
+
+async def test_a_step_names_the_variable_that_has_no_value():
+    step = cases.steps(cases.variable(), cases.op(ops.resource_apply_gradient_descent, 1.0, 1.0))
+    with pytest.raises(errors.NotFoundError, match="'v', to which nothing was assigned"):
+        await run(step)
+
+
+async def test_a_scatter_leaves_what_was_read_and_a_failed_one_changes_nothing(optimize):
+    with ag.Graph() as graph:
+        handle, indices = cases.variable()(), ops.placeholder("int32", [2])
+        start, value = cases.assign([1.0, 2.0])(handle), cases.VALUE(handle)
+        with graph.control_dependencies([value]):
+            add = ops.resource_scatter_add(handle, indices, 10.0)
+    async with ag.Session(graph, optimize=optimize) as session:
+        await session.run(start)
+        assert (await session.run([value, add], {indices: [0, 0]}))[0].tolist() == [1, 2]
+        with pytest.raises(errors.InvalidArgumentError, match=r"no index \[2\]"):
+            await session.run(add, {indices: [1, 2]})
+        assert (await session.run(value)).tolist() == [21, 2]
+
+
+async def test_an_old_tensor_array_is_found_inside_a_loop_but_not_by_other_strings(optimize):
+    def build():
+        handle = cases.made_by("TensorArrayV2", 3, dtype="int32")()
+        _, flow = ops.while_loop(
+            lambda i, flow: i < 3,
+            lambda i, flow: (i + 1, cases.call("TensorArrayWriteV2", i, i * i, flow)(handle)),
+            [0, 0.0],
+        )
+        return cases.call("TensorArrayGatherV2", [2, 1], flow, dtype="int32")(handle)
+
+    assert (await run(build, optimize)).tolist() == [4, 1]
+    with pytest.raises(errors.InvalidArgumentError, match="not other strings"):
+        await run(cases.made_by("TensorArraySizeV2", ["_tensor_arrays", ""], 0.0), optimize)
+
+
+async def test_a_timestamp_is_taken_anew_in_each_run(optimize):
+    with ag.Graph() as graph:
+        now = ops.timestamp()
+    async with ag.Session(graph, optimize=optimize) as session:
+        for _ in range(2):
+            assert time.time() <= await session.run(now) <= time.time()
 
 
 async def test_variables_and_tables_last_as_long_as_their_session(optimize):

@@ -20,6 +20,7 @@ MODELS = [
     "if_vector_condition",
     "keras_frozen_mlp",
     "keyword_ds_cnn_fed_features",
+    "keyword_ds_cnn_wav",
     "keyword_lstm_fed_features",
     "lenet_frozen",
     "mnist_autoencoder",

@@ -3,9 +3,11 @@
 import pytest
 
 from asyncgraph.dtypes import as_dtype
-from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.backend import FUSED_OP
+from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.shapes import compatible
 from asyncgraph.values import to_value
+from tests.handle_cases import all_scenarios
 from tests.op_cases import all_cases, assert_same, run_case
 
 pytestmark = pytest.mark.one_loop
@@ -37,7 +39,7 @@ async def test_every_form_gives_the_same_values_and_true_shapes(row):
             got = to_value(got)
             assert tensor.dtype == got.dtype
             assert compatible(tensor.shape, got.shape), knowledge
-            if knowledge in ("values", "shapes"):
+            if knowledge in ("values", "shapes") and not OPS[row.op].sized_by_data:
                 assert tensor.shape == got.shape
 
 
@@ -48,16 +50,29 @@ async def test_every_form_refuses_bad_input_and_names_the_op(row):
             await run_case(row, knowledge, optimize)
 
 
-def test_every_pure_op_has_a_row_with_a_known_answer():
-    # These two, and ops with state or handles, have no call to tabulate and are tested in graphs.
-    covered = {"Const", "NoOp"} | {
-        row.op for row in CASES if row.expect is not None and not row.fails
+# These have no call to tabulate, and are tested in whole graphs.
+TESTED_IN_GRAPHS = {
+    *("Const", "NoOp", "Placeholder", "_Retval", "Timestamp", FUSED_OP),
+    *("Switch", "RefSwitch", "Merge", "ControlTrigger"),
+    *("Enter", "RefEnter", "Exit", "NextIteration", "LoopCond"),
+    *("If", "StatelessIf", "Case", "StatelessCase", "While", "StatelessWhile"),
+    *("PartitionedCall", "StatefulPartitionedCall", "Send", "Recv", "_Send", "_Recv"),
+}
+
+
+def test_every_op_has_a_row_or_a_scenario_with_a_known_answer():
+    covered = {row.op for row in CASES if row.expect is not None and not row.fails}
+    for scenario in all_scenarios():
+        if not scenario.fails:
+            graph, _ = scenario.graph_and_fetches()
+            covered |= {node.op for node in graph.nodes.values()}
+    built_in = {
+        name
+        for name, op in OPS.items()
+        if op.role is not Role.USER and op.kernel.__module__.startswith("asyncgraph.")
     }
-    for name, op in OPS.items():
-        has_handles = any(
-            arg.dtype and arg.dtype.kind == "handle" for arg in op.inputs + op.outputs
-        )
-        assert name in covered or name.startswith("Test") or has_handles or not op.is_pure
+    assert built_in - covered - TESTED_IN_GRAPHS == set()
+    assert TESTED_IN_GRAPHS - built_in == set()
 
 
 def _dtype_of(value):

@@ -18,7 +18,7 @@ from asyncgraph.passes.properties import infer_properties
 from asyncgraph.shapes import compatible
 from asyncgraph.values import Handle, to_value
 from benchmarks.graph_text import const, function, load, node
-from tests.handle_cases import SCENARIOS
+from tests.handle_cases import all_scenarios
 from tests.op_cases import all_cases, assert_same, build_case
 from tests.random_graphs import RandomGraph
 from tests.shared_models import load_case, needs_shared_models
@@ -134,7 +134,7 @@ async def test_nothing_inferred_of_a_random_graph_contradicts_its_run(seed, comp
     assert await check_against_runs(subject.graph, feeds, computed, names) == set(names)
 
 
-@pytest.mark.parametrize("scenario", [each for each in SCENARIOS if not each.fails], ids=str)
+@pytest.mark.parametrize("scenario", [s for s in all_scenarios() if not s.fails], ids=str)
 async def test_what_a_handle_is_said_to_hold_is_what_comes_out(scenario):
     graph, fetches = scenario.graph_and_fetches()
     async with ag.Session(graph) as session:

@@ -1,4 +1,4 @@
-"""The random ops, which have no fixed answer to tabulate."""
+"""The random ops' distributions and streams. `op_cases` has their first values."""
 
 import asyncio
 
@@ -8,11 +8,15 @@ import pytest
 import asyncgraph as ag
 from asyncgraph import ops
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.ops._philox import Philox
+from tests.shared_models import load_case, needs_shared_models
 
 pytestmark = pytest.mark.one_loop
 
 each_dtype = pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
-each_op = pytest.mark.parametrize("draw", [ops.random_uniform, ops.random_standard_normal])
+each_op = pytest.mark.parametrize(
+    "draw", [ops.random_uniform, ops.random_standard_normal, ops.truncated_normal]
+)
 
 
 async def first_draws(draw, shape=(16,), dtype="float32", *, runs=1, optimize=True, **seeds):
@@ -21,6 +25,19 @@ async def first_draws(draw, shape=(16,), dtype="float32", *, runs=1, optimize=Tr
         values = draw(shape, dtype=dtype, **seeds)
     async with ag.Session(graph, optimize=optimize) as session:
         return np.array([await session.run(values) for _ in range(runs)])
+
+
+def test_philox_gives_the_answer_that_its_authors_publish():
+    stream = Philox(key=0x299F31D0_A4093822, counter=0x03707344_13198A2E_85A308D3_243F6A88)
+    (block,) = stream.blocks(np.zeros(1, np.uint64))
+    assert block.tolist() == [0xD16CFE09, 0x94FDCCEB, 0x5001E420, 0x24126EA1]
+
+
+@pytest.mark.parametrize("seed", [0, 1], ids=["unseeded", "seeded"])
+async def test_truncated_values_stay_within_two_deviations(seed):
+    values = await first_draws(ops.truncated_normal, [100_000], seed=seed)
+    assert 1.99 < abs(values).max() < 2
+    assert values.std() == pytest.approx(0.8796, abs=0.02)
 
 
 @each_dtype
@@ -116,3 +133,11 @@ async def test_a_fed_shape_is_followed_and_checked(draw, optimize):
 def test_integer_dtypes_are_refused(draw):
     with ag.Graph(), pytest.raises(InvalidArgumentError, match="does not take int32"):
         draw([2], dtype="int32")
+
+
+@needs_shared_models
+async def test_a_model_with_seeded_initialisers_gets_tensorflows_weights(optimize):
+    model = load_case("keras_lstm_seeded_initializer")
+    async with ag.Session(ag.load_graph(model.path), optimize=optimize) as session:
+        await session.run("init")
+        model.check(await session.run({key: key for key in model.expected}, model.feeds))

@@ -187,7 +187,13 @@ def _add_n_shape(inputs: list[TensorSpec]) -> Shape:
     return functools.reduce(merge_shapes, (each.shape for each in inputs))
 
 
-@op("AddN", "inputs: N * T -> sum: T", T=NUMBER, shape=_add_n_shape, elements=Elements.MAPPED)
+@op(
+    "AddN",
+    "inputs: N * T -> sum: T",
+    T=NUMBER | only(dtypes.variant),
+    shape=_add_n_shape,
+    elements=Elements.MAPPED,
+)
 def add_n(inputs: list[Value]) -> Value:
     """The sum of tensors of one shape."""
     return functools.reduce(operator.add, inputs)

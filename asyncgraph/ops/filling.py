@@ -11,7 +11,8 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import BOOL, FLOAT, INDEX32, NUMBER, SIGNED, only
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._borders import border_widths, bordered, zeros
+from asyncgraph.ops import _handles
+from asyncgraph.ops._borders import border_widths, bordered
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import same_shape, shape_from_sizes, with_rank
 from asyncgraph.ops._single import require_single, single_value, unwrapped
@@ -42,7 +43,7 @@ def fill(dims: list[int] | int, value: Value) -> Value:
 @op("ZerosLike", "x: T -> y: T", shape=same_shape, cost=0.25)
 def zeros_like(x: Value) -> Value:
     """Zeros, or empty strings, with the shape and dtype of `x`."""
-    return zeros(x.shape, x.dtype)
+    return _handles.zeros_like(x)
 
 
 @op("OnesLike", "x: T -> y: T", T=NUMBER | BOOL, shape=same_shape, cost=0.25)

@@ -6,14 +6,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from asyncgraph.dtypes import DType, DTypeLike, as_dtype, resource
+from asyncgraph.dtypes import DType, resource
 from asyncgraph.errors import CancelledError, InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
-from asyncgraph.graph.builder import as_tensor
 from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.spec import Content, TensorSpec
-from asyncgraph.graph.tensor import Tensor, TensorLike
+from asyncgraph.ops._borders import bordered
 from asyncgraph.ops._define import op
 from asyncgraph.ops._fifo import Batch, FifoQueue, ItemType, columns_of_item
 from asyncgraph.ops._handles import DATA, scalar, wrong_kind
@@ -21,140 +20,14 @@ from asyncgraph.ops._rules import held_shapes, with_rank, with_rank_at_least
 from asyncgraph.shapes import Shape, format_shape, is_known
 from asyncgraph.values import MAX_INLINE_WORK, Handle, Value, conversion_work, snapshot
 
-__all__ = [
-    "dequeue",
-    "dequeue_many",
-    "dequeue_up_to",
-    "enqueue",
-    "enqueue_many",
-    "fifo_queue",
-    "queue_close",
-    "queue_is_closed",
-    "queue_size",
-]
+__all__ = ["queue_close", "queue_is_closed", "queue_size"]
 
 T = TypeVar("T")
 
 _WORK_PER_JOINED_ARRAY = 200  # however small it is, in the units of `conversion_work`
 
 
-def fifo_queue(
-    dtypes: DTypeLike | Sequence[DTypeLike],
-    shapes: Sequence[Any] | None = None,
-    *,
-    capacity: int | None = None,
-    shared_name: str = "",
-    name: str | None = None,
-) -> Tensor:
-    """A queue that lasts as long as the session, and holds up to `capacity` items.
-
-    Give one dtype and one shape, or a list of each for items of several components. With no
-    `shapes`, items may have any, but cannot be taken many at a time.
-    """
-    if not isinstance(dtypes, list | tuple):
-        shapes = None if shapes is None else [shapes]
-    handle: Tensor = _fifo_queue(
-        component_types=_as_dtypes(dtypes),
-        shapes=() if shapes is None else shapes,
-        capacity=-1 if capacity is None else capacity,
-        shared_name=shared_name,
-        name=name,
-    )
-    return handle
-
-
-def enqueue(queue: Tensor, values: Any, *, name: str | None = None) -> Node:
-    """Add one item, waiting for room: a value, or a tuple if the queue has several components."""
-    node: Node = _enqueue(queue, _as_components(queue, values, batch_axes=0), name=name)
-    return node
-
-
-def enqueue_many(queue: Tensor, values: Any, *, name: str | None = None) -> Node:
-    """Add an item for each row of `values`, as room appears."""
-    node: Node = _enqueue_many(queue, _as_components(queue, values, batch_axes=1), name=name)
-    return node
-
-
-def dequeue(
-    queue: Tensor,
-    *,
-    dtypes: DTypeLike | Sequence[DTypeLike] | None = None,
-    name: str | None = None,
-) -> Any:
-    """Wait for the oldest item: a tensor, or a tuple if the queue has several components.
-
-    `dtypes` is needed only if `queue` cannot be traced to its `fifo_queue`, as when it is fed.
-    """
-    return _as_item(_dequeue(queue, component_types=_dtypes_of(queue, dtypes), name=name))
-
-
-def dequeue_many(
-    queue: Tensor,
-    n: TensorLike,
-    *,
-    dtypes: DTypeLike | Sequence[DTypeLike] | None = None,
-    name: str | None = None,
-) -> Any:
-    """Wait for `n` items, take them all at once, and stack them along a new first axis."""
-    return _as_item(_dequeue_many(queue, n, component_types=_dtypes_of(queue, dtypes), name=name))
-
-
-def dequeue_up_to(
-    queue: Tensor,
-    n: TensorLike,
-    *,
-    dtypes: DTypeLike | Sequence[DTypeLike] | None = None,
-    name: str | None = None,
-) -> Any:
-    """Like `dequeue_many`, but a closed queue gives its last items even if they are too few."""
-    return _as_item(_dequeue_up_to(queue, n, component_types=_dtypes_of(queue, dtypes), name=name))
-
-
-def _as_dtypes(dtypes: Any) -> tuple[DType, ...]:
-    return tuple(map(as_dtype, dtypes if isinstance(dtypes, list | tuple) else [dtypes]))
-
-
-def _as_item(components: tuple[Tensor, ...]) -> Tensor | tuple[Tensor, ...]:
-    return components[0] if len(components) == 1 else components
-
-
-def _as_components(queue: Tensor, values: Any, batch_axes: int) -> list[Any]:
-    declared = _traced_item_type(queue)
-    if declared is None:
-        return list(values) if isinstance(values, tuple) else [values]
-    with queue.graph:
-        tensors = list(map(as_tensor, declared.components_of(values), declared.dtypes))
-    pairs = zip(tensors, declared.dtypes, strict=True)
-    declared.require_dtypes(tuple(tensor.dtype or dtype for tensor, dtype in pairs))
-    declared.require_shapes([tensor.shape and tensor.shape[batch_axes:] for tensor in tensors])
-    return tensors
-
-
-def _dtypes_of(queue: Tensor, given: Any) -> tuple[DType, ...]:
-    if given is not None:
-        return _as_dtypes(given)
-    declared = _traced_item_type(queue)
-    if declared is None:
-        raise InvalidArgumentError(f"cannot tell which queue {queue.name!r} is; give `dtypes`")
-    return declared.dtypes
-
-
-def _traced_item_type(queue: Tensor) -> ItemType | None:
-    """What the queue's own node declares, looking back through the borders of loops and conds."""
-    if not isinstance(queue, Tensor):
-        raise InvalidArgumentError(f"{queue!r} is not a tensor that `fifo_queue` gave")
-    node = queue.node
-    while node.op in ("Enter", "Identity", "Switch", "Merge"):
-        source = queue.graph.node(node.inputs[0].node)
-        if node.op == "Merge" and source.op != "Enter":  # A cond may choose between queues.
-            return None
-        node = source
-    if node.op != "FIFOQueueV2":
-        return None
-    return _item_type(node.attrs["component_types"], node.attrs.get("shapes", ()))
-
-
-def _item_type(dtypes: tuple[DType, ...], shapes: tuple[ShapeAttr, ...]) -> ItemType:
+def declared_item_type(dtypes: tuple[DType, ...], shapes: tuple[ShapeAttr, ...]) -> ItemType:
     return ItemType(dtypes, tuple(shape.dims for shape in shapes) or None)
 
 
@@ -178,13 +51,18 @@ async def _compute(function: Callable[[], T], work: float, context: KernelContex
     return await context.offload(function) if work > MAX_INLINE_WORK else function()
 
 
-def _queue_shape(*, component_types: tuple[DType, ...], shapes: tuple[ShapeAttr, ...]) -> Shape:
+def _queue_shape(
+    *, component_types: tuple[DType, ...], shapes: tuple[ShapeAttr, ...], node: Node
+) -> Shape:
+    pads = node.op.startswith("Padding")
     if not component_types:
         raise InvalidArgumentError("needs at least one component")
-    if shapes and len(shapes) != len(component_types):
+    if (shapes or pads) and len(shapes) != len(component_types):
         raise InvalidArgumentError(f"has {len(component_types)} dtypes but {len(shapes)} shapes")
     for shape in shapes:
-        if not is_known(shape.dims):
+        if pads and shape.dims is None:
+            raise InvalidArgumentError("needs shapes of known rank")
+        if not pads and not is_known(shape.dims):
             raise InvalidArgumentError(f"needs fully known shapes, not {format_shape(shape.dims)}")
     return ()
 
@@ -215,6 +93,7 @@ def _key(container: str, shared_name: str, node: Node) -> tuple[str, str, str]:
     cost=0,
     stateful=True,
     refined=_declared_queue,
+    aliases=("PaddingFIFOQueueV2",),
 )
 def _fifo_queue(
     *,
@@ -227,7 +106,10 @@ def _fifo_queue(
     context: KernelContext,
 ) -> FifoQueue:
     name = shared_name or node.name
-    item_type, limit = _item_type(component_types, shapes), None if capacity < 0 else capacity
+    item_type, limit = (
+        declared_item_type(component_types, shapes),
+        None if capacity < 0 else capacity,
+    )
     key = _key(container, shared_name, node)
     queue = context.resource(key, lambda: FifoQueue(name, item_type, limit))
     if (queue.item_type, queue.capacity) != (item_type, limit):
@@ -392,18 +274,32 @@ async def _take_stacked(
         raise InvalidArgumentError(f"cannot take {count} items")
     if count == 0:
         pairs: Any = zip(dtypes, shapes, strict=True)
-        return [np.empty((0, *shape), dtype.dtype) for dtype, shape in pairs]
+        return [
+            np.empty((0, *(size or 0 for size in shape)), dtype.dtype) for dtype, shape in pairs
+        ]
     batches = await queue.take(count, context, or_rest=or_rest)
     if len(batches) == 1:
         return list(batches[0].columns)
-    work_per_item = _copying_work(batches[0].columns) / batches[0].length
+    varied = batches[:1] if all(map(is_known, shapes)) else batches
+    work_per_item = max(_copying_work(batch.columns) / batch.length for batch in varied)
     work = count * work_per_item + len(batches) * len(dtypes) * _WORK_PER_JOINED_ARRAY
     # If the run is cancelled meanwhile, it puts the batches back.
     return await _compute(lambda: _joined(batches), work, context)
 
 
 def _joined(batches: list[Batch]) -> list[Value]:
-    return [np.concatenate(parts) for parts in zip(*(b.columns for b in batches), strict=True)]
+    columns = zip(*(batch.columns for batch in batches), strict=True)
+    return [np.concatenate(_padded_alike(parts)) for parts in columns]
+
+
+def _padded_alike(parts: Sequence[Value]) -> Sequence[Value]:
+    shapes = {part.shape[1:] for part in parts}
+    if len(shapes) == 1:
+        return parts
+    largest = np.max(list(shapes), axis=0)
+    return [
+        bordered(part, [(0, 0), *((0, gap) for gap in largest - part.shape[1:])]) for part in parts
+    ]
 
 
 @op("QueueCloseV2", "handle: resource ->", shape=scalar, cost=0, stateful=True)

@@ -18,7 +18,7 @@ from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA, scalar, unwrapped, wrong_dtype, wrong_kind
 from asyncgraph.ops._rules import held_shapes, sizes_spec
 from asyncgraph.ops.slicing import gathered, gathered_shape
-from asyncgraph.ops.variables import Variable, require_assignable
+from asyncgraph.ops.variables import Variable, counted_up, require_assignable
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Handle, Value
 
@@ -27,7 +27,9 @@ __all__ = [
     "assign_sub_variable_op",
     "assign_variable_op",
     "destroy_resource_op",
+    "disable_copy_on_read",
     "read_variable_op",
+    "resource_count_up_to",
     "resource_gather",
     "var_handle_op",
     "var_is_initialized_op",
@@ -57,7 +59,7 @@ def _cell_of(handle: Handle, dtype: DType | None = None) -> Variable:
     return handle.cell
 
 
-def _assigned_cell_of(handle: Handle, dtype: DType | None = None) -> Variable:
+def assigned_cell_of(handle: Handle, dtype: DType | None = None) -> Variable:
     """To all of TensorFlow's ops but the plain read, a variable with no value does not exist."""
     cell = _cell_of(handle, dtype)
     if not cell.is_initialized:
@@ -135,7 +137,7 @@ def assign_add_variable_op(
     resource: Handle, value: Value, *, dtype: DType, context: KernelContext
 ) -> None:
     """Add `value` to the variable atomically."""
-    _assigned_cell_of(resource, dtype).update(operator.add, value, context)
+    assigned_cell_of(resource, dtype).update(operator.add, value, context)
 
 
 @op("AssignSubVariableOp", _UPDATE, dtype=NUMBER, shape=scalar, stateful=True)
@@ -143,7 +145,7 @@ def assign_sub_variable_op(
     resource: Handle, value: Value, *, dtype: DType, context: KernelContext
 ) -> None:
     """Subtract `value` from the variable atomically."""
-    _assigned_cell_of(resource, dtype).update(operator.sub, value, context)
+    assigned_cell_of(resource, dtype).update(operator.sub, value, context)
 
 
 @op(
@@ -178,7 +180,7 @@ def _known_sizes(input: TensorSpec, *, out_type: DType) -> TensorSpec:
 )
 def variable_shape(input: Handle, *, out_type: DType) -> Value:
     """The shape of the variable's value."""
-    return np.array(_assigned_cell_of(input).read().shape, out_type.dtype)
+    return np.array(assigned_cell_of(input).read().shape, out_type.dtype)
 
 
 def _gather_shape(resource: TensorSpec, indices: TensorSpec, *, batch_dims: int) -> Shape:
@@ -211,7 +213,7 @@ def resource_gather(
     validate_indices: bool = True,
 ) -> Value:
     """The slices of the variable at `indices`, along the first axis after `batch_dims`."""
-    params = _assigned_cell_of(resource, dtype).read()
+    params = assigned_cell_of(resource, dtype).read()
     # The shape rule saw only the handle, so the checks of a plain gather are made here.
     specs = TensorSpec(dtype, params.shape), TensorSpec(None, indices.shape)
     gathered_shape(*specs, axis=batch_dims, batch_dims=batch_dims)
@@ -223,5 +225,26 @@ def destroy_resource_op(
     resource: Handle, *, ignore_lookup_error: bool = True, context: KernelContext
 ) -> None:
     """Free the variable's value. It can be assigned again."""
-    cell = _cell_of(resource) if ignore_lookup_error else _assigned_cell_of(resource)
+    cell = _cell_of(resource) if ignore_lookup_error else assigned_cell_of(resource)
     cell.clear(context)
+
+
+@op(
+    "ResourceCountUpTo",
+    "resource: resource -> output: T",
+    T=INDEX,
+    shape=scalar,
+    cost=0,
+    stateful=True,
+)
+def resource_count_up_to(
+    resource: Handle, *, limit: int, T: DType, context: KernelContext
+) -> Value:
+    """The variable's value, to which 1 is added atomically. At `limit`, `OutOfRangeError`."""
+    return counted_up(assigned_cell_of(resource, T), limit, context)
+
+
+@op("DisableCopyOnRead", "resource: resource ->", shape=scalar, cost=0, stateful=True)
+def disable_copy_on_read(resource: Handle) -> None:
+    """Only check that the variable has a value, as no read copies one anyway."""
+    _cell_of(resource).read()

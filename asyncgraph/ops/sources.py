@@ -1,5 +1,6 @@
-"""Where values enter and leave a graph: constants, placeholders and results."""
+"""Where values enter and leave a graph: constants, placeholders, the time and results."""
 
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,10 +15,11 @@ from asyncgraph.graph.registry import Role
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.ops._define import op
+from asyncgraph.ops._handles import scalar
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = ["constant", "placeholder", "placeholder_with_default"]
+__all__ = ["constant", "placeholder", "placeholder_with_default", "timestamp"]
 
 _ANY_SHAPE = ShapeAttr(None)
 
@@ -76,6 +78,12 @@ def _default_shape(input: TensorSpec, *, shape: ShapeAttr) -> Shape:
 def placeholder_with_default(input: Value, *, shape: ShapeAttr) -> Value:
     """A tensor that may be fed, and is `input` when it is not."""
     return input
+
+
+@op("Timestamp", "-> ts: float64", shape=scalar, cost=0, stateful=True)
+def timestamp() -> Value:
+    """The seconds since the Unix epoch, at the moment when the node runs."""
+    return np.float64(time.time())
 
 
 @op("_Retval", "input: T ->", shape=None, cost=0, role=Role.BORDER)

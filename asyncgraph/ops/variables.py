@@ -1,26 +1,33 @@
 """Reference variables. A node that takes one as a plain value reads it when that node runs."""
 
 import operator
-import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType, DTypeLike
-from asyncgraph.errors import FailedPreconditionError, InvalidArgumentError
+from asyncgraph.errors import FailedPreconditionError, InvalidArgumentError, OutOfRangeError
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.node import Node
-from asyncgraph.graph.signature import NUMBER
+from asyncgraph.graph.signature import INDEX, NUMBER
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.ops._define import op
+from asyncgraph.ops._rules import same_shape
 from asyncgraph.shapes import Shape, compatible, format_shape, merge_shapes
 from asyncgraph.values import Handle, Value, read_only, snapshot
 
-__all__ = ["assign", "assign_add", "assign_sub", "is_variable_initialized", "variable"]
+__all__ = [
+    "assign",
+    "assign_add",
+    "assign_sub",
+    "count_up_to",
+    "is_variable_initialized",
+    "variable",
+]
 
 
 class Variable:
@@ -31,7 +38,6 @@ class Variable:
         self.dtype = dtype.dtype
         self._declared_shape = declared_shape
         self._value: Value | None = None
-        self._lock = threading.Lock()
 
     @property
     def shape(self) -> Shape:
@@ -64,29 +70,43 @@ class Variable:
     def update(
         self, combine: Callable[[Any, Any], Any], operand: Value, context: KernelContext
     ) -> None:
-        """Combine the value with `operand`, losing no concurrent update.
+        """Combine the value with `operand`, which has its shape, losing no concurrent update."""
 
-        The arithmetic is done outside the lock, which the event loop may need, and is done again
-        if another update came first.
-        """
-        while True:
-            old = self.read()
+        def combined(old: Value) -> list[Value]:
             merge_shapes(old.shape, operand.shape)
-            new = combine(old, operand)
-            if isinstance(new, np.ndarray):
-                new.setflags(write=False)
-            if self._replace(new, context, expected=old):
-                return
+            return [combine(old, operand)]
 
-    def _replace(self, new: Value, context: KernelContext, expected: Value | None = None) -> bool:
-        def swap() -> bool:
-            with self._lock:
-                if expected is not None and self._value is not expected:
-                    return False
-                self._value = new
-                return True
+        update_together([self], combined, context)
 
-        return context.commit(swap)
+    def _replace(self, new: Value, context: KernelContext) -> None:
+        context.commit(lambda: setattr(self, "_value", new))
+
+
+def update_together(
+    variables: Sequence[Variable], compute: Callable[..., Sequence[Value]], context: KernelContext
+) -> list[Value]:
+    """Replace the variables' values, all at once, by what `compute` makes of them. Gives the old.
+
+    Commits take turns, and the event loop may be waiting for its own. So the arithmetic is done
+    before the commit, and is done again if another change came first.
+    """
+
+    def swap() -> bool:
+        for variable, value in zip(variables, old, strict=True):
+            if variable._value is not value:
+                return False
+        for variable, value in zip(variables, new, strict=True):
+            variable._value = value
+        return True
+
+    while True:
+        old = [variable.read() for variable in variables]
+        new = compute(*old)
+        for value in new:
+            if isinstance(value, np.ndarray):
+                value.setflags(write=False)
+        if context.commit(swap):
+            return old
 
 
 class ResourceName(Variable):
@@ -196,3 +216,25 @@ def _scalar(ref: TensorSpec) -> Shape:
 def is_variable_initialized(ref: Variable) -> Value:
     """Whether anything has been assigned to the variable."""
     return np.bool_(ref.is_initialized)
+
+
+def counted_up(counter: Variable, limit: int, context: KernelContext) -> Value:
+    def following(count: Value) -> list[Value]:
+        if count.ndim:
+            raise InvalidArgumentError(f"needs a scalar, not {format_shape(count.shape)}, to count")
+        if int(count) >= limit:
+            raise OutOfRangeError(f"has reached its limit of {limit}")
+        return [count + 1]
+
+    return update_together([counter], following, context)[0]
+
+
+@op("CountUpTo", "ref ref: T -> output: T", T=INDEX, shape=_scalar, cost=0)
+def count_up_to(ref: Variable, *, limit: int, context: KernelContext) -> Value:
+    """The variable's value, to which 1 is added atomically. At `limit`, `OutOfRangeError`."""
+    return counted_up(ref, limit, context)
+
+
+@op("RefIdentity", "ref input: T -> ref output: T", shape=same_shape, cost=0)
+def _same_variable(input: Variable) -> Variable:
+    return input
