@@ -200,6 +200,28 @@ async def test_an_old_tensor_array_is_found_inside_a_loop_but_not_by_other_strin
         await run(cases.made_by("TensorArraySizeV2", ["_tensor_arrays", ""], 0.0), optimize)
 
 
+async def test_variants_that_share_their_parts_are_zeroed_and_added_once(optimize):
+    def build():
+        nested = ops.optional_from_value([3.0])
+        for _ in range(60):
+            nested = ops.optional_from_value([nested, nested])
+        return ops.add_n([nested, ops.zeros_like(nested), nested])
+
+    result = await run(build, optimize)
+    for _ in range(61):
+        result = result.components[-1]
+    assert result == 6
+
+
+async def test_a_padding_queue_is_built_like_any_other(optimize):
+    take_both = cases.steps(
+        lambda: ops.fifo_queue("string", [None], pads=True),
+        *(cases.op(ops.enqueue, item) for item in (["a"], ["b", "c"])),
+        cases.op(ops.dequeue_many, 2),
+    )
+    assert (await run(take_both, optimize)).tolist() == [[b"a", b""], [b"b", b"c"]]
+
+
 async def test_a_timestamp_is_taken_anew_in_each_run(optimize):
     with ag.Graph() as graph:
         now = ops.timestamp()

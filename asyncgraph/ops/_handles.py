@@ -1,6 +1,7 @@
 """What the ops that take a resource or a variant share."""
 
 import abc
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from asyncgraph.graph.signature import BOOL, NUMBER, STRING
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._borders import zeros
 from asyncgraph.shapes import Shape, merge_shapes
-from asyncgraph.values import Handle, Value
+from asyncgraph.values import Handle, Value, read_only
 
 DATA = NUMBER | BOOL | STRING
 """The dtypes that a tensor of any rank can have. A handle is always a scalar."""
@@ -42,25 +43,40 @@ class Summable(Handle, abc.ABC):
     __slots__ = ()
 
     @abc.abstractmethod
-    def zeros(self) -> "Summable":
-        """The same, with zeros in each tensor."""
+    def combined(self, combine: Callable[..., Value], *others: Handle) -> "Summable":
+        """The same, holding what `combine` makes of the values in each place, here and there."""
 
-    @abc.abstractmethod
-    def __add__(self, other: Handle) -> "Summable":
-        """The same, with the tensors of `other` added to those in the same places."""
+    def __add__(self, other: Handle) -> Value:
+        return _tensor_by_tensor(_sum, self, other)
 
 
 def zeros_like(x: Value) -> Value:
-    if not isinstance(x, Handle):
-        return zeros(x.shape, x.dtype)
-    if not isinstance(x, Summable):
-        raise InvalidArgumentError(f"cannot make zeros like a {type(x).__name__}")
-    return x.zeros()
+    return _tensor_by_tensor(_zeros, x) if isinstance(x, Handle) else zeros(x.shape, x.dtype)
 
 
-def summed(a: Value, b: Value) -> Value:
-    """The sum of two of the tensors that variants hold."""
+def _zeros(x: Value) -> Value:
+    return unwrapped(zeros(x.shape, x.dtype))
+
+
+def _sum(a: Value, b: Value) -> Value:
     merge_shapes(a.shape, b.shape)
-    if a.dtype != b.dtype or (a.dtype.kind in "bO" and not isinstance(a, Summable)):
-        raise InvalidArgumentError("can add only numbers of one dtype")
+    if a.dtype.kind in "bO":
+        raise InvalidArgumentError("can add only numbers")
     return a + b
+
+
+def _tensor_by_tensor(function: Callable[..., Value], *variants: Handle) -> Value:
+    # Variants may nest and share their parts, so a small one can be a tree of any size.
+    done: dict[tuple[int, ...], Value] = {}
+
+    def combine(first: Value, *others: Value) -> Value:
+        if not isinstance(first, Handle):
+            return read_only(function(first, *others))
+        if not isinstance(first, Summable):
+            raise InvalidArgumentError(f"cannot compute with a {type(first).__name__}")
+        key = tuple(map(id, (first, *others)))
+        if key not in done:
+            done[key] = first.combined(combine, *others)
+        return done[key]
+
+    return combine(*variants)

@@ -75,4 +75,5 @@ class Unrepeatable:
 
 def joined_words(words: np.ndarray) -> np.ndarray:
     """Each two neighbours along the last axis as one uint64, of which the first is the low half."""
-    return words[..., 0::2] | words[..., 1::2].astype(np.uint64) << _WORD_BITS
+    joined: np.ndarray = words[..., 0::2] | words[..., 1::2].astype(np.uint64) << _WORD_BITS
+    return joined

@@ -4,7 +4,8 @@ An `element_shape` argument is a vector with -1 for each unknown size, or the sc
 unknown rank. An element that was never written reads as zeros, if its shape can be worked out.
 """
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
@@ -13,7 +14,7 @@ from asyncgraph.dtypes import DType, variant
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops import _elements
-from asyncgraph.ops._handles import Summable, summed, wrong_dtype, wrong_kind, zeros_like
+from asyncgraph.ops._handles import Summable, wrong_dtype, wrong_kind
 from asyncgraph.ops._rules import (
     held_shapes,
     host_entries,
@@ -52,21 +53,18 @@ class TensorList(Summable):
         pairs = zip_longest(self.elements.filled(), other.elements.filled(), fillvalue=(-1, None))
         return all(i == j and is_same(a, b) for (i, a), (j, b) in pairs)
 
-    def zeros(self) -> "TensorList":
-        elements = [None if each is None else zeros_like(each) for each in self.all_elements()]
-        return self.holding(SparseVector.of(list(map(read_only, elements))))
-
-    def __add__(self, other: Handle) -> "TensorList":
-        other = opened(other, self.element_dtype)
-        shape = merge_shapes(self.element_shape, other.element_shape)
-        lengths = self.elements.length, other.elements.length
-        if lengths[0] != lengths[1]:
-            raise InvalidArgumentError("cannot add lists of {} and {} elements".format(*lengths))
-        sums = [
-            (b if a is None else a) if a is None or b is None else read_only(summed(a, b))
-            for a, b in zip(self.all_elements(), other.all_elements(), strict=True)
-        ]
-        return TensorList(SparseVector.of(sums), self.element_dtype, shape)
+    def combined(self, combine: Callable[..., Value], *others: Handle) -> "TensorList":
+        lists = [opened(each, self.element_dtype) for each in (self, *others)]
+        shape = functools.reduce(merge_shapes, (each.element_shape for each in lists))
+        if len(lengths := {each.elements.length for each in lists}) > 1:
+            raise InvalidArgumentError(f"needs lists of one length, not {sorted(lengths)}")
+        results = []
+        for elements in zip(*(each.all_elements() for each in lists), strict=True):
+            written = [element for element in elements if element is not None]
+            # One that was never written is zeros, which a sum can leave out.
+            is_whole = len(written) == len(elements)
+            results.append(combine(*written) if is_whole else next(iter(written), None))
+        return TensorList(SparseVector.of(results), self.element_dtype, shape, self.max_length)
 
     def holding(self, elements: SparseVector) -> "TensorList":
         return TensorList(elements, self.element_dtype, self.element_shape, self.max_length)

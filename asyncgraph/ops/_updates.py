@@ -17,7 +17,7 @@ from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.registry import Rule
-from asyncgraph.graph.signature import Types, parse_signature
+from asyncgraph.graph.signature import parse_signature
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec
 from asyncgraph.ops._define import Builder, op
 from asyncgraph.ops._handles import unwrapped
@@ -41,14 +41,14 @@ def define_update(
     ref_output: str | None,
     handle_names: Sequence[str] = (),
     handle_type_attr: str = "T",
-    **types: Types,
+    **types: Any,
 ) -> Builder:
     """Define `Resource{name}`, and `name` itself if its output is named. Gives the first's builder.
 
     `operands` is the rest of the signature. `check` is a shape rule for the variables' values and
     the operands. A `cost` of `None` is for work that the sizes of the operands do not reveal.
     """
-    count = len(variables)
+    count, work = len(variables), _unknown_cost if cost is None else cost
 
     def apply(
         cells: Sequence[Variable], given: Sequence[Value], context: KernelContext, **attrs: Any
@@ -75,7 +75,7 @@ def define_update(
     if ref_output is not None:
         references = "".join(f"ref {each}: T, " for each in variables)
         signature = f"{references}{operands} -> ref {ref_output}: T"
-        op(name, signature, shape=check, cost=cost or 2, **types)(_like(change, by_reference))
+        op(name, signature, shape=check, cost=work, **types)(_like(change, by_reference))
 
     types[handle_type_attr] = types.pop("T")
     arguments = [f"{each}: resource" for each in handle_names or variables]
@@ -86,7 +86,7 @@ def define_update(
         f"Resource{name}",
         f"{', '.join(arguments)} ->",
         shape=check_operands,
-        cost=cost or _unknown_cost,
+        cost=work,
         stateful=True,
         **types,
     )(_like(change, by_handle, **{handle_type_attr: DType}))

@@ -1,6 +1,6 @@
 """Values that may be absent. One branch of a cond gives them for what only the other computes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._borders import zeros
 from asyncgraph.ops._define import op
-from asyncgraph.ops._handles import Summable, scalar, summed, unwrapped, wrong_kind, zeros_like
+from asyncgraph.ops._handles import Summable, scalar, unwrapped, wrong_kind
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Handle, Value, is_same, read_only
 
@@ -42,13 +42,12 @@ class OptionalValue(Summable):
             held = list(self.dtypes) or "no value"
             raise InvalidArgumentError(f"needs {list(dtypes)} from an optional that has {held}")
 
-    def zeros(self) -> "OptionalValue":
-        return OptionalValue(list(map(zeros_like, self.components)), self.dtypes)
-
-    def __add__(self, other: Handle) -> "OptionalValue":
-        other = _opened(other)
-        other.require_dtypes(self.dtypes)
-        return OptionalValue(list(map(summed, self.components, other.components)), self.dtypes)
+    def combined(self, combine: Callable[..., Value], *others: Handle) -> "OptionalValue":
+        optionals = list(map(_opened, (self, *others)))
+        for each in optionals:
+            each.require_dtypes(self.dtypes)
+        components = map(combine, *(each.components for each in optionals))
+        return OptionalValue(list(components), self.dtypes)
 
 
 def _opened(handle: Handle) -> OptionalValue:

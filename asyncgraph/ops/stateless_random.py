@@ -89,8 +89,8 @@ def _shape_given_stream(shape: TensorSpec, *stream: TensorSpec) -> Shape:
 _Draw = Callable[[Bits, Sequence[int], DType], Value]
 
 
-def _filling_op(name: str, dtype: Types, seeds: Types = INDEX64) -> Callable[[_Draw], Builder]:
-    """Define both versions of an op that needs only a shape and a dtype. The first has a builder."""
+def _filling_op(name: str, dtype: Types) -> Callable[[_Draw], Builder]:
+    """Define both versions of an op that needs only a shape. The first gets the builder."""
 
     def define(draw: _Draw) -> Builder:
         def from_seed(shape: list[int], seed: Value, *, dtype: DType) -> Value:
@@ -112,7 +112,7 @@ def _filling_op(name: str, dtype: Types, seeds: Types = INDEX64) -> Callable[[_D
             name,
             "host shape: T, seed: Tseed -> output: dtype",
             T=INDEX32,
-            Tseed=seeds,
+            Tseed=INDEX64,
             dtype=dtype,
             shape=_shape_given_seed,
         )(from_seed)

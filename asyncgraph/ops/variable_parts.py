@@ -1,5 +1,6 @@
 """Reading and changing parts of a variable. A change is atomic, and copies the whole value."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, Literal
@@ -208,7 +209,18 @@ def _slice_assign_shape(
     return ref.shape
 
 
-def _with_slice(
+@functools.partial(
+    define_update,
+    "StridedSliceAssign",
+    ["ref"],
+    "begin: Index, end: Index, strides: Index, value: T",
+    check=_slice_assign_shape,
+    cost=None,
+    ref_output="output_ref",
+    T=DATA,
+    Index=INDEX,
+)
+def resource_strided_slice_assign(
     old: Value,
     begin: Value,
     end: Value,
@@ -232,17 +244,3 @@ def _with_slice(
         shrink_axis_mask=shrink_axis_mask,
     )
     return [_scattered(old, old.ndim, places[None], value, _replace_at)]
-
-
-_with_slice.__name__ = "resource_strided_slice_assign"
-resource_strided_slice_assign = define_update(
-    "StridedSliceAssign",
-    ["ref"],
-    "begin: Index, end: Index, strides: Index, value: T",
-    _with_slice,
-    check=_slice_assign_shape,
-    cost=None,
-    ref_output="output_ref",
-    T=DATA,
-    Index=INDEX,
-)

@@ -1,4 +1,4 @@
-"""A seeded node's first draw. No two rows share seeds, as TensorFlow would go on with one stream."""
+"""A seeded node's first draw. Rows differ in seeds, or TensorFlow would go on with one stream."""
 
 import itertools
 
