@@ -7,17 +7,20 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.registry import Elements, Rule
 from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, REAL, SIGNED, STRING, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import broadcast
+from asyncgraph.ops.unary import log_of_one_plus
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Value
 
 __all__ = [
     "add",
     "add_n",
+    "clip_by_value",
     "div",
     "div_no_nan",
     "floor_div",
@@ -27,10 +30,15 @@ __all__ = [
     "mod",
     "mul",
     "mul_no_nan",
+    "next_after",
     "pow",
     "real_div",
     "squared_difference",
     "sub",
+    "truncate_div",
+    "xdivy",
+    "xlog1py",
+    "xlogy",
 ]
 
 _binary_op = functools.partial(
@@ -74,6 +82,24 @@ def div_no_nan(x: Value, y: Value) -> Value:
     return _zero_where(y == 0, x / y)
 
 
+@_binary_op("Xdivy", T=FLOAT | COMPLEX)
+def xdivy(x: Value, y: Value) -> Value:
+    """`x / y`, but 0 wherever `x` is 0."""
+    return _zero_where(x == 0, x / y)
+
+
+@_binary_op("Xlogy", T=FLOAT | COMPLEX, cost=2)
+def xlogy(x: Value, y: Value) -> Value:
+    """`x * log(y)`, but 0 wherever `x` is 0."""
+    return _zero_where(x == 0, x * np.log(y))
+
+
+@_binary_op("Xlog1py", T=FLOAT | COMPLEX, cost=4)
+def xlog1py(x: Value, y: Value) -> Value:
+    """`x * log1p(y)`, but 0 wherever `x` is 0."""
+    return _zero_where(x == 0, x * log_of_one_plus(y))
+
+
 def _zero_where(condition: Value, value: Value) -> Value:
     if value.ndim:
         return np.where(condition, value.dtype.type(0), value)
@@ -104,12 +130,23 @@ def div(x: Value, y: Value) -> Value:
     return truncated_quotient(x, y)
 
 
+@_binary_op("TruncateDiv", T=REAL, cost=2)
+def truncate_div(x: Value, y: Value) -> Value:
+    """`x / y`, rounded towards zero."""
+    if x.dtype.kind not in "iu":
+        return np.trunc(x / y)
+    _check_integer_divisor(x, y)
+    return truncated_quotient(x, y)
+
+
 def truncated_quotient(x: Value, y: Value) -> Value:
     """Integer division as in C, with no detour through floats, which would lose digits."""
     return (x - np.fmod(x, y)) // y
 
 
-@_binary_op("Mod", T=only(dtypes.float32, dtypes.float64) | _WIDE_SIGNED, cost=3)
+@_binary_op(
+    "Mod", T=only(dtypes.float32, dtypes.float64) | _WIDE_SIGNED, cost=3, aliases=("TruncateMod",)
+)
 def mod(x: Value, y: Value) -> Value:
     """The remainder of `x / y` that has the sign of `x`."""
     if x.dtype.kind in "iu":
@@ -176,6 +213,42 @@ def minimum(x: Value, y: Value) -> Value:
     return np.minimum(x, y)
 
 
+def _clip_shape(t: TensorSpec, clip_value_min: TensorSpec, clip_value_max: TensorSpec) -> Shape:
+    bounds = (bound.shape for bound in (clip_value_min, clip_value_max) if bound.shape != ())
+    return functools.reduce(merge_shapes, bounds, t.shape)
+
+
+@op(
+    "ClipByValue",
+    "t: T, clip_value_min: T, clip_value_max: T -> output: T",
+    T=NUMBER,
+    shape=_clip_shape,
+    elements=Elements.MAPPED,
+)
+def clip_by_value(t: Value, clip_value_min: Value, clip_value_max: Value) -> Value:
+    """`t` brought between two bounds, each of which is a scalar or has the shape of `t`.
+
+    The real and the imaginary part of a complex number are clipped each by itself.
+    """
+    if t.dtype.kind != "c":
+        return np.maximum(np.minimum(t, clip_value_max), clip_value_min)
+    result = np.empty(t.shape, t.dtype)
+    result.real = np.maximum(np.minimum(t.real, clip_value_max.real), clip_value_min.real)
+    result.imag = np.maximum(np.minimum(t.imag, clip_value_max.imag), clip_value_min.imag)
+    return result[()]
+
+
+@_binary_op(
+    "NextAfter",
+    signature="x1: T, x2: T -> output: T",
+    T=only(dtypes.float32, dtypes.float64),
+    cost=4,
+)
+def next_after(x1: Value, x2: Value) -> Value:
+    """The float next to `x1` in the direction of `x2`."""
+    return np.nextafter(x1, x2)
+
+
 @_binary_op("SquaredDifference", T=FLOAT | COMPLEX | _WIDE_SIGNED)
 def squared_difference(x: Value, y: Value) -> Value:
     """`abs(x - y) ** 2`, in the dtype of `x` and `y`."""
@@ -190,4 +263,19 @@ def _add_n_shape(inputs: list[TensorSpec]) -> Shape:
 @op("AddN", "inputs: N * T -> sum: T", T=NUMBER, shape=_add_n_shape, elements=Elements.MAPPED)
 def add_n(inputs: list[Value]) -> Value:
     """The sum of tensors of one shape."""
+    return functools.reduce(operator.add, inputs)
+
+
+def _accumulate_n_shape(inputs: list[TensorSpec], *, shape: ShapeAttr) -> Shape:
+    return merge_shapes(_add_n_shape(inputs), shape.dims)
+
+
+@op(
+    "AccumulateNV2",
+    "inputs: N * T -> sum: T",
+    T=NUMBER,
+    shape=_accumulate_n_shape,
+    elements=Elements.MAPPED,
+)
+def _accumulate_n(inputs: list[Value], *, shape: ShapeAttr) -> Value:
     return functools.reduce(operator.add, inputs)

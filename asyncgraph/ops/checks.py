@@ -1,17 +1,20 @@
 """Conditions that a graph checks as it runs."""
 
+import dataclasses
+
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.attrs import ShapeAttr
+from asyncgraph.graph.signature import FLOAT
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._rules import with_rank
-from asyncgraph.shapes import Shape
-from asyncgraph.values import Handle, Value
+from asyncgraph.ops._rules import passed_on, same_shape, with_rank
+from asyncgraph.ops._summaries import summaries
+from asyncgraph.shapes import Shape, compatible, format_shape, merge_shapes
+from asyncgraph.values import Value
 
-__all__ = ["assert_"]
-
-_MAX_SHOWN = 1000  # of one tensor, as a constant of a few bytes can have billions of entries
+__all__ = ["assert_", "check_numerics", "ensure_shape"]
 
 
 def _assert_shape(condition: TensorSpec, data: list[TensorSpec]) -> Shape:
@@ -22,16 +25,34 @@ def _assert_shape(condition: TensorSpec, data: list[TensorSpec]) -> Shape:
 def assert_(condition: Value, data: list[Value], *, summarize: int = 3) -> None:
     """Fail unless `condition` holds, showing `summarize` entries of each of `data` (-1 for all)."""
     if not condition:
-        limit = summarize if 0 <= summarize < _MAX_SHOWN else _MAX_SHOWN
-        shown = (f"[{_summary(value, limit)}]" for value in data)
-        raise InvalidArgumentError(" ".join(["failed:", *shown]))
+        raise InvalidArgumentError(" ".join(["failed:", *summaries(data, summarize)]))
 
 
-def _summary(value: Value, limit: int) -> str:
-    if isinstance(value, Handle):
-        return type(value).__name__
-    entries = [
-        entry.decode(errors="backslashreplace") if isinstance(entry, bytes) else str(entry)
-        for entry in np.asarray(value).flat[:limit]
-    ]
-    return " ".join(entries) + ("..." if value.size > limit else "")
+@op(
+    "CheckNumerics",
+    "tensor: T -> output: T",
+    T=FLOAT,
+    shape=same_shape,
+    cost=0.3,
+    stateful=True,
+    aliases=("CheckNumericsV2",),
+)
+def check_numerics(tensor: Value, *, message: str) -> Value:
+    """`tensor`, if it has no NaN and no infinity. Otherwise the run fails with `message`."""
+    if np.isfinite(tensor).all():
+        return tensor
+    kinds = {"-Inf": tensor == -np.inf, "+Inf": tensor == np.inf, "NaN": np.isnan(tensor)}
+    found = " and ".join(kind for kind, places in kinds.items() if places.any())
+    raise InvalidArgumentError(f"found {found}: {message}")
+
+
+def _ensured(input: TensorSpec, *, shape: ShapeAttr) -> TensorSpec:
+    if not compatible(input.shape, shape.dims):
+        raise InvalidArgumentError(f"needs the shape {shape}, not {format_shape(input.shape)}")
+    return dataclasses.replace(passed_on(input), shape=merge_shapes(input.shape, shape.dims))
+
+
+@op("EnsureShape", "input: T -> output: T", shape=_ensured, cost=0, inline="{input}")
+def ensure_shape(input: Value, *, shape: ShapeAttr) -> Value:
+    """`input`, if its shape fits `shape`, in which `None` stands for any size."""
+    return input

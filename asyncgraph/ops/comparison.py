@@ -4,7 +4,7 @@ import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.registry import Elements, Rule
-from asyncgraph.graph.signature import REAL
+from asyncgraph.graph.signature import FLOAT, REAL
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import broadcast, same_shape
@@ -19,6 +19,7 @@ from asyncgraph.shapes import (
 from asyncgraph.values import Value
 
 __all__ = [
+    "approximate_equal",
     "equal",
     "greater",
     "greater_equal",
@@ -101,6 +102,16 @@ def not_equal(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> V
     if incompatible_shape_error or _can_broadcast(x.shape, y.shape):
         return x != y
     return np.True_
+
+
+def _approximate_shape(x: TensorSpec, y: TensorSpec) -> Shape:
+    return merge_shapes(x.shape, y.shape)
+
+
+@op("ApproximateEqual", _COMPARISON, T=FLOAT, shape=_approximate_shape)
+def approximate_equal(x: Value, y: Value, *, tolerance: float = 1e-5) -> Value:
+    """`abs(x - y) < tolerance`, for tensors of one shape."""
+    return np.abs(x - y) < x.dtype.type(np.float32(tolerance))
 
 
 @op("LogicalAnd", _CONNECTIVE, shape=broadcast, cost=0.1, inline="{x} & {y}")

@@ -1,35 +1,26 @@
-"""Products of matrices, and of batches of them."""
+"""Products of matrices, and of batches of them, and the cross product of vectors."""
+
+import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.signature import COMPLEX, FLOAT, only
+from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, REAL, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._half_precision import narrowed, widened
+from asyncgraph.ops._half_precision import widened
+from asyncgraph.ops._products import adjoint_of, multiplied, product_cost
 from asyncgraph.ops._rules import with_rank, with_rank_at_least
 from asyncgraph.shapes import Dims, Shape, broadcast_shapes, element_count, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = ["batch_matmul", "matmul"]
+__all__ = ["batch_matmul", "batch_matmul_v3", "cross", "matmul"]
 
 _BATCHED = "x: T, y: T -> output: T"
 _TYPES = FLOAT | COMPLEX | only(dtypes.int32, dtypes.int64)
 _BLAS_DTYPES = (dtypes.float32, dtypes.float64, dtypes.complex64, dtypes.complex128)
 
-_NS_PER_MULTIPLY_ADD: dict[DType | None, float] = {
-    dtypes.float32: 0.03,
-    dtypes.float64: 0.06,
-    dtypes.complex64: 0.12,
-    dtypes.complex128: 0.24,
-    # These run as float32. Only converting them deserves the factor of 20 that their costs get.
-    dtypes.float16: 0.03 / 20,
-    dtypes.bfloat16: 0.03 / 20,
-}
-_NS_PER_INTEGER_MULTIPLY_ADD = 1.0  # BLAS has no integer routines
-_NS_PER_ELEMENT_MOVED = 0.2
 _MAX_DOT_ROWS = 8
-_NS_PER_MATRIX = 50  # each of a batch is a call of its own
 
 
 def _product_dims(a: Dims, b: Dims, transpose_a: bool, transpose_b: bool) -> Dims:
@@ -47,19 +38,7 @@ def _product_cost(a: TensorSpec, b: TensorSpec, product: TensorSpec, transpose_a
     multiply_adds = inner * (element_count(product.shape) or 0)
     elements = sum(element_count(spec.shape) or 0 for spec in (a, b, product))
     matrices = element_count(product.shape[:-2]) or 0
-    return (
-        multiply_adds * _NS_PER_MULTIPLY_ADD.get(a.dtype, _NS_PER_INTEGER_MULTIPLY_ADD)
-        + elements * _NS_PER_ELEMENT_MOVED
-        + matrices * _NS_PER_MATRIX
-    )
-
-
-def _multiply(a: Value, b: Value) -> Value:
-    if a.shape[-1] == 1:  # An outer product, for which `@` falls back on a slow loop.
-        return a * b
-    if a.dtype.kind == "i":
-        return a @ b
-    return narrowed(widened(a) @ widened(b), a)
+    return product_cost(product.dtype, multiply_adds, elements, matrices)
 
 
 def _matmul_shape(a: TensorSpec, b: TensorSpec, *, transpose_a: bool, transpose_b: bool) -> Shape:
@@ -101,7 +80,7 @@ def _matmul_inline(
 )
 def matmul(a: Value, b: Value, *, transpose_a: bool = False, transpose_b: bool = False) -> Value:
     """The product of two matrices, either of which may be transposed first."""
-    return _multiply(a.T if transpose_a else a, b.T if transpose_b else b)
+    return multiplied(a.T if transpose_a else a, b.T if transpose_b else b)
 
 
 def _batch_shape(x: TensorSpec, y: TensorSpec, *, adj_x: bool, adj_y: bool) -> Shape:
@@ -130,10 +109,6 @@ def _batch_inline(x: TensorSpec, y: TensorSpec, *, adj_x: bool, adj_y: bool) -> 
     return "{x} @ {y}"
 
 
-def _adjoint(matrices: Value) -> Value:
-    return matrices.mT.conj() if matrices.dtype.kind == "c" else matrices.mT
-
-
 @op(
     "BatchMatMulV2",
     _BATCHED,
@@ -144,7 +119,7 @@ def _adjoint(matrices: Value) -> Value:
 )
 def batch_matmul(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False) -> Value:
     """Matrix products over the last two axes; the rest broadcast. `adj` is conjugate transpose."""
-    return _multiply(_adjoint(x) if adj_x else x, _adjoint(y) if adj_y else y)
+    return multiplied(adjoint_of(x) if adj_x else x, adjoint_of(y) if adj_y else y)
 
 
 @op(
@@ -156,4 +131,59 @@ def batch_matmul(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False
     inline=_batch_inline,
 )
 def _batch_matmul_v1(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False) -> Value:
-    return _multiply(_adjoint(x) if adj_x else x, _adjoint(y) if adj_y else y)
+    return multiplied(adjoint_of(x) if adj_x else x, adjoint_of(y) if adj_y else y)
+
+
+@op(
+    "BatchMatMulV3",
+    "x: Ta, y: Tb -> output: Tout",
+    Ta=NUMBER,
+    Tb=NUMBER,
+    Tout=_TYPES | only(dtypes.int16),
+    shape=_batch_shape,
+    cost=_batch_cost,
+)
+def batch_matmul_v3(
+    x: Value, y: Value, *, Tout: DType, adj_x: bool = False, adj_y: bool = False
+) -> Value:
+    """`batch_matmul` of `x` and `y` as `Tout`, such as int32 for the products of 8-bit integers."""
+    if Tout.kind != "complex" and "c" in (x.dtype.kind, y.dtype.kind):
+        raise InvalidArgumentError(f"cannot give a product of complex numbers as {Tout}")
+    # Sums of 8-bit products are exact in float64, for which there is BLAS.
+    is_8_bit = x.itemsize == y.itemsize == 1 and Tout.kind == "int"
+    x, y = (each.astype(np.float64 if is_8_bit else Tout.dtype, copy=False) for each in (x, y))
+    product = multiplied(adjoint_of(x) if adj_x else x, adjoint_of(y) if adj_y else y)
+    return product.astype(np.int64).astype(Tout.dtype) if is_8_bit else product
+
+
+@op(
+    "SparseMatMul",
+    "a: Ta, b: Tb -> product: float32",
+    Ta=only(dtypes.float32, dtypes.bfloat16),
+    Tb=only(dtypes.float32, dtypes.bfloat16),
+    shape=_matmul_shape,
+    cost=_matmul_cost,
+)
+def _matmul_with_many_zeros(
+    a: Value,
+    b: Value,
+    *,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    a_is_sparse: bool = False,
+    b_is_sparse: bool = False,
+) -> Value:
+    return multiplied(widened(a.T if transpose_a else a), widened(b.T if transpose_b else b))
+
+
+def _cross_shape(a: TensorSpec, b: TensorSpec) -> Shape:
+    shape = merge_shapes(with_rank_at_least(a, 1, "a"), with_rank_at_least(b, 1, "b"))
+    if shape is not None and shape[-1] not in (3, None):
+        raise InvalidArgumentError(f"needs vectors of 3 elements, not {shape[-1]}")
+    return None if shape is None else (*shape[:-1], 3)
+
+
+@op("Cross", "a: T, b: T -> product: T", T=REAL, shape=_cross_shape, cost=3)
+def cross(a: Value, b: Value) -> Value:
+    """The cross products of the vectors of 3 elements along the last axis."""
+    return np.cross(a, b)

@@ -21,6 +21,7 @@ from asyncgraph.values import Value
 __all__ = [
     "arg_max",
     "arg_min",
+    "euclidean_norm",
     "reduce_all",
     "reduce_any",
     "reduce_max",
@@ -100,6 +101,17 @@ def reduce_mean(input: Value, reduction_indices: Axes, *, keep_dims: bool = Fals
         total = _reduce(np.add, input, reduction_indices, keep_dims, dtype=f"{kind}8")
         return truncated_quotient(total, count).astype(input.dtype)
     return narrowed(_reduce(np.add, widened(input), reduction_indices, keep_dims) / count, input)
+
+
+@op("EuclideanNorm", _NUMERIC, T=NUMBER, Tidx=INDEX32, shape=_reduced_shape, cost=_COST)
+def euclidean_norm(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
+    """The square root of the sum of `abs(input) ** 2` along the given axes. Integers round down."""
+    if input.dtype.kind in "iu":
+        total = _accumulate(np.add, input * input, reduction_indices, keep_dims).astype(np.float64)
+    else:
+        x = widened(input)
+        total = _reduce(np.add, (x * x.conjugate()).real, reduction_indices, keep_dims)
+    return np.sqrt(total).astype(input.dtype, copy=False)
 
 
 @functools.cache

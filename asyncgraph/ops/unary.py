@@ -28,6 +28,7 @@ __all__ = [
     "log1p",
     "neg",
     "reciprocal",
+    "rint",
     "round",
     "rsqrt",
     "sign",
@@ -114,6 +115,10 @@ def log(x: Value) -> Value:
 @op("Log1p", _UNARY, T=_INEXACT, shape=same_shape, cost=6)
 def log1p(x: Value) -> Value:
     """`log(1 + x)`, accurate near 0."""
+    return log_of_one_plus(x)
+
+
+def log_of_one_plus(x: Value) -> Value:
     if x.dtype.kind != "c":
         return np.log1p(x)
     # NumPy's complex version adds the 1 first, which rounds a small `x` away.
@@ -156,6 +161,12 @@ def ceil(x: Value) -> Value:
 def round(x: Value) -> Value:
     """The whole number nearest to `x`. Ties go to the even one."""
     return x if x.dtype.kind == "i" else np.rint(x)
+
+
+@op("Rint", _UNARY, T=FLOAT, shape=same_shape, elements=Elements.MAPPED)
+def rint(x: Value) -> Value:
+    """`round`, for floats alone."""
+    return np.rint(x)
 
 
 @op("IsNan", _PREDICATE, T=FLOAT, shape=same_shape, inline="{x} != {x}")

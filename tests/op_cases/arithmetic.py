@@ -5,7 +5,7 @@ from asyncgraph.errors import InvalidArgumentError
 from tests.op_cases import case, sample
 
 LOWEST = -(2**31)
-INTEGER_DIVISIONS = ("Div", "Mod", "FloorDiv", "FloorMod")
+INTEGER_DIVISIONS = ("Div", "Mod", "FloorDiv", "FloorMod", "TruncateDiv", "TruncateMod")
 
 DTYPES = {
     "AddV2": ("bfloat16", "uint64"),
@@ -19,6 +19,11 @@ DTYPES = {
     "Mod": ("float64", "int64"),
     "FloorDiv": ("bfloat16", "uint32"),
     "FloorMod": ("float16", "bfloat16", "int16"),
+    "TruncateDiv": ("bfloat16", "uint8"),
+    "TruncateMod": ("float64",),
+    "Xdivy": ("bfloat16", "complex64"),
+    "Xlogy": ("float16", "complex128"),
+    "Xlog1py": ("bfloat16", "complex64"),
     "Pow": ("bfloat16", "complex128", "int8"),
     "Maximum": ("bfloat16", "uint64"),
     "Minimum": ("float16", "int8"),
@@ -83,4 +88,21 @@ CASES = [
     ),
     case("SquaredDifference", [1, 5, 2**16], [4, 3, 0], expect=[9, 4, 0]),
     case("SquaredDifference", np.complex64(4 + 4j), np.complex64(1), expect=25),
+    case("TruncateDiv", [7, -7, 7, -7], [2, 2, -2, -2], expect=[3, -3, -3, 3]),
+    case("TruncateDiv", [-7.0, 1, nan], [2.0, 0, 1], expect=[-3, inf, nan]),
+    case("TruncateMod", [7, -7, 7, -7], [2, 2, -2, -2], expect=[1, -1, 1, -1]),
+    case("Xdivy", [0, 0, 1, 3.0], [0, nan, 0, 2], expect=[0, 0, inf, 1.5]),
+    case("Xlogy", [0, 0, 1, 2.0], [0, nan, -1, np.e], expect=[0, 0, nan, 2]),
+    case("Xlog1py", [0, 0, 1, 2.0], [-1, nan, -1, np.e - 1], expect=[0, 0, -inf, 2]),
+    case("NextAfter", np.float32([np.finfo("float32").max, 1, 1]), [inf, 1, nan], expect=[inf, 1, nan]),
+    case("NextAfter", np.float64(inf), np.float64([0, inf]), expect=[np.finfo("float64").max, inf]),
+    case("ClipByValue", [-5, 1, 5], 0, [2, 2, 3], expect=[0, 1, 3]),
+    case("ClipByValue", [-inf, 1, nan], 0.0, 2.0, expect=[0, 1, nan]),
+    case("ClipByValue", *np.complex64([1 + 5j, 0, 2 + 2j]), expect=1 + 2j),
+    case("ClipByValue", [0, 5], 3, 1, expect=[3, 3]),
+    case("ClipByValue", *(sample((), "bfloat16", low, low + 1) for low in (5, -1, 1))),
+    case("ClipByValue", [1, 2], [0], 3, expect=InvalidArgumentError),
+    case("ClipByValue", 1, [0, 0], 3, expect=InvalidArgumentError),
+    case("AccumulateNV2", [[1, 2], [10, 20], [100, 200]], shape=[2], expect=[111, 222]),
+    case("AccumulateNV2", [sample((2, 2))], shape=None),
 ]

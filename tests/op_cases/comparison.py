@@ -1,5 +1,5 @@
 import numpy as np
-from numpy import nan
+from numpy import inf, nan
 
 from asyncgraph.errors import InvalidArgumentError
 from tests.op_cases import case, sample
@@ -61,4 +61,12 @@ CASES = [
     case("SelectV2", [T, F], b"a\0", b"b", expect=[b"a\0", b"b"]),
     case("SelectV2", sample((4, 1, 1), "bool"), sample((3,), "float16"), sample((2, 1), "float16")),
     case("SelectV2", [T, F, T], A, B, expect=InvalidArgumentError),
+    case(
+        "ApproximateEqual",
+        [1, 1, inf, nan],
+        [1.000001, 1.001, inf, nan],
+        expect=[True, False, False, False],
+    ),
+    case("ApproximateEqual", np.float64(1), np.float64(1.5), tolerance=0.5, expect=False),
+    case("ApproximateEqual", [1.0, 2], 1.0, expect=InvalidArgumentError),
 ]

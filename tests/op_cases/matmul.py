@@ -53,4 +53,32 @@ CASES = [
     case("BatchMatMul", *factors("float16", True, True, (2,), (2,)), adj_x=True, adj_y=True),
     case("BatchMatMul", [A], [A, B], expect=InvalidArgumentError),
     case("BatchMatMul", A, [B], expect=InvalidArgumentError),
+    case("BatchMatMulV3", [A], B, Tout="int32", expect=[PRODUCT]),
+    case(
+        "BatchMatMulV3",
+        np.int8([[-128] * 3]),
+        np.int8([[127]] * 3),
+        Tout="int32",
+        expect=[[-48768]],
+    ),
+    case(
+        "BatchMatMulV3",
+        *factors("complex64", True, True, (2,)),
+        Tout="complex64",
+        adj_x=True,
+        adj_y=True,
+    ),
+    case("BatchMatMulV3", *factors("bfloat16"), Tout="bfloat16"),
+    case("BatchMatMulV3", *factors("float32", True), Tout="float32", expect=InvalidArgumentError),
+    case("SparseMatMul", np.float32(A), np.array(B, bfloat16), a_is_sparse=True, expect=PRODUCT),
+    case("SparseMatMul", *factors("float32", True, True), transpose_a=True, transpose_b=True),
+    case("SparseMatMul", *factors("float32", True), expect=InvalidArgumentError),
+    case("Cross", [1, 0, 0], [0, 2, 0], expect=[0, 0, 2]),
+    *(
+        case("Cross", sample((2, 3), dtype), sample((2, 3), dtype, seed=1))
+        for dtype in ("bfloat16", "uint8")
+    ),
+    case("Cross", sample((0, 3)), sample((0, 3))),
+    case("Cross", [1, 2], [3, 4], expect=InvalidArgumentError),
+    case("Cross", sample((2, 3)), sample((3,)), expect=InvalidArgumentError),
 ]

@@ -13,6 +13,7 @@ DTYPES = {
     "Sum": ("float16", "complex64", "uint8"),
     "Prod": ("bfloat16", "complex128", "int16"),
     "Mean": ("float64", "complex64", "int8"),
+    "EuclideanNorm": ("bfloat16", "complex64", "int16"),
     "Max": ("bfloat16", "uint64"),
     "Min": ("float16", "int8"),
     "All": ("bool",),
@@ -74,4 +75,7 @@ CASES = [
     case("ArgMin", [[3, nan, 1], [nan, 2, 2], [nan, 1, -inf]], 1, expect=[2, 1, 2]),
     case("ArgMin", MATRIX, -3, expect=InvalidArgumentError),
     case("ArgMin", 1.0, 0, expect=InvalidArgumentError),
+    case("EuclideanNorm", [[3.0, -4], [nan, 1]], 1, expect=[5, nan]),
+    case("EuclideanNorm", [-2, 2], 0, expect=2),
+    case("EuclideanNorm", [-2.0, 3], NO_AXES, expect=[2, 3]),
 ]

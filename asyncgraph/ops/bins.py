@@ -1,0 +1,163 @@
+"""Dividing a range of numbers into bins, and counting what falls into each."""
+
+import itertools
+import math
+
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph.dtypes import DType
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.signature import FLOAT, INDEX, INDEX32, REAL, only
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._define import op
+from asyncgraph.ops._rules import host_value, with_rank
+from asyncgraph.shapes import Dim, Shape, element_count, format_shape, merge_shapes
+from asyncgraph.values import Value
+
+__all__ = ["bincount", "bucketize", "dense_bincount", "histogram_fixed_width", "lin_space"]
+
+_WIDE_REAL = INDEX | only(dtypes.float32, dtypes.float64)
+
+
+def _count_of_at_least(least: int, count: TensorSpec, name: str) -> Dim:
+    with_rank(count, 0, name)
+    given: Dim = host_value(count)
+    if given is not None and given < least:
+        raise InvalidArgumentError(f"needs {name!r} of {least} or more, not {given}")
+    return given
+
+
+def _check_weights(values: TensorSpec, weights: TensorSpec) -> None:
+    count = element_count(weights.shape)
+    if count and element_count(values.shape) not in (None, count):
+        raise InvalidArgumentError(
+            f"needs no weights or one for each of {format_shape(values.shape)}, "
+            f"not {format_shape(weights.shape)}"
+        )
+
+
+def _bincount_shape(arr: TensorSpec, size: TensorSpec, weights: TensorSpec) -> Shape:
+    _check_weights(arr, weights)
+    return (_count_of_at_least(0, size, "size"),)
+
+
+def _counts_by_row(values: Value, size: int, weights: Value, binary_output: bool) -> Value:
+    """For each row of the matrix `values`, the total weight of each number below `size`."""
+    counts = np.zeros((len(values), size), weights.dtype)
+    if not values.size:
+        return counts
+    if values.min() < 0:
+        raise InvalidArgumentError(f"cannot count the negative number {values.min()}")
+    is_counted = values < size
+    places = (values + size * np.arange(len(values))[:, None])[is_counted]
+    totals = counts.reshape(-1)
+    if binary_output:
+        totals[places] = 1
+    elif weights.size:
+        np.add.at(totals, places, weights.reshape(values.shape)[is_counted])
+    else:
+        totals[:] = np.bincount(places, minlength=totals.size)
+    return counts
+
+
+@op(
+    "Bincount",
+    "arr: int32, host size: int32, weights: T -> bins: T",
+    T=_WIDE_REAL,
+    shape=_bincount_shape,
+    cost=5,
+)
+def bincount(arr: Value, size: int, weights: Value) -> Value:
+    """The total weight in `arr` of each number below `size`. Empty `weights` stand for ones."""
+    return _counts_by_row(arr.reshape(1, -1), size, weights, False)[0]
+
+
+def _dense_bincount_shape(input: TensorSpec, size: TensorSpec, weights: TensorSpec) -> Shape:
+    bins = _bincount_shape(input, size, weights)
+    if input.shape is None or bins is None:
+        return None
+    if len(input.shape) > 2:
+        raise InvalidArgumentError(f"needs 'input' of rank 2 or less, not {len(input.shape)}")
+    return (*input.shape[:-1], *bins)
+
+
+@op(
+    "DenseBincount",
+    "input: Tidx, host size: Tidx, weights: T -> output: T",
+    Tidx=INDEX,
+    T=_WIDE_REAL,
+    shape=_dense_bincount_shape,
+    cost=5,
+)
+def dense_bincount(
+    input: Value, size: int, weights: Value, *, binary_output: bool = False
+) -> Value:
+    """`bincount` of a vector, or of each row of a matrix. `binary_output` gives 1 for any count."""
+    counts = _counts_by_row(np.atleast_2d(input), size, weights, binary_output)
+    return counts if input.ndim == 2 else counts[0]
+
+
+def _histogram_shape(values: TensorSpec, value_range: TensorSpec, nbins: TensorSpec) -> Shape:
+    merge_shapes(value_range.shape, (2,))
+    return (_count_of_at_least(1, nbins, "nbins"),)
+
+
+@op(
+    "HistogramFixedWidth",
+    "values: T, value_range: T, host nbins: int32 -> out: dtype",
+    T=REAL,
+    dtype=INDEX32,
+    shape=_histogram_shape,
+    cost=8,
+)
+def histogram_fixed_width(values: Value, value_range: Value, nbins: int, *, dtype: DType) -> Value:
+    """How many values fall into each equal part of a range. Those outside it count at its ends."""
+    low, high = value_range
+    width = (float(high) - float(low)) / nbins
+    if not 0 < width < math.inf:
+        raise InvalidArgumentError(f"cannot divide the range from {low} to {high} into bins")
+    if np.isnan(values).any():
+        raise InvalidArgumentError("has no bin for NaN")
+    # Floats subtract in their own dtype, whose rounding decides for a value at a bin's edge.
+    flat = np.ravel(values.astype(np.float64) if values.dtype.kind in "iu" else values)
+    places = ((flat - low).astype(np.float64) / width).clip(0, nbins - 1)
+    return np.bincount(places.astype(np.intp), minlength=nbins).astype(dtype.dtype, copy=False)
+
+
+def _bucketize_shape(input: TensorSpec, *, boundaries: tuple[float, ...]) -> Shape:
+    for earlier, later in itertools.pairwise(boundaries):
+        if later < earlier:
+            raise InvalidArgumentError(f"needs sorted boundaries, but {later} follows {earlier}")
+    return input.shape
+
+
+@op("Bucketize", "input: T -> output: int32", T=_WIDE_REAL, shape=_bucketize_shape, cost=15)
+def bucketize(input: Value, *, boundaries: tuple[float, ...]) -> Value:
+    """For each element, how many of the sorted `boundaries` it has reached. NaN is past all."""
+    if input.dtype.kind == "i":
+        input = input.astype(np.float32)  # as C++ does to compare the two
+    return np.array(boundaries, np.float32).searchsorted(input, "right").astype(np.int32)
+
+
+def _lin_space_shape(start: TensorSpec, stop: TensorSpec, num: TensorSpec) -> Shape:
+    with_rank(start, 0, "start")
+    with_rank(stop, 0, "stop")
+    return (_count_of_at_least(1, num, "num"),)
+
+
+@op(
+    "LinSpace",
+    "start: T, stop: T, host num: Tidx -> output: T",
+    T=FLOAT,
+    Tidx=INDEX32,
+    shape=_lin_space_shape,
+    cost=2,
+)
+def lin_space(start: Value, stop: Value, num: int) -> Value:
+    """`num` evenly spaced numbers, of which the first is `start` and any later last is `stop`."""
+    number = start.dtype.type
+    points = start + (stop - start) / number(num - 1) * np.arange(num).astype(number)
+    points[-1] = stop
+    points[0] = start
+    return points

@@ -1,0 +1,62 @@
+"""The steps of a saved backward pass through element-wise functions.
+
+Each gets the function's result `y`, from which its slope follows, and the gradient `dy` of `y`.
+"""
+
+import functools
+
+from asyncgraph.graph.signature import COMPLEX, FLOAT
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._define import op
+from asyncgraph.ops._half_precision import narrowed, widened
+from asyncgraph.shapes import Shape, merge_shapes
+from asyncgraph.values import Value
+
+__all__ = ["reciprocal_grad", "rsqrt_grad", "sigmoid_grad", "sqrt_grad", "tanh_grad"]
+
+
+def _gradient_shape(y: TensorSpec, dy: TensorSpec) -> Shape:
+    return merge_shapes(y.shape, dy.shape)
+
+
+_gradient_op = functools.partial(
+    op, signature="y: T, dy: T -> z: T", T=FLOAT | COMPLEX, shape=_gradient_shape
+)
+
+
+def _conjugate(y: Value) -> Value:
+    return y.conjugate() if y.dtype.kind == "c" else widened(y)
+
+
+@_gradient_op("SigmoidGrad")
+def sigmoid_grad(y: Value, dy: Value) -> Value:
+    """The gradient of `x`, given `y = sigmoid(x)` and its gradient `dy`."""
+    y = _conjugate(y)
+    return narrowed(dy * y * (1 - y), dy)
+
+
+@_gradient_op("TanhGrad")
+def tanh_grad(y: Value, dy: Value) -> Value:
+    """The gradient of `x`, given `y = tanh(x)` and its gradient `dy`."""
+    y = _conjugate(y)
+    return narrowed(dy * (1 - y * y), dy)
+
+
+@_gradient_op("SqrtGrad")
+def sqrt_grad(y: Value, dy: Value) -> Value:
+    """The gradient of `x`, given `y = sqrt(x)` and its gradient `dy`."""
+    return narrowed(0.5 * widened(dy) / _conjugate(y), dy)
+
+
+@_gradient_op("RsqrtGrad")
+def rsqrt_grad(y: Value, dy: Value) -> Value:
+    """The gradient of `x`, given `y = rsqrt(x)` and its gradient `dy`."""
+    y = _conjugate(y)
+    return narrowed(-0.5 * (dy * y) * (y * y), dy)
+
+
+@_gradient_op("ReciprocalGrad", aliases=("InvGrad",))
+def reciprocal_grad(y: Value, dy: Value) -> Value:
+    """The gradient of `x`, given `y = reciprocal(x)` and its gradient `dy`."""
+    y = _conjugate(y)
+    return narrowed(-dy * y * y, dy)

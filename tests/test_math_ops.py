@@ -1,0 +1,88 @@
+"""What the rows of `op_cases` cannot show: relative accuracy, messages, and what is logged."""
+
+import logging
+import math
+
+import numpy as np
+import pytest
+
+import asyncgraph as ag
+from asyncgraph import ops
+from tests.op_cases import case, run_case
+
+pytestmark = pytest.mark.one_loop
+
+
+async def result_of(op, *inputs, **attrs):
+    _, (value,) = await run_case(case(op, *inputs, **attrs))
+    return value
+
+
+@pytest.mark.parametrize(("dtype", "end"), [("float32", 9), ("float64", 26)])
+async def test_erf_and_erfc_keep_their_digits_near_zero_and_in_the_tail(dtype, end):
+    x = np.concatenate([np.linspace(-end, end, 50_001), np.geomspace(1e-30, 1, 99)]).astype(dtype)
+    eps = np.finfo(dtype).eps
+    # Rounding `x` itself moves `erfc` by about `x * x` times as much.
+    for op, exact, ulps in (("Erf", math.erf, 4), ("Erfc", math.erfc, 8 + x * x)):
+        want = np.array([exact(each) for each in x.tolist()])
+        assert (np.abs(await result_of(op, x) - want) <= ulps * eps * np.abs(want)).all(), op
+
+
+async def test_erf_reaches_one_and_never_passes_it():
+    values = await result_of("Erf", np.linspace(0, 6, 10_000, dtype="float32"))
+    assert values.max() == values[-1] == 1
+
+
+async def test_zeta_far_below_zero_does_not_add_up_every_term():
+    value = await result_of("Zeta", np.float64(2), np.float64(0.5 - 2**50))
+    assert value == pytest.approx(math.pi**2)
+
+
+async def test_next_after_moves_by_one_bit():
+    moved = await result_of("NextAfter", 1.0, [2.0, 0.0])
+    assert moved.tolist() == [1 + 2**-23, 1 - 2**-24]
+
+
+def test_a_part_of_a_complex_number_is_not_narrowed_by_default():
+    with ag.Graph(), pytest.raises(ag.errors.InvalidArgumentError, match="float64 as 'Tout'"):
+        ops.real(np.complex128(1))
+
+
+async def test_check_numerics_says_what_it_found():
+    with pytest.raises(ag.errors.InvalidArgumentError, match="found -Inf and NaN: the loss"):
+        await result_of("CheckNumerics", [np.nan, 1, -np.inf], message="the loss")
+
+
+def test_einsum_knows_the_sizes_that_either_input_shows():
+    with ag.Graph():
+        unknown, weights = ops.placeholder("float32", None), ops.placeholder("float32", (None, 5))
+        batch = ops.placeholder("float32", (7, None, 3))
+        assert ops.einsum([unknown, weights], equation="abc,cd->abd").shape == (None, None, 5)
+        assert ops.einsum([unknown, weights], equation="...c,cd->...d").shape is None
+        assert ops.einsum([batch, weights], equation="...c,cd->c...d").shape == (3, 7, None, 5)
+
+
+async def test_print_logs_its_first_few_runs(caplog, optimize):
+    with ag.Graph() as graph:
+        x = ops.placeholder("int32", (None,))
+        y = ops.print_(x, [x, "%s"], message="x: ", first_n=2, summarize=2)
+    async with ag.Session(graph, optimize=optimize) as session:
+        for start in range(3):
+            assert (await session.run(y, {x: [start, 5, 6]})).tolist() == [start, 5, 6]
+    assert caplog.messages == ["x: [0 5...][%s]", "x: [1 5...][%s]"]
+
+
+async def test_print_v2_logs_harmless_text_and_writes_no_file(caplog, optimize, tmp_path):
+    with ag.Graph() as graph:
+        to_file = ops.print_v2(b"a\n\x1b[2J\xff", output_stream=f"file://{tmp_path}/out")
+        as_error = ops.print_v2("b", output_stream="log(error)", end="!")
+        with pytest.raises(ag.errors.InvalidArgumentError, match="has no stream 'printer'"):
+            ops.print_v2("c", output_stream="printer")
+    async with ag.Session(graph, optimize=optimize) as session:
+        await session.run(to_file)
+        await session.run(as_error)
+    assert caplog.record_tuples == [
+        ("asyncgraph.print", logging.WARNING, "a\n\N{REPLACEMENT CHARACTER}[2J\\xff"),
+        ("asyncgraph.print", logging.ERROR, "b!"),
+    ]
+    assert not any(tmp_path.iterdir())
