@@ -28,14 +28,26 @@ async def test_erf_and_erfc_keep_their_digits_near_zero_and_in_the_tail(dtype, e
         assert (np.abs(await result_of(op, x) - want) <= ulps * eps * np.abs(want)).all(), op
 
 
-async def test_erf_reaches_one_and_never_passes_it():
-    values = await result_of("Erf", np.linspace(0, 6, 10_000, dtype="float32"))
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+async def test_erf_reaches_one_and_never_passes_it(dtype):
+    values = await result_of("Erf", np.append(np.linspace(0, 7, 10_000), np.inf).astype(dtype))
     assert values.max() == values[-1] == 1
 
 
 async def test_zeta_far_below_zero_does_not_add_up_every_term():
     value = await result_of("Zeta", np.float64(2), np.float64(0.5 - 2**50))
     assert value == pytest.approx(math.pi**2)
+
+
+@pytest.mark.parametrize("op", ["TruncateDiv", "TruncateMod"])
+async def test_truncating_division_by_zero_fails_like_the_others(op):
+    with pytest.raises(ag.errors.InvalidArgumentError, match="divides an integer by zero"):
+        await result_of(op, [1, 2], [1, 0])
+
+
+async def test_einsum_refuses_a_label_that_no_input_has():
+    with pytest.raises(ag.errors.InvalidArgumentError, match="has 'j' in the output"):
+        await result_of("Einsum", [[1, 2]], equation="i->j")
 
 
 async def test_next_after_moves_by_one_bit():

@@ -73,34 +73,34 @@ def mul(x: Value, y: Value) -> Value:
 @_binary_op("MulNoNan", T=FLOAT | COMPLEX)
 def mul_no_nan(x: Value, y: Value) -> Value:
     """`x * y`, but 0 wherever `y` is 0, even if `x` is infinite or NaN."""
-    return _zero_where(y == 0, x * y)
+    return zero_where(y == 0, x * y)
 
 
 @_binary_op("DivNoNan", T=FLOAT | COMPLEX)
 def div_no_nan(x: Value, y: Value) -> Value:
     """`x / y`, but 0 wherever `y` is 0."""
-    return _zero_where(y == 0, x / y)
+    return zero_where(y == 0, x / y)
 
 
 @_binary_op("Xdivy", T=FLOAT | COMPLEX)
 def xdivy(x: Value, y: Value) -> Value:
     """`x / y`, but 0 wherever `x` is 0."""
-    return _zero_where(x == 0, x / y)
+    return zero_where(x == 0, x / y)
 
 
 @_binary_op("Xlogy", T=FLOAT | COMPLEX, cost=2)
 def xlogy(x: Value, y: Value) -> Value:
     """`x * log(y)`, but 0 wherever `x` is 0."""
-    return _zero_where(x == 0, x * np.log(y))
+    return zero_where(x == 0, x * np.log(y))
 
 
 @_binary_op("Xlog1py", T=FLOAT | COMPLEX, cost=4)
 def xlog1py(x: Value, y: Value) -> Value:
     """`x * log1p(y)`, but 0 wherever `x` is 0."""
-    return _zero_where(x == 0, x * log_of_one_plus(y))
+    return zero_where(x == 0, x * log_of_one_plus(y))
 
 
-def _zero_where(condition: Value, value: Value) -> Value:
+def zero_where(condition: Value, value: Value) -> Value:
     if value.ndim:
         return np.where(condition, value.dtype.type(0), value)
     return value.dtype.type(0) if condition else value

@@ -155,7 +155,7 @@ def _lin_space_shape(start: TensorSpec, stop: TensorSpec, num: TensorSpec) -> Sh
     cost=2,
 )
 def lin_space(start: Value, stop: Value, num: int) -> Value:
-    """`num` evenly spaced numbers, of which the first is `start` and any later last is `stop`."""
+    """`num` evenly spaced numbers from `start` to `stop`, or `start` alone if `num` is 1."""
     number = start.dtype.type
     points = start + (stop - start) / number(num - 1) * np.arange(num).astype(number)
     points[-1] = stop

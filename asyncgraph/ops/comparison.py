@@ -110,8 +110,8 @@ def _approximate_shape(x: TensorSpec, y: TensorSpec) -> Shape:
 
 @op("ApproximateEqual", _COMPARISON, T=FLOAT, shape=_approximate_shape)
 def approximate_equal(x: Value, y: Value, *, tolerance: float = 1e-5) -> Value:
-    """`abs(x - y) < tolerance`, for tensors of one shape."""
-    return np.abs(x - y) < x.dtype.type(np.float32(tolerance))
+    """`abs(x - y) <= tolerance`, for tensors of one shape."""
+    return np.abs(x - y) <= x.dtype.type(np.float32(tolerance))
 
 
 @op("LogicalAnd", _CONNECTIVE, shape=broadcast, cost=0.1, inline="{x} & {y}")

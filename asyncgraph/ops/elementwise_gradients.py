@@ -9,6 +9,7 @@ from asyncgraph.graph.signature import COMPLEX, FLOAT
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
+from asyncgraph.ops.arithmetic import zero_where
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Value
 
@@ -24,39 +25,45 @@ _gradient_op = functools.partial(
 )
 
 
-def _conjugate(y: Value) -> Value:
-    return y.conjugate() if y.dtype.kind == "c" else widened(y)
-
-
 @_gradient_op("SigmoidGrad")
 def sigmoid_grad(y: Value, dy: Value) -> Value:
     """The gradient of `x`, given `y = sigmoid(x)` and its gradient `dy`."""
-    y = _conjugate(y)
+    y = widened(y)
     return narrowed(dy * y * (1 - y), dy)
 
 
 @_gradient_op("TanhGrad")
 def tanh_grad(y: Value, dy: Value) -> Value:
     """The gradient of `x`, given `y = tanh(x)` and its gradient `dy`."""
-    y = _conjugate(y)
+    y = widened(y)
     return narrowed(dy * (1 - y * y), dy)
+
+
+def _conjugate(y: Value) -> Value:
+    """For these three functions TensorFlow's kernel conjugates, and for the others its caller."""
+    return y.conjugate() if y.dtype.kind == "c" else widened(y)
+
+
+def _unless_zero(dy: Value, gradient: Value) -> Value:
+    """A gradient of 0 stays 0 even where the slope is infinite."""
+    return zero_where(dy == 0, narrowed(gradient, dy))
 
 
 @_gradient_op("SqrtGrad")
 def sqrt_grad(y: Value, dy: Value) -> Value:
     """The gradient of `x`, given `y = sqrt(x)` and its gradient `dy`."""
-    return narrowed(0.5 * widened(dy) / _conjugate(y), dy)
+    return _unless_zero(dy, 0.5 * widened(dy) / _conjugate(y))
 
 
 @_gradient_op("RsqrtGrad")
 def rsqrt_grad(y: Value, dy: Value) -> Value:
     """The gradient of `x`, given `y = rsqrt(x)` and its gradient `dy`."""
     y = _conjugate(y)
-    return narrowed(-0.5 * (dy * y) * (y * y), dy)
+    return _unless_zero(dy, -0.5 * (dy * y) * (y * y))
 
 
 @_gradient_op("ReciprocalGrad", aliases=("InvGrad",))
 def reciprocal_grad(y: Value, dy: Value) -> Value:
     """The gradient of `x`, given `y = reciprocal(x)` and its gradient `dy`."""
     y = _conjugate(y)
-    return narrowed(-dy * y * y, dy)
+    return _unless_zero(dy, -dy * y * y)

@@ -4,7 +4,7 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
-from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.errors import FailedPreconditionError, InvalidArgumentError
 from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, REAL, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
@@ -179,7 +179,7 @@ def _matmul_with_many_zeros(
 def _cross_shape(a: TensorSpec, b: TensorSpec) -> Shape:
     shape = merge_shapes(with_rank_at_least(a, 1, "a"), with_rank_at_least(b, 1, "b"))
     if shape is not None and shape[-1] not in (3, None):
-        raise InvalidArgumentError(f"needs vectors of 3 elements, not {shape[-1]}")
+        raise FailedPreconditionError(f"needs vectors of 3 elements, not {shape[-1]}")
     return None if shape is None else (*shape[:-1], 3)
 
 

@@ -65,14 +65,10 @@ def lgamma(x: Value) -> Value:
     return _rounded(np.where(np.isinf(x), np.inf, _scipy().gammaln(_double(x))), x)
 
 
-def _digamma(x: Value) -> Value:
-    return np.where(x == 0, np.nan, _scipy().digamma(x))
-
-
 @_unary_op("Digamma")
 def digamma(x: Value) -> Value:
-    """The derivative of `lgamma`, which is NaN at 0 and the negative integers."""
-    return _rounded(_digamma(_double(x)), x)
+    """The derivative of `lgamma`, which is NaN at the negative integers."""
+    return _rounded(_scipy().digamma(_double(x)), x)
 
 
 @_unary_op("BesselI0")
@@ -120,8 +116,7 @@ def _betainc_shape(a: TensorSpec, b: TensorSpec, x: TensorSpec) -> Shape:
 @op("Betainc", "a: T, b: T, x: T -> z: T", T=_WIDE_FLOAT, shape=_betainc_shape, cost=100)
 def betainc(a: Value, b: Value, x: Value) -> Value:
     """The share of the beta function's integral that lies below `x`. Only scalars broadcast."""
-    share = _scipy().betainc(_double(a), _double(b), _double(x))
-    return _rounded(np.where((a > 0) & (b > 0), share, np.nan), x)
+    return _rounded(_scipy().betainc(_double(a), _double(b), _double(x)), x)
 
 
 def _zeta(x: Value, q: Value) -> Value:
@@ -149,4 +144,4 @@ def polygamma(a: Value, x: Value) -> Value:
     """The `a`th derivative of `digamma`, or NaN unless `a` is a whole number of 0 or more."""
     power, place = _double(a) + 1, _double(x)
     derivative = (-1.0) ** power * _scipy().gamma(power) * _zeta(power, place)
-    return _rounded(np.where(a == 0, _digamma(place), derivative), x)
+    return _rounded(np.where(a == 0, _scipy().digamma(place), derivative), x)

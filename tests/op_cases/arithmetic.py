@@ -5,7 +5,7 @@ from asyncgraph.errors import InvalidArgumentError
 from tests.op_cases import case, sample
 
 LOWEST = -(2**31)
-INTEGER_DIVISIONS = ("Div", "Mod", "FloorDiv", "FloorMod", "TruncateDiv", "TruncateMod")
+INTEGER_DIVISIONS = ("Div", "Mod", "FloorDiv", "FloorMod")
 
 DTYPES = {
     "AddV2": ("bfloat16", "uint64"),
@@ -94,7 +94,12 @@ CASES = [
     case("Xdivy", [0, 0, 1, 3.0], [0, nan, 0, 2], expect=[0, 0, inf, 1.5]),
     case("Xlogy", [0, 0, 1, 2.0], [0, nan, -1, np.e], expect=[0, 0, nan, 2]),
     case("Xlog1py", [0, 0, 1, 2.0], [-1, nan, -1, np.e - 1], expect=[0, 0, -inf, 2]),
-    case("NextAfter", np.float32([np.finfo("float32").max, 1, 1]), [inf, 1, nan], expect=[inf, 1, nan]),
+    case(
+        "NextAfter",
+        np.float32([np.finfo("float32").max, 1, 1]),
+        [inf, 1, nan],
+        expect=[inf, 1, nan],
+    ),
     case("NextAfter", np.float64(inf), np.float64([0, inf]), expect=[np.finfo("float64").max, inf]),
     case("ClipByValue", [-5, 1, 5], 0, [2, 2, 3], expect=[0, 1, 3]),
     case("ClipByValue", [-inf, 1, nan], 0.0, 2.0, expect=[0, 1, nan]),

@@ -9,9 +9,7 @@ PASSING_ON = (
     "Copy",
     "CopyHost",
     "DebugGradientIdentity",
-    "DebugIdentity",
     "DebugIdentityV2",
-    "DebugIdentityV3",
 )
 
 CASES = [
@@ -30,6 +28,7 @@ CASES = [
     case("EnsureShape", [[1, 2]], shape=[2, None], expect=InvalidArgumentError),
     case("EnsureShape", [1], shape=[], expect=InvalidArgumentError),
     *(case(op, [1.5, nan], expect=[1.5, nan]) for op in PASSING_ON),
+    *(case(op, 1, tensor_name="x:0", expect=1) for op in ("DebugIdentity", "DebugIdentityV3")),
     case("DeepCopy", b"a", expect=b"a"),
     case("Print", [1, 2], [b"a", 1.5], first_n=0, expect=[1, 2]),
 ]

@@ -67,6 +67,6 @@ CASES = [
         [1.000001, 1.001, inf, nan],
         expect=[True, False, False, False],
     ),
-    case("ApproximateEqual", np.float64(1), np.float64(1.5), tolerance=0.5, expect=False),
+    case("ApproximateEqual", np.float64(1), np.float64(1.5), tolerance=0.5, expect=True),
     case("ApproximateEqual", [1.0, 2], 1.0, expect=InvalidArgumentError),
 ]

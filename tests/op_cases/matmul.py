@@ -4,7 +4,7 @@ import numpy as np
 from numpy import inf, nan
 
 from asyncgraph.dtypes import bfloat16
-from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.errors import FailedPreconditionError, InvalidArgumentError
 from tests.op_cases import case, sample
 
 A, B, PRODUCT = [[1, 2], [3, 4]], [[5, 6], [7, 8]], [[19, 22], [43, 50]]
@@ -79,6 +79,6 @@ CASES = [
         for dtype in ("bfloat16", "uint8")
     ),
     case("Cross", sample((0, 3)), sample((0, 3))),
-    case("Cross", [1, 2], [3, 4], expect=InvalidArgumentError),
+    case("Cross", [1, 2], [3, 4], expect=FailedPreconditionError),
     case("Cross", sample((2, 3)), sample((3,)), expect=InvalidArgumentError),
 ]

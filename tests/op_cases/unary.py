@@ -5,7 +5,7 @@ from asyncgraph.errors import InvalidArgumentError, UnimplementedError
 from tests.op_cases import case, sample
 
 ANALYTIC = ("Sqrt", "Rsqrt", "Reciprocal", "Exp", "Expm1", "Log", "Log1p", "Sin", "Cos")
-FLOAT_ONLY = ("Floor", "Ceil", "Rint", "IsNan", "IsInf", "IsFinite")
+FLOAT_ONLY = ("Floor", "Ceil", "IsNan", "IsInf", "IsFinite")
 SPECIAL = [1, nan, inf, -inf]
 
 CASTS = [
@@ -74,5 +74,6 @@ CASES = [
     ),
     case("Cast", sample((2, 3), "complex128"), DstT="complex64", Truncate=True),
     case("Cast", [1.9], DstT="int32", Truncate=True, expect=[1]),
+    case("Rint", sample((), "float64")),
     case("Rint", [0.5, 1.5, -2.5, 2.6, nan], expect=[0, 2, -2, 3, nan]),
 ]

@@ -34,11 +34,11 @@ IGNORED_ATTRS = {
 
 def tensorflows_answer(row):
     retired_in = op_def_registry.get(row.op).deprecation.version
-    if not retired_in:
+    if not retired_in and row.op != "AccumulateNV2":  # which has a rewrite in place of a kernel
         return [each.numpy() for each in tensorflows_outputs(row)]
-    # Only a graph that is older than its retirement may use such an op.
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
-        tf.import_graph_def(tf.compat.v1.GraphDef(versions={"producer": retired_in - 1}))
+        if retired_in:  # Only a graph from before then may use the op.
+            tf.import_graph_def(tf.compat.v1.GraphDef(versions={"producer": retired_in - 1}))
         return session.run(tensorflows_outputs(row))
 
 
