@@ -50,6 +50,11 @@ async def test_einsum_refuses_a_label_that_no_input_has():
         await result_of("Einsum", [[1, 2]], equation="i->j")
 
 
+async def test_least_squares_without_equations_gives_zeros():
+    solution = await result_of("MatrixSolveLs", np.ones((0, 2)), np.ones((0, 1)), np.float64(0))
+    assert solution.tolist() == [[0], [0]]
+
+
 async def test_next_after_moves_by_one_bit():
     moved = await result_of("NextAfter", 1.0, [2.0, 0.0])
     assert moved.tolist() == [1 + 2**-23, 1 - 2**-24]

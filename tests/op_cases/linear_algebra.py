@@ -84,7 +84,7 @@ CASES = [
         for fast in (False, True)
     ),
     case("MatrixSolveLs", SINGULAR, [[5.0], [10]], NO_PENALTY, fast=False, expect=[[1], [2]]),
-    case("MatrixSolveLs", sample((0, 2)), sample((0, 1)), NO_PENALTY, expect=[[0], [0]]),
+    case("MatrixSolveLs", sample((2, 0)), COLUMN, NO_PENALTY),
     case("MatrixSolveLs", [[1.0, 0], [1, 0]], COLUMN, NO_PENALTY, expect=InvalidArgumentError),
     case("MatrixSolveLs", A, COLUMN, np.float64(-1), expect=InvalidArgumentError),
     case("Cholesky", [A, [[4, 2], [2, 10]]], expect=[[[nan, 0], [nan, nan]], [[2, 0], [1, 3]]]),
