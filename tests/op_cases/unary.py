@@ -74,4 +74,6 @@ CASES = [
     ),
     case("Cast", sample((2, 3), "complex128"), DstT="complex64", Truncate=True),
     case("Cast", [1.9], DstT="int32", Truncate=True, expect=[1]),
+    case("Rint", sample((), "float64")),
+    case("Rint", [0.5, 1.5, -2.5, 2.6, nan], expect=[0, 2, -2, 3, nan]),
 ]
