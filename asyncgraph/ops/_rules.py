@@ -54,6 +54,15 @@ def host_entries(spec: TensorSpec) -> Any:
     return host_value(spec) if spec.partial is None else spec.partial.tolist()
 
 
+def host_size(spec: TensorSpec, name: str) -> int | None:
+    """A scalar `host` argument that may not be negative, or `None` if it is not known yet."""
+    with_rank(spec, 0, name)
+    size: int | None = host_value(spec)
+    if size is not None and size < 0:
+        raise InvalidArgumentError(f"needs {name!r} of 0 or more, not {size}")
+    return size
+
+
 def held_shapes(handle: TensorSpec, count: int = 1) -> list[Shape]:
     """For a `refined` rule: the shapes of the `count` components of an item that `handle` holds."""
     shapes = () if handle.content is None else handle.content.shapes()

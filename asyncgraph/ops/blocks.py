@@ -3,6 +3,8 @@
 import math
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import INDEX32
 from asyncgraph.graph.spec import TensorSpec
@@ -76,6 +78,10 @@ def _space_to_batch_shape(
 )
 def space_to_batch_nd(input: Value, block_shape: list[int], paddings: list[list[int]]) -> Value:
     """Pad the axes after the batch, then make a batch of its own from each place in a block."""
+    return _blocks_to_batch(input, block_shape, paddings)
+
+
+def _blocks_to_batch(input: Value, block_shape: list[int], paddings: list[list[int]]) -> Value:
     rank = len(block_shape)
     batch, rest = input.shape[0], input.shape[1 + rank :]
     padded = bordered(input, [(0, 0), *paddings, *[(0, 0)] * len(rest)])
@@ -118,6 +124,10 @@ def _batch_to_space_shape(input: TensorSpec, block_shape: TensorSpec, crops: Ten
 )
 def batch_to_space_nd(input: Value, block_shape: list[int], crops: list[list[int]]) -> Value:
     """The inverse of `space_to_batch_nd`: weave the batches into blocks, then crop."""
+    return _batch_to_blocks(input, block_shape, crops)
+
+
+def _batch_to_blocks(input: Value, block_shape: list[int], crops: list[list[int]]) -> Value:
     rank = len(block_shape)
     batch = input.shape[0] // math.prod(block_shape)
     grid, rest = input.shape[1 : 1 + rank], input.shape[1 + rank :]
@@ -129,6 +139,42 @@ def batch_to_space_nd(input: Value, block_shape: list[int], crops: list[list[int
     sizes = [count * block for count, block in zip(grid, block_shape, strict=True)]
     kept = [slice(before, size - after) for size, (before, after) in zip(sizes, crops, strict=True)]
     return moved.reshape(batch, *sizes, *rest)[(slice(None), *kept)]
+
+
+def _image_and_square(input: TensorSpec, block_size: int) -> tuple[TensorSpec, TensorSpec]:
+    """The first two arguments of the general op, for an older one that takes only images."""
+    image = TensorSpec(input.dtype, _image_sizes(input, block_size, "NHWC"))
+    return image, TensorSpec(None, (2,), np.array([block_size] * 2))
+
+
+def _image_to_batch_shape(input: TensorSpec, paddings: TensorSpec, *, block_size: int) -> Shape:
+    return _space_to_batch_shape(*_image_and_square(input, block_size), paddings)
+
+
+@op(
+    "SpaceToBatch",
+    "input: T, host paddings: Tpaddings -> output: T",
+    Tpaddings=INDEX32,
+    shape=_image_to_batch_shape,
+    cost=_SHUFFLE_COST,
+)
+def _image_to_batch(input: Value, paddings: list[list[int]], *, block_size: int) -> Value:
+    return _blocks_to_batch(input, [block_size] * 2, paddings)
+
+
+def _batch_to_image_shape(input: TensorSpec, crops: TensorSpec, *, block_size: int) -> Shape:
+    return _batch_to_space_shape(*_image_and_square(input, block_size), crops)
+
+
+@op(
+    "BatchToSpace",
+    "input: T, host crops: Tidx -> output: T",
+    Tidx=INDEX32,
+    shape=_batch_to_image_shape,
+    cost=_SHUFFLE_COST,
+)
+def _batch_to_image(input: Value, crops: list[list[int]], *, block_size: int) -> Value:
+    return _batch_to_blocks(input, [block_size] * 2, crops)
 
 
 def _channels_last(sizes: tuple[Any, ...], data_format: _DataFormat) -> tuple[Any, ...]:

@@ -1,7 +1,7 @@
 """Tensors filled by a pattern: one value, a sequence, repeats of a tensor, or a border."""
 
 import math
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -9,17 +9,32 @@ from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.registry import Elements
-from asyncgraph.graph.signature import BOOL, FLOAT, INDEX32, NUMBER, SIGNED, only
+from asyncgraph.graph.signature import BOOL, FLOAT, INDEX, INDEX32, NUMBER, SIGNED, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._borders import border_widths, bordered, zeros
 from asyncgraph.ops._define import op
-from asyncgraph.ops._rules import same_shape, shape_from_sizes, with_rank
+from asyncgraph.ops._handles import DATA
+from asyncgraph.ops._rules import host_size, host_value, same_shape, shape_from_sizes, with_rank
 from asyncgraph.ops._single import require_single, single_value, unwrapped
 from asyncgraph.shapes import Dim, Shape
 from asyncgraph.values import Value
 
-__all__ = ["fill", "ones_like", "pad", "range", "tile", "zeros_like"]
+__all__ = [
+    "empty",
+    "fill",
+    "mirror_pad",
+    "mirror_pad_grad",
+    "one_hot",
+    "ones_like",
+    "pad",
+    "range",
+    "tile",
+    "zeros_like",
+]
 
+_Mirror: TypeAlias = Literal["REFLECT", "SYMMETRIC"]
+
+_MIRROR = "input: T, host paddings: Tpaddings -> output: T"
 _COUNTABLE = FLOAT | SIGNED | only(dtypes.uint16, dtypes.uint32, dtypes.uint64)
 _MAX_LENGTH = 2**63 - 1
 
@@ -51,6 +66,55 @@ def ones_like(x: Value) -> Value:
     output = np.empty(x.shape, x.dtype)
     output.fill(1)
     return output
+
+
+def _empty_shape(shape: TensorSpec) -> Shape:
+    return shape_from_sizes(shape, "shape")
+
+
+@op("Empty", "host shape: int32 -> output: dtype", dtype=DATA, shape=_empty_shape, cost=0.25)
+def empty(shape: list[int], *, dtype: DType, init: bool = False) -> Value:
+    """Zeros of this `shape`, whatever `init` says, so that no old memory ever shows."""
+    return zeros(shape, dtype.dtype)
+
+
+def _one_hot_shape(
+    indices: TensorSpec,
+    depth: TensorSpec,
+    on_value: TensorSpec,
+    off_value: TensorSpec,
+    *,
+    axis: int,
+) -> Shape:
+    with_rank(on_value, 0, "on_value")
+    with_rank(off_value, 0, "off_value")
+    size, shape = host_size(depth, "depth"), indices.shape
+    if axis < -1 or (shape is not None and axis > len(shape)):
+        raise InvalidArgumentError(f"needs -1 or an axis of its result as 'axis', not {axis}")
+    if shape is None:
+        return None
+    return (*shape, size) if axis == -1 else (*shape[:axis], size, *shape[axis:])
+
+
+@op(
+    "OneHot",
+    "indices: TI, host depth: int32, on_value: T, off_value: T -> output: T",
+    TI=only(dtypes.uint8, dtypes.int8) | INDEX,
+    shape=_one_hot_shape,
+    elements=Elements.MOVED,
+)
+def one_hot(
+    indices: Value, depth: int, on_value: Value, off_value: Value, *, axis: int = -1
+) -> Value:
+    """A new axis of size `depth`, with `on_value` at each index, if it has that, or `off_value`."""
+    axis %= indices.ndim + 1
+    before, after = indices.shape[:axis], indices.shape[axis:]
+    output = np.empty((math.prod(before), depth, math.prod(after)), on_value.dtype)
+    output[...] = off_value
+    indices = indices.reshape(output.shape[::2])
+    rows, columns = np.nonzero((indices >= 0) & (indices < depth))
+    output[rows, indices[rows, columns], columns] = on_value
+    return output.reshape(*before, depth, *after)
 
 
 def _range_length(start: Any, limit: Any, delta: Any, dtype: DType) -> int:
@@ -164,3 +228,62 @@ def _pad_with_value_shape(
 def pad(input: Value, paddings: list[list[int]], constant_values: Value) -> Value:
     """`input` with a scalar all around it. `paddings` has a row of `[before, after]` per axis."""
     return bordered(input, paddings, constant_values)
+
+
+def _require_mirrorable(shape: Shape, paddings: TensorSpec, mode: _Mirror) -> None:
+    for size, pair in zip(shape or (), host_value(paddings) or (), strict=False):
+        if size is not None and max(pair) > max(size - (mode == "REFLECT"), 0):
+            raise InvalidArgumentError(f"cannot pad a size of {size} by {pair} in {mode} mode")
+
+
+def _mirrored(size: int, before: int, after: int, mode: _Mirror) -> tuple[slice, slice]:
+    """The parts of an axis whose mirror images go before and after it."""
+    skipped = int(mode == "REFLECT")
+    return slice(skipped, skipped + before), slice(size - skipped - after, size - skipped)
+
+
+def _mirror_pad_shape(input: TensorSpec, paddings: TensorSpec, *, mode: _Mirror) -> Shape:
+    shape = _pad_shape(input, paddings)
+    _require_mirrorable(input.shape, paddings, mode)
+    return shape
+
+
+@op("MirrorPad", _MIRROR, Tpaddings=INDEX32, shape=_mirror_pad_shape, elements=Elements.MOVED)
+def mirror_pad(input: Value, paddings: list[list[int]], *, mode: _Mirror) -> Value:
+    """`input` with its mirror images around it. "SYMMETRIC" repeats the edge; "REFLECT" not."""
+    output = bordered(input, paddings)
+    for axis, (before, after) in enumerate(paddings):
+        if before or after:
+            size, rows = input.shape[axis], output.swapaxes(0, axis)
+            head, tail = _mirrored(size, before, after, mode)
+            inside = rows[before : before + size]
+            rows[:before], rows[before + size :] = inside[head][::-1], inside[tail][::-1]
+    return output
+
+
+def _mirror_pad_grad_shape(input: TensorSpec, paddings: TensorSpec, *, mode: _Mirror) -> Shape:
+    widths = border_widths(paddings, "paddings")
+    if widths is None:
+        return None if input.shape is None else (None,) * len(input.shape)
+    shape = tuple(
+        None if size is None or width is None else size - width
+        for size, width in zip(with_rank(input, len(widths), "input"), widths, strict=True)
+    )
+    if any((size or 0) < 0 for size in shape):
+        raise InvalidArgumentError(f"has paddings that are wider than {input}")
+    _require_mirrorable(shape, paddings, mode)
+    return shape
+
+
+@op("MirrorPadGrad", _MIRROR, T=NUMBER, Tpaddings=INDEX32, shape=_mirror_pad_grad_shape, cost=2)
+def mirror_pad_grad(input: Value, paddings: list[list[int]], *, mode: _Mirror) -> Value:
+    """The gradient of `mirror_pad`: the borders of `input`, folded back and added to the rest."""
+    for axis, (before, after) in enumerate(paddings):
+        if before or after:
+            size, rows = input.shape[axis] - before - after, input.swapaxes(0, axis)
+            head, tail = _mirrored(size, before, after, mode)
+            inside = rows[before : before + size].copy("K")
+            inside[head] += rows[:before][::-1]
+            inside[tail] += rows[before + size :][::-1]
+            input = inside.swapaxes(0, axis)
+    return input

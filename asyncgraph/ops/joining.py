@@ -8,6 +8,7 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import INDEX, INDEX32, only
 from asyncgraph.graph.spec import TensorSpec
@@ -23,7 +24,7 @@ from asyncgraph.ops._single import single_value, unwrapped
 from asyncgraph.shapes import Dim, Dims, Shape, compatible, format_shape, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = ["concat", "pack", "split", "split_v", "unpack"]
+__all__ = ["concat", "concat_offset", "pack", "parallel_concat", "split", "split_v", "unpack"]
 
 _WHOLE_AXIS = (slice(None),)
 
@@ -88,6 +89,49 @@ def _concat_axis_first_shape(concat_dim: TensorSpec, values: list[TensorSpec]) -
 )
 def _concat_axis_first(concat_dim: Any, values: list[Value]) -> Value:
     return np.concatenate(values, unwrapped(concat_dim))
+
+
+def _offsets_shape(concat_dim: TensorSpec, shape: list[TensorSpec]) -> Shape:
+    with_rank(concat_dim, 0, "concat_dim")
+    lengths: list[Shape] = [with_rank(each, 1, "shape") for each in shape]
+    return functools.reduce(merge_shapes, lengths)
+
+
+@op(
+    "ConcatOffset",
+    "concat_dim: int32, shape: N * shape_type -> offset: N * shape_type",
+    shape_type=INDEX32,
+    shape=_offsets_shape,
+)
+def concat_offset(concat_dim: Value, shape: list[Value]) -> list[Value]:
+    """Where tensors of these shapes begin, once they are joined along `concat_dim`."""
+    sizes = np.array(shape)
+    axis = normalized_axis(int(concat_dim), sizes.shape[1])
+    if np.delete(sizes != sizes[0], axis, 1).any():
+        raise InvalidArgumentError(f"cannot join the shapes {sizes.tolist()} along axis {axis}")
+    offsets = np.zeros_like(sizes)
+    offsets[1:, axis] = sizes[:-1, axis].cumsum()
+    return list(offsets)
+
+
+def _parallel_concat_shape(values: list[TensorSpec], *, shape: ShapeAttr) -> Shape:
+    each = functools.reduce(merge_shapes, (with_rank_at_least(v, 1, "values") for v in values))
+    if each is None:
+        return shape.dims
+    if each[0] not in (1, None):
+        raise InvalidArgumentError(f"needs tensors of one row each, not {each[0]}")
+    return merge_shapes(shape.dims, _resized(each, 0, len(values)))
+
+
+@op(
+    "ParallelConcat",
+    "values: N * T -> output: T",
+    shape=_parallel_concat_shape,
+    elements=Elements.MOVED,
+)
+def parallel_concat(values: list[Value], *, shape: ShapeAttr) -> Value:
+    """Tensors of one row each, joined into one of this `shape`."""
+    return np.concatenate(values)
 
 
 def _pack_shape(values: list[TensorSpec], *, axis: int) -> Shape:

@@ -26,6 +26,7 @@ from asyncgraph.values import Value
 
 __all__ = [
     "broadcast_to",
+    "conjugate_transpose",
     "expand_dims",
     "rank",
     "reshape",
@@ -265,6 +266,17 @@ def _transpose_shape(x: TensorSpec, perm: TensorSpec) -> Shape:
 def transpose(x: Value, perm: list[int]) -> Value:
     """`x` with its axes reordered: axis `i` of the result is axis `perm[i]` of `x`."""
     return x.transpose(perm)
+
+
+@op(
+    "ConjugateTranspose",
+    "x: T, host perm: Tperm -> y: T",
+    Tperm=INDEX32,
+    shape=_transpose_shape,
+)
+def conjugate_transpose(x: Value, perm: list[int]) -> Value:
+    """`transpose`, with the imaginary parts of complex numbers negated."""
+    return (x.conjugate() if x.dtype.kind == "c" else x).transpose(perm)
 
 
 def _broadcast_to_shape(input: TensorSpec, shape: TensorSpec) -> Shape:

@@ -1,4 +1,4 @@
-"""Picking elements by position: ranges, strides, lists of indices and reversal."""
+"""Picking elements by position: ranges, strides and lists of indices."""
 
 import builtins
 import functools
@@ -12,9 +12,10 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.registry import Elements
-from asyncgraph.graph.signature import INDEX, INDEX32, only
+from asyncgraph.graph.signature import INDEX, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
+from asyncgraph.ops._indices import require_in_range
 from asyncgraph.ops._rules import (
     host_entries,
     host_value,
@@ -25,13 +26,13 @@ from asyncgraph.ops._rules import (
 from asyncgraph.shapes import MAX_RANK, Dim, Shape, compatible, element_count, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = ["gather", "reverse", "slice", "strided_slice"]
+__all__ = ["gather", "slice", "strided_slice"]
 
 _Span = builtins.slice  # In this module, `slice` is the builder.
 _Index: TypeAlias = tuple[int | _Span | EllipsisType | None, ...]
 
 _ANY_INDEX = only(dtypes.int16) | INDEX
-_WHOLE, _BACKWARDS = _Span(None), _Span(None, None, -1)
+_WHOLE = _Span(None)
 _MAX_STRIDED_ENTRIES = 31  # one for each bit of a mask, which is a signed 32-bit number
 _GATHER_COST_PER_INDEX = 5
 
@@ -96,7 +97,7 @@ class _Masks(NamedTuple):
 
 
 @functools.lru_cache(maxsize=4096)
-def _strided_index(
+def strided_index(
     begin: tuple[int, ...], end: tuple[int, ...], strides: tuple[int, ...], *mask_values: int
 ) -> _Index:
     """The NumPy index that means the same. Its arguments are flat so that they hash quickly."""
@@ -131,7 +132,7 @@ def _index_so_far(
         tuple(stand_in if each is None else each for each in host_entries(spec) or [None] * length)
         for spec, stand_in in ((begin, 0), (end, 0), (strides, 1))
     )
-    return _strided_index(starts, stops, steps, *masks)
+    return strided_index(starts, stops, steps, *masks)
 
 
 def _one_entry_per_axis(index: _Index, rank: int) -> _Index:
@@ -149,6 +150,35 @@ def _is_entry_known(vector: TensorSpec, place: int) -> bool:
     return not vector.partial.is_unknown[place]
 
 
+def strided_shape(
+    shape: Shape, begin: TensorSpec, end: TensorSpec, strides: TensorSpec, *masks: int
+) -> Shape:
+    index = _index_so_far(begin, end, strides, _Masks(*masks))
+    if shape is None or index is None:
+        return None
+
+    entries = _one_entry_per_axis(index, len(shape))
+
+    def has_no_stand_in(span: _Span, place: int) -> bool:
+        if ... in index and place > index.index(...):
+            place -= len(entries) - len(index)
+        parts = ((span.start, begin), (span.stop, end), (span.step, strides))
+        return all(part is None or _is_entry_known(spec, place) for part, spec in parts)
+
+    dims: list[Dim] = []
+    sizes = iter(shape)
+    for place, entry in enumerate(entries):
+        size = 1 if entry is None else next(sizes)
+        if isinstance(entry, int):
+            if size is not None and begin.value is not None and not -size <= entry < size:
+                raise InvalidArgumentError(f"has no index {entry} in an axis of size {size}")
+        elif isinstance(entry, _Span) and size:
+            dims.append(len(range(size)[entry]) if has_no_stand_in(entry, place) else None)
+        else:
+            dims.append(size)
+    return tuple(dims)
+
+
 def _strided_slice_shape(
     input: TensorSpec,
     begin: TensorSpec,
@@ -161,31 +191,8 @@ def _strided_slice_shape(
     new_axis_mask: int,
     shrink_axis_mask: int,
 ) -> Shape:
-    masks = _Masks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
-    index = _index_so_far(begin, end, strides, masks)
-    if input.shape is None or index is None:
-        return None
-
-    entries = _one_entry_per_axis(index, len(input.shape))
-
-    def has_no_stand_in(span: _Span, place: int) -> bool:
-        if ... in index and place > index.index(...):
-            place -= len(entries) - len(index)
-        parts = ((span.start, begin), (span.stop, end), (span.step, strides))
-        return all(part is None or _is_entry_known(spec, place) for part, spec in parts)
-
-    dims: list[Dim] = []
-    sizes = iter(input.shape)
-    for place, entry in enumerate(entries):
-        size = 1 if entry is None else next(sizes)
-        if isinstance(entry, int):
-            if size is not None and begin.value is not None and not -size <= entry < size:
-                raise InvalidArgumentError(f"has no index {entry} in an axis of size {size}")
-        elif isinstance(entry, _Span) and size:
-            dims.append(len(range(size)[entry]) if has_no_stand_in(entry, place) else None)
-        else:
-            dims.append(size)
-    return tuple(dims)
+    masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    return strided_shape(input.shape, begin, end, strides, *masks)
 
 
 def _as_source(entry: int | _Span | EllipsisType | None) -> str:
@@ -241,7 +248,7 @@ def strided_slice(
 ) -> Value:
     """NumPy's basic indexing, spelled as vectors and bit masks. `tensor[...]` builds one."""
     masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
-    return input[_strided_index(tuple(begin), tuple(end), tuple(strides), *masks)]
+    return input[strided_index(tuple(begin), tuple(end), tuple(strides), *masks)]
 
 
 def gathered_shape(
@@ -268,7 +275,7 @@ def gathered_shape(
     return (*batch, *shape[batch_rank:axis], *picks, *shape[axis + 1 :])
 
 
-def _gather_cost(
+def gather_cost(
     params: TensorSpec, indices: TensorSpec, *others: TensorSpec, outputs: Sequence[TensorSpec]
 ) -> float:
     """Only what is picked counts, as `params` may be a huge table."""
@@ -276,20 +283,12 @@ def _gather_cost(
     return _GATHER_COST_PER_INDEX * index_count + (element_count(outputs[0].shape) or 0)
 
 
-def _require_in_range(indices: Value, size: int) -> None:
-    if indices.ndim:
-        # Negative indices turn into the largest of all, so one pass checks both ends.
-        indices = indices.flat[indices.astype(np.uint64).argmax()]
-    if not 0 <= indices < size:
-        raise InvalidArgumentError(f"has no index {indices} in an axis of size {size}")
-
-
 def gathered(params: Value, indices: Value, axis: int, batch_rank: int) -> Value:
     sizes = params.shape
     shape = (*sizes[:axis], *indices.shape[batch_rank:], *sizes[axis + 1 :])
     if 0 in shape:  # Nothing is read, so no index is out of range.
         return np.empty(shape, params.dtype)
-    _require_in_range(indices, sizes[axis])
+    require_in_range(indices, sizes[axis])
     if not batch_rank:
         if params.flags.c_contiguous:  # `take` is quicker, but copies all of any other array.
             return params.take(indices, axis)
@@ -314,7 +313,7 @@ def _gather_shape(
     Tindices=_ANY_INDEX,
     Taxis=INDEX,
     shape=_gather_shape,
-    cost=_gather_cost,
+    cost=gather_cost,
     elements=Elements.MOVED,
 )
 def gather(params: Value, indices: Value, axis: int, *, batch_dims: int = 0) -> Value:
@@ -332,35 +331,9 @@ def _gather_rows_shape(params: TensorSpec, indices: TensorSpec) -> Shape:
     "params: Tparams, indices: Tindices -> output: Tparams",
     Tindices=INDEX,
     shape=_gather_rows_shape,
-    cost=_gather_cost,
+    cost=gather_cost,
     elements=Elements.MOVED,
 )
 def _gather_rows(params: Value, indices: Value, *, validate_indices: bool = True) -> Value:
     # As in TensorFlow, indices are checked whatever `validate_indices` says.
     return gathered(params, indices, axis=0, batch_rank=0)
-
-
-def _reverse_shape(tensor: TensorSpec, axis: TensorSpec) -> Shape:
-    with_rank(axis, 1, "axis")
-    axes = host_value(axis)
-    if tensor.shape is not None and axes is not None:
-        distinct = {normalized_axis(each, len(tensor.shape)) for each in axes}
-        if len(distinct) != len(axes):
-            raise InvalidArgumentError(f"names an axis twice in {axes}")
-    return tensor.shape
-
-
-@op(
-    "ReverseV2",
-    "tensor: T, host axis: Tidx -> output: T",
-    Tidx=INDEX32,
-    shape=_reverse_shape,
-    cost=0,
-    elements=Elements.MOVED,
-)
-def reverse(tensor: Value, axis: list[int]) -> Value:
-    """`tensor` in reverse order along each axis in the vector `axis`."""
-    index = [_WHOLE] * tensor.ndim
-    for each in axis:
-        index[each] = _BACKWARDS
-    return tensor[tuple(index)]

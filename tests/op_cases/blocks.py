@@ -8,6 +8,7 @@ NO_BLOCKS = (np.int32([]), np.zeros((0, 2), "int32"))
 # Two pixels of four channels, and the 2 x 4 image of one channel that they fold from.
 DEEP = [[[[1, 2, 5, 6], [3, 4, 7, 8]]]]
 WIDE = [[[[1], [2], [3], [4]], [[5], [6], [7], [8]]]]
+BATCHES = [[[[1], [3]]], [[[2], [4]]], [[[5], [7]]], [[[6], [8]]]]
 
 CASES = [
     case("SpaceToBatchND", [[1, 2, 3, 4, 5]], [2], [[1, 0]], expect=[[0, 2, 4], [1, 3, 5]]),
@@ -53,4 +54,17 @@ CASES = [
     case("SpaceToDepth", sample((0, 2, 4, 3), "bool"), block_size=2),
     case("SpaceToDepth", sample((1, 3, 2, 1)), block_size=2, expect=InvalidArgumentError),
     case("SpaceToDepth", sample((1, 2, 3, 1)), block_size=2, expect=InvalidArgumentError),
+    case("SpaceToBatch", WIDE, [[0, 0], [0, 0]], block_size=2, expect=BATCHES),
+    case("SpaceToBatch", sample((2, 2, 5, 2), "float16"), np.int64([[1, 0], [0, 1]]), block_size=3),
+    case("SpaceToBatch", WIDE, [[0, 1], [0, 0]], block_size=2, expect=InvalidArgumentError),
+    case(
+        "SpaceToBatch",
+        sample((1, 2, 2)),
+        [[0, 0], [0, 0]],
+        block_size=2,
+        expect=InvalidArgumentError,
+    ),
+    case("BatchToSpace", BATCHES, [[0, 0], [0, 0]], block_size=2, expect=WIDE),
+    case("BatchToSpace", sample((9, 1, 2, 2), "uint8"), np.int64([[1, 0], [0, 2]]), block_size=3),
+    case("BatchToSpace", BATCHES, [[0, 0], [0, 0]], block_size=3, expect=InvalidArgumentError),
 ]

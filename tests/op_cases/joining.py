@@ -73,4 +73,11 @@ CASES = [
         for sizes in ([1, 2], [3, 2], [5, -1], [-1, -1], [-2, 6], [1, 1, 2])
     ),
     case("SplitV", [1, 2], [1, 1], 1, num_split=2, expect=InvalidArgumentError),
+    case("ConcatOffset", 1, [[2, 2], [2, 3], [2, 5]], expect=([0, 0], [0, 2], [0, 5])),
+    case("ConcatOffset", -2, [np.int64([4, 1]), np.int64([0, 1])]),
+    case("ConcatOffset", 0, [[2, 2], [2, 3]], expect=InvalidArgumentError),
+    case("ConcatOffset", 2, [[2, 2], [2, 3]], expect=InvalidArgumentError),
+    case("ConcatOffset", 0, [[2, 2], [2]], expect=InvalidArgumentError),
+    case("ParallelConcat", [[[1, 2]], [[3, 4]]], shape=(2, 2), expect=[[1, 2], [3, 4]]),
+    case("ParallelConcat", samples("float16", (1,), (1,), (1,)), shape=(3,)),
 ]

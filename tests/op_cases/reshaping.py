@@ -60,4 +60,8 @@ CASES = [
         case("BroadcastTo", MATRIX, sizes, expect=InvalidArgumentError)
         for sizes in ([3], [1, 3], [2, 6], [-1, 2, 3], 3)
     ),
+    case("ConjugateTranspose", np.complex64([[1j, 2]]), [1, 0], expect=[[-1j], [2]]),
+    case("ConjugateTranspose", sample((2, 3, 4), "complex128"), np.int64([2, 0, 1])),
+    *(case("ConjugateTranspose", sample((2, 3), dtype), [1, 0]) for dtype in ("bool", "string")),
+    case("ConjugateTranspose", MATRIX, [0, 0], expect=InvalidArgumentError),
 ]

@@ -112,10 +112,4 @@ CASES = [
         ]
     ),
     case("GatherV2", NONE, [0], 0, expect=InvalidArgumentError),
-    case("ReverseV2", MATRIX, [1], expect=[[3, 2, 1], [6, 5, 4]]),
-    case("ReverseV2", MATRIX, NONE, expect=MATRIX),
-    case("ReverseV2", b"a", NONE, expect=b"a"),
-    case("ReverseV2", sample((2, 3, 4), "string"), np.int64([-1, 0])),
-    case("ReverseV2", sample((2, 0), "bfloat16"), [0, 1]),
-    *(case("ReverseV2", MATRIX, axis, expect=InvalidArgumentError) for axis in ([2], [1, -1], 0)),
 ]

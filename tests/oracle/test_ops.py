@@ -31,6 +31,10 @@ IGNORED_ATTRS = {
     "use_locking",
 }
 
+# Ops that TensorFlow cannot run one by one on a CPU.
+XLA_ONLY = {"SegmentMaxV2", "SegmentMinV2", "SegmentProdV2", "SegmentSumV2"}
+GRAPH_ONLY = {"ParallelConcat"}
+
 
 def tensorflows_answer(row):
     def tensor(value):
@@ -38,7 +42,12 @@ def tensorflows_answer(row):
 
     # By position, past the wrapper that insists on keywords: it renames some arguments.
     attrs = {"axis" if key == "squeeze_dims" else key: value for key, value in row.attrs.items()}
-    result = getattr(tf.raw_ops, row.op).__wrapped__(*map(tensor, row.inputs), **attrs)
+    call = getattr(tf.raw_ops, row.op).__wrapped__
+    if row.op == "TopK":  # Its own kernel asks for an attribute that only its successor has.
+        call = tf.raw_ops.TopKV2.__wrapped__
+    if row.op in XLA_ONLY | GRAPH_ONLY:
+        call = tf.function(call, autograph=False, jit_compile=row.op in XLA_ONLY)
+    result = call(*map(tensor, row.inputs), **attrs)
     return [each.numpy() for each in tf.nest.flatten(result)]
 
 

@@ -1,0 +1,51 @@
+"""A ragged tensor is its values and, for each ragged axis, the `splits` at which its rows start."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._rules import with_rank
+from asyncgraph.shapes import Dim
+from asyncgraph.values import Value
+
+
+def row_count(splits: TensorSpec) -> Dim:
+    (length,) = with_rank(splits, 1, "splits")
+    if length == 0:
+        raise InvalidArgumentError("needs row splits that start with 0, not empty ones")
+    return None if length is None else length - 1
+
+
+def row_lengths(splits: Value, total: int) -> Value:
+    """The lengths of the rows into which `splits` must cut all of `total` items."""
+    if splits[0] != 0 or splits[-1] != total or (splits[1:] < splits[:-1]).any():
+        raise InvalidArgumentError(f"needs row splits that rise from 0 to {total}, not {splits}")
+    return (splits[1:] - splits[:-1]).astype(np.int64, copy=False)
+
+
+def nested_row_lengths(nested_splits: Sequence[Value], values: Value) -> list[Value]:
+    """`row_lengths` for each ragged axis, outermost first."""
+    totals = [*(len(splits) - 1 for splits in nested_splits[1:]), len(values)]
+    return list(map(row_lengths, nested_splits, totals))
+
+
+def row_splits(lengths: Value, dtype: np.dtype[Any]) -> Value:
+    splits = np.concatenate([[0], lengths.cumsum()])
+    narrow = splits.astype(dtype, copy=False)
+    if narrow[-1] != splits[-1]:
+        raise InvalidArgumentError(f"cannot give the row split {splits[-1]} as {narrow.dtype}")
+    return narrow
+
+
+def row_ids(lengths: Value) -> Value:
+    """For each item of rows of these lengths, which row it is in."""
+    return np.arange(len(lengths), dtype=np.int64).repeat(lengths)
+
+
+def columns(lengths: Value) -> Value:
+    """For each item of rows of these lengths, its position in its row."""
+    starts = (lengths.cumsum() - lengths).repeat(lengths)
+    return np.arange(len(starts)) - starts

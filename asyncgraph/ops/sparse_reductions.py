@@ -1,0 +1,283 @@
+"""Reducing, normalising and counting the entries of sparse and ragged tensors."""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.signature import FLOAT, INDEX, NUMBER, REAL, Types, only
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._define import Builder, op
+from asyncgraph.ops._half_precision import narrowed, widened
+from asyncgraph.ops._indices import (
+    COMBINING_COST,
+    SORTING_COST,
+    combine_rows,
+    common_count,
+    flat_positions,
+    reduce_groups,
+    require_in_range,
+    require_inside,
+)
+from asyncgraph.ops._ragged import row_count, row_ids, row_lengths
+from asyncgraph.ops._rules import host_size, host_value, normalized_axis, shape_from_sizes
+from asyncgraph.ops._sparse import Outline, distinct_places, outline, row_major_order
+from asyncgraph.shapes import Dim, Dims, Shape, element_count
+from asyncgraph.values import Value
+
+__all__ = [
+    "ragged_bincount",
+    "sparse_bincount",
+    "sparse_reduce_max",
+    "sparse_reduce_max_sparse",
+    "sparse_reduce_sum",
+    "sparse_reduce_sum_sparse",
+    "sparse_softmax",
+]
+
+_Decorator: TypeAlias = Callable[[Callable[..., Any]], Builder]
+_Axes: TypeAlias = int | list[int]
+_Sparse: TypeAlias = tuple[Value, Value, Value]
+
+_REDUCED = (
+    "input_indices: int64, input_values: T, host input_shape: int64, host reduction_axes: int32"
+)
+_WEIGHT = INDEX | only(dtypes.float32, dtypes.float64)
+
+
+def _axis_set(axes: _Axes, rank: int) -> set[int]:
+    return {normalized_axis(axis, rank) for axis in np.unique(axes).tolist()}
+
+
+def _reduced_sizes(sizes: Dims, axes: set[int], keep_dims: bool) -> tuple[Any, ...]:
+    if keep_dims:
+        return tuple(1 if axis in axes else size for axis, size in enumerate(sizes))
+    return tuple(size for axis, size in enumerate(sizes) if axis not in axes)
+
+
+def _dense_result_shape(
+    indices: TensorSpec, values: TensorSpec, shape: TensorSpec, axes: TensorSpec, *, keep_dims: bool
+) -> Shape:
+    outline(indices, values, shape)
+    if len(axes.shape or ()) > 1:
+        raise InvalidArgumentError(f"needs an axis or a vector of axes, not {axes}")
+    sizes, given = shape_from_sizes(shape, "input_shape"), host_value(axes)
+    if sizes is None:
+        return None
+    if given is None:
+        return (None,) * len(sizes) if keep_dims else None
+    return _reduced_sizes(sizes, _axis_set(given, len(sizes)), keep_dims)
+
+
+def _sparse_result_shapes(
+    indices: TensorSpec, values: TensorSpec, shape: TensorSpec, axes: TensorSpec, *, keep_dims: bool
+) -> list[Shape]:
+    dense = _dense_result_shape(indices, values, shape, axes, keep_dims=keep_dims)
+    return Outline(None, None if dense is None else len(dense)).shapes()
+
+
+def _to_dense_op(name: str, types: Types) -> _Decorator:
+    signature = f"{_REDUCED} -> output: T"
+    return op(name, signature, T=types, shape=_dense_result_shape, cost=COMBINING_COST)
+
+
+def _to_sparse_op(name: str, types: Types) -> _Decorator:
+    return op(
+        name,
+        f"{_REDUCED} -> output_indices: int64, output_values: T, output_shape: int64",
+        T=types,
+        shape=_sparse_result_shapes,
+        cost=SORTING_COST,
+        sized_by_data=True,
+    )
+
+
+def _targets(
+    indices: Value, shape: list[int], axes: _Axes, keep_dims: bool
+) -> tuple[Value, tuple[int, ...]]:
+    """The place in the result that each entry goes to, and the shape of the result."""
+    require_inside(indices, shape)
+    reduced = _axis_set(axes, len(shape))
+    is_kept = np.array([axis not in reduced for axis in range(len(shape))], bool)
+    points = indices * is_kept if keep_dims else indices[:, is_kept]
+    return points, _reduced_sizes(tuple(shape), reduced, keep_dims)
+
+
+def _to_dense(ufunc: np.ufunc, values: Value, points: Value, shape: tuple[int, ...]) -> Value:
+    positions = flat_positions(points, shape)
+    return reduce_groups(ufunc, values, positions, math.prod(shape)).reshape(shape)
+
+
+def _to_sparse(ufunc: np.ufunc, values: Value, points: Value, shape: tuple[int, ...]) -> _Sparse:
+    places, groups = distinct_places(points)
+    return places, reduce_groups(ufunc, values, groups, len(places)), np.array(shape, np.int64)
+
+
+@_to_dense_op("SparseReduceSum", NUMBER)
+def sparse_reduce_sum(
+    input_indices: Value,
+    input_values: Value,
+    input_shape: list[int],
+    reduction_axes: _Axes,
+    *,
+    keep_dims: bool = False,
+) -> Value:
+    """The dense sum of a sparse tensor along the given axes."""
+    targets = _targets(input_indices, input_shape, reduction_axes, keep_dims)
+    return _to_dense(np.add, input_values, *targets)
+
+
+@_to_dense_op("SparseReduceMax", REAL)
+def sparse_reduce_max(
+    input_indices: Value,
+    input_values: Value,
+    input_shape: list[int],
+    reduction_axes: _Axes,
+    *,
+    keep_dims: bool = False,
+) -> Value:
+    """The greatest entry of a sparse tensor along the given axes, or 0 where it has none."""
+    targets = _targets(input_indices, input_shape, reduction_axes, keep_dims)
+    return _to_dense(np.maximum, input_values, *targets)
+
+
+@_to_sparse_op("SparseReduceSumSparse", NUMBER)
+def sparse_reduce_sum_sparse(
+    input_indices: Value,
+    input_values: Value,
+    input_shape: list[int],
+    reduction_axes: _Axes,
+    *,
+    keep_dims: bool = False,
+) -> _Sparse:
+    """`sparse_reduce_sum` with a sparse result."""
+    targets = _targets(input_indices, input_shape, reduction_axes, keep_dims)
+    return _to_sparse(np.add, input_values, *targets)
+
+
+@_to_sparse_op("SparseReduceMaxSparse", REAL)
+def sparse_reduce_max_sparse(
+    input_indices: Value,
+    input_values: Value,
+    input_shape: list[int],
+    reduction_axes: _Axes,
+    *,
+    keep_dims: bool = False,
+) -> _Sparse:
+    """`sparse_reduce_max` with a sparse result."""
+    targets = _targets(input_indices, input_shape, reduction_axes, keep_dims)
+    return _to_sparse(np.maximum, input_values, *targets)
+
+
+def _softmax_shape(sp_indices: TensorSpec, sp_values: TensorSpec, sp_shape: TensorSpec) -> Shape:
+    entries, rank = outline(sp_indices, sp_values, sp_shape)
+    if rank is not None and rank < 2:
+        raise InvalidArgumentError(f"needs a sparse tensor of rank 2 or more, not {rank}")
+    return (entries,)
+
+
+@op(
+    "SparseSoftmax",
+    "sp_indices: int64, sp_values: T, sp_shape: int64 -> output: T",
+    T=FLOAT,
+    shape=_softmax_shape,
+    cost=SORTING_COST,
+)
+def sparse_softmax(sp_indices: Value, sp_values: Value, sp_shape: Value) -> Value:
+    """The softmax of the entries along the last axis, in row-major order."""
+    order = row_major_order(sp_indices)
+    rows, groups = distinct_places(sp_indices[order, :-1])
+    logits = widened(sp_values[order])
+    weights = np.exp(logits - reduce_groups(np.maximum, logits, groups, len(rows))[groups])
+    return narrowed(weights / reduce_groups(np.add, weights, groups, len(rows))[groups], sp_values)
+
+
+def _bin_count(values: TensorSpec, size: TensorSpec, weights: TensorSpec) -> Dim:
+    common_count(values=element_count(values.shape), weights=element_count(weights.shape) or None)
+    return host_size(size, "size")
+
+
+def _binned(
+    rows: Value, values: Value, weights: Value, shape: tuple[int, int], is_binary: bool
+) -> Value:
+    """For each row, how often it holds each number. Those past the last bin are left out."""
+    if (values < 0).any():
+        raise InvalidArgumentError(f"cannot count the negative number {values.min()}")
+    counts = np.zeros(math.prod(shape), weights.dtype)
+    is_kept = values < shape[1]
+    positions = rows[is_kept] * shape[1] + values[is_kept]
+    if is_binary:
+        counts[positions] = 1
+        return counts.reshape(shape)
+    amounts = (
+        weights.reshape(-1)[is_kept] if weights.size else np.ones_like(positions, counts.dtype)
+    )
+    return combine_rows(np.add, counts, positions, amounts).reshape(shape)
+
+
+def _sparse_bincount_shape(
+    indices: TensorSpec,
+    values: TensorSpec,
+    dense_shape: TensorSpec,
+    size: TensorSpec,
+    weights: TensorSpec,
+) -> Shape:
+    rank, bins = outline(indices, values, dense_shape).rank, _bin_count(values, size, weights)
+    if rank == 0:
+        raise InvalidArgumentError("cannot count the entries of a scalar")
+    sizes = shape_from_sizes(dense_shape, "dense_shape")
+    if sizes is None:
+        return None
+    return (bins,) if rank == 1 else (sizes[0], bins)
+
+
+@op(
+    "SparseBincount",
+    "indices: int64, values: Tidx, host dense_shape: int64, host size: Tidx, weights: T "
+    "-> output: T",
+    Tidx=INDEX,
+    T=_WEIGHT,
+    shape=_sparse_bincount_shape,
+    cost=COMBINING_COST,
+)
+def sparse_bincount(
+    indices: Value,
+    values: Value,
+    dense_shape: list[int],
+    size: int,
+    weights: Value,
+    *,
+    binary_output: bool = False,
+) -> Value:
+    """How often each number below `size` occurs in each row, or the sum of its `weights`."""
+    if len(dense_shape) == 1:
+        rows = np.zeros(len(values), np.int64)
+        return _binned(rows, values, weights, (1, size), binary_output)[0]
+    require_in_range(indices[:, 0], dense_shape[0])
+    return _binned(indices[:, 0], values, weights, (dense_shape[0], size), binary_output)
+
+
+def _ragged_bincount_shape(
+    splits: TensorSpec, values: TensorSpec, size: TensorSpec, weights: TensorSpec
+) -> Shape:
+    return (row_count(splits), _bin_count(values, size, weights))
+
+
+@op(
+    "RaggedBincount",
+    "splits: int64, values: Tidx, host size: Tidx, weights: T -> output: T",
+    Tidx=INDEX,
+    T=_WEIGHT,
+    shape=_ragged_bincount_shape,
+    cost=COMBINING_COST,
+)
+def ragged_bincount(
+    splits: Value, values: Value, size: int, weights: Value, *, binary_output: bool = False
+) -> Value:
+    """`sparse_bincount` for the rows of a ragged tensor."""
+    lengths = row_lengths(splits, values.size)
+    shape = (len(lengths), size)
+    return _binned(row_ids(lengths), values.reshape(-1), weights, shape, binary_output)
