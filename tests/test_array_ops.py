@@ -81,3 +81,55 @@ async def test_channels_first_agrees_with_channels_last(move):
         got, want = await session.run([first, last])
     assert first.shape == got.shape
     assert_same(got, np.transpose(want, (0, 3, 1, 2)))
+
+
+async def evaluate(build):
+    with ag.Graph() as graph:
+        fetches = build()
+    async with ag.Session(graph) as session:
+        return await session.run(fetches)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize(("length", "k"), [(9, 1), (9, 3), (900, 3)])
+async def test_top_k_ranks_nan_above_every_number(dtype, length, k):
+    row = np.zeros(length)
+    row[[2, 5, 7]] = 1, np.nan, np.inf
+    _, indices = await evaluate(lambda: ops.top_k(ops.constant(row, dtype), k))
+    assert indices.tolist() == [5, 7, 2][:k]
+
+
+async def test_sums_of_many_halves_do_not_stop_growing():
+    ones = np.ones(3000, "float16")
+    assert await evaluate(lambda: ops.segment_sum(ones, np.zeros(3000, "int32"))) == [3000]
+
+
+async def test_a_sparse_product_that_is_made_in_pieces_equals_the_dense_one():
+    a, b = sample((40, 50), "float64"), sample((50, 600), "float64")
+    parts = np.argwhere(a), a.reshape(-1), np.int64(a.shape)
+    assert_same(await evaluate(lambda: ops.sparse_tensor_dense_mat_mul(*parts, b)), a @ b)
+
+
+async def test_sparse_tensors_may_have_more_places_than_memory():
+    indices, shape = np.int64([[2**40, 1], [3, 2**40]]), np.int64([2**41] * 2)
+    _, values = await evaluate(lambda: ops.sparse_reorder(indices, [1, 2], shape))
+    assert values.tolist() == [2, 1]
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: ops.range(np.int64(0), np.int64(2**63 - 4), np.int64(1)),
+        lambda: ops.tile([[1]] * 4, np.int64([1, 2**62])),
+        lambda: ops.ragged_range(np.int64([0] * 4), np.int64(2**62), np.int64(1)),
+    ],
+)
+async def test_sizes_that_would_wrap_around_are_refused(build):
+    with pytest.raises(ag.errors.GraphError, match=r"too many steps|cannot (make|count)"):
+        await evaluate(build)
+
+
+def test_constant_indices_show_the_size_of_a_stitched_tensor():
+    with ag.Graph() as graph:
+        ops.dynamic_stitch([[0, 3], [1]], [floats(2, 5), floats(1, None)], name="merged")
+    assert ag.infer_properties(graph).outputs("merged")[0].shape == (4, 5)

@@ -5,11 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.signature import INDEX, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._half_precision import widened
 from asyncgraph.shapes import Dim, Shape, compatible, format_shape
 from asyncgraph.values import Value
+
+ANY_INDEX = only(dtypes.int16) | INDEX
 
 COMBINING_COST = 5
 SORTING_COST = 30

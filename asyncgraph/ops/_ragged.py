@@ -11,6 +11,8 @@ from asyncgraph.ops._rules import with_rank
 from asyncgraph.shapes import Dim
 from asyncgraph.values import Value
 
+_MAX_ITEMS = 2**62  # far enough below the end of int64 to allow for rounding
+
 
 def row_count(splits: TensorSpec) -> Dim:
     (length,) = with_rank(splits, 1, "splits")
@@ -33,11 +35,12 @@ def nested_row_lengths(nested_splits: Sequence[Value], values: Value) -> list[Va
 
 
 def row_splits(lengths: Value, dtype: np.dtype[Any]) -> Value:
-    splits = np.concatenate([[0], lengths.cumsum()])
-    narrow = splits.astype(dtype, copy=False)
-    if narrow[-1] != splits[-1]:
-        raise InvalidArgumentError(f"cannot give the row split {splits[-1]} as {narrow.dtype}")
-    return narrow
+    total = lengths.sum(dtype=np.float64)  # which cannot wrap around
+    if not total <= min(np.iinfo(dtype).max, _MAX_ITEMS):
+        raise InvalidArgumentError(f"cannot count {total:.0f} items in row splits of {dtype}")
+    splits = np.zeros(len(lengths) + 1, dtype)
+    splits[1:] = lengths.astype(np.int64, copy=False).cumsum()
+    return splits
 
 
 def row_ids(lengths: Value) -> Value:

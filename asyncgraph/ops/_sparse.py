@@ -1,6 +1,6 @@
 """A sparse tensor is three: a row of `indices` for each entry, their `values`, and its `shape`."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from asyncgraph.ops._indices import common_count, require_in_range
 from asyncgraph.ops._rules import with_rank
 from asyncgraph.shapes import MAX_RANK, Dim, Shape
 from asyncgraph.values import Value
+
+Sparse: TypeAlias = tuple[Value, Value, Value]
 
 
 class Outline(NamedTuple):

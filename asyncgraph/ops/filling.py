@@ -7,7 +7,7 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
-from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.errors import InvalidArgumentError, ResourceExhaustedError
 from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import BOOL, FLOAT, INDEX, INDEX32, NUMBER, SIGNED, only
 from asyncgraph.graph.spec import TensorSpec
@@ -36,7 +36,7 @@ _Mirror: TypeAlias = Literal["REFLECT", "SYMMETRIC"]
 
 _MIRROR = "input: T, host paddings: Tpaddings -> output: T"
 _COUNTABLE = FLOAT | SIGNED | only(dtypes.uint16, dtypes.uint32, dtypes.uint64)
-_MAX_LENGTH = 2**63 - 1
+_MAX_LENGTH = 2**62  # Nearer to the end of int64, NumPy's own sums of sizes wrap around.
 
 
 def _fill_shape(dims: TensorSpec, value: TensorSpec) -> Shape:
@@ -181,6 +181,8 @@ def tile(input: Value, multiples: list[int]) -> Value:
     shape = [size * count for size, count in zip(input.shape, multiples, strict=True)]
     if 0 in shape:
         return np.empty(shape, input.dtype)
+    if math.prod(shape) > _MAX_LENGTH:
+        raise ResourceExhaustedError(f"cannot make a tensor of shape {shape}")
     # From the last axis outwards, so that each repeat copies whole runs of finished elements.
     output, run = input, 1
     for size, count in zip(input.shape[::-1], multiples[::-1], strict=True):

@@ -47,7 +47,6 @@ __all__ = [
 _Partitions: TypeAlias = tuple[Literal["FIRST_DIM_SIZE", "ROW_SPLITS", "VALUE_ROWIDS"], ...]
 
 _COST = 10
-_MAX_TOTAL_LENGTH = 2**62  # Up to here, a sum in floats shows that one in int64 cannot wrap.
 
 
 def _range_shapes(starts: TensorSpec, limits: TensorSpec, deltas: TensorSpec) -> list[Shape]:
@@ -73,10 +72,7 @@ def _range_lengths(starts: Value, limits: Value, deltas: Value) -> Value:
         lengths = (spans - 1) // strides.astype(np.uint64) + 1
     else:
         lengths = np.ceil((limits - starts) / deltas)
-    lengths = np.where(is_empty, 0, lengths)
-    if not lengths.sum(dtype=np.float64) <= _MAX_TOTAL_LENGTH:
-        raise InvalidArgumentError("needs too many steps to get from its starts to its limits")
-    return lengths.astype(np.int64)
+    return np.where(is_empty, 0, lengths)
 
 
 @op(
@@ -93,8 +89,8 @@ def ragged_range(
 ) -> tuple[Value, Value]:
     """The splits and values of a row for each `range`. A scalar argument serves for all rows."""
     starts, limits, deltas = np.broadcast_arrays(*np.atleast_1d(starts, limits, deltas))
-    lengths = _range_lengths(starts, limits, deltas)
-    splits = row_splits(lengths, Tsplits.dtype)
+    splits = row_splits(_range_lengths(starts, limits, deltas), Tsplits.dtype)
+    lengths = np.diff(splits)
     steps = columns(lengths).astype(starts.dtype)
     return splits, starts.repeat(lengths) + steps * deltas.repeat(lengths)
 

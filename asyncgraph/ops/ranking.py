@@ -7,18 +7,18 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.signature import INDEX, INDEX32, REAL, only
+from asyncgraph.graph.signature import INDEX32, REAL
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import widened
-from asyncgraph.ops._indices import SORTING_COST, common_count
+from asyncgraph.ops._indices import ANY_INDEX, SORTING_COST, common_count
 from asyncgraph.ops._rules import host_size, with_rank, with_rank_at_least
 from asyncgraph.shapes import Dim, Shape
 from asyncgraph.values import Value
 
 __all__ = ["in_top_k", "nth_element", "top_k"]
 
-_ANY_INDEX32 = (only(dtypes.int16) | INDEX).defaulting_to(dtypes.int32)
+_ANY_INDEX32 = ANY_INDEX.defaulting_to(dtypes.int32)
 _MIN_SIZE_TO_SIFT = 512  # Fewer elements are sorted before sifting has got started.
 
 

@@ -18,6 +18,7 @@ from asyncgraph.ops._borders import zeros
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA
 from asyncgraph.ops._indices import (
+    ANY_INDEX,
     COMBINING_COST,
     are_inside,
     combine_rows,
@@ -48,7 +49,6 @@ Policy: TypeAlias = Literal["", "DEFAULT", "ERROR", "IGNORE"]
 
 _SCATTER = "tensor: T, indices: Tindices, updates: T -> output: T"
 _INPLACE = "x: T, i: int32, v: T -> y: T"
-_ANY_INDEX = only(dtypes.int16) | INDEX
 
 
 def _slices_shape(shape: Shape, indices: TensorSpec) -> Shape:
@@ -74,7 +74,7 @@ def _gather_nd_shape(params: TensorSpec, indices: TensorSpec) -> Shape:
 @op(
     "GatherNd",
     "params: Tparams, indices: Tindices -> output: Tparams",
-    Tindices=_ANY_INDEX,
+    Tindices=ANY_INDEX,
     shape=_gather_nd_shape,
     cost=gather_cost,
     elements=Elements.MOVED,
@@ -130,7 +130,7 @@ def _scatter_nd_shape(indices: TensorSpec, updates: TensorSpec, shape: TensorSpe
     "ScatterNd",
     "indices: Tindices, updates: T, host shape: Tindices -> output: T",
     T=DATA,
-    Tindices=_ANY_INDEX,
+    Tindices=ANY_INDEX,
     shape=_scatter_nd_shape,
     cost=COMBINING_COST,
 )
@@ -149,7 +149,7 @@ def _updated_shape(tensor: TensorSpec, indices: TensorSpec, updates: TensorSpec)
 @op(
     "TensorScatterUpdate",
     _SCATTER,
-    Tindices=_ANY_INDEX | only(dtypes.uint16),
+    Tindices=ANY_INDEX | only(dtypes.uint16),
     shape=_updated_shape,
     elements=Elements.MOVED,
 )

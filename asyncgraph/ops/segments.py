@@ -13,6 +13,7 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import Builder, op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._indices import (
+    ANY_INDEX,
     COMBINING_COST,
     combine_rows,
     common_count,
@@ -125,7 +126,7 @@ def _unsorted_op(reduction: str, types: Types) -> _Decorator:
         f"UnsortedSegment{reduction}",
         "data: T, segment_ids: Tindices, host num_segments: Tnumsegments -> output: T",
         T=types,
-        Tindices=INDEX,
+        Tindices=ANY_INDEX,
         Tnumsegments=INDEX32,
         shape=_unsorted_shape,
         cost=COMBINING_COST,

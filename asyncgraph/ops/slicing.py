@@ -9,13 +9,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.registry import Elements
-from asyncgraph.graph.signature import INDEX, only
+from asyncgraph.graph.signature import INDEX
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._indices import require_in_range
+from asyncgraph.ops._indices import ANY_INDEX, require_in_range
 from asyncgraph.ops._rules import (
     host_entries,
     host_value,
@@ -31,7 +30,6 @@ __all__ = ["gather", "slice", "strided_slice"]
 _Span = builtins.slice  # In this module, `slice` is the builder.
 _Index: TypeAlias = tuple[int | _Span | EllipsisType | None, ...]
 
-_ANY_INDEX = only(dtypes.int16) | INDEX
 _WHOLE = _Span(None)
 _MAX_STRIDED_ENTRIES = 31  # one for each bit of a mask, which is a signed 32-bit number
 _GATHER_COST_PER_INDEX = 5
@@ -228,7 +226,7 @@ def _strided_slice_inline(
 @op(
     "StridedSlice",
     "input: T, host begin: Index, host end: Index, host strides: Index -> output: T",
-    Index=_ANY_INDEX,
+    Index=ANY_INDEX,
     shape=_strided_slice_shape,
     cost=0,
     inline=_strided_slice_inline,
@@ -310,7 +308,7 @@ def _gather_shape(
 @op(
     "GatherV2",
     "params: Tparams, indices: Tindices, host axis: Taxis -> output: Tparams",
-    Tindices=_ANY_INDEX,
+    Tindices=ANY_INDEX,
     Taxis=INDEX,
     shape=_gather_shape,
     cost=gather_cost,

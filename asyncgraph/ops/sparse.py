@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from typing import TypeAlias
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from asyncgraph.ops._indices import (
 from asyncgraph.ops._rules import normalized_axis, shape_from_sizes, with_rank
 from asyncgraph.ops._sparse import (
     Outline,
+    Sparse,
     outline,
     row_major_order,
     sizes_of,
@@ -41,7 +41,6 @@ __all__ = [
     "sparse_to_dense",
 ]
 
-_Sparse: TypeAlias = tuple[Value, Value, Value]
 
 _RESULT = "output_indices: int64, output_values: T, output_shape: int64"
 _MAX_PLACES = 2**63 - 1
@@ -233,7 +232,7 @@ def _slice_shapes(
     cost=5,
     sized_by_data=True,
 )
-def sparse_slice(indices: Value, values: Value, shape: Value, start: Value, size: Value) -> _Sparse:
+def sparse_slice(indices: Value, values: Value, shape: Value, start: Value, size: Value) -> Sparse:
     """The block of a sparse tensor that begins at `start` and has this `size`, or less."""
     bounds = zip(sizes_of(shape), start.tolist(), size.tolist(), strict=True)
     sizes = [max(min(count, whole - first), 0) for whole, first, count in bounds]
@@ -268,7 +267,7 @@ def _concat_shapes(
 )
 def sparse_concat(
     indices: list[Value], values: list[Value], shapes: list[Value], *, concat_dim: int
-) -> _Sparse:
+) -> Sparse:
     """Sparse tensors joined along `concat_dim`. Their other sizes must be equal."""
     sizes = np.array(shapes)
     if np.delete(sizes != sizes[0], concat_dim, 1).any():

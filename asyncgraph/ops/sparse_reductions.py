@@ -1,4 +1,4 @@
-"""Reducing, normalising and counting the entries of sparse and ragged tensors."""
+"""Reducing and normalising the entries of a sparse tensor."""
 
 import math
 from collections.abc import Callable
@@ -6,31 +6,24 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.signature import FLOAT, INDEX, NUMBER, REAL, Types, only
+from asyncgraph.graph.signature import FLOAT, NUMBER, REAL, Types
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import Builder, op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._indices import (
     COMBINING_COST,
     SORTING_COST,
-    combine_rows,
-    common_count,
     flat_positions,
     reduce_groups,
-    require_in_range,
     require_inside,
 )
-from asyncgraph.ops._ragged import row_count, row_ids, row_lengths
-from asyncgraph.ops._rules import host_size, host_value, normalized_axis, shape_from_sizes
-from asyncgraph.ops._sparse import Outline, distinct_places, outline, row_major_order
-from asyncgraph.shapes import Dim, Dims, Shape, element_count
+from asyncgraph.ops._rules import host_value, normalized_axis, shape_from_sizes
+from asyncgraph.ops._sparse import Outline, Sparse, distinct_places, outline, row_major_order
+from asyncgraph.shapes import Dims, Shape
 from asyncgraph.values import Value
 
 __all__ = [
-    "ragged_bincount",
-    "sparse_bincount",
     "sparse_reduce_max",
     "sparse_reduce_max_sparse",
     "sparse_reduce_sum",
@@ -40,12 +33,10 @@ __all__ = [
 
 _Decorator: TypeAlias = Callable[[Callable[..., Any]], Builder]
 _Axes: TypeAlias = int | list[int]
-_Sparse: TypeAlias = tuple[Value, Value, Value]
 
 _REDUCED = (
     "input_indices: int64, input_values: T, host input_shape: int64, host reduction_axes: int32"
 )
-_WEIGHT = INDEX | only(dtypes.float32, dtypes.float64)
 
 
 def _axis_set(axes: _Axes, rank: int) -> set[int]:
@@ -111,7 +102,7 @@ def _to_dense(ufunc: np.ufunc, values: Value, points: Value, shape: tuple[int, .
     return reduce_groups(ufunc, values, positions, math.prod(shape)).reshape(shape)
 
 
-def _to_sparse(ufunc: np.ufunc, values: Value, points: Value, shape: tuple[int, ...]) -> _Sparse:
+def _to_sparse(ufunc: np.ufunc, values: Value, points: Value, shape: tuple[int, ...]) -> Sparse:
     places, groups = distinct_places(points)
     return places, reduce_groups(ufunc, values, groups, len(places)), np.array(shape, np.int64)
 
@@ -152,7 +143,7 @@ def sparse_reduce_sum_sparse(
     reduction_axes: _Axes,
     *,
     keep_dims: bool = False,
-) -> _Sparse:
+) -> Sparse:
     """`sparse_reduce_sum` with a sparse result."""
     targets = _targets(input_indices, input_shape, reduction_axes, keep_dims)
     return _to_sparse(np.add, input_values, *targets)
@@ -166,7 +157,7 @@ def sparse_reduce_max_sparse(
     reduction_axes: _Axes,
     *,
     keep_dims: bool = False,
-) -> _Sparse:
+) -> Sparse:
     """`sparse_reduce_max` with a sparse result."""
     targets = _targets(input_indices, input_shape, reduction_axes, keep_dims)
     return _to_sparse(np.maximum, input_values, *targets)
@@ -193,91 +184,3 @@ def sparse_softmax(sp_indices: Value, sp_values: Value, sp_shape: Value) -> Valu
     logits = widened(sp_values[order])
     weights = np.exp(logits - reduce_groups(np.maximum, logits, groups, len(rows))[groups])
     return narrowed(weights / reduce_groups(np.add, weights, groups, len(rows))[groups], sp_values)
-
-
-def _bin_count(values: TensorSpec, size: TensorSpec, weights: TensorSpec) -> Dim:
-    common_count(values=element_count(values.shape), weights=element_count(weights.shape) or None)
-    return host_size(size, "size")
-
-
-def _binned(
-    rows: Value, values: Value, weights: Value, shape: tuple[int, int], is_binary: bool
-) -> Value:
-    """For each row, how often it holds each number. Those past the last bin are left out."""
-    if (values < 0).any():
-        raise InvalidArgumentError(f"cannot count the negative number {values.min()}")
-    counts = np.zeros(math.prod(shape), weights.dtype)
-    is_kept = values < shape[1]
-    positions = rows[is_kept] * shape[1] + values[is_kept]
-    if is_binary:
-        counts[positions] = 1
-        return counts.reshape(shape)
-    amounts = (
-        weights.reshape(-1)[is_kept] if weights.size else np.ones_like(positions, counts.dtype)
-    )
-    return combine_rows(np.add, counts, positions, amounts).reshape(shape)
-
-
-def _sparse_bincount_shape(
-    indices: TensorSpec,
-    values: TensorSpec,
-    dense_shape: TensorSpec,
-    size: TensorSpec,
-    weights: TensorSpec,
-) -> Shape:
-    rank, bins = outline(indices, values, dense_shape).rank, _bin_count(values, size, weights)
-    if rank == 0:
-        raise InvalidArgumentError("cannot count the entries of a scalar")
-    sizes = shape_from_sizes(dense_shape, "dense_shape")
-    if sizes is None:
-        return None
-    return (bins,) if rank == 1 else (sizes[0], bins)
-
-
-@op(
-    "SparseBincount",
-    "indices: int64, values: Tidx, host dense_shape: int64, host size: Tidx, weights: T "
-    "-> output: T",
-    Tidx=INDEX,
-    T=_WEIGHT,
-    shape=_sparse_bincount_shape,
-    cost=COMBINING_COST,
-)
-def sparse_bincount(
-    indices: Value,
-    values: Value,
-    dense_shape: list[int],
-    size: int,
-    weights: Value,
-    *,
-    binary_output: bool = False,
-) -> Value:
-    """How often each number below `size` occurs in each row, or the sum of its `weights`."""
-    if len(dense_shape) == 1:
-        rows = np.zeros(len(values), np.int64)
-        return _binned(rows, values, weights, (1, size), binary_output)[0]
-    require_in_range(indices[:, 0], dense_shape[0])
-    return _binned(indices[:, 0], values, weights, (dense_shape[0], size), binary_output)
-
-
-def _ragged_bincount_shape(
-    splits: TensorSpec, values: TensorSpec, size: TensorSpec, weights: TensorSpec
-) -> Shape:
-    return (row_count(splits), _bin_count(values, size, weights))
-
-
-@op(
-    "RaggedBincount",
-    "splits: int64, values: Tidx, host size: Tidx, weights: T -> output: T",
-    Tidx=INDEX,
-    T=_WEIGHT,
-    shape=_ragged_bincount_shape,
-    cost=COMBINING_COST,
-)
-def ragged_bincount(
-    splits: Value, values: Value, size: int, weights: Value, *, binary_output: bool = False
-) -> Value:
-    """`sparse_bincount` for the rows of a ragged tensor."""
-    lengths = row_lengths(splits, values.size)
-    shape = (len(lengths), size)
-    return _binned(row_ids(lengths), values.reshape(-1), weights, shape, binary_output)

@@ -1,11 +1,10 @@
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError as Invalid
-from tests.op_cases import case, sample
+from tests.op_cases import case
 from tests.op_cases.sparse import AT, MATRIX, NOTHING, SHAPE, i64, shuffled
 
 NEGATIVE = (AT, [-1, -2, 3], SHAPE)
-UNWEIGHTED = np.int32([])
 
 CASES = [
     case("SparseReduceSum", *NEGATIVE, 1, expect=[-3, 0, 3]),
@@ -26,22 +25,4 @@ CASES = [
     case("SparseSoftmax", AT, [500.0, 500.0, -7.0], SHAPE, expect=[0.5, 0.5, 1]),
     *(case("SparseSoftmax", *parts) for parts in (shuffled(), shuffled("float16"), NOTHING)),
     case("SparseSoftmax", i64([[0]]), [1.0], i64([1]), expect=Invalid),
-    case("SparseBincount", AT, [1, 1, 2], SHAPE, 2, UNWEIGHTED, expect=[[0, 2], [0, 0], [0, 0]]),
-    case("SparseBincount", AT, i64([1, 1, 0]), SHAPE, i64(3), sample((3,), "float64")),
-    case("SparseBincount", AT, [1, 1, 0], SHAPE, 2, sample((0,)), binary_output=True),
-    case("SparseBincount", i64([[0], [4]]), [2, 2], i64([5]), 3, [0.5, 1.0], expect=[0, 0, 1.5]),
-    case("SparseBincount", AT, [1, 1, 0], i64([2, 4]), 2, UNWEIGHTED, expect=Invalid),
-    case("SparseBincount", AT, [1, 1, 0], SHAPE, -1, UNWEIGHTED, expect=Invalid),
-    case(
-        "RaggedBincount",
-        i64([0, 2, 2, 3]),
-        [1, 1, 2],
-        2,
-        UNWEIGHTED,
-        expect=[[0, 2], [0, 0], [0, 0]],
-    ),
-    case("RaggedBincount", i64([0, 1, 3]), i64([1, 0, 0]), i64(3), sample((3,))),
-    case("RaggedBincount", i64([0, 3]), [1, 0, 0], 3, i64([]), binary_output=True),
-    case("RaggedBincount", i64([0, 2]), [1, -1], 2, UNWEIGHTED, expect=Invalid),
-    case("RaggedBincount", i64([0, 3]), [1, 1], 2, UNWEIGHTED, expect=Invalid),
 ]
