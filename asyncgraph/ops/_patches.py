@@ -1,128 +1,163 @@
-"""The arithmetic of convolution, on NHWC images and `[height, width, in, out]` filters.
+"""The arithmetic of convolution, with channels last and `[*taps, in, out]` filters.
 
 A *patch* is what the filter covers at one position. With a row per patch, a convolution is a
 matrix product. That matrix repeats each pixel once per tap, so it is built a block at a time.
+Images may have any number of spatial axes, with a track for each.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from asyncgraph.ops._windows import Track
+from asyncgraph.ops._windows import Tracks
 from asyncgraph.values import Value
 
 # Large enough for BLAS to reach its speed, and small enough to be still in the cache for it.
 _BLOCK_ELEMENTS = 1 << 18
 
 
-def convolve(images: Value, filter: Value, down: Track, across: Track) -> Value:
+def convolve(images: Value, filter: Value, tracks: Tracks) -> Value:
     """If the filter takes only a share of the channels, each such group has its own outputs."""
-    shape = (len(images), down.positions, across.positions, filter.shape[3])
+    shape = (len(images), *[track.positions for track in tracks], filter.shape[-1])
     if not (images.size and filter.size and all(shape)):
         return np.zeros(shape, images.dtype)
-    groups = images.shape[3] // filter.shape[2]
+    groups = images.shape[-1] // filter.shape[-2]
     weights = _by_group(filter, groups)
-    patches = _patches(_padded(images, down, across), down, across, groups)
+    patches = _patches(_padded(images, tracks), tracks, groups)
     result = np.empty(shape, images.dtype)
     for block in _blocks(patches.shape):
         np.matmul(_as_matrices(patches[block]), weights, out=_by_group(result[block], groups))
     return result
 
 
-def convolve_depthwise(images: Value, filter: Value, down: Track, across: Track) -> Value:
-    """Each channel is a group of its own, which leaves BLAS too little to reuse."""
+def convolve_depthwise(images: Value, filter: Value, tracks: Tracks) -> Value:
+    """In two dimensions. Each channel is a group of its own, which leaves BLAS little to reuse."""
     height, width, channels, multiplier = filter.shape
-    shape = (len(images), down.positions, across.positions, channels * multiplier)
+    shape = (len(images), tracks[0].positions, tracks[1].positions, channels * multiplier)
     if not (images.size and filter.size and all(shape)):
         return np.zeros(shape, images.dtype)
     if multiplier > 1:
         images = images.repeat(multiplier, axis=3)
-    patches = _patches(_padded(images, down, across), down, across, groups=1)[:, :, :, 0]
+    patches = _patches(_padded(images, tracks), tracks, groups=1)[:, :, :, 0]
     return np.einsum("nyxijc,ijc->nyxc", patches, filter.reshape(height, width, -1))
 
 
-def convolve_transposed(
-    outputs: Value, filter: Value, down: Track, across: Track, channels: int
-) -> Value:
+def convolve_transposed(outputs: Value, filter: Value, tracks: Tracks, channels: int) -> Value:
     """The transpose of `convolve`: each output is spread over the patch that it came from."""
-    shape = (len(outputs), down.size, across.size, channels)
+    shape = (len(outputs), *[track.size for track in tracks], channels)
     if not (outputs.size and filter.size and all(shape)):
         return np.zeros(shape, outputs.dtype)
-    groups = channels // filter.shape[2]
+    groups = channels // filter.shape[-2]
     weights = _by_group(filter, groups).transpose(0, 2, 1)
-    canvas, images = _canvas(shape, outputs.dtype, down, across)
-    patches = _patches(canvas, down, across, groups)
+    canvas, images = _canvas(shape, outputs.dtype, tracks)
+    patches = _patches(canvas, tracks, groups)
     for block in _blocks(patches.shape):
         targets = patches[block]
         shares = _by_group(outputs[block], groups) @ weights
         shares = shares.transpose(1, 0, 2).reshape(targets.shape)
         # Patches overlap, but no two of them have the same tap on one pixel.
-        for row, column in itertools.product(range(down.taps), range(across.taps)):
-            tap = targets[..., row, column, :]
-            tap += shares[..., row, column, :]
+        for tap in itertools.product(*map(range, filter.shape[:-2])):
+            cells = targets[..., *tap, :]
+            cells += shares[..., *tap, :]
     return images
 
 
+def filter_gradient(images: Value, outputs: Value, tracks: Tracks, filter_in: int) -> Value:
+    """The gradient of `convolve` for its filter: the patches, weighted by their outputs."""
+    result = np.zeros([*(t.taps for t in tracks), filter_in, outputs.shape[-1]], images.dtype)
+    if images.size and outputs.size and result.size:
+        groups = images.shape[-1] // filter_in
+        weights = _by_group(result, groups)
+        patches = _patches(_padded(images, tracks), tracks, groups)
+        for block in _blocks(patches.shape):
+            weights += _as_matrices(patches[block]).mT @ _by_group(outputs[block], groups)
+    return result
+
+
+def flat_patches(images: Value, tracks: Tracks) -> Value:
+    """Images that have the whole patch at each position as their channels."""
+    length = math.prod(track.taps for track in tracks) * images.shape[-1]
+    shape = (len(images), *[track.positions for track in tracks], length)
+    if not (images.size and all(shape)):
+        return np.zeros(shape, images.dtype)
+    # Without the copy, elements of the result could share memory.
+    return _patches(_padded(images, tracks), tracks, groups=1).copy().reshape(shape)
+
+
+@functools.lru_cache(maxsize=1024)
+def _padded_extent(tracks: Tracks) -> tuple[tuple[int, ...], tuple[slice, ...]]:
+    """The spatial sizes with the padding, and the index of what is not padding."""
+    sizes = tuple(track.before + track.size + track.after for track in tracks)
+    return sizes, (slice(None), *(slice(t.before, t.before + t.size) for t in tracks))
+
+
 def _canvas(
-    shape: tuple[int, ...], dtype: np.dtype[np.generic], down: Track, across: Track
+    shape: tuple[int, ...], dtype: np.dtype[np.generic], tracks: Tracks
 ) -> tuple[Value, Value]:
     """Zeros with room for the padding, and the part of them that is not padding."""
-    height, width = (track.before + track.size + track.after for track in (down, across))
-    canvas = np.zeros((shape[0], height, width, shape[3]), dtype)
-    return canvas, canvas[:, down.before :, across.before :][:, : down.size, : across.size]
+    sizes, middle = _padded_extent(tracks)
+    canvas = np.zeros((shape[0], *sizes, shape[-1]), dtype)
+    return canvas, canvas[middle]
 
 
-def _padded(images: Value, down: Track, across: Track) -> Value:
-    if not (down.before or down.after or across.before or across.after):
+def _padded(images: Value, tracks: Tracks) -> Value:
+    if _padded_extent(tracks)[0] == images.shape[1:-1]:
         return np.ascontiguousarray(images)
-    canvas, middle = _canvas(images.shape, images.dtype, down, across)
+    canvas, middle = _canvas(images.shape, images.dtype, tracks)
     middle[...] = images
     return canvas
 
 
-def _patches(padded: Value, down: Track, across: Track, groups: int) -> Value:
-    """A view of contiguous images as `[image, y, x, group, tap row, tap column, channel]`."""
-    batch, height, width, channels = padded.shape
-    channel = padded.itemsize
-    pixel = channels * channel
-    row = width * pixel
-    axes = (
-        (batch, height * row),
-        (down.positions, down.stride * row),
-        (across.positions, across.stride * pixel),
-        (groups, pixel // groups),
-        (down.taps, down.dilation * row),
-        (across.taps, across.dilation * pixel),
-        (channels // groups, channel),
-    )
+def _patches(padded: Value, tracks: Tracks, groups: int) -> Value:
+    """A view of contiguous images as `[image, *position, group, *tap, channel]`."""
+    sizes, steps = _patch_axes(padded.shape, padded.itemsize, tracks, groups)
     # Unlike `as_strided`, the constructor checks that the view stays inside the buffer.
-    # A step that is never taken can be too large for it.
-    steps = [step if size > 1 else 0 for size, step in axes]
-    return np.ndarray([size for size, _ in axes], padded.dtype, padded, strides=steps)
+    return np.ndarray(sizes, padded.dtype, padded, strides=steps)
+
+
+@functools.lru_cache(maxsize=1024)
+def _patch_axes(
+    shape: tuple[int, ...], itemsize: int, tracks: Tracks, groups: int
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    image, *cells = (itemsize * math.prod(shape[axis:]) for axis in range(1, len(shape)))
+    spatial = list(zip(tracks, cells, strict=True))
+    axes = (
+        (shape[0], image),
+        *((track.positions, track.stride * cell) for track, cell in spatial),
+        (groups, cells[-1] // groups),
+        *((track.taps, track.dilation * cell) for track, cell in spatial),
+        (shape[-1] // groups, itemsize),
+    )
+    # A step that is never taken can be too large for NumPy.
+    return tuple(size for size, _ in axes), tuple(step if size > 1 else 0 for size, step in axes)
 
 
 def _blocks(patches_shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
     """Cut the positions into runs of whole images, or of whole rows, or else parts of a row."""
-    batch, height, width, *patch = patches_shape
-    room = max(_BLOCK_ELEMENTS // math.prod(patch), 1)
+    if math.prod(patches_shape) <= _BLOCK_ELEMENTS:
+        return iter([()])
+    group_axis = len(patches_shape) // 2
     cuts = []
-    for size, positions_each in ((batch, height * width), (height, width), (width, 1)):
-        step = max(room // positions_each, 1)
+    for axis, size in enumerate(patches_shape[:group_axis]):
+        step = max(_BLOCK_ELEMENTS // math.prod(patches_shape[axis + 1 :]), 1)
         cuts.append([slice(start, start + step) for start in range(0, size, step)])
     return itertools.product(*cuts)
 
 
 def _as_matrices(patches: Value) -> Value:
     """For each group, a matrix with a row per patch."""
-    _, _, width, groups, rows, columns, channels = patches.shape
-    length = rows * columns * channels
+    shape, group_axis = patches.shape, patches.ndim // 2
+    positions, patch = range(group_axis), range(group_axis + 1, patches.ndim)
+    groups, length = shape[group_axis], math.prod(shape[group_axis + 1 :])
+    width, columns, channels = shape[group_axis - 1], shape[-2], shape[-1]
     # NumPy pays for each run of neighbouring elements that it copies, and BLAS takes a matrix
     # either way round. With few channels, a tap's run across the image is longer than a patch's.
     if channels <= 3 and columns * channels < width:
-        return patches.transpose(3, 4, 5, 6, 0, 1, 2).reshape(groups, length, -1).transpose(0, 2, 1)
-    return patches.transpose(3, 0, 1, 2, 4, 5, 6).reshape(groups, -1, length)
+        return patches.transpose(group_axis, *patch, *positions).reshape(groups, length, -1).mT
+    return patches.transpose(group_axis, *positions, *patch).reshape(groups, -1, length)
 
 
 def _by_group(array: Value, groups: int) -> Value:

@@ -10,7 +10,16 @@ import numpy as np
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.spec import PartialValue, TensorSpec
-from asyncgraph.shapes import MAX_RANK, Dims, Shape, broadcast_shapes, element_count
+from asyncgraph.shapes import (
+    MAX_RANK,
+    Dims,
+    Shape,
+    broadcast_shapes,
+    compatible,
+    element_count,
+    format_shape,
+    merge_shapes,
+)
 
 _MAX_HOST_ELEMENTS = 1 << 20
 
@@ -34,6 +43,15 @@ def with_rank(spec: TensorSpec, rank: int, name: str) -> Dims:
     if len(spec.shape) != rank:
         raise InvalidArgumentError(f"needs {name!r} of rank {rank}, not {len(spec.shape)}")
     return spec.shape
+
+
+def with_shape(spec: TensorSpec, wanted: Dims, name: str) -> Dims:
+    """All that is known of the sizes of the argument `name`, which must fit `wanted`."""
+    if not compatible(spec.shape, wanted):
+        raise InvalidArgumentError(
+            f"needs {name!r} of shape {format_shape(wanted)}, not {format_shape(spec.shape)}"
+        )
+    return merge_shapes(spec.shape, wanted) or ()
 
 
 def with_rank_at_least(spec: TensorSpec, rank: int, name: str) -> Shape:

@@ -5,10 +5,14 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
 from asyncgraph.errors import GraphError, InvalidArgumentError, UnimplementedError
-from asyncgraph.ops._layouts import Layout, in_nhwc_order
-from asyncgraph.shapes import Dim, Dims
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._layouts import in_nhwc_order
+from asyncgraph.ops._rules import with_rank
+from asyncgraph.shapes import Dims
 
 Padding: TypeAlias = Literal["SAME", "VALID", "EXPLICIT"]
+ImplicitPadding: TypeAlias = Literal["SAME", "VALID"]
+Tracks: TypeAlias = tuple["Track", ...]
 
 
 class Track(NamedTuple):
@@ -26,6 +30,10 @@ class Track(NamedTuple):
         """The cells of padding after the image that the last position reaches."""
         reach = (self.positions - 1) * self.stride + (self.taps - 1) * self.dilation + 1
         return max(reach - self.before - self.size, 0)
+
+    def tap_at(self, position: int, cell: int) -> int:
+        """The tap that reads this cell of the image when the window is at `position`."""
+        return (cell + self.before - position * self.stride) // self.dilation
 
     def overlaps(self) -> Iterator[tuple[slice, slice]]:
         """For each tap that ever meets the image: the positions where it does, and its cells.
@@ -52,42 +60,56 @@ class Sliding(NamedTuple):
     strides: tuple[int, ...]
     padding: Padding
     explicit_paddings: tuple[int, ...]  # two entries per axis
-    layout: Layout
-    dilations: tuple[int, ...] = (1, 1, 1, 1)
+    layout: str  # a letter per axis
+    dilations: tuple[int, ...] | None = None
+
+    @property
+    def rank(self) -> int:
+        return len(self.layout)
 
     def check(self) -> None:
         """Refuse malformed attributes. The other methods rely on this."""
-        check_per_axis(self.strides, "strides")
-        check_per_axis(self.dilations, "dilations")
+        check_per_axis(self.strides, self.layout, "strides")
+        if self.dilations is not None:
+            check_per_axis(self.dilations, self.layout, "dilations")
+        given = list(self.explicit_paddings)
         if self.padding != "EXPLICIT":
-            if self.explicit_paddings:
+            if given:
                 raise InvalidArgumentError(f"has explicit paddings, but {self.padding} padding")
-        elif len(self.explicit_paddings) != 8 or min(self.explicit_paddings) < 0:
+        elif len(given) != 2 * self.rank or min(given) < 0:
             raise InvalidArgumentError(
-                f"needs 8 explicit paddings of 0 or more, not {list(self.explicit_paddings)}"
+                f"needs {2 * self.rank} explicit paddings of 0 or more, not {given}"
             )
-        elif any(self.margins[0] + self.margins[3]):
-            raise InvalidArgumentError("can pad only the height and width")
+        elif any(self.margins[0] + self.margins[-1]):
+            raise InvalidArgumentError("cannot pad the batch or the channels")
+
+    def check_spatial(self, error: type[GraphError] = UnimplementedError) -> None:
+        """Like `check`, and also refuse to skip images or channels."""
+        self.check()
+        check_spatial(self.strides, self.layout, "strides", error)
+        if self.dilations is not None:
+            check_spatial(self.dilations, self.layout, "dilations", error)
 
     @property
     def margins(self) -> tuple[tuple[int, int], ...]:
         """The explicit padding before and after each axis, in NHWC order."""
-        flat = self.explicit_paddings or (0,) * 8
+        flat = self.explicit_paddings or (0, 0) * self.rank
         return in_nhwc_order(tuple(zip(flat[::2], flat[1::2], strict=True)), self.layout)
 
-    def output_sizes(self, image: Dims, window: Dims) -> tuple[Dim, Dim]:
-        """The height and width of the result, from what is known of those of the operands."""
-        return self._positions(1, image[0], window[0]), self._positions(2, image[1], window[1])
+    def nhwc_shape(self, spec: TensorSpec, name: str) -> Dims:
+        return in_nhwc_order(with_rank(spec, self.rank, name), self.layout)
 
-    def _positions(self, axis: int, size: Dim, taps: Dim) -> Dim:
-        if size is None or taps is None:
-            return None
-        return self.track(axis, size, taps).positions
+    def output_sizes(self, image: Dims, window: Dims) -> Dims:
+        """The spatial sizes of the result, from what is known of those of the operands."""
+        return tuple(
+            None if size is None or taps is None else self.track(axis, size, taps).positions
+            for axis, (size, taps) in enumerate(zip(image, window, strict=True), 1)
+        )
 
     def track(self, axis: int, size: int, taps: int) -> Track:
-        """`axis` is 1 for the height and 2 for the width, whatever the layout."""
+        """`axis` is 1 for the first spatial one, whatever the layout."""
         stride = in_nhwc_order(self.strides, self.layout)[axis]
-        dilation = in_nhwc_order(self.dilations, self.layout)[axis]
+        dilation = in_nhwc_order(self.dilations, self.layout)[axis] if self.dilations else 1
         span = (taps - 1) * dilation + 1
         if self.padding == "SAME":
             positions = _ceil_div(size, stride)
@@ -104,22 +126,23 @@ class Sliding(NamedTuple):
 
 
 @functools.lru_cache(maxsize=1024)  # kernels ask on every call
-def tracks(
-    sliding: Sliding, image: tuple[int, ...], window: tuple[int, ...]
-) -> tuple[Track, Track]:
-    """The tracks down and across, from the height and width of the image and of the window."""
-    return sliding.track(1, image[0], window[0]), sliding.track(2, image[1], window[1])
+def tracks(sliding: Sliding, image: tuple[int, ...], window: tuple[int, ...]) -> Tracks:
+    """A track per spatial axis, from the spatial sizes of the image and of the window."""
+    pairs = enumerate(zip(image, window, strict=True), 1)
+    return tuple(sliding.track(axis, size, taps) for axis, (size, taps) in pairs)
 
 
-def check_per_axis(values: tuple[int, ...], name: str) -> None:
-    if len(values) != 4 or min(values) < 1:
-        raise InvalidArgumentError(f"needs 4 positive numbers as {name!r}, not {list(values)}")
+def check_per_axis(values: tuple[int, ...], layout: str, name: str) -> None:
+    if len(values) != len(layout) or min(values) < 1:
+        raise InvalidArgumentError(
+            f"needs {len(layout)} positive numbers as {name!r}, not {list(values)}"
+        )
 
 
 def check_spatial(
-    values: tuple[int, ...], layout: Layout, name: str, error: type[GraphError] = UnimplementedError
+    values: tuple[int, ...], layout: str, name: str, error: type[GraphError] = UnimplementedError
 ) -> None:
-    batch, _, _, channels = in_nhwc_order(values, layout)
+    batch, *_, channels = in_nhwc_order(values, layout)
     if batch != 1 or channels != 1:
         raise error(f"needs {name!r} of 1 for the batch and channels, not {list(values)}")
 

@@ -38,8 +38,8 @@ _BIAS_ADD = "value: T, bias: T -> output: T"
 _MIN_ELEMENTS_TO_CLIP = 4096
 
 # From Klambauer et al., "Self-Normalizing Neural Networks" (2017).
-_SELU_SCALE = 1.0507009873554805
-_SELU_ALPHA = 1.6732632423543772
+SELU_SCALE = 1.0507009873554805
+SELU_ALPHA = 1.6732632423543772
 
 
 @functools.cache
@@ -92,7 +92,7 @@ def elu(features: Value) -> Value:
 @op("Selu", _ACTIVATION, T=FLOAT, shape=same_shape, cost=3)
 def selu(features: Value) -> Value:
     """`elu` with both halves scaled so that a mean of 0 and a variance of 1 are kept."""
-    return narrowed(_SELU_SCALE * _exponential_linear(widened(features), _SELU_ALPHA), features)
+    return narrowed(SELU_SCALE * _exponential_linear(widened(features), SELU_ALPHA), features)
 
 
 @op("Sigmoid", "x: T -> y: T", T=FLOAT | COMPLEX, shape=same_shape, cost=2)

@@ -1,85 +1,56 @@
-"""Two-dimensional convolutions. Filters are `[height, width, in, out]` in either layout."""
+"""Convolutions. Filters are `[*spatial axes, in, out]` in either layout."""
 
-from asyncgraph import dtypes
+import math
+from collections.abc import Callable
+from typing import Literal, TypeAlias
+
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.signature import FLOAT, only
+from asyncgraph.graph.signature import FLOAT
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._convolution_rules import (
+    FLOAT_OR_INT32,
+    Convolved,
+    depthwise_cost,
+    depthwise_shape,
+    grouped_cost,
+    grouped_shape,
+    rule_2d,
+    rule_3d,
+)
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
-from asyncgraph.ops._layouts import Layout, from_nhwc, in_layout_order, in_nhwc_order, to_nhwc
-from asyncgraph.ops._patches import convolve, convolve_depthwise, convolve_transposed
-from asyncgraph.ops._rules import shape_from_sizes, with_rank
-from asyncgraph.ops._windows import Padding, Sliding, check_spatial, tracks
-from asyncgraph.shapes import Dim, Dims, Shape, compatible, element_count, format_shape
+from asyncgraph.ops._layouts import Layout, VolumeLayout, from_nhwc, in_nhwc_order, to_nhwc
+from asyncgraph.ops._patches import convolve, convolve_depthwise
+from asyncgraph.ops._rules import with_rank
+from asyncgraph.ops._windows import ImplicitPadding, Padding, Sliding, Tracks, tracks
+from asyncgraph.shapes import MAX_RANK, Shape
 from asyncgraph.values import Value
 
-__all__ = ["conv2d", "conv2d_backprop_input", "depthwise_conv2d"]
+__all__ = ["conv", "conv2d", "conv3d", "depthwise_conv2d"]
 
 _CONVOLUTION = "input: T, filter: T -> output: T"
-_FLOAT_OR_INT32 = FLOAT | only(dtypes.int32)
 
-_NS_PER_BLAS_MULTIPLY_ADD = 0.03  # in float32
-_NS_PER_PLAIN_MULTIPLY_ADD = 0.7
-_NS_PER_MOVED_ELEMENT = 1
+_ChannelPlace: TypeAlias = Literal["CHANNELS_FIRST", "CHANNELS_LAST"]
 
 
-def _check_sliding(sliding: Sliding) -> None:
-    sliding.check()
-    check_spatial(sliding.strides, sliding.layout, "strides")
-    check_spatial(sliding.dilations, sliding.layout, "dilations")
+def _shape(input: TensorSpec, filter: TensorSpec, sliding: Sliding, convolved: Convolved) -> Shape:
+    images = sliding.nhwc_shape(input, "input")
+    return convolved(images, with_rank(filter, sliding.rank, "filter"), sliding)
 
 
-def _check_groups(channels: Dim, filter_in: Dim, filter_out: Dim) -> None:
-    if filter_in == 0:
-        raise InvalidArgumentError("needs a filter with at least one input channel")
-    if not channels or filter_in is None:
-        return
-    groups, left_over = divmod(channels, filter_in)
-    if left_over:
-        raise InvalidArgumentError(f"cannot split {channels} channels into groups of {filter_in}")
-    if filter_out is not None and filter_out % groups:
-        raise InvalidArgumentError(f"cannot share {filter_out} outputs among {groups} groups")
+def _cost(input: TensorSpec, filter: TensorSpec, *, outputs: list[TensorSpec]) -> float:
+    return grouped_cost(input, filter, outputs[0])
 
 
-def _elements(spec: TensorSpec) -> int:
-    return element_count(spec.shape) or 0
+def _slide(
+    method: Callable[[Value, Value, Tracks], Value], input: Value, filter: Value, sliding: Sliding
+) -> Value:
+    images = to_nhwc(widened(input), sliding.layout)
+    result = method(images, widened(filter), tracks(sliding, images.shape[1:-1], filter.shape[:-2]))
+    return from_nhwc(narrowed(result, input), sliding.layout)
 
 
-def _patch_product_cost(images: TensorSpec, filter: TensorSpec, convolved: TensorSpec) -> float:
-    _, _, _, filter_out = with_rank(filter, 4, "filter")
-    positions = _elements(convolved) // (filter_out or 1)
-    multiply_adds = positions * _elements(filter)
-    moved = multiply_adds // (filter_out or 1) + sum(map(_elements, (images, filter, convolved)))
-    rate = _NS_PER_PLAIN_MULTIPLY_ADD if filter.dtype is dtypes.int32 else _NS_PER_BLAS_MULTIPLY_ADD
-    return rate * multiply_adds + _NS_PER_MOVED_ELEMENT * moved
-
-
-def _conv2d_shape(
-    input: TensorSpec,
-    filter: TensorSpec,
-    *,
-    strides: tuple[int, ...],
-    padding: Padding,
-    explicit_paddings: tuple[int, ...],
-    data_format: Layout,
-    dilations: tuple[int, ...],
-) -> Shape:
-    sliding = Sliding(strides, padding, explicit_paddings, data_format, dilations)
-    _check_sliding(sliding)
-    images = in_nhwc_order(with_rank(input, 4, "input"), data_format)
-    weights = with_rank(filter, 4, "filter")
-    _check_groups(images[3], *weights[2:])
-    if 0 in weights[:2]:
-        raise InvalidArgumentError("needs a filter with at least one row and column")
-    sizes = sliding.output_sizes(images[1:3], weights[:2])
-    return in_layout_order((images[0], *sizes, weights[3]), data_format)
-
-
-def _conv2d_cost(input: TensorSpec, filter: TensorSpec, *, outputs: list[TensorSpec]) -> float:
-    return _patch_product_cost(input, filter, outputs[0])
-
-
-@op("Conv2D", _CONVOLUTION, T=_FLOAT_OR_INT32, shape=_conv2d_shape, cost=_conv2d_cost)
+@op("Conv2D", _CONVOLUTION, T=FLOAT_OR_INT32, shape=rule_2d(_shape, grouped_shape), cost=_cost)
 def conv2d(
     input: Value,
     filter: Value,
@@ -91,45 +62,35 @@ def conv2d(
     dilations: tuple[int, ...] = (1, 1, 1, 1),
 ) -> Value:
     """Slide `filter` over images, in groups if it takes fewer channels than they have."""
-    images = to_nhwc(widened(input), data_format)
     sliding = Sliding(strides, padding, explicit_paddings, data_format, dilations)
-    down, across = tracks(sliding, images.shape[1:3], filter.shape[:2])
-    result = convolve(images, widened(filter), down, across)
-    return from_nhwc(narrowed(result, input), data_format)
+    return _slide(convolve, input, filter, sliding)
 
 
-def _depthwise_shape(
-    input: TensorSpec,
-    filter: TensorSpec,
+@op("Conv3D", _CONVOLUTION, T=FLOAT, shape=rule_3d(_shape), cost=_cost)
+def conv3d(
+    input: Value,
+    filter: Value,
     *,
     strides: tuple[int, ...],
-    padding: Padding,
-    explicit_paddings: tuple[int, ...],
-    data_format: Layout,
-    dilations: tuple[int, ...],
-) -> Shape:
-    sliding = Sliding(strides, padding, explicit_paddings, data_format, dilations)
-    sliding.check()
-    # TensorFlow's error for this op's strides has another class than for Conv2D's.
-    check_spatial(strides, data_format, "strides", InvalidArgumentError)
-    check_spatial(dilations, data_format, "dilations")
-    images = in_nhwc_order(with_rank(input, 4, "input"), data_format)
-    height, width, channels, multiplier = with_rank(filter, 4, "filter")
-    if channels is None:
-        channels = images[3]
-    elif images[3] not in (None, channels):
-        raise InvalidArgumentError(f"has {images[3]} channels but filters for {channels}")
-    sizes = sliding.output_sizes(images[1:3], (height, width))
-    return in_layout_order((images[0], *sizes, element_count((channels, multiplier))), data_format)
+    padding: ImplicitPadding,
+    data_format: VolumeLayout = "NDHWC",
+    dilations: tuple[int, ...] = (1, 1, 1, 1, 1),
+) -> Value:
+    """Slide `filter` through volumes, in groups if it takes fewer channels than they have."""
+    return _slide(convolve, input, filter, Sliding(strides, padding, (), data_format, dilations))
 
 
 def _depthwise_cost(input: TensorSpec, filter: TensorSpec, *, outputs: list[TensorSpec]) -> float:
-    taps = element_count(with_rank(filter, 4, "filter")[:2]) or 0
-    moved = _elements(input) + _elements(outputs[0])
-    return _NS_PER_PLAIN_MULTIPLY_ADD * taps * _elements(outputs[0]) + _NS_PER_MOVED_ELEMENT * moved
+    return depthwise_cost(input, filter, outputs[0])
 
 
-@op("DepthwiseConv2dNative", _CONVOLUTION, T=FLOAT, shape=_depthwise_shape, cost=_depthwise_cost)
+@op(
+    "DepthwiseConv2dNative",
+    _CONVOLUTION,
+    T=FLOAT,
+    shape=rule_2d(_shape, depthwise_shape),
+    cost=_depthwise_cost,
+)
 def depthwise_conv2d(
     input: Value,
     filter: Value,
@@ -141,83 +102,65 @@ def depthwise_conv2d(
     dilations: tuple[int, ...] = (1, 1, 1, 1),
 ) -> Value:
     """Convolve each channel with its own filters, which gives `in * out` channels."""
-    images = to_nhwc(widened(input), data_format)
     sliding = Sliding(strides, padding, explicit_paddings, data_format, dilations)
-    down, across = tracks(sliding, images.shape[1:3], filter.shape[:2])
-    result = convolve_depthwise(images, widened(filter), down, across)
-    return from_nhwc(narrowed(result, input), data_format)
+    return _slide(convolve_depthwise, input, filter, sliding)
 
 
-def _restored_shape(sizes: Shape, batch: Dim, filter_in: Dim, layout: Layout) -> Dims:
-    """The NHWC shape that `input_sizes` asks for. It may give only the height and width."""
-    if sizes is None:
-        return (batch, None, None, None)
-    if len(sizes) == 2:
-        return (batch, *sizes, filter_in)
-    if len(sizes) != 4:
-        raise InvalidArgumentError(f"needs 2 or 4 input sizes, not {len(sizes)}")
-    return in_nhwc_order(sizes, layout)
+def _conv_sliding(
+    strides: tuple[int, ...],
+    padding: Padding,
+    explicit_paddings: tuple[int, ...],
+    channels: _ChannelPlace,
+    dilations: tuple[int, ...],
+) -> Sliding:
+    if not 3 <= len(strides) <= 5:
+        raise InvalidArgumentError(f"needs 3, 4 or 5 strides, not {list(strides)}")
+    spatial = "DHW"[5 - len(strides) :]
+    layout = f"N{spatial}C" if channels == "CHANNELS_LAST" else f"NC{spatial}"
+    return Sliding(strides, padding, explicit_paddings, layout, dilations or None)
 
 
-def _backprop_shape(
-    input_sizes: TensorSpec,
+def _conv_shape(
+    input: TensorSpec,
     filter: TensorSpec,
-    out_backprop: TensorSpec,
     *,
     strides: tuple[int, ...],
     padding: Padding,
     explicit_paddings: tuple[int, ...],
-    data_format: Layout,
+    data_format: _ChannelPlace,
     dilations: tuple[int, ...],
+    batch_dims: int,
+    groups: int,
 ) -> Shape:
-    sliding = Sliding(strides, padding, explicit_paddings, data_format, dilations)
-    _check_sliding(sliding)
-    weights = with_rank(filter, 4, "filter")
-    given = with_rank(out_backprop, 4, "out_backprop")
-    sizes = shape_from_sizes(input_sizes, "input_sizes")
-    images = _restored_shape(sizes, given[0], weights[2], data_format)
-    _check_groups(images[3], *weights[2:])
-    convolved = (images[0], *sliding.output_sizes(images[1:3], weights[:2]), weights[3])
-    wanted = in_layout_order(convolved, data_format)
-    if not compatible(given, wanted):
-        raise InvalidArgumentError(
-            f"needs 'out_backprop' of shape {format_shape(wanted)}, not {format_shape(given)}"
-        )
-    return in_layout_order(images, data_format)
+    sliding = _conv_sliding(strides, padding, explicit_paddings, data_format, dilations)
+    sliding.check()
+    if not 0 <= batch_dims <= MAX_RANK - sliding.rank or groups < 1:
+        raise InvalidArgumentError(f"cannot have {batch_dims} batch axes and {groups} groups")
+    sizes = with_rank(input, batch_dims + sliding.rank - 1, "input")
+    images = in_nhwc_order((None, *sizes[batch_dims:]), sliding.layout)
+    weights = with_rank(filter, sliding.rank, "filter")
+    channels, filter_in = images[-1], weights[-2]
+    if groups > 1 and filter_in is not None and channels not in (None, groups * filter_in):
+        raise InvalidArgumentError(f"has {channels} channels, not {groups} groups of {filter_in}")
+    return (*sizes[:batch_dims], *grouped_shape(images, weights, sliding)[1:])
 
 
-def _backprop_cost(
-    input_sizes: TensorSpec,
-    filter: TensorSpec,
-    out_backprop: TensorSpec,
-    *,
-    outputs: list[TensorSpec],
-) -> float:
-    return _patch_product_cost(outputs[0], filter, out_backprop)
-
-
-@op(
-    "Conv2DBackpropInput",
-    "host input_sizes: int32, filter: T, out_backprop: T -> output: T",
-    T=_FLOAT_OR_INT32,
-    shape=_backprop_shape,
-    cost=_backprop_cost,
-)
-def conv2d_backprop_input(
-    input_sizes: list[int],
+@op("Conv", _CONVOLUTION, T=FLOAT_OR_INT32, shape=_conv_shape, cost=_cost)
+def conv(
+    input: Value,
     filter: Value,
-    out_backprop: Value,
     *,
     strides: tuple[int, ...],
     padding: Padding,
     explicit_paddings: tuple[int, ...] = (),
-    data_format: Layout = "NHWC",
-    dilations: tuple[int, ...] = (1, 1, 1, 1),
+    data_format: _ChannelPlace = "CHANNELS_LAST",
+    dilations: tuple[int, ...] = (),
+    batch_dims: int = 1,
+    groups: int = 1,
 ) -> Value:
-    """Transposed convolution: the gradient of `conv2d` for an input of shape `input_sizes`."""
-    outputs = to_nhwc(widened(out_backprop), data_format)
-    shape = _restored_shape(tuple(input_sizes), len(outputs), filter.shape[2], data_format)
-    sliding = Sliding(strides, padding, explicit_paddings, data_format, dilations)
-    down, across = tracks(sliding, shape[1:3], filter.shape[:2])
-    result = convolve_transposed(outputs, widened(filter), down, across, shape[3] or 0)
-    return from_nhwc(narrowed(result, filter), data_format)
+    """Convolve along one to three axes. In the attributes, the batch axes count as one."""
+    sliding = _conv_sliding(strides, padding, explicit_paddings, data_format, dilations)
+    batch = input.shape[:batch_dims]
+    images = input.reshape(math.prod(batch), *input.shape[batch_dims:])
+    result = _slide(convolve, images, filter, sliding)
+    return result.reshape(*batch, *result.shape[1:])

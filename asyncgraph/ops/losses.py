@@ -1,4 +1,4 @@
-"""Classification losses. Each also gives its gradient with respect to the logits."""
+"""Losses. Those for classification also give their gradient with respect to the logits."""
 
 import numpy as np
 
@@ -12,7 +12,11 @@ from asyncgraph.ops._softmax import log_probabilities, softmax_cost
 from asyncgraph.shapes import Shape, broadcast_shapes
 from asyncgraph.values import Value
 
-__all__ = ["softmax_cross_entropy_with_logits", "sparse_softmax_cross_entropy_with_logits"]
+__all__ = [
+    "l2_loss",
+    "softmax_cross_entropy_with_logits",
+    "sparse_softmax_cross_entropy_with_logits",
+]
 
 
 def _cost(features: TensorSpec, labels: TensorSpec, *, outputs: list[TensorSpec]) -> float:
@@ -74,3 +78,9 @@ def sparse_softmax_cross_entropy_with_logits(features: Value, labels: Value) -> 
     gradient = np.exp(log_predicted)
     gradient[labelled] -= 1
     return narrowed(-log_predicted[labelled], features), narrowed(gradient, features)
+
+
+@op("L2Loss", "t: T -> output: T", T=FLOAT, shape=lambda t: ())
+def l2_loss(t: Value) -> Value:
+    """Half the sum of the squares."""
+    return narrowed(np.square(widened(t)).sum() / 2, t)

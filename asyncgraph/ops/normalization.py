@@ -1,7 +1,7 @@
-"""Batch normalisation.
+"""Batch normalisation with its gradient, and local response normalisation.
 
-After `y` come the running mean and variance, then the mean and variance that `y` was normalised
-with. TensorFlow reserves those last two for its gradient op, and sets them only in training.
+After the `y` of a fused op come the running mean and variance, then the mean and variance that `y`
+was normalised with. TensorFlow reserves those two for the gradient, and sets them only in training.
 """
 
 from typing import Literal
@@ -10,16 +10,23 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.signature import only
+from asyncgraph.graph.signature import FLOAT, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._layouts import Layout, channel_axis
-from asyncgraph.ops._rules import with_rank
-from asyncgraph.shapes import Shape
+from asyncgraph.ops._pools import pool
+from asyncgraph.ops._rules import with_rank, with_shape
+from asyncgraph.ops._windows import Track
+from asyncgraph.shapes import Dim, Shape, element_count, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = ["fused_batch_norm"]
+__all__ = [
+    "batch_norm_with_global_normalization",
+    "fused_batch_norm",
+    "fused_batch_norm_grad",
+    "lrn",
+]
 
 _V2 = (
     "x: T, scale: U, offset: U, mean: U, variance: U"
@@ -27,6 +34,13 @@ _V2 = (
 )
 _FLOAT32 = only(dtypes.float32)
 _UP_TO_FLOAT32 = only(dtypes.float16, dtypes.bfloat16, dtypes.float32)
+
+
+def _channels_of(x: Shape, data_format: str) -> Dim:
+    # The rank need not be the one that `data_format` spells: it only places the channels.
+    if x is not None and len(x) not in (4, 5):
+        raise InvalidArgumentError(f"needs 'x' of rank 4 or 5, not {len(x)}")
+    return None if x is None else x[channel_axis(data_format, len(x))]
 
 
 def _shapes(
@@ -40,10 +54,7 @@ def _shapes(
     data_format: str,
     is_training: bool,
 ) -> list[Shape]:
-    # The rank need not be the one that `data_format` spells: it only places the channels.
-    if x.shape is not None and len(x.shape) not in (4, 5):
-        raise InvalidArgumentError(f"needs 'x' of rank 4 or 5, not {len(x.shape)}")
-    channels = None if x.shape is None else x.shape[channel_axis(data_format, len(x.shape))]
+    channels = _channels_of(x.shape, data_format)
     reads_running = not is_training or exponential_avg_factor != 1
     for name, vector, is_read in (
         ("scale", scale, True),
@@ -141,3 +152,148 @@ def fused_batch_norm(
         is_training=is_training,
     )
     return [*outputs, np.float32(0)]  # cuDNN's workspace, which has no use on a CPU
+
+
+def _gradient_shapes(*inputs: TensorSpec, data_format: str) -> list[Shape]:
+    shape = merge_shapes(inputs[0].shape, inputs[1].shape)
+    vector: tuple[Dim, ...] = (_channels_of(shape, data_format),)
+    for name, each in zip(
+        ("scale", "reserve_space_1", "reserve_space_2"), inputs[2:5], strict=True
+    ):
+        vector = with_shape(each, vector, name)
+    return [shape, vector, vector, (0,), (0,)]
+
+
+def _batch_norm_gradient(
+    y_backprop: Value,
+    x: Value,
+    scale: Value,
+    reserve_space_1: Value,
+    reserve_space_2: Value,
+    *,
+    epsilon: float = 1e-4,
+    data_format: Layout = "NHWC",
+    is_training: bool = True,
+) -> list[Value]:
+    unused = [np.zeros(0, np.float32), np.zeros(0, np.float32)]
+    if not x.size:
+        return [x, np.zeros_like(scale), np.zeros_like(scale), *unused]
+    axis = channel_axis(data_format, x.ndim)
+    gradient = widened(y_backprop).swapaxes(axis, -1)
+    inverse_deviation = 1 / np.sqrt(reserve_space_2 + epsilon)
+    normalised = (widened(x).swapaxes(axis, -1) - reserve_space_1) * inverse_deviation
+    for_scale, for_offset = _channel_means(gradient * normalised), _channel_means(gradient)
+    if is_training:  # The mean and the variance then depend on `x` too.
+        gradient = gradient - for_offset - normalised * for_scale
+    for_x = narrowed(gradient * (scale * inverse_deviation), x).swapaxes(axis, -1)
+    samples = x.size // len(scale)
+    return [for_x, for_scale * samples, for_offset * samples, *unused]
+
+
+_GRADIENT_V2 = (
+    "y_backprop: T, x: T, scale: float32, reserve_space_1: U, reserve_space_2: U -> x_backprop: T,"
+    " scale_backprop: U, offset_backprop: U, reserve_space_3: U, reserve_space_4: U"
+)
+_GRADIENT_V1 = _GRADIENT_V2.replace(": U", ": T").replace("float32", "T")
+
+op("FusedBatchNormGrad", _GRADIENT_V1, T=_FLOAT32, shape=_gradient_shapes, cost=3)(
+    _batch_norm_gradient
+)
+op(
+    "FusedBatchNormGradV2",
+    _GRADIENT_V2,
+    T=_UP_TO_FLOAT32,
+    U=_FLOAT32,
+    shape=_gradient_shapes,
+    cost=3,
+)(_batch_norm_gradient)
+
+
+@op(
+    "FusedBatchNormGradV3",
+    "y_backprop: T, x: T, scale: float32, reserve_space_1: U, reserve_space_2: U,"
+    " reserve_space_3: U -> x_backprop: T, scale_backprop: U, offset_backprop: U,"
+    " reserve_space_4: U, reserve_space_5: U",
+    T=_UP_TO_FLOAT32,
+    U=_FLOAT32,
+    shape=_gradient_shapes,
+    cost=3,
+)
+def fused_batch_norm_grad(
+    y_backprop: Value,
+    x: Value,
+    scale: Value,
+    reserve_space_1: Value,
+    reserve_space_2: Value,
+    reserve_space_3: Value,
+    *,
+    epsilon: float = 1e-4,
+    data_format: Literal["NHWC", "NCHW", "NDHWC", "NCDHW"] = "NHWC",
+    is_training: bool = True,
+) -> list[Value]:
+    """The gradients of `fused_batch_norm` for `x`, `scale` and `offset`, and two empty outputs."""
+    return _batch_norm_gradient(
+        y_backprop,
+        x,
+        scale,
+        reserve_space_1,
+        reserve_space_2,
+        epsilon=epsilon,
+        data_format="NCHW" if data_format.startswith("NC") else "NHWC",
+        is_training=is_training,
+    )
+
+
+def _global_shape(t: TensorSpec, *vectors: TensorSpec) -> Shape:
+    shape = with_rank(t, 4, "t")
+    channels = shape[3:]
+    for name, vector in zip(("m", "v", "beta", "gamma"), vectors, strict=True):
+        channels = with_shape(vector, channels, name)
+    return shape[:3] + channels
+
+
+@op(
+    "BatchNormWithGlobalNormalization",
+    "t: T, m: T, v: T, beta: T, gamma: T -> result: T",
+    T=FLOAT,
+    shape=_global_shape,
+)
+def batch_norm_with_global_normalization(
+    t: Value,
+    m: Value,
+    v: Value,
+    beta: Value,
+    gamma: Value,
+    *,
+    variance_epsilon: float,
+    scale_after_normalization: bool,
+) -> Value:
+    """Normalise the channels by the means `m` and variances `v`, as the oldest graphs do."""
+    factor = 1 / np.sqrt(widened(v) + variance_epsilon)
+    if scale_after_normalization:
+        factor *= widened(gamma)
+    return narrowed((widened(t) - widened(m)) * factor + widened(beta), t)
+
+
+def _lrn_shape(input: TensorSpec, *, depth_radius: int) -> Shape:
+    if not 0 <= depth_radius < 2**31:
+        raise InvalidArgumentError(f"cannot use a depth radius of {depth_radius}")
+    return with_rank(input, 4, "input")
+
+
+def _lrn_cost(input: TensorSpec, *, depth_radius: int) -> float:
+    reach = min(depth_radius, with_rank(input, 4, "input")[3] or 0)
+    return (element_count(input.shape) or 0) * (10 + 2 * reach)
+
+
+@op("LRN", "input: T -> output: T", T=_UP_TO_FLOAT32, shape=_lrn_shape, cost=_lrn_cost)
+def lrn(
+    input: Value, *, depth_radius: int = 5, bias: float = 1.0, alpha: float = 1.0, beta: float = 0.5
+) -> Value:
+    """Divide by `(bias + alpha * s) ** beta`, where `s` sums the squares of nearby channels."""
+    if not input.size:
+        return input
+    x, channels = widened(input), input.shape[3]
+    nearby = Track(channels, 2 * depth_radius + 1, 1, 1, depth_radius, channels)
+    sums = pool((x * x).reshape(-1, channels), (nearby,), np.add, 0).reshape(x.shape)
+    return narrowed(x * (bias + alpha * sums) ** -beta, input)

@@ -42,4 +42,7 @@ CASES = [
         for labels in ([0, 2], [-1, 0], [0], [[0, 1]])
     ),
     case(SPARSE, sample((0, 0)), np.int32([]), expect=InvalidArgumentError),
+    case("L2Loss", [[1.0, -2.0], [3.0, 4.0]], expect=15),
+    *(case("L2Loss", sample((3, 4), t)) for t in ("float16", "bfloat16", "float64")),
+    case("L2Loss", sample((0, 2))),
 ]

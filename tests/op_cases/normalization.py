@@ -50,6 +50,14 @@ CASES = [
         batch_norm(V3, sample((2, 2, 2, 3)), 3, running=0, **attrs, expect=InvalidArgumentError)
         for attrs in ({"is_training": False}, {"exponential_avg_factor": 0.5})
     ),
+    case("LRN", [[[[3.0, 4.0, 0.0]]]], depth_radius=1, bias=0.0, expect=[[[[0.6, 0.8, 0]]]]),
+    *(
+        case("LRN", sample((2, 2, 3, 9)), depth_radius=radius, alpha=0.1, beta=0.75, bias=2.0)
+        for radius in (0, 2, 20)
+    ),
+    case("LRN", sample((1, 2, 3, 7), "float16")),
+    case("LRN", sample((0, 2, 3, 7))),
+    case("LRN", sample((2, 3, 7)), expect=InvalidArgumentError),
 ]
 
 PARTLY_DEFINED = [

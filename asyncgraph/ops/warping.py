@@ -1,0 +1,197 @@
+"""Images read at coordinates that the graph computes: in boxes, or through a projection."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from asyncgraph.errors import InvalidArgumentError, OutOfRangeError
+from asyncgraph.graph.signature import REAL
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._define import op
+from asyncgraph.ops._rules import with_rank, with_shape
+from asyncgraph.ops._sampling import blend, counting, nearest_inside, resampled_shape, rounded_away
+from asyncgraph.shapes import Shape, element_count
+from asyncgraph.values import Value
+
+__all__ = ["crop_and_resize", "image_projective_transform"]
+
+_Interpolation: TypeAlias = Literal["NEAREST", "BILINEAR"]
+_FillMode: TypeAlias = Literal["CONSTANT", "NEAREST", "REFLECT", "WRAP"]
+
+
+def _pixels_at(images: Value, which: Value, y: Value, x: Value) -> Value:
+    """The pixels at whole coordinates of contiguous images, or the nearest that there are."""
+    _, height, width, channels = images.shape
+    places = (which * height + nearest_inside(y, height)) * width + nearest_inside(x, width)
+    return images.reshape(-1, channels).take(places, 0)
+
+
+def _crops_shape(
+    image: TensorSpec, boxes: TensorSpec, box_ind: TensorSpec, crop_size: TensorSpec
+) -> Shape:
+    shape = resampled_shape(image, crop_size, "crop_size")
+    with_rank(boxes, 2, "boxes")
+    if element_count(boxes.shape) == element_count(box_ind.shape) == 0:
+        return (0, *shape[1:])
+    count = with_shape(box_ind, with_shape(boxes, (None, 4), "boxes")[:1], "box_ind")
+    return (*count, *shape[1:])
+
+
+def _evenly_between(start: Value, stop: Value, size: int, count: int) -> Value:
+    """For each box, `count` coordinates between two fractions of an axis of `size` pixels."""
+    start, stop = start[:, None], stop[:, None]
+    if count == 1:
+        return 0.5 * (start + stop) * (size - 1)
+    return start * (size - 1) + counting(count) * ((stop - start) * (size - 1) / (count - 1))
+
+
+@op(
+    "CropAndResize",
+    "image: T, boxes: float32, box_ind: int32, host crop_size: int32 -> crops: float32",
+    T=REAL,
+    shape=_crops_shape,
+    cost=15,
+)
+def crop_and_resize(
+    image: Value,
+    boxes: Value,
+    box_ind: Value,
+    crop_size: list[int],
+    *,
+    method: Literal["bilinear", "nearest"] = "bilinear",
+    extrapolation_value: float = 0.0,
+) -> Value:
+    """Scale each box `[y1, x1, y2, x2]`, in fractions of the image `box_ind`, to `crop_size`."""
+    batch, height, width, channels = image.shape
+    if not np.isfinite(boxes).all():
+        raise InvalidArgumentError("needs boxes with finite corners")
+    unknown = box_ind[(box_ind < 0) | (box_ind >= batch)]
+    if unknown.size:
+        raise OutOfRangeError(f"has no image {unknown[0]} in a batch of {batch}")
+    if not (boxes.size and channels):
+        return np.zeros((box_ind.size, *crop_size, channels), np.float32)
+    y = _evenly_between(boxes[:, 0], boxes[:, 2], height, crop_size[0])[:, :, None]
+    x = _evenly_between(boxes[:, 1], boxes[:, 3], width, crop_size[1])[:, None, :]
+    image, which = np.ascontiguousarray(image), box_ind.astype(np.intp)[:, None, None]
+    if method == "nearest":
+        crops = _pixels_at(image, which, rounded_away(y), rounded_away(x)).astype(np.float32)
+    else:
+        top, left, right = np.floor(y), np.floor(x), np.ceil(x)
+        upper, lower = (
+            blend(
+                _pixels_at(image, which, row, left),
+                _pixels_at(image, which, row, right),
+                (x - left)[..., None],
+            )
+            for row in (top, np.ceil(y))
+        )
+        crops = blend(upper, lower, (y - top)[..., None])
+    crops[~((y >= 0) & (y <= height - 1) & (x >= 0) & (x <= width - 1))] = extrapolation_value
+    return crops
+
+
+def _projected_shape(
+    images: TensorSpec, transforms: TensorSpec, output_shape: TensorSpec, *fill_value: TensorSpec
+) -> Shape:
+    shape = resampled_shape(images, output_shape, "output_shape")
+    count, _ = with_shape(transforms, (None, 8), "transforms")
+    if shape[0] is not None and count not in (None, 1, shape[0]):
+        raise InvalidArgumentError(f"has {shape[0]} images but {count} transforms")
+    for each in fill_value:
+        with_rank(each, 0, "fill_value")
+    return shape
+
+
+def _folded(x: Value, size: int, mode: _FillMode) -> Value:
+    """Bring coordinates from beyond the edges into the image."""
+    if mode == "CONSTANT":
+        return x
+    if mode == "REFLECT":
+        within_period = np.fmod(x, 2 * size)
+        x = np.where(within_period < 0, -within_period - 1, within_period)
+        x = np.where(x > size - 1, np.maximum(2 * size - 1 - x, (x < size) * x), x)
+    elif mode == "WRAP" and size > 1:
+        # TensorFlow counts the turns in steps of one pixel less than it then takes off for each.
+        turns = np.trunc(x / (size - 1))
+        x = x - size * np.where(x < 0, turns - 1, np.where(x > size - 1, turns, 0))
+    return x.clip(0, size - 1)
+
+
+def _project(
+    images: Value,
+    transforms: Value,
+    size: list[int],
+    fill: Value,
+    interpolation: _Interpolation,
+    mode: _FillMode,
+) -> Value:
+    batch, height, width, channels = images.shape
+    if not images.size:
+        return np.zeros((batch, *size, channels), images.dtype)
+    images, fill = np.ascontiguousarray(images), fill.astype(images.dtype)
+    which = np.arange(batch)[:, None, None]
+    a0, a1, a2, b0, b1, b2, c0, c1 = transforms.T[:, :, None, None]
+    rows, columns = counting(size[0])[:, None], counting(size[1])
+    depth = c0 * columns + c1 * rows + 1
+    x = _folded((a0 * columns + a1 * rows + a2) / depth, width, mode)
+    y = _folded((b0 * columns + b1 * rows + b2) / depth, height, mode)
+
+    def read(y: Value, x: Value) -> Value:
+        is_inside = (y >= 0) & (y < height) & (x >= 0) & (x < width)
+        return np.where(is_inside[..., None], _pixels_at(images, which, y, x), fill)
+
+    def along_row(row: Value) -> Value:
+        left = np.floor(x)
+        first, second = (read(row, column).astype(np.float32) for column in (left, left + 1))
+        return (left + 1 - x)[..., None] * first + (x - left)[..., None] * second
+
+    if interpolation == "NEAREST":
+        result = read(rounded_away(y), rounded_away(x))
+    else:
+        top = np.floor(y)
+        result = (top + 1 - y)[..., None] * along_row(top) + (y - top)[..., None] * along_row(
+            top + 1
+        )
+    return np.where((depth == 0)[..., None], fill, result.astype(images.dtype, copy=False))
+
+
+@op(
+    "ImageProjectiveTransformV3",
+    "images: dtype, transforms: float32, host output_shape: int32, fill_value: float32"
+    " -> transformed_images: dtype",
+    dtype=REAL,
+    shape=_projected_shape,
+    cost=30,
+)
+def image_projective_transform(
+    images: Value,
+    transforms: Value,
+    output_shape: list[int],
+    fill_value: Value,
+    *,
+    interpolation: _Interpolation,
+    fill_mode: _FillMode = "CONSTANT",
+) -> Value:
+    """Warp images, by one transform `[a0, a1, a2, b0, b1, b2, c0, c1]` for all or one for each.
+
+    The pixel `(x, y)` comes from `(a0 x + a1 y + a2, b0 x + b1 y + b2) / (c0 x + c1 y + 1)`.
+    """
+    return _project(images, transforms, output_shape, fill_value, interpolation, fill_mode)
+
+
+@op(
+    "ImageProjectiveTransformV2",
+    "images: dtype, transforms: float32, host output_shape: int32 -> transformed_images: dtype",
+    dtype=REAL,
+    shape=_projected_shape,
+    cost=30,
+)
+def _image_projective_transform_v2(
+    images: Value,
+    transforms: Value,
+    output_shape: list[int],
+    *,
+    interpolation: _Interpolation,
+    fill_mode: _FillMode = "CONSTANT",
+) -> Value:
+    return _project(images, transforms, output_shape, np.float32(0), interpolation, fill_mode)
