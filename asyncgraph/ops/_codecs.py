@@ -4,6 +4,7 @@ Only Pillow's readers for the four formats are used, so a file cannot reach any 
 """
 
 import io
+import struct
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,10 +63,13 @@ def jpeg_pixels(data: bytes, channels: int, options: JpegOptions) -> Value:
         raise InvalidArgumentError("cannot give a JPEG file 4 channels")
     image = _opened_within_bounds(data + b"\xff\xd9" if options.recovers else data)
     mode = "L" if (channels or image.layers) == 1 else "RGB"
-    is_fast = options.ratio == 1 and not options.is_accurate
+    is_fast = not options.is_accurate
     factors = (
         _chroma_factors(image) if is_fast and options.fancy_upscaling and mode == "RGB" else None
     )
+    if factors and options.ratio > 1:
+        # As it shrinks the luma, libjpeg need not enlarge chroma that is halved both ways.
+        is_fast, factors = factors == (2, 2), None
     image.draft(
         "YCbCr" if factors else mode, (image.width / options.ratio, image.height / options.ratio)
     )
@@ -114,10 +118,11 @@ def _smoothed_rgb(ycc: Value, down: int, across: int) -> Value:
 
 def png_pixels(data: bytes, channels: int) -> Value:
     """As uint16 if the file has 16 bits a sample, else as uint8."""
-    image = _opened_within_bounds(data)
-    depth, colour_type = data[24:26]
-    if data[12:16] != b"IHDR" or colour_type not in _PNG_CHANNELS:
+    chunk, width, height, depth, colour_type = struct.unpack_from(">4sIIBB", data, 12)
+    if chunk != b"IHDR" or colour_type not in _PNG_CHANNELS:
         raise InvalidArgumentError("needs a PNG file that starts with its header")
+    _check_pixels(width * height)  # Pillow allocates a frame even to open an animated file.
+    image = _opened_within_bounds(data)
     stored, has_key = _PNG_CHANNELS[colour_type], "transparency" in image.info
     channels = channels or (4 if has_key and colour_type == _PNG_PALETTE else stored)
     if depth == 16:
@@ -143,10 +148,7 @@ def _deep_png_samples(data: bytes, channels: int) -> Value:
 
     def read_as(raw_mode: str) -> Value:
         image = opened(data)
-        image.tile = [
-            type(tile)(*tile[:3], raw_mode) if hasattr(tile, "args") else (*tile[:3], raw_mode)
-            for tile in image.tile
-        ]
+        image.tile = [(*tile[:3], raw_mode) for tile in image.tile]
         return _array(image).astype(np.uint16)
 
     if channels == 1:

@@ -41,9 +41,9 @@ class Track(NamedTuple):
         The others are skipped unseen, as a window may be vastly larger than the image.
         """
         last_start = (self.positions - 1) * self.stride - self.before
-        first_tap = max(-(last_start // self.dilation), 0)
+        tap = max(-(last_start // self.dilation), 0)
         tap_stop = min(_ceil_div(self.before + self.size, self.dilation), self.taps)
-        for tap in range(first_tap, tap_stop):
+        while tap < tap_stop:
             origin = tap * self.dilation - self.before  # its cell at position 0
             start = max(_ceil_div(-origin, self.stride), 0)
             stop = min(_ceil_div(self.size - origin, self.stride), self.positions)
@@ -52,6 +52,11 @@ class Track(NamedTuple):
                     origin + start * self.stride, origin + stop * self.stride, self.stride
                 )
                 yield slice(start, stop), cells
+                tap += 1
+            else:  # A long stride steps over the image: go on where the position before meets it.
+                tap = max(
+                    _ceil_div(self.before - (start - 1) * self.stride, self.dilation), tap + 1
+                )
 
 
 class Sliding(NamedTuple):

@@ -59,7 +59,7 @@ def elu_grad(gradients: Value, outputs: Value) -> Value:
 @op("SeluGrad", _FROM_OUTPUTS, T=FLOAT, shape=_shape, cost=2)
 def selu_grad(gradients: Value, outputs: Value) -> Value:
     """The gradient of `selu`, from what it gave."""
-    slopes = np.where(outputs < 0, widened(outputs) + SELU_SCALE * SELU_ALPHA, SELU_SCALE)
+    slopes = np.where(outputs >= 0, SELU_SCALE, widened(outputs) + SELU_SCALE * SELU_ALPHA)
     return narrowed(widened(gradients) * slopes, gradients)
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from asyncgraph.errors import FailedPreconditionError
 from asyncgraph.graph.signature import FLOAT
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
@@ -15,7 +16,9 @@ __all__ = ["adjust_contrast", "adjust_hue", "adjust_saturation", "hsv_to_rgb", "
 
 def _colours_shape(images: TensorSpec) -> Shape:
     shape = with_rank_at_least(images, 1, "images")
-    return None if shape is None else with_shape(images, (*shape[:-1], 3), "images")
+    if shape is not None and shape[-1] not in (None, 3):
+        raise FailedPreconditionError(f"needs 3 channels, not {shape[-1]}")
+    return None if shape is None else (*shape[:-1], 3)
 
 
 def _contrast_shape(images: TensorSpec, amount: TensorSpec) -> Shape:
@@ -24,8 +27,8 @@ def _contrast_shape(images: TensorSpec, amount: TensorSpec) -> Shape:
 
 
 def _adjusted_shape(images: TensorSpec, amount: TensorSpec) -> Shape:
-    _contrast_shape(images, amount)
-    return _colours_shape(images)
+    shape = _contrast_shape(images, amount)
+    return None if shape is None else with_shape(images, (*shape[:-1], 3), "images")
 
 
 def _hue_chroma_value(images: Value) -> tuple[Value, Value, Value]:

@@ -1,6 +1,6 @@
 import numpy as np
 
-from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.errors import FailedPreconditionError, InvalidArgumentError
 from tests.op_cases import case, sample
 
 ORANGE = [[[1.0, 0.5, 0.0]]]
@@ -18,7 +18,7 @@ CASES = [
             case(op, GREYS_AND_TIES),
             case(op, sample((9, 3))),
             case(op, sample((0, 3))),
-            case(op, sample((2, 4)), expect=InvalidArgumentError),
+            case(op, sample((2, 4)), expect=FailedPreconditionError),
         ]
     ),
     case("AdjustHue", ORANGE, 0.5, expect=[[[0, 0.5, 1]]]),
@@ -35,4 +35,5 @@ CASES = [
             case(op, sample((2, 3)), 0.25, expect=InvalidArgumentError),
         ]
     ),
+    case("AdjustHue", sample((2, 2, 4)), 0.25, expect=InvalidArgumentError),
 ]

@@ -31,7 +31,7 @@ CASES = [
     *(case(V4, X.astype(t), *np.zeros(2, t)) for t in ("float32", "float64")),
     case(V4, X, 0.0, 2.0, signed_input=False, range_given=True),
     case(V4, X, [0.0] * 3, [0.0] * 3, axis=1, num_bits=4),
-    case(V4, X, [-1.0, -3.0, 0.0], [2.0, 1.0, 1.0], axis=1, **THREE_BITS),
+    case(V3, X, [-1.0, -3.0, 0.0], [2.0, 1.0, 1.0], 3, axis=1),
     case(V4, [0.0, 0.0], 0.0, 0.0),
     case(V4, X, 1.0, 0.0, range_given=True, expect=InvalidArgumentError),
     case(V4, X, 0.0, 1.0, axis=3, expect=InvalidArgumentError),

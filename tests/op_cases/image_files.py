@@ -64,7 +64,8 @@ CASES = [
         for bad in (b"", JPEG[:-99], BMP, ANIMATION, [JPEG])
     ),
     case("DecodeAndCropJpeg", saved(GREY, "JPEG"), [1, 1, 1, 2], expect=GREY[1:, 1:]),
-    case("DecodeAndCropJpeg", JPEG, [3, 5, 9, 7]),
+    case("DecodeAndCropJpeg", JPEG, [3, 5, 9, 16]),
+    case("DecodeAndCropJpeg", saved(NOISE[..., :3], "JPEG", subsampling=0), [3, 9, 9, 7]),
     case("DecodeAndCropJpeg", JPEG, [3, 5, 19, 7], expect=InvalidArgumentError),
     case("ExtractJpegShape", JPEG, expect=[19, 21, 3]),
     case("ExtractJpegShape", saved(GREY, "JPEG"), output_type="int64"),

@@ -1,7 +1,5 @@
 from math import log, nan
 
-import numpy as np
-
 from asyncgraph.errors import InvalidArgumentError
 from tests.op_cases import case, sample
 from tests.op_cases.normalization import PAIR

@@ -11,6 +11,7 @@ from asyncgraph.errors import InvalidArgumentError
 from tests.op_cases import case, sample
 
 V1, V2, V3 = "FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"
+GLOBAL = "BatchNormWithGlobalNormalization"
 PAIR = [[[[1.0], [5.0]]]]  # a mean of 3 and a variance of 4, or 8 without bias
 
 
@@ -49,6 +50,24 @@ CASES = [
     *(
         batch_norm(V3, sample((2, 2, 2, 3)), 3, running=0, **attrs, expect=InvalidArgumentError)
         for attrs in ({"is_training": False}, {"exponential_avg_factor": 0.5})
+    ),
+    case(
+        GLOBAL,
+        PAIR,
+        [3.0],
+        [3.0],
+        [1.0],
+        [6.0],
+        variance_epsilon=1.0,
+        scale_after_normalization=True,
+        expect=[[[[-5], [7]]]],
+    ),
+    case(
+        GLOBAL,
+        sample((2, 2, 2, 3)),
+        *sample((4, 3), low=0.5),
+        variance_epsilon=0.1,
+        scale_after_normalization=False,
     ),
     case("LRN", [[[[3.0, 4.0, 0.0]]]], depth_radius=1, bias=0.0, expect=[[[[0.6, 0.8, 0]]]]),
     *(

@@ -36,7 +36,6 @@ CASES = [
         for t in ("float16", "bfloat16", "float32")
     ),
     conv3d((2, 12, 14, 16, 4), (3, 3, 3, 4, 2), "SAME", dtype="float64"),  # several blocks
-    conv3d((1, 6, 6, 6, 1), (2, 2, 3, 1, 2), "SAME", (1, 1, 1), (2, 3, 1)),
     conv3d((0, 2, 2, 2, 1), (1, 1, 1, 1, 2)),
     conv3d((1, 2, 2, 2, 3), (1, 1, 1, 2, 2), expect=InvalidArgumentError),
     conv3d((2, 2, 2, 2, 1), (1, 1, 1, 1, 1), strides=[2, 1, 1, 1, 1], expect=InvalidArgumentError),

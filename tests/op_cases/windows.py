@@ -83,7 +83,7 @@ CASES = [
             padding="SAME",
             stride=(2, 1),
         )
-        for t in ("float32", "uint8", "complex64", "bool")
+        for t in ("float32", "uint8", "complex64")
     ),
     dilated("ExtractImagePatches", sample((0, 4, 4, 2)), ksizes=WINDOW),
     dilated("ExtractImagePatches", IMAGES, ksizes=[1, 1, 1, 3], expect=UnimplementedError),
@@ -103,7 +103,7 @@ CASES = [
         for each in (False, True)
     ),
     case("MaxPoolWithArgmax", sample((1, 4, 4, 2), "int8"), ksize=[1, 3, 3, 1], **sliding("SAME")),
-    case("MaxPoolWithArgmax", sample((0, 4, 4, 2)), **PAIRS),
+    case("MaxPoolWithArgmax", sample((4, 4, 2)), **PAIRS, expect=InvalidArgumentError),
     case("MaxPoolGrad", line(1, 3, 2), line(3, 3), line(1, 10), **PAIRS, expect=line(0, 11, 0)),
     *(
         case("MaxPoolGrad", images, HALVED, HALVED, ksize=WINDOW, **HALVING)

@@ -33,13 +33,23 @@ IGNORED_ATTRS = {
 
 
 def tensorflows_answer(row):
+    retired_in = op_def_registry.get(row.op).deprecation.version
+    if not retired_in:
+        return [each.numpy() for each in tensorflows_outputs(row)]
+    # Only a graph that is older than its retirement may use such an op.
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        tf.import_graph_def(tf.compat.v1.GraphDef(versions={"producer": retired_in - 1}))
+        return session.run(tensorflows_outputs(row))
+
+
+def tensorflows_outputs(row):
     def tensor(value):
         return [tensor(item) for item in value] if isinstance(value, list) else tf.constant(value)
 
     # By position, past the wrapper that insists on keywords: it renames some arguments.
     attrs = {"axis" if key == "squeeze_dims" else key: value for key, value in row.attrs.items()}
     result = getattr(tf.raw_ops, row.op).__wrapped__(*map(tensor, row.inputs), **attrs)
-    return [each.numpy() for each in tf.nest.flatten(result)]
+    return tf.nest.flatten(result)
 
 
 @pytest.mark.parametrize("row", all_cases(), ids=str)
