@@ -119,7 +119,8 @@ def cells_covered(along: Tracks, dtype: np.dtype[np.generic]) -> Value:
     """How many cells of each window are not padding, to divide pooled images by."""
     if not any(track.before or track.after for track in along):
         return float(math.prod(track.taps for track in along))
-    sides = [np.minimum(_starts(t) + t.taps, t.size) - np.maximum(_starts(t), 0) for t in along]
+    starts = zip(along, map(_starts, along), strict=True)
+    sides = [np.minimum(at + track.taps, track.size) - np.maximum(at, 0) for track, at in starts]
     return functools.reduce(np.multiply.outer, sides).astype(dtype)[..., None]
 
 

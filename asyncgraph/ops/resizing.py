@@ -162,7 +162,8 @@ def resize_area(images: Value, size: list[int], *, align_corners: bool = False) 
     """Scale images to the height and width in `size`, by averaging what each new pixel covers."""
 
     def taps_for(axis: int) -> _Taps:
-        step = _step(images.shape[axis + 1], size[axis], align_corners)
+        # With corners aligned, a single pixel has a step of 0. Any other step repeats it.
+        step = _step(images.shape[axis + 1], size[axis], align_corners) or np.float32(1)
         edges = counting(size[axis] + 1) * step
         starts, stops = edges[:-1], edges[1:]
         cells = np.floor(starts) + counting(int(np.ceil(step)) + 1)[:, None]

@@ -37,6 +37,7 @@ CASES = [
     ),
     case("ResizeBicubic", line(0, 32), [1, 4], expect=line(0, 16, 32, 35)),
     case("ResizeArea", line(3, 6, 9), [1, 2], expect=line(4, 8)),
+    case("ResizeArea", line(3), [1, 2], align_corners=True, expect=line(3, 3)),
     *(
         row
         for op in ("ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic", "ResizeArea")
