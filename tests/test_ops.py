@@ -37,7 +37,7 @@ async def test_every_form_gives_the_same_values_and_true_shapes(row):
             got = to_value(got)
             assert tensor.dtype == got.dtype
             assert compatible(tensor.shape, got.shape), knowledge
-            if knowledge in ("values", "shapes"):
+            if knowledge in ("values", "shapes") and not OPS[row.op].sized_by_data:
                 assert tensor.shape == got.shape
 
 

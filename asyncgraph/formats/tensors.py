@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import DecodeError
 
 from asyncgraph import dtypes
 from asyncgraph._protos.tensor_pb2 import TensorProto, TensorShapeProto
@@ -100,6 +101,28 @@ def encode_tensor(array: np.ndarray) -> TensorProto:
     else:
         proto.tensor_content = array.tobytes()
     return proto
+
+
+def tensor_to_bytes(array: np.ndarray) -> bytes:
+    """A TensorProto with every element, byte for byte as TensorFlow serialises one."""
+    dtype = dtypes.as_dtype(array.dtype)
+    proto = TensorProto(dtype=dtype.number, tensor_shape=encode_shape(array.shape))  # type: ignore[arg-type]
+    if dtype is dtypes.string:
+        proto.string_val.extend(array.flat)
+    else:
+        proto.tensor_content = array.tobytes()
+    return proto.SerializeToString()
+
+
+def tensor_from_bytes(data: bytes, dtype: DType) -> np.ndarray:
+    try:
+        proto = TensorProto.FromString(data)
+    except DecodeError:
+        raise InvalidArgumentError("has a string that is not a serialised tensor") from None
+    if proto.dtype != dtype.number:
+        found = dtypes.from_number(proto.dtype) or "no known dtype"
+        raise InvalidArgumentError(f"needs a serialised tensor of {dtype}, not one of {found}")
+    return TensorDecoder(Limits()).decode(proto, dtype)
 
 
 def _has_odd_nan(one: np.ndarray, dtype: DType) -> bool:

@@ -194,7 +194,7 @@ def _match_inputs(
         start = len(input_args)
         length = _input_list_length(op, node, arg, attrs) if arg.is_list else 1
         specs = inputs[start : start + length]
-        if len(specs) < length or (arg.count_attr and length < 1):
+        if len(specs) < length or (arg.count_attr and length < (0 if arg.is_optional else 1)):
             raise InvalidArgumentError(f"lacks its input {arg.name!r}")
         if arg.is_ref and not all(spec.is_ref for spec in specs):
             raise InvalidArgumentError(f"needs a variable as {arg.name!r}, not a value")
@@ -210,6 +210,8 @@ def _input_list_length(op: OpDef, node: Node, arg: Arg, attrs: dict[str, Any]) -
         length: int = _checked_attr(node, arg.count_attr, int)
     elif arg.is_mixed_list and arg.type_attr and arg.type_attr in node.attrs:
         length = len(_checked_attr(node, arg.type_attr, tuple[DType, ...]))
+    elif arg.is_optional:
+        length = 0
     else:
         lists = sum(other.is_list for other in op.inputs)
         length = max(len(node.inputs) - (len(op.inputs) - lists), 0) // lists

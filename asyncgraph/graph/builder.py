@@ -46,6 +46,9 @@ def build(
             raise
         raise node_error(node, f"cannot use an input: {error}", kind=type(error)) from None
 
+    if lengths := _optional_lists(op, inputs, tensors):
+        attrs = {**lengths, **attrs}
+        node = replace(node, attrs=attrs)
     node = node.rewired(tuple(tensor.port for tensor in tensors), node.control_inputs)
     if scope.block is not None:
         node = scope.block.adapt(node)
@@ -111,6 +114,20 @@ def _as_tensors(op: OpDef, inputs: Sequence[Any]) -> list[Tensor]:
         tensors.append(as_tensor(item, dtype))
         chosen.setdefault(arg.type_attr, tensors[-1].dtype)
     return tensors
+
+
+def _optional_lists(op: OpDef, inputs: Sequence[Any], tensors: list[Tensor]) -> dict[str, Any]:
+    """The attributes that say where each `optional` list ends, which flat inputs do not show."""
+    attrs: dict[str, Any] = {}
+    start = 0
+    for arg, given in zip(op.inputs, inputs, strict=True):
+        stop = start + (len(given) if arg.is_list else 1)
+        if arg.is_optional and arg.count_attr:
+            attrs[arg.count_attr] = stop - start
+        elif arg.is_optional and arg.type_attr:
+            attrs[arg.type_attr] = tuple(tensor.dtype for tensor in tensors[start:stop])
+        start = stop
+    return attrs
 
 
 def _dtype_for_empty_list(op: OpDef, type_attr: str) -> DType | None:

@@ -152,9 +152,10 @@ def register_op(
     for arg in outputs:
         if arg.count_attr:
             attrs.setdefault(arg.count_attr, AttrDef(int, REQUIRED))
-        if arg.type_attr:
-            kind = tuple[DType, ...] if arg.is_mixed_list else DType
-            attrs[arg.type_attr] = AttrDef(kind, type_attrs[arg.type_attr].default or REQUIRED)
+        if arg.type_attr and arg.is_mixed_list:
+            attrs.setdefault(arg.type_attr, AttrDef(tuple[DType, ...], REQUIRED))
+        elif arg.type_attr:
+            attrs[arg.type_attr] = AttrDef(DType, type_attrs[arg.type_attr].default or REQUIRED)
     for arg in inputs:
         attrs.pop(arg.type_attr or "", None)
         attrs.pop(arg.count_attr or "", None)

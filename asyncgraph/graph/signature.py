@@ -1,12 +1,13 @@
 """Op signatures, written as `"values: N * T, host axis: Tidx -> output: T"`.
 
 An argument's type is a dtype (`bool`), a type attribute (`T`), a list of one type whose length
-is an attribute (`N * T`), or a list whose types are an attribute (`*T`). Two markers may stand
-before its name:
+is an attribute (`N * T`), or a list whose types are an attribute (`*T`). One of three markers may
+stand before its name:
 
 - `ref`: the variable itself rather than its value.
 - `host`: a few integers whose values decide the shapes, such as axes or sizes. The kernel gets
   them as Python numbers or lists.
+- `optional`: an input list that may be empty, as it is if the node does not give its length.
 """
 
 import re
@@ -15,7 +16,7 @@ from dataclasses import dataclass, replace
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 
-_ARG = re.compile(r"(?:(ref|host) )?(\w+): (?:(\w+) \* |(\*))?(\w+)")
+_ARG = re.compile(r"(?:(ref|host|optional) )?(\w+): (?:(\w+) \* |(\*))?(\w+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,7 @@ class Arg:
     is_mixed_list: bool
     is_ref: bool
     is_host: bool
+    is_optional: bool
 
     @property
     def is_list(self) -> bool:
@@ -49,7 +51,8 @@ def _parse_arg(text: str) -> Arg:
     marker, name, count_attr, star, type_name = match.groups()
     dtype = dtypes.named(type_name)
     type_attr = None if dtype else type_name
-    return Arg(name, dtype, type_attr, count_attr, bool(star), marker == "ref", marker == "host")
+    markers = marker == "ref", marker == "host", marker == "optional"
+    return Arg(name, dtype, type_attr, count_attr, bool(star), *markers)
 
 
 @dataclass(frozen=True)

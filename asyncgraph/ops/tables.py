@@ -1,90 +1,133 @@
-"""Lookup tables, which are filled once and then last as long as the session."""
+"""Making lookup tables. An anonymous one lasts as long as its handle, others as the session."""
 
 import functools
-import itertools
-import reprlib
-import sys
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-import numpy as np
-
+from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
-from asyncgraph.errors import FailedPreconditionError, InvalidArgumentError
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.node import Node
-from asyncgraph.graph.signature import INDEX, STRING
-from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.registry import Rule
+from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops._define import Builder, op
-from asyncgraph.ops._handles import DATA, scalar, unwrapped, wrong_kind
-from asyncgraph.ops._rules import with_rank
-from asyncgraph.ops.variables import ResourceName, Variable, named_resource
-from asyncgraph.shapes import Shape, merge_shapes
-from asyncgraph.values import Handle, Value
+from asyncgraph.ops._handles import scalar
+from asyncgraph.ops._tables import (
+    KEY,
+    DenseHashTable,
+    HashTable,
+    ItemType,
+    MutableHashTable,
+    Table,
+    opened,
+)
+from asyncgraph.ops.variables import ResourceName
+from asyncgraph.shapes import Shape, is_known, merge_shapes
+from asyncgraph.values import Value
 
 __all__ = [
+    "anonymous_hash_table",
+    "anonymous_mutable_dense_hash_table",
+    "anonymous_mutable_hash_table",
+    "anonymous_mutable_hash_table_of_tensors",
     "hash_table",
-    "initialize_table",
-    "lookup_table_find",
-    "lookup_table_import",
-    "lookup_table_size",
+    "mutable_dense_hash_table",
+    "mutable_hash_table",
+    "mutable_hash_table_of_tensors",
 ]
 
-_KEY = INDEX | STRING
+T = TypeVar("T", bound=Table)
+Definer = Callable[[Callable[..., Any]], Builder]
+
+_SCALAR = ShapeAttr(())
+_RESERVED_KEYS = "empty_key: key_dtype, deleted_key: key_dtype"
+_INITIAL_BUCKETS = 2**17
 
 
-class _Entries(dict[Any, Any]):
-    @functools.cached_property
-    def nbytes(self) -> int:
-        return sum(map(sys.getsizeof, itertools.chain([self], self, self.values())))
+def _in_session(
+    new: T, container: str, shared_name: str, by_node_name: bool, node: Node, context: KernelContext
+) -> T:
+    """The table that the session has for this node, which is `new` the first time."""
+    is_shared = bool(shared_name) or by_node_name
+    key = ("table" if is_shared else "private table", container, shared_name or node.name)
+    table = context.resource(key, lambda: new)
+    return opened(table, new.key.dtype, new.value.dtype, kind=type(new))
 
 
-class HashTable(Handle):
-    """`entries` is set once and never edited, so reading it needs no lock."""
-
-    def __init__(self, key_dtype: DType, value_dtype: DType) -> None:
-        self.dtypes = key_dtype, value_dtype
-        self.entries: _Entries | None = None
-
-    def holdings(self) -> Iterable[Any]:
-        return () if self.entries is None else (self.entries,)
-
-    def fill(self, keys: Value, values: Value, context: KernelContext) -> None:
-        """Filling it again with the same entries does nothing, so an init op may run twice."""
-        entries = _Entries()
-        for key, value in zip(keys.tolist(), values.tolist(), strict=True):
-            if not _is_same(entries.setdefault(key, value), value):
-                raise FailedPreconditionError(f"has two values for the key {reprlib.repr(key)}")
-
-        def install() -> dict[Any, Any]:
-            if self.entries is None:
-                self.entries = entries
-            return self.entries
-
-        held = context.commit(install)
-        if held is not entries and not _have_same_entries(held, entries):
-            raise FailedPreconditionError("fills a table that already has other entries")
+def _of_scalars() -> TensorSpec:
+    return TensorSpec(dtypes.resource, (), content=Content(((), ())))
 
 
-def _is_same(a: Any, b: Any) -> bool:
-    return bool(a == b or (a != a and b != b))  # NaN differs from itself.
+def _of_vectors(*, value_shape: ShapeAttr) -> TensorSpec:
+    return TensorSpec(dtypes.resource, (), content=Content(((), value_shape.dims)))
 
 
-def _have_same_entries(a: dict[Any, Any], b: dict[Any, Any]) -> bool:
-    return a.keys() == b.keys() and all(_is_same(value, b[key]) for key, value in a.items())
+def _of_buckets(key: TensorSpec, deleted_key: TensorSpec, *, value_shape: ShapeAttr) -> TensorSpec:
+    return TensorSpec(dtypes.resource, (), content=Content((key.shape, value_shape.dims)))
 
 
-def _opened(handle: Handle, *dtypes: DType) -> HashTable:
-    if not isinstance(handle, HashTable):
-        raise wrong_kind(handle, HashTable)
-    if dtypes and dtypes != handle.dtypes:
-        raise InvalidArgumentError(
-            "needs a table from {} to {}, not one from {} to {}".format(*dtypes, *handle.dtypes)
-        )
-    return handle
+def _vectors_shape(*, value_shape: ShapeAttr) -> Shape:
+    if not is_known(value_shape.dims) or len(value_shape.dims or ()) != 1:
+        raise InvalidArgumentError(f"needs vectors of a known size as values, not {value_shape}")
+    return ()
 
 
-@op("HashTableV2", "-> table_handle: resource", shape=scalar, cost=0, stateful=True)
+def _buckets_shape(
+    empty_key: TensorSpec,
+    deleted_key: TensorSpec,
+    *,
+    value_shape: ShapeAttr,
+    initial_num_buckets: int,
+    max_load_factor: float,
+) -> Shape:
+    key_shape, count = merge_shapes(empty_key.shape, deleted_key.shape), initial_num_buckets
+    if (
+        len(key_shape or ()) > 1
+        or not is_known(value_shape.dims)
+        or len(value_shape.dims or ()) > 1
+    ):
+        raise InvalidArgumentError("needs keys and values that are scalars or vectors")
+    if count < 4 or count.bit_count() != 1:
+        raise InvalidArgumentError(f"needs a power of 2, from 4 up, as its buckets, not {count}")
+    if not 0 < max_load_factor < 1:
+        raise InvalidArgumentError(f"needs a load factor between 0 and 1, not {max_load_factor}")
+    return ()
+
+
+def _maker(name: str, inputs: str = "", **options: Any) -> Definer:
+    return op(name, f"{inputs} -> table_handle: resource", cost=0, stateful=True, **options)
+
+
+def _by_name(kernel: Callable[..., Table], *inputs: Value, **attrs: Any) -> ResourceName:
+    name = attrs["shared_name"] or attrs["node"].name
+    return ResourceName(attrs["container"], name, kernel(*inputs, **attrs))
+
+
+def _named(name: str, *, shape: Rule, refined: Rule) -> Definer:
+    """Define both versions of an op that has no inputs and gives one of the session's tables."""
+
+    @functools.wraps(shape)
+    def two_strings(**attrs: Any) -> Shape:
+        shape(**attrs)
+        return (2,)
+
+    def define(kernel: Callable[..., Any]) -> Builder:
+        first = functools.wraps(kernel)(functools.partial(_by_name, kernel))
+        op(name, "-> ref table_handle: string", shape=two_strings, cost=0)(first)
+        return _maker(f"{name}V2", shape=shape, refined=refined)(kernel)
+
+    return define
+
+
+@_maker("AnonymousHashTable", shape=scalar, refined=_of_scalars)
+def anonymous_hash_table(*, key_dtype: DType, value_dtype: DType) -> HashTable:
+    """A new table, to be filled once."""
+    return HashTable(ItemType(key_dtype), ItemType(value_dtype))
+
+
+@_named("HashTable", shape=scalar, refined=_of_scalars)
 def hash_table(
     *,
     key_dtype: DType,
@@ -96,109 +139,123 @@ def hash_table(
     context: KernelContext,
 ) -> HashTable:
     """A handle to the session's table of this name, or to the node's own if it names none."""
-    is_shared = bool(shared_name) or use_node_name_sharing
-    key = ("table" if is_shared else "private table", container, shared_name or node.name)
-    table = context.resource(key, lambda: HashTable(key_dtype, value_dtype))
-    return _opened(table, key_dtype, value_dtype)
+    new = HashTable(ItemType(key_dtype), ItemType(value_dtype))
+    return _in_session(new, container, shared_name, use_node_name_sharing, node, context)
 
 
-def _two_strings() -> Shape:
+@_maker("AnonymousMutableHashTable", shape=scalar, refined=_of_scalars)
+def anonymous_mutable_hash_table(*, key_dtype: DType, value_dtype: DType) -> Table:
+    """A new table whose entries can change."""
+    return MutableHashTable(ItemType(key_dtype), ItemType(value_dtype))
+
+
+@_named("MutableHashTable", shape=scalar, refined=_of_scalars)
+def mutable_hash_table(
+    *,
+    key_dtype: DType,
+    value_dtype: DType,
+    container: str = "",
+    shared_name: str = "",
+    use_node_name_sharing: bool = False,
+    node: Node,
+    context: KernelContext,
+) -> Table:
+    """Like `hash_table`, but it starts empty, and its entries can change."""
+    new = MutableHashTable(ItemType(key_dtype), ItemType(value_dtype))
+    return _in_session(new, container, shared_name, use_node_name_sharing, node, context)
+
+
+def _item_type(dtype: DType, shape: ShapeAttr) -> ItemType:
+    return ItemType(dtype, shape.dims)  # type: ignore[arg-type]
+
+
+@_maker("AnonymousMutableHashTableOfTensors", shape=_vectors_shape, refined=_of_vectors)
+def anonymous_mutable_hash_table_of_tensors(
+    *, key_dtype: DType, value_dtype: DType, value_shape: ShapeAttr = _SCALAR
+) -> Table:
+    """A new mutable table with a vector for each key."""
+    return MutableHashTable(ItemType(key_dtype), _item_type(value_dtype, value_shape))
+
+
+@_named("MutableHashTableOfTensors", shape=_vectors_shape, refined=_of_vectors)
+def mutable_hash_table_of_tensors(
+    *,
+    key_dtype: DType,
+    value_dtype: DType,
+    value_shape: ShapeAttr = _SCALAR,
+    container: str = "",
+    shared_name: str = "",
+    use_node_name_sharing: bool = False,
+    node: Node,
+    context: KernelContext,
+) -> Table:
+    """Like `mutable_hash_table`, with a vector for each key."""
+    new = MutableHashTable(ItemType(key_dtype), _item_type(value_dtype, value_shape))
+    return _in_session(new, container, shared_name, use_node_name_sharing, node, context)
+
+
+@_maker(
+    "AnonymousMutableDenseHashTable",
+    _RESERVED_KEYS,
+    key_dtype=KEY,
+    shape=_buckets_shape,
+    refined=_of_buckets,
+)
+def anonymous_mutable_dense_hash_table(
+    empty_key: Value,
+    deleted_key: Value,
+    *,
+    value_dtype: DType,
+    value_shape: ShapeAttr = _SCALAR,
+    initial_num_buckets: int = _INITIAL_BUCKETS,
+    max_load_factor: float = 0.8,
+) -> Table:
+    """A new table of the kind that `mutable_dense_hash_table` gives."""
+    value = _item_type(value_dtype, value_shape)
+    return DenseHashTable(empty_key, deleted_key, value, initial_num_buckets, max_load_factor)
+
+
+@_maker(
+    "MutableDenseHashTableV2",
+    _RESERVED_KEYS,
+    key_dtype=KEY,
+    shape=_buckets_shape,
+    refined=_of_buckets,
+)
+def mutable_dense_hash_table(
+    empty_key: Value,
+    deleted_key: Value,
+    *,
+    value_dtype: DType,
+    value_shape: ShapeAttr = _SCALAR,
+    initial_num_buckets: int = _INITIAL_BUCKETS,
+    max_load_factor: float = 0.8,
+    container: str = "",
+    shared_name: str = "",
+    use_node_name_sharing: bool = False,
+    node: Node,
+    context: KernelContext,
+) -> Table:
+    """A mutable table that is exported as an array of buckets. Two keys mark the unused ones."""
+    value = _item_type(value_dtype, value_shape)
+    new = DenseHashTable(empty_key, deleted_key, value, initial_num_buckets, max_load_factor)
+    return _in_session(new, container, shared_name, use_node_name_sharing, node, context)
+
+
+@functools.wraps(_buckets_shape)
+def _first_buckets_shape(empty_key: TensorSpec, **attrs: Any) -> Shape:
+    _buckets_shape(empty_key, empty_key, **attrs)
     return (2,)
 
 
-@op("HashTable", "-> ref table_handle: string", shape=_two_strings, cost=0)
-@functools.wraps(hash_table.definition.kernel)  # type: ignore[attr-defined]
-def _hash_table_by_name(**attrs: Any) -> ResourceName:
-    table = hash_table.definition.kernel(**attrs)  # type: ignore[attr-defined]
-    return ResourceName(attrs["container"], attrs["shared_name"] or attrs["node"].name, table)
-
-
-def _table_op(name: str, signature: str, **options: Any) -> Callable[[Callable[..., Any]], Builder]:
-    """Define both versions of an op that takes a table, and then what `signature` lists."""
-
-    def define(kernel: Callable[..., Any]) -> Builder:
-        @functools.wraps(kernel)
-        def by_name(table_handle: Variable, *inputs: Value, **attrs: Any) -> Any:
-            return kernel(named_resource(table_handle), *inputs, **attrs)
-
-        op(name, f"ref table_handle: string, {signature}", **options)(by_name)
-        second = op(f"{name}V2", f"table_handle: resource, {signature}", stateful=True, **options)
-        return second(kernel)
-
-    return define
-
-
-def _fill_shape(table_handle: TensorSpec, keys: TensorSpec, values: TensorSpec) -> Shape:
-    return merge_shapes(with_rank(keys, 1, "keys"), with_rank(values, 1, "values"))
-
-
-@_table_op(
-    "InitializeTable",
-    "keys: Tkey, values: Tval ->",
-    Tkey=_KEY,
-    Tval=DATA,
-    shape=_fill_shape,
-    cost=100,
+@op(
+    "MutableDenseHashTable",
+    "empty_key: key_dtype -> ref table_handle: string",
+    key_dtype=KEY,
+    shape=_first_buckets_shape,
+    cost=0,
 )
-def initialize_table(
-    table_handle: Handle,
-    keys: Value,
-    values: Value,
-    *,
-    Tkey: DType,
-    Tval: DType,
-    context: KernelContext,
-) -> None:
-    """Fill the table from a vector of keys and a vector of their values."""
-    _opened(table_handle, Tkey, Tval).fill(keys, values, context)
-
-
-@_table_op(
-    "LookupTableImport",
-    "keys: Tin, values: Tout ->",
-    Tin=_KEY,
-    Tout=DATA,
-    shape=_fill_shape,
-    cost=100,
-)
-def lookup_table_import(
-    table_handle: Handle,
-    keys: Value,
-    values: Value,
-    *,
-    Tin: DType,
-    Tout: DType,
-    context: KernelContext,
-) -> None:
-    """Fill the table, just as `initialize_table` does."""
-    _opened(table_handle, Tin, Tout).fill(keys, values, context)
-
-
-def _find_shape(table_handle: TensorSpec, keys: TensorSpec, default_value: TensorSpec) -> Shape:
-    with_rank(default_value, 0, "default_value")
-    return keys.shape
-
-
-@_table_op(
-    "LookupTableFind",
-    "keys: Tin, default_value: Tout -> values: Tout",
-    Tin=_KEY,
-    Tout=DATA,
-    shape=_find_shape,
-    cost=15,
-)
-def lookup_table_find(
-    table_handle: Handle, keys: Value, default_value: Value, *, Tin: DType, Tout: DType
-) -> Value:
-    """The value of each key, or `default_value` for one that the table lacks."""
-    entries = _opened(table_handle, Tin, Tout).entries
-    if entries is None:
-        raise FailedPreconditionError("looks in a table that has not been filled")
-    found = map(entries.get, keys.ravel().tolist(), itertools.repeat(default_value.item()))
-    return unwrapped(np.fromiter(found, Tout.dtype, keys.size).reshape(keys.shape))
-
-
-@_table_op("LookupTableSize", "-> size: int64", shape=scalar, cost=0)
-def lookup_table_size(table_handle: Handle) -> Value:
-    """The number of keys, which is 0 until the table is filled."""
-    return np.int64(len(_opened(table_handle).entries or ()))
+@functools.wraps(mutable_dense_hash_table.definition.kernel)  # type: ignore[attr-defined]
+def _dense_table_by_name(empty_key: Value, **attrs: Any) -> ResourceName:
+    """The first version has no deleted key."""
+    return _by_name(mutable_dense_hash_table.definition.kernel, empty_key, None, **attrs)  # type: ignore[attr-defined]
