@@ -71,7 +71,8 @@ def sparse_shapes(batch: Shape, count: int, own_rank: int = 1) -> list[Shape]:
 
 def ragged_shapes(batch: Shape, count: int) -> list[Shape]:
     records = element_count(batch)
-    shapes: list[Shape] = [(None,), (None if records is None else records + 1,)]
+    splits = None if records is None else records + 1 if batch else 0
+    shapes: list[Shape] = [(None,), (splits,)]
     return [shape for shape in shapes for _ in range(count)]
 
 
@@ -114,13 +115,18 @@ def sparse_features(examples: Examples, batch: Dims, wanted: Wanted) -> list[Val
     )
 
 
+def row_splits(batch: Dims, counts: Value, dtype: DType) -> Value:
+    """A lone record is not a row of anything, so it has none."""
+    return splits_of(present(counts), dtype.dtype) if batch else np.zeros(0, dtype.dtype)
+
+
 def ragged_features(
-    examples: Examples, wanted: Wanted, split_types: Sequence[DType]
+    examples: Examples, batch: Dims, wanted: Wanted, split_types: Sequence[DType]
 ) -> list[Value]:
     columns = (examples.column(*each) for each in wanted.pairs())
     return by_output(
         [
-            (values, splits_of(present(counts), split_type.dtype))
+            (values, row_splits(batch, counts, split_type))
             for (values, counts), split_type in zip(columns, split_types, strict=True)
         ]
     )

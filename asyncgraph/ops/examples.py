@@ -147,7 +147,7 @@ def parse_example_v2(
     return [
         *sparse_features(examples, batch, Wanted(listed(sparse_keys), sparse_types)),
         *dense_features(examples, batch, listed(dense_keys), dense_shapes, dense_defaults),
-        *ragged_features(examples, ragged, ragged_split_types),
+        *ragged_features(examples, batch, ragged, ragged_split_types),
     ]
 
 

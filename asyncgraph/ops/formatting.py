@@ -136,6 +136,8 @@ def string_format(
 
 
 def _summary(tensor: Value, ends: int, depth: int = 0) -> str:
+    if tensor.size and not ends:
+        return "..."
     if not tensor.ndim:
         return _element(tensor[()])
     gap = " " if tensor.ndim == 1 else "\n" * (tensor.ndim - 1) + " " * (depth + 1)

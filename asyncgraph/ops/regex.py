@@ -11,7 +11,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import same_shape, with_rank
-from asyncgraph.ops._strings import as_bytes, mapped, shown
+from asyncgraph.ops._strings import as_bytes, mapped, require_room, shown
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
@@ -71,7 +71,7 @@ def _replace(
     text: bytes,
 ) -> bytes:
     """The library's own `sub` differs from RE2's: it takes an empty match right after another."""
-    pieces, position, copied, last_end = [], 0, 0, -1
+    pieces, size, position, copied, last_end = [], 0, 0, 0, -1
     while position <= len(text) and (match := search(text, position)):
         start, end = match.span()
         if end == last_end:
@@ -79,6 +79,8 @@ def _replace(
             position += len(character[0]) or 1  # type: ignore[index]
             continue
         pieces += [text[copied:start], expand(match)]
+        size += len(pieces[-1])
+        require_room(size)
         position = copied = last_end = end
         if not everywhere:
             break

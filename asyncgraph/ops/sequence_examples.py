@@ -30,6 +30,7 @@ from asyncgraph.ops._features import (
     require_counts,
     require_one_each,
     require_scalar_keys,
+    row_splits,
     sparse_features,
     sparse_shapes,
     unbatched,
@@ -102,12 +103,14 @@ def _dense_lists(
     return by_output(tensors)
 
 
-def _ragged_lists(examples: SequenceExamples, wanted: Wanted, split_types: DTypes) -> list[Value]:
+def _ragged_lists(
+    examples: SequenceExamples, batch: Dims, wanted: Wanted, split_types: DTypes
+) -> list[Value]:
     tensors = []
     for (key, dtype), split_type in zip(wanted.pairs(), split_types, strict=True):
         (values, counts), lengths = examples.steps(key, dtype)
-        outer, inner = (splits_of(present(each), split_type.dtype) for each in (lengths, counts))
-        tensors.append((values, outer, inner))
+        inner = splits_of(present(counts), split_type.dtype)
+        tensors.append((values, row_splits(batch, lengths, split_type), inner))
     return by_output(tensors)
 
 
@@ -307,10 +310,10 @@ def parse_sequence_example_v2(
     return [
         *sparse_features(examples, batch, sparse),
         *dense_features(examples, batch, dense_keys, context_dense_shapes, context_dense_defaults),
-        *ragged_features(examples, ragged, context_ragged_split_types),
+        *ragged_features(examples, batch, ragged, context_ragged_split_types),
         *_sparse_lists(examples, batch, sparse_lists),
         *_dense_lists(examples, batch, dense_lists, feature_list_dense_shapes, optional),
-        *_ragged_lists(examples, ragged_lists, feature_list_ragged_split_types),
+        *_ragged_lists(examples, batch, ragged_lists, feature_list_ragged_split_types),
     ]
 
 

@@ -105,6 +105,11 @@ def _decoded(input: Value, codec: str, controls_are_bad: bool) -> tuple[_Charact
     return _Characters(codes, splits_of(list(map(len, texts)))), is_bad
 
 
+def _lenient(errors: Errors, characters: _Characters) -> Errors:
+    """Strict decoding replaces control characters, though strict transcoding refuses them."""
+    return "replace" if errors == "strict" and not _is_surrogate(characters.codes).any() else errors
+
+
 def _byte_offsets(characters: _Characters, codec: str) -> Value:
     ordered, _ = _byte_order(b"", codec)
     distinct, which = np.unique(characters.codes, return_inverse=True)
@@ -143,7 +148,7 @@ def unicode_decode(
 ) -> tuple[Value, Value]:
     """The code points of each string, as ragged rows."""
     characters, is_bad = _decoded(input, _codec(input_encoding), replace_control_characters)
-    codes, splits = characters.repaired(is_bad, errors, replacement_char)
+    codes, splits = characters.repaired(is_bad, _lenient(errors, characters), replacement_char)
     return splits.astype(Tsplits.dtype), codes
 
 
@@ -166,7 +171,7 @@ def unicode_decode_with_offsets(
     """Like `unicode_decode`, and also the byte at which each character starts in its string."""
     codec = _codec(input_encoding)
     characters, is_bad = _decoded(input, codec, replace_control_characters)
-    codes, splits = characters.repaired(is_bad, errors, replacement_char)
+    codes, splits = characters.repaired(is_bad, _lenient(errors, characters), replacement_char)
     offsets = _byte_offsets(characters, codec)
     return splits.astype(Tsplits.dtype), codes, offsets[~is_bad] if errors == "ignore" else offsets
 

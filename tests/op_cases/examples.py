@@ -182,7 +182,7 @@ CASES = [
     parse_sequence(V1, SEQUENCES, **IN_SEQUENCES),
     parse_sequence(V1, [b""], dense_lists=XY, expect=Invalid),
     parse_sequence(
-        V2, WITH_RAGGED, **RAGGED, expect=([1, 2], [0, 2], [1, 2, 3], [0, 3], [0, 2, 2, 3])
+        V2, [WITH_RAGGED], **RAGGED, expect=([1, 2], [0, 2], [1, 2, 3], [0, 3], [0, 2, 2, 3])
     ),
     parse_sequence(V2, [*SEQUENCES, WITH_RAGGED], **IN_SEQUENCES, **RAGGED),
     parse_sequence(V2, SEQUENCES[0], **IN_SEQUENCES),

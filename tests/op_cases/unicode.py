@@ -13,6 +13,7 @@ CASES = [
     case("UnicodeDecode", BROKEN, **UTF8, errors="ignore", replace_control_characters=True),
     case("UnicodeDecode", np.array([], object), **UTF8),
     case("UnicodeDecode", BROKEN, **UTF8, errors="strict", expect=Invalid),
+    case("UnicodeDecode", "\1a", **UTF8, errors="strict", replace_control_characters=True),
     case("UnicodeDecode", "a", input_encoding="zlib", expect=Invalid),
     case("UnicodeDecodeWithOffsets", "é€a", **UTF8, expect=([0, 3], [233, 8364, 97], [0, 2, 5])),
     case("UnicodeDecodeWithOffsets", BROKEN, **UTF8),
