@@ -26,7 +26,7 @@ _ENOUGH_FOR_ARRAYS = 12
 
 def fingerprints(strings: Iterable[bytes]) -> Value:
     """FarmHash's Fingerprint64."""
-    import farmhash  # type: ignore[import-not-found]
+    import farmhash  # type: ignore[import-untyped]
 
     return np.fromiter(map(farmhash.fingerprint64, strings), np.uint64)
 

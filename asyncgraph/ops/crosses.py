@@ -310,6 +310,6 @@ def ragged_cross(
         "S": map(_sparse, sparse_indices, sparse_values, sparse_shape),
         "D": map(_dense, dense_inputs),
     }
-    features = [next(by_kind[kind]) for kind in input_order]  # type: ignore[call-overload]
+    features = [next(by_kind[kind]) for kind in input_order]
     values, lengths = _cross(features, out_values_type, num_buckets, hash_key)
     return values, splits_of(lengths, out_row_splits_type.dtype)
