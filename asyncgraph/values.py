@@ -141,6 +141,8 @@ def conversion_work(obj: Any, dtype: DType | None) -> int:
 def _to_array(obj: Any) -> np.ndarray:
     try:
         return np.asarray(obj)
+    except UnicodeDecodeError:  # Beside a `str`, NumPy would take `bytes` for ASCII text.
+        return np.array(obj, object)
     except (ValueError, TypeError) as error:
         raise InvalidArgumentError(f"{reprlib.repr(obj)} is not a rectangular array") from error
 

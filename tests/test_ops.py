@@ -57,6 +57,9 @@ TESTED_IN_GRAPHS = {
     *("Enter", "RefEnter", "Exit", "NextIteration", "LoopCond"),
     *("If", "StatelessIf", "Case", "StatelessCase", "While", "StatelessWhile"),
     *("PartitionedCall", "StatefulPartitionedCall", "Send", "Recv", "_Send", "_Recv"),
+    # These reach files or the log, so each has a test of its own that provides them.
+    *("SaveV2", "RestoreV2", "MergeV2Checkpoints", "ShardedFilename", "PrintV2", "ReadFile"),
+    *("InitializeTableFromTextFile", "InitializeTableFromTextFileV2"),
 }
 
 

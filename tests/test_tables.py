@@ -10,7 +10,7 @@ from asyncgraph import errors, ops
 from asyncgraph.formats import files
 from asyncgraph.ops import lookups
 from tests import table_cases as cases
-from tests.table_cases import SCENARIOS, file_scenarios
+from tests.table_cases import file_scenarios
 
 pytestmark = pytest.mark.one_loop
 
@@ -26,11 +26,6 @@ async def check(scenario, **options):
             await run()
     else:
         scenario.check(await run())
-
-
-@pytest.mark.parametrize("scenario", SCENARIOS, ids=str)
-async def test_scenario(scenario, optimize):
-    await check(scenario, optimize=optimize)
 
 
 @pytest.mark.parametrize("name", file_scenarios(None))

@@ -40,7 +40,8 @@ class RunContext(Protocol):
     def commit(self, change: Callable[[], T]) -> T:
         """Apply a brief change to such state, or raise `CancelledError` if the run has stopped.
 
-        This is a side effect: items that the node's inputs came from will no longer be put back.
+        No two changes overlap. This is a side effect: items that the node's inputs came from will
+        no longer be put back.
         """
 
     def offload(self, function: Callable[..., T], *arguments: Any) -> Awaitable[T]:

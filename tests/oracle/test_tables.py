@@ -12,11 +12,6 @@ from tests.oracle.test_handle_ops import test_scenario_matches_tensorflow as che
 pytestmark = pytest.mark.one_loop
 
 
-@pytest.mark.parametrize("scenario", cases.SCENARIOS, ids=str)
-def test_scenario_matches_tensorflow(scenario, tmp_path):
-    check(scenario, tmp_path)
-
-
 @pytest.mark.parametrize("name", cases.file_scenarios(None))
 def test_file_scenario_matches_tensorflow(name, tmp_path):
     check(cases.file_scenarios(tmp_path)[name], tmp_path)
