@@ -278,9 +278,7 @@ LAYERS = {
             layers.Rescaling(1 / 255, -0.5),
         ],
     ),
-    "image/colour": side_by_side(
-        PICTURES, lambda: [layers.AutoContrast(), layers.Equalization(), layers.Solarization()]
-    ),
+    "image/colour": side_by_side(PICTURES, lambda: [layers.AutoContrast(), layers.Solarization()]),
     "image/augmentation": side_by_side(
         PICTURES,
         lambda: [

@@ -12,7 +12,7 @@ from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import BOOL, FLOAT, INDEX, INDEX32, NUMBER, SIGNED, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops import _handles
-from asyncgraph.ops._borders import border_widths, bordered
+from asyncgraph.ops._borders import border_widths, bordered, zeros
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA
 from asyncgraph.ops._rules import host_size, host_value, same_shape, shape_from_sizes, with_rank

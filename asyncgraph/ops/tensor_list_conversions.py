@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from asyncgraph.dtypes import DType
+from asyncgraph.dtypes import DType, variant
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
-from asyncgraph.graph.signature import INDEX
+from asyncgraph.graph.signature import INDEX, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops import _elements
 from asyncgraph.ops._define import op
@@ -42,6 +42,8 @@ __all__ = [
     "tensor_list_stack",
 ]
 
+_ELEMENT = DATA | only(variant)  # Mapping over a ragged tensor makes a list of its encoded rows.
+
 
 _ANY_SHAPE = ShapeAttr(None)
 
@@ -65,7 +67,7 @@ def _list_of_rows(tensor: TensorSpec, element_shape: TensorSpec) -> TensorSpec:
 @op(
     "TensorListFromTensor",
     "tensor: element_dtype, host element_shape: shape_type -> output_handle: variant",
-    element_dtype=DATA,
+    element_dtype=_ELEMENT,
     shape_type=INDEX,
     shape=_from_tensor_shape,
     cost=_cost_per_row,
@@ -98,7 +100,7 @@ def _stack_shape(
 @op(
     "TensorListStack",
     "input_handle: variant, host element_shape: int32 -> tensor: element_dtype",
-    element_dtype=DATA,
+    element_dtype=_ELEMENT,
     shape=_stack_shape,
     cost=_elements.stacking_cost,
     sized_by_data=True,
@@ -122,7 +124,7 @@ def _gather_shape(
 @op(
     "TensorListGather",
     "input_handle: variant, indices: int32, host element_shape: int32 -> values: element_dtype",
-    element_dtype=DATA,
+    element_dtype=_ELEMENT,
     shape=_gather_shape,
     cost=_elements.stacking_cost,
     sized_by_data=True,
@@ -158,7 +160,7 @@ def _scattered_list(
     "TensorListScatterV2",
     "tensor: element_dtype, indices: int32, host element_shape: shape_type, num_elements: int32"
     " -> output_handle: variant",
-    element_dtype=DATA,
+    element_dtype=_ELEMENT,
     shape_type=INDEX,
     shape=_scatter_shape,
     cost=_scatter_cost,
@@ -187,7 +189,7 @@ def _first_scatter_shape(
     "TensorListScatter",
     "tensor: element_dtype, indices: int32, host element_shape: shape_type"
     " -> output_handle: variant",
-    element_dtype=DATA,
+    element_dtype=_ELEMENT,
     shape_type=INDEX,
     shape=_first_scatter_shape,
     cost=_scatter_cost,
@@ -212,7 +214,7 @@ def _after_scatter(input_handle: TensorSpec, tensor: TensorSpec, indices: Tensor
 @op(
     "TensorListScatterIntoExistingList",
     "input_handle: variant, tensor: element_dtype, indices: int32 -> output_handle: variant",
-    element_dtype=DATA,
+    element_dtype=_ELEMENT,
     shape=_scatter_into_shape,
     cost=_scatter_cost,
     refined=_after_scatter,
@@ -240,7 +242,7 @@ def _joined_elements(
     "TensorListConcatV2",
     "input_handle: variant, host element_shape: shape_type, leading_dims: int64"
     " -> tensor: element_dtype, lengths: int64",
-    element_dtype=DATA,
+    element_dtype=_ELEMENT,
     shape_type=INDEX,
     shape=_concat_shapes,
     sized_by_data=True,
@@ -265,7 +267,7 @@ def _first_joined_elements(input_handle: TensorSpec, *, element_shape: ShapeAttr
 @op(
     "TensorListConcat",
     "input_handle: variant -> tensor: element_dtype, lengths: int64",
-    element_dtype=DATA,
+    element_dtype=_ELEMENT,
     shape=_first_concat_shapes,
     sized_by_data=True,
     refined=_first_joined_elements,
@@ -329,7 +331,7 @@ def _list_of_pieces(
     "TensorListSplit",
     "tensor: element_dtype, host element_shape: shape_type, lengths: int64"
     " -> output_handle: variant",
-    element_dtype=DATA,
+    element_dtype=_ELEMENT,
     shape_type=INDEX,
     shape=_split_shape,
     cost=_split_cost,

@@ -71,3 +71,14 @@ async def test_exported_control_flow_matches(model, rows, optimize, tmp_path):
         got = await session.run("y:0", feeds)
         assert ("while True:" in await session.source("y:0", feeds)) == optimize
     np.testing.assert_allclose(got, run_in_tensorflow(path, "y:0", feeds), 1e-5, 1e-6, strict=True)
+
+
+async def test_a_map_over_a_ragged_tensor(optimize, tmp_path):
+    with tf.Graph().as_default() as graph:
+        values = v1.placeholder(tf.float32, [5], name="x")
+        rows = tf.RaggedTensor.from_row_lengths(values, [2, 0, 3])
+        tf.identity(tf.map_fn(lambda row: tf.cumsum(row), rows).values, name="y")
+    path = tmp_path / "graph.pb"
+    path.write_bytes(graph.as_graph_def().SerializeToString())
+    async with ag.Session(ag.load_graph(path), optimize=optimize) as session:
+        assert (await session.run("y:0", {"x": [1, 2, 3, 4, 5]})).tolist() == [1, 3, 3, 7, 12]
