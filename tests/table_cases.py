@@ -119,6 +119,14 @@ TABLES = {
     "fixed exports": (steps(table(), restore(["a"], [1]), export()), (["a"], [1])),
     "fixed exports too soon": (steps(table(), export()), AbortedError),
     "fixed is added to": (steps(table(), FILL, AB, COUNT), UnimplementedError),
+    "is of the first version, with scalars": (
+        steps(
+            first_version("MutableHashTable", key_dtype="string", value_dtype="int32"),
+            first_version("LookupTableInsert", ["a"], [1]),
+            first_version("LookupTableFind", ["a", "b"], 0),
+        ),
+        [1, 0],
+    ),
     "is of the first version": (
         steps(
             first_version("MutableHashTableOfTensors", **PAIRS),

@@ -8,7 +8,7 @@ from asyncgraph.passes import folding
 from asyncgraph.passes.duplicates import merge_duplicates
 from asyncgraph.passes.folding import fold_constants
 from asyncgraph.passes.identities import bypass_identities
-from asyncgraph.passes.pipeline import fuse, fuse_all, simplify
+from asyncgraph.passes.pipeline import fuse, fuse_rest, simplify
 from asyncgraph.passes.prune import prune
 from asyncgraph.passes.regions import choose_regions
 from tests.channels import recv
@@ -173,9 +173,7 @@ def test_passes_leave_their_input_alone_and_always_give_the_same_result():
         first, second = ops.unpack(ops.constant([2, 3]), num=2)
         ops.identity(ops.identity(x) * first + x * second, name="y")
     before = dict(graph.nodes)
-    once, twice = (
-        fuse_all(simplify(graph, keep={"y"}), keep={"y"}, backend="python") for _ in range(2)
-    )
+    once, twice = (fuse_rest(simplify(graph, keep={"y"}), keep={"y"}) for _ in range(2))
     assert dict(graph.nodes) == before
     assert list(once.nodes) == list(twice.nodes)
     once, twice = (fuse(graph, keep={"y"}, backend="python") for _ in range(2))

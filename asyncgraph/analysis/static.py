@@ -9,6 +9,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 
+from asyncgraph import dtypes
+from asyncgraph.analysis.evaluation import Evaluator
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import GraphError, UnimplementedError
 from asyncgraph.graph.binding import BoundNode, bind
@@ -22,6 +24,7 @@ from asyncgraph.graph.traversal import topological_order
 from asyncgraph.shapes import Shape, common_shape, is_known
 
 _MAX_WIDENINGS = 4  # after which nothing is assumed, so that the work stays linear
+_SIZE_DTYPES = (dtypes.int32, dtypes.int64, dtypes.bool_)
 _COMPARABLE_ATTRS = frozenset({DType, bool, int, str})
 
 
@@ -85,6 +88,7 @@ def _analyze_in_order(
     facts: dict[str, NodeFacts] = {}
     merges = []
     precedents: dict[Hashable, NodeFacts] = {}  # Large graphs are mostly nodes of a few forms.
+    evaluator = Evaluator()
     for node in order:
         if node.op == "Merge" and not all(port.node in facts for port in node.inputs):
             merges.append(node)
@@ -98,10 +102,22 @@ def _analyze_in_order(
         if (twin := precedents.get(form)) is not None:
             facts[node.name] = NodeFacts(twin.bound.for_twin(node), inputs, twin.outputs, twin.cost)
         else:
-            facts[node.name] = analyze_node(node, inputs)
+            facts[node.name] = found = analyze_node(node, inputs)
+            if _may_compute_sizes(found, facts):
+                found.outputs = evaluator.with_values(found.bound, inputs, found.outputs)
             if form is not None:
-                precedents[form] = facts[node.name]
+                precedents[form] = found
     return facts, merges
+
+
+def _may_compute_sizes(found: NodeFacts, facts: Mapping[str, NodeFacts]) -> bool:
+    """Whether it gives integers from what is known of a shape. Constants are left to folding."""
+    if found.cost is None or not found.outputs or found.outputs[0].dtype not in _SIZE_DTYPES:
+        return False
+    return any(
+        spec.partial is not None or (spec.value is not None and facts[port.node].node.op != "Const")
+        for port, spec in zip(found.node.inputs, found.inputs, strict=True)
+    )
 
 
 def _form_of(node: Node, inputs: list[TensorSpec]) -> Hashable | None:
@@ -110,7 +126,8 @@ def _form_of(node: Node, inputs: list[TensorSpec]) -> Hashable | None:
         return None
     form: list[Hashable] = [node.op, tuple(node.attrs.items())]
     for spec in inputs:
-        form.append((spec.dtype, spec.shape, spec.is_ref) if spec.value is None else spec)
+        is_plain = spec.value is None and spec.partial is None
+        form.append((spec.dtype, spec.shape, spec.is_ref) if is_plain else spec)
     return tuple(form)
 
 

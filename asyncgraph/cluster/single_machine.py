@@ -163,7 +163,13 @@ class SingleMachine:
         await self._release(self.timeout)
         settings = self._provisioned()
         readable = [] if item.model is None else [item.model.folder]
-        session = Session(graph, optimize=settings.optimize, threads=self.cores, readable=readable)
+        session = Session(
+            graph,
+            optimize=settings.optimize,
+            threads=self.cores,
+            readable=readable,
+            constant_variables=item.model is not None,
+        )
         loaded = self._loaded = LoadedItem(session, self.timeout, settings.peak_memory)
         await loaded.start(item)
         for _ in range(settings.warmup_steps):

@@ -52,9 +52,8 @@ class TensorSpec:
     shape: Shape = None
     value: np.ndarray | None = None
     is_ref: bool = False
-    # Only `infer_properties` fills these in. No run relies on them.
     partial: PartialValue | None = None
-    content: Content | None = None
+    content: Content | None = None  # Only `infer_properties` fills this in. No run relies on it.
 
     def __repr__(self) -> str:
         return f"{self.dtype or 'unknown'}{format_shape(self.shape)}"

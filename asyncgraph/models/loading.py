@@ -17,14 +17,16 @@ from asyncgraph.formats.stored_model import StoredModel
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.file_access import FileAccess, granted, listed_places
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.node import Port
+from asyncgraph.graph.node import Node, Port
 from asyncgraph.session import Session
+from asyncgraph.session.feeds import LIKELY_SHAPE
 from asyncgraph.session.variables import VARIABLE_OPS
 
 
 def session_for(model: StoredModel, **options: Any) -> Session:
     """One that may read the model's folder. Its variables have no values until `set_up`."""
     readable = [model.folder, *listed_places(options.pop("readable", ()))]
+    options.setdefault("constant_variables", True)
     return Session(with_open_inputs(model), readable=readable, **options)
 
 
@@ -90,12 +92,15 @@ def _saver_of(model: StoredModel) -> Saver:
 
 
 def with_open_inputs(model: StoredModel) -> Graph:
-    """The shapes of a signature's inputs are only advice, so no plan may rely on them."""
+    """The shapes of a signature's inputs are only advice, so a run may feed others."""
     infos = (info for each in model.signatures.values() for info in each.inputs.values())
     fed = {Port.parse(name).node for info in infos for name in info.tensors}
+
+    def opened(node: Node) -> Node:
+        likely = {LIKELY_SHAPE: node.attrs["shape"]} if "shape" in node.attrs else {}
+        return replace(node, attrs={**node.attrs, **likely, "shape": ShapeAttr(None)})
+
     return model.meta.graph.with_nodes(
-        replace(node, attrs={**node.attrs, "shape": ShapeAttr(None)})
-        if name in fed and node.op.startswith("Placeholder")
-        else node
+        opened(node) if name in fed and node.op.startswith("Placeholder") else node
         for name, node in model.meta.graph.nodes.items()
     )

@@ -57,13 +57,8 @@ def _count_of(shape: Shape) -> Dim:
     return 0 if shape is not None and 0 in shape else element_count(shape)
 
 
-def _shape_spec(input: TensorSpec, *, out_type: DType) -> TensorSpec | Shape:
-    if is_known(input.shape):
-        return _known_integers(input.shape, out_type)
-    return (None if input.shape is None else len(input.shape),)
-
-
-def _known_sizes(input: TensorSpec, *, out_type: DType) -> TensorSpec:
+def _shape_spec(input: TensorSpec, *, out_type: DType) -> TensorSpec:
+    _known_integers([size or 0 for size in input.shape or ()], out_type)  # They must fit.
     return sizes_spec(input.shape, out_type)
 
 
@@ -72,7 +67,6 @@ def _known_sizes(input: TensorSpec, *, out_type: DType) -> TensorSpec:
     "input: T -> output: out_type",
     out_type=INDEX32,
     shape=_shape_spec,
-    refined=_known_sizes,
     cost=0,
     host_memory=_SIZES_ON_HOST,
 )
@@ -85,16 +79,11 @@ def _shape_specs(input: list[TensorSpec], *, out_type: DType) -> list[TensorSpec
     return [_shape_spec(each, out_type=out_type) for each in input]
 
 
-def _known_sizes_of_each(input: list[TensorSpec], *, out_type: DType) -> list[TensorSpec]:
-    return [sizes_spec(each.shape, out_type) for each in input]
-
-
 @op(
     "ShapeN",
     "input: N * T -> output: N * out_type",
     out_type=INDEX32,
     shape=_shape_specs,
-    refined=_known_sizes_of_each,
     cost=0,
     host_memory=_SIZES_ON_HOST,
 )
@@ -178,8 +167,7 @@ def _reshape_inline(tensor: TensorSpec, shape: TensorSpec) -> str | None:
     "Reshape",
     "tensor: T, host shape: Tshape -> output: T",
     Tshape=INDEX32,
-    shape=_reshape_shape,
-    refined=_partly_reshaped,
+    shape=_partly_reshaped,
     cost=_RESHAPE_COST,
     inline=_reshape_inline,
     elements=Elements.MOVED,

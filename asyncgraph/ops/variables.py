@@ -30,6 +30,13 @@ __all__ = [
 ]
 
 
+class Lease:
+    """Plans' reliance on the values of some variables. It holds while `changed` is empty."""
+
+    def __init__(self) -> None:
+        self.changed: set[Variable] = set()
+
+
 class Variable:
     """A cell whose value is replaced, never edited, so that what was read from it stays as read."""
 
@@ -38,6 +45,7 @@ class Variable:
         self.dtype = dtype.dtype
         self._declared_shape = declared_shape
         self._value: Value | None = None
+        self._lease: Lease | None = None
 
     @property
     def shape(self) -> Shape:
@@ -78,8 +86,19 @@ class Variable:
 
         update_together([self], combined, context)
 
+    def lend(self, value: Value, lease: Lease) -> None:
+        """Tell `lease` once the variable no longer holds `value`, which may be so already."""
+        self._lease = lease
+        if self._value is not value:
+            lease.changed.add(self)
+
     def _replace(self, new: Value, context: KernelContext) -> None:
-        context.commit(lambda: setattr(self, "_value", new))
+        context.commit(lambda: self._set(new))
+
+    def _set(self, new: Value) -> None:
+        self._value = new
+        if self._lease is not None:
+            self._lease.changed.add(self)
 
 
 def update_together(
@@ -96,7 +115,7 @@ def update_together(
             if variable._value is not value:
                 return False
         for variable, value in zip(variables, new, strict=True):
-            variable._value = value
+            variable._set(value)
         return True
 
     while True:

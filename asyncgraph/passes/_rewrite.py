@@ -3,9 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 
+import numpy as np
+
+from asyncgraph.dtypes import as_dtype
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.traversal import topological_order
+from asyncgraph.values import read_only
 
 
 class Names:
@@ -22,6 +26,12 @@ class Names:
             name = f"{wanted}_{self._counts[wanted]}"
         self._taken.add(name)
         return name
+
+
+def constant_node(name: str, value: np.ndarray, after: Iterable[str], *, like: Node) -> Node:
+    """A Const that waits for `after`, and is placed and blamed as `like` is."""
+    attrs = {"dtype": as_dtype(value.dtype), "value": read_only(value)}
+    return Node(name, "Const", (), tuple(dict.fromkeys(after)), attrs, like.device, like.built_at)
 
 
 class Redirects:

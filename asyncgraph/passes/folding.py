@@ -10,10 +10,10 @@ from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.traversal import topological_order
-from asyncgraph.passes._rewrite import Names, Redirects
+from asyncgraph.passes._rewrite import Names, Redirects, constant_node
 from asyncgraph.passes.prune import prune
 from asyncgraph.shapes import element_count
-from asyncgraph.values import snapshot
+from asyncgraph.values import Value, snapshot
 
 MAX_GROWTH_BYTES = 1 << 20  # by which one result may be larger than its inputs
 MAX_TOTAL_BYTES = 1 << 28  # of all results together
@@ -72,9 +72,10 @@ class _Folder:
         facts = analyze_node(node, [source.outputs[0] for source in sources])
         if len(control_inputs) > _MAX_INHERITED_CONTROLS or not self._afford(facts):
             return None
+        operands = [each.bound.kernel()() for each in sources]
         try:
             with np.errstate(all="ignore"):
-                result = facts.bound.flat_kernel()(*(each.bound.kernel()() for each in sources))
+                result = facts.bound.flat_kernel()(*operands)
         except Exception:
             return None
 
@@ -84,10 +85,8 @@ class _Folder:
             name = self._names.claim(f"{node.name}/_{output}") if output else node.name
             if output:
                 self._redirects.tensors[Port(node.name, output)] = Port(name)
-            attrs = {"dtype": facts.outputs[output].dtype, "value": snapshot(np.asarray(value))}
-            constants.append(
-                Node(name, "Const", (), control_inputs, attrs, node.device, node.built_at)
-            )
+            stored = _to_store(np.asarray(value), operands)
+            constants.append(constant_node(name, stored, control_inputs, like=node))
         self.has_folded = True
         return constants
 
@@ -105,6 +104,14 @@ class _Folder:
         self._bytes_left -= size
         self._cost_left -= facts.cost
         return True
+
+
+def _to_store(result: np.ndarray, operands: list[Value]) -> np.ndarray:
+    """A constant in another shape shares its memory. Any other view would keep too much alive."""
+    is_reshaped = result.flags.c_contiguous and any(
+        each.nbytes == result.nbytes and np.may_share_memory(each, result) for each in operands
+    )
+    return result if is_reshaped else snapshot(result)
 
 
 def _byte_size(spec: TensorSpec) -> int:

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from asyncgraph import dtypes
 from asyncgraph.errors import FailedPreconditionError
 from asyncgraph.graph.binding import bind_alone
 from asyncgraph.graph.failures import node_error
@@ -13,8 +12,7 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.traversal import topological_order
-from asyncgraph.passes._rewrite import Names
-from asyncgraph.values import read_only
+from asyncgraph.passes._rewrite import Names, constant_node
 
 # What carried a variable now carries its value: through which outputs, and as which op.
 _CARRIERS = {
@@ -37,7 +35,9 @@ def with_constant_variables(graph: Graph, values: Mapping[str, np.ndarray]) -> G
         takes_handle = not handles.isdisjoint(node.inputs)
         if node.name in values:
             (handles if node.op == "VarHandleOp" else refs).add(Port(node.name))
-            nodes.append(_constant(node.name, values[node.name], node.control_inputs))
+            nodes.append(
+                constant_node(node.name, values[node.name], node.control_inputs, like=node)
+            )
         elif not (takes_handle or _takes_as_variable(node, refs)):
             nodes.append(node)
         elif node.op in _CARRIERS:
@@ -61,15 +61,12 @@ def _as_reader(node: Node, names: Names) -> Iterator[Node]:
     if node.op in _READERS:
         yield _as_op(node, _READERS[node.op])
     elif node.op in _INITIALIZED_CHECKS:
-        yield _constant(node.name, np.array(True), after)
+        yield constant_node(node.name, np.array(True), after, like=node)
     elif node.op == "ResourceGather":
         batch_dims = bind_alone(node).attrs["batch_dims"]
-        yield (
-            axis := _constant(
-                names.claim(f"{node.name}/axis"), np.array(batch_dims, np.int32), after
-            )
-        )
-        inputs = (*node.inputs, Port(axis.name))
+        axis = names.claim(f"{node.name}/axis")
+        yield constant_node(axis, np.array(batch_dims, np.int32), after, like=node)
+        inputs = (*node.inputs, Port(axis))
         yield replace(node, op="GatherV2", inputs=inputs, attrs={"batch_dims": batch_dims})
     else:
         complaint = "may change a variable, so the graph cannot be frozen"
@@ -79,8 +76,3 @@ def _as_reader(node: Node, names: Names) -> Iterator[Node]:
 def _as_op(node: Node, op: str) -> Node:
     attrs = {key: value for key, value in node.attrs.items() if key not in _STALE_ATTRS}
     return replace(node, op=op, attrs=attrs, passthrough=b"")  # That may say that it is a resource.
-
-
-def _constant(name: str, value: np.ndarray, after: tuple[str, ...]) -> Node:
-    attrs = {"dtype": dtypes.as_dtype(value.dtype), "value": read_only(value)}
-    return Node(name, "Const", (), after, attrs)

@@ -31,7 +31,7 @@ class Cut(NamedTuple):
 
 
 class Cutter:
-    """`copied` names nodes without inputs of which a region takes its own copy, not an input.
+    """`copied` names nodes without data inputs of which a region takes its own copy, not an input.
 
     If `specs_hold`, the specs are true of every run. Otherwise they are only typical.
     """
@@ -87,7 +87,11 @@ class Cutter:
             if port.node in inside or port in border.tensors:
                 return
             source = self._graph.nodes[port.node]
-            if port.node not in self._copied:
+            if port.node in self._copied:
+                if source.control_inputs:  # Only the original can wait for those.
+                    outer_controls[source.name] = None
+                    source = source.rewired((), ())
+            else:
                 spec = self._typed_spec(port)
                 name = (
                     self._names.claim(f"{port.node}/_{port.output}") if port.output else port.node

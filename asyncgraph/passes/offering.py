@@ -6,6 +6,7 @@ from asyncgraph.analysis.static import NodeFacts
 from asyncgraph.errors import InternalError
 from asyncgraph.graph.backend import Backend
 from asyncgraph.graph.failures import node_error
+from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.graph.spec import TensorSpec
@@ -27,6 +28,16 @@ def takes_node(
     except Exception as error:
         complaint = f"made {type(backend).__name__}.accepts fail: {error!r}"
         raise node_error(node, complaint, kind=InternalError) from error
+
+
+def inputs_in_region(facts: NodeFacts, graph: Graph) -> list[TensorSpec]:
+    """What a region is sure to know of the node's inputs: a value only if it is a constant's."""
+    return [
+        spec
+        if (spec.value is None and spec.partial is None) or graph.nodes[port.node].op == "Const"
+        else TensorSpec(spec.dtype, spec.shape)
+        for port, spec in zip(facts.node.inputs, facts.inputs, strict=True)
+    ]
 
 
 def takes_control_flow(backend: Backend, members: Sequence[NodeFacts], depth: int) -> bool:

@@ -15,10 +15,13 @@ from asyncgraph.passes.duplicates import merge_duplicates
 from asyncgraph.passes.folding import fold_constants
 from asyncgraph.passes.fusion import Cut, Cutter
 from asyncgraph.passes.identities import bypass_identities
+from asyncgraph.passes.invariants import hoist_invariants
+from asyncgraph.passes.layers import fold_into_layers
 from asyncgraph.passes.loop_fusion import fuse_loops
-from asyncgraph.passes.offering import takes_node
+from asyncgraph.passes.offering import inputs_in_region, takes_node
 from asyncgraph.passes.prune import prune
-from asyncgraph.passes.regions import choose_regions, is_free_constant
+from asyncgraph.passes.regions import choose_regions
+from asyncgraph.passes.shape_folding import fold_shapes
 
 _STATEMENT_COST = 200.0  # nanoseconds, beside a node's work on elements
 
@@ -31,9 +34,11 @@ def require_valid(graph: Graph) -> None:
 def simplify(graph: Graph, *, keep: Set[str]) -> Graph:
     """A smaller graph in which the nodes named in `keep` do the same."""
     require_valid(graph)
-    graph = bypass_identities(graph, keep=keep)
-    graph = fold_constants(graph, keep=keep)
-    return merge_duplicates(graph, keep=keep)
+    graph = fold_constants(bypass_identities(graph, keep=keep), keep=keep)
+    for rewrite in (fold_shapes, hoist_invariants):
+        if (rewritten := rewrite(graph, keep=keep)) is not graph:
+            graph = fold_constants(rewritten, keep=keep)
+    return fold_into_layers(merge_duplicates(graph, keep=keep), keep=keep)
 
 
 def effects_of_items(graph: Graph) -> set[str]:
@@ -42,12 +47,20 @@ def effects_of_items(graph: Graph) -> set[str]:
     return {name for name in takers if OPS[graph.nodes[name].op].uses_shared_state}
 
 
-def fuse_all(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
-    """`backend` has the first choice, and the default one gets what it leaves."""
-    for each in dict.fromkeys([backend, DEFAULT_BACKEND]):
-        if find_backend(each).is_enabled:
-            graph = fuse(fuse_loops(graph, keep=keep, backend=each), keep=keep, backend=each)
-    return graph
+def hand_over(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
+    """Give a backend other than the default one its first choice."""
+    if backend == DEFAULT_BACKEND or not find_backend(backend).is_enabled:
+        return graph
+    graph = fuse_loops(graph, keep=keep, backend=backend)
+    if find_backend(backend).call_seconds:  # A call on every turn would also unfuse the loop.
+        graph = fuse_loops(graph, keep=keep, backend=DEFAULT_BACKEND)
+    return fuse(graph, keep=keep, backend=backend)
+
+
+def fuse_rest(graph: Graph, *, keep: Set[str]) -> Graph:
+    """Give the default backend all that it can run."""
+    graph = fuse_loops(graph, keep=keep, backend=DEFAULT_BACKEND)
+    return fuse(graph, keep=keep, backend=DEFAULT_BACKEND)
 
 
 def fuse(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
@@ -56,13 +69,14 @@ def fuse(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
 
     def accepts(node: Node) -> bool:
         known = facts[node.name]
-        return node.name not in keep and takes_node(taker, node, known.inputs, known.outputs)
+        inputs = inputs_in_region(known, graph)
+        return node.name not in keep and takes_node(taker, node, inputs, known.outputs)
 
     regions = choose_regions(graph, accepts)
     if backend != DEFAULT_BACKEND:  # Its work may leave the interpreter, and so run side by side.
         regions = [part for nodes in regions for part in connected_components(nodes)]
         regions = [nodes for nodes in regions if _seconds(nodes, facts) >= taker.call_seconds]
-    copied = {name for name, node in graph.nodes.items() if is_free_constant(node)}
+    copied = {name for name, node in graph.nodes.items() if node.op == "Const"}
     cutter = Cutter(
         graph, backend, lambda p: facts[p.node].outputs[p.output], copied, specs_hold=True
     )

@@ -11,7 +11,7 @@ import numpy as np
 
 from asyncgraph.analysis.static import NodeFacts
 from asyncgraph.errors import InternalError
-from asyncgraph.graph.backend import DEFAULT_BACKEND, Program, Region, find_backend
+from asyncgraph.graph.backend import DEFAULT_BACKEND, CheckedRegion, Program, Region, find_backend
 from asyncgraph.graph.context import RegionContext
 from asyncgraph.graph.failures import blame
 from asyncgraph.passes.region_checks import checked_region
@@ -58,7 +58,9 @@ class Programs:
         fused, inputs = facts.node, facts.inputs
         try:
             backend = find_backend(fused.attrs["region"].backend)
-            key = (fused.attrs["region"], id(backend), *((s.dtype, s.shape) for s in inputs))
+            key: tuple[Hashable, ...] = (fused.attrs["region"], id(backend))
+            if not isinstance(key[0], CheckedRegion):  # which was cut for all the inputs it gets
+                key += tuple((spec.dtype, spec.shape) for spec in inputs)
             if (installed := self._installed.get(key)) is not None:
                 return installed
             region = checked_region(fused, inputs)

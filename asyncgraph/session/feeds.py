@@ -7,21 +7,30 @@ from typing import Any
 import numpy as np
 
 from asyncgraph.errors import GraphError, InvalidArgumentError
+from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.session.fetches import Key, key_of
-from asyncgraph.shapes import compatible, format_shape
+from asyncgraph.shapes import Shape, compatible, format_shape
 from asyncgraph.values import Value, conversion_work, read_only, to_value
+
+LIKELY_SHAPE = "_likely_shape"
+"""The attribute with the shape that a Placeholder is planned for, though it takes any other."""
+
+
+class UnlikelyShapeError(Exception):
+    """The run needs a plan that assumes no likely shapes."""
 
 
 class Feed:
     """One tensor that a plan is fed. It remembers the form of the last value that fitted."""
 
-    __slots__ = ("dtype", "key", "port", "shape", "spec")
+    __slots__ = ("dtype", "key", "likely_shape", "port", "shape", "spec")
 
-    def __init__(self, key: Key, port: Port, spec: TensorSpec) -> None:
+    def __init__(self, key: Key, port: Port, spec: TensorSpec, likely_shape: Shape) -> None:
         self.key = key
+        self.likely_shape = likely_shape
         self.port = port
         self.spec = spec
         self.dtype: np.dtype[Any] | None = None
@@ -40,10 +49,22 @@ class Feed:
         except GraphError as error:
             message = f"cannot feed {str(self.port)!r}, which is {self.spec}: {error}"
             raise type(error)(message, node=self.port.node) from None
+        if value.shape != self.shape and not compatible(value.shape, self.likely_shape):
+            raise UnlikelyShapeError
         self.shape = value.shape
         if value.ndim and not value.dtype.hasobject:  # Others always need converting.
             self.dtype = value.dtype
         return value
+
+
+def likely_shapes(graph: Graph, fed: Sequence[Port]) -> dict[int, Shape]:
+    """By the positions of the feeds that have one."""
+    noted = (graph.nodes[port.node].attrs.get(LIKELY_SHAPE) for port in fed)
+    return {
+        position: shape.dims
+        for position, (port, shape) in enumerate(zip(fed, noted, strict=True))
+        if isinstance(shape, ShapeAttr) and graph.spec(port).shape is None
+    }
 
 
 def by_key(feeds: Mapping[Any, Any], graph: Graph) -> dict[Key, Any]:

@@ -23,8 +23,12 @@ class PlanCache:
     def get(self, request: Request) -> Plan | None:
         with self._lock:
             plan = self._plans.get(request)
-            if plan is not None:
-                self._plans.move_to_end(request)
+            if plan is None:
+                return None
+            if plan.lease is not None and plan.lease.changed:
+                self._drop_stale()
+                return None
+            self._plans.move_to_end(request)
             return plan
 
     def prepare(self, request: Request) -> Future[Plan]:
@@ -45,6 +49,12 @@ class PlanCache:
         with self._lock:
             self._size = 0
             self._plans.clear()
+
+    def _drop_stale(self) -> None:
+        """All of them, as they keep the old values of variables alive."""
+        for request, plan in list(self._plans.items()):
+            if plan.lease is not None and plan.lease.changed:
+                del self._plans[request]
 
     def _fill(self, request: Request) -> None:
         with self._lock:

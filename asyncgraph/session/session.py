@@ -29,9 +29,11 @@ from asyncgraph.runtime.host import Host
 from asyncgraph.runtime.pool import uncancellable_future
 from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.runtime.run import Run
-from asyncgraph.session.feeds import by_key, convert_feeds
+from asyncgraph.session.compiler import PlanOptions
+from asyncgraph.session.constants import ConstantVariables
+from asyncgraph.session.feeds import UnlikelyShapeError, by_key, convert_feeds
 from asyncgraph.session.fetches import copy_in_place, flatten, key_of, shared_positions, unflatten
-from asyncgraph.session.plan import Plan, PlanOptions, Request
+from asyncgraph.session.plan import Plan, Request
 from asyncgraph.session.plan_cache import PlanCache
 from asyncgraph.session.queues import Queue, is_end_of_queue
 from asyncgraph.session.runners import QueueRunner, running
@@ -60,6 +62,9 @@ class Session:
     `devices` is a number of CPU devices, or their names. A node that asks for another device falls
     back to one of those, unless `strict_placement`. Nodes can touch only the files and folders
     that are `readable` or `writable`.
+
+    With `constant_variables`, a run that changes no variable and never waits is planned with their
+    values as constants, and is planned again once one of them has changed.
     """
 
     def __init__(
@@ -75,6 +80,7 @@ class Session:
         strict_placement: bool = False,
         readable: Places = (),
         writable: Places = (),
+        constant_variables: bool = False,
     ) -> None:
         if not isinstance(graph, Graph):
             raise errors.InvalidArgumentError(f"{graph!r} is not a Graph; see `load_graph`")
@@ -93,8 +99,14 @@ class Session:
                 )
         self.host = Host(threads, max_iterations, self.devices)
         self.host.files = FileAccess(readable, writable)
-        options = PlanOptions(backend if optimize else None, self.devices, strict_placement)
-        make_plan = functools.partial(Plan, graph, options, self.host.programs)
+        self.constants = ConstantVariables(self.host)
+        options = PlanOptions(
+            backend if optimize else None,
+            self.devices,
+            strict_placement,
+            self.constants if constant_variables else None,
+        )
+        make_plan = functools.partial(Plan, graph, options, self.host)
         self._plans = PlanCache(make_plan, max_plans, self.host.planners)
         self._runs: dict[Run, Request] = {}
         self._runs_ended: Future[None] | None = None  # set by `close`
@@ -123,22 +135,35 @@ class Session:
         """
         graph = self.graph
         fed = {} if feeds is None else by_key(feeds, graph)
-        request = (tuple(flatten(fetches, graph, [])), frozenset(fed))
+        request = (tuple(flatten(fetches, graph, [])), frozenset(fed), True)
         run = Run(self.host, timeout, rendezvous, metadata)
         self._runs[run] = request
         try:
             self.require_open()  # again, in case another thread has just closed it
-            plan = self._plans.get(request) or await self._new_plan(request, run)
-            if plan.is_stateful:  # A cheap run never waits, so would not notice a cancelled scope.
-                await anyio.lowlevel.checkpoint_if_cancelled()
-            if run.should_yield():
-                await run.wait(run.time_slice.join_line())
-            arguments = convert_feeds(plan.feeds, fed, MAX_INLINE_WORK)
-            if arguments is None:
-                arguments = await run.wait_for(run.offload(convert_feeds, plan.feeds, fed))
-                assert arguments is not None
-            arguments += plan.constants
-            values = plan.fetched(await execute(plan.layout, arguments, run))
+            while True:
+                plan = self._plans.get(request) or await self._new_plan(request, run)
+                # A cheap run never waits, so would not notice a cancelled scope.
+                if plan.is_stateful:
+                    await anyio.lowlevel.checkpoint_if_cancelled()
+                if run.should_yield():
+                    await run.wait(run.time_slice.join_line())
+                try:
+                    arguments = convert_feeds(plan.feeds, fed, MAX_INLINE_WORK)
+                    if arguments is None:
+                        arguments = await run.wait_for(run.offload(convert_feeds, plan.feeds, fed))
+                        assert arguments is not None
+                except UnlikelyShapeError:
+                    request = (*request[:2], False)
+                    continue
+                if plan.lease is None or not plan.lease.changed:  # It may have, during a wait.
+                    break
+            # Measurements should not depend on how often these shapes were seen before.
+            if plan.variants is None or metadata is not None:
+                layout, constants = plan.general
+            else:
+                layout, constants = plan.variants.choose(arguments)
+            arguments += constants
+            values = plan.fetched(await execute(layout, arguments, run))
             if shared := shared_positions(values):
                 if run.recorder is not None:
                     size = sum(values[position].nbytes for position in shared)
@@ -198,6 +223,7 @@ class Session:
         self.require_open()
         variables = await self.host.planners.call(variables_of, self.graph, self.host)
         assign_all(await self.host.planners.call(read_values, variables, prefix), self.host)
+        self.constants.note_restore()
 
     def runs_in_flight(self) -> list[RunInFlight]:
         """What each run that has not ended is for, and what it is waiting on; oldest first."""
@@ -207,7 +233,7 @@ class Session:
                 perf_counter() - run.started,
                 tuple(run.describe()),
             )
-            for run, (fetches, _) in list(self._runs.items())
+            for run, (fetches, _, _) in list(self._runs.items())
         ]
 
     async def source(self, fetches: Fetches, feeds: Iterable[Tensor | str] = ()) -> str:
@@ -215,10 +241,11 @@ class Session:
         self.require_open()
         self.host.is_used = True
         fed = frozenset(key_of(key, self.graph) for key in feeds)
-        request = (tuple(flatten(fetches, self.graph, [])), fed)
+        request = (tuple(flatten(fetches, self.graph, [])), fed, True)
         plan = self._plans.get(request) or await asyncio.wrap_future(self._plans.prepare(request))
         return "\n".join(
-            f"# {node.name!a}\n{each.program.source}" for node, each in plan.layout.programs.items()
+            f"# {node.name!a}\n{each.program.source}"
+            for node, each in plan.general.layout.programs.items()
         )
 
     async def close(self, *, timeout: float = 2.0) -> None:

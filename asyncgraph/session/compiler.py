@@ -1,0 +1,134 @@
+"""From the graph of a plan to its layout, in general and for given shapes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from asyncgraph.analysis.interface import loose_ends
+from asyncgraph.analysis.static import analyze_node
+from asyncgraph.graph.attrs import ShapeAttr
+from asyncgraph.graph.backend import FUSED_OP
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.registry import OPS
+from asyncgraph.passes.partitioning import partition
+from asyncgraph.passes.pipeline import effects_of_items, fuse_rest, hand_over, simplify
+from asyncgraph.passes.placement import place, requested_device
+from asyncgraph.passes.prune import Subgraph
+from asyncgraph.passes.regions import is_free_constant
+from asyncgraph.runtime.programs import Programs
+from asyncgraph.runtime.steps import Layout
+from asyncgraph.session.constants import ConstantVariables
+from asyncgraph.shapes import Shape, is_known
+from asyncgraph.values import Value
+
+# With more, planning again takes seconds, for which it competes with the event loop.
+_MAX_SPECIALIZED_NODES = 5000
+
+
+class PlanOptions(NamedTuple):
+    backend: str | None  # `None` for plans that are not optimised
+    devices: tuple[str, ...]
+    strict_placement: bool
+    constant_variables: ConstantVariables | None
+
+
+class Compiled(NamedTuple):
+    layout: Layout
+    constants: list[Value]  # the layout's arguments after the feeds
+
+
+class Compiler:
+    def __init__(self, cut: Subgraph, options: PlanOptions, programs: Programs) -> None:
+        self._arguments, self._results, self._roots = cut.arguments, cut.results, cut.roots
+        self._feed_count = len(cut.feed_specs)
+        self._programs = programs
+        self._base: Graph | None = None  # what can be specialised
+        if options.backend is None:
+            partitions = _partitions_of(cut.graph, options)
+            layout = Layout(partitions, programs, cut.arguments, cut.results, cut.graph)
+            self.general = Compiled(layout, [])
+            return
+        self._whole = whole = simplify(cut.graph, keep=cut.roots)
+        self._partitions = _partitions_of(whole, options)
+        self._keep = keep = cut.roots | effects_of_items(whole)
+        # Variants share other backends' regions, each of which may hold a copy of the weights.
+        handed = {
+            device: hand_over(part, keep=_roots_of(part, whole, keep), backend=options.backend)
+            for device, part in self._partitions.items()
+        }
+        self.general = self._finished(handed)
+        if len(handed) == 1 and keep == cut.roots:
+            (self._base,) = handed.values()
+
+    def open_positions(self) -> list[int]:
+        """Those of the feeds on whose shapes it is worth specialising."""
+        if self._base is None or len(self._base.nodes) > _MAX_SPECIALIZED_NODES:
+            return []
+        nodes = self._base.nodes
+        if any(OPS[node.op].waits and node.op != FUSED_OP for node in nodes.values()):
+            return []  # Its time goes into waiting.
+        return [
+            position
+            for name, position in self._arguments.items()
+            if name in nodes and not is_known(nodes[name].attrs["shape"].dims)
+        ]
+
+    def specialized(self, shapes: Mapping[int, Shape]) -> Compiled:
+        assert self._base is not None
+        graph = simplify(with_shapes(self._base, self._arguments, shapes), keep=self._roots)
+        return self._finished(dict.fromkeys(self._partitions, graph))
+
+    def _finished(self, parts: Mapping[str, Graph]) -> Compiled:
+        running = {
+            device: fuse_rest(
+                part, keep=_roots_of(self._partitions[device], self._whole, self._keep)
+            )
+            for device, part in parts.items()
+        }
+        # Constants that no region took are passed like feeds, which saves a step for each.
+        constants: dict[str, Value] = {}
+        for part in running.values():
+            constants |= _free_constants(part)
+        positions = {name: index for index, name in enumerate(constants, self._feed_count)}
+        arguments = self._arguments | positions
+        layout = Layout(
+            running, self._programs, arguments, self._results, self._whole, self._partitions
+        )
+        return Compiled(layout, list(constants.values()))
+
+
+def with_shapes(graph: Graph, arguments: Mapping[str, int], shapes: Mapping[int, Shape]) -> Graph:
+    """`shapes` is by the positions of the feeds."""
+    changed = {
+        name: replace(node, attrs={**node.attrs, "shape": ShapeAttr(shapes[position])})
+        for name, position in arguments.items()
+        if position in shapes and (node := graph.nodes.get(name))
+    }
+    return graph.with_nodes({**graph.nodes, **changed}.values()) if changed else graph
+
+
+def check_devices(graph: Graph, options: PlanOptions) -> None:
+    """Before simplifying, which may remove the very node that is at fault."""
+    if options.strict_placement:
+        place(graph, options.devices, strict=True)
+    for node in {node.device: node for node in graph.nodes.values()}.values():
+        requested_device(node)
+
+
+def _partitions_of(graph: Graph, options: PlanOptions) -> dict[str, Graph]:
+    if len(options.devices) == 1:
+        return {options.devices[0]: graph}
+    return partition(place(graph, options.devices), copy_constants=options.backend is not None)
+
+
+def _roots_of(part: Graph, whole: Graph, keep: frozenset[str]) -> frozenset[str]:
+    """What must stay in a partition: its share of `keep`, and the ends that partitioning added."""
+    if part is whole:
+        return keep
+    added_ends = (name for name in loose_ends(part) if name not in whole.nodes)
+    return (keep & frozenset(part.nodes)).union(added_ends)
+
+
+def _free_constants(graph: Graph) -> dict[str, Value]:
+    facts = (analyze_node(node, []) for node in graph.nodes.values() if is_free_constant(node))
+    return {each.node.name: each.bound.kernel()() for each in facts if each.cost is not None}

@@ -1,0 +1,76 @@
+"""Variables that nothing changes, as constants that plans can compute with ahead of a run."""
+
+import threading
+
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph.errors import GraphError
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.registry import OPS
+from asyncgraph.ops.variables import Lease, Variable
+from asyncgraph.passes.freezing import with_constant_variables
+from asyncgraph.passes.pipeline import require_valid
+from asyncgraph.runtime.host import Host
+from asyncgraph.session.variables import VARIABLE_OPS, variable_of
+from asyncgraph.values import Handle
+
+
+class ConstantVariables:
+    """Changing such a variable ends the lease, and so the plans that rely on it.
+
+    That variable then stays a variable in later plans, until the next restore.
+    """
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._lock = threading.Lock()
+        self._lease = Lease()
+        self._changing: set[Variable] = set()
+
+    def freeze(self, graph: Graph) -> tuple[Graph, Lease | None]:
+        """The graph of one plan, with constants if it only reads its variables."""
+        nodes = [node for node in graph.nodes.values() if node.op in VARIABLE_OPS]
+        if not nodes or _may_see_changes(graph):
+            return graph, None
+        with self._lock:
+            lease = self._current_lease()
+        try:
+            variables = {node.name: variable_of(node, self._host) for node in nodes}
+            values = {
+                name: variable.read()
+                for name, variable in variables.items()
+                if variable.is_initialized and variable not in self._changing
+            }
+            values = {name: each for name, each in values.items() if not isinstance(each, Handle)}
+            if not values:
+                return graph, None
+            frozen = with_constant_variables(graph, {k: np.asarray(v) for k, v in values.items()})
+            require_valid(frozen)
+        except GraphError:  # It writes a variable, or has a fault that the plan will report.
+            return graph, None
+        with self._lock:
+            if lease is self._lease:  # A variable has one lease, and an ended one must not take it.
+                for name, value in values.items():
+                    variables[name].lend(value, lease)
+        return frozen, lease
+
+    def note_restore(self) -> None:
+        """New weights are no sign that they will go on changing."""
+        with self._lock:
+            self._current_lease()
+            self._changing.clear()
+
+    def _current_lease(self) -> Lease:
+        if self._lease.changed:
+            self._changing.update(self._lease.changed)
+            self._lease = Lease()
+        return self._lease
+
+
+def _may_see_changes(graph: Graph) -> bool:
+    """Whether it can wait for another run, or is fed a handle that may be any variable's."""
+    return any(
+        OPS[node.op].waits or (node.op == "Placeholder" and node.attrs["dtype"] is dtypes.resource)
+        for node in graph.nodes.values()
+    )
