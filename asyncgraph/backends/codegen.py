@@ -8,7 +8,7 @@ Each piece is a generator, so that the code can pause between kernels and move t
         dense_2 = x_0 @ weights_1
         del x_0
         yield
-        relu_3 = relu_5(dense_2)
+        relu_3 = relu_5(dense_2, out=dense_2)
         del dense_2
         slots[1] = relu_3
 
@@ -19,6 +19,7 @@ whose shapes all follow from what is known at its start. A bare `yield` is a cha
 from collections.abc import Sequence
 
 from asyncgraph.analysis.static import NodeFacts, analyze
+from asyncgraph.backends.buffers import overwritten
 from asyncgraph.backends.source import GeneratedCode, Piece, Symbols, is_negligible, stretches
 from asyncgraph.graph.backend import Region
 from asyncgraph.graph.node import Port
@@ -46,6 +47,7 @@ class _Writer:
             port: facts for facts in self._nodes for port in facts.node.inputs
         }
         self._last_reader.update(dict.fromkeys(region.outputs))
+        self._outs = overwritten(self._nodes, set(region.outputs))
 
     def write(self) -> GeneratedCode:
         starts = range(0, len(self._nodes) or 1, NODES_PER_PIECE)
@@ -90,7 +92,7 @@ class _Writer:
         last_here: dict[Port, NodeFacts],
     ) -> None:
         outputs = [Port(facts.node.name, index) for index in range(len(facts.outputs))]
-        piece.write(self._symbols.statement(facts), facts)
+        piece.write(self._symbols.statement(facts, self._outs.get(facts)), facts)
         for port in outputs:
             if port in self._last_reader and self._last_reader[port] not in inside:
                 piece.write(f"slots[{self._slot(port)}] = {self._names[port]}")

@@ -25,6 +25,7 @@ take no statement: their outputs are other names for their inputs.
 import contextlib
 import functools
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -34,6 +35,7 @@ from asyncgraph.analysis.frames import find_frames
 from asyncgraph.analysis.repetition import repeating_state
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.analysis.structure import Condition, Item, Loop, Structure
+from asyncgraph.backends.buffers import overwritten
 from asyncgraph.backends.source import (
     GeneratedCode,
     Piece,
@@ -50,6 +52,7 @@ from asyncgraph.runtime.loop_watch import LoopWatch
 
 _ROUND_COST = 100_000.0  # nanoseconds between two yields
 _STATEMENT_COST = 100.0
+_MAX_GUARDED_TURNS = 8  # in a round of unknown cost, whose guards yield on every turn anyway
 _ANNOUNCED_COST = 20_000.0  # Cheaper stretches of known cost are left to the round's own yield.
 
 
@@ -153,7 +156,7 @@ class _LoopWriter:
     def _write_block(self, block: Sequence[NodeFacts]) -> None:
         """Nodes that are live together, one after another."""
         block = [f for f in block if f.node.name in self._computed or _only_steers(f)]
-        spent = self._last_uses(block)
+        spent, outs = self._last_uses(block), overwritten(block, self._leaving(block))
         for reading, nodes in itertools.groupby(block, lambda facts: bool(facts.variable_reads)):
             if reading:
                 for facts in nodes:
@@ -164,7 +167,7 @@ class _LoopWriter:
                     self._piece.write(f"yield {self._symbols.cost_of(stretch)}")
                 for facts in stretch:
                     if facts.node.name in self._computed:
-                        self._piece.write(self._symbols.statement(facts), facts)
+                        self._piece.write(self._symbols.statement(facts, outs.get(facts)), facts)
                     if facts in spent:
                         self._piece.write(f"del {', '.join(spent[facts])}")
                     if facts is not stretch[-1] and not is_negligible(facts):
@@ -184,6 +187,17 @@ class _LoopWriter:
     def _must_announce(self, stretch: Sequence[NodeFacts]) -> bool:
         costs = [facts.cost for facts in stretch if not _takes_any_shape(facts)]
         return None in costs or sum(filter(None, costs)) > _ANNOUNCED_COST
+
+    def _leaving(self, block: Sequence[NodeFacts]) -> set[Port]:
+        """The first outputs of its nodes that, under any name, are also read elsewhere."""
+        inside, results = set(block), {self._names[port] for port in self._region.outputs}
+        ports = (Port(facts.node.name) for facts in block if facts.outputs)
+        return {
+            port
+            for port in ports
+            if self._names[port] in results
+            or not inside.issuperset(self._readers.get(self._names[port], ()))
+        }
 
     def _last_uses(self, block: Sequence[NodeFacts]) -> dict[NodeFacts, list[str]]:
         """The arrays that never leave the block, by the node that reads them last."""
@@ -205,18 +219,17 @@ class _LoopWriter:
 
     def _stride(self, loop: Loop) -> int:
         """How many turns make a round."""
-        cost = _STATEMENT_COST
+        cost, most = _STATEMENT_COST, math.inf
         for item in (*loop.header, *loop.body):
-            # An inner loop, or a node whose shapes are not known, may take any time.
-            if isinstance(item.work, Loop):
+            if isinstance(item.work, Loop):  # It may take any time.
                 return 1
             facts = self._facts[item.work.name]
             if facts.node.name in self._computed and facts.bound.op.cost:
                 if facts.cost is None:
-                    return 1
-                cost += facts.cost
+                    most = _MAX_GUARDED_TURNS
+                cost += facts.cost or 0
             cost += _STATEMENT_COST * (facts.node.name in self._computed)
-        return max(1, int(_ROUND_COST / cost))
+        return max(1, int(min(_ROUND_COST / cost, most)))
 
     def _test(self, condition: Condition) -> str:
         return " and ".join(f"{'' if value else 'not '}{self._names[p]}" for p, value in condition)

@@ -81,11 +81,12 @@ class Symbols:
     def is_worth_deleting(self, port: Port) -> bool:
         return port not in self._small and not self.is_constant(port)
 
-    def statement(self, facts: NodeFacts) -> str:
-        node = facts.node
+    def statement(self, facts: NodeFacts, out: Port | None = None) -> str:
+        """`out` is an input that the kernel may write over."""
+        node, call = facts.node, self._call(facts, out)
         outputs = ", ".join(self.names[Port(node.name, i)] for i in range(len(facts.outputs)))
         targets = f"[{outputs}]" if facts.bound.op.returns_sequence else outputs
-        statement = f"{targets} = {self._call(facts)}" if targets else self._call(facts)
+        statement = f"{targets} = {call}" if targets else call
         if not self._is_measuring:
             return statement
         inputs = ", ".join(self.names[port] for port in node.inputs)
@@ -117,7 +118,7 @@ class Symbols:
             stem = f"n{stem}"
         return f"{stem}_{next(self._numbers)}"
 
-    def _call(self, facts: NodeFacts) -> str:
+    def _call(self, facts: NodeFacts, out: Port | None) -> str:
         bound = facts.bound
         operands = [
             self._host_operand(port) if arg.is_host else self.names[port]
@@ -128,7 +129,7 @@ class Symbols:
             for each in bound.group(operands)
         ]
         inline = inline_form(facts)
-        if inline is not None and not bound.gives_strings:
+        if inline is not None and out is None and not bound.gives_strings:
             fields = dict(zip((arg.name for arg in bound.op.inputs), arguments, strict=True))
             if "{zero}" in inline:
                 fields["zero"] = self._zero(np.dtype(facts.outputs[0].dtype))
@@ -139,6 +140,8 @@ class Symbols:
             self._kernels[kernel] = self.add_global(bound.op.kernel.__name__, kernel)
         if bound.op.needs_context:
             arguments.append("context=context")
+        if out is not None:
+            arguments.append(f"out={self.names[out]}")
         return f"{self._kernels[kernel]}({', '.join(arguments)})"
 
     def _zero(self, dtype: np.dtype[Any]) -> str:

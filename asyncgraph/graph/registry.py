@@ -42,6 +42,14 @@ class Elements(enum.Enum):
     MOVED = enum.auto()  # it is a zero, or a copy of one element of an input of the output's type
 
 
+class Memory(enum.Enum):
+    """Whose memory the first output of an op is in."""
+
+    ANY = enum.auto()  # It may be an input's, and the kernel may keep its inputs.
+    NEW = enum.auto()  # A new, writable array's. No output shares memory with an input.
+    VIEW = enum.auto()  # The first input's or a new array's, with no element in it twice.
+
+
 class AttrDef(NamedTuple):
     kind: Any  # the kernel's annotation
     default: Any  # or REQUIRED
@@ -62,6 +70,8 @@ class OpDef:
     refined: Rule | None
     stores: Rule | None
     elements: Elements
+    memory: Memory
+    takes_out: bool  # whether the kernel can put its result into one of its inputs
     cost: float | Rule
     inline: str | Rule | None
     sized_by_data: bool
@@ -121,6 +131,7 @@ def register_op(
     refined: Rule | None = None,
     stores: Rule | None = None,
     elements: Elements = Elements.MIXED,
+    memory: Memory = Memory.ANY,
     cost: float | Rule = 1.0,
     inline: str | Rule | None = None,
     sized_by_data: bool = False,
@@ -143,6 +154,7 @@ def register_op(
         for parameter in inspect.signature(kernel, eval_str=True).parameters.values()
         if parameter.kind is parameter.KEYWORD_ONLY
     }
+    takes_out = keywords.pop("out", None) is not None
     attrs = {
         key: AttrDef(parameter.annotation, _default_of(parameter))
         for key, parameter in keywords.items()
@@ -172,6 +184,8 @@ def register_op(
         refined=refined,
         stores=stores,
         elements=elements,
+        memory=Memory.NEW if takes_out else memory,
+        takes_out=takes_out,
         cost=cost,
         inline=inline,
         sized_by_data=sized_by_data or shape is None,

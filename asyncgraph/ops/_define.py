@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from asyncgraph.graph.builder import build
-from asyncgraph.graph.registry import Elements, OpDef, Role, Rule, register_op
+from asyncgraph.graph.registry import Elements, Memory, OpDef, Role, Rule, register_op
 from asyncgraph.graph.signature import Types
 
 Builder: TypeAlias = Callable[..., Any]
@@ -19,6 +19,7 @@ def op(
     refined: Rule | None = None,
     stores: Rule | None = None,
     elements: Elements = Elements.MIXED,
+    memory: Memory = Memory.ANY,
     cost: float | Rule = 1.0,
     inline: str | Rule | None = None,
     sized_by_data: bool = False,
@@ -43,6 +44,7 @@ def op(
                 refined=refined,
                 stores=stores,
                 elements=elements,
+                memory=memory,
                 cost=cost,
                 inline=inline,
                 sized_by_data=sized_by_data,

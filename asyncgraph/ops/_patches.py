@@ -12,11 +12,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from asyncgraph.ops._windows import Tracks
+from asyncgraph.ops._scratch import Scratch
+from asyncgraph.ops._windows import Track, Tracks
 from asyncgraph.values import Value
 
 # Large enough for BLAS to reach its speed, and small enough to be still in the cache for it.
 _BLOCK_ELEMENTS = 1 << 18
+_MIN_BLOCK_ROWS = 512  # BLAS rearranges all the weights for each block.
+_DEPTHWISE_RUN = 1024  # elements for which the inner loop of `einsum` is at its best
+
+_PADDED, _MATRICES = Scratch(), Scratch()
 
 
 def convolve(images: Value, filter: Value, tracks: Tracks) -> Value:
@@ -25,6 +30,9 @@ def convolve(images: Value, filter: Value, tracks: Tracks) -> Value:
     if not (images.size and filter.size and all(shape)):
         return np.zeros(shape, images.dtype)
     groups = images.shape[-1] // filter.shape[-2]
+    if groups == 1 and all(map(_keeps_every_cell, tracks)):  # The images are the matrix.
+        matrix = images.reshape(-1, images.shape[-1])
+        return (matrix @ filter.reshape(filter.shape[-2:])).reshape(shape)
     weights = _by_group(filter, groups)
     patches = _patches(_padded(images, tracks), tracks, groups)
     result = np.empty(shape, images.dtype)
@@ -41,8 +49,19 @@ def convolve_depthwise(images: Value, filter: Value, tracks: Tracks) -> Value:
         return np.zeros(shape, images.dtype)
     if multiplier > 1:
         images = images.repeat(multiplier, axis=3)
-    patches = _patches(_padded(images, tracks), tracks, groups=1)[:, :, :, 0]
-    return np.einsum("nyxijc,ijc->nyxc", patches, filter.reshape(height, width, -1))
+    padded = _padded(images, tracks)
+    patches = _patches(padded, tracks, groups=1)[:, :, :, 0]
+    weights = filter.reshape(height, width, -1)
+    run = _neighbours_per_run(shape[2], shape[3]) if tracks[1].stride == 1 else 1
+    if run > 1:  # Neighbouring pixels follow each other in memory, and so can count as channels.
+        sizes = (*shape[:2], shape[2] // run, height, width, run * shape[3])
+        image, row, pixel, *taps, _ = patches.strides
+        steps = (image, row, run * pixel, *taps, patches.itemsize)
+        patches = np.ndarray(sizes, patches.dtype, padded, strides=steps)
+        weights = np.concatenate([weights] * run, axis=2)
+    result = np.empty(shape, images.dtype)
+    np.einsum("nyxijc,ijc->nyxc", patches, weights, out=result.reshape(*patches.shape[:3], -1))
+    return result
 
 
 def convolve_transposed(outputs: Value, filter: Value, tracks: Tracks, channels: int) -> Value:
@@ -87,6 +106,18 @@ def flat_patches(images: Value, tracks: Tracks) -> Value:
     return _patches(_padded(images, tracks), tracks, groups=1).copy().reshape(shape)
 
 
+def _keeps_every_cell(track: Track) -> bool:
+    return track.taps == track.stride == 1 and track.positions == track.size
+
+
+@functools.lru_cache(maxsize=1024)
+def _neighbours_per_run(width: int, channels: int) -> int:
+    """A divisor of `width`."""
+    most = min(width, 2 * _DEPTHWISE_RUN // channels)
+    divisors = [count for count in range(1, most + 1) if width % count == 0]
+    return min(divisors, key=lambda count: abs(count * channels - _DEPTHWISE_RUN), default=1)
+
+
 @functools.lru_cache(maxsize=1024)
 def _padded_extent(tracks: Tracks) -> tuple[tuple[int, ...], tuple[slice, ...]]:
     """The spatial sizes with the padding, and the index of what is not padding."""
@@ -104,10 +135,15 @@ def _canvas(
 
 
 def _padded(images: Value, tracks: Tracks) -> Value:
-    if _padded_extent(tracks)[0] == images.shape[1:-1]:
+    """Contiguous, and good until the next call."""
+    sizes, middle = _padded_extent(tracks)
+    if sizes == images.shape[1:-1]:
         return np.ascontiguousarray(images)
-    canvas, middle = _canvas(images.shape, images.dtype, tracks)
-    middle[...] = images
+    canvas = _PADDED.take((len(images), *sizes, images.shape[-1]), images.dtype)
+    canvas[middle] = images
+    for axis, inside in enumerate(middle[1:], 1):
+        for margin in (slice(inside.start), slice(inside.stop, None)):
+            canvas[(*(slice(None),) * axis, margin)] = 0
     return canvas
 
 
@@ -140,9 +176,11 @@ def _blocks(patches_shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
     if math.prod(patches_shape) <= _BLOCK_ELEMENTS:
         return iter([()])
     group_axis = len(patches_shape) // 2
+    least = min(_MIN_BLOCK_ROWS * math.prod(patches_shape[group_axis:]), 8 * _BLOCK_ELEMENTS)
     cuts = []
     for axis, size in enumerate(patches_shape[:group_axis]):
-        step = max(_BLOCK_ELEMENTS // math.prod(patches_shape[axis + 1 :]), 1)
+        most = max(max(_BLOCK_ELEMENTS, least) // math.prod(patches_shape[axis + 1 :]), 1)
+        step = math.ceil(size / math.ceil(size / most))  # so that the last is not a sliver
         cuts.append([slice(start, start + step) for start in range(0, size, step)])
     return itertools.product(*cuts)
 
@@ -156,8 +194,17 @@ def _as_matrices(patches: Value) -> Value:
     # NumPy pays for each run of neighbouring elements that it copies, and BLAS takes a matrix
     # either way round. With few channels, a tap's run across the image is longer than a patch's.
     if channels <= 3 and columns * channels < width:
-        return patches.transpose(group_axis, *patch, *positions).reshape(groups, length, -1).mT
-    return patches.transpose(group_axis, *positions, *patch).reshape(groups, -1, length)
+        return _gathered(patches.transpose(group_axis, *patch, *positions), groups, length, -1).mT
+    return _gathered(patches.transpose(group_axis, *positions, *patch), groups, -1, length)
+
+
+def _gathered(view: Value, *shape: int) -> Value:
+    """`view.reshape(shape)`, good until the next call."""
+    if view.flags.c_contiguous:
+        return view.reshape(shape)
+    copy = _MATRICES.take(view.shape, view.dtype)
+    copy[...] = view
+    return copy.reshape(shape)
 
 
 def _by_group(array: Value, groups: int) -> Value:

@@ -37,6 +37,8 @@ def multiplied(a: Value, b: Value) -> Value:
         return np.zeros((*batch, a.shape[-2], b.shape[-1]), a.dtype)
     if a.dtype.kind in "iu":
         return a @ b
+    if a.ndim > 2 and b.ndim == 2 and a.flags.c_contiguous:  # One product, rather than a batch.
+        return multiplied(a.reshape(-1, len(b)), b).reshape(*a.shape[:-1], -1)
     return narrowed(widened(a) @ widened(b), a)
 
 

@@ -1,16 +1,15 @@
 """What follows the product in a layer of a neural network: the bias and the activation."""
 
-import functools
-from typing import Any
-
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.registry import Memory
 from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, REAL
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._layouts import Layout, channel_axis
+from asyncgraph.ops._rows import bounded, combined, constant
 from asyncgraph.ops._rules import same_shape, with_rank, with_rank_at_least
 from asyncgraph.ops._softmax import log_probabilities, probabilities, softmax_cost
 from asyncgraph.shapes import Shape
@@ -34,18 +33,9 @@ __all__ = [
 _ACTIVATION = "features: T -> activations: T"
 _BIAS_ADD = "value: T, bias: T -> output: T"
 
-# Against a single number `clip` has vector code and `maximum` has none, but it is slower to start.
-_MIN_ELEMENTS_TO_CLIP = 4096
-
 # From Klambauer et al., "Self-Normalizing Neural Networks" (2017).
 SELU_SCALE = 1.0507009873554805
 SELU_ALPHA = 1.6732632423543772
-
-
-@functools.cache
-def _zero(dtype: np.dtype[Any]) -> np.ndarray:
-    """A ufunc starts sooner with a 0-d array of the right dtype than with a Python number."""
-    return np.zeros((), dtype)
 
 
 def _relu_inline(features: TensorSpec) -> str | None:
@@ -55,27 +45,25 @@ def _relu_inline(features: TensorSpec) -> str | None:
 
 
 @op("Relu", _ACTIVATION, T=REAL, shape=same_shape, cost=0.3, inline=_relu_inline)
-def relu(features: Value) -> Value:
+def relu(features: Value, *, out: Value = None) -> Value:
     """`max(features, 0)`. NaN stays NaN."""
-    if features.size >= _MIN_ELEMENTS_TO_CLIP and features.dtype.char in "fd":
-        return features.clip(0, np.inf)
-    return np.maximum(features, _zero(features.dtype))
+    return bounded(np.maximum, features, 0, out)
 
 
 @op("Relu6", _ACTIVATION, T=REAL, shape=same_shape, cost=0.3)
-def relu6(features: Value) -> Value:
+def relu6(features: Value, *, out: Value = None) -> Value:
     """`features` clipped to the range from 0 to 6."""
-    number = features.dtype.type
-    return features.clip(number(0), number(6)).astype(number, copy=False)
+    result = bounded(np.maximum, features, 0, out)
+    return bounded(np.minimum, result, 6, result if result.ndim else None)
 
 
 @op("LeakyRelu", _ACTIVATION, T=FLOAT, shape=same_shape)
-def leaky_relu(features: Value, *, alpha: float = 0.2) -> Value:
+def leaky_relu(features: Value, *, alpha: float = 0.2, out: Value = None) -> Value:
     """`features` where it is positive, else `alpha * features`."""
     slope = features.dtype.type(np.float32(alpha))  # as saved: files give attributes 32 bits
     leaked = features * slope
     if 0 < slope <= 1:
-        return np.maximum(features, leaked)  # many times quicker than `where`
+        return np.maximum(features, leaked, out=out)  # many times quicker than `where`
     return np.where(features > 0, features, leaked)[()]
 
 
@@ -83,21 +71,26 @@ def _exponential_linear(x: Value, alpha: float) -> Value:
     return np.maximum(x, 0) + alpha * (np.exp(np.minimum(x, 0)) - 1)
 
 
-@op("Elu", _ACTIVATION, T=FLOAT, shape=same_shape, cost=3)
+@op("Elu", _ACTIVATION, T=FLOAT, shape=same_shape, memory=Memory.NEW, cost=3)
 def elu(features: Value) -> Value:
     """`features` where it is positive, else `exp(features) - 1`."""
     return narrowed(_exponential_linear(widened(features), 1), features)
 
 
-@op("Selu", _ACTIVATION, T=FLOAT, shape=same_shape, cost=3)
+@op("Selu", _ACTIVATION, T=FLOAT, shape=same_shape, memory=Memory.NEW, cost=3)
 def selu(features: Value) -> Value:
     """`elu` with both halves scaled so that a mean of 0 and a variance of 1 are kept."""
     return narrowed(SELU_SCALE * _exponential_linear(widened(features), SELU_ALPHA), features)
 
 
 @op("Sigmoid", "x: T -> y: T", T=FLOAT | COMPLEX, shape=same_shape, cost=2)
-def sigmoid(x: Value) -> Value:
+def sigmoid(x: Value, *, out: Value = None) -> Value:
     """`1 / (1 + exp(-x))`."""
+    if x.ndim and x.dtype.char in "fd":
+        one, result = constant(1, x.dtype), np.negative(x, out)
+        np.exp(result, result)
+        np.add(result, one, result)
+        return np.divide(one, result, result)
     if x.dtype.kind == "c":
         # Dividing by a complex infinity gives NaN rather than 0, so `exp` must not overflow.
         is_negative = x.real < 0
@@ -107,15 +100,15 @@ def sigmoid(x: Value) -> Value:
 
 
 @op("Tanh", "x: T -> y: T", T=FLOAT | COMPLEX, shape=same_shape, cost=2)
-def tanh(x: Value) -> Value:
+def tanh(x: Value, *, out: Value = None) -> Value:
     """The hyperbolic tangent."""
-    return np.tanh(x)
+    return np.tanh(x, out)
 
 
-@op("Softplus", _ACTIVATION, T=FLOAT, shape=same_shape, cost=12)
+@op("Softplus", _ACTIVATION, T=FLOAT, shape=same_shape, memory=Memory.NEW, cost=12)
 def softplus(features: Value) -> Value:
     """`log(1 + exp(features))`, without overflow."""
-    return np.logaddexp(features, _zero(features.dtype))
+    return np.logaddexp(features, constant(0, features.dtype))
 
 
 @op("Softsign", _ACTIVATION, T=FLOAT, shape=same_shape)
@@ -128,7 +121,14 @@ def _softmax_shape(logits: TensorSpec) -> Shape:
     return with_rank_at_least(logits, 1, "logits")
 
 
-@op("Softmax", "logits: T -> softmax: T", T=FLOAT, shape=_softmax_shape, cost=softmax_cost)
+@op(
+    "Softmax",
+    "logits: T -> softmax: T",
+    T=FLOAT,
+    shape=_softmax_shape,
+    memory=Memory.NEW,
+    cost=softmax_cost,
+)
 def softmax(logits: Value) -> Value:
     """`exp(logits)`, scaled to sum to 1 along the last axis."""
     if logits.itemsize > 2 and 0 < logits.size == logits.shape[-1]:
@@ -139,7 +139,14 @@ def softmax(logits: Value) -> Value:
     return narrowed(probabilities(logits), logits)
 
 
-@op("LogSoftmax", "logits: T -> logsoftmax: T", T=FLOAT, shape=_softmax_shape, cost=softmax_cost)
+@op(
+    "LogSoftmax",
+    "logits: T -> logsoftmax: T",
+    T=FLOAT,
+    shape=_softmax_shape,
+    memory=Memory.NEW,
+    cost=softmax_cost,
+)
 def log_softmax(logits: Value) -> Value:
     """`log(softmax(logits))`, accurate even where the softmax rounds to 0."""
     return narrowed(log_probabilities(logits), logits)
@@ -163,11 +170,13 @@ def _bias_add_inline(value: TensorSpec, bias: TensorSpec, *, data_format: Layout
 
 
 @op("BiasAdd", _BIAS_ADD, T=NUMBER, shape=_bias_add_shape, cost=0.5, inline=_bias_add_inline)
-def bias_add(value: Value, bias: Value, *, data_format: Layout = "NHWC") -> Value:
+def bias_add(
+    value: Value, bias: Value, *, data_format: Layout = "NHWC", out: Value = None
+) -> Value:
     """Add `bias` along the last axis of `value`, or along axis 1 for `"NCHW"`."""
     if data_format == "NCHW":
         bias = bias.reshape(bias.shape + (1,) * (value.ndim - 2))
-    return value + bias
+    return value + bias if out is None else combined(np.add, value, bias, out)
 
 
 def _bias_add_v1_shape(value: TensorSpec, bias: TensorSpec) -> Shape:

@@ -12,6 +12,7 @@ from asyncgraph.graph.registry import Elements, Rule
 from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, REAL, SIGNED, STRING, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
+from asyncgraph.ops._rows import combined
 from asyncgraph.ops._rules import broadcast
 from asyncgraph.ops.unary import log_of_one_plus
 from asyncgraph.shapes import Shape, merge_shapes
@@ -48,26 +49,26 @@ _WIDE_SIGNED = only(dtypes.int32, dtypes.int64)
 
 
 @_binary_op("AddV2", T=NUMBER, inline="{x} + {y}")
-def add(x: Value, y: Value) -> Value:
+def add(x: Value, y: Value, *, out: Value = None) -> Value:
     """`x + y`. Integers wrap around."""
-    return x + y
+    return x + y if out is None else combined(np.add, x, y, out)
 
 
 @_binary_op("Add", T=NUMBER | STRING, inline="{x} + {y}")
-def _add_or_concatenate(x: Value, y: Value) -> Value:
-    return x + y
+def _add_or_concatenate(x: Value, y: Value, *, out: Value = None) -> Value:
+    return x + y if out is None else combined(np.add, x, y, out)
 
 
 @_binary_op("Sub", T=NUMBER, inline="{x} - {y}")
-def sub(x: Value, y: Value) -> Value:
+def sub(x: Value, y: Value, *, out: Value = None) -> Value:
     """`x - y`."""
-    return x - y
+    return x - y if out is None else combined(np.subtract, x, y, out)
 
 
 @_binary_op("Mul", T=NUMBER, inline="{x} * {y}")
-def mul(x: Value, y: Value) -> Value:
+def mul(x: Value, y: Value, *, out: Value = None) -> Value:
     """`x * y`."""
-    return x * y
+    return x * y if out is None else combined(np.multiply, x, y, out)
 
 
 @_binary_op("MulNoNan", T=FLOAT | COMPLEX)
@@ -107,9 +108,9 @@ def zero_where(condition: Value, value: Value) -> Value:
 
 
 @_binary_op("RealDiv", T=FLOAT | COMPLEX, inline="{x} / {y}")
-def real_div(x: Value, y: Value) -> Value:
+def real_div(x: Value, y: Value, *, out: Value = None) -> Value:
     """`x / y`, for floats and complex numbers."""
-    return x / y
+    return x / y if out is None else combined(np.divide, x, y, out)
 
 
 def _inline_unless_integer(expression: str) -> Rule:
@@ -198,9 +199,9 @@ def _inline_for_scalars(expression: str) -> Rule:
     T=REAL,
     inline=_inline_for_scalars("{x} if {x} >= {y} or {x} != {x} else {y}"),
 )
-def maximum(x: Value, y: Value) -> Value:
+def maximum(x: Value, y: Value, *, out: Value = None) -> Value:
     """The greater of `x` and `y`, or NaN if either is."""
-    return np.maximum(x, y)
+    return np.maximum(x, y, out=out)
 
 
 @_binary_op(
@@ -208,9 +209,9 @@ def maximum(x: Value, y: Value) -> Value:
     T=REAL,
     inline=_inline_for_scalars("{x} if {x} <= {y} or {x} != {x} else {y}"),
 )
-def minimum(x: Value, y: Value) -> Value:
+def minimum(x: Value, y: Value, *, out: Value = None) -> Value:
     """The lesser of `x` and `y`, or NaN if either is."""
-    return np.minimum(x, y)
+    return np.minimum(x, y, out=out)
 
 
 def _clip_shape(t: TensorSpec, clip_value_min: TensorSpec, clip_value_max: TensorSpec) -> Shape:
@@ -250,10 +251,11 @@ def next_after(x1: Value, x2: Value) -> Value:
 
 
 @_binary_op("SquaredDifference", T=FLOAT | COMPLEX | _WIDE_SIGNED)
-def squared_difference(x: Value, y: Value) -> Value:
+def squared_difference(x: Value, y: Value, *, out: Value = None) -> Value:
     """`abs(x - y) ** 2`, in the dtype of `x` and `y`."""
-    difference = x - y
-    return difference * (difference.conjugate() if x.dtype.kind == "c" else difference)
+    difference = np.subtract(x, y, out)
+    difference *= difference.conjugate() if x.dtype.kind == "c" else difference
+    return difference
 
 
 def _add_n_shape(inputs: list[TensorSpec]) -> Shape:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.registry import Memory
 from asyncgraph.graph.signature import FLOAT
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._convolution_rules import (
@@ -50,7 +51,14 @@ def _slide(
     return from_nhwc(narrowed(result, input), sliding.layout)
 
 
-@op("Conv2D", _CONVOLUTION, T=FLOAT_OR_INT32, shape=rule_2d(_shape, grouped_shape), cost=_cost)
+@op(
+    "Conv2D",
+    _CONVOLUTION,
+    T=FLOAT_OR_INT32,
+    shape=rule_2d(_shape, grouped_shape),
+    memory=Memory.NEW,
+    cost=_cost,
+)
 def conv2d(
     input: Value,
     filter: Value,
@@ -66,7 +74,7 @@ def conv2d(
     return _slide(convolve, input, filter, sliding)
 
 
-@op("Conv3D", _CONVOLUTION, T=FLOAT, shape=rule_3d(_shape), cost=_cost)
+@op("Conv3D", _CONVOLUTION, T=FLOAT, shape=rule_3d(_shape), memory=Memory.NEW, cost=_cost)
 def conv3d(
     input: Value,
     filter: Value,
@@ -89,6 +97,7 @@ def _depthwise_cost(input: TensorSpec, filter: TensorSpec, *, outputs: list[Tens
     _CONVOLUTION,
     T=FLOAT,
     shape=rule_2d(_shape, depthwise_shape),
+    memory=Memory.NEW,
     cost=_depthwise_cost,
 )
 def depthwise_conv2d(
@@ -145,7 +154,7 @@ def _conv_shape(
     return (*sizes[:batch_dims], *grouped_shape(images, weights, sliding)[1:])
 
 
-@op("Conv", _CONVOLUTION, T=FLOAT_OR_INT32, shape=_conv_shape, cost=_cost)
+@op("Conv", _CONVOLUTION, T=FLOAT_OR_INT32, shape=_conv_shape, memory=Memory.NEW, cost=_cost)
 def conv(
     input: Value,
     filter: Value,

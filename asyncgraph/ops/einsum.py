@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.registry import Memory
 from asyncgraph.graph.signature import COMPLEX, FLOAT, INDEX
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
@@ -185,6 +186,7 @@ def _contracted(
     "inputs: N * T -> output: T",
     T=FLOAT | COMPLEX | INDEX,
     shape=_einsum_shape,
+    memory=Memory.NEW,
     cost=_einsum_cost,
 )
 def einsum(inputs: list[Value], *, equation: str) -> Value:
@@ -199,7 +201,7 @@ def einsum(inputs: list[Value], *, equation: str) -> Value:
     if len(operands) == 2:
         result, labels = _contracted(operands, input_labels, _plan(equation, ranks))
     else:
-        result, labels = operands[0], input_labels[0]
+        result, labels = operands[0].copy(), input_labels[0]
     distinct = tuple(dict.fromkeys(output))
     result = _arranged(result, labels, distinct)
     if len(distinct) < len(output):

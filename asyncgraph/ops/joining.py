@@ -26,6 +26,7 @@ from asyncgraph.values import Value
 
 __all__ = ["concat", "concat_offset", "pack", "parallel_concat", "split", "split_v", "unpack"]
 
+_MAX_INLINE_PARTS = 8
 _WHOLE_AXIS = (slice(None),)
 
 
@@ -200,10 +201,25 @@ def _split_shape(split_dim: TensorSpec, value: TensorSpec, *, num_split: int) ->
     return _resized(shape, axis, size // num_split)
 
 
+def _split_inline(split_dim: TensorSpec, value: TensorSpec, *, num_split: int) -> str | None:
+    axis, part = (
+        single_value(split_dim, "split_dim"),
+        _split_shape(split_dim, value, num_split=num_split),
+    )
+    if axis is None or not part or not (size := part[axis]) or num_split > _MAX_INLINE_PARTS:
+        return None
+    leading = ":, " * (axis % len(part))
+    parts = (
+        f"{{value}}[{leading}{index * size}:{(index + 1) * size}]" for index in range(num_split)
+    )
+    return f"[{', '.join(parts)}]"
+
+
 @op(
     "Split",
     "host split_dim: int32, value: T -> output: num_split * T",
     shape=_split_shape,
+    inline=_split_inline,
     cost=0,
     elements=Elements.MOVED,
 )

@@ -5,6 +5,7 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import FailedPreconditionError, InvalidArgumentError
+from asyncgraph.graph.registry import Memory
 from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, REAL, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
@@ -75,6 +76,7 @@ def _matmul_inline(
     "a: T, b: T -> product: T",
     T=_TYPES,
     shape=_matmul_shape,
+    memory=Memory.NEW,
     cost=_matmul_cost,
     inline=_matmul_inline,
 )
@@ -104,7 +106,8 @@ def _batch_cost(x: TensorSpec, y: TensorSpec, *, adj_x: bool, outputs: list[Tens
 
 def _batch_inline(x: TensorSpec, y: TensorSpec, *, adj_x: bool, adj_y: bool) -> str | None:
     is_outer_product = x.shape is not None and x.shape[-1:] == (1,)
-    if x.dtype not in _BLAS_DTYPES or adj_x or adj_y or is_outer_product:
+    has_one_matrix = len(y.shape or ()) == 2
+    if x.dtype not in _BLAS_DTYPES or adj_x or adj_y or is_outer_product or has_one_matrix:
         return None
     return "{x} @ {y}"
 
@@ -114,6 +117,7 @@ def _batch_inline(x: TensorSpec, y: TensorSpec, *, adj_x: bool, adj_y: bool) -> 
     _BATCHED,
     T=_TYPES | only(dtypes.int16),
     shape=_batch_shape,
+    memory=Memory.NEW,
     cost=_batch_cost,
     inline=_batch_inline,
 )
@@ -127,6 +131,7 @@ def batch_matmul(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False
     _BATCHED,
     T=_TYPES,
     shape=_equal_batch_shape,
+    memory=Memory.NEW,
     cost=_batch_cost,
     inline=_batch_inline,
 )

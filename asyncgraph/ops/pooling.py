@@ -7,6 +7,7 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import UnimplementedError
+from asyncgraph.graph.registry import Memory
 from asyncgraph.graph.signature import FLOAT, INDEX64, REAL
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
@@ -104,7 +105,7 @@ def _max_pool_shape(
     return _max_pooled_shape(input, ksize, sliding)
 
 
-@op("MaxPool", _POOL, T=REAL, shape=_max_pool_shape, cost=_cost)
+@op("MaxPool", _POOL, T=REAL, shape=_max_pool_shape, memory=Memory.NEW, cost=_cost)
 def max_pool(
     input: Value,
     *,
@@ -215,7 +216,7 @@ def _means(input: Value, ksize: tuple[int, ...], sliding: Sliding) -> Value:
     return from_nhwc(narrowed(result, input), sliding.layout)
 
 
-@op("AvgPool", "value: T -> output: T", T=FLOAT, shape=_shape, cost=_cost)
+@op("AvgPool", "value: T -> output: T", T=FLOAT, shape=_shape, memory=Memory.NEW, cost=_cost)
 def avg_pool(
     value: Value,
     *,

@@ -9,10 +9,12 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.registry import Memory
 from asyncgraph.graph.signature import BOOL, INDEX, INDEX32, INDEX64, NUMBER, REAL, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
+from asyncgraph.ops._rows import row_sums
 from asyncgraph.ops._rules import host_value, normalized_axis, with_rank, with_rank_at_least
 from asyncgraph.ops.arithmetic import truncated_quotient
 from asyncgraph.shapes import Shape, element_count
@@ -72,13 +74,22 @@ def _reduce(ufunc: np.ufunc, input: Value, axes: Axes, keep_dims: bool, **option
     return ufunc.reduce(input, _as_tuple(axes), keepdims=keep_dims, **options)
 
 
+def _float_sum(input: Value, axes: Axes, keep_dims: bool) -> Value:
+    if input.ndim > 1 and _as_tuple(axes) in ((-1,), (input.ndim - 1,)):
+        sums = row_sums(widened(input))
+        return sums[..., None] if keep_dims else sums
+    return _reduce(np.add, widened(input), axes, keep_dims)
+
+
 def _accumulate(ufunc: np.ufunc, input: Value, axes: Axes, keep_dims: bool) -> Value:
     if input.dtype.kind in "iu":  # Unless it is told the dtype, NumPy widens integers.
         return _reduce(ufunc, input, axes, keep_dims, dtype=input.dtype)
+    if ufunc is np.add:
+        return narrowed(_float_sum(input, axes, keep_dims), input)
     return narrowed(_reduce(ufunc, widened(input), axes, keep_dims), input)
 
 
-@op("Sum", _NUMERIC, T=NUMBER, Tidx=INDEX32, shape=_reduced_shape, cost=_COST)
+@op("Sum", _NUMERIC, T=NUMBER, Tidx=INDEX32, shape=_reduced_shape, memory=Memory.NEW, cost=_COST)
 def reduce_sum(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The sum along the given axes. Integers wrap around."""
     return _accumulate(np.add, input, reduction_indices, keep_dims)
@@ -90,7 +101,7 @@ def reduce_prod(input: Value, reduction_indices: Axes, *, keep_dims: bool = Fals
     return _accumulate(np.multiply, input, reduction_indices, keep_dims)
 
 
-@op("Mean", _NUMERIC, T=NUMBER, Tidx=INDEX32, shape=_reduced_shape, cost=_COST)
+@op("Mean", _NUMERIC, T=NUMBER, Tidx=INDEX32, shape=_reduced_shape, memory=Memory.NEW, cost=_COST)
 def reduce_mean(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The mean along the given axes. Integers round towards zero."""
     kind = input.dtype.kind
@@ -100,7 +111,7 @@ def reduce_mean(input: Value, reduction_indices: Axes, *, keep_dims: bool = Fals
     if kind in "iu":
         total = _reduce(np.add, input, reduction_indices, keep_dims, dtype=f"{kind}8")
         return truncated_quotient(total, count).astype(input.dtype)
-    return narrowed(_reduce(np.add, widened(input), reduction_indices, keep_dims) / count, input)
+    return narrowed(_float_sum(input, reduction_indices, keep_dims) / count, input)
 
 
 @op("EuclideanNorm", _NUMERIC, T=NUMBER, Tidx=INDEX32, shape=_reduced_shape, cost=_COST)
@@ -122,14 +133,14 @@ def _bounds(dtype: np.dtype[Any]) -> tuple[Value, Value]:
     return dtype.type(-math.inf), dtype.type(math.inf)
 
 
-@op("Max", _NUMERIC, T=REAL, Tidx=INDEX32, shape=_reduced_shape, cost=_COST)
+@op("Max", _NUMERIC, T=REAL, Tidx=INDEX32, shape=_reduced_shape, memory=Memory.NEW, cost=_COST)
 def reduce_max(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The greatest element along the given axes, or the dtype's lowest value if there is none."""
     lowest, _ = _bounds(input.dtype)
     return _reduce(np.maximum, input, reduction_indices, keep_dims, initial=lowest)
 
 
-@op("Min", _NUMERIC, T=REAL, Tidx=INDEX32, shape=_reduced_shape, cost=_COST)
+@op("Min", _NUMERIC, T=REAL, Tidx=INDEX32, shape=_reduced_shape, memory=Memory.NEW, cost=_COST)
 def reduce_min(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The least element along the given axes, or the dtype's highest value if there is none."""
     _, highest = _bounds(input.dtype)

@@ -9,7 +9,7 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.registry import Elements
+from asyncgraph.graph.registry import Elements, Memory
 from asyncgraph.graph.signature import INDEX32
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
@@ -67,6 +67,7 @@ def _shape_spec(input: TensorSpec, *, out_type: DType) -> TensorSpec:
     "input: T -> output: out_type",
     out_type=INDEX32,
     shape=_shape_spec,
+    memory=Memory.NEW,
     cost=0,
     host_memory=_SIZES_ON_HOST,
 )
@@ -84,6 +85,7 @@ def _shape_specs(input: list[TensorSpec], *, out_type: DType) -> list[TensorSpec
     "input: N * T -> output: N * out_type",
     out_type=INDEX32,
     shape=_shape_specs,
+    memory=Memory.NEW,
     cost=0,
     host_memory=_SIZES_ON_HOST,
 )
@@ -102,6 +104,7 @@ def _size_spec(input: TensorSpec, *, out_type: DType) -> TensorSpec | Shape:
     "input: T -> output: out_type",
     out_type=INDEX32,
     shape=_size_spec,
+    memory=Memory.NEW,
     cost=0,
     host_memory=_SIZES_ON_HOST,
 )
@@ -114,7 +117,14 @@ def _rank_spec(input: TensorSpec) -> TensorSpec | Shape:
     return () if input.shape is None else _known_integers(len(input.shape), dtypes.int32)
 
 
-@op("Rank", "input: T -> output: int32", shape=_rank_spec, cost=0, host_memory=_SIZES_ON_HOST)
+@op(
+    "Rank",
+    "input: T -> output: int32",
+    shape=_rank_spec,
+    memory=Memory.NEW,
+    cost=0,
+    host_memory=_SIZES_ON_HOST,
+)
 def rank(input: Value) -> Value:
     """The number of axes of `input`."""
     return np.int32(input.ndim)
@@ -167,6 +177,7 @@ def _reshape_inline(tensor: TensorSpec, shape: TensorSpec) -> str | None:
     "Reshape",
     "tensor: T, host shape: Tshape -> output: T",
     Tshape=INDEX32,
+    memory=Memory.VIEW,
     shape=_partly_reshaped,
     cost=_RESHAPE_COST,
     inline=_reshape_inline,
@@ -195,6 +206,7 @@ def _expand_dims_shape(input: TensorSpec, dim: TensorSpec) -> Shape:
     "input: T, host dim: Tdim -> output: T",
     Tdim=INDEX32,
     shape=_expand_dims_shape,
+    memory=Memory.VIEW,
     cost=0,
     elements=Elements.MOVED,
 )
@@ -217,7 +229,14 @@ def _squeeze_shape(input: TensorSpec, *, squeeze_dims: tuple[int, ...]) -> Shape
     return tuple(size for axis, size in enumerate(input.shape) if axis not in axes)
 
 
-@op("Squeeze", "input: T -> output: T", shape=_squeeze_shape, cost=0, elements=Elements.MOVED)
+@op(
+    "Squeeze",
+    "input: T -> output: T",
+    shape=_squeeze_shape,
+    memory=Memory.VIEW,
+    cost=0,
+    elements=Elements.MOVED,
+)
 def squeeze(input: Value, *, squeeze_dims: tuple[int, ...] = ()) -> Value:
     """`input` without its axes of size 1: those in `squeeze_dims`, or by default all of them."""
     if len(squeeze_dims) > 1:  # NumPy refuses an axis that is named twice.
@@ -247,6 +266,7 @@ def _transpose_shape(x: TensorSpec, perm: TensorSpec) -> Shape:
     "x: T, host perm: Tperm -> y: T",
     Tperm=INDEX32,
     shape=_transpose_shape,
+    memory=Memory.VIEW,
     cost=0,
     inline="{x}.transpose({perm})",
     elements=Elements.MOVED,

@@ -53,9 +53,9 @@ _FRACTION_BITS = {
 
 
 @op("Neg", _UNARY, T=_INEXACT | SIGNED, shape=same_shape, inline="-{x}", elements=Elements.MAPPED)
-def neg(x: Value) -> Value:
+def neg(x: Value, *, out: Value = None) -> Value:
     """`-x`."""
-    return -x
+    return np.negative(x, out)
 
 
 @op("Abs", _UNARY, T=FLOAT | SIGNED, shape=same_shape, inline="abs({x})", elements=Elements.MAPPED)
@@ -71,15 +71,15 @@ def sign(x: Value) -> Value:
 
 
 @op("Square", _UNARY, T=NUMBER, shape=same_shape, inline="{x} * {x}", elements=Elements.MAPPED)
-def square(x: Value) -> Value:
+def square(x: Value, *, out: Value = None) -> Value:
     """`x * x`."""
-    return x * x
+    return np.multiply(x, x, out)
 
 
 @op("Sqrt", _UNARY, T=_INEXACT, shape=same_shape)
-def sqrt(x: Value) -> Value:
+def sqrt(x: Value, *, out: Value = None) -> Value:
     """The square root of `x`, which is NaN for a negative float."""
-    return np.sqrt(x)
+    return np.sqrt(x, out)
 
 
 @op("Rsqrt", _UNARY, T=_INEXACT, shape=same_shape)
@@ -95,9 +95,9 @@ def reciprocal(x: Value) -> Value:
 
 
 @op("Exp", _UNARY, T=_INEXACT, shape=same_shape, cost=2)
-def exp(x: Value) -> Value:
+def exp(x: Value, *, out: Value = None) -> Value:
     """e to the power of `x`."""
-    return np.exp(x)
+    return np.exp(x, out)
 
 
 @op("Expm1", _UNARY, T=_INEXACT, shape=same_shape, cost=6)
@@ -107,9 +107,9 @@ def expm1(x: Value) -> Value:
 
 
 @op("Log", _UNARY, T=_INEXACT, shape=same_shape, cost=2)
-def log(x: Value) -> Value:
+def log(x: Value, *, out: Value = None) -> Value:
     """The natural logarithm of `x`."""
-    return np.log(x)
+    return np.log(x, out)
 
 
 @op("Log1p", _UNARY, T=_INEXACT, shape=same_shape, cost=6)

@@ -14,6 +14,7 @@ from asyncgraph.graph.traversal import connected_components, topological_order
 from asyncgraph.passes.duplicates import merge_duplicates
 from asyncgraph.passes.folding import fold_constants
 from asyncgraph.passes.fusion import Cut, Cutter
+from asyncgraph.passes.gates import merge_gates
 from asyncgraph.passes.identities import bypass_identities
 from asyncgraph.passes.invariants import hoist_invariants
 from asyncgraph.passes.layers import fold_into_layers
@@ -38,7 +39,9 @@ def simplify(graph: Graph, *, keep: Set[str]) -> Graph:
     for rewrite in (fold_shapes, hoist_invariants):
         if (rewritten := rewrite(graph, keep=keep)) is not graph:
             graph = fold_constants(rewritten, keep=keep)
-    return fold_into_layers(merge_duplicates(graph, keep=keep), keep=keep)
+    for rewrite in (merge_duplicates, merge_gates, fold_into_layers):
+        graph = rewrite(graph, keep=keep)
+    return graph
 
 
 def effects_of_items(graph: Graph) -> set[str]:

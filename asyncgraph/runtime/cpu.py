@@ -8,8 +8,12 @@ from pathlib import Path
 
 def usable_cores(root: Path = Path("/")) -> int:
     """The cores that the process may run on, capped by its container's CPU quota, rounded up."""
+    return max(1, math.ceil(min([visible_cores(), *_quotas(root)])))
+
+
+def visible_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, math.ceil(min([cores or 1, *_quotas(root)])))
+    return cores or 1
 
 
 def _quotas(root: Path) -> Iterator[float]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from asyncgraph.devices import LOCAL_CPU
 from asyncgraph.graph.file_access import FileAccess
+from asyncgraph.runtime.blas import blas_share
 from asyncgraph.runtime.culprits import node_on
 from asyncgraph.runtime.pool import ThreadPool
 from asyncgraph.runtime.processes import ProcessPool
@@ -26,7 +27,7 @@ class Host:
     ) -> None:
         self.devices = devices
         self.files = FileAccess()
-        self.threads = ThreadPool(size, "asyncgraph-kernel")
+        self.threads = ThreadPool(size, "asyncgraph-kernel", lambda n: blas_share().count(n))
         # Apart from the kernels, so that a cheap run never queues behind heavy ones for its plan.
         self.planners = ThreadPool(max(size, 2), "asyncgraph-planner")
         self.processes = ProcessPool(size)

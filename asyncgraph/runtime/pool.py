@@ -28,9 +28,15 @@ class _Job:
 
 
 class ThreadPool:
-    """Up to `size` threads, started as they are needed."""
+    """Up to `size` threads, started as they are needed.
 
-    def __init__(self, size: int, name: str) -> None:
+    `count_jobs` is called with 1 as a job is queued, and with -1 just before its outcome is known.
+    """
+
+    def __init__(
+        self, size: int, name: str, count_jobs: Callable[[int], None] = lambda change: None
+    ) -> None:
+        self._count_jobs = count_jobs
         self.size = size
         self._name = name
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
@@ -51,6 +57,7 @@ class ThreadPool:
             if len(self._threads) < min(self._unfinished + 1, self.size):
                 self._start_thread()
             self._unfinished += 1
+            self._count_jobs(1)
             self._jobs.put(job)
         return job.future
 
@@ -100,8 +107,13 @@ class ThreadPool:
 
     def _perform(self, job: _Job) -> None:
         try:
-            if job.future.set_running_or_notify_cancel():
-                job.future.set_result(contextvars.Context.run(*job.call))
+            try:
+                if not job.future.set_running_or_notify_cancel():
+                    return
+                result = contextvars.Context.run(*job.call)
+            finally:
+                self._count_jobs(-1)  # or the caller's next job would seem to have company
+            job.future.set_result(result)
         except StopIteration as error:  # which an asyncio future refuses to carry
             replacement = RuntimeError("the function raised StopIteration")
             replacement.__cause__ = error

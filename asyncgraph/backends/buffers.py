@@ -1,0 +1,90 @@
+"""Which arrays generated code may write over, rather than ask for new ones.
+
+The code owns an array that one of its kernels made, for as long as only kernels that keep no hold
+on it have seen it. Views of it count as the same array.
+"""
+
+import math
+from collections.abc import Container, Sequence
+
+from asyncgraph import dtypes
+from asyncgraph.analysis.static import NodeFacts
+from asyncgraph.backends.source import inline_form
+from asyncgraph.graph.node import Port
+from asyncgraph.graph.registry import Memory
+from asyncgraph.ops._rules import broadcast
+from asyncgraph.shapes import Shape
+
+_MIN_ELEMENTS = 2048  # For fewer, an inline form is quicker than a call of the kernel.
+_LIKELY_SIZE = 64  # of an unknown axis, other than the batch's
+
+
+def overwritten(nodes: Sequence[NodeFacts], leaving: Container[Port]) -> dict[NodeFacts, Port]:
+    """For nodes that run in this order: the input in which each can put its result, if any.
+
+    `leaving` has their outputs that anything else reads.
+    """
+    origins: dict[Port, Port] = {}  # for an array or a view of it, the output that made it
+    last_readers: dict[Port, NodeFacts] = {}  # by origin
+    lost: set[Port] = set()
+    for facts in nodes:
+        memory, result = _memory_of(facts), Port(facts.node.name)
+        read = [origins[port] for port in facts.node.inputs if port in origins]
+        last_readers.update(dict.fromkeys(read, facts))
+        if memory is Memory.ANY:
+            lost.update(read)
+        elif memory is Memory.NEW:
+            origins[result] = result
+        elif facts.node.inputs[0] in origins:
+            origins[result] = origins[facts.node.inputs[0]]
+        if result in origins and result in leaving:
+            lost.add(origins[result])
+
+    def is_spent(port: Port, reader: NodeFacts) -> bool:
+        origin = origins.get(port)
+        if origin is None or origin in lost or last_readers[origin] is not reader:
+            return False
+        return all(other == port or origins.get(other) != origin for other in reader.node.inputs)
+
+    chosen: dict[NodeFacts, Port] = {}
+    for facts in filter(_gains_from_out, nodes):
+        for position, port in enumerate(facts.node.inputs):
+            if is_spent(port, facts) and _has_shape_of_result(facts, position):
+                chosen.setdefault(facts, port)
+    return chosen
+
+
+def _has_shape_of_result(facts: NodeFacts, position: int) -> bool:
+    shape, ports = facts.inputs[position].shape, facts.node.inputs
+    if not shape:
+        return False
+    if facts.bound.op.shape is not broadcast:
+        return position == 0
+    others = (facts.inputs[at] for at, port in enumerate(ports) if port != ports[position])
+    return all(_cannot_grow(shape, other.shape) for other in others)
+
+
+def _memory_of(facts: NodeFacts) -> Memory:
+    op = facts.bound.op
+    if op.is_pure and inline_form(facts) in ("{input}", "{x}"):
+        return Memory.VIEW
+    # The inline form for scalars may give an input itself.
+    return Memory.ANY if op.takes_out and facts.outputs[0].shape == () else op.memory
+
+
+def _gains_from_out(facts: NodeFacts) -> bool:
+    if not facts.bound.op.takes_out or facts.outputs[0].dtype not in (
+        dtypes.float32,
+        dtypes.float64,
+    ):
+        return False
+    batch, *sizes = facts.outputs[0].shape or (1,)
+    return math.prod([batch or 1, *(size or _LIKELY_SIZE for size in sizes)]) >= _MIN_ELEMENTS
+
+
+def _cannot_grow(shape: tuple[int | None, ...], other: Shape) -> bool:
+    """Whether broadcasting with `other` leaves `shape` as it is, whatever the unknown sizes are."""
+    if other is None or len(other) > len(shape):
+        return False
+    pairs = zip(reversed(shape), reversed(other), strict=False)
+    return all(theirs == 1 or ours not in (None, 1) for ours, theirs in pairs)
