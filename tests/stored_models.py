@@ -76,6 +76,16 @@ def build_meta_graph(tags=("serve",), init="signature"):
     return meta
 
 
+def with_outputs(tensors):
+    """A MetaGraph whose default signature has these outputs, by key."""
+    meta = build_meta_graph()
+    outputs = meta.signature_def["serving_default"].outputs
+    outputs.clear()
+    for key, name in tensors.items():
+        outputs[key].CopyFrom(protos.TensorInfo(name=name, dtype=1))
+    return meta
+
+
 def write_saved_model(folder, *meta_graphs, as_text=False):
     proto = protos.SavedModel(meta_graphs=meta_graphs or [build_meta_graph()])
     ag.save_checkpoint(folder / "variables" / "variables", WEIGHTS)

@@ -210,3 +210,56 @@ def test_fuzzed_checkpoints_give_only_graph_errors_in_little_memory(tmp_path, mo
         tracemalloc.stop()
     assert failures > 1000
     assert peak < 2**22
+
+
+async def save_by_op(prefix, tensors):
+    with ag.Graph() as graph:
+        node = ops.save(str(prefix), list(tensors), [""] * len(tensors), list(tensors.values()))
+    async with ag.Session(graph, writable=prefix.parent) as session:
+        await session.run(node)
+
+
+async def save_by_call(prefix, tensors):
+    ag.save_checkpoint(prefix, tensors)
+
+
+@pytest.mark.parametrize("save", [save_by_call, save_by_op])
+async def test_a_save_replaces_links_and_spares_what_they_lead_to(save, tmp_path):
+    ag.save_checkpoint(tmp_path / "step1", {"a": 1})
+    (tmp_path / "bystander").write_text("precious")
+    for suffix in ("index", "data-00000-of-00001"):
+        (tmp_path / f"latest.{suffix}").symlink_to(f"step1.{suffix}")
+    (tmp_path / "latest.data-00001-of-00002").symlink_to("bystander")
+    await save(tmp_path / "latest", {"a": 2})
+    assert [ag.load_checkpoint(tmp_path / name)["a"] for name in ("step1", "latest")] == [1, 2]
+    assert (tmp_path / "bystander").read_text() == "precious"
+    assert not any(path.is_symlink() for path in tmp_path.iterdir())
+
+
+async def test_a_save_does_not_leave_its_folder_by_a_linked_one(tmp_path):
+    for name in ("allowed", "other"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "allowed" / "link").symlink_to(tmp_path / "other")
+    with ag.Graph() as graph:
+        node = ops.save(str(tmp_path / "allowed" / "link" / "c"), ["a"], [""], [1])
+    async with ag.Session(graph, writable=tmp_path / "allowed") as session:
+        with pytest.raises(errors.PermissionDeniedError, match="a link to"):
+            await session.run(node)
+
+
+def test_a_private_checkpoint_stays_private(tmp_path):
+    ag.save_checkpoint(tmp_path / "c", {"a": 1})
+    (tmp_path / "c.data-00000-of-00001").chmod(0o600)
+    ag.save_checkpoint(tmp_path / "c", {"a": 2})
+    assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o600] * 3
+
+
+@pytest.mark.parametrize(
+    ("prefix", "tensors"),
+    [*((p, {"a": 1}) for p in ("out/", "", ".", "out/..", "out/.index", None)), ("c", [1])],
+)
+def test_bad_arguments_of_a_save_write_nothing(prefix, tensors, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(errors.InvalidArgumentError, match="checkpoint"):
+        ag.save_checkpoint(prefix, tensors)
+    assert not list(tmp_path.iterdir())

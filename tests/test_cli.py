@@ -2,6 +2,7 @@ import codecs
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -11,7 +12,7 @@ import pytest
 import asyncgraph as ag
 from asyncgraph import ops
 from asyncgraph.cli import main
-from tests.stored_models import write_saved_model
+from tests.stored_models import with_outputs, write_saved_model
 
 
 @pytest.fixture
@@ -218,3 +219,44 @@ def test_every_command_takes_a_saved_model(command, tmp_path):
     assert "it has 'lookup'" in command("run", "model", "--signature", "s", fails=True)
     assert "choose from 'x'" in command("run", "model", "-i", "input=1", fails=True)
     assert "no tags" in command("run", "double.pb", "--tags", "serve", fails=True)
+
+
+MODEL_COMMANDS = [
+    ("run", "model", "-i", "[1]"),
+    ("profile", "model", "--runs", "1"),
+    ("optimize", "model", "frozen.pb"),
+]
+
+
+@pytest.mark.parametrize("arguments", MODEL_COMMANDS)
+def test_variables_that_are_missing_or_elsewhere(arguments, command, tmp_path):
+    variables = write_saved_model(tmp_path / "model") / "variables"
+    shutil.move(variables, "cache")
+    assert command(*arguments, fails=True).count("model/variables/variables.index") == 1
+    variables.symlink_to(tmp_path / "cache")
+    assert "`--readable`" in command(*arguments, fails=True)
+    assert command(*arguments, "--readable", "cache", "--readable", "x.npy")
+
+
+@pytest.mark.parametrize(
+    "name", ["saved_model.pb", "saved_model.pbtxt", "m.meta", "variables/variables.index", "link"]
+)
+def test_optimize_does_not_write_over_a_model(name, command, tmp_path):
+    (write_saved_model(tmp_path / "model") / "link").symlink_to("saved_model.pb")
+    assert "choose another" in command("optimize", "model", f"model/{name}", fails=True)
+    assert "[3.]" in command("run", "model", "-i", "[1]")
+
+
+def test_optimize_keeps_each_output_under_its_key(command, tmp_path):
+    outputs = {"Mul": "y:0", "x": "y:0", "ReadVariableOp": "ReadVariableOp:0"}
+    write_saved_model(tmp_path / "model", with_outputs(outputs))
+    command("optimize", "model", "frozen.pb")
+    for name, value in (("Mul", "[[5.]]"), ("x_1", "[[5.]]"), ("ReadVariableOp", "2.")):
+        assert command("run", "frozen.pb", "-i", "x=[[2]]", "-f", name).endswith(f"\n{value}\n")
+
+
+def test_the_key_of_a_sparse_output_fetches_its_parts(command, tmp_path):
+    write_saved_model(tmp_path / "model")
+    given = '{"in/indices": [[0]], "in/values": [5], "in/dense_shape": [2]}'
+    shown = command("run", "model", "--signature", "sparse", "-i", given, "-f", "out")
+    assert re.findall(r"out/\w+", shown) == ["out/indices", "out/values", "out/dense_shape"]

@@ -1,7 +1,9 @@
 """SavedModels and MetaGraphs with checkpoints."""
 
+import asyncio
 import re
 import shutil
+import threading
 import tracemalloc
 
 import numpy as np
@@ -9,7 +11,8 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import errors, ops
-from tests.stored_models import WEIGHTS, build_meta_graph, write_saved_model
+from asyncgraph.models import loading
+from tests.stored_models import WEIGHTS, build_meta_graph, with_outputs, write_saved_model
 
 
 @pytest.fixture
@@ -65,6 +68,9 @@ async def test_signatures(folder):
         ({}, {}, "needs 'x'"),
         ([1], {}, "takes a dict"),
         ({"x": 1}, {"outputs": ["z"]}, "no output 'z'; its outputs are 'y'"),
+        ({"x": 1}, {"outputs": 3}, "no output 3"),
+        ({"x": 1}, {"signature": None}, "no signature None"),
+        ({"x": 1}, {"signature": ["a"]}, "no signature"),
         ({"x": "text"}, {}, "cannot feed 'x:0'"),
         ({"a": 1, "b": 2}, {"signature": "twins"}, "two values"),
         ({"in": 5}, {"signature": "sparse"}, "must be a SparseValue"),
@@ -181,9 +187,112 @@ async def test_paths_that_are_not_a_saved_model(folder, tmp_path):
         await answer(tmp_path)
     with pytest.raises(errors.NotFoundError, match="absent"):
         await answer(tmp_path / "absent")
+
+
+async def test_missing_variables_are_named_by_the_runs_that_need_them(folder):
     shutil.rmtree(folder / "variables")
-    with pytest.raises(errors.FailedPreconditionError, match="the_scale"):
-        await answer(folder)
+    async with ag.SavedModel(folder) as model:
+        out = await model.run({"in": ([[0]], [5], [2])}, signature="sparse")
+        assert out["out"].values == [-5]
+        for call in (model.run({"x": 1}), model.run({}, signature="train"), model.freeze()):
+            with pytest.raises(
+                errors.GraphError, match=r"(?s)the_scale.*variables/variables\.index"
+            ):
+                await call
+
+
+async def test_a_meta_file_is_suggested_and_has_only_its_own_tags(tmp_path):
+    (tmp_path / "m-7.meta").write_bytes(
+        build_meta_graph(init="table_initializer").SerializeToString()
+    )
+    ag.save_checkpoint(tmp_path / "m-7", WEIGHTS)
+    for name in ("", "m-7", "m-7.index", "m-7.data-00000-of-00001"):
+        with pytest.raises(errors.GraphError, match=r"did you mean .*m-7\.meta\?"):
+            await answer(tmp_path / name)
+    assert await answer(tmp_path / "m-7.meta", "serve") == [3, 5, 7]
+    with pytest.raises(errors.NotFoundError, match=r"tags are \['serve'\]"):
+        await answer(tmp_path / "m-7.meta", ["train"])
+
+
+async def state_of(model):
+    outputs = await model.run({"a": 1}, signature="twins")
+    return outputs["y"], outputs["rows"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("tensors", "complaint"),
+    [
+        ({"scale": [5.0, 5.0], "rows": -WEIGHTS["rows"]}, r"float32\[2\] for 'the_scale'"),
+        ({"scale": 5.0, "rows": [1.0]}, r"\[3, 2\]"),
+        ({"scale": 5.0}, "no tensor 'rows'"),
+    ],
+)
+async def test_a_restore_that_fails_changes_nothing(tensors, complaint, folder, tmp_path, optimize):
+    ag.save_checkpoint(tmp_path / "bad", tensors)
+    async with ag.SavedModel(folder, optimize=optimize) as model:
+        before = await state_of(model)
+        with pytest.raises(errors.GraphError, match=complaint):
+            await model.restore(tmp_path / "bad")
+        assert await state_of(model) == before
+    with pytest.raises(errors.GraphError, match=complaint):
+        await answer(folder, checkpoint=tmp_path / "bad")
+
+
+@pytest.fixture
+def pause_after_restore_op(monkeypatch):
+    """Gives an event that is set once a saver has run, and one for which it then waits."""
+
+    def pause():
+        reached, resume, real = asyncio.Event(), asyncio.Event(), loading._run_restore_op
+
+        async def paused(*arguments):
+            await real(*arguments)
+            reached.set()
+            await resume.wait()
+
+        monkeypatch.setattr(loading, "_run_restore_op", paused)
+        return reached, resume
+
+    return pause
+
+
+async def test_a_cancelled_restore_changes_nothing(folder, tmp_path, pause_after_restore_op):
+    ag.save_checkpoint(tmp_path / "new", {name: -value for name, value in WEIGHTS.items()})
+    async with ag.SavedModel(folder) as model:
+        before, (reached, _) = await state_of(model), pause_after_restore_op()
+        restoring = asyncio.create_task(model.restore(tmp_path / "new"))
+        await reached.wait()
+        restoring.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await restoring
+        assert await state_of(model) == before
+
+
+async def test_a_checkpoint_outside_the_folder_and_a_folder_for_one(folder, monkeypatch):
+    ag.save_checkpoint(folder.parent / "good", WEIGHTS | {"scale": 3.0})
+    monkeypatch.chdir(folder)
+    assert await answer(".", checkpoint="../good") == [4, 7, 10]
+    async with ag.SavedModel(folder) as model:
+        for path in (folder, folder / "variables"):
+            with pytest.raises(errors.NotFoundError, match=r"folder.*variables/variables\?"):
+                await model.restore(path)
+
+
+@pytest.mark.parametrize("has_session", [False, True])
+async def test_closing_fails_a_load(has_session, folder, pause_after_restore_op):
+    threads, (reached, resume) = set(threading.enumerate()), pause_after_restore_op()
+    model = ag.SavedModel(folder)
+    first = asyncio.create_task(model.load())
+    await (reached.wait() if has_session else asyncio.sleep(0))
+    with pytest.raises(errors.FailedPreconditionError, match="being loaded"):
+        await model.load()
+    await model.close()
+    resume.set()
+    with pytest.raises(errors.CancelledError, match="closed while"):
+        await first
+    assert not [t for t in set(threading.enumerate()) - threads if "asyncgraph" in t.name]
+    async with model:
+        assert await model.run({"x": 1}) == {"y": 3}
 
 
 @pytest.mark.one_loop
@@ -213,3 +322,22 @@ async def test_freezing(folder, tmp_path):
     async with ag.Session(frozen) as session:
         y, rows = await session.run(["y:0", "rows:0"], {"x": [[1]]})
     assert (y.tolist(), rows.tolist()) == ([[4]], WEIGHTS["rows"].tolist())
+
+
+@pytest.mark.parametrize("key", ["bonus", "Mul"])
+async def test_freezing_renames_an_inner_node_that_has_an_outputs_key(key, tmp_path):
+    async with ag.SavedModel(write_saved_model(tmp_path, with_outputs({key: "y:0"}))) as model:
+        assert key in model.session.graph.nodes
+        frozen = await model.freeze()
+    async with ag.Session(frozen) as session:
+        assert await session.run([f"{key}:0", "y:0"], {"x": [[2]]}) == [5, 5]
+
+
+@pytest.mark.parametrize("key", ["x", "bonus"])
+async def test_freezing_warns_of_a_key_that_is_an_input_or_another_output(key, tmp_path):
+    write_saved_model(tmp_path, with_outputs({key: "y:0", "extra": "bonus:0"}))
+    async with ag.SavedModel(tmp_path) as model:
+        with pytest.warns(UserWarning, match=f"output '{key}' is the node '{key}_1'"):
+            frozen = await model.freeze()
+    async with ag.Session(frozen) as session:
+        assert await session.run([f"{key}_1:0", "extra:0"], {"x": [[2]]}) == [5, 1]

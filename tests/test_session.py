@@ -78,6 +78,11 @@ async def test_slow_conversions_leave_the_event_loop(session, monkeypatch, name,
     assert threading.current_thread() not in threads
 
 
+def test_bytes_that_are_not_text_may_be_mixed_with_text():
+    value = ag.values.to_value([b"\xff", "a"])
+    assert (value.dtype, value.tolist()) == (object, [b"\xff", b"a"])
+
+
 async def test_a_scalar_string_is_bytes(session):
     assert await session.run("text:0", {"text": "a\0"}) == b"a\0"
 

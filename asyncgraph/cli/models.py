@@ -9,6 +9,7 @@ from typing import Any
 from asyncgraph.analysis.interface import likely_inputs, likely_outputs
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.formats.files import load_graph
+from asyncgraph.formats.signatures import Signature
 from asyncgraph.formats.stored_model import (
     DEFAULT_SIGNATURE,
     StoredModel,
@@ -44,10 +45,9 @@ class ModelFile:
 
     def keys(self) -> tuple[dict[str, str], dict[str, str]] | None:
         """The input and the output tensors by the keys of the signature, if there is one."""
-        if self.stored is None or not (self.stored.signatures or self.signature):
+        signature = self._chosen_signature()
+        if signature is None:
             return None
-        only = next(iter(self.stored.signatures)) if len(self.stored.signatures) == 1 else None
-        signature = self.stored.signature(self.signature or only or DEFAULT_SIGNATURE)
         return flat_names(signature.inputs), flat_names(signature.outputs)
 
     def inputs(self) -> dict[str, str]:
@@ -65,7 +65,8 @@ class ModelFile:
         """The tensors to compute, by the names to show them under."""
         keys = self.keys()
         if fetches:
-            tensors = {name: self._tensor(name, 1, "output") for name in fetches}
+            names = [part for name in fetches for part in self._parts_of_output(name)]
+            tensors = {name: self._tensor(name, 1, "output") for name in names}
             return {name if keys and name in keys[1] else it: it for name, it in tensors.items()}
         if keys is not None:
             return keys[1]
@@ -90,9 +91,22 @@ class ModelFile:
         try:
             if stored is not None:
                 await loading.set_up(session, stored, timeout)
-            yield session
+            with loading.noting_missing_checkpoint(stored):
+                yield session
         finally:
             await session.close(timeout=0)  # The process is ending; a busy kernel can end with it.
+
+    def _chosen_signature(self) -> Signature | None:
+        if self.stored is None or not (self.stored.signatures or self.signature):
+            return None
+        only = next(iter(self.stored.signatures)) if len(self.stored.signatures) == 1 else None
+        return self.stored.signature(self.signature or only or DEFAULT_SIGNATURE)
+
+    def _parts_of_output(self, name: str) -> list[str]:
+        signature = self._chosen_signature()
+        if signature is None or name not in signature.outputs:
+            return [name]
+        return list(flat_names({name: signature.outputs[name]}))
 
     def _tensor(self, name: str, side: int, kind: str) -> str:
         """`name` is a key of the signature, or else that of a tensor."""

@@ -1,5 +1,7 @@
 """`asyncgraph optimize`."""
 
+import os
+import warnings
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,18 +13,27 @@ from asyncgraph import passes
 from asyncgraph.analysis.interface import runnable_ends
 from asyncgraph.cli.loop import run_to_end
 from asyncgraph.cli.models import ModelFile
-from asyncgraph.cli.options import DEFAULT_LIMITS, MaxConstantBytes, Model, Signature, Tags
+from asyncgraph.cli.options import (
+    DEFAULT_LIMITS,
+    MaxConstantBytes,
+    Model,
+    Readable,
+    Signature,
+    Tags,
+)
 from asyncgraph.cli.outputs import require_folder_of
-from asyncgraph.cli.terminal import show_table
+from asyncgraph.cli.terminal import printable, show_table
 from asyncgraph.errors import InvalidArgumentError, UnimplementedError
+from asyncgraph.formats.checkpoint.pieces import FILE_SUFFIX
 from asyncgraph.formats.checkpoint.reader import Checkpoint
-from asyncgraph.formats.files import saved_model_file
+from asyncgraph.formats.files import explained_os_errors, saved_model_file
+from asyncgraph.formats.stored_model import names_stored_model
 from asyncgraph.graph.backend import DEFAULT_BACKEND, FUSED_OP, find_backend
 from asyncgraph.graph.failures import suggest
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
 from asyncgraph.limits import Limits
-from asyncgraph.models.freezing import TABLE_INIT_OP, freeze
+from asyncgraph.models.freezing import TABLE_INIT_OP, freeze, is_named_by
 from asyncgraph.passes.simplification import DEFAULT_PASSES, PASSES
 from asyncgraph.reports.units import format_bytes
 
@@ -72,17 +83,22 @@ def optimize(
         bool, typer.Option("--fuse-all", help="Fuse all that the backend takes.")
     ] = False,
     backend: Annotated[str, typer.Option(help="What runs the fused nodes.")] = DEFAULT_BACKEND,
+    readable: Readable = None,
     max_constant_bytes: MaxConstantBytes = DEFAULT_LIMITS.max_constant_bytes,
 ) -> None:
     """Freeze and simplify a model, fuse parts of it if asked to, and save it as a GraphDef."""
     find_backend(backend)
     require_folder_of(destination)
+    _refuse_file_of_model(destination)
     loaded = ModelFile.load(model, Limits(max_constant_bytes=max_constant_bytes), tags, signature)
     original = before = loaded.graph
     if loaded.stored is not None:
         fed = [*map(loaded.input_tensor, inputs or ())] or [*(loaded.keys() or [{}])[0].values()]
-        before = run_to_end(_frozen(loaded, fed, loaded.outputs(fetches)))
-        inputs, fetches = fed, None
+        wanted = loaded.outputs(fetches)
+        before = run_to_end(_frozen(loaded, fed, wanted, readable or []))
+        # One of these may feed another output, and then is no end of the graph.
+        own_names = [tensor for key, tensor in wanted.items() if is_named_by(key, tensor)]
+        inputs, fetches = fed, [*runnable_ends(before), *own_names]
     outputs = fetches or runnable_ends(before)
     ends: dict[str, Any] = {"inputs": inputs or (), "outputs": outputs}
 
@@ -109,9 +125,25 @@ def optimize(
         print(f"\nRun the node {TABLE_INIT_OP!r} once in each session, to fill its tables.")
 
 
-async def _frozen(model: ModelFile, inputs: list[str], outputs: dict[str, str]) -> Graph:
-    async with model.session(None) as session:
-        return await freeze(session, model.graph, inputs, outputs)
+def _refuse_file_of_model(destination: Path) -> None:
+    with explained_os_errors("write", destination):
+        for path in (destination, Path(os.path.realpath(destination))):
+            if names_stored_model(path) or FILE_SUFFIX.search(path.name):
+                raise InvalidArgumentError(
+                    f"cannot save a GraphDef as {path}: that name belongs to a SavedModel, "
+                    "a MetaGraph or a checkpoint; choose another, such as frozen.pb"
+                )
+
+
+async def _frozen(
+    model: ModelFile, inputs: list[str], outputs: dict[str, str], readable: list[Path]
+) -> Graph:
+    async with model.session(None, readable=readable) as session:
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
+            graph = await freeze(session, model.graph, inputs, outputs)
+    for note in notes:
+        typer.echo(printable(f"Warning: {note.message}"), err=True)
+    return graph
 
 
 def _size_of(path: Path, model: ModelFile) -> int:

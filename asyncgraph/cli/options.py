@@ -41,6 +41,10 @@ Fetches = Annotated[
         help="A tensor to compute. Repeatable. By default, the outputs that inspect shows.",
     ),
 ]
+Readable = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="PATH", help="Let the model read this folder or file too. Repeatable."),
+]
 Optimize = Annotated[bool, typer.Option(help="Simplify and fuse the graph.")]
 
 DEFAULT_LIMITS = Limits()

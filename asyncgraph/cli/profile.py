@@ -21,6 +21,7 @@ from asyncgraph.cli.options import (
     MaxConstantBytes,
     Model,
     Optimize,
+    Readable,
     Signature,
     Tags,
 )
@@ -34,7 +35,7 @@ from asyncgraph.cluster.work_item import WorkItem, unfed_item
 from asyncgraph.dtypes import as_dtype
 from asyncgraph.errors import UnavailableError
 from asyncgraph.limits import Limits
-from asyncgraph.models.loading import with_open_inputs
+from asyncgraph.models.loading import noting_missing_checkpoint, with_open_inputs
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.shapes import format_shape
 
@@ -64,6 +65,7 @@ def profile(
     metadata: Annotated[Path | None, _destination("Write TensorFlow's RunMetadata.")] = None,
     timeout: Annotated[float, typer.Option(help="Give up on a run after this many seconds.")] = 300,
     optimize: Optimize = True,
+    readable: Readable = None,
     max_constant_bytes: MaxConstantBytes = DEFAULT_LIMITS.max_constant_bytes,
 ) -> None:
     """Show where a model spends its time and memory. Inputs that are not given are made up."""
@@ -89,8 +91,9 @@ def profile(
     if made_up:  # before the runs, as these are the likely cause if one fails
         rows = [(k, f"{as_dtype(v.dtype)}{format_shape(v.shape)}") for k, v in made_up.items()]
         show_table(console, "Inputs made up (see --input, --batch-size and --unknown-size)", rows)
-    machine = SingleMachine(timeout, optimize=optimize)
-    result = run_to_end(_measure(machine, item, warmup, runs))
+    machine = SingleMachine(timeout, optimize=optimize, readable=readable or ())
+    with noting_missing_checkpoint(loaded.stored):
+        result = run_to_end(_measure(machine, item, warmup, runs))
     show_profile(console, result, runs, top)
     if trace is not None:
         result.save_trace(trace)

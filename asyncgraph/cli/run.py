@@ -16,6 +16,7 @@ from asyncgraph.cli.options import (
     MaxConstantBytes,
     Model,
     Optimize,
+    Readable,
     Signature,
     Tags,
 )
@@ -40,6 +41,7 @@ def run(
     show_source: Annotated[
         bool, typer.Option("--show-source", help="Print the generated code first.")
     ] = False,
+    readable: Readable = None,
     max_constant_bytes: MaxConstantBytes = DEFAULT_LIMITS.max_constant_bytes,
 ) -> None:
     """Run a model once, and print or save its outputs."""
@@ -49,7 +51,7 @@ def run(
         check_destination(output, len(wanted))
 
     async def compute() -> Any:
-        async with loaded.session(timeout, optimize=optimize) as session:
+        async with loaded.session(timeout, optimize=optimize, readable=readable or ()) as session:
             for name in init_ops or ():
                 await session.run(Port.parse(name).node, timeout=timeout)
             if show_source:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
 
 from asyncgraph import errors
@@ -10,6 +11,7 @@ from asyncgraph.cluster.loaded import LoadedItem
 from asyncgraph.cluster.measured import measured_properties
 from asyncgraph.cluster.work_item import WorkItem, listed_ops
 from asyncgraph.devices import LOCAL_CPU
+from asyncgraph.graph.file_access import Places, listed_places
 from asyncgraph.graph.graph import Graph
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.timer import deadline_after
@@ -23,6 +25,7 @@ class _Settings(NamedTuple):
     warmup_steps: int
     peak_memory: dict[str, int]
     track_peak_memory: bool
+    readable: list[Path]
 
 
 class SingleMachine:
@@ -43,6 +46,7 @@ class SingleMachine:
         optimize: bool = True,
         warmup_steps: int = 0,
         track_peak_memory: bool = False,
+        readable: Places = (),
     ) -> None:
         deadline_after(timeout)
         for name, value in (("timeout", timeout), ("cores", cores)):
@@ -53,6 +57,7 @@ class SingleMachine:
         self.optimize = optimize
         self.warmup_steps = warmup_steps
         self.track_peak_memory = track_peak_memory
+        self.readable = readable
         self._settings: _Settings | None = None  # while it is provisioned
         self._item: WorkItem | None = None
         self._is_ready = False  # whether `_loaded` is `_item`, initialised and warm
@@ -69,7 +74,13 @@ class SingleMachine:
         if self._settings is not None:
             raise errors.UnavailableError("the machine is provisioned already; shut it down first")
         peaks = {LOCAL_CPU: 0}
-        self._settings = _Settings(self.optimize, self.warmup_steps, peaks, self.track_peak_memory)
+        self._settings = _Settings(
+            self.optimize,
+            self.warmup_steps,
+            peaks,
+            self.track_peak_memory,
+            listed_places(self.readable),
+        )
         self._loading = asyncio.Lock()  # The last one may belong to another event loop.
 
     async def initialize(self, item: WorkItem) -> None:
@@ -162,7 +173,7 @@ class SingleMachine:
         self._is_ready = False
         await self._release(self.timeout)
         settings = self._provisioned()
-        readable = [] if item.model is None else [item.model.folder]
+        readable = settings.readable + ([] if item.model is None else [item.model.folder])
         session = Session(
             graph,
             optimize=settings.optimize,

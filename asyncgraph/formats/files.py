@@ -2,10 +2,12 @@
 
 import codecs
 import contextlib
+import functools
+import operator
 import os
 import re
 import secrets
-import shutil
+import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -79,25 +81,34 @@ def write_message(proto: Message, path: Path) -> None:
     write_atomically(path, data)
 
 
-def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
-    """Write beside `path` and then rename, so that a failure leaves any old file whole."""
-    chunks = [data] if isinstance(data, bytes) else data
+def write_atomically(path: Path, data: bytes) -> None:
+    """Write the file that `path` leads to, so that a failure leaves any old one whole."""
     with explained_os_errors("write", path):
         if path.exists() and not path.is_file():  # such as /dev/stdout, which must stay what it is
-            path.write_bytes(b"".join(chunks))
-            return
-        target = path.resolve()
-        draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
-        try:
-            with draft.open("xb") as file:
-                file.writelines(chunks)
-                file.flush()
-                os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+            path.write_bytes(data)
+        else:
+            replace_file(path.resolve(), [data], common_mode([path]))
+
+
+def replace_file(path: Path, chunks: Iterable[bytes], mode: int | None) -> None:
+    """Write beside `path` and then rename. A link there is replaced, and not written through."""
+    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if mode is not None:
+                draft.chmod(mode)
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def common_mode(paths: Iterable[Path]) -> int | None:
+    """The permissions that all these files give, if any of them exists."""
+    modes = [stat.S_IMODE(path.stat().st_mode) for path in paths if path.is_file()]
+    return functools.reduce(operator.and_, modes) if modes else None
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from asyncgraph.errors import InvalidArgumentError, NotFoundError
-from asyncgraph.formats.checkpoint.pieces import index_path, prefix_of
+from asyncgraph.formats.checkpoint.pieces import FILE_SUFFIX, index_path, prefix_of
 from asyncgraph.formats.files import explained_os_errors, saved_model_file
 from asyncgraph.formats.foreign import refuse_foreign_format
 from asyncgraph.formats.meta_graph import MetaGraph, load_meta_graph, load_tagged_graph
@@ -17,6 +17,7 @@ from asyncgraph.graph.file_access import PathLike
 from asyncgraph.limits import Limits
 
 DEFAULT_SIGNATURE = "serving_default"
+OWN_CHECKPOINT = "variables/variables"  # within a SavedModel's folder
 
 _INIT_SIGNATURE = "__saved_model_init_op"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
@@ -48,8 +49,8 @@ class StoredModel:
     ) -> "StoredModel":
         meta, folder = load_tagged_graph(file, tags, limits), file.parent.absolute()
         # With any of its files there, a missing one is an error rather than a lack of variables.
-        has_checkpoint = any(folder.glob("variables/variables.*"))
-        prefix = folder / "variables" / "variables" if has_checkpoint else None
+        has_checkpoint = any(folder.glob(f"{OWN_CHECKPOINT}.*"))
+        prefix = folder / OWN_CHECKPOINT if has_checkpoint else None
         return cls(file.parent, meta, folder, prefix, _init_ops_of(meta), True)
 
     @property
@@ -63,9 +64,9 @@ class StoredModel:
         return {tensor: os.fsencode(folder / name) for tensor, name in self.meta.assets.items()}
 
     def signature(self, name: str) -> Signature:
-        if name not in self.signatures:
+        if not isinstance(name, str) or name not in self.signatures:
             choices = ", ".join(map(repr, self.signatures)) or "none"
-            hint = suggest(name, self.signatures).rstrip("?")
+            hint = suggest(str(name), self.signatures).rstrip("?")
             raise NotFoundError(f"{self.path} has no signature {name!r}{hint}; it has {choices}")
         return self.meta.signatures[name]
 
@@ -73,7 +74,12 @@ class StoredModel:
 def is_stored_model(path: Path) -> bool:
     """Whether it is a folder, a SavedModel's own file or a MetaGraph, rather than a GraphDef."""
     with explained_os_errors("read", path):
-        return path.is_dir() or bool(saved_model_file(path) or _META_FILE.search(path.name))
+        return path.is_dir() or names_stored_model(path) or _meta_file_beside(path) is not None
+
+
+def names_stored_model(path: Path) -> bool:
+    """Whether a file of this name is taken for a SavedModel's own file or a MetaGraph."""
+    return bool(saved_model_file(path) or _META_FILE.search(path.name))
 
 
 def load_stored_model(
@@ -83,19 +89,40 @@ def load_stored_model(
     checkpoint: PathLike | None = None,
 ) -> StoredModel:
     """Read the graph, and find the checkpoint. One that is given replaces the model's own."""
-    path = Path(path)
+    if not isinstance(path, str | os.PathLike):
+        raise InvalidArgumentError(f"{path!r} is not the path of a model")
+    path, wanted = Path(path), None if tags is None else _tag_set(tags)
     with explained_os_errors("read", path):
         if file := saved_model_file(path):
-            model = StoredModel.of_saved_model(
-                file, [tags] if isinstance(tags, str) else tags, limits
-            )
+            model = StoredModel.of_saved_model(file, wanted, limits)
         elif _META_FILE.search(path.name):
             model = StoredModel.of_meta_graph(path, limits)
+            if wanted not in (None, set(model.meta.tags)):
+                raise NotFoundError(
+                    f"{path} has one graph, whose tags are {sorted(model.meta.tags)}; "
+                    "leave the tags out"
+                )
         else:
             raise _not_a_model(path)
     return (
         model if checkpoint is None else replace(model, checkpoint=prefix_of(checkpoint).absolute())
     )
+
+
+def _tag_set(tags: Iterable[str]) -> set[str]:
+    listed = list(tags) if isinstance(tags, Iterable) and not isinstance(tags, str) else [tags]
+    names = [tag for tag in listed if isinstance(tag, str)]
+    if len(names) < len(listed):
+        raise InvalidArgumentError(f"{tags!r} is not a tag or a list of tags")
+    return set(names)
+
+
+def _meta_file_beside(path: Path) -> Path | None:
+    """If `path` is the prefix of a checkpoint, or one of its files."""
+    if path.exists() and not FILE_SUFFIX.search(path.name):
+        return None
+    meta = Path(FILE_SUFFIX.sub("", str(path)) + ".meta")
+    return meta if meta.is_file() else None
 
 
 def _init_ops_of(meta: MetaGraph) -> list[str]:
@@ -106,6 +133,8 @@ def _init_ops_of(meta: MetaGraph) -> list[str]:
 
 
 def _not_a_model(path: Path) -> Exception:
+    if meta := _meta_file_beside(path):
+        return InvalidArgumentError(f"{path} is a checkpoint, with no graph; did you mean {meta}?")
     if not path.is_dir():
         with path.open("rb") as file:
             refuse_foreign_format(path, file.read(16))
@@ -113,5 +142,6 @@ def _not_a_model(path: Path) -> Exception:
             f"{path} is not a SavedModel's folder or a .meta file; for a GraphDef, see `load_graph`"
         )
     inside = sorted(each for each in path.iterdir() if each.is_dir() and saved_model_file(each))
+    inside = inside or sorted(path.glob("*.meta"))
     hint = f"; did you mean {inside[-1]}?" if inside else ""
     return NotFoundError(f"{path} has no saved_model.pb or saved_model.pbtxt{hint}")

@@ -62,7 +62,8 @@ class Call:
         if outputs is None:
             return self._fetches
         try:
-            keys = [outputs] if isinstance(outputs, str) else outputs
+            is_one = isinstance(outputs, str) or not isinstance(outputs, Iterable)
+            keys: Iterable[Any] = [outputs] if is_one else outputs
             return {key: self._fetches[key] for key in keys}
         except KeyError as error:
             raise self._error(f"has no output {error}", self._fetches, "outputs") from None

@@ -2,18 +2,22 @@
 
 import asyncio
 import re
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import replace
 
 import numpy as np
 
 from asyncgraph.dtypes import as_dtype
+from asyncgraph.graph.binding import bind_alone
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
-from asyncgraph.passes._rewrite import Names
+from asyncgraph.passes._rewrite import Names, Redirects
 from asyncgraph.passes.borders import rewrite_between
 from asyncgraph.passes.freezing import with_constant_variables
 from asyncgraph.passes.inlining import inline_functions
+from asyncgraph.passes.portable import portable
 from asyncgraph.passes.prune import prune
 from asyncgraph.session import Session
 from asyncgraph.session.variables import VARIABLE_OPS, variable_of
@@ -24,46 +28,63 @@ TABLE_INIT_OP = "init_all_tables"
 async def freeze(
     session: Session, graph: Graph, inputs: Iterable[str], outputs: Mapping[str, str]
 ) -> Graph:
-    """The part of `graph` that gives `outputs`, each from a node named by its key where it can be.
+    """The part of `graph` that gives `outputs`, each from a node named by its key.
 
-    The state is the session's. If there are tables, `TABLE_INIT_OP` fills them.
+    The state is the session's. If there are tables, `TABLE_INIT_OP` fills them. It warns of a key
+    that is the name of an input or of another output.
     """
-    frozen = await asyncio.to_thread(_with_variables_frozen, session, graph, list(inputs), outputs)
-    tables = [node for node in frozen.nodes.values() if _is_table(node)]
+    fed, wanted = list(inputs), list(outputs.values())
+    frozen = await asyncio.to_thread(_with_variables_frozen, session, graph, fed, wanted)
+    fixed = {Port.parse(tensor).node for tensor in (*fed, *wanted)}
     names, added = Names(frozen.nodes), []
-    for table in tables:
-        version = "" if OPS[table.op].touches_refs else "V2"
-        entries = await _entries_of(table, version, session)
-        constants = [_constant(names.claim(f"{table.name}/entries"), each) for each in entries]
-        ports = tuple(Port(node.name) for node in (table, *constants))
-        attrs = {"Tin": table.attrs["key_dtype"], "Tout": table.attrs["value_dtype"]}
-        added += [
-            *constants,
-            Node(
-                names.claim(f"{table.name}/fill"), f"LookupTableImport{version}", ports, (), attrs
-            ),
-        ]
-    if tables:
+    for table in filter(_is_table, frozen.nodes.values()):
+        added += await _filling(table, names, session)
+    if added:
         fills = tuple(node.name for node in added if node.inputs)
         added.append(Node(names.claim(TABLE_INIT_OP), "NoOp", control_inputs=fills))
-    return frozen.with_nodes([*frozen.nodes.values(), *added])
+        fixed.add(added[-1].name)
+    # Last, as variables and tables are found in the session by the names of their nodes.
+    ends = _nodes_for_keys(outputs, fixed)
+    return await asyncio.to_thread(_with_ends, frozen, [*frozen.nodes.values(), *added], ends)
+
+
+def is_named_by(key: str, tensor: str) -> bool:
+    return key == tensor or Port.parse(tensor) == Port(key)
+
+
+def _nodes_for_keys(outputs: Mapping[str, str], fixed: Set[str]) -> list[Node]:
+    """The nodes that are named in `fixed` must keep their names."""
+    wanted = {
+        key: re.sub(r"^[^A-Za-z0-9.]|[^\w./-]", ".", key, flags=re.A) or "output"
+        for key, tensor in outputs.items()
+        if not is_named_by(key, tensor)
+    }
+    taken, spare, ends = set(fixed), Names([*fixed, *wanted.values()]), []
+    for key in sorted(wanted, key=lambda key: wanted[key] != key):  # Exact names choose first.
+        name = spare.claim(wanted[key]) if wanted[key] in taken else wanted[key]
+        if name != wanted[key]:
+            warnings.warn(
+                f"the output {key!r} is the node {name!r} of the frozen graph, "
+                f"as {wanted[key]!r} is an input or another output",
+                stacklevel=4,
+            )
+        taken.add(name)
+        ends.append(Node(name, "Identity", (Port.parse(outputs[key]),)))
+    return ends
+
+
+def _with_ends(graph: Graph, nodes: list[Node], ends: list[Node]) -> Graph:
+    """A node that has the name of one of `ends` gives way."""
+    names, renames = Names(node.name for node in (*nodes, *ends)), Redirects()
+    clashes = {node.name for node in nodes} & {end.name for end in ends}
+    renames.nodes = {name: names.claim(name) for name in sorted(clashes)}
+    renamed = (replace(n, name=renames.nodes[n.name]) if n.name in clashes else n for n in nodes)
+    return portable(graph.with_nodes([*map(renames.apply, renamed), *ends]))
 
 
 def _with_variables_frozen(
-    session: Session, graph: Graph, inputs: list[str], outputs: Mapping[str, str]
+    session: Session, graph: Graph, inputs: list[str], outputs: list[str]
 ) -> Graph:
-    needed = rewrite_between(graph, inputs, outputs.values(), lambda graph, _: graph)
-    names, ends, nodes = Names(needed.nodes), [], list(needed.nodes.values())
-    for key, tensor in outputs.items():
-        port = Port.parse(tensor)
-        if port == Port(key) or key == tensor:
-            ends.append(tensor)
-        else:
-            ends.append(
-                names.claim(re.sub(r"^[^A-Za-z0-9.]|[^\w./-]", ".", key, flags=re.A) or "output")
-            )
-            nodes.append(Node(ends[-1], "Identity", (port,)))
-
     def value_of(node: Node) -> np.ndarray:
         return np.asarray(variable_of(node, session.host).read())
 
@@ -72,11 +93,36 @@ def _with_variables_frozen(
         variables = (node for node in flat.nodes.values() if node.op in VARIABLE_OPS)
         return with_constant_variables(flat, {node.name: value_of(node) for node in variables})
 
-    return rewrite_between(needed.with_nodes(nodes), inputs, [*outputs.values(), *ends], rewrite)
+    return rewrite_between(graph, inputs, outputs, rewrite)
 
 
 def _is_table(node: Node) -> bool:
     return node.op in OPS and "HashTable" in node.op and not node.op.startswith("Anonymous")
+
+
+async def _filling(table: Node, names: Names, session: Session) -> list[Node]:
+    """The nodes that give a new session's table the entries that it has in this one."""
+    version = "" if OPS[table.op].touches_refs else "V2"
+    entries = await _entries_of(table, version, session)
+    op = "LookupTableImport"
+    if "Dense" in table.op:  # TensorFlow's shape rule for an import refuses buckets.
+        empty_key = np.asarray(await session.run(str(table.inputs[0])), entries[0].dtype)
+        op, entries = "LookupTableInsert", _in_buckets(table, empty_key, *entries)
+    constants = [_constant(names.claim(f"{table.name}/entries"), each) for each in entries]
+    ports = tuple(Port(node.name) for node in (table, *constants))
+    attrs = {"Tin": table.attrs["key_dtype"], "Tout": table.attrs["value_dtype"]}
+    return [*constants, Node(names.claim(f"{table.name}/fill"), op + version, ports, (), attrs)]
+
+
+def _in_buckets(
+    table: Node, empty_key: np.ndarray, keys: np.ndarray, values: np.ndarray
+) -> list[np.ndarray]:
+    (used,) = (keys != empty_key).any(1).nonzero()
+    value_shape = bind_alone(table).attrs["value_shape"].dims
+    return [
+        keys[used].reshape(len(used), *empty_key.shape),
+        values[used].reshape(len(used), *value_shape),
+    ]
 
 
 async def _entries_of(table: Node, version: str, session: Session) -> list[np.ndarray]:

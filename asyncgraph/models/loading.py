@@ -1,26 +1,29 @@
 """Bringing a stored model to life in a session."""
 
 import asyncio
+import contextlib
 import os
 import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from asyncgraph.analysis.interface import likely_outputs
 from asyncgraph.errors import FailedPreconditionError, NotFoundError
+from asyncgraph.formats.checkpoint.pieces import index_path
 from asyncgraph.formats.checkpoint.reader import Checkpoint
 from asyncgraph.formats.checkpoint.writer import write_pieces
 from asyncgraph.formats.files import explained_os_errors
 from asyncgraph.formats.meta_graph import Saver
-from asyncgraph.formats.stored_model import StoredModel
+from asyncgraph.formats.stored_model import OWN_CHECKPOINT, StoredModel
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.file_access import FileAccess, granted, listed_places
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.session import Session
 from asyncgraph.session.feeds import LIKELY_SHAPE
-from asyncgraph.session.variables import VARIABLE_OPS
+from asyncgraph.session.variables import VARIABLE_OPS, declared_shapes, require_fit, take_over
 
 
 def session_for(model: StoredModel, **options: Any) -> Session:
@@ -33,32 +36,70 @@ def session_for(model: StoredModel, **options: Any) -> Session:
 async def set_up(session: Session, model: StoredModel, timeout: float | None = None) -> None:
     """Restore the variables, and then run the init ops, each within `timeout`."""
     if model.checkpoint is not None and model.meta.saver is not None:
-        await restore(session, model, model.checkpoint, timeout)
+        await _run_restore_op(session, model, model.checkpoint, timeout)
     elif model.checkpoint is not None:
         await session.restore(model.checkpoint)
     if model.init_ops:
         targets = [Port.parse(name).node for name in model.init_ops]
-        await session.run(targets, model.asset_paths, timeout=timeout)
+        with noting_missing_checkpoint(model):
+            await session.run(targets, model.asset_paths, timeout=timeout)
 
 
 def require_checkpoint(model: StoredModel) -> None:
     """A SavedModel may set its variables up in its init op, but a MetaGraph cannot."""
-    has_variables = any(node.op in VARIABLE_OPS for node in model.meta.graph.nodes.values())
-    if model.checkpoint is None and has_variables and not model.is_saved_model:
+    if _lacks_checkpoint(model) and not model.is_saved_model:
         raise NotFoundError(f"{model.path} has variables, but there is no checkpoint beside it")
 
 
-async def restore(
+@contextlib.contextmanager
+def noting_missing_checkpoint(model: StoredModel | None) -> Iterator[None]:
+    """Name the likely cause of a variable with no value.
+
+    Loading cannot refuse such a model: its variables may be set by a run, or read by none.
+    """
+    try:
+        yield
+    except (FailedPreconditionError, NotFoundError) as error:
+        if model is None or not model.is_saved_model or not _lacks_checkpoint(model):
+            raise
+        note = f"no variable was restored, as there is no {index_path(model.path / OWN_CHECKPOINT)}"
+        raise type(error)(f"{error}\n  {note}", node=error.node) from error.__cause__
+
+
+def _lacks_checkpoint(model: StoredModel) -> bool:
+    nodes = model.meta.graph.nodes.values()
+    return model.checkpoint is None and any(node.op in VARIABLE_OPS for node in nodes)
+
+
+async def restore(session: Session, model: StoredModel, prefix: Path) -> None:
+    """All or nothing. A saver assigns one variable at a time, so it runs in a session apart."""
+    async with Session(session.graph, optimize=False) as draft:
+        draft.host.files = session.host.files
+        await _run_restore_op(draft, model, prefix)
+        restored = dict(draft.host.resources)
+    session.require_open()
+    take_over(restored, session.host)
+
+
+async def _run_restore_op(
     session: Session, model: StoredModel, prefix: Path, timeout: float | None = None
 ) -> None:
-    """Through the model's own saver, which alone knows the key of each variable and table."""
+    """In a new session. The model's own saver alone knows the key of each variable and table."""
     saver = _saver_of(model)
     feeds = {**model.asset_paths, saver.prefix_tensor: os.fsencode(prefix)}
-    # The model's own checkpoint must not reach out of its folder by a link. The caller's may.
-    is_own = prefix.is_relative_to(model.folder)
-    files = [] if is_own else await asyncio.to_thread(lambda: Checkpoint(prefix).files())
+    files = await asyncio.to_thread(_files_to_grant, model, prefix)
+    declared = await asyncio.to_thread(declared_shapes, session.graph, session.host)
     with granted(FileAccess(readable=files)):
         await session.run(Port.parse(saver.restore_op).node, feeds, timeout=timeout)
+    for variable, shape in declared.items():
+        if variable.is_initialized:
+            require_fit(variable.read(), variable, shape, prefix)
+
+
+def _files_to_grant(model: StoredModel, prefix: Path) -> list[Path]:
+    """The model's own checkpoint must not reach out of its folder by a link. The caller's may."""
+    is_own = Path(os.path.abspath(prefix.parent)).is_relative_to(os.path.abspath(model.folder))
+    return [] if is_own else Checkpoint(prefix).files()
 
 
 async def save(session: Session, model: StoredModel, prefix: Path) -> None:

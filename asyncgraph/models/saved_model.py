@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping
+from contextlib import AsyncExitStack
 from typing import Any, NamedTuple, Self
 
-from asyncgraph.errors import FailedPreconditionError
+from asyncgraph.errors import CancelledError, FailedPreconditionError, GraphError
 from asyncgraph.formats.checkpoint.pieces import prefix_of
 from asyncgraph.formats.signatures import Signature
 from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE, StoredModel, load_stored_model
@@ -44,25 +45,35 @@ class SavedModel:
         self._arguments = limits or Limits(), tags, checkpoint
         self._options = options
         self._state: _Loaded | None = None
+        self._cleanup: AsyncExitStack | None = None  # from the start of a load until `close`
 
     async def load(self) -> Self:
         """Read the graph, restore the variables and run the init op, all off the event loop."""
-        if self._state is not None:
-            raise FailedPreconditionError(f"{self.path} is loaded already")
-        stored, session = await asyncio.to_thread(self._open)
+        if self._cleanup is not None:
+            raise FailedPreconditionError(f"{self.path} is loaded already, or is being loaded")
+        cleanup = self._cleanup = AsyncExitStack()
         try:
-            await loading.set_up(session, stored)
-        except BaseException:
-            await session.close()
-            raise
+            stored, session = await asyncio.to_thread(self._open)
+            cleanup.push_async_callback(session.close)
+            if self._cleanup is cleanup:
+                await loading.set_up(session, stored)
+        except BaseException as error:
+            if self._cleanup is cleanup:
+                await self.close()
+                raise
+            if not isinstance(error, GraphError):  # which would only be the effect of closing
+                raise
+        if self._cleanup is not cleanup:
+            await cleanup.aclose()
+            raise CancelledError(f"{self.path} was closed while it was being loaded")
         self._state = _Loaded(stored, session, {})
         return self
 
     async def close(self) -> None:
-        """Fail the runs in flight, and free everything. It can be loaded again."""
-        state, self._state = self._state, None
-        if state is not None:
-            await state.session.close()
+        """Fail the runs or the load in flight, and free everything. It can be loaded again."""
+        cleanup, self._cleanup, self._state = self._cleanup, None, None
+        if cleanup is not None:
+            await cleanup.aclose()
 
     async def __aenter__(self) -> Self:
         return await self.load()
@@ -98,13 +109,14 @@ class SavedModel:
         Stopping a run is as for `Session.run`.
         """
         stored, session, calls = self._loaded()
-        call = calls.get(signature)
+        call = calls.get(signature) if isinstance(signature, str) else None
         if call is None:
             call = calls[signature] = Call(signature, stored.signature(signature), session.graph)
         fetches, feeds = call.fetches(outputs), call.feeds(inputs)
-        results: dict[str, Any] = await session.run(
-            fetches, feeds, timeout=timeout, metadata=metadata
-        )
+        with loading.noting_missing_checkpoint(stored):
+            results: dict[str, Any] = await session.run(
+                fetches, feeds, timeout=timeout, metadata=metadata
+            )
         return results
 
     async def save(self, prefix: PathLike) -> None:
@@ -112,7 +124,10 @@ class SavedModel:
         await loading.save(self.session, self._loaded().stored, prefix_of(prefix))
 
     async def restore(self, prefix: PathLike) -> None:
-        """Set the variables from a checkpoint that has the model's own keys."""
+        """Set the variables from a checkpoint that has the model's own keys.
+
+        After an error or a cancellation, all the variables and tables are as they were.
+        """
         await loading.restore(self.session, self._loaded().stored, prefix_of(prefix).absolute())
 
     async def freeze(self, signature: str = DEFAULT_SIGNATURE) -> Graph:
@@ -120,7 +135,8 @@ class SavedModel:
         stored = self._loaded().stored
         chosen = stored.signature(signature)
         inputs, outputs = flat_names(chosen.inputs).values(), flat_names(chosen.outputs)
-        return await freeze(self.session, stored.meta.graph, inputs, outputs)
+        with loading.noting_missing_checkpoint(stored):
+            return await freeze(self.session, stored.meta.graph, inputs, outputs)
 
     def _open(self) -> tuple[StoredModel, Session]:
         stored = load_stored_model(self.path, *self._arguments)

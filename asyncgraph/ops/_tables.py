@@ -113,6 +113,11 @@ class Table(Handle):
         entries = dict(self._pairs(keys, values))
         context.commit(lambda: self._hold(entries))
 
+    def take_over(self, other: "Table") -> None:
+        """Hold the entries of a table that is no longer used, if it was ever given any."""
+        if other._footprint is not None:
+            self._hold(other.entries)
+
     def insert(self, keys: Value, values: Value, context: KernelContext) -> None:
         entries = dict(self._pairs(keys, values))
 

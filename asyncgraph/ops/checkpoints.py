@@ -138,20 +138,20 @@ def merge_checkpoints(
     context: KernelContext,
 ) -> None:
     """Move the tensors of several checkpoints into one."""
-    allow = context.files.for_writing
+    allow, itself = context.files.for_writing, context.files.for_replacing
     prefixes = list(dict.fromkeys(map(_path_in, checkpoint_prefixes)))
     present = [
         each for each in prefixes if not allow_missing_files or allow(index_path(each)).exists()
     ]
     parts = [Checkpoint(each, allow) for each in present]
     _write(destination_prefix, itertools.chain.from_iterable(p.pieces() for p in parts), context)
-    destination = allow(index_path(_path_in(destination_prefix.item())))
-    for part in (part for part in parts if allow(index_path(part.prefix)) != destination):
+    destination = itself(index_path(_path_in(destination_prefix.item())))
+    for part in (part for part in parts if itself(index_path(part.prefix)) != destination):
         with contextlib.suppress(OSError):  # The merged one is whole, whatever is left beside it.
             for path in part.files():
-                allow(path).unlink()
+                itself(path).unlink()
             if delete_old_dirs:
-                allow(index_path(part.prefix)).parent.rmdir()
+                itself(index_path(part.prefix)).parent.rmdir()
 
 
 def _filename_shape(basename: TensorSpec, shard: TensorSpec, num_shards: TensorSpec) -> Shape:
@@ -177,7 +177,7 @@ def _write(prefix: Value, pieces: Iterator[Piece], context: KernelContext) -> No
             yield piece
         context.commit(lambda: None)  # From here on, the checkpoint will be replaced.
 
-    write_pieces(_path_in(prefix.item()), until_stopped(), context.files.for_writing)
+    write_pieces(_path_in(prefix.item()), until_stopped(), context.files.for_replacing)
 
 
 def _require_running(context: KernelContext) -> None:

@@ -1,10 +1,11 @@
 """Saving and restoring a session's variables by their names."""
 
+import contextlib
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, TypeVar
 
 from asyncgraph.dtypes import as_dtype
-from asyncgraph.errors import InvalidArgumentError, NotFoundError
+from asyncgraph.errors import GraphError, InvalidArgumentError, NotFoundError
 from asyncgraph.formats.checkpoint.reader import Checkpoint
 from asyncgraph.graph.binding import bind
 from asyncgraph.graph.failures import suggest
@@ -12,9 +13,10 @@ from asyncgraph.graph.file_access import PathLike
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
 from asyncgraph.ops._handles import unwrapped
+from asyncgraph.ops._tables import Table
 from asyncgraph.ops.variables import Variable
 from asyncgraph.runtime.host import Host
-from asyncgraph.shapes import compatible, format_shape
+from asyncgraph.shapes import Shape, compatible, format_shape
 from asyncgraph.values import Value
 
 T = TypeVar("T")
@@ -60,13 +62,41 @@ def read_values(variables: Mapping[str, Variable], prefix: PathLike) -> dict[Var
             hint = suggest(name, list(checkpoint))
             raise NotFoundError(f"{checkpoint.prefix} has no value for the variable {name!r}{hint}")
         value = checkpoint[name]
-        if value.dtype != variable.dtype or not compatible(value.shape, variable.shape):
-            given, held = (f"{as_dtype(v.dtype)}{format_shape(v.shape)}" for v in (value, variable))
-            raise InvalidArgumentError(
-                f"{checkpoint.prefix} has {given} for {name!r}, which is {held}"
-            )
+        require_fit(value, variable, variable.shape, checkpoint.prefix)
         values[variable] = unwrapped(value)
     return values
+
+
+def declared_shapes(graph: Graph, host: Host) -> dict[Variable, Shape]:
+    """For a session in which no variable has a value yet."""
+    shapes = {}
+    for node in list(graph.nodes.values()):
+        if node.op in VARIABLE_OPS:
+            with contextlib.suppress(GraphError):  # A run that needs the node will report it.
+                variable = variable_of(node, host)
+                shapes[variable] = variable.shape
+    return shapes
+
+
+def require_fit(value: Value, variable: Variable, shape: Shape, prefix: PathLike) -> None:
+    if value.dtype != variable.dtype or not compatible(value.shape, shape):
+        raise InvalidArgumentError(
+            f"{prefix} has {as_dtype(value.dtype)}{format_shape(value.shape)} for "
+            f"{variable.name!r}, which is {as_dtype(variable.dtype)}{format_shape(shape)}"
+        )
+
+
+def take_over(resources: Mapping[Hashable, Any], host: Host) -> None:
+    """Give `host` what was put into the variables and tables of another session of its graph."""
+    values = {}
+    for key, source in resources.items():
+        variable = getattr(source, "cell", source)
+        if isinstance(source, Table):
+            host.resources.setdefault(key, source).take_over(source)
+        elif isinstance(variable, Variable) and variable.is_initialized:
+            target = host.resources.setdefault(key, source)
+            values[getattr(target, "cell", target)] = variable.read()
+    assign_all(values, host)
 
 
 def assign_all(values: Mapping[Variable, Value], host: Host) -> None:

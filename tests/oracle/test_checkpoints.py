@@ -136,3 +136,47 @@ async def test_a_saver_of_tensorflow_1_both_ways(use_resource, tmp_path):
         saver.restore(session, str(tmp_path / "ours"))
         for got, want in zip(session.run(v1.global_variables()), expected, strict=True):
             assert_same(got, want)
+
+
+@pytest.mark.parametrize("kind", ["dense", "dense of vectors", "empty dense", "vectors"])
+async def test_mutable_tables_are_restored_and_run_frozen_by_tensorflow(kind, tmp_path):
+    module, tables = tf.Module(), tf.lookup.experimental
+    keys, values = tf.constant(["a", "b"]), tf.constant([1.0, 2.0])
+    if "vectors" in kind:
+        values = tf.stack([values, -values], 1)
+    if kind == "dense of vectors":
+        keys = tf.constant([[0, 5], [7, 0]], tf.int64)
+    empty, deleted = ("", "$") if keys.dtype == tf.string else ([0, 0], [1, 1])
+    module.table = (
+        tables.DenseHashTable(keys.dtype, tf.float32, 9 * values[0], empty, deleted)
+        if "dense" in kind
+        else tables.MutableHashTable(keys.dtype, tf.float32, 9 * values[0])
+    )
+    if kind != "empty dense":
+        module.table.insert(keys[:1], values[:1])
+
+    def find():
+        return {"found": module.table.lookup(keys)}
+
+    def fill():
+        module.table.insert(keys, 5 * values)
+        return find()
+
+    signatures = {
+        name: tf.function(function, input_signature=[], autograph=False)
+        for name, function in (("serving_default", find), ("fill", fill))
+    }
+    tf.saved_model.save(module, str(tmp_path), signatures)
+    async with ag.SavedModel(tmp_path) as model:
+        await model.run({}, signature="fill")
+        await model.restore(tmp_path / "variables" / "variables")
+        frozen = await model.freeze()
+    async with ag.Session(frozen) as session:
+        await session.run("init_all_tables")
+        assert_same(await session.run("found:0"), find()["found"].numpy())
+    frozen.save(tmp_path / "frozen.pb")
+    with tf.Graph().as_default(), v1.Session() as session:
+        tf.import_graph_def(v1.GraphDef.FromString((tmp_path / "frozen.pb").read_bytes()), name="")
+        session.run("init_all_tables")
+        found = session.run("found:0")
+    assert_same(found, find()["found"].numpy())

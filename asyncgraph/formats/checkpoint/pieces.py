@@ -12,6 +12,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.file_access import PathLike
 
 WHOLE_AXIS = (0, -1)
+FILE_SUFFIX = re.compile(r"\.(index|data-\d{5}-of-\d{5})$")
 
 _SPEC = re.compile(
     r"((?:\d{1,18} )+)((?:-|\d{1,18},\d{1,18})(?::(?:-|\d{1,18},\d{1,18}))*)", re.ASCII
@@ -74,7 +75,13 @@ class Piece(NamedTuple):
 
 def prefix_of(path: PathLike) -> Path:
     """People often name one of the files rather than their common prefix."""
-    return Path(re.sub(r"\.(index|data-\d{5}-of-\d{5})$", "", os.fspath(path)))
+    prefix = FILE_SUFFIX.sub("", os.fspath(path)) if isinstance(path, str | os.PathLike) else ""
+    if os.path.basename(prefix) in ("", ".", ".."):
+        shown = os.fspath(path) if isinstance(path, os.PathLike) else path
+        raise InvalidArgumentError(
+            f"{shown!r} is not the prefix of a checkpoint, which ends in a name, as in 'out/step1'"
+        )
+    return Path(prefix)
 
 
 def index_path(prefix: Path) -> Path:

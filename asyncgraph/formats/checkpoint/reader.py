@@ -50,11 +50,9 @@ class Checkpoint(Mapping[str, np.ndarray]):
         self.prefix = prefix_of(prefix)
         self._allow = allow
         self._index = index_path(self.prefix)
-        if not allow(self._index).exists() and self.prefix.is_file():
-            raise UnimplementedError(
-                f"{self.prefix} is one file, with no {self._index.name} beside it; only "
-                "checkpoints in the format of TensorFlow 0.12 and later can be read"
-            )
+        with explained_os_errors("read", self._index):
+            if not allow(self._index).exists():
+                _refuse_other_than_prefix(self.prefix)
         data = read_file(allow(self._index))
         with errors_naming(self._index):
             require_real_content(data)
@@ -218,3 +216,15 @@ def _unpack_strings(data: bytes, count: int) -> tuple[np.ndarray, int]:
 
 def _text(name: bytes) -> str:
     return name.decode(errors="surrogateescape")
+
+
+def _refuse_other_than_prefix(path: Path) -> None:
+    if path.is_file():
+        raise UnimplementedError(
+            f"{path} is one file, with no {index_path(path).name} beside it; only "
+            "checkpoints in the format of TensorFlow 0.12 and later can be read"
+        )
+    if path.is_dir():
+        inside = sorted([*path.glob("?*.index"), *path.glob("variables/variables.index")])
+        hint = f"; did you mean {inside[-1].with_suffix('')}?" if inside else ""
+        raise NotFoundError(f"{path} is a folder, not the prefix of a checkpoint{hint}")

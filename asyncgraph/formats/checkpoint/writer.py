@@ -27,7 +27,7 @@ from asyncgraph.formats.checkpoint.pieces import (
     shard_path,
 )
 from asyncgraph.formats.checkpoint.table import crc32c, decode_table, encode_table, masked
-from asyncgraph.formats.files import explained_os_errors, write_atomically
+from asyncgraph.formats.files import common_mode, explained_os_errors, replace_file
 from asyncgraph.formats.tensors import encode_shape
 from asyncgraph.formats.varints import varint
 from asyncgraph.graph.file_access import PathLike
@@ -40,6 +40,9 @@ _writing = threading.RLock()  # Two saves to one prefix would otherwise choose t
 
 def save_checkpoint(prefix: PathLike, tensors: Mapping[str, Any]) -> None:
     """Write `PREFIX.index` and its shard, replacing any checkpoint there once this is whole."""
+    if not isinstance(tensors, Mapping):
+        kind = type(tensors).__name__
+        raise InvalidArgumentError(f"a checkpoint holds a dict of tensors by name, not a {kind}")
     write_pieces(prefix_of(prefix), pieces_of(tensors))
 
 
@@ -53,31 +56,40 @@ def pieces_of(tensors: Mapping[str, Any]) -> Iterator[Piece]:
 def write_pieces(
     prefix: Path, pieces: Iterable[Piece], allow: Callable[[Path], Path] = Path
 ) -> None:
-    """`allow` is given the path of each file before it is touched, and gives the one to use."""
+    """`allow` is given the path of each file before it is touched, and gives the one to use.
+
+    Links are replaced, as what they lead to may belong to another checkpoint.
+    """
     index = allow(index_path(prefix))
     entries: dict[bytes, BundleEntryProto] = {}
     with _writing, explained_os_errors("write", index):
         index.parent.mkdir(parents=True, exist_ok=True)
+        old_shards = _shards_beside(index)
+        mode = common_mode([index, *old_shards])
         count = 2 if _shard_count_in(index) == 1 else 1
-        shards = [shard_path(prefix, number, count) for number in range(count)]
-        for number, shard in enumerate(map(allow, shards)):
-            write_atomically(shard, b"" if number else _encoded(pieces, entries))
+        shards = [allow(shard_path(prefix, number, count)) for number in range(count)]
+        for number, shard in enumerate(shards):
+            replace_file(shard, [] if number else _encoded(pieces, entries), mode)
         _sync_folder(index.parent)
 
         header = BundleHeaderProto(num_shards=count)
         header.version.producer = 1
         table = {key: entry.SerializeToString() for key, entry in entries.items()}
-        write_atomically(index, encode_table({b"": header.SerializeToString(), **table}))
+        replace_file(index, [encode_table({b"": header.SerializeToString(), **table})], mode)
         _sync_folder(index.parent)
-        stale = re.compile(re.escape(prefix.name) + r"\.data-\d{5}-of-\d{5}")
-        for path in list(prefix.parent.iterdir()):
-            if stale.fullmatch(path.name) and path not in shards:
-                path.unlink()
+        for path in set(old_shards).difference(shards):
+            path.unlink()
+
+
+def _shards_beside(index: Path) -> list[Path]:
+    name = re.compile(re.escape(index.name.removesuffix(".index")) + r"\.data-\d{5}-of-\d{5}")
+    return [path for path in index.parent.iterdir() if name.fullmatch(path.name)]
 
 
 def _shard_count_in(index: Path) -> int | None:
-    with contextlib.suppress(FileNotFoundError, GraphError, KeyError, DecodeError):
-        return BundleHeaderProto.FromString(decode_table(index.read_bytes())[b""]).num_shards
+    if index.is_file():
+        with contextlib.suppress(GraphError, KeyError, DecodeError):
+            return BundleHeaderProto.FromString(decode_table(index.read_bytes())[b""]).num_shards
     return None
 
 
