@@ -7,7 +7,9 @@ import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError, UnimplementedError
 
-Kind: TypeAlias = Literal["bool", "int", "float", "complex", "string", "handle", "opaque"]
+Kind: TypeAlias = Literal[
+    "bool", "int", "float", "complex", "string", "quantized", "handle", "opaque"
+]
 
 _BY_NUMBER: dict[int, "DType"] = {}
 _BY_NAME: dict[str, "DType"] = {}
@@ -31,6 +33,8 @@ class DType:
         """The NumPy dtype of the values. Strings and handles are Python objects."""
         if self.kind == "opaque":
             raise UnimplementedError(f"values of dtype {self} are not supported")
+        if self.kind == "quantized":  # a record of one integer, as TensorFlow has it in NumPy
+            return np.dtype([(self.name, self.name.removeprefix("q"))])
         if self is bfloat16:
             import ml_dtypes  # It can take longer to import than all else together.
 
@@ -67,12 +71,12 @@ string = DType("string", 7, "string")
 complex64 = DType("complex64", 8, "complex")
 int64 = DType("int64", 9, "int")
 bool_ = DType("bool", 10, "bool")
-qint8 = DType("qint8", 11, "opaque")
-quint8 = DType("quint8", 12, "opaque")
-qint32 = DType("qint32", 13, "opaque")
+qint8 = DType("qint8", 11, "quantized")
+quint8 = DType("quint8", 12, "quantized")
+qint32 = DType("qint32", 13, "quantized")
 bfloat16 = DType("bfloat16", 14, "float")
-qint16 = DType("qint16", 15, "opaque")
-quint16 = DType("quint16", 16, "opaque")
+qint16 = DType("qint16", 15, "quantized")
+quint16 = DType("quint16", 16, "quantized")
 uint16 = DType("uint16", 17, "int")
 complex128 = DType("complex128", 18, "complex")
 float16 = DType("float16", 19, "float")
@@ -111,6 +115,8 @@ def as_dtype(like: Any) -> DType:
     if found is None and isinstance(like, type | np.dtype):
         numpy_dtype = np.dtype(like)
         found = string if numpy_dtype.kind in "OSUT" else _BY_NAME.get(numpy_dtype.name)
+        if numpy_dtype.names and (field := _BY_NAME.get(numpy_dtype.names[0])):
+            found = field if field.kind == "quantized" and field.dtype == numpy_dtype else None
     if found is None:
         known = ", ".join(name for name, dtype in _BY_NAME.items() if dtype.kind != "opaque")
         raise InvalidArgumentError(f"{like!r} is not a dtype; choose from {known}")

@@ -73,6 +73,11 @@ def to_value(obj: Any, dtype: DType | None = None) -> Value:
             raise InvalidArgumentError(f"{reprlib.repr(obj)} is not a resource that a run gave")
         return obj if isinstance(obj, Handle) else Boxed(obj)
     target = dtype.dtype
+    if dtype.kind == "quantized":
+        array = _to_array(obj)
+        if array.dtype != target:
+            array = np.asarray(to_value(obj, dtypes.as_dtype(target[0]))).view(target)
+        return array if array.ndim else array[()]
     given = type(obj)
     if given is target.type:
         return obj

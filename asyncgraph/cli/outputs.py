@@ -57,6 +57,8 @@ def save_results(results: Mapping[str, Value], path: Path) -> None:
 
 
 def _widened(array: np.ndarray) -> np.ndarray:
+    if as_dtype(array.dtype).kind == "quantized":
+        return array.view(array.dtype[0])
     return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
 
 

@@ -11,7 +11,7 @@ from asyncgraph import dtypes
 from asyncgraph._protos.tensor_pb2 import TensorProto, TensorShapeProto
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import DataLossError, InvalidArgumentError, ResourceExhaustedError
-from asyncgraph.formats.varints import read_varint
+from asyncgraph.formats.varints import read_varint, varint
 from asyncgraph.limits import Limits
 from asyncgraph.shapes import MAX_RANK, Shape, format_shape
 
@@ -26,6 +26,11 @@ _LISTS: dict[DType, tuple[str, Any]] = {
     dtypes.uint16: ("int_val", np.uint16),
     dtypes.uint32: ("uint32_val", np.uint32),
     dtypes.uint64: ("uint64_val", np.uint64),
+    dtypes.qint8: ("int_val", np.int8),
+    dtypes.qint16: ("int_val", np.int16),
+    dtypes.qint32: ("int_val", np.int32),
+    dtypes.quint8: ("int_val", np.uint8),
+    dtypes.quint16: ("int_val", np.uint16),
     dtypes.float16: ("half_val", np.uint16),
     dtypes.bfloat16: ("half_val", np.uint16),
     dtypes.float32: ("float_val", np.float32),
@@ -105,11 +110,13 @@ def encode_tensor(array: np.ndarray) -> TensorProto:
     return proto
 
 
-def tensor_to_bytes(array: np.ndarray) -> bytes:
+def tensor_to_bytes(array: np.ndarray, *, packs_strings: bool = False) -> bytes:
     """A TensorProto with every element, byte for byte as TensorFlow serialises one."""
     dtype = dtypes.as_dtype(array.dtype)
     proto = TensorProto(dtype=dtype.number, tensor_shape=encode_shape(array.shape))  # type: ignore[arg-type]
-    if dtype is dtypes.string:
+    if dtype is dtypes.string and packs_strings:
+        proto.tensor_content = b"".join([*map(varint, map(len, array.flat)), *array.flat])
+    elif dtype is dtypes.string:
         proto.string_val.extend(array.flat)
     else:
         proto.tensor_content = array.tobytes()

@@ -58,6 +58,9 @@ def anonymous_mutable_hash_table(*, key_dtype: DTypeLike, value_dtype: DTypeLike
 def anonymous_mutable_hash_table_of_tensors(*, key_dtype: DTypeLike, value_dtype: DTypeLike, value_shape: Sequence[int | None] | None = (), name: str | None = None) -> Tensor:
     """A new mutable table with a vector for each key."""
 
+def approx_top_k(input: TensorLike, *, k: int, reduction_dimension: int = -1, recall_target: float = 0.95, is_max_k: bool = True, reduction_input_size_override: int = -1, aggregate_to_topk: bool = True, name: str | None = None) -> tuple[Tensor, Tensor]:
+    """`top_k` along any axis, or the least `k`. It is exact, whatever recall is asked for."""
+
 def approximate_equal(x: TensorLike, y: TensorLike, *, tolerance: float = 1e-05, name: str | None = None) -> Tensor:
     """`abs(x - y) <= tolerance`, for tensors of one shape."""
 
@@ -267,6 +270,11 @@ def crop_and_resize(image: TensorLike, boxes: TensorLike, box_ind: TensorLike, c
 def cross(a: TensorLike, b: TensorLike, *, name: str | None = None) -> Tensor:
     """The cross products of the vectors of 3 elements along the last axis."""
 
+def ctc_beam_search_decoder(inputs: TensorLike, sequence_length: TensorLike, *, beam_width: int, top_paths: int, merge_repeated: bool = True, name: str | None = None) -> tuple[Tensor, ...]:
+    """The likeliest label sequences of `[time, batch, class]` logits, whose last class is blank.
+
+    It gives the indices of each path's sparse tensor, their values, their shapes, and the odds."""
+
 def ctc_greedy_decoder(inputs: TensorLike, sequence_length: TensorLike, *, merge_repeated: bool = False, blank_index: int = -1, name: str | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The best class at each step of `[time, batch, class]` logits, without the blanks.
 
@@ -349,6 +357,12 @@ def depthwise_conv2d_backprop_filter(input: TensorLike, filter_sizes: TensorLike
 def depthwise_conv2d_backprop_input(input_sizes: TensorLike, filter: TensorLike, out_backprop: TensorLike, *, strides: Sequence[int], padding: Literal['SAME', 'VALID', 'EXPLICIT'], explicit_paddings: Sequence[int] = (), data_format: Literal['NHWC', 'NCHW'] = 'NHWC', dilations: Sequence[int] = (1, 1, 1, 1), name: str | None = None) -> Tensor:
     """The gradient of `depthwise_conv2d` for an input of shape `input_sizes`."""
 
+def dequantize(input: TensorLike, min_range: TensorLike, max_range: TensorLike, *, dtype: DTypeLike = 'float32', mode: Literal['MIN_COMBINED', 'MIN_FIRST', 'SCALED'] = 'MIN_COMBINED', narrow_range: bool = False, axis: int = -1, name: str | None = None) -> Tensor:
+    """Undo `quantize`, given the range that it gave."""
+
+def deserialize_sparse(serialized_sparse: TensorLike, *, dtype: DTypeLike, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
+    """Undo `serialize_sparse`. Several tensors are stacked, and get the largest of their sizes."""
+
 def destroy_resource_op(resource: TensorLike, *, ignore_lookup_error: bool = True, name: str | None = None) -> Node:
     """Free the variable's value. It can be assigned again."""
 
@@ -378,6 +392,9 @@ def dynamic_partition(data: TensorLike, partitions: TensorLike, *, num_partition
 
 def dynamic_stitch(indices: Sequence[TensorLike], data: Sequence[TensorLike], *, name: str | None = None) -> Tensor:
     """The slices of each of `data`, as the rows that its `indices` name. Later ones win."""
+
+def edit_distance(hypothesis_indices: TensorLike, hypothesis_values: TensorLike, hypothesis_shape: TensorLike, truth_indices: TensorLike, truth_values: TensorLike, truth_shape: TensorLike, *, normalize: bool = True, name: str | None = None) -> Tensor:
+    """The fewest edits between sequences along the last axis, over the truth's length or not."""
 
 def einsum(inputs: Sequence[TensorLike], *, equation: str, name: str | None = None) -> Tensor:
     """The product of one or two tensors, summed over the labels that the output lacks.
@@ -877,6 +894,9 @@ def print_v2(input: TensorLike, *, output_stream: str = 'stderr', end: str = '\n
 def qr(input: TensorLike, *, full_matrices: bool = False, name: str | None = None) -> tuple[Tensor, Tensor]:
     """Orthonormal columns `q` and an upper triangle `r`. With `full_matrices`, `q` is square."""
 
+def quantize(input: TensorLike, min_range: TensorLike, max_range: TensorLike, *, T: DTypeLike, mode: Literal['MIN_COMBINED', 'MIN_FIRST', 'SCALED'] = 'MIN_COMBINED', round_mode: Literal['HALF_AWAY_FROM_ZERO', 'HALF_TO_EVEN'] = 'HALF_AWAY_FROM_ZERO', narrow_range: bool = False, axis: int = -1, ensure_minimum_range: float = 0.01, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
+    """The nearest of the levels of `T`, and the range that they span, which includes 0."""
+
 def quantize_and_dequantize(input: TensorLike, input_min: TensorLike, input_max: TensorLike, *, signed_input: bool = True, num_bits: int = 8, range_given: bool = False, round_mode: Literal['HALF_TO_EVEN', 'HALF_UP'] = 'HALF_TO_EVEN', narrow_range: bool = False, axis: int = -1, name: str | None = None) -> Tensor:
     """Round to multiples of the least step with which `num_bits` cover the range.
 
@@ -1194,6 +1214,12 @@ def selu_grad(gradients: TensorLike, outputs: TensorLike, *, name: str | None = 
 
 def send(tensor: TensorLike, *, tensor_name: str, send_device: str, send_device_incarnation: int, recv_device: str, client_terminated: bool = False, name: str | None = None) -> Node:
     """Put `tensor` into the rendezvous, without waiting. A dead tensor is sent as dead."""
+
+def serialize_many_sparse(sparse_indices: TensorLike, sparse_values: TensorLike, sparse_shape: TensorLike, *, out_type: DTypeLike = 'string', name: str | None = None) -> Tensor:
+    """`serialize_sparse` of each row. The entries must be in row-major order."""
+
+def serialize_sparse(sparse_indices: TensorLike, sparse_values: TensorLike, sparse_shape: TensorLike, *, out_type: DTypeLike = 'string', name: str | None = None) -> Tensor:
+    """A vector with a string or a variant for each of the three parts."""
 
 def serialize_tensor(tensor: TensorLike, *, name: str | None = None) -> Tensor:
     """The tensor as the bytes of a TensorProto."""
@@ -1620,6 +1646,9 @@ def top_k(input: TensorLike, k: TensorLike, *, index_type: DTypeLike = 'int32', 
 
 def transpose(x: TensorLike, perm: TensorLike, *, name: str | None = None) -> Tensor:
     """`x` with its axes reordered: axis `i` of the result is axis `perm[i]` of `x`."""
+
+def tridiagonal_solve(diagonals: TensorLike, rhs: TensorLike, *, partial_pivoting: bool = True, perturb_singular: bool = False, name: str | None = None) -> Tensor:
+    """`matrix_solve`, given the diagonals above, on and below the main one. NaN if singular."""
 
 def truncate_div(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     """`x / y`, rounded towards zero."""

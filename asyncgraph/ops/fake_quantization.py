@@ -15,7 +15,7 @@ from asyncgraph.ops._define import op
 from asyncgraph.ops._pools import lowest_finite
 from asyncgraph.ops._rules import with_rank, with_rank_at_least, with_shape
 from asyncgraph.ops._sampling import rounded_away
-from asyncgraph.shapes import Shape
+from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Value
 
 __all__ = [
@@ -26,6 +26,10 @@ __all__ = [
 ]
 
 _WITH_VARS = "inputs: float32, min: float32, max: float32 -> outputs: float32"
+_VARS_GRADIENT = (
+    "gradients: float32, inputs: float32, min: float32, max: float32"
+    " -> backprops_wrt_input: float32, backprop_wrt_min: float32, backprop_wrt_max: float32"
+)
 _WITH_RANGE = "input: T, input_min: T, input_max: T"
 
 
@@ -34,12 +38,17 @@ def _check_bits(num_bits: int, least: int, most: int) -> None:
         raise InvalidArgumentError(f"needs from {least} to {most} bits, not {num_bits}")
 
 
-def _fake_quant(x: Value, low: Value, high: Value, num_bits: int, narrow_range: bool) -> Value:
+def _nudged(low: Value, high: Value, num_bits: int, narrow_range: bool) -> tuple[Value, ...]:
+    """The lowest level and the highest, the step between levels, and its inverse."""
     first, last = int(narrow_range), 2**num_bits - 1
     step, per_unit = (high - low) / (last - first), (last - first) / (high - low)
     # The range is moved a little, so that 0 is exactly one of the levels.
     zero_level = rounded_away(np.clip(first - low / step, first, last))
-    start, stop = (first - zero_level) * step, (last - zero_level) * step
+    return (first - zero_level) * step, (last - zero_level) * step, step, per_unit
+
+
+def _fake_quant(x: Value, low: Value, high: Value, num_bits: int, narrow_range: bool) -> Value:
+    start, stop, step, per_unit = _nudged(low, high, num_bits, narrow_range)
     below_zero = np.floor(-start * per_unit + 0.5)
     result = np.floor((np.clip(x, start, stop) - start) * per_unit - below_zero + 0.5) * step
     is_unset = (low == 0) & (high == 0)  # as variables are before any training
@@ -96,6 +105,71 @@ def fake_quant_with_min_max_vars_per_channel(
 ) -> Value:
     """`fake_quant_with_min_max_vars` with a range for each index of the last axis."""
     return _fake_quant(inputs, min, max, num_bits, narrow_range)
+
+
+def _args_gradient_shape(
+    gradients: TensorSpec, inputs: TensorSpec, *, min: float, max: float, num_bits: int
+) -> Shape:
+    return merge_shapes(gradients.shape, _args_shape(inputs, min=min, max=max, num_bits=num_bits))
+
+
+@op(
+    "FakeQuantWithMinMaxArgsGradient",
+    "gradients: float32, inputs: float32 -> backprops: float32",
+    shape=_args_gradient_shape,
+    cost=2,
+)
+def _args_gradient(
+    gradients: Value,
+    inputs: Value,
+    *,
+    min: float = -6.0,
+    max: float = 6.0,
+    num_bits: int = 8,
+    narrow_range: bool = False,
+) -> Value:
+    start, stop, *_ = _nudged(np.float32(min), np.float32(max), num_bits, narrow_range)
+    return gradients * ((inputs >= start) & (inputs <= stop))
+
+
+def _vars_gradient_shapes(
+    gradients: TensorSpec, inputs: TensorSpec, min: TensorSpec, max: TensorSpec, *, num_bits: int
+) -> list[Shape]:
+    return [merge_shapes(gradients.shape, _vars_shape(inputs, min, max, num_bits=num_bits)), (), ()]
+
+
+def _per_channel_gradient_shapes(
+    gradients: TensorSpec, inputs: TensorSpec, min: TensorSpec, max: TensorSpec, *, num_bits: int
+) -> list[Shape]:
+    shape = merge_shapes(gradients.shape, _per_channel_shape(inputs, min, max, num_bits=num_bits))
+    channels = (shape or (None,))[-1:]
+    return [shape, channels, channels]
+
+
+@op("FakeQuantWithMinMaxVarsGradient", _VARS_GRADIENT, shape=_vars_gradient_shapes, cost=2)
+def _vars_gradient(
+    gradients: Value,
+    inputs: Value,
+    min: Value,
+    max: Value,
+    *,
+    num_bits: int = 8,
+    narrow_range: bool = False,
+) -> list[Value]:
+    start, stop, *_ = _nudged(min, max, num_bits, narrow_range)
+    is_unset, others = (min == 0) & (max == 0), tuple(range(inputs.ndim - min.ndim))
+    # Each goes to its input if that was in the range, and else to the end that replaced it.
+    ends = (gradients * (beyond & ~is_unset) for beyond in (inputs < start, inputs > stop))
+    is_kept = ((inputs >= start) & (inputs <= stop)) | is_unset
+    return [gradients * is_kept, *(end.sum(others) for end in ends)]
+
+
+op(
+    "FakeQuantWithMinMaxVarsPerChannelGradient",
+    _VARS_GRADIENT,
+    shape=_per_channel_gradient_shapes,
+    cost=3,
+)(OPS["FakeQuantWithMinMaxVarsGradient"].kernel)
 
 
 def _ranged_shape(

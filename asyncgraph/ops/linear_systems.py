@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.errors import InvalidArgumentError, UnimplementedError
 from asyncgraph.graph.signature import COMPLEX, FLOAT
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
@@ -12,7 +12,7 @@ from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._matrices import elimination_cost, finite_matrices, nan_where, square_matrices
 from asyncgraph.ops._products import adjoint_of, multiplied
 from asyncgraph.ops._rules import with_rank, with_rank_at_least
-from asyncgraph.shapes import Shape, broadcast_shapes, merge_shapes
+from asyncgraph.shapes import Shape, broadcast_shapes, element_count, merge_shapes
 from asyncgraph.values import Value
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "matrix_solve",
     "matrix_solve_ls",
     "matrix_triangular_solve",
+    "tridiagonal_solve",
 ]
 
 _SOLVE = "matrix: T, rhs: T -> output: T"
@@ -185,3 +186,52 @@ def matrix_solve_ls(
         negligible = np.finfo(finite.dtype).eps * min(matrix.shape[-2:])
         x = nan_where(is_spoilt, np.linalg.pinv(finite, negligible) @ widened(rhs))
     return narrowed(x, rhs)
+
+
+def _tridiagonal_shape(diagonals: TensorSpec, rhs: TensorSpec, *, perturb_singular: bool) -> Shape:
+    if perturb_singular:
+        raise UnimplementedError("cannot perturb a singular matrix")
+    shape = with_rank_at_least(diagonals, 2, "diagonals")
+    sides = with_rank_at_least(rhs, 2, "rhs")
+    if shape is None:
+        return sides
+    if shape[-2] not in (None, 3):
+        raise InvalidArgumentError(f"needs 3 diagonals, not {shape[-2]}")
+    return merge_shapes(sides, (*shape[:-2], shape[-1], None))
+
+
+def _tridiagonal_cost(diagonals: TensorSpec, rhs: TensorSpec) -> float:
+    assert rhs.shape is not None
+    return 20_000 * (rhs.shape[-2] or 0) + 10 * (element_count(rhs.shape) or 0)
+
+
+@_linear_op(
+    "TridiagonalSolve",
+    "diagonals: T, rhs: T -> output: T",
+    shape=_tridiagonal_shape,
+    cost=_tridiagonal_cost,
+)
+def tridiagonal_solve(
+    diagonals: Value, rhs: Value, *, partial_pivoting: bool = True, perturb_singular: bool = False
+) -> Value:
+    """`matrix_solve`, given the diagonals above, on and below the main one. NaN if singular."""
+    if not rhs.size:
+        return rhs
+    # A row is its three coefficients from the column being cleared on, and its right-hand sides.
+    rows = widened(np.concatenate([diagonals[..., ::-1, :].swapaxes(-1, -2), rhs], -1))
+    rows = np.moveaxis(rows, -2, 0)
+    rows[-1, ..., 2] = 0
+    pivots, rest = [], rows[0]
+    for below in (*rows[1:], None):
+        pivot = np.concatenate([rest[..., 1:3], np.zeros_like(rest[..., :1]), rest[..., 3:]], -1)
+        if below is not None:
+            swaps = (abs(below[..., :1]) > abs(pivot[..., :1])) & partial_pivoting
+            pivot, rest = np.where(swaps, below, pivot), np.where(swaps, pivot, below)
+            rest = rest - rest[..., :1] / pivot[..., :1] * pivot
+        pivots.append(pivot)
+    solution = [np.zeros_like(rest[..., 3:])] * 2  # from the last unknown to the first
+    for row in reversed(pivots):
+        known = row[..., 1:2] * solution[-1] + row[..., 2:3] * solution[-2]
+        solution.append((row[..., 3:] - known) / row[..., :1])
+    is_singular = (np.stack(pivots)[..., 0] == 0).any(0)[..., None, None]
+    return narrowed(np.where(is_singular, np.nan, np.stack(solution[:1:-1], -2)), rhs)

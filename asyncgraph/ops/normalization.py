@@ -293,7 +293,47 @@ def lrn(
     """Divide by `(bias + alpha * s) ** beta`, where `s` sums the squares of nearby channels."""
     if not input.size:
         return input
-    x, channels = widened(input), input.shape[3]
-    nearby = Track(channels, 2 * depth_radius + 1, 1, 1, depth_radius, channels)
-    sums = pool((x * x).reshape(-1, channels), (nearby,), np.add, 0).reshape(x.shape)
-    return narrowed(x * (bias + alpha * sums) ** -beta, input)
+    x = widened(input)
+    return narrowed(x * (bias + alpha * _nearby_sums(x * x, depth_radius)) ** -beta, input)
+
+
+def _nearby_sums(x: Value, radius: int) -> Value:
+    channels = x.shape[3]
+    nearby = Track(channels, 2 * radius + 1, 1, 1, radius, channels)
+    return pool(x.reshape(-1, channels), (nearby,), np.add, 0).reshape(x.shape)
+
+
+def _lrn_grad_shape(
+    input_grads: TensorSpec, input_image: TensorSpec, output_image: TensorSpec, *, depth_radius: int
+) -> Shape:
+    shape = merge_shapes(_lrn_shape(input_image, depth_radius=depth_radius), input_grads.shape)
+    return merge_shapes(shape, output_image.shape)
+
+
+def _lrn_grad_cost(input_grads: TensorSpec, *images: TensorSpec, depth_radius: int) -> float:
+    return 2 * _lrn_cost(input_grads, depth_radius=depth_radius)
+
+
+@op(
+    "LRNGrad",
+    "input_grads: T, input_image: T, output_image: T -> output: T",
+    T=_UP_TO_FLOAT32.defaulting_to(dtypes.float32),
+    shape=_lrn_grad_shape,
+    cost=_lrn_grad_cost,
+)
+def _lrn_grad(
+    input_grads: Value,
+    input_image: Value,
+    output_image: Value,
+    *,
+    depth_radius: int = 5,
+    bias: float = 1.0,
+    alpha: float = 1.0,
+    beta: float = 0.5,
+) -> Value:
+    if not input_grads.size:
+        return input_grads
+    grads, x = widened(input_grads), widened(input_image)
+    norm = bias + alpha * _nearby_sums(x * x, depth_radius)
+    through_norms = _nearby_sums(grads * widened(output_image) / norm, depth_radius)
+    return narrowed(grads * norm**-beta - 2 * alpha * beta * x * through_norms, input_grads)

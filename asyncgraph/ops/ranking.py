@@ -7,16 +7,16 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.signature import INDEX32, REAL
+from asyncgraph.graph.signature import FLOAT, INDEX32, REAL
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import widened
 from asyncgraph.ops._indices import ANY_INDEX, SORTING_COST, common_count
-from asyncgraph.ops._rules import host_size, with_rank, with_rank_at_least
+from asyncgraph.ops._rules import host_size, normalized_axis, with_rank, with_rank_at_least
 from asyncgraph.shapes import Dim, Shape
 from asyncgraph.values import Value
 
-__all__ = ["in_top_k", "nth_element", "top_k"]
+__all__ = ["approx_top_k", "in_top_k", "nth_element", "top_k"]
 
 _ANY_INDEX32 = ANY_INDEX.defaulting_to(dtypes.int32)
 _MIN_SIZE_TO_SIFT = 512  # Fewer elements are sorted before sifting has got started.
@@ -88,6 +88,40 @@ def top_k(input: Value, k: int, *, index_type: DType, sorted: bool = True) -> tu
 @op("TopK", "input: T -> values: T, indices: int32", T=REAL, shape=_top_shape, cost=SORTING_COST)
 def _top_fixed_k(input: Value, *, k: int, sorted: bool = True) -> tuple[Value, Value]:
     return _top(input, k, dtypes.int32)
+
+
+def _approx_shape(input: TensorSpec, *, k: int, reduction_dimension: int) -> Shape:
+    if input.shape is None:
+        return None
+    shape, axis = input.shape, normalized_axis(reduction_dimension, len(input.shape))
+    _top_shape(TensorSpec(None, (shape[axis],)), k=k)
+    return (*shape[:axis], k, *shape[axis + 1 :])
+
+
+@op(
+    "ApproxTopK",
+    "input: T -> values: T, indices: int32",
+    T=FLOAT,
+    shape=_approx_shape,
+    cost=SORTING_COST,
+)
+def approx_top_k(
+    input: Value,
+    *,
+    k: int,
+    reduction_dimension: int = -1,
+    recall_target: float = 0.95,
+    is_max_k: bool = True,
+    reduction_input_size_override: int = -1,
+    aggregate_to_topk: bool = True,
+) -> tuple[Value, Value]:
+    """`top_k` along any axis, or the least `k`. It is exact, whatever recall is asked for."""
+    rows = np.moveaxis(input, reduction_dimension, -1)
+    values, indices = _top(rows if is_max_k else -rows, k, dtypes.int32)
+    return (
+        np.moveaxis(values if is_max_k else -values, -1, reduction_dimension),
+        np.moveaxis(indices, -1, reduction_dimension),
+    )
 
 
 def _nth_shape(input: TensorSpec, n: TensorSpec) -> Shape:

@@ -1,11 +1,11 @@
-"""Fused recurrent cells, and the greedy decoding of what a sequence model gives."""
+"""Fused recurrent cells."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from asyncgraph import dtypes
-from asyncgraph.errors import FailedPreconditionError, InvalidArgumentError
+from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import FLOAT, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
@@ -14,7 +14,7 @@ from asyncgraph.ops._rules import with_rank, with_shape
 from asyncgraph.shapes import Dim, Dims, Shape, element_count
 from asyncgraph.values import Value
 
-__all__ = ["block_lstm", "ctc_greedy_decoder", "gru_block_cell", "lstm_block_cell"]
+__all__ = ["block_lstm", "gru_block_cell", "lstm_block_cell"]
 
 _LSTM = (
     "x: T, cs_prev: T, h_prev: T, w: T, wci: T, wcf: T, wco: T, b: T"
@@ -202,46 +202,3 @@ def gru_block_cell(
     reset, update = gates[:, : len(b_c)], gates[:, len(b_c) :]
     candidate = np.tanh(np.concatenate([x, h_prev * reset], 1) @ w_c + b_c)
     return [reset, update, candidate, update * (h_prev - candidate) + candidate]
-
-
-def _decoded_shapes(
-    inputs: TensorSpec, sequence_length: TensorSpec, *, blank_index: int
-) -> list[Shape]:
-    steps, batch, classes = with_rank(inputs, 3, "inputs")
-    if steps == 0:
-        raise InvalidArgumentError("needs at least one step")
-    if classes is not None and not -classes <= blank_index < classes:
-        raise InvalidArgumentError(f"has no blank {blank_index} among {classes} classes")
-    (count,) = with_rank(sequence_length, 1, "sequence_length")
-    if batch is not None and count not in (None, batch):
-        raise FailedPreconditionError(f"has {batch} sequences but {count} lengths")
-    return [(None, 2), (None,), (2,), (count if batch is None else batch, 1)]
-
-
-@op(
-    "CTCGreedyDecoder",
-    "inputs: T, sequence_length: int32 -> decoded_indices: int64, decoded_values: int64,"
-    " decoded_shape: int64, log_probability: T",
-    T=only(dtypes.float32, dtypes.float64),
-    shape=_decoded_shapes,
-    sized_by_data=True,
-)
-def ctc_greedy_decoder(
-    inputs: Value, sequence_length: Value, *, merge_repeated: bool = False, blank_index: int = -1
-) -> list[Value]:
-    """The best class at each step of `[time, batch, class]` logits, without the blanks.
-
-    It gives the three parts of a sparse tensor, and minus the sum of each sequence's best logits.
-    """
-    steps, batch, classes = inputs.shape
-    if (sequence_length > steps).any():
-        raise FailedPreconditionError(f"has only {steps} steps, not {sequence_length.max()}")
-    best = inputs.argmax(2).T
-    is_kept = np.arange(steps if batch else 1) < sequence_length[:, None]
-    totals = np.where(is_kept, -inputs.max(2).T, 0).sum(1, keepdims=True)
-    is_kept = is_kept & (best != blank_index % classes)
-    if merge_repeated:
-        is_kept[:, 1:] &= best[:, 1:] != best[:, :-1]
-    indices = np.stack([is_kept.nonzero()[0], is_kept.cumsum(1)[is_kept] - 1], 1)
-    shape = np.array([batch, is_kept.sum(1).max(initial=0)], np.int64)
-    return [indices, best[is_kept], shape, totals]

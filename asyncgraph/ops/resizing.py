@@ -1,4 +1,4 @@
-"""Images scaled to another size, one axis at a time."""
+"""Images scaled to another size, one axis at a time, and the gradients of that."""
 
 import functools
 from collections.abc import Callable
@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.signature import REAL
+from asyncgraph.graph.signature import FLOAT, REAL
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._rules import with_shape
+from asyncgraph.ops._indices import reduce_groups
+from asyncgraph.ops._rules import with_rank, with_shape
 from asyncgraph.ops._sampling import blend, counting, nearest_inside, resampled_shape, rounded_away
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
@@ -24,6 +25,7 @@ __all__ = [
 ]
 
 _RESIZE = "images: T, host size: int32 -> resized_images: float32"
+_GRADIENT = "grads: float32, original_image: T -> output: T"
 _CUBIC_STEPS = 1024  # TensorFlow looks its bicubic weights up in a table with this many a pixel
 _LEAST_TOTAL_WEIGHT = 1000 * 2.0**-126
 
@@ -95,11 +97,14 @@ def resize_nearest_neighbor(
     if not images.size:
         return np.zeros((0, *size, images.shape[3]), images.dtype)
     for axis, new in ((2, size[1]), (1, size[0])):
-        old = images.shape[axis]
-        sources = (counting(new) + 0.5 * half_pixel_centers) * _step(old, new, align_corners)
-        whole = rounded_away(sources) if align_corners else np.floor(sources)
-        images = images.take(nearest_inside(whole, old), axis)
+        sources = _nearest(images.shape[axis], new, align_corners, half_pixel_centers)
+        images = images.take(sources, axis)
     return images
+
+
+def _nearest(old: int, new: int, align_corners: bool, half_pixel_centers: bool) -> Value:
+    sources = (counting(new) + 0.5 * half_pixel_centers) * _step(old, new, align_corners)
+    return nearest_inside(rounded_away(sources) if align_corners else np.floor(sources), old)
 
 
 def _neighbours(sources: Value, old: int) -> tuple[Value, Value, Value]:
@@ -144,17 +149,20 @@ def resize_bicubic(
     """Scale images to the height and width in `size`, by a cubic through 4 by 4 pixels."""
 
     def taps_for(axis: int) -> _Taps:
-        old = images.shape[axis + 1]
-        sources = _sources(old, size[axis], align_corners, half_pixel_centers)
-        before, offsets = np.floor(sources), counting(4)[:, None] - 1
-        fractions = np.rint((sources - before) * _CUBIC_STEPS) / _CUBIC_STEPS
-        coordinates, distances = before + offsets, abs(offsets - fractions).astype(np.float64)
-        weights = _keys_cubic(distances, -0.5 if half_pixel_centers else -0.75).astype(np.float32)
-        if half_pixel_centers:  # Taps beyond the edge are dropped, where otherwise they repeat it.
-            weights = _normalised(weights * ((coordinates >= 0) & (coordinates < old)))
-        return _Taps(coordinates, weights)
+        return _cubic_taps(images.shape[axis + 1], size[axis], align_corners, half_pixel_centers)
 
     return _weighted_sums(images, size, taps_for)
+
+
+def _cubic_taps(old: int, new: int, align_corners: bool, half_pixel_centers: bool) -> _Taps:
+    sources = _sources(old, new, align_corners, half_pixel_centers)
+    before, offsets = np.floor(sources), counting(4)[:, None] - 1
+    fractions = np.rint((sources - before) * _CUBIC_STEPS) / _CUBIC_STEPS
+    coordinates, distances = before + offsets, abs(offsets - fractions).astype(np.float64)
+    weights = _keys_cubic(distances, -0.5 if half_pixel_centers else -0.75).astype(np.float32)
+    if half_pixel_centers:  # Taps beyond the edge are dropped, where otherwise they repeat it.
+        weights = _normalised(weights * ((coordinates >= 0) & (coordinates < old)))
+    return _Taps(coordinates, weights)
 
 
 @op("ResizeArea", _RESIZE, T=REAL, shape=_area_shape, cost=10)
@@ -247,3 +255,70 @@ def scale_and_translate(
         return _Taps(cells, _normalised(np.where(is_read, weights, 0)))
 
     return _weighted_sums(images, size, taps_for)
+
+
+def _gradient_shape(
+    grads: TensorSpec, original_image: TensorSpec, *, align_corners: bool, half_pixel_centers: bool
+) -> Shape:
+    if align_corners and half_pixel_centers:
+        raise InvalidArgumentError("cannot have both 'align_corners' and 'half_pixel_centers'")
+    batch, height, width, channels = with_rank(grads, 4, "grads")
+    shape = with_shape(original_image, (batch, None, None, channels), "original_image")
+    if 0 in (height, width, *shape[1:3]):
+        raise InvalidArgumentError("needs images of at least one pixel")
+    return shape
+
+
+def _spread(grads: Value, original: Value, taps_for: Callable[..., _Taps], *options: bool) -> Value:
+    """Share the gradient of each new pixel out among the old ones that it was made of."""
+    for axis in (1, 2):
+        old, rows = original.shape[axis], np.moveaxis(grads, axis, 0)
+        coordinates, weights = taps_for(old, len(rows), *options)
+        shares = (rows * weights[..., None, None, None]).reshape(weights.size, *rows.shape[1:])
+        sums = reduce_groups(np.add, shares, nearest_inside(coordinates, old).ravel(), old)
+        grads = np.moveaxis(sums, 0, axis)
+    return grads.astype(original.dtype, order="C")
+
+
+def _linear_taps(old: int, new: int, align_corners: bool, half_pixel_centers: bool) -> _Taps:
+    before, after, share = _neighbours(_sources(old, new, align_corners, half_pixel_centers), old)
+    return _Taps(np.stack([before, after]), np.stack([1 - share, share]))
+
+
+@op("ResizeBilinearGrad", _GRADIENT, T=FLOAT, shape=_gradient_shape, cost=15)
+def _bilinear_gradient(
+    grads: Value,
+    original_image: Value,
+    *,
+    align_corners: bool = False,
+    half_pixel_centers: bool = False,
+) -> Value:
+    return _spread(grads, original_image, _linear_taps, align_corners, half_pixel_centers)
+
+
+@op("ResizeBicubicGrad", _GRADIENT, T=FLOAT, shape=_gradient_shape, cost=30)
+def _bicubic_gradient(
+    grads: Value,
+    original_image: Value,
+    *,
+    align_corners: bool = False,
+    half_pixel_centers: bool = False,
+) -> Value:
+    return _spread(grads, original_image, _cubic_taps, align_corners, half_pixel_centers)
+
+
+@op(
+    "ResizeNearestNeighborGrad",
+    "grads: T, host size: int32 -> output: T",
+    T=REAL,
+    shape=_shape,
+    cost=8,
+)
+def _nearest_gradient(
+    grads: Value, size: list[int], *, align_corners: bool = False, half_pixel_centers: bool = False
+) -> Value:
+    for axis, old in enumerate(size, 1):
+        rows = np.moveaxis(grads, axis, 0)
+        sources = _nearest(old, len(rows), align_corners, half_pixel_centers)
+        grads = np.moveaxis(reduce_groups(np.add, rows, sources, old), 0, axis)
+    return grads

@@ -1,16 +1,19 @@
 """Images read at coordinates that the graph computes: in boxes, or through a projection."""
 
+import itertools
 from typing import Literal, TypeAlias
 
 import numpy as np
 
+from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError, OutOfRangeError
-from asyncgraph.graph.signature import REAL
+from asyncgraph.graph.signature import FLOAT, REAL
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._rules import with_rank, with_shape
+from asyncgraph.ops._indices import combine_rows
+from asyncgraph.ops._rules import shape_from_sizes, with_rank, with_shape
 from asyncgraph.ops._sampling import blend, counting, nearest_inside, resampled_shape, rounded_away
-from asyncgraph.shapes import Shape, element_count
+from asyncgraph.shapes import Dims, Shape, element_count
 from asyncgraph.values import Value
 
 __all__ = ["crop_and_resize", "image_projective_transform"]
@@ -45,6 +48,23 @@ def _evenly_between(start: Value, stop: Value, size: int, count: int) -> Value:
     return start * (size - 1) + counting(count) * ((stop - start) * (size - 1) / (count - 1))
 
 
+def _check_boxes(boxes: Value, box_ind: Value, batch: int) -> None:
+    if not np.isfinite(boxes).all():
+        raise InvalidArgumentError("needs boxes with finite corners")
+    unknown = box_ind[(box_ind < 0) | (box_ind >= batch)]
+    if unknown.size:
+        raise OutOfRangeError(f"has no image {unknown[0]} in a batch of {batch}")
+
+
+def _crop_points(
+    boxes: Value, height: int, width: int, rows: int, columns: int
+) -> tuple[Value, Value, Value]:
+    """By `[box, row, column]`: the coordinates in the image, and whether they are inside it."""
+    y = _evenly_between(boxes[:, 0], boxes[:, 2], height, rows)[:, :, None]
+    x = _evenly_between(boxes[:, 1], boxes[:, 3], width, columns)[:, None, :]
+    return y, x, (y >= 0) & (y <= height - 1) & (x >= 0) & (x <= width - 1)
+
+
 @op(
     "CropAndResize",
     "image: T, boxes: float32, box_ind: int32, host crop_size: int32 -> crops: float32",
@@ -63,15 +83,10 @@ def crop_and_resize(
 ) -> Value:
     """Scale each box `[y1, x1, y2, x2]`, in fractions of the image `box_ind`, to `crop_size`."""
     batch, height, width, channels = image.shape
-    if not np.isfinite(boxes).all():
-        raise InvalidArgumentError("needs boxes with finite corners")
-    unknown = box_ind[(box_ind < 0) | (box_ind >= batch)]
-    if unknown.size:
-        raise OutOfRangeError(f"has no image {unknown[0]} in a batch of {batch}")
+    _check_boxes(boxes, box_ind, batch)
     if not (boxes.size and channels):
         return np.zeros((box_ind.size, *crop_size, channels), np.float32)
-    y = _evenly_between(boxes[:, 0], boxes[:, 2], height, crop_size[0])[:, :, None]
-    x = _evenly_between(boxes[:, 1], boxes[:, 3], width, crop_size[1])[:, None, :]
+    y, x, is_inside = _crop_points(boxes, height, width, *crop_size)
     image, which = np.ascontiguousarray(image), box_ind.astype(np.intp)[:, None, None]
     if method == "nearest":
         crops = _pixels_at(image, which, rounded_away(y), rounded_away(x)).astype(np.float32)
@@ -86,8 +101,102 @@ def crop_and_resize(
             for row in (top, np.ceil(y))
         )
         crops = blend(upper, lower, (y - top)[..., None])
-    crops[~((y >= 0) & (y <= height - 1) & (x >= 0) & (x <= width - 1))] = extrapolation_value
+    crops[~is_inside] = extrapolation_value
     return crops
+
+
+def _check_gradient(grads: TensorSpec, boxes: TensorSpec, box_ind: TensorSpec, image: Dims) -> None:
+    count, rows, columns, _ = with_shape(grads, (None, None, None, image[3]), "grads")
+    with_shape(box_ind, with_shape(boxes, (count, 4), "boxes")[:1], "box_ind")
+    if 0 in (rows, columns, *image[1:3]):
+        raise InvalidArgumentError("needs images and crops of at least one pixel")
+
+
+def _image_gradient_shape(
+    grads: TensorSpec, boxes: TensorSpec, box_ind: TensorSpec, image_size: TensorSpec
+) -> Shape:
+    with_shape(image_size, (4,), "image_size")
+    shape = shape_from_sizes(image_size, "image_size") or (None,) * 4
+    _check_gradient(grads, boxes, box_ind, shape)
+    return shape
+
+
+def _shares(x: Value, method: str) -> list[tuple[Value, Value]]:
+    """Along one axis, the pixels that each coordinate reads, and their weights."""
+    if method == "nearest":
+        return [(rounded_away(x), np.ones_like(x))]
+    before = np.floor(x)
+    return [(before, 1 - (x - before)), (np.ceil(x), x - before)]
+
+
+@op(
+    "CropAndResizeGradImage",
+    "grads: float32, boxes: float32, box_ind: int32, host image_size: int32 -> output: T",
+    T=FLOAT,
+    shape=_image_gradient_shape,
+    cost=30,
+)
+def _image_gradient(
+    grads: Value,
+    boxes: Value,
+    box_ind: Value,
+    image_size: list[int],
+    *,
+    T: DType,
+    method: Literal["bilinear", "nearest"] = "bilinear",
+) -> Value:
+    batch, height, width, channels = image_size
+    _check_boxes(boxes, box_ind, batch)
+    y, x, is_inside = _crop_points(boxes, height, width, *grads.shape[1:3])
+    which, grads = box_ind.astype(np.intp)[:, None, None], grads[is_inside]
+    pixels = np.zeros((batch * height * width, channels), np.float32)
+    for (row, down), (column, across) in itertools.product(_shares(y, method), _shares(x, method)):
+        places = (which * height + nearest_inside(row, height)) * width
+        places = places + nearest_inside(column, width)
+        shares = grads * (down * across)[is_inside][:, None]
+        pixels = combine_rows(np.add, pixels, places[is_inside], shares)
+    return pixels.reshape(image_size).astype(T.dtype, copy=False)
+
+
+def _boxes_gradient_shape(
+    grads: TensorSpec, image: TensorSpec, boxes: TensorSpec, box_ind: TensorSpec
+) -> Shape:
+    _check_gradient(grads, boxes, box_ind, with_rank(image, 4, "image"))
+    return with_shape(boxes, (None, 4), "boxes")
+
+
+@op(
+    "CropAndResizeGradBoxes",
+    "grads: float32, image: T, boxes: float32, box_ind: int32 -> output: float32",
+    T=REAL,
+    shape=_boxes_gradient_shape,
+    cost=20,
+)
+def _boxes_gradient(
+    grads: Value,
+    image: Value,
+    boxes: Value,
+    box_ind: Value,
+    *,
+    method: Literal["bilinear"] = "bilinear",
+) -> Value:
+    batch, height, width, _ = image.shape
+    _check_boxes(boxes, box_ind, batch)
+    if not grads.size:
+        return np.zeros(boxes.shape, np.float32)
+    y, x, is_inside = _crop_points(boxes, height, width, *grads.shape[1:3])
+    image, which = np.ascontiguousarray(image, np.float32), box_ind.astype(np.intp)[:, None, None]
+    (top, _), (bottom, down) = _shares(y, method)
+    (left, _), (right, across) = _shares(x, method)
+    a, b, c, d = (_pixels_at(image, which, i, j) for i in (top, bottom) for j in (left, right))
+    slopes = blend(c - a, d - b, across[..., None]), blend(b - a, d - c, down[..., None])
+    result = np.empty(boxes.shape, np.float32)
+    for axis, (slope, size) in enumerate(zip(slopes, (height, width), strict=True)):
+        totals = np.where(is_inside, (grads * slope).sum(3), 0).sum(2 - axis) * (size - 1)
+        count = totals.shape[1]
+        towards_end = counting(count) / (count - 1) if count > 1 else np.full(1, 0.5)
+        result[:, axis], result[:, axis + 2] = totals @ (1 - towards_end), totals @ towards_end
+    return result
 
 
 def _projected_shape(

@@ -101,4 +101,19 @@ CASES = [
     case("SelfAdjointEigV2", sample((2, 0, 0))),
     case("SelfAdjointEigV2", sample((2, 3)), expect=InvalidArgumentError),
     case("SelfAdjointEigV2", [[1, 0], [nan, 1]], expect=InvalidArgumentError),
+    case("TridiagonalSolve", [[1.0, nan], [0, 1], [nan, 2]], [[3.0], [7]], expect=[[2], [3]]),
+    *(
+        case(
+            "TridiagonalSolve",
+            sample((2, 3, size), dtype),
+            sample((2, size, 2), dtype),
+            partial_pivoting=pivots,
+        )
+        for size, dtype in ((1, "float32"), (3, "float32"), (7, "float64"), (4, "complex128"))
+        for pivots in (True, False)
+    ),
+    case("TridiagonalSolve", [[1.0, 0], [1, 1], [0, 1]], [[3.0], [7]]),
+    case("TridiagonalSolve", sample((0, 3, 4)), sample((0, 4, 2))),
+    case("TridiagonalSolve", sample((2, 4)), sample((4, 2)), expect=InvalidArgumentError),
+    case("TridiagonalSolve", sample((3, 4)), sample((5, 2)), expect=InvalidArgumentError),
 ]

@@ -33,4 +33,9 @@ CASES = [
     case("InTopKV2", SCORES, [0], 1, expect=Invalid),
     case("InTopK", SCORES, [3, 2, 0], k=1, expect=[True, False, True]),
     case("InTopK", [0.5], [0], k=1, expect=Invalid),
+    case("ApproxTopK", [1.0, 3, 2], k=2, expect=([3, 2], [1, 2])),
+    case("ApproxTopK", sample((5, 3, 2)), k=2, reduction_dimension=0, is_max_k=False),
+    case("ApproxTopK", sample((2, 7), "float16"), k=3),
+    case("ApproxTopK", sample((2, 700)), k=4, aggregate_to_topk=False, recall_target=0.5),
+    case("ApproxTopK", [1.0, 3, 2], k=4, expect=Invalid),
 ]

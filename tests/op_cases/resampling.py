@@ -122,4 +122,68 @@ CASES = [
         interpolation="NEAREST",
         expect=InvalidArgumentError,
     ),
+    case("ResizeBilinearGrad", line(1, 2, 4, 8), line(0, 0), expect=line(2, 13)),
+    case("ResizeBicubicGrad", line(0, 32, 0, 0), line(0, 0), expect=line(16, 16)),
+    case("ResizeNearestNeighborGrad", line(1, 2, 4, 8), [1, 2], expect=line(3, 12)),
+    *(
+        case(
+            f"Resize{kind}Grad",
+            IMAGES,
+            old if kind == "NearestNeighbor" else sample((2, *old, 3)),
+            **attrs,
+        )
+        for kind in ("Bilinear", "Bicubic", "NearestNeighbor")
+        for old in ([4, 13], [11, 6], [1, 3])
+        for attrs in ({}, {"align_corners": True}, {"half_pixel_centers": True})
+    ),
+    *(case("ResizeBilinearGrad", IMAGES, sample((2, 5, 9, 3), t)) for t in ("float16", "bfloat16")),
+    case("ResizeBilinearGrad", line(1, 2, 4, 8), np.zeros((1, 1, 2, 1))),
+    case("ResizeBilinearGrad", sample((0, 2, 2, 3)), sample((0, 5, 9, 3))),
+    case("ResizeBilinearGrad", line(1, nan, 4, 8), line(0, 0, 0, 0, 0, 0, 0)),
+    case("ResizeBilinearGrad", IMAGES[0], IMAGES, expect=InvalidArgumentError),
+    case(
+        f"{CROP}GradImage",
+        line(4, 8, 16),
+        [[0.0, 0, 1, 1]],
+        [0],
+        [1, 1, 2, 1],
+        T="float32",
+        expect=line(8, 20),
+    ),
+    *(
+        case(
+            f"{CROP}GradImage",
+            sample((6, *size, 3)),
+            BOXES,
+            WHICH,
+            IMAGES.shape,
+            T="float32",
+            method=method,
+        )
+        for size in ((4, 5), (1, 1))
+        for method in ("bilinear", "nearest")
+    ),
+    case(
+        f"{CROP}GradImage", sample((0, 2, 2, 3)), BOXES[:0], np.int32([]), IMAGES.shape, T="float64"
+    ),
+    case(
+        f"{CROP}GradImage",
+        sample((6, 2, 2, 3)),
+        BOXES,
+        WHICH,
+        [1, 4, 4, 3],
+        T="float32",
+        expect=OutOfRangeError,
+    ),
+    case(f"{CROP}GradBoxes", line(1), line(0, 6), [[0.0, 0, 1, 1]], [0], expect=[[0, 3, 0, 3]]),
+    *(
+        case(f"{CROP}GradBoxes", sample((6, *size, 3)) / 20, IMAGES, BOXES, WHICH)
+        for size in ((4, 5), (1, 3))
+    ),
+    case(
+        f"{CROP}GradBoxes", sample((6, 2, 2, 3)) / 20, sample(IMAGES.shape, "uint8"), BOXES, WHICH
+    ),
+    case(
+        f"{CROP}GradBoxes", sample((6, 2, 2, 4)), IMAGES, BOXES, WHICH, expect=InvalidArgumentError
+    ),
 ]

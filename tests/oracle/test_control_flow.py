@@ -82,3 +82,61 @@ async def test_a_map_over_a_ragged_tensor(optimize, tmp_path):
     path.write_bytes(graph.as_graph_def().SerializeToString())
     async with ag.Session(ag.load_graph(path), optimize=optimize) as session:
         assert (await session.run("y:0", {"x": [1, 2, 3, 4, 5]})).tolist() == [1, 3, 3, 7, 12]
+
+
+def sparse_rows_summed(x):
+    return tf.map_fn(tf.sparse.reduce_sum, tf.sparse.from_dense(x), fn_output_signature=tf.float32)
+
+
+def sparse_rows_doubled(x):
+    return tf.sparse.to_dense(tf.map_fn(lambda row: row * 2.0, tf.sparse.from_dense(x)))
+
+
+def ragged_rows_made(x):
+    spec = tf.RaggedTensorSpec([None], tf.float32, ragged_rank=0)
+    return tf.map_fn(lambda row: row[row > 0], x, fn_output_signature=spec).to_tensor(-1)
+
+
+def encoded_rows_moved_between_lists(x):
+    raw, of = tf.raw_ops, {"element_shape": -1, "element_dtype": tf.variant}
+    rows = tf.io.serialize_many_sparse(tf.sparse.from_dense(x), out_type=tf.variant)
+    items = raw.TensorListScatterV2(
+        tensor=rows, indices=[2, 0, 1], element_shape=-1, num_elements=3
+    )
+    items, last = raw.TensorListPopBack(input_handle=items, **of)
+    items = raw.TensorListPushBack(input_handle=items, tensor=last)
+    rows = raw.TensorListGather(input_handle=items, indices=[1, 2], **of)
+    items = raw.TensorListSplit(tensor=rows, element_shape=[-1, 3], lengths=[1, 1])
+    rows, _ = raw.TensorListConcat(input_handle=items, element_dtype=tf.variant)
+    parts = raw.DeserializeSparse(serialized_sparse=rows, dtype=tf.float32)
+    return tf.sparse.to_dense(tf.SparseTensor(*parts))
+
+
+def quantized_and_back(x):
+    weights = tf.constant(np.uint8([3, 200, 77]).view(tf.quint8.as_numpy_dtype))
+    offset = tf.constant(np.int8([-5]).view(tf.qint8.as_numpy_dtype))
+    inputs = tf.quantization.quantize(x, -1.0, 4.0, tf.qint16)
+    parts = inputs, (weights, -1.0, 1.0), (offset, -2.0, 1.0)
+    return sum(tf.quantization.dequantize(*each) for each in parts)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        sparse_rows_summed,
+        sparse_rows_doubled,
+        ragged_rows_made,
+        encoded_rows_moved_between_lists,
+        quantized_and_back,
+    ],
+)
+async def test_encoded_values_pass_through_a_graph(model, optimize, tmp_path):
+    with tf.Graph().as_default() as graph:
+        tf.identity(model(v1.placeholder(tf.float32, [None, 3], name="x")), name="y")
+    path, feeds = tmp_path / "graph.pb", {"x:0": [[0, 1, 2], [0, 0, 0], [3, 0, 0]]}
+    path.write_bytes(graph.as_graph_def().SerializeToString())
+    want, ours = run_in_tensorflow(path, "y:0", feeds), ag.load_graph(path)
+    async with ag.Session(ours, optimize=optimize) as session:
+        np.testing.assert_allclose(await session.run("y:0", feeds), want, 1e-5, 1e-6, strict=True)
+    ours.save(path)
+    np.testing.assert_array_equal(run_in_tensorflow(path, "y:0", feeds), want)

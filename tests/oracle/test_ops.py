@@ -36,10 +36,16 @@ XLA_ONLY = {"SegmentMaxV2", "SegmentMinV2", "SegmentProdV2", "SegmentSumV2"}
 GRAPH_ONLY = {"ParallelConcat"}
 
 
+def as_numpy(tensor):
+    if tensor.dtype.is_quantized:  # An eager tensor gives plain integers, and a session records.
+        return np.asarray(tensor.numpy()).view(tensor.dtype.as_numpy_dtype)
+    return tensor.numpy()
+
+
 def tensorflows_answer(row):
     retired_in = op_def_registry.get(row.op).deprecation.version
     if not retired_in and row.op != "AccumulateNV2":  # which has a rewrite in place of a kernel
-        return [each.numpy() for each in tensorflows_outputs(row)]
+        return [as_numpy(each) for each in tensorflows_outputs(row)]
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         if retired_in:  # Only a graph from before then may use the op.
             tf.import_graph_def(tf.compat.v1.GraphDef(versions={"producer": retired_in - 1}))
@@ -55,8 +61,9 @@ def tensorflows_outputs(row):
     call = getattr(tf.raw_ops, row.op).__wrapped__
     if row.op == "TopK":  # Its own kernel asks for an attribute that only its successor has.
         call = tf.raw_ops.TopKV2.__wrapped__
-    if row.op in XLA_ONLY | GRAPH_ONLY:
-        call = tf.function(call, autograph=False, jit_compile=row.op in XLA_ONLY)
+    needs_xla = row.op in XLA_ONLY or (row.op == "ApproxTopK" and "is_max_k" in attrs)
+    if needs_xla or row.op in GRAPH_ONLY:
+        call = tf.function(call, autograph=False, jit_compile=needs_xla)
     result = call(*map(tensor, row.inputs), **attrs)
     return tf.nest.flatten(result)
 

@@ -1,0 +1,113 @@
+"""The prefix search of Graves, "Supervised sequence labelling with recurrent neural networks".
+
+All probabilities are logarithms. Prefixes enter and leave the beam one at a time and in
+TensorFlow's order, because that decides which survive in a narrow beam.
+"""
+
+import heapq
+import itertools
+import math
+from typing import NamedTuple
+
+from asyncgraph.values import Value
+
+_NEVER = -math.inf
+
+
+class _Odds(NamedTuple):
+    """Of the steps so far spelling a prefix: in all, and by what the last step was."""
+
+    total: float = _NEVER
+    blank: float = _NEVER
+    label: float = _NEVER
+
+
+_OUTSIDE = _Odds()  # of a prefix that is not in the beam
+
+
+class Prefix:
+    __slots__ = ("before", "children", "label", "now", "parent")
+
+    def __init__(self, parent: "Prefix | None", label: int) -> None:
+        self.parent, self.label = parent, label
+        self.children: dict[int, Prefix] = {}
+        self.before = self.now = _OUTSIDE
+
+    def labels(self) -> list[int]:
+        labels, prefix = [], self
+        while prefix.parent is not None:
+            labels.append(prefix.label)
+            prefix = prefix.parent
+        return labels[::-1]
+
+    def odds_of_taking(self, label: int) -> float:
+        """Its last label can follow again only after a blank."""
+        return self.before.blank if label == self.label else self.before.total
+
+
+class _Beam:
+    def __init__(self, width: int) -> None:
+        self._width = width
+        self._heap: list[tuple[float, int, Prefix]] = []
+        self._ages = itertools.count(0, -1)
+
+    def bar(self) -> float:
+        """What a prefix must beat to enter."""
+        return self._heap[0][0] if len(self._heap) == self._width else _NEVER
+
+    def add(self, prefix: Prefix, odds: _Odds) -> None:
+        if len(self._heap) == self._width:
+            heapq.heappop(self._heap)[2].now = _OUTSIDE
+        prefix.now = odds
+        heapq.heappush(self._heap, (odds.total, next(self._ages), prefix))
+
+    def best_first(self) -> list[Prefix]:
+        return [prefix for *_, prefix in sorted(self._heap, reverse=True)]
+
+
+def likeliest_prefixes(steps: Value, width: int) -> list[Prefix]:
+    """`steps` is `[time, class]`, and the last class is the blank."""
+    root = Prefix(None, -1)
+    root.now = _Odds(0.0, 0.0)
+    prefixes = [root]
+    for step in steps:
+        prefixes = _after_step(prefixes, step, width)
+    return prefixes
+
+
+def _after_step(prefixes: list[Prefix], step: Value, width: int) -> list[Prefix]:
+    beam, scores = _Beam(width), step.tolist()
+    longer: dict[Prefix | None, list[int]] = {}  # the labels that lead to others in the beam
+    for prefix in prefixes:
+        prefix.before = prefix.now
+        longer.setdefault(prefix.parent, []).append(prefix.label)
+    for prefix in prefixes:
+        label, parent = prefix.before.label, prefix.parent
+        if parent is not None:
+            if parent.now.total > _NEVER:
+                label = _either(label, parent.odds_of_taking(prefix.label))
+            label += scores[prefix.label]
+        blank = prefix.before.total + scores[-1]
+        beam.add(prefix, _Odds(_either(blank, label), blank, label))
+
+    for prefix in prefixes:
+        if not prefix.before.total > beam.bar():
+            continue
+        (hopeful,) = (step[:-1] + prefix.before.total > beam.bar()).nonzero()
+        for label in sorted({*hopeful.tolist(), *longer.get(prefix, ())}):
+            child = prefix.children.get(label)
+            if child is not None and child.now.total > _NEVER:
+                continue
+            total = scores[label] + prefix.odds_of_taking(label)
+            if total > beam.bar():
+                child = prefix.children[label] = child or Prefix(prefix, label)
+                beam.add(child, _Odds(total, label=total))
+            elif child is not None:
+                child.before = _OUTSIDE
+    return beam.best_first()
+
+
+def _either(a: float, b: float) -> float:
+    if a < b:
+        a, b = b, a
+    return a if b == _NEVER else a + math.log1p(math.exp(b - a))
