@@ -5,11 +5,9 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from asyncgraph.errors import InvalidArgumentError, UnimplementedError
+from asyncgraph.errors import InvalidArgumentError
 
-Kind: TypeAlias = Literal[
-    "bool", "int", "float", "complex", "string", "quantized", "handle", "opaque"
-]
+Kind: TypeAlias = Literal["bool", "int", "float", "complex", "string", "quantized", "handle"]
 
 _BY_NUMBER: dict[int, "DType"] = {}
 _BY_NAME: dict[str, "DType"] = {}
@@ -18,8 +16,7 @@ _BY_NAME: dict[str, "DType"] = {}
 class DType:
     """An element type. It equals its name and its NumPy dtype, and NumPy accepts it as a dtype.
 
-    There is one object per type, so `is` compares them too. Opaque types can be loaded and
-    saved, but no kernel computes with them.
+    There is one object per type, so `is` compares them too.
     """
 
     def __init__(self, name: str, number: int, kind: Kind) -> None:
@@ -31,8 +28,6 @@ class DType:
     @cached_property
     def dtype(self) -> np.dtype[Any]:
         """The NumPy dtype of the values. Strings and handles are Python objects."""
-        if self.kind == "opaque":
-            raise UnimplementedError(f"values of dtype {self} are not supported")
         if self.kind == "quantized":  # a record of one integer, as TensorFlow has it in NumPy
             return np.dtype([(self.name, self.name.removeprefix("q"))])
         if self is bfloat16:
@@ -118,6 +113,6 @@ def as_dtype(like: Any) -> DType:
         if numpy_dtype.names and (field := _BY_NAME.get(numpy_dtype.names[0])):
             found = field if field.kind == "quantized" and field.dtype == numpy_dtype else None
     if found is None:
-        known = ", ".join(name for name, dtype in _BY_NAME.items() if dtype.kind != "opaque")
+        known = ", ".join(_BY_NAME)
         raise InvalidArgumentError(f"{like!r} is not a dtype; choose from {known}")
     return found

@@ -27,7 +27,7 @@ node { name: "late" op: "Mystery" input: "early:3" input: "^early" device: "/job
   attr { key: "mixed" value { list { i: 1 s: "a" } } }
   attr { key: "shapes" value { list { shape {} shape { unknown_rank: true }
                                       shape { dim { size: -2 name: "batch" } } } } }
-  attr { key: "quantised" value { tensor { dtype: DT_QINT8 int_val: 3 } } }
+  attr { key: "float8" value { tensor { dtype: DT_FLOAT8_E5M2 float8_val: "3" } } }
   attr { key: "variant" value { tensor { dtype: DT_VARIANT variant_val { type_name: "t" } } } }
   attr { key: "f" value { func { name: "f" attr { key: "T" value { type: DT_INT32 } } } } }
   experimental_debug_info { original_node_names: "was" }
@@ -279,3 +279,14 @@ def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
     with pytest.raises(ag.errors.GraphError, match="No space left"):
         ag.Graph().save(tmp_path / "small.pb")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [content]
+
+
+@pytest.mark.parametrize("numbers", [-3, [-3, 100]])
+@pytest.mark.parametrize("suffix", [".pb", ".pbtxt"])
+async def test_a_quantised_constant_comes_back(numbers, suffix, tmp_path):
+    with ag.Graph() as graph:
+        levels = ag.ops.constant(numbers, dtype="qint8")
+        ag.ops.dequantize(levels, -128.0, 127.0, name="y")
+    graph.save(tmp_path / f"graph{suffix}")
+    async with ag.Session(ag.load_graph(tmp_path / f"graph{suffix}")) as session:
+        assert (await session.run("y:0")).tolist() == numbers

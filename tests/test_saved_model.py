@@ -256,6 +256,14 @@ def pause_after_restore_op(monkeypatch):
     return pause
 
 
+async def test_runs_that_were_planned_before_a_restore_see_it(folder, tmp_path, optimize):
+    async with ag.SavedModel(folder, optimize=optimize) as model:
+        for scale in (2.0, 3.0, 4.0):
+            ag.save_checkpoint(tmp_path / "new", WEIGHTS | {"scale": scale})
+            await model.restore(tmp_path / "new")
+            assert await model.run({"x": [[1]]}) == {"y": scale + 1}
+
+
 async def test_a_cancelled_restore_changes_nothing(folder, tmp_path, pause_after_restore_op):
     ag.save_checkpoint(tmp_path / "new", {name: -value for name, value in WEIGHTS.items()})
     async with ag.SavedModel(folder) as model:

@@ -95,7 +95,7 @@ def _decode_item(field: str, item: Any, tensors: TensorDecoder) -> Any:
             return ShapeAttr(decode_shape(item), item.SerializeToString() if unusual else None)
         case "tensor":
             dtype = _decode_dtype(item.dtype)
-            if dtype.kind in ("handle", "opaque"):
+            if dtype.kind == "handle":
                 raise _UnusableError(f"a tensor of dtype {dtype}")
             return tensors.decode(item, dtype)
         case "func":

@@ -54,7 +54,7 @@ def decode_signature(proto: protos.SignatureDef, tensors: TensorDecoder) -> Sign
         {
             key: tensors.decode(proto.defaults[key], dtype)
             for key, dtype in known.items()
-            if dtype is not None and dtype.kind not in ("handle", "opaque")
+            if dtype is not None and dtype.kind != "handle"
         },
     )
 

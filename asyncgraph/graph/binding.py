@@ -243,8 +243,6 @@ def _check_allowed_types(op: OpDef, attrs: dict[str, Any]) -> None:
             if types.allowed is not None and not any(dtype is t for t in types.allowed):
                 choices = ", ".join(map(str, types.allowed))
                 raise InvalidArgumentError(f"does not take {dtype} as {key}, only {choices}")
-            if dtype.kind == "opaque":
-                raise UnimplementedError(f"needs the dtype {dtype}, which is not supported")
 
 
 def _length(arg: Arg, attrs: dict[str, Any]) -> int:

@@ -79,6 +79,7 @@ async def restore(session: Session, model: StoredModel, prefix: Path) -> None:
         restored = dict(draft.host.resources)
     session.require_open()
     take_over(restored, session.host)
+    session.constants.note_restore()
 
 
 async def _run_restore_op(

@@ -111,7 +111,7 @@ class Checkpoint(Mapping[str, np.ndarray]):
     def _type_of(self, name: bytes) -> tuple[DType, tuple[int, ...]]:
         entry = self._entries[name]
         dtype, shape = dtypes.from_number(entry.dtype), tuple(dim.size for dim in entry.shape.dim)
-        if dtype is None or dtype.kind in ("handle", "opaque"):
+        if dtype is None or dtype.kind == "handle":
             kind = dtype or f"number {entry.dtype}"
             raise UnimplementedError(f"{self._index} has {_text(name)!r} of dtype {kind}")
         is_possible = min(shape, default=0) >= 0 and math.prod(filter(None, shape)) < 2**58
