@@ -17,6 +17,7 @@ _INFALLIBLE = frozenset(
     {"MatMul", "BatchMatMul", "BatchMatMulV2", "Einsum", "Conv2D", "BiasAdd", "Softmax"}
     | {"Sum", "Mean", "Max", "Min", "Exp", "Log", "Sqrt", "Rsqrt", "Sigmoid", "Tanh", "Relu"}
 )
+_FRAME_ATTRS = ("frame_name", "is_constant", "parallel_iterations")
 _MAX_CONTROLS = 16  # or a long chain would gather them quadratically
 _MAX_COST = 1e8  # nanoseconds: the work is wasted if the loop or branch does not run
 
@@ -98,10 +99,7 @@ class _Hoister:
         )
         moved = replace(node, name=claim(f"{node.name}/hoisted"), inputs=inputs, control_inputs=())
         nodes = [*copies.values(), moved]
-        attrs = {key: sibling.enter.attrs[key] for key in ("frame_name", "is_constant")}
-        attrs["parallel_iterations"] = self._facts[sibling.enter.name].bound.attrs[
-            "parallel_iterations"
-        ]
+        attrs = {key: value for key, value in sibling.enter.attrs.items() if key in _FRAME_ATTRS}
         for output in range(len(known.outputs)):
             outside = Port(moved.name, output)
             enter = Node(claim(f"{node.name}/enter"), "Enter", (outside,), (), attrs, node.device)

@@ -78,7 +78,7 @@ class _LayerFolder:
 
     def _take_padding(self, known: NodeFacts) -> None:
         conv, pad = known.node, self._facts[known.node.inputs[0].node]
-        if pad.node.op != "Pad" or known.bound.attrs["padding"] != "VALID":
+        if not _pads_with_zeros(pad) or known.bound.attrs["padding"] != "VALID":
             return
         margins, images = pad.inputs[1].value, pad.inputs[0]
         if margins is None or margins.shape != (4, 2) or len(images.shape or ()) != 4:
@@ -205,6 +205,11 @@ class _LayerFolder:
         return Port(node.name)
 
 
+def _pads_with_zeros(known: NodeFacts) -> bool:
+    filler = known.inputs[-1].value if known.node.op == "PadV2" else None
+    return known.node.op == "Pad" or (filler is not None and not (filler.ndim or filler))
+
+
 def _channel_axis(known: NodeFacts) -> int:
     return 1 if known.bound.attrs.get("data_format", "").startswith("NC") else -1
 
@@ -223,7 +228,7 @@ def _aligned(scale: np.ndarray, layer: NodeFacts) -> np.ndarray:
     """Shaped to broadcast over the layer's weights."""
     attrs = layer.bound.attrs
     if layer.node.op == "DepthwiseConv2dNative":
-        return scale.reshape((layer.inputs[1].shape or ())[2:])
+        return scale.reshape(-1, (layer.inputs[1].shape or (1,))[-1] or 1)
     return scale[:, None] if attrs.get("transpose_b") or attrs.get("adj_y") else scale
 
 
