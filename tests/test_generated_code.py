@@ -1,6 +1,7 @@
 """The `python` backend."""
 
 import ast
+import asyncio
 import gc
 import linecache
 import traceback
@@ -13,7 +14,7 @@ import asyncgraph as ag
 from asyncgraph import ops
 from asyncgraph.backends.codegen import NODES_PER_PIECE
 from asyncgraph.graph.node import Port
-from tests.probes import call_cheap
+from tests.probes import Blocker, call_cheap, call_heavy, turns
 
 pytestmark = pytest.mark.one_loop
 
@@ -121,3 +122,21 @@ async def test_source_is_forgotten_with_its_plan():
         for number in range(10):
             assert await session.run(x * 2 + number, {x: 1}) == 2 + number
         assert len(remembered() - before) == 2
+
+
+async def test_brief_work_goes_to_a_thread_only_if_it_has_company():
+    blocker = Blocker()
+    with ag.Graph() as graph:
+        x = ops.placeholder("float32", [None, 256])
+        y, company = x @ np.eye(256, dtype=np.float32), call_heavy(blocker, x)
+    brief = {x: np.ones((256, 256), np.float32)}
+    async with ag.Session(graph, threads=1) as session:
+        await session.run(y, brief)
+        assert not session.host.threads._threads
+        blocked = asyncio.create_task(session.run(company, brief))
+        await blocker.started.wait()
+        queued = asyncio.create_task(session.run(y, brief))
+        await turns()
+        assert not queued.done()
+        blocker.release.set()
+        await asyncio.gather(blocked, queued)

@@ -133,6 +133,17 @@ async def test_a_folded_layer_stays_in_its_branch_and_its_loop():
     await simplified(build, IMAGES)
 
 
+async def test_the_bias_of_a_widening_layer_is_merged_into_its_product():
+    value, weights, bias = sample((2, 32, 32, 4)), sample((1, 1, 4, 32)), sample((32,))
+    with ag.Graph() as graph:
+        x = ops.placeholder("float32", [None, 32, 32, 4])
+        y = ops.bias_add(ops.conv2d(x, weights, strides=ONES, padding="SAME"), bias)
+    async with ag.Session(graph) as session:
+        assert "bias_add" not in await session.source(y, [x])
+        result = await session.run(y, {x: value})
+    np.testing.assert_allclose(result, value @ weights[0, 0] + bias, 1e-5, 1e-5)
+
+
 def test_plans_share_their_scaled_weights():
     with ag.Graph() as graph:
         ops.mul(conv(ops.placeholder("float32", [None, 7, 6, 4])), 3.0, name="y")

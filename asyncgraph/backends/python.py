@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from time import perf_counter
 from typing import Any, TypeAlias
 
+from asyncgraph import dtypes
 from asyncgraph.backends.codegen import generate
 from asyncgraph.backends.loop_codegen import generate_loop
 from asyncgraph.backends.source import Piece
@@ -28,6 +29,9 @@ _Steps: TypeAlias = Iterator[float | None]
 _MAX_LOOP_DEPTH = 8  # Python allows 20 nested blocks, and each loop takes two.
 _MAX_LOOP_KERNELS = 1000  # A loop cannot be compiled in pieces.
 _LOOP_TURN_SECONDS = 0.02
+# The heavy work, in nanoseconds, that a run with no company may still do on the event loop. Waking
+# a thread and then the loop would add a third to it, and nobody would gain from the free core.
+_LEEWAY = 2e6
 
 _region_numbers = itertools.count(1)
 
@@ -55,6 +59,7 @@ class PythonProgram(MeasurableProgram):
         self._region = region
         # A loop may never end, or wait for a change that needs its thread, so it takes turns.
         self._thread_seconds = _LOOP_TURN_SECONDS if has_control_flow else math.inf
+        self._leeway = _LEEWAY if _is_plain_arithmetic(region) else 0.0
         number = next(_region_numbers)
         self._pieces = {f"<fused region {number}, {each.name}>": each for each in code.pieces}
         code.namespace[NODES_BY_LINE] = {name: each.nodes for name, each in self._pieces.items()}
@@ -78,12 +83,13 @@ class PythonProgram(MeasurableProgram):
             steps = self._functions[0](slots, context)
         else:
             steps = itertools.chain.from_iterable(each(slots, context) for each in self._functions)
+        leeway = self._leeway
         is_underway = False  # The executor has only just looked at the clock.
         try:
             for cost in steps:
                 if cost is None:
                     continue
-                if cost > HEAVY:
+                if cost > HEAVY and ((leeway := leeway - cost) < 0 or not context.is_alone):
                     while await context.offload(_advance, steps, context, self._thread_seconds):
                         pass
                     break
@@ -114,6 +120,16 @@ class PythonProgram(MeasurableProgram):
             if piece is not None and line in piece.nodes:
                 return blame(piece.nodes[line].node, raised, piece.nodes[line].inputs)
         return error
+
+
+def _is_plain_arithmetic(region: Region) -> bool:
+    """Whether its costs can be trusted: those of strings and of state are rough guesses."""
+    for node in region.graph.nodes.values():
+        if node.inputs and not OPS[node.op].is_pure:
+            return False
+        if any(attr is dtypes.string for attr in node.attrs.values()):
+            return False
+    return True
 
 
 def _advance(steps: _Steps, context: RegionContext, seconds: float) -> bool:

@@ -70,6 +70,10 @@ class RegionContext(RunContext, Protocol):
     def activities(self) -> dict[Hashable, object]:
         """The loops that are running, for a timeout to report. Each value's `str` is one line."""
 
+    @property
+    def is_alone(self) -> bool:
+        """Whether no other run is at work on the session's threads, or waits for the event loop."""
+
     def begin_node(self, node: Node, inputs: Sequence[Value]) -> NodeMeter:
         """For a measuring program: one of the region's nodes starts to compute now."""
 

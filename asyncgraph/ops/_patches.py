@@ -19,7 +19,6 @@ from asyncgraph.values import Value
 # Large enough for BLAS to reach its speed, and small enough to be still in the cache for it.
 _BLOCK_ELEMENTS = 1 << 18
 _MIN_BLOCK_ROWS = 512  # BLAS rearranges all the weights for each block.
-_DEPTHWISE_RUN = 1024  # elements for which the inner loop of `einsum` is at its best
 
 _PADDED, _MATRICES = Scratch(), Scratch()
 
@@ -34,33 +33,10 @@ def convolve(images: Value, filter: Value, tracks: Tracks) -> Value:
         matrix = images.reshape(-1, images.shape[-1])
         return (matrix @ filter.reshape(filter.shape[-2:])).reshape(shape)
     weights = _by_group(filter, groups)
-    patches = _patches(_padded(images, tracks), tracks, groups)
+    patches = _patches(padded_images(images, tracks), tracks, groups)
     result = np.empty(shape, images.dtype)
     for block in _blocks(patches.shape):
         np.matmul(_as_matrices(patches[block]), weights, out=_by_group(result[block], groups))
-    return result
-
-
-def convolve_depthwise(images: Value, filter: Value, tracks: Tracks) -> Value:
-    """In two dimensions. Each channel is a group of its own, which leaves BLAS little to reuse."""
-    height, width, channels, multiplier = filter.shape
-    shape = (len(images), tracks[0].positions, tracks[1].positions, channels * multiplier)
-    if not (images.size and filter.size and all(shape)):
-        return np.zeros(shape, images.dtype)
-    if multiplier > 1:
-        images = images.repeat(multiplier, axis=3)
-    padded = _padded(images, tracks)
-    patches = _patches(padded, tracks, groups=1)[:, :, :, 0]
-    weights = filter.reshape(height, width, -1)
-    run = _neighbours_per_run(shape[2], shape[3]) if tracks[1].stride == 1 else 1
-    if run > 1:  # Neighbouring pixels follow each other in memory, and so can count as channels.
-        sizes = (*shape[:2], shape[2] // run, height, width, run * shape[3])
-        image, row, pixel, *taps, _ = patches.strides
-        steps = (image, row, run * pixel, *taps, patches.itemsize)
-        patches = np.ndarray(sizes, patches.dtype, padded, strides=steps)
-        weights = np.concatenate([weights] * run, axis=2)
-    result = np.empty(shape, images.dtype)
-    np.einsum("nyxijc,ijc->nyxc", patches, weights, out=result.reshape(*patches.shape[:3], -1))
     return result
 
 
@@ -90,7 +66,7 @@ def filter_gradient(images: Value, outputs: Value, tracks: Tracks, filter_in: in
     if images.size and outputs.size and result.size:
         groups = images.shape[-1] // filter_in
         weights = _by_group(result, groups)
-        patches = _patches(_padded(images, tracks), tracks, groups)
+        patches = _patches(padded_images(images, tracks), tracks, groups)
         for block in _blocks(patches.shape):
             weights += _as_matrices(patches[block]).mT @ _by_group(outputs[block], groups)
     return result
@@ -103,19 +79,11 @@ def flat_patches(images: Value, tracks: Tracks) -> Value:
     if not (images.size and all(shape)):
         return np.zeros(shape, images.dtype)
     # Without the copy, elements of the result could share memory.
-    return _patches(_padded(images, tracks), tracks, groups=1).copy().reshape(shape)
+    return _patches(padded_images(images, tracks), tracks, groups=1).copy().reshape(shape)
 
 
 def _keeps_every_cell(track: Track) -> bool:
     return track.taps == track.stride == 1 and track.positions == track.size
-
-
-@functools.lru_cache(maxsize=1024)
-def _neighbours_per_run(width: int, channels: int) -> int:
-    """A divisor of `width`."""
-    most = min(width, 2 * _DEPTHWISE_RUN // channels)
-    divisors = [count for count in range(1, most + 1) if width % count == 0]
-    return min(divisors, key=lambda count: abs(count * channels - _DEPTHWISE_RUN), default=1)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -134,7 +102,7 @@ def _canvas(
     return canvas, canvas[middle]
 
 
-def _padded(images: Value, tracks: Tracks) -> Value:
+def padded_images(images: Value, tracks: Tracks) -> Value:
     """Contiguous, and good until the next call."""
     sizes, middle = _padded_extent(tracks)
     if sizes == images.shape[1:-1]:

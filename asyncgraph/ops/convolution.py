@@ -19,9 +19,10 @@ from asyncgraph.ops._convolution_rules import (
     rule_3d,
 )
 from asyncgraph.ops._define import op
+from asyncgraph.ops._depthwise import convolve_depthwise
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._layouts import Layout, VolumeLayout, from_nhwc, in_nhwc_order, to_nhwc
-from asyncgraph.ops._patches import convolve, convolve_depthwise
+from asyncgraph.ops._patches import convolve
 from asyncgraph.ops._rules import with_rank
 from asyncgraph.ops._windows import ImplicitPadding, Padding, Sliding, Tracks, tracks
 from asyncgraph.shapes import MAX_RANK, Shape

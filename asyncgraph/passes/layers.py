@@ -5,9 +5,8 @@ normalisation is, becomes new weights and one bias.
 """
 
 import functools
-import weakref
 from collections import Counter
-from collections.abc import Hashable, Mapping, Set
+from collections.abc import Mapping, Set
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,6 +17,7 @@ from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.passes._rewrite import Names, constant_node
+from asyncgraph.passes._weights import derived
 from asyncgraph.passes.prune import prune
 
 _PADDABLE = frozenset({"Conv2D", "DepthwiseConv2dNative"})
@@ -25,9 +25,6 @@ _LAYERS = _PADDABLE | {"Conv3D", "MatMul", "BatchMatMulV2"}
 _BATCH_NORMS = frozenset({"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"})
 _AFFINE = _BATCH_NORMS | {"BiasAdd", "Add", "AddV2", "Sub", "Mul", "RealDiv"}
 _RESHAPES = frozenset({"Squeeze", "Reshape", "ExpandDims"})
-
-# So that a session's plans share them. The key has the identity of the original weights.
-_scaled_weights: weakref.WeakValueDictionary[Hashable, np.ndarray] = weakref.WeakValueDictionary()
 
 
 class _Affine(NamedTuple):
@@ -238,12 +235,5 @@ def _scaled(weights: np.ndarray, scale: np.ndarray) -> np.ndarray | None:
         return weights
     if not all(weights.strides):
         return None
-    key = (id(weights), scale.shape, scale.tobytes())
-    if (scaled := _scaled_weights.get(key)) is None:
-        scaled = weights * scale.astype(weights.dtype)
-        if not np.isfinite(scaled).all():
-            return None
-        scaled.setflags(write=False)
-        _scaled_weights[key] = scaled
-        weakref.finalize(weights, _scaled_weights.pop, key, None)  # before the id is used again
-    return scaled
+    scaled = derived(weights, np.multiply, scale.astype(weights.dtype))
+    return scaled if np.isfinite(scaled).all() else None

@@ -11,6 +11,7 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.traversal import connected_components, topological_order
+from asyncgraph.passes.biases import merge_biases
 from asyncgraph.passes.duplicates import merge_duplicates
 from asyncgraph.passes.folding import fold_constants
 from asyncgraph.passes.fusion import Cut, Cutter
@@ -62,7 +63,7 @@ def hand_over(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
 
 def fuse_rest(graph: Graph, *, keep: Set[str]) -> Graph:
     """Give the default backend all that it can run."""
-    graph = fuse_loops(graph, keep=keep, backend=DEFAULT_BACKEND)
+    graph = fuse_loops(merge_biases(graph, keep=keep), keep=keep, backend=DEFAULT_BACKEND)
     return fuse(graph, keep=keep, backend=DEFAULT_BACKEND)
 
 

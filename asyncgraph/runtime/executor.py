@@ -2,15 +2,15 @@
 
 import asyncio
 import weakref
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from contextvars import copy_context
+from typing import Any
 
 from asyncgraph.devices import LOCAL_CPU
 from asyncgraph.graph.graph import Graph
 from asyncgraph.passes.inlining import inline_functions
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.cpu import usable_cores
-from asyncgraph.runtime.eager import Suspended, start
 from asyncgraph.runtime.frames import Dataflow
 from asyncgraph.runtime.host import Host
 from asyncgraph.runtime.quiet import ERROR_STATE, QUIET
@@ -35,10 +35,14 @@ async def execute(layout: Layout, arguments: Sequence[Value], run: Run) -> list[
         if layout.lone_region is not None and recorder is None:
             # With nothing to schedule, the bookkeeping would be a third of a small run's time.
             run_region, inputs, outputs = layout.lone_region
-            values = start(run_region(list(map(arguments.__getitem__, inputs)), run))
-            if type(values) is Suspended:
-                values = await run.wait_for(asyncio.create_task(values))
-            return list(map(values.__getitem__, outputs))
+            region = run_region(list(map(arguments.__getitem__, inputs)), run)
+            try:
+                future = region.send(None)
+                while True:
+                    error = await _wait_in_its_place(region, future, run)
+                    future = region.send(None) if error is None else region.throw(error)
+            except StopIteration as returned:
+                return list(map(returned.value.__getitem__, outputs))
 
         dataflow = Dataflow(layout, arguments, run)
         while dataflow.scheduled or run.pending:
@@ -56,6 +60,23 @@ async def execute(layout: Layout, arguments: Sequence[Value], run: Run) -> list[
             pass
     run.raise_if_failed()
     return dataflow.results()
+
+
+async def _wait_in_its_place(
+    region: Coroutine[Any, Any, Any], future: asyncio.Future[Any], run: Run
+) -> BaseException | None:
+    """Gives a kernel's error, for the region to find the node to blame.
+
+    A task for the region would add several turns of the event loop to each hop to a thread.
+    """
+    try:
+        await run.wait_for(future)
+    except BaseException as error:
+        if future.done() and not future.cancelled() and future.exception() is error:
+            return error
+        region.close()
+        raise
+    return None
 
 
 class Executor:

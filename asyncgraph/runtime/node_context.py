@@ -125,6 +125,10 @@ class NodeContext:
     def offload(self, function: Callable[..., T], *arguments: Any) -> Awaitable[T]:
         return self._run.offload(on_behalf_of, self._step, function, *arguments)
 
+    @property
+    def is_alone(self) -> bool:
+        return self._run.is_alone
+
     def should_yield(self) -> bool:
         return self._run.should_yield()
 

@@ -45,6 +45,10 @@ class ThreadPool:
         self._unfinished = 0
         self._closed = False
 
+    @property
+    def is_idle(self) -> bool:
+        return not self._unfinished
+
     def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
         """Call `function` with a copy of the caller's context variables.
 

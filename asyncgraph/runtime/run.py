@@ -266,6 +266,10 @@ class Run:
         return self.host.max_iterations
 
     @property
+    def is_alone(self) -> bool:
+        return self.host.threads.is_idle and not self.time_slice.has_line
+
+    @property
     def files(self) -> FileAccess:
         return self.host.files
 

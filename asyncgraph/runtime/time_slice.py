@@ -38,6 +38,10 @@ class TimeSlice:
             self._watch_turn()
         return self._ends_at
 
+    @property
+    def has_line(self) -> bool:
+        return bool(self._line)
+
     def join_line(self) -> asyncio.Future[None]:
         """A future that is resolved in a later turn; first come, first served."""
         ticket = self.loop.create_future()
