@@ -201,7 +201,8 @@ async def test_views_count_once_and_spent_values_not_at_all(optimize):
         for _ in range(10):
             y = ops.reshape(ops.transpose(ops.reshape(-y, [2, -1]), [0, 1]), [-1])
     data = np.ones((8, FLOATS_PER_MIB), np.float32)  # of which the run borrows one row
-    assert peak_of(await measure(graph, y, {x: data[3]}, optimize)) // MIB == 3
+    arrays = 2 if optimize else 3  # Generated code negates its own array in place.
+    assert peak_of(await measure(graph, y, {x: data[3]}, optimize)) // MIB == arrays
 
 
 async def test_state_counts_even_if_an_unmeasured_run_stored_it(optimize):

@@ -1,6 +1,7 @@
 """Static properties: what is inferred, and that it never contradicts a run."""
 
 import itertools
+import threading
 
 import numpy as np
 import pytest
@@ -78,7 +79,8 @@ def computed(monkeypatch):
 
         def run(*inputs, **context):
             result = kernel(*inputs, **context)
-            results.append((bound.node.name, result if bound.op.returns_sequence else [result]))
+            if "planner" not in threading.current_thread().name:  # which tries stand-in values
+                results.append((bound.node.name, result if bound.op.returns_sequence else [result]))
             return result
 
         return run

@@ -25,7 +25,6 @@ take no statement: their outputs are other names for their inputs.
 import contextlib
 import functools
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -52,7 +51,6 @@ from asyncgraph.runtime.loop_watch import LoopWatch
 
 _ROUND_COST = 100_000.0  # nanoseconds between two yields
 _STATEMENT_COST = 100.0
-_MAX_GUARDED_TURNS = 8  # in a round of unknown cost, whose guards yield on every turn anyway
 _ANNOUNCED_COST = 20_000.0  # Cheaper stretches of known cost are left to the round's own yield.
 
 
@@ -219,17 +217,18 @@ class _LoopWriter:
 
     def _stride(self, loop: Loop) -> int:
         """How many turns make a round."""
-        cost, most = _STATEMENT_COST, math.inf
+        cost = _STATEMENT_COST
         for item in (*loop.header, *loop.body):
-            if isinstance(item.work, Loop):  # It may take any time.
+            # An inner loop, or a node whose shapes are not known, may take any time.
+            if isinstance(item.work, Loop):
                 return 1
             facts = self._facts[item.work.name]
             if facts.node.name in self._computed and facts.bound.op.cost:
                 if facts.cost is None:
-                    most = _MAX_GUARDED_TURNS
-                cost += facts.cost or 0
+                    return 1
+                cost += facts.cost
             cost += _STATEMENT_COST * (facts.node.name in self._computed)
-        return max(1, int(min(_ROUND_COST / cost, most)))
+        return max(1, int(_ROUND_COST / cost))
 
     def _test(self, condition: Condition) -> str:
         return " and ".join(f"{'' if value else 'not '}{self._names[p]}" for p, value in condition)

@@ -50,7 +50,7 @@ def row_sums(x: Value) -> Value:
 
 
 def _is_short_row(row: Value, whole: Value) -> bool:
-    return row.ndim > 0 and 1 < row.size == row.shape[-1] == whole.shape[-1] < _LONG_ROW // 2
+    return bool(1 < row.size == row.shape[-1] == whole.shape[-1] < _LONG_ROW // 2)
 
 
 def _repeated(row: Value) -> Value:

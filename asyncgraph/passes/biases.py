@@ -27,7 +27,8 @@ def merge_biases(graph: Graph, *, keep: Set[str]) -> Graph:
     """For convolutions with a window of one cell. Other backends have better ways of their own."""
     if not any(node.op == "Conv2D" for node in graph.nodes.values()):
         return graph
-    facts, names, changed = analyze(graph), Names(graph.nodes), {}
+    facts, names = analyze(graph), Names(graph.nodes)
+    changed: dict[str, Node] = {}
     uses = Counter(name for node in graph.nodes.values() for name in node.dependencies())
     uses.update(keep)
     for known in facts.values():

@@ -74,8 +74,8 @@ class LoopWatch:
 
 def _repeats(state: Sequence[Value], saved: Sequence[Value]) -> bool:
     """Scalars go first: a counter usually differs, and then no array or list need be read."""
-    pairs = list(zip(state, saved, strict=True))
-    for now, before in pairs:
-        if isinstance(now, np.generic) and not is_same(now, before):
+    for position, now in enumerate(state):
+        before = saved[position]
+        if isinstance(now, np.generic) and type(before) is type(now) and now != before == before:
             return False
-    return all(is_same(now, before) for now, before in pairs)
+    return all(map(is_same, state, saved))
