@@ -2,6 +2,7 @@
 
 from asyncgraph import errors, ops, passes
 from asyncgraph.analysis.properties import GraphProperties
+from asyncgraph.backends.onnx import OnnxRuntime
 from asyncgraph.cluster.dry_run import dry_run, dry_run_properties
 from asyncgraph.cluster.single_machine import SingleMachine
 from asyncgraph.cluster.work_item import WorkItem
@@ -38,6 +39,7 @@ __all__ = [
     "GraphProperties",
     "Limits",
     "Node",
+    "OnnxRuntime",
     "Port",
     "Program",
     "Queue",

@@ -79,6 +79,10 @@ class Backend(abc.ABC):
     def accepts(self, node: Node, inputs: Sequence[TensorSpec]) -> bool:
         """Whether it can run this node. It is never asked about control flow or nodes that wait."""
 
+    def refusal(self, node: Node, inputs: Sequence[TensorSpec]) -> str | None:
+        """Why it does not take this node, as a short phrase, or `None` if it does."""
+        return None if self.accepts(node, inputs) else "is not supported"
+
     def accepts_control_flow(self, nodes: Sequence[Node], depth: int) -> bool:
         """Whether it can run all these, which have whole conds and loops up to `depth` deep."""
         return False

@@ -1,0 +1,155 @@
+"""Convolutions along one to three axes: plain, grouped, depthwise and transposed."""
+
+from collections.abc import Mapping
+from typing import Any, cast
+
+from asyncgraph.backends.onnx.emitter import Emitter, Operand, Tensor, integers
+from asyncgraph.backends.onnx.table import FLOAT32, UntranslatableError, translates
+from asyncgraph.backends.onnx.windows import spatial, window_attrs
+from asyncgraph.graph.node import Node
+from asyncgraph.ops._layouts import channel_axis, in_nhwc_order
+from asyncgraph.ops._windows import Padding, Sliding
+from asyncgraph.ops.convolution import _conv_sliding
+from asyncgraph.shapes import is_known
+
+
+def _sliding(node: Node, strides: tuple[int, ...], padding: Padding, layout: str) -> Sliding:
+    """The ops on volumes have no explicit paddings."""
+    explicit = tuple(node.attrs["explicit_paddings"]) if padding == "EXPLICIT" else ()
+    return Sliding(strides, padding, explicit, layout)
+
+
+def _filter_shape(filter: Operand) -> tuple[int, ...]:
+    if not is_known(filter.shape):
+        raise UntranslatableError("has a filter of unknown size")
+    return cast(tuple[int, ...], filter.shape)
+
+
+def _weights(
+    emit: Emitter, images: Operand, filter: Operand, sliding: Sliding, is_depthwise: bool
+) -> tuple[Tensor, int]:
+    """The filter as `[out, in, *spatial axes]`, and the number of groups."""
+    *window, channels, outputs = _filter_shape(filter)
+    weights: Tensor = filter
+    axis = channel_axis(sliding.layout, sliding.rank)
+    if is_depthwise:
+        weights, groups = emit.reshape(filter, [*window, 1, channels * outputs]), channels
+    elif (size := images.shape[axis]) is not None:
+        groups = size // channels
+    else:
+        groups = 1
+        emit.assume_size(images, axis, channels)
+    return emit.transpose(weights, [filter.rank - 1, filter.rank - 2, *range(len(window))]), groups
+
+
+def _convolved(
+    emit: Emitter, images: Operand, filter: Operand, sliding: Sliding, is_depthwise: bool = False
+) -> Tensor:
+    weights, groups = _weights(emit, images, filter, sliding, is_depthwise)
+    attrs = window_attrs(images, _filter_shape(filter)[:-2], sliding)
+    result = emit(
+        "Conv", emit.channels_first(images, sliding.layout), weights, group=groups, **attrs
+    )
+    return emit.in_layout(result, sliding.layout)
+
+
+@translates("Conv2D", "Conv3D", "DepthwiseConv2dNative", dtypes=FLOAT32)
+def _convolve(
+    images: Operand,
+    filter: Operand,
+    *,
+    emit: Emitter,
+    node: Node,
+    strides: tuple[int, ...],
+    padding: Padding,
+    data_format: str,
+    dilations: tuple[int, ...],
+) -> Tensor:
+    sliding = _sliding(node, strides, padding, data_format)._replace(dilations=dilations)
+    return _convolved(emit, images, filter, sliding, node.op.startswith("Depthwise"))
+
+
+@translates("Conv", dtypes=FLOAT32)
+def _convolve_any_rank(
+    images: Operand,
+    filter: Operand,
+    *,
+    emit: Emitter,
+    strides: tuple[int, ...],
+    padding: Padding,
+    explicit_paddings: tuple[int, ...],
+    data_format: Any,
+    dilations: tuple[int, ...],
+    batch_dims: int,
+) -> Tensor:
+    if batch_dims != 1:
+        raise UntranslatableError(f"has {batch_dims} batch axes")
+    sliding = _conv_sliding(strides, padding, explicit_paddings, data_format, dilations)
+    return _convolved(emit, images, filter, sliding)
+
+
+@translates(
+    "Conv2DBackpropInput",
+    "Conv3DBackpropInputV2",
+    "DepthwiseConv2dNativeBackpropInput",
+    dtypes=FLOAT32,
+)
+def _convolve_transposed(
+    sizes: Operand,
+    filter: Operand,
+    images: Operand,
+    *,
+    emit: Emitter,
+    node: Node,
+    outputs: list[Operand],
+    strides: tuple[int, ...],
+    padding: Padding,
+    data_format: str,
+    dilations: tuple[int, ...],
+) -> Tensor:
+    """Spread each pixel over its window, then crop or extend the result to the wanted size."""
+    sliding = _sliding(node, strides, padding, data_format)._replace(dilations=dilations)
+    (output,), window = outputs, _filter_shape(filter)[:-2]
+    weights, groups = _weights(emit, output, filter, sliding, node.op.startswith("Depthwise"))
+    steps, gaps = spatial(strides, sliding), spatial(dilations, sliding)
+    operands = emit.channels_first(images, data_format), weights
+    attrs: Mapping[str, Any] = {"group": groups, "strides": steps, "dilations": gaps}
+
+    wanted = in_nhwc_order(output.shape, data_format)[1:-1]
+    if is_known(wanted):
+        pairs = enumerate(zip(cast(tuple[int, ...], wanted), window, strict=True), 1)
+        tracks = [sliding.track(axis, size, taps) for axis, (size, taps) in pairs]
+        unreached = [
+            t.before
+            + t.size
+            + t.after
+            - (t.positions - 1) * t.stride
+            - (t.taps - 1) * t.dilation
+            - 1
+            for t in tracks
+        ]
+        pads = [track.before for track in tracks] + [track.after for track in tracks]
+        result = emit("ConvTranspose", *operands, pads=pads, output_padding=unreached, **attrs)
+        return emit.in_layout(result, data_format)
+
+    if sizes.shape[0] is None:
+        raise UntranslatableError("has an unknown number of input sizes")
+    whole = emit("ConvTranspose", *operands, **attrs)
+    places = spatial(tuple(range(sliding.rank)), sliding) if sizes.shape[0] > 2 else (0, 1)
+    asked = emit("Gather", emit.indices(sizes), integers(places))
+    excess = emit("Sub", emit("Shape", whole, start=2), asked)
+    before: Tensor
+    if padding == "SAME":
+        before = emit("Div", emit("Max", excess, integers(0)), integers(2))
+    else:
+        before = integers(pair[0] for pair in sliding.margins[1:-1])
+    axes = integers(range(2, sliding.rank))
+    ample = emit(
+        "Concat",
+        integers([0] * len(window)),
+        emit("Max", emit("Sub", before, excess), integers(0)),
+        axis=0,
+    )
+    extended = emit("Pad", whole, ample, "", axes)
+    result = emit("Slice", extended, before, emit("Add", before, asked), axes)
+    return emit.in_layout(result, data_format)

@@ -1,0 +1,74 @@
+"""Making tensors out of a few values: filling, counting, repeating and padding."""
+
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph.backends.onnx.comparison import select
+from asyncgraph.backends.onnx.emitter import Emitter, Operand, Tensor, integers
+from asyncgraph.backends.onnx.table import INDICES, MOVABLE, UntranslatableError, translates
+
+
+@translates("Fill", dtypes=MOVABLE)
+def _fill(sizes: Operand, value: Operand, *, emit: Emitter) -> Tensor:
+    return emit("Expand", emit.reshape(value, []), emit.reshape(emit.indices(sizes), [-1]))
+
+
+@translates("ZerosLike", dtypes=MOVABLE)
+def _zeros_like(x: Operand, *, emit: Emitter) -> Tensor:
+    return emit("Expand", x.number(0), emit("Shape", x))
+
+
+@translates("OnesLike", dtypes=MOVABLE)
+def _ones_like(x: Operand, *, emit: Emitter) -> Tensor:
+    return emit("Expand", x.number(1), emit("Shape", x))
+
+
+@translates("Range", dtypes=INDICES)
+def _range(start: Operand, limit: Operand, delta: Operand, *, emit: Emitter) -> Tensor:
+    if start.dtype is dtypes.int64:  # ONNX Runtime counts the steps in float64.
+        for end in (start, limit):
+            emit.require(
+                emit("Less", emit("Abs", emit.cast(end, dtypes.float64)), np.array(2.0**52))
+            )
+    return emit("Range", *(emit.reshape(each, []) for each in (start, limit, delta)))
+
+
+@translates("OneHot", dtypes=MOVABLE)
+def _one_hot(
+    indices: Operand, depth: Operand, on: Operand, off: Operand, *, emit: Emitter, axis: int
+) -> Tensor:
+    """ONNX's own counts negative indices from the end."""
+    axis %= indices.rank + 1
+    classes = emit("Range", integers(0), emit.indices(depth), integers(1))
+    spread = emit.reshape(classes, [-1, *[1] * (indices.rank - axis)])
+    is_hot = emit("Equal", emit("Unsqueeze", emit.indices(indices), integers([axis])), spread)
+    result: Tensor = select(is_hot, on, off, emit=emit)
+    return result
+
+
+@translates("Tile", dtypes=MOVABLE)
+def _tile(x: Operand, multiples: Operand, *, emit: Emitter) -> Tensor:
+    return emit("Tile", x, emit.indices(multiples)) if x.rank else x
+
+
+def pads_of(emit: Emitter, paddings: Operand) -> Tensor:
+    """ONNX lists the widths before all axes, and then those after."""
+    if paddings.value is not None:
+        return integers(paddings.value.T.flat)
+    return emit.reshape(emit.transpose(emit.indices(paddings), [1, 0]), [-1])
+
+
+@translates("Pad", "PadV2", dtypes=MOVABLE)
+def _pad(x: Operand, paddings: Operand, *filler: Operand, emit: Emitter) -> Tensor:
+    return emit("Pad", x, pads_of(emit, paddings), *filler) if x.rank else x
+
+
+@translates("MirrorPad", dtypes=MOVABLE)
+def _mirror_pad(x: Operand, paddings: Operand, *, emit: Emitter, mode: str) -> Tensor:
+    if mode == "REFLECT":
+        onnx_mode = "reflect"
+    elif np.max(paddings.known("paddings"), initial=0) <= 1:
+        onnx_mode = "edge"
+    else:
+        raise UntranslatableError("mirrors more than the edge itself")
+    return emit("Pad", x, pads_of(emit, paddings), mode=onnx_mode) if x.rank else x
