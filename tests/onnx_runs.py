@@ -29,7 +29,7 @@ class Watched(ag.OnnxRuntime):
     @property
     def used_numpy(self):
         """Whether any of its regions has fallen back, for good or for one run."""
-        return not all(isinstance(p, OnnxProgram) and p._numpy is None for p in self.programs)
+        return not all(isinstance(p, OnnxProgram) and p._fallback is None for p in self.programs)
 
     @property
     def ran_all(self):

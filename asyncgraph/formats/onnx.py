@@ -63,7 +63,7 @@ def serialize(model: OnnxModel) -> tuple[bytes, dict[str, np.ndarray]]:
         else:
             tensor.is_external = True
             tensor.external_data.add(key="location", value=name)
-            external[name] = np.require(array, requirements="CA")
+            external[name] = np.require(array, requirements=["C", "A"])
     for node in model.nodes:
         written = graph.node.add(
             name=node.outputs[0], op_type=node.op, input=node.inputs, output=node.outputs

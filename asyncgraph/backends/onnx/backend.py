@@ -1,5 +1,6 @@
 """The backend itself: which nodes it takes, and how it sets a region up."""
 
+import functools
 from collections.abc import Mapping, Sequence
 
 from asyncgraph.analysis.static import NodeFacts, analyze
@@ -9,11 +10,14 @@ from asyncgraph.backends.onnx.fallback import Fallback, log_fallback
 from asyncgraph.backends.onnx.program import OnnxProgram
 from asyncgraph.backends.onnx.table import UntranslatableError
 from asyncgraph.backends.onnx.translation import translate, try_node
-from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.errors import GraphError, InvalidArgumentError
 from asyncgraph.graph.backend import Backend, Program, Region
 from asyncgraph.graph.node import Node
+from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.runtime.cpu import usable_cores
+
+_FILLING = frozenset({"Fill", "ZerosLike", "OnesLike", "Range"})
 
 
 class OnnxRuntime(Backend):
@@ -40,6 +44,15 @@ class OnnxRuntime(Backend):
             each if isinstance(each, str) else (each[0], dict(each[1])) for each in providers
         ]
         self._threads = threads
+
+    @functools.cached_property
+    def is_enabled(self) -> bool:  # type: ignore[override]
+        """Every plan asks this, so even one with nothing to hand over reports a missing part."""
+        try:
+            engine.require_providers(self._providers)
+        except GraphError as error:
+            raise type(error)(f"the ONNX Runtime backend {error}") from error.__cause__
+        return True
 
     def accepts(self, node: Node, inputs: Sequence[TensorSpec]) -> bool:
         return self.refusal(node, inputs) is None
@@ -74,5 +87,9 @@ def _is_provider(item: object) -> bool:
 
 
 def _highest_cost(facts: Mapping[str, NodeFacts]) -> float:
-    """Finite for shape arithmetic, even on tensors of unknown size."""
-    return sum(each.bound.cost(each.inputs, each.outputs) for each in facts.values())
+    """Of the arithmetic: NumPy fills and moves elements as quickly, or just makes a view."""
+    return sum(
+        each.bound.cost(each.inputs, each.outputs)
+        for each in facts.values()
+        if each.bound.op.elements is not Elements.MOVED and each.node.op not in _FILLING
+    )

@@ -8,7 +8,7 @@ from asyncgraph.backends.onnx.table import FLOAT32, UntranslatableError, transla
 from asyncgraph.backends.onnx.windows import spatial, window_attrs
 from asyncgraph.graph.node import Node
 from asyncgraph.ops._layouts import channel_axis, in_nhwc_order
-from asyncgraph.ops._windows import Padding, Sliding
+from asyncgraph.ops._windows import Padding, Sliding, Track, tracks
 from asyncgraph.ops.convolution import _conv_sliding
 from asyncgraph.shapes import is_known
 
@@ -117,39 +117,33 @@ def _convolve_transposed(
 
     wanted = in_nhwc_order(output.shape, data_format)[1:-1]
     if is_known(wanted):
-        pairs = enumerate(zip(cast(tuple[int, ...], wanted), window, strict=True), 1)
-        tracks = [sliding.track(axis, size, taps) for axis, (size, taps) in pairs]
-        unreached = [
-            t.before
-            + t.size
-            + t.after
-            - (t.positions - 1) * t.stride
-            - (t.taps - 1) * t.dilation
-            - 1
-            for t in tracks
-        ]
-        pads = [track.before for track in tracks] + [track.after for track in tracks]
-        result = emit("ConvTranspose", *operands, pads=pads, output_padding=unreached, **attrs)
-        return emit.in_layout(result, data_format)
-
-    if sizes.shape[0] is None:
-        raise UntranslatableError("has an unknown number of input sizes")
-    whole = emit("ConvTranspose", *operands, **attrs)
-    places = spatial(tuple(range(sliding.rank)), sliding) if sizes.shape[0] > 2 else (0, 1)
-    asked = emit("Gather", emit.indices(sizes), integers(places))
-    excess = emit("Sub", emit("Shape", whole, start=2), asked)
-    before: Tensor
-    if padding == "SAME":
-        before = emit("Div", emit("Max", excess, integers(0)), integers(2))
+        along = tracks(sliding, wanted, window)
+        pads = [track.before for track in along] + [track.after for track in along]
+        extra = list(map(_unreached, along))
+        result = emit("ConvTranspose", *operands, pads=pads, output_padding=extra, **attrs)
     else:
-        before = integers(pair[0] for pair in sliding.margins[1:-1])
-    axes = integers(range(2, sliding.rank))
-    ample = emit(
-        "Concat",
-        integers([0] * len(window)),
-        emit("Max", emit("Sub", before, excess), integers(0)),
-        axis=0,
-    )
-    extended = emit("Pad", whole, ample, "", axes)
-    result = emit("Slice", extended, before, emit("Add", before, asked), axes)
+        result = _cropped(emit, emit("ConvTranspose", *operands, **attrs), sizes, sliding)
     return emit.in_layout(result, data_format)
+
+
+def _unreached(track: Track) -> int:
+    """The cells at the end of the image that no position of the window covers."""
+    reach = (track.positions - 1) * track.stride + (track.taps - 1) * track.dilation + 1
+    return max(track.before + track.size - reach, 0)
+
+
+def _cropped(emit: Emitter, whole: str, sizes: Operand, sliding: Sliding) -> str:
+    """Where only a run can tell the sizes, and so the padding."""
+    places = (0, 1) if sizes.shape == (2,) else spatial(tuple(range(sliding.rank)), sliding)
+    if sizes.shape == (None,):
+        emit.assume_size(sizes, 0, sliding.rank)
+    wanted = emit("Gather", emit.indices(sizes), integers(places))
+    excess = emit("Sub", emit("Shape", whole, start=2), wanted)
+    before: Tensor = integers(pair[0] for pair in sliding.margins[1:-1])
+    if sliding.padding == "SAME":
+        before = emit("Div", emit("Max", excess, integers(0)), integers(2))
+    lacking = emit("Max", emit("Sub", before, excess), integers(0))
+    pads = emit("Concat", integers([0] * len(places)), lacking, axis=0)
+    axes = integers(range(2, sliding.rank))
+    extended = emit("Pad", whole, pads, "", axes)
+    return emit("Slice", extended, before, emit("Add", before, wanted), axes)

@@ -1,10 +1,12 @@
 """All that touches the `onnxruntime` package."""
 
+import logging
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from asyncgraph.errors import InvalidArgumentError, UnimplementedError
+from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.formats.onnx import OnnxModel, serialize
 from asyncgraph.ops._extras import from_extra
 
@@ -14,27 +16,32 @@ CPU_PROVIDER = "CPUExecutionProvider"
 
 _FATAL_ONLY = 4  # Its errors also come as exceptions, so it has nothing to add on stderr.
 
+_log = logging.getLogger("asyncgraph")
+
 
 def library() -> Any:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read on import.
-    try:
+    if "onnxruntime" in sys.modules:  # Its settings are then for whoever imported it.
         return from_extra("onnxruntime", "onnxruntime")
-    except UnimplementedError as error:
-        raise UnimplementedError(f"the backend 'onnxruntime' {error}") from error.__cause__
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read on import.
+    ort = from_extra("onnxruntime", "onnxruntime")
+    ort.set_default_logger_severity(_FATAL_ONLY)
+    return ort
 
 
 def require_providers(providers: Sequence[Provider]) -> None:
     """ONNX Runtime would only warn, and run on the CPU."""
     available = library().get_available_providers()
-    for provider in providers:
-        name = provider if isinstance(provider, str) else provider[0]
+    for name in map(_name_of, providers):
         if name not in available:
             choices = ", ".join(map(repr, available))
-            raise InvalidArgumentError(f"there is no provider {name!r}; choose from {choices}")
+            raise InvalidArgumentError(f"has no provider {name!r}; choose from {choices}")
+
+
+def _name_of(provider: Provider) -> str:
+    return provider if isinstance(provider, str) else provider[0]
 
 
 def open_session(model: OnnxModel, providers: Sequence[Provider], threads: int) -> Any:
-    """The arrays of large constants need to live only until this returns."""
     ort = library()
     content, external = serialize(model)
     options = ort.SessionOptions()
@@ -43,9 +50,12 @@ def open_session(model: OnnxModel, providers: Sequence[Provider], threads: int) 
     # Threads spin between the kernels of a run, which is quicker, and sleep once it has ended.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     values = [ort.OrtValue.ortvalue_from_numpy(array) for array in external.values()]
-    if values:
+    if values:  # The session copies them.
         options.add_external_initializers(list(external), values)
-    return ort.InferenceSession(content, options, list(providers), enable_fallback=False)
+    session = ort.InferenceSession(content, options, list(providers), enable_fallback=False)
+    for name in set(map(_name_of, providers)).difference(session.get_providers()):
+        _log.warning("ONNX Runtime could not start the provider %r, and runs without it", name)
+    return session
 
 
 def run_options() -> Any:

@@ -20,5 +20,7 @@ class Fallback(PythonProgram):
 
 
 def log_fallback(region: Region, reason: object) -> None:
-    last = next(reversed(region.graph.nodes))
-    _log.warning("the region that ends in %r runs on NumPy, not ONNX Runtime: %s", last, reason)
+    *_, last = region.graph.nodes
+    _log.warning(
+        "the region that ends in %r falls back from ONNX Runtime to NumPy: %s", last, reason
+    )

@@ -99,7 +99,7 @@ class Idioms:
             return False
         for linear, cubic in self._either_way(factors[0], *_ADDS):
             scale, cubes = self._product(cubic, 1)
-            power = self._inputs(cubes[0], "Pow") if len(cubes) == 1 else ()
+            power = self._inputs(cubes[0], "Pow") if len(cubes) == 1 else []
             is_cube = bool(power) and power[0] == x and self._scalar(power[1]) == 3
             if linear == x and is_cube and _is_close(scale, 0.044715):
                 return True
@@ -157,8 +157,7 @@ class Idioms:
             if found is None or found[0].x != x:
                 continue
             differences = self._either_way(rest, "Sub")[:1]
-            sums = [pair for pair in self._either_way(rest, *_ADDS)]
-            for beta, shift in (*differences, *sums):
+            for beta, shift in differences + self._either_way(rest, *_ADDS):
                 for mean, factor in self._either_way(shift, "Mul"):
                     means = [mean] if differences else self._inputs(mean, "Neg")
                     is_mean = any(self._averaged(each) == x for each in means)

@@ -36,9 +36,10 @@ class OnnxProgram(Program):
         self._model = translated.model
         self._positions = dict(zip(self._model.inputs, translated.input_positions, strict=True))
         self._check = InputCheck(facts, region.inputs, translated.assumed_sizes)
+        self._requiring = translated.requiring
         self._least_cost = least_cost
         self._is_fit: dict[Hashable, bool] = {}  # for ONNX Runtime, by the check's key
-        self._numpy: Fallback | None = None
+        self._fallback: Fallback | None = None
         self._has_logged = False
 
     @property
@@ -56,46 +57,43 @@ class OnnxProgram(Program):
         return {name: np.asarray(inputs[position]) for name, position in self._positions.items()}
 
     async def run(self, inputs: list[Value], context: RegionContext) -> Sequence[Value]:
-        key, failure = self._check.key(inputs), None
+        key, reason = self._check.key(inputs), ""
         if self._is_fit.get(key, True):
             options = engine.run_options()
             try:
-                outputs = await context.offload(self._run_if_fit, key, inputs, options)
-            except Exception as error:
-                outputs, failure = None, str(error)
+                return await context.offload(self._run_on_thread, key, inputs, options)
+            except UnfitError as error:
+                reason = str(error)
             finally:
                 options.terminate = True  # If this was cancelled, the call ends at its next kernel.
-            if outputs is not None:
-                return outputs
-        if self._numpy is None:
-            self._numpy = await context.offload(Fallback, self._region)
-        outputs = await self._numpy.run(inputs, context)  # If the inputs are wrong, it says how.
-        if failure is not None:
-            self._log_once(failure)
-        return outputs
-
-    def _run_if_fit(self, key: Hashable, inputs: list[Value], options: Any) -> list[Value] | None:
-        is_fit = self._is_fit.get(key)
-        if is_fit is None:
-            is_fit = self._fits(inputs)
-            if len(self._is_fit) >= _MAX_REMEMBERED:
-                self._is_fit.clear()
-            self._is_fit[key] = is_fit
-        if not is_fit:
-            return None
-        results: list[Value] = self.session.run(None, self.feeds(inputs), options)
-        count = len(self._region.outputs)
-        return results[:count] if all(each.all() for each in results[count:]) else None
-
-    def _fits(self, inputs: list[Value]) -> bool:
-        try:
-            return self._check.cost(inputs) >= self._least_cost
-        except UnfitError as error:
-            if error.args:
-                self._log_once(error)
-            return False
-
-    def _log_once(self, reason: object) -> None:
-        if not self._has_logged:
+        if self._fallback is None:
+            self._fallback = await context.offload(Fallback, self._region)
+        outputs = await self._fallback.run(list(inputs), context)  # It names a node at fault.
+        if reason and not self._has_logged:
             self._has_logged = True
             log_fallback(self._region, reason)
+        return outputs
+
+    def _run_on_thread(self, key: Hashable, inputs: list[Value], options: Any) -> list[Value]:
+        if not self._is_fit.get(key):
+            self._check_anew(key, inputs)
+        try:
+            results: list[Value] = self.session.run(None, self.feeds(inputs), options)
+        except Exception as error:  # Its errors have no closer base in common.
+            raise UnfitError(str(error)) from None
+        count = len(self._region.outputs)
+        for node, holds in zip(self._requiring, results[count:], strict=True):
+            if not holds.all():
+                raise UnfitError(f"{node.label} has values for which the two would disagree")
+        return results[:count]
+
+    def _check_anew(self, key: Hashable, inputs: list[Value]) -> None:
+        if len(self._is_fit) >= _MAX_REMEMBERED:
+            self._is_fit.clear()
+        try:
+            if self._check.cost(inputs) < self._least_cost:
+                raise UnfitError
+        except UnfitError:
+            self._is_fit[key] = False
+            raise
+        self._is_fit[key] = True

@@ -33,8 +33,7 @@ def _strided_slice(
     def entry(vector: Operand, place: int) -> Size:
         if vector.value is not None:
             return int(vector.value[place])
-        # ONNX Runtime takes the highest integers for "the end", even when going backwards.
-        return emit("Min", emit("Gather", emit.indices(vector), integers([place])), integers(_FAR))
+        return emit("Gather", emit.indices(vector), integers([place]))
 
     # In place of each bound, this index has its place in `begin` or `end`.
     places = tuple(range(len(steps := strides.known("strides"))))

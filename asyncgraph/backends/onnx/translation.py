@@ -1,6 +1,7 @@
 """Translate a node, or a whole region, by the table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,12 +24,13 @@ from asyncgraph.passes.properties import infer_properties
 class Translated(NamedTuple):
     model: OnnxModel  # Its outputs are the region's, followed by the conditions of `require`.
     input_positions: list[int]  # among the region's inputs, those that the model reads
+    requiring: list[Node]  # whose each condition is
     assumed_sizes: list[tuple[Port, int, int]]
 
 
 def try_node(node: Node, inputs: Sequence[TensorSpec]) -> None:
     """Raise `UntranslatableError` if a region could not have this node."""
-    if node.op not in TRANSLATIONS:
+    if node.op not in TRANSLATIONS and node.op != "Const":
         raise UntranslatableError("has no translation")
     try:
         facts = analyze_node(node, list(inputs))
@@ -38,7 +40,8 @@ def try_node(node: Node, inputs: Sequence[TensorSpec]) -> None:
     emit = Emitter()
     operands = [_operand(emit, *pair) for pair in zip(node.inputs, inputs, strict=True)]
     results = [_operand(emit, Port(node.name, i), spec) for i, spec in enumerate(outputs)]
-    _translate_node(emit, facts.bound, operands, results)
+    if node.op != "Const":
+        _translate_node(emit, facts.bound, operands, results)
 
 
 def translate(region: Region) -> Translated:
@@ -47,27 +50,28 @@ def translate(region: Region) -> Translated:
     nodes = topological_order(region.graph.nodes)
     operands: dict[Port, Operand] = {}
     idioms = Idioms(nodes, region.outputs, operands, emit)
+
+    def add(node: Node) -> list[Operand]:
+        specs = enumerate(properties.outputs(node))
+        outputs = [_operand(emit, Port(node.name, index), spec) for index, spec in specs]
+        operands.update((each.port, each) for each in outputs)
+        if node.op == "Placeholder":
+            emit.model.inputs[outputs[0].name] = TensorSpec(outputs[0].dtype, outputs[0].shape)
+            return outputs
+        if all(each.value is not None for each in outputs):
+            return outputs
+        bound, inputs = bind(node, properties.inputs(node)), [operands[p] for p in node.inputs]
+        results = idioms.translate(bound) or _translate_node(emit, bound, inputs, outputs)
+        pairs = zip(outputs, results, strict=True)
+        return [replace(each, name=emit.name_of(result)) for each, result in pairs]
+
+    requiring: list[Node] = []
     for node in nodes:
         try:
-            specs = enumerate(properties.outputs(node))
-            outputs = [_operand(emit, Port(node.name, i), spec) for i, spec in specs]
-            operands.update((each.port, each) for each in outputs)
-            if node.op == "Placeholder":
-                emit.model.inputs[outputs[0].name] = TensorSpec(outputs[0].dtype, outputs[0].shape)
-            elif any(each.value is None for each in outputs):
-                bound = bind(node, properties.inputs(node))
-                inputs = [operands[port] for port in node.inputs]
-                results = idioms.translate(bound) or _translate_node(emit, bound, inputs, outputs)
-                operands.update(
-                    (
-                        each.port,
-                        Operand(emit.name_of(result), each.port, each.dtype, each.shape, None),
-                    )
-                    for each, result in zip(outputs, results, strict=True)
-                    if each.value is None
-                )
+            operands.update((each.port, each) for each in add(node))
         except UntranslatableError as error:
             raise UntranslatableError(f"{node.label} {error}") from None
+        requiring += [node] * (len(emit.conditions) - len(requiring))
 
     # Each output gets a buffer of its own, even if it is also an input, a constant or an output.
     for port in region.outputs:
@@ -76,7 +80,8 @@ def translate(region: Region) -> Translated:
         emit.model.outputs[emit("Identity", condition)] = TensorSpec(dtypes.bool_)
     model = _without_unused(emit.model)
     given = {operands[Port(name)].name: position for position, name in enumerate(region.inputs)}
-    return Translated(model, [given[name] for name in model.inputs], emit.assumed_sizes)
+    positions = [given[name] for name in model.inputs]
+    return Translated(model, positions, requiring, emit.assumed_sizes)
 
 
 def _operand(emit: Emitter, port: Port, spec: TensorSpec) -> Operand:
