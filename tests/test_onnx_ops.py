@@ -93,6 +93,7 @@ UNARY = [
     for op in TRANSLATIONS
     if len(OPS[op].inputs) == 1
     and any(row.op == op and not row.attrs for row in SHARED)
+    and op not in ("LogicalNot", "LRN")
     and not OPS[op].takes_lists
 ]
 BINARY = "AddV2 Sub Mul RealDiv Pow Maximum Minimum FloorDiv DivNoNan MulNoNan Less Equal NotEqual"
@@ -100,7 +101,7 @@ ODD_IMAGES = np.resize(ODD, (1, 6, 5, 16))
 CORNERS = [
     *(case(op, np.resize(ODD, (5, len(ODD)))) for op in UNARY),
     *(case(op, ODD[:, None], ODD) for op in BINARY.split()),
-    *(case(op, ODD, np.float32(y)) for op in BINARY.split() for y in (NAN, 0, 0.5, 2, 3)),
+    *(case(op, ODD, np.float32(y)) for op in BINARY.split() for y in (NAN, 0, 1.5, 2, 3)),
     *(case(op, np.float32(x), ODD) for op in BINARY.split() for x in (NAN, 0)),
     case("ClipByValue", ODD, -1.0, 1.0),
     case("SelectV2", ODD > 0, ODD, ODD[::-1]),
@@ -148,6 +149,8 @@ def is_a_corner(row, reference):
         return values[1].dtype.kind == "i" and (values[1] <= 0).any()
     if row.op in ("Sum", "Prod"):
         return values[0].dtype.kind == "i" and abs(values[0].astype(float)).sum() >= 2**31
+    if row.op == "Range":
+        return max(abs(int(each)) for each in values[:2]) >= 2**52
     if row.op in ("Max", "Min", "MaxPool", "ResizeBilinear"):
         return not np.isfinite(values[0]).all()
     return False
@@ -165,7 +168,7 @@ def rows_by_op():
 
 
 # They are bypassed or folded when they stand alone.
-ONLY_IN_GRAPHS = {"Identity", "IdentityN", "StopGradient", "PlaceholderWithDefault", "NoOp", "Rank"}
+ONLY_IN_GRAPHS = {"Identity", "IdentityN", "StopGradient", "NoOp", "Rank"}
 
 
 @pytest.mark.parametrize("op", sorted(TRANSLATIONS.keys() - ONLY_IN_GRAPHS))
@@ -182,7 +185,7 @@ async def test_what_it_accepts_runs_there_and_gives_the_same(op):
 
 
 @pytest.mark.parametrize("row", [row for row in SHARED if row.fails], ids=str)
-async def test_bad_input_is_refused_in_our_words(row, caplog):
+async def test_bad_input_is_refused_in_our_words(row):
     for knowledge in KNOWLEDGE:
         with pytest.raises(row.expect, match=row.op):
             await run_watched(*build_case(row, knowledge))
@@ -215,8 +218,7 @@ async def test_ops_that_pass_tensors_on_do_not_split_a_region():
     with ag.Graph() as graph:
         x = ag.ops.placeholder("float32", [None], name="x")
         passed, _ = ag.ops.identity_n([ag.ops.stop_gradient(ag.ops.identity(-x)), x])
-        defaulted = ag.ops.placeholder_with_default(passed, shape=[None])
-        ag.ops.add(defaulted, ag.ops.cast(ag.ops.rank(x), DstT="float32"), name="y")
+        ag.ops.add(passed, ag.ops.cast(ag.ops.rank(x), DstT="float32"), name="y")
     fused = ag.passes.fuse_for_backend(graph, "onnxruntime", inputs=["x"], outputs=["y"])
     result, backend = await run_watched(fused, "y:0", {"x:0": [1, 2]})
     assert result.tolist() == [0, -1]

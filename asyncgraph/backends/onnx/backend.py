@@ -71,12 +71,12 @@ class OnnxRuntime(Backend):
             return Fallback(region)
         try:
             translated = translate(region)
-            threads = self._threads or usable_cores()
-            session = engine.open_session(translated.model, self._providers, threads)
-        except Exception as error:  # ONNX Runtime's errors have no closer base in common.
+        except UntranslatableError as error:
             log_fallback(region, error)
             return Fallback(region)
-        return OnnxProgram(region, facts, translated, session, least_cost)
+        threads = self._threads or usable_cores()
+        opener = functools.partial(engine.open_session, translated.model, self._providers, threads)
+        return OnnxProgram(region, facts, translated, opener, least_cost)
 
 
 def _is_provider(item: object) -> bool:

@@ -1,6 +1,7 @@
 """A region as an ONNX Runtime session, with the `python` backend's program behind it."""
 
-from collections.abc import Hashable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,10 +29,13 @@ class OnnxProgram(Program):
         region: Region,
         facts: Mapping[str, NodeFacts],
         translated: Translated,
-        session: Any,
+        open_session: Callable[[], Any],
         least_cost: float,
     ) -> None:
-        self.session = session
+        self._open_session = open_session
+        self._opening = threading.Lock()
+        self._session: Any = None
+        self._refusal: str | None = None  # ONNX Runtime's, of the whole model
         self._region = region
         self._model = translated.model
         self._positions = dict(zip(self._model.inputs, translated.input_positions, strict=True))
@@ -53,12 +57,25 @@ class OnnxProgram(Program):
             )
         return "\n".join([*lines, f"# gives {', '.join(model.outputs)}\n"])
 
+    @property
+    def session(self) -> Any:
+        """Opened for the first run that is worth it, as each has threads and its own weights."""
+        with self._opening:
+            if self._session is None and self._refusal is None:
+                try:
+                    self._session = self._open_session()
+                except Exception as error:  # Its errors have no closer base in common.
+                    self._refusal = str(error)
+        if self._refusal is not None:
+            raise UnfitError(self._refusal)
+        return self._session
+
     def feeds(self, inputs: Sequence[Value]) -> dict[str, np.ndarray]:
         return {name: np.asarray(inputs[position]) for name, position in self._positions.items()}
 
     async def run(self, inputs: list[Value], context: RegionContext) -> Sequence[Value]:
-        key, reason = self._check.key(inputs), ""
-        if self._is_fit.get(key, True):
+        key, reason = self._check.key(inputs), self._refusal
+        if self._refusal is None and self._is_fit.get(key, True):
             options = engine.run_options()
             try:
                 return await context.offload(self._run_on_thread, key, inputs, options)
@@ -79,7 +96,7 @@ class OnnxProgram(Program):
             self._check_anew(key, inputs)
         try:
             results: list[Value] = self.session.run(None, self.feeds(inputs), options)
-        except Exception as error:  # Its errors have no closer base in common.
+        except Exception as error:
             raise UnfitError(str(error)) from None
         count = len(self._region.outputs)
         for node, holds in zip(self._requiring, results[count:], strict=True):

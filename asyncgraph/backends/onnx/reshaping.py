@@ -7,7 +7,7 @@ from asyncgraph.backends.onnx.table import MOVABLE, translates
 from asyncgraph.dtypes import DType
 
 
-@translates("Identity", "StopGradient", "EnsureShape", "PlaceholderWithDefault", dtypes=MOVABLE)
+@translates("Identity", "StopGradient", "EnsureShape", dtypes=MOVABLE)
 def _pass_on(x: Operand) -> Tensor:
     return x
 

@@ -28,8 +28,8 @@ def _bilinear(
     if (factors := _exact_factors(images, size)) is not None:
         target: list[Tensor] = [factors]
     else:
-        sizes = emit("Concat", emit("Shape", planes, end=2), emit.indices(size), axis=0)
-        target = ["", emit("Abs", sizes)]  # ONNX's inference trips over sizes that it half knows.
+        wanted = emit.reshape(emit.indices(size), [2])  # ONNX's inference needs the length.
+        target = ["", emit("Concat", emit("Shape", planes, end=2), wanted, axis=0)]
     resized = emit(
         "Resize", planes, "", *target, mode="linear", coordinate_transformation_mode=mode
     )

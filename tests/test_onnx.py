@@ -1,0 +1,396 @@
+"""The `onnxruntime` backend: what it hands over, how it fails, and how it stops."""
+
+import asyncio
+import logging
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import asyncgraph as ag
+from asyncgraph import ops
+from asyncgraph.backends.onnx import engine, program
+from asyncgraph.backends.onnx.fallback import Fallback
+from asyncgraph.backends.onnx.program import OnnxProgram
+from asyncgraph.formats.onnx import OnnxNode, serialize
+from tests.onnx_runs import Watched, registered, run_watched
+from tests.op_cases import assert_same, sample
+
+InvalidArgumentError = ag.errors.InvalidArgumentError
+WEIGHTS = sample((64, 64)) / 64
+
+
+def dense(shape=(None, 64)):
+    with ag.Graph() as graph:
+        x = ops.placeholder("float32", shape, name="x")
+        ops.relu(ops.matmul(x, WEIGHTS, name="product"), name="y")
+    return graph
+
+
+def answer(rows):
+    return np.maximum(rows @ WEIGHTS, 0)
+
+
+def python(code, **environment):
+    others = {key: value for key, value in os.environ.items() if key != "ORT_DISABLE_TELEMETRY"}
+    root = Path(__file__).resolve().parents[1]
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        cwd=root,
+        env=others | environment,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.splitlines()
+
+
+@pytest.fixture
+def backend():
+    with registered(Watched()) as watched:
+        yield watched
+
+
+@pytest.fixture
+def thrifty(backend):
+    backend.call_seconds = ag.OnnxRuntime.call_seconds
+    return backend
+
+
+async def test_it_needs_no_setting_up_and_one_program_serves_all_sizes():
+    async with ag.Session(dense(), backend="onnxruntime") as session:
+        batches = [sample((count, 64)) for count in (4000, 1, 0, 5000, 4000)]
+        results = await asyncio.gather(*(session.run("y:0", {"x:0": each}) for each in batches))
+        assert "= MatMul(" in await session.source("y:0", ["x:0"])
+    for got, rows in zip(results, batches, strict=True):
+        assert_same(got, answer(rows))
+
+
+async def test_tiny_runs_stay_on_numpy_and_open_no_session(thrifty, caplog):
+    async with ag.Session(dense(), backend="onnxruntime") as session:
+        await session.run("y:0", {"x:0": sample((1, 64))})
+        (only,) = thrifty.programs
+        assert only._session is None
+        await session.run("y:0", {"x:0": sample((5000, 64))})
+        assert only._session is not None
+    assert not caplog.records
+
+
+async def test_shape_arithmetic_alone_stays_on_numpy(thrifty):
+    with ag.Graph() as graph:
+        x = ops.placeholder("float32", [None, 3])
+        zeros = ops.fill(ops.pack([ops.shape(x)[0] * 2, 5]), 0.0)
+    async with ag.Session(graph, backend="onnxruntime") as session:
+        assert (await session.run(zeros, {x: sample((4, 3))})).shape == (8, 5)
+    assert not any(isinstance(each, OnnxProgram) for each in thrifty.programs)
+
+
+async def test_shape_arithmetic_does_not_split_a_region(backend):
+    with ag.Graph() as graph:
+        x = ops.placeholder("float32", [None, None, 4])
+        sizes = ops.shape(ops.tanh(x))
+        y = -ops.reshape(x, ops.pack([sizes[1], sizes[0] * sizes[2] // 2, 2]))
+    async with ag.Session(graph, backend="onnxruntime") as session:
+        for batch in (1, 3):
+            given = sample((batch, 5, 4))
+            assert_same(await session.run(y, {x: given}), -given.reshape(5, -1, 2))
+    assert backend.ran_all
+    assert len(backend.programs) == 1
+
+
+async def test_results_are_the_callers_own(backend):
+    with ag.Graph() as graph:
+        x = ops.placeholder("float32", [None, 64])
+        y = x @ WEIGHTS
+        fetches = [y, ops.transpose(y, [0, 1]), ops.reshape(x, [-1]), ops.reduce_sum(y, [0, 1])]
+    given = sample((64, 6)).T  # which is not contiguous
+    async with ag.Session(graph, backend="onnxruntime") as session:
+        first = await session.run(fetches, {x: given})
+        copies = [each.copy() for each in first]
+        second = await session.run(fetches, {x: given * 2})
+        for each in second[:3]:
+            each[...] = 0
+    assert backend.ran_all
+    assert type(first[3]) is np.float32
+    assert_same(first[0], given @ WEIGHTS)
+    assert all(map(np.array_equal, first, copies))
+    assert not np.shares_memory(first[0], first[1])
+    assert not np.shares_memory(first[2], given)
+
+
+async def test_weights_stay_outside_the_model_and_are_not_copied_for_it():
+    _, backend = await run_watched(dense(), "y:0", {"x:0": sample((2, 64))})
+    (only,) = backend.programs
+    content, external = serialize(only._model)
+    (weights,) = external.values()
+    assert len(content) < 1000
+    stored = next(n.attrs["value"] for n in only._region.graph.nodes.values() if n.op == "Const")
+    assert np.shares_memory(weights, stored)
+
+
+async def test_a_program_lets_onnx_runtime_be_called_alone():
+    rows = sample((2, 64))
+    _, backend = await run_watched(dense(), "y:0", {"x:0": rows})
+    (only,) = backend.programs
+    assert_same(only.session.run(None, only.feeds([rows]))[0], answer(rows))
+
+
+@pytest.mark.parametrize(
+    ("build", "reason"),
+    [
+        (lambda x: ops.relu(x("float32", [2])), None),
+        (lambda x: ops.unique(x("float32", [2]))[0], "has no translation"),
+        (lambda x: ops.relu(x("float32", None)), "has a tensor of unknown rank"),
+        (lambda x: ops.relu(x("float16", [2])), "has a tensor of dtype float16"),
+        (lambda x: ops.elu(x("float64", [2])), "has a tensor of dtype float64"),
+        (lambda x: ops.relu(x("float32", [0])), "has an empty tensor"),
+        (lambda x: x("int32", [2]) // -2, "divides integers by a number below 1"),
+        (lambda x: ops.reduce_sum(x("float32", [2]), x("int32", [])), "needs constant axes"),
+    ],
+)
+def test_it_says_why_it_refuses_a_node(build, reason):
+    with ag.Graph() as graph:
+        name = build(ops.placeholder).port.node
+    node, backend = graph.nodes[name], ag.OnnxRuntime()
+    inputs = ag.infer_properties(graph).inputs(node)
+    assert backend.refusal(node, inputs) == reason
+    assert backend.accepts(node, inputs) == (reason is None)
+
+
+def test_the_refusal_of_other_backends_follows_from_what_they_accept():
+    class OnlyRelu(ag.Backend):
+        def accepts(self, node, inputs):
+            return node.op == "Relu"
+
+        def setup(self, region):
+            raise NotImplementedError
+
+    nodes = dense().nodes
+    assert OnlyRelu().refusal(nodes["y"], []) is None
+    assert OnlyRelu().refusal(nodes["product"], []) == "is not supported"
+
+
+async def test_a_region_that_it_refuses_falls_back_with_a_reason(backend, caplog, capfd):
+    rows = sample((3, 64))
+    async with ag.Session(dense(), backend="onnxruntime") as session:
+        await session.source("y:0", ["x:0"])
+        nodes = backend.programs[0]._model.nodes
+        nodes[0] = OnnxNode("NoSuchOp", *nodes[0][1:])
+        for _ in range(2):
+            assert_same(await session.run("y:0", {"x:0": rows}), answer(rows))
+    (record,) = caplog.records
+    assert (record.name, record.levelno) == ("asyncgraph", logging.WARNING)
+    assert "NoSuchOp" in record.getMessage()
+    assert capfd.readouterr().err == ""
+
+
+async def test_a_region_that_cannot_be_translated_falls_back(backend, caplog):
+    with ag.Graph() as graph:
+        x = ops.placeholder("float32", [None, 2], name="x")
+        y = ops.relu(x[:, : ops.shape(x)[1] - 2], name="y")  # Only the whole shows it to be empty.
+    region = ag.passes.make_region(graph, [x], [y], backend="onnxruntime")
+    assert isinstance(backend.setup(region), Fallback)
+    assert "has an empty tensor" in caplog.text
+
+
+async def test_numpy_is_as_quiet_in_the_fallback_as_elsewhere(thrifty):
+    with ag.Graph() as graph:
+        x = ops.placeholder("float32", [None])
+        y = ops.log(x)
+    async with ag.Session(graph, backend="onnxruntime") as session:
+        assert (await session.run(y, {x: [0]})).tolist() == [-np.inf]
+
+
+@pytest.mark.parametrize("index", [-1, 3])
+async def test_an_error_in_a_run_is_ours_and_names_the_node(backend, index, caplog, capfd):
+    with ag.Graph() as graph:
+        ids = ops.placeholder("int32", [None])
+        y = -ops.gather(sample((3, 2)), ids, 0, name="lookup")
+    async with ag.Session(graph, backend="onnxruntime") as session:
+        assert_same(await session.run(y, {ids: [2]}), -sample((3, 2))[2:])
+        assert backend.ran_all
+        with pytest.raises(InvalidArgumentError, match="GatherV2 'lookup'") as raised:
+            await session.run(y, {ids: [index]})
+        assert_same(await session.run(y, {ids: [0]}), -sample((3, 2))[:1])
+    assert raised.value.node == "lookup"
+    assert not caplog.records
+    assert capfd.readouterr().err == ""
+
+
+async def test_it_does_not_broadcast_what_our_rules_refuse(backend):
+    with ag.Graph() as graph:
+        x, bias = ops.placeholder("float32", [None, 3]), ops.placeholder("float32", [None])
+        y = ops.bias_add(x, -bias, name="biased")
+    async with ag.Session(graph, backend="onnxruntime") as session:
+        await session.run(y, {x: sample((2, 3)), bias: [1, 2, 3]})
+        assert backend.ran_all
+        for _ in range(2):
+            with pytest.raises(InvalidArgumentError, match="'biased' has 3 channels but 1 biases"):
+                await session.run(y, {x: sample((2, 3)), bias: [1]})
+
+
+async def test_sizes_that_are_fed_are_checked_by_their_values(backend):
+    with ag.Graph() as graph:
+        x, count = ops.placeholder("float32", [4]), ops.placeholder("int32", [1])
+        y = ops.slice(-x, [1], count + 1, name="part")
+    async with ag.Session(graph, backend="onnxruntime") as session:
+        assert (await session.run(y, {x: [1, 2, 3, 4], count: [1]})).tolist() == [-2, -3]
+        assert backend.ran_all
+        with pytest.raises(InvalidArgumentError, match="Slice 'part'"):  # ONNX would clip it.
+            await session.run(y, {x: [1, 2, 3, 4], count: [3]})
+
+
+async def test_sizes_that_depend_on_a_large_tensor_are_left_to_numpy(caplog):
+    with ag.Graph() as graph:
+        mask = ops.placeholder("int32", [None])
+        y = ops.range(0, ops.reduce_max(mask, 0), 1, name="count")
+    result, _ = await run_watched(graph, y, {mask: np.full(10_000, 3)})
+    assert result.tolist() == [0, 1, 2]
+    assert "Range 'count' has sizes that depend on" in caplog.text
+
+
+async def test_a_corner_is_computed_by_numpy_and_logged_once(backend, caplog):
+    with ag.Graph() as graph:
+        x = ops.placeholder("float32", [None])
+        y = ops.reduce_max(x, 0, name="greatest")
+    async with ag.Session(graph, backend="onnxruntime") as session:
+        for _ in range(2):
+            assert np.isnan(await session.run(y, {x: [1, np.nan, 2]}))
+    (record,) = caplog.records
+    assert "Max 'greatest'" in record.getMessage()
+
+
+async def test_each_shape_is_checked_once_off_the_loop_and_few_are_kept(backend, monkeypatch):
+    monkeypatch.setattr(program, "_MAX_REMEMBERED", 4)
+    async with ag.Session(dense(), backend="onnxruntime") as session:
+        await session.source("y:0", ["x:0"])
+        (only,), threads = backend.programs, []
+        cost = only._check.cost
+        only._check.cost = lambda inputs: threads.append(threading.current_thread()) or cost(inputs)
+        for count in range(1, 11):
+            for _ in range(2):
+                await session.run("y:0", {"x:0": sample((count, 64))})
+    assert len(threads) == 10
+    assert threading.current_thread() not in threads
+    assert len(only._is_fit) <= 4
+
+
+async def test_cancelling_a_run_terminates_its_call_alone(backend, caplog):
+    loop, rows = asyncio.get_running_loop(), sample((2, 64))
+    started, go_on, outcome = asyncio.Event(), threading.Event(), loop.create_future()
+
+    class Held:
+        def run(self, *arguments):
+            only._session = real
+            loop.call_soon_threadsafe(started.set)
+            go_on.wait(60)
+            try:
+                result = real.run(*arguments)
+            except Exception as error:
+                result = error
+            loop.call_soon_threadsafe(outcome.set_result, result)
+            return result
+
+    async with ag.Session(dense(), backend="onnxruntime") as session:
+        await session.run("y:0", {"x:0": rows})
+        (only,) = backend.programs
+        real, only._session = only.session, Held()
+        running = asyncio.create_task(session.run("y:0", {"x:0": rows}))
+        await started.wait()
+        running.cancel()
+        await asyncio.wait([running])
+        assert running.cancelled()
+        assert_same(await session.run("y:0", {"x:0": rows}), answer(rows))
+        go_on.set()
+        assert "terminate" in str(await outcome)
+    assert backend.ran_all
+    assert not caplog.records
+
+
+async def test_providers_and_threads_are_passed_on(monkeypatch):
+    ort, seen = engine.library(), []
+    real = ort.InferenceSession
+    monkeypatch.setattr(ort, "InferenceSession", lambda *a, **k: seen.append(a) or real(*a, **k))
+    providers = [("CPUExecutionProvider", {"use_arena": "0"})]
+    feeds = {"x:0": sample((2, 64))}
+    _, backend = await run_watched(dense(), "y:0", feeds, providers=providers, threads=3)
+    ((_, options, given),) = seen
+    assert backend.ran_all
+    assert given == providers
+    assert options.intra_op_num_threads == 3
+    assert options.get_session_config_entry("session.force_spinning_stop") == "1"
+
+
+async def test_by_default_it_has_the_cpu_and_a_thread_for_each_core(monkeypatch):
+    monkeypatch.setattr("asyncgraph.backends.onnx.backend.usable_cores", lambda: 5)
+    _, backend = await run_watched(dense(), "y:0", {"x:0": sample((2, 64))}, threads=None)
+    session = backend.programs[0].session
+    assert session.get_providers() == ["CPUExecutionProvider"]
+    assert session.get_session_options().intra_op_num_threads == 5
+
+
+async def test_a_provider_that_is_not_installed_is_an_error():
+    with pytest.raises(InvalidArgumentError, match=r"no provider 'Abacus'.*CPUExecutionProvider"):
+        await run_watched(dense(), "y:0", {"x:0": sample((2, 64))}, providers=["Abacus"])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"providers": bad} for bad in ("CPUExecutionProvider", [], [1], [("A", "b")], None)),
+        *({"threads": bad} for bad in (0, -1, 1.5, True, "2")),
+    ],
+    ids=str,
+)
+def test_bad_options_are_refused(options):
+    with pytest.raises(InvalidArgumentError, match=next(iter(options))):
+        ag.OnnxRuntime(**options)
+
+
+PROGRAM = """
+import os, sys
+import numpy as np
+import asyncgraph as ag
+
+with ag.Graph() as graph:
+    x = ag.ops.placeholder("float32", {shape})
+    y = x @ x
+
+def run():
+    with ag.BlockingSession(graph, backend="onnxruntime") as session:
+        return session.run(y, {{x: np.ones({fed})}})
+"""
+HEAVY_PROGRAM = PROGRAM.format(shape=[None, None], fed=[400, 400])
+
+
+def test_without_the_extra_even_a_tiny_graph_says_how_to_install_it():
+    code = """
+sys.modules["onnxruntime"] = None
+try:
+    run()
+except ag.errors.UnimplementedError as error:
+    print(error)
+"""
+    (message,) = python(PROGRAM.format(shape=[1, 1], fed=[1, 1]) + code)
+    assert message.endswith("pip install 'asyncgraph[onnxruntime]'")
+
+
+@pytest.mark.parametrize("setting", [None, "true"])
+def test_it_is_imported_late_and_in_silence_with_telemetry_off(setting):
+    code = """
+class Watcher:
+    def find_spec(name, *others):
+        if name == "onnxruntime":
+            print(os.environ.get("ORT_DISABLE_TELEMETRY"))
+
+print("onnxruntime" in sys.modules, flush=True)
+sys.meta_path.insert(0, Watcher)
+print(run()[0, 0], "onnx" in sys.modules)
+"""
+    environment = {} if setting is None else {"ORT_DISABLE_TELEMETRY": setting}
+    assert python(HEAVY_PROGRAM + code, **environment) == ["False", setting or "1", "400.0 False"]

@@ -1,0 +1,161 @@
+"""Whole models on the `onnxruntime` backend, and the kernels that its optimiser finds for them."""
+
+import json
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import asyncgraph as ag
+from asyncgraph import ops
+from asyncgraph.backends.onnx import engine
+from tests.onnx_runs import Watched, registered, run_watched
+from tests.op_cases import sample
+from tests.random_graphs import RandomGraph
+from tests.shared_models import case_names, load_case, needs_shared_models
+
+pytestmark = pytest.mark.one_loop
+
+GAMMA, BETA = sample((8,)), sample((8,), seed=1)
+
+
+@needs_shared_models
+@pytest.mark.parametrize("name", case_names())
+@pytest.mark.parametrize("backend", [ag.OnnxRuntime, Watched], ids=["default", "even_tiny_work"])
+async def test_model_matches(name, backend, caplog):
+    model = load_case(name)
+    with registered(backend()):
+        if model.signature is not None:
+            async with ag.SavedModel(model.path, model.tags, backend="onnxruntime") as saved:
+                model.check(await saved.run(model.feeds, signature=model.signature))
+        else:
+            async with ag.Session(ag.load_graph(model.path), backend="onnxruntime") as session:
+                for each in model.init or ():
+                    await session.run(each)
+                model.check(await session.run({key: key for key in model.expected}, model.feeds))
+    assert "ONNXRuntimeError" not in caplog.text
+
+
+@pytest.mark.parametrize("seed", range(30))
+async def test_random_graphs_give_what_they_do_node_for_node(seed, caplog):
+    subject = RandomGraph(seed, size=40)
+    fetches = [subject.tensors[-1], *subject.random.sample(subject.tensors, 4)]
+    feeds = subject.feeds()
+    async with ag.Session(subject.graph, optimize=False) as plain:
+        expected = await plain.run(fetches, feeds)
+    results, _ = await run_watched(subject.graph, fetches, feeds)
+    for got, want in zip(results, expected, strict=True):
+        np.testing.assert_allclose(got, want, rtol=1e-5, atol=1e-5, strict=True)
+    assert not caplog.records
+
+
+@pytest.fixture
+def kernels_of(tmp_path, monkeypatch):
+    """Runs a function as one region, checks its result, and counts the kernels that it took."""
+    ort = engine.library()
+    plain = ort.SessionOptions
+
+    def profiling():
+        options = plain()
+        options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
+        return options
+
+    monkeypatch.setattr(ort, "SessionOptions", profiling)
+
+    async def count(function, given):
+        with ag.Graph() as graph:
+            x = ops.placeholder("float32", [None, *given.shape[1:]])
+            y = function(x)
+        async with ag.Session(graph, optimize=False) as session:
+            want = await session.run(y, {x: given})
+        got, backend = await run_watched(graph, y, {x: given})
+        np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5, strict=True)
+        assert backend.ran_all
+        (program,) = backend.programs
+        program.session.end_profiling()
+        (path,) = tmp_path.iterdir()
+        events = json.loads(path.read_text())
+        return Counter(e["args"]["op_name"] for e in events if e["name"].endswith("kernel_time"))
+
+    return count
+
+
+def mean(x, axis=-1):
+    return ops.reduce_mean(x, [axis], keep_dims=True)
+
+
+def variance(x, axis=-1):
+    return mean(ops.squared_difference(x, ops.stop_gradient(mean(x, axis))), axis)
+
+
+def corrected_variance(x):
+    centred = x - ops.stop_gradient(mean(x))
+    return ops.maximum(mean(ops.square(centred)) - ops.square(mean(centred)), 0.0)
+
+
+def multiplied_out(x, shift):
+    inverse = ops.rsqrt(variance(x) + 1e-3) * GAMMA
+    return x * inverse + shift(mean(x), inverse)
+
+
+def cubic(x, factor=0.044715):
+    return math.sqrt(2 / math.pi) * (x + factor * ops.pow(x, 3.0))
+
+
+LAYER_NORMS = [
+    lambda x: (x - mean(x)) * (ops.rsqrt(corrected_variance(x) + 1e-3) * GAMMA) + BETA,
+    lambda x: BETA + GAMMA * ((x - mean(x)) / ops.sqrt(variance(x) + 1e-5)),
+    lambda x: (x - mean(x)) * ops.rsqrt(mean(ops.square(x - mean(x))) + 0.5),
+    lambda x: multiplied_out(x, lambda centre, inverse: BETA - centre * inverse),
+    lambda x: multiplied_out(x, lambda centre, inverse: -centre * inverse + BETA),
+]
+GELUS = [
+    lambda x: 0.5 * x * ops.erfc(-x * 0.5**0.5),
+    lambda x: 0.5 * x * (1.0 + ops.erf(x / 2**0.5)),
+    lambda x: x * (0.5 * (ops.erf(x * 0.5**0.5) + 1.0)),
+    lambda x: 0.5 * x * (1.0 + ops.tanh(cubic(x))),
+]
+LOOKALIKES = [
+    lambda x: (x - mean(x, 1)) * ops.rsqrt(variance(x, 1) + 1e-3) * GAMMA,
+    lambda x: (x - mean(x)) * ops.rsqrt(variance(x * 2.0) + 1e-3),
+    lambda x: ops.sqrt(variance(x) + 1e-3) / (x - mean(x) + 9.0),
+    lambda x: (mean(x) - x) * ops.rsqrt(variance(x) + 1e-3),
+    lambda x: multiplied_out(x, lambda centre, inverse: BETA + centre * inverse),
+    lambda x: multiplied_out(x, lambda centre, inverse: centre * inverse - BETA),
+    lambda x: 0.5 * x * ops.erfc(x * 0.5**0.5),
+    lambda x: 0.4 * x * ops.erfc(-x * 0.5**0.5),
+    lambda x: 0.5 * x * (2.0 + ops.erf(x / 2**0.5)),
+    lambda x: 0.5 * x * (1.0 + ops.tanh(cubic(x, 0.05))),
+]
+
+
+@pytest.mark.parametrize("function", LAYER_NORMS)
+async def test_layer_normalization_is_one_kernel(function, kernels_of):
+    assert await kernels_of(function, sample((2, 8, 8))) == {"LayerNormalization": 1}
+
+
+@pytest.mark.parametrize("function", GELUS)
+async def test_gelu_is_one_kernel(function, kernels_of):
+    assert await kernels_of(function, sample((2, 8, 8))) == {"Gelu": 1}
+
+
+@pytest.mark.parametrize("function", LOOKALIKES)
+async def test_what_only_looks_like_those_is_computed_as_written(function, kernels_of):
+    assert "Gelu" not in await kernels_of(function, sample((2, 8, 8)))
+
+
+async def test_images_are_reordered_only_on_their_way_in_and_out(kernels_of):
+    window = {"strides": (1, 1, 1, 1), "padding": "SAME"}
+
+    def network(x):
+        x = ops.conv2d(x, sample((3, 3, 3, 32)) / 9, **window)
+        x = ops.relu(ops.bias_add(x, sample((32,))))
+        x = ops.max_pool(x, ksize=(1, 2, 2, 1), strides=(1, 2, 2, 1), padding="VALID")
+        y = ops.relu6(ops.depthwise_conv2d(x, sample((3, 3, 32, 1)) / 9, **window) + sample((32,)))
+        x = ops.relu(x + ops.conv2d(y, sample((1, 1, 32, 32)) / 32, **window))
+        return ops.reduce_mean(x, [1, 2])
+
+    kernels = await kernels_of(network, sample((2, 12, 12, 3)))
+    assert (kernels["Conv"], kernels["Transpose"], kernels["ReorderInput"]) == (3, 1, 0)
+    assert not kernels["Clip"]
