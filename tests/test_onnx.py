@@ -94,7 +94,8 @@ async def test_shape_arithmetic_does_not_split_a_region(backend):
     with ag.Graph() as graph:
         x = ops.placeholder("float32", [None, None, 4])
         sizes = ops.shape(ops.tanh(x))
-        y = -ops.reshape(x, ops.pack([sizes[1], sizes[0] * sizes[2] // 2, 2]))
+        wanted = ops.pack([sizes[1], sizes[0] * sizes[2] // 2, 2])
+        y = -ops.reshape(x, ops.concat([np.zeros(0, np.int32), wanted], 0))
     async with ag.Session(graph, backend="onnxruntime") as session:
         for batch in (1, 3):
             given = sample((batch, 5, 4))
@@ -189,13 +190,13 @@ async def test_a_region_that_it_refuses_falls_back_with_a_reason(backend, caplog
     assert capfd.readouterr().err == ""
 
 
-async def test_a_region_that_cannot_be_translated_falls_back(backend, caplog):
-    with ag.Graph() as graph:
-        x = ops.placeholder("float32", [None, 2], name="x")
-        y = ops.relu(x[:, : ops.shape(x)[1] - 2], name="y")  # Only the whole shows it to be empty.
-    region = ag.passes.make_region(graph, [x], [y], backend="onnxruntime")
-    assert isinstance(backend.setup(region), Fallback)
-    assert "has an empty tensor" in caplog.text
+async def test_a_region_that_cannot_be_translated_falls_back(monkeypatch, caplog):
+    monkeypatch.setattr(Watched, "accepts", lambda self, node, inputs: True)
+    rows = sample((3, 64))
+    result, backend = await run_watched(dense(shape=None), "y:0", {"x:0": rows})
+    assert_same(result, answer(rows))
+    assert isinstance(backend.programs[0], Fallback)
+    assert "has a tensor of unknown rank" in caplog.text
 
 
 async def test_numpy_is_as_quiet_in_the_fallback_as_elsewhere(thrifty):

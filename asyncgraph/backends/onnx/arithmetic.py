@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from asyncgraph.backends.onnx.emitter import Emitter, Operand, Tensor
+from asyncgraph.backends.onnx.emitter import Emitter, Operand, Tensor, integers
 from asyncgraph.backends.onnx.table import (
     FLOATS,
     INDICES,
@@ -13,14 +13,33 @@ from asyncgraph.backends.onnx.table import (
     translate_directly,
     translates,
 )
+from asyncgraph.graph.node import Node
 
-translate_directly("AddV2", "Add", NUMBERS)
-translate_directly("Add", "Add", NUMBERS)
-translate_directly("Sub", "Sub", NUMBERS)
-translate_directly("Mul", "Mul", NUMBERS)
+_ONNX_OPS = {"AddV2": "Add", "RealDiv": "Div"}
+_SHORT_ROW = 8
+
 translate_directly("Pow", "Pow", FLOATS)
 translate_directly("Maximum", "Max", NUMBERS)
 translate_directly("Minimum", "Min", NUMBERS)
+
+
+@translates("AddV2", "Add", "Sub", "Mul", dtypes=NUMBERS)
+@translates("RealDiv", dtypes=FLOATS)
+def _binary(x: Operand, y: Operand, *, emit: Emitter, node: Node) -> Tensor:
+    for one, other in ((x, y), (y, x)):  # Keras spells `swish` with such a factor.
+        if node.op == "Mul" and one.value is not None and not one.rank and one.value == 1:
+            return other
+    return emit(_ONNX_OPS.get(node.op, node.op), _widened(emit, x, y), _widened(emit, y, x))
+
+
+def _widened(emit: Emitter, x: Operand, other: Operand) -> Tensor:
+    """A constant for each colour, repeated along a row of pixels: the inner loop is then long."""
+    if x.value is None or other.rank < 3 or not 1 < x.value.size < _SHORT_ROW:
+        return x
+    width, channels = other.shape[-2:]
+    if width is None or not x.value.size == x.shape[-1] == channels:
+        return x
+    return emit("Expand", x, integers([width, x.value.size]))
 
 
 @translates("AddN", dtypes=NUMBERS)
@@ -59,7 +78,6 @@ def _positive(emit: Emitter, divisor: Operand) -> Tensor:
     return divisor
 
 
-@translates("RealDiv", dtypes=FLOATS)
 @translates("Div", dtypes=NUMBERS)
 @translates("TruncateDiv", dtypes=INDICES)
 def _divide(x: Operand, y: Operand, *, emit: Emitter) -> Tensor:

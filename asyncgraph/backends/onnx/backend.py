@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.backends.onnx import engine
 from asyncgraph.backends.onnx.engine import CPU_PROVIDER, Provider
-from asyncgraph.backends.onnx.fallback import Fallback, log_fallback
+from asyncgraph.backends.onnx.fallback import Fallback
 from asyncgraph.backends.onnx.program import OnnxProgram
 from asyncgraph.backends.onnx.table import UntranslatableError
 from asyncgraph.backends.onnx.translation import translate, try_node
@@ -72,8 +72,7 @@ class OnnxRuntime(Backend):
         try:
             translated = translate(region)
         except UntranslatableError as error:
-            log_fallback(region, error)
-            return Fallback(region)
+            return Fallback(region, str(error))
         threads = self._threads or usable_cores()
         opener = functools.partial(engine.open_session, translated.model, self._providers, threads)
         return OnnxProgram(region, facts, translated, opener, least_cost)

@@ -59,10 +59,10 @@ class InputCheck:
     ) -> float:
         bound, node = facts.bound, facts.node
         inputs = [specs[port] for port in node.inputs]
-        for spec, arg in zip(inputs, bound.input_args, strict=True):
+        for spec, known, arg in zip(inputs, facts.inputs, bound.input_args, strict=True):
             if not is_settled(spec, arg.is_host):
                 raise UnfitError(f"{node.label} has sizes that depend on a large tensor's values")
-            if not arg.is_host and 0 in (spec.shape or ()):
+            if known.value is None and not arg.is_host and 0 in (spec.shape or ()):
                 raise UnfitError
         try:
             outputs = bound.infer(inputs)

@@ -44,5 +44,4 @@ def _select_rows(condition: Operand, then: Operand, otherwise: Operand, *, emit:
     chosen: Tensor = condition
     if condition.rank == 1 and then.rank > 1:
         chosen = emit("Unsqueeze", condition, integers(range(1, then.rank)))
-    result: Tensor = select(chosen, then, otherwise, emit=emit)
-    return result
+    return select(chosen, then, otherwise, emit=emit)

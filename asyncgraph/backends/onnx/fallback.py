@@ -14,13 +14,24 @@ _log = logging.getLogger("asyncgraph")
 
 
 class Fallback(PythonProgram):
+    """Logs its reason with the first run that succeeds: an error speaks for itself."""
+
+    def __init__(self, region: Region, reason: str = "") -> None:
+        super().__init__(region)
+        *_, self._last_node = region.graph.nodes
+        self._reason = reason
+        self._has_logged = False
+
     async def run(self, inputs: list[Value], context: RegionContext) -> Sequence[Value]:
+        return await self.run_because(self._reason, inputs, context)
+
+    async def run_because(
+        self, reason: str, inputs: list[Value], context: RegionContext
+    ) -> Sequence[Value]:
         with np.errstate(all="ignore"):  # A session sees to this only for the default backend.
-            return await super().run(inputs, context)
-
-
-def log_fallback(region: Region, reason: object) -> None:
-    *_, last = region.graph.nodes
-    _log.warning(
-        "the region that ends in %r falls back from ONNX Runtime to NumPy: %s", last, reason
-    )
+            outputs = await super().run(list(inputs), context)
+        if reason and not self._has_logged:
+            self._has_logged = True
+            message = "the region that ends in %r falls back from ONNX Runtime to NumPy: %s"
+            _log.warning(message, self._last_node, reason)
+        return outputs

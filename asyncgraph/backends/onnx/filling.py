@@ -42,8 +42,7 @@ def _one_hot(
     classes = emit("Range", integers(0), emit.indices(depth), integers(1))
     spread = emit.reshape(classes, [-1, *[1] * (indices.rank - axis)])
     is_hot = emit("Equal", emit("Unsqueeze", emit.indices(indices), integers([axis])), spread)
-    result: Tensor = select(is_hot, on, off, emit=emit)
-    return result
+    return select(is_hot, on, off, emit=emit)
 
 
 @translates("Tile", dtypes=MOVABLE)

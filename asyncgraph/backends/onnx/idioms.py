@@ -55,8 +55,10 @@ class Idioms:
         if bound.node.op == "Sigmoid":
             result = self._gate(port)
         elif bound.node.op == "Mul":
-            result = self._gelu(port) or self._layer_norm(port)
-        elif bound.node.op in (*_ADDS, "RealDiv"):
+            result = self._gelu(port) or self._hard_sigmoid(port) or self._layer_norm(port)
+        elif bound.node.op == "RealDiv":
+            result = self._hard_sigmoid(port) or self._layer_norm(port)
+        elif bound.node.op in _ADDS:
             result = self._layer_norm(port)
         else:
             result = None
@@ -67,6 +69,17 @@ class Idioms:
         if self._reading_ops[port] != {"Mul"}:
             return None
         return self._emit("Sigmoid", self._operands[self._inputs(port, "Sigmoid")[0]])
+
+    def _hard_sigmoid(self, port: Port) -> str | None:
+        """`relu6(x + 3) / 6`."""
+        scale, factors = self._product(port, 1)
+        if len(factors) != 1 or not _is_close(scale, 1 / 6):
+            return None
+        for shifted in self._inputs(factors[0], "Relu6"):
+            for x, shift in self._either_way(shifted, *_ADDS):
+                if self._scalar(shift) == 3 and self._operands[x].rank == self._operands[port].rank:
+                    return self._emit("HardSigmoid", self._operands[x], alpha=1 / 6, beta=0.5)
+        return None
 
     def _gelu(self, port: Port) -> str | None:
         """`x / 2` times `erfc(-x / √2)`, `1 + erf(x / √2)` or its approximation by `tanh`."""

@@ -5,6 +5,8 @@ import numpy as np
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, Size, Tensor, integers
 from asyncgraph.backends.onnx.table import MOVABLE, translates
 
+CONCATS = ("ConcatV2", "Concat")  # They take empty constants too, which are common among sizes.
+
 
 def _axis(axis: Operand, x: Operand) -> int:
     return int(np.ravel(axis.known("axes"))[0]) % x.rank
@@ -12,12 +14,13 @@ def _axis(axis: Operand, x: Operand) -> int:
 
 @translates("ConcatV2", dtypes=MOVABLE)
 def _concat(values: list[Operand], axis: Operand, *, emit: Emitter) -> Tensor:
-    return emit("Concat", *values, axis=_axis(axis, values[0]))
+    parts = [x for x in values if 0 not in x.shape]
+    return emit("Concat", *parts, axis=_axis(axis, values[0]))
 
 
 @translates("Concat", dtypes=MOVABLE)
 def _concat_axis_first(axis: Operand, values: list[Operand], *, emit: Emitter) -> Tensor:
-    return emit("Concat", *values, axis=_axis(axis, values[0]))
+    return _concat(values, axis, emit=emit)
 
 
 @translates("Pack", dtypes=MOVABLE)

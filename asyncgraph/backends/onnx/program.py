@@ -9,7 +9,7 @@ import numpy as np
 from asyncgraph.analysis.static import NodeFacts
 from asyncgraph.backends.onnx import engine
 from asyncgraph.backends.onnx.checks import InputCheck, UnfitError
-from asyncgraph.backends.onnx.fallback import Fallback, log_fallback
+from asyncgraph.backends.onnx.fallback import Fallback
 from asyncgraph.backends.onnx.translation import Translated
 from asyncgraph.graph.backend import Program, Region
 from asyncgraph.graph.context import RegionContext
@@ -44,7 +44,6 @@ class OnnxProgram(Program):
         self._least_cost = least_cost
         self._is_fit: dict[Hashable, bool] = {}  # for ONNX Runtime, by the check's key
         self._fallback: Fallback | None = None
-        self._has_logged = False
 
     @property
     def source(self) -> str:
@@ -74,7 +73,7 @@ class OnnxProgram(Program):
         return {name: np.asarray(inputs[position]) for name, position in self._positions.items()}
 
     async def run(self, inputs: list[Value], context: RegionContext) -> Sequence[Value]:
-        key, reason = self._check.key(inputs), self._refusal
+        key, reason = self._check.key(inputs), self._refusal or ""
         if self._refusal is None and self._is_fit.get(key, True):
             options = engine.run_options()
             try:
@@ -84,12 +83,9 @@ class OnnxProgram(Program):
             finally:
                 options.terminate = True  # If this was cancelled, the call ends at its next kernel.
         if self._fallback is None:
-            self._fallback = await context.offload(Fallback, self._region)
-        outputs = await self._fallback.run(list(inputs), context)  # It names a node at fault.
-        if reason and not self._has_logged:
-            self._has_logged = True
-            log_fallback(self._region, reason)
-        return outputs
+            made = await context.offload(Fallback, self._region)
+            self._fallback = self._fallback or made  # Another run may have been quicker.
+        return await self._fallback.run_because(reason, inputs, context)
 
     def _run_on_thread(self, key: Hashable, inputs: list[Value], options: Any) -> list[Value]:
         if not self._is_fit.get(key):

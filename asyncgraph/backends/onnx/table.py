@@ -5,15 +5,17 @@ keywords it names. Those are the node's attributes, `node`, its `outputs`, and `
 tensor or a list of them, or raises `UntranslatableError`. It may rely on this:
 
 - The shape rules have accepted the inputs of the run, and all ranks are known.
-- No tensor is empty, other than `host` arguments.
+- No tensor is empty, other than `host` arguments and the constants that a concat is given.
 """
 
 from collections.abc import Callable
-from typing import Final, NamedTuple, TypeAlias
+from typing import Final, NamedTuple, TypeAlias, TypeVar
 
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.graph.registry import Rule
+
+R = TypeVar("R", bound=Rule)
 
 Dtypes: TypeAlias = frozenset[DType]
 
@@ -38,8 +40,8 @@ class Translation(NamedTuple):
 TRANSLATIONS: dict[str, Translation] = {}
 
 
-def translates(*ops: str, dtypes: Dtypes) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
+def translates(*ops: str, dtypes: Dtypes) -> Callable[[R], R]:
+    def register(rule: R) -> R:
         TRANSLATIONS.update(dict.fromkeys(ops, Translation(rule, dtypes)))
         return rule
 

@@ -10,6 +10,7 @@ from asyncgraph import dtypes
 from asyncgraph.analysis.static import analyze_node
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, Tensor
 from asyncgraph.backends.onnx.idioms import Idioms
+from asyncgraph.backends.onnx.joining import CONCATS
 from asyncgraph.backends.onnx.table import TRANSLATIONS, UntranslatableError
 from asyncgraph.errors import GraphError
 from asyncgraph.formats.onnx import TYPE_NUMBERS, OnnxModel
@@ -104,7 +105,7 @@ def _translate_node(
     for each in (*data, *outputs):
         if each.dtype not in allowed:
             raise UntranslatableError(f"has a tensor of dtype {each.dtype}")
-        if 0 in each.shape:
+        if 0 in each.shape and (each.value is None or bound.node.op not in CONCATS):
             raise UntranslatableError("has an empty tensor")
     results = bound.apply(rule, inputs, emit=emit, outputs=outputs)
     return results if isinstance(results, list) else [results]
