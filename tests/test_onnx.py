@@ -395,3 +395,20 @@ print(run()[0, 0], "onnx" in sys.modules)
 """
     environment = {} if setting is None else {"ORT_DISABLE_TELEMETRY": setting}
     assert python(HEAVY_PROGRAM + code, **environment) == ["False", setting or "1", "400.0 False"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+def test_a_forked_child_can_run_and_exit_beside_a_session_that_it_inherits():
+    code = """
+import asyncio, signal, warnings
+warnings.simplefilter("ignore", DeprecationWarning)  # about forking with threads
+ag.register_backend("onnxruntime", ag.OnnxRuntime(threads=2))
+inherited = ag.Session(graph, backend="onnxruntime")
+asyncio.run(inherited.run(y, {x: np.ones([400, 400])}))
+if child := os.fork():
+    print(os.waitpid(child, 0)[1])
+else:
+    signal.alarm(60)
+    print(run()[0, 0])
+"""
+    assert python(HEAVY_PROGRAM + code) == ["400.0", "0"]

@@ -140,6 +140,18 @@ async def test_gelu_is_one_kernel(function, kernels_of):
     assert await kernels_of(function, sample((2, 8, 8))) == {"Gelu": 1}
 
 
+async def test_hard_sigmoid_is_one_kernel_and_keeps_nan(kernels_of):
+    given = np.resize(np.float32([np.nan, np.inf, -np.inf, -3, 3, 0, 1]), (2, 70))
+    assert await kernels_of(lambda x: ops.relu6(x + 3.0) / 6.0, given) == {"HardSigmoid": 1}
+
+
+async def test_colours_are_scaled_a_row_at_a_time(kernels_of):
+    def scaled(x):
+        return sample((1, 1, 1, 3)) - 1.0 * (x / np.float32([1, 2, 4]))
+
+    assert await kernels_of(scaled, sample((2, 4, 5, 3))) == {"Div": 1, "Sub": 1}
+
+
 @pytest.mark.parametrize("function", LOOKALIKES)
 async def test_what_only_looks_like_those_is_computed_as_written(function, kernels_of):
     assert "Gelu" not in await kernels_of(function, sample((2, 8, 8)))

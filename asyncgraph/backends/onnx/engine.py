@@ -1,8 +1,10 @@
 """All that touches the `onnxruntime` package."""
 
+import ctypes
 import logging
 import os
 import sys
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -17,6 +19,7 @@ CPU_PROVIDER = "CPUExecutionProvider"
 _FATAL_ONLY = 4  # Its errors also come as exceptions, so it has nothing to add on stderr.
 
 _log = logging.getLogger("asyncgraph")
+_sessions: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def library() -> Any:
@@ -52,9 +55,16 @@ def open_session(model: OnnxModel, providers: Sequence[Provider], threads: int) 
     values = [ort.OrtValue.ortvalue_from_numpy(array) for array in external.values()]
     if values:  # The session copies them.
         options.add_external_initializers(list(external), values)
-    session = ort.InferenceSession(content, options, list(providers), enable_fallback=False)
+    session = ort.InferenceSession(
+        content,
+        options,
+        list(providers),
+        enable_fallback=False,  # which prints, and swaps providers in the middle of a run
+        disabled_optimizers=["Pad_Fusion"],  # Some versions lose the zeros before a MaxPool.
+    )
     for name in set(map(_name_of, providers)).difference(session.get_providers()):
         _log.warning("ONNX Runtime could not start the provider %r, and runs without it", name)
+    _sessions.add(session)
     return session
 
 
@@ -62,3 +72,13 @@ def run_options() -> Any:
     options = library().RunOptions()
     options.log_severity_level = _FATAL_ONLY
     return options
+
+
+def _never_free_sessions() -> None:
+    """Freeing one, even at exit, would wait for ever for threads that a forked child lacks."""
+    for session in _sessions:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_never_free_sessions)
