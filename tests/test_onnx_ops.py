@@ -222,5 +222,6 @@ async def test_ops_that_pass_tensors_on_do_not_split_a_region():
     fused = ag.passes.fuse_for_backend(graph, "onnxruntime", inputs=["x"], outputs=["y"])
     result, backend = await run_watched(fused, "y:0", {"x:0": [1, 2]})
     assert result.tolist() == [0, -1]
-    assert backend.ran_all
+    assert list(fused.nodes) == ["x", "fused/0", "y"]
     assert len(backend.programs) == 1
+    assert not backend.used_numpy
