@@ -24,6 +24,7 @@ oracle: .venv-oracle/.installed
 	.venv-oracle/bin/pytest -q -n auto --maxprocesses 4 tests/oracle $(ARGS)
 
 bench: .venv-oracle/.installed
+	.venv-oracle/bin/pip install -q -e ".[bench]"
 	.venv-oracle/bin/python -m benchmarks $(ARGS)
 
 screenshot: .venv/.installed-browser

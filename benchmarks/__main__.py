@@ -8,7 +8,10 @@ from functools import partial
 from benchmarks import parallelism, responsiveness, workloads
 from benchmarks.compare import compare
 from benchmarks.loops import while_loop
+from benchmarks.models import GOALS as MODELS
+from benchmarks.models import models
 from benchmarks.scaling import seconds_per_stage
+from benchmarks.tables import duration, header, row
 
 # The work, whether the optimisers are on, and the least speed against TensorFlow.
 GOALS = [
@@ -57,23 +60,6 @@ SCALING = [
     *((f"BM_executor/1024/{n}", partial(workloads.no_ops, 1024, n)) for n in (64, 256, 1024)),
     *((f"chain of {n:,} sums", partial(workloads.chain, n)) for n in (10_000, 100_000)),
 ]
-
-
-def row(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def header(*titles):
-    print()
-    row(*titles)
-    print("|---" * len(titles) + "|")
-
-
-def duration(seconds):
-    for unit, size in (("s", 1), ("ms", 1e-3)):
-        if seconds >= size:
-            return f"{seconds / size:.3g} {unit}"
-    return f"{seconds * 1e6:.3g} µs"
 
 
 def timings(result):
@@ -170,11 +156,16 @@ async def scaling():
 def main():
     suites = {
         suite.__name__: suite
-        for suite in (goals, promptness, processes, reference, loops, scaling, longest_loop)
+        for suite in (goals, models, promptness, processes, reference, loops, scaling, longest_loop)
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", choices=suites, action="append", help="run just this suite")
-    passed = [asyncio.run(suites[name]()) for name in parser.parse_args().only or suites]
+    parser.add_argument("--model", choices=MODELS, action="append", help="time just this model")
+    parser.add_argument("--cache", help="a folder in which to keep the exported models")
+    parser.add_argument("--plot", help="an image file for the models' speeds")
+    given = parser.parse_args()
+    suites["models"] = partial(models, given.cache, given.plot, given.model or list(MODELS))
+    passed = [asyncio.run(suites[name]()) for name in given.only or suites]
     sys.exit(0 if all(passed) else 1)
 
 

@@ -20,6 +20,14 @@ def open_session(path, optimize):
     return v1.Session(graph=graph, config=config)
 
 
+def open_function(path, feed, fetch):
+    """The graph as a concrete `tf.function`, from an array to an array."""
+    definition = v1.GraphDef.FromString(path.read_bytes())
+    imported = v1.wrap_function(lambda: tf.import_graph_def(definition, name=""), [])
+    function = imported.prune(feed, fetch)
+    return lambda value: function(tf.constant(value)).numpy()
+
+
 def node_count(session, fetches, feeds):
     """How many nodes are left of the graph when TensorFlow runs it."""
     metadata = v1.RunMetadata()

@@ -260,3 +260,16 @@ def test_the_key_of_a_sparse_output_fetches_its_parts(command, tmp_path):
     given = '{"in/indices": [[0]], "in/values": [5], "in/dense_shape": [2]}'
     shown = command("run", "model", "--signature", "sparse", "-i", given, "-f", "out")
     assert re.findall(r"out/\w+", shown) == ["out/indices", "out/values", "out/dense_shape"]
+
+
+def test_inspect_shows_what_a_backend_gets_and_why_not_the_rest(command):
+    with ag.Graph() as graph:
+        x = ops.placeholder("float32", [None, 512], name="x")
+        y = ops.lgamma(x @ np.ones((512, 512), np.float32))
+        ops.while_loop(lambda i, y: i < 2, lambda i, y: (i + 1, ops.tanh(y)), [0, -y])
+        graph.save("mixed.pb")
+    output = " ".join(command("inspect", "mixed.pb", "--backend", "onnxruntime").split())
+    for part in ("onnxruntime 1 MatMul", "Neg is too little work", "Tanh is in a loop", "Lgamma "):
+        assert part in output.partition("Regions")[2]
+    assert "'onnxruntime'" in command("inspect", "mixed.pb", "--backend", "onnx", fails=True)
+    assert "[2., 4.]" in command("run", "double.pb", "-i", "[1, 2]", "--backend", "onnxruntime")

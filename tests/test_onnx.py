@@ -278,10 +278,11 @@ async def test_each_shape_is_checked_once_off_the_loop_and_few_are_kept(backend,
                 await session.run("y:0", {"x:0": sample((count, 64))})
     assert len(threads) == 10
     assert threading.current_thread() not in threads
-    assert len(only._is_fit) <= 4
+    assert len(only._costs) <= 4
 
 
-async def test_cancelling_a_run_terminates_its_call_alone(backend, caplog):
+async def test_cancelling_a_run_terminates_its_call_alone(backend, caplog, monkeypatch):
+    monkeypatch.setattr(program, "BRIEF", 0)  # This call stands for a long one.
     loop, rows = asyncio.get_running_loop(), sample((2, 64))
     started, go_on, outcome = asyncio.Event(), threading.Event(), loop.create_future()
 
@@ -412,3 +413,20 @@ else:
     print(run()[0, 0])
 """
     assert python(HEAVY_PROGRAM + code) == ["400.0", "0"]
+
+
+async def test_shapes_pass_through_regions_and_loops_to_the_next_region(backend, tmp_path):
+    with ag.Graph() as graph:
+        x = ops.placeholder("float32", [None, 64], name="x")
+        first = ops.lgamma(ops.abs(x @ WEIGHTS) + 1.0)
+        _, looped = ops.while_loop(lambda i, y: i < 2, lambda i, y: (i + 1, -y), [0, first])
+        ops.softmax(looped, name="y")
+    fused = ag.passes.fuse_for_backend(graph, "onnxruntime", inputs=["x"], outputs=["y"])
+    fused.save(tmp_path / "fused.pb")
+    feeds, results = {"x:0": sample((2, 64))}, []
+    for each, name in [(graph, "onnxruntime"), (ag.load_graph(tmp_path / "fused.pb"), "python")]:
+        backend.programs.clear()
+        async with ag.Session(each, backend=name) as session:
+            results.append(await session.run("y:0", feeds))
+        assert any("Softmax(" in each.source for each in backend.programs)
+    assert_same(*results)

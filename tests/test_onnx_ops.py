@@ -10,7 +10,7 @@ import pytest
 import asyncgraph as ag
 from asyncgraph.backends.onnx.table import TRANSLATIONS
 from asyncgraph.graph.registry import OPS
-from tests.onnx_runs import run_watched
+from tests.onnx_runs import Watched, registered, run_watched
 from tests.op_cases import all_cases, assert_same, build_case, case, run_case, sample
 
 pytestmark = pytest.mark.one_loop
@@ -220,8 +220,9 @@ async def test_ops_that_pass_tensors_on_do_not_split_a_region():
         passed, _ = ag.ops.identity_n([ag.ops.stop_gradient(ag.ops.identity(-x)), x])
         ag.ops.add(passed, ag.ops.cast(ag.ops.rank(x), DstT="float32"), name="y")
     fused = ag.passes.fuse_for_backend(graph, "onnxruntime", inputs=["x"], outputs=["y"])
-    result, backend = await run_watched(fused, "y:0", {"x:0": [1, 2]})
-    assert result.tolist() == [0, -1]
+    with registered(Watched()) as backend:
+        async with ag.Session(fused) as session:
+            assert (await session.run("y:0", {"x:0": [1, 2]})).tolist() == [0, -1]
     assert list(fused.nodes) == ["x", "fused/0", "y"]
     assert len(backend.programs) == 1
     assert not backend.used_numpy

@@ -6,13 +6,15 @@ well-behaved ones.
 
 import itertools
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from asyncgraph import dtypes
 from asyncgraph.analysis.evaluation import Evaluator
 from asyncgraph.dtypes import DType
-from asyncgraph.errors import GraphError, UnimplementedError
+from asyncgraph.errors import GraphError, InvalidArgumentError, UnimplementedError
+from asyncgraph.graph.attrs import ShapeAttr
+from asyncgraph.graph.backend import FUSED_OP, CheckedRegion, Region
 from asyncgraph.graph.binding import BoundNode, bind
 from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.function import Function, called_by
@@ -133,6 +135,8 @@ def _form_of(node: Node, inputs: list[TensorSpec]) -> Hashable | None:
 
 def analyze_node(node: Node, inputs: list[TensorSpec]) -> NodeFacts:
     bound = bind(node, inputs)
+    if node.op == FUSED_OP:
+        return NodeFacts(bound, inputs, _region_outputs(bound, inputs), 0.0)
     if bound.op.shape is None and not bound.op.cost:
         return NodeFacts(bound, inputs, bound.unknown_outputs(), 0.0)
     try:
@@ -148,6 +152,35 @@ def analyze_node(node: Node, inputs: list[TensorSpec]) -> NodeFacts:
             TensorSpec(spec.dtype, is_ref=True) if spec.is_ref else spec for spec in outputs
         )
     return NodeFacts(bound, inputs, outputs, cost)
+
+
+def _region_outputs(fused: BoundNode, inputs: list[TensorSpec]) -> tuple[TensorSpec, ...]:
+    """A region's program checks its own shapes, so a fault in one is not for here to report."""
+    region: Region = fused.attrs["region"]
+    if isinstance(region, CheckedRegion):
+        return region.typical_outputs
+    if any(node.op == FUSED_OP for node in region.graph.nodes.values()):
+        return fused.unknown_outputs()
+    try:
+        facts = analyze(with_placeholders(region, inputs))
+        shapes = [facts[port.node].outputs[port.output].shape for port in region.outputs]
+        return fused.as_outputs(shapes)
+    except (GraphError, LookupError, ValueError):
+        return fused.unknown_outputs()
+
+
+def with_placeholders(region: Region, inputs: Sequence[TensorSpec]) -> Graph:
+    """The region's graph, with placeholders that are true to `inputs`."""
+    if len(inputs) != len(region.inputs):
+        raise InvalidArgumentError(f"it takes {len(region.inputs)} inputs, not {len(inputs)}")
+    nodes = dict(region.graph.nodes)
+    read = {name for node in nodes.values() for name in node.dependencies()}
+    for name, spec in zip(region.inputs, inputs, strict=True):
+        attrs = {"dtype": spec.dtype, "shape": ShapeAttr(spec.shape)}
+        nodes[name] = Node(name, "Placeholder", attrs=attrs)
+    # Only what led to an input goes.
+    keep = [*region.inputs, *(port.node for port in region.outputs), *(nodes.keys() - read)]
+    return region.graph.with_nodes(topological_order(nodes, sorted(keep)))
 
 
 def is_settled(spec: TensorSpec, is_host: bool) -> bool:

@@ -16,7 +16,7 @@ from asyncgraph.backends.codegen import generate
 from asyncgraph.backends.loop_codegen import generate_loop
 from asyncgraph.backends.source import Piece
 from asyncgraph.graph.backend import Backend, MeasurableProgram, Program, Region
-from asyncgraph.graph.context import HEAVY, RegionContext
+from asyncgraph.graph.context import BRIEF, HEAVY, RegionContext
 from asyncgraph.graph.failures import blame
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS
@@ -29,9 +29,6 @@ _Steps: TypeAlias = Iterator[float | None]
 _MAX_LOOP_DEPTH = 8  # Python allows 20 nested blocks, and each loop takes two.
 _MAX_LOOP_KERNELS = 1000  # A loop cannot be compiled in pieces.
 _LOOP_TURN_SECONDS = 0.02
-# The heavy work, in nanoseconds, that a run with no company may still do on the event loop. Waking
-# a thread and then the loop would add a third to it, and nobody would gain from the free core.
-_LEEWAY = 2e6
 
 _region_numbers = itertools.count(1)
 
@@ -59,7 +56,7 @@ class PythonProgram(MeasurableProgram):
         self._region = region
         # A loop may never end, or wait for a change that needs its thread, so it takes turns.
         self._thread_seconds = _LOOP_TURN_SECONDS if has_control_flow else math.inf
-        self._leeway = _LEEWAY if _is_plain_arithmetic(region) else 0.0
+        self._leeway = BRIEF if _is_plain_arithmetic(region) else 0.0
         number = next(_region_numbers)
         self._pieces = {f"<fused region {number}, {each.name}>": each for each in code.pieces}
         code.namespace[NODES_BY_LINE] = {name: each.nodes for name, each in self._pieces.items()}

@@ -1,23 +1,37 @@
 """`asyncgraph inspect`."""
 
 from collections import Counter
+from typing import Annotated, Any
 
+import typer
 from rich.console import Console
 from rich.text import Text
 
 from asyncgraph.analysis.interface import likely_inputs, likely_outputs
 from asyncgraph.analysis.static import unsupported_ops
+from asyncgraph.cli.loop import run_to_end
 from asyncgraph.cli.models import ModelFile
-from asyncgraph.cli.options import DEFAULT_LIMITS, MaxConstantBytes, Model, Tags
+from asyncgraph.cli.options import (
+    DEFAULT_LIMITS,
+    Fetches,
+    MaxConstantBytes,
+    Model,
+    Readable,
+    Signature,
+    Tags,
+)
+from asyncgraph.cli.regions import show_regions
 from asyncgraph.cli.terminal import printable, show_table
 from asyncgraph.errors import GraphError
 from asyncgraph.formats.stored_model import StoredModel
+from asyncgraph.graph.backend import find_backend
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
 from asyncgraph.limits import Limits
 from asyncgraph.models.calls import flat_names
 from asyncgraph.models.loading import likely_results
 from asyncgraph.passes.prune import needed_for
+from asyncgraph.runtime.programs import Installed
 
 _MAX_TENSORS_SHOWN = 50
 
@@ -25,10 +39,18 @@ _MAX_TENSORS_SHOWN = 50
 def inspect(
     model: Model,
     tags: Tags = None,
+    backend: Annotated[
+        str | None, typer.Option(help="Plan a run with it, and show which nodes it gets.")
+    ] = None,
+    signature: Signature = None,
+    fetches: Fetches = None,
+    readable: Readable = None,
     max_constant_bytes: MaxConstantBytes = DEFAULT_LIMITS.max_constant_bytes,
 ) -> None:
     """Show a model's inputs, outputs, op counts and unsupported ops."""
-    loaded = ModelFile.load(model, Limits(max_constant_bytes=max_constant_bytes), tags)
+    loaded = ModelFile.load(model, Limits(max_constant_bytes=max_constant_bytes), tags, signature)
+    if backend is not None:
+        find_backend(backend)
     graph, stored = loaded.graph, loaded.stored
     in_functions = [node for function in graph.functions.values() for node, _ in function.body]
     nodes = [*graph.nodes.values(), *in_functions]
@@ -57,6 +79,15 @@ def inspect(
             for op, names in unsupported_ops(graph.nodes.values(), graph.functions).items()
         ],
     )
+    if backend is not None:
+        programs = run_to_end(_programs(loaded, fetches, backend=backend, readable=readable or ()))
+        show_regions(console, programs, backend)
+
+
+async def _programs(model: ModelFile, fetches: list[str] | None, **options: Any) -> list[Installed]:
+    async with model.session(None, **options) as session:
+        planned = await session.programs(model.outputs(fetches), model.inputs().values())
+        return list(planned.values())
 
 
 def _show_signature(console: Console, stored: StoredModel, name: str) -> None:

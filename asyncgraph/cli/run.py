@@ -21,6 +21,7 @@ from asyncgraph.cli.options import (
     Tags,
 )
 from asyncgraph.cli.outputs import check_destination, print_results, save_results
+from asyncgraph.graph.backend import DEFAULT_BACKEND
 from asyncgraph.graph.node import Port
 from asyncgraph.limits import Limits
 
@@ -38,6 +39,7 @@ def run(
     ] = None,
     timeout: Annotated[float | None, typer.Option(help="Give up after this many seconds.")] = None,
     optimize: Optimize = True,
+    backend: Annotated[str, typer.Option(help="What runs the fused regions.")] = DEFAULT_BACKEND,
     show_source: Annotated[
         bool, typer.Option("--show-source", help="Print the generated code first.")
     ] = False,
@@ -51,7 +53,8 @@ def run(
         check_destination(output, len(wanted))
 
     async def compute() -> Any:
-        async with loaded.session(timeout, optimize=optimize, readable=readable or ()) as session:
+        options = {"optimize": optimize, "backend": backend, "readable": readable or ()}
+        async with loaded.session(timeout, **options) as session:
             for name in init_ops or ():
                 await session.run(Port.parse(name).node, timeout=timeout)
             if show_source:

@@ -35,11 +35,16 @@ class Region:
 
 @dataclass(frozen=True, eq=False)
 class CheckedRegion(Region):
-    """One that was cut or checked for the very plan that it is in."""
+    """One that was cut or checked for the very plan that it is in.
+
+    Where the planner cut it, its typical specs hold in every run.
+    """
 
 
 class Program(abc.ABC):
     """A region that is set up, and can run any number of times at once."""
+
+    declined = ""  # if it only passes the region on to the default backend: why, for `inspect`
 
     @abc.abstractmethod
     def run(
@@ -74,6 +79,7 @@ class Backend(abc.ABC):
     is_enabled = True  # Nothing is fused automatically for one that is not.
     shares_state = False  # whether it may be offered stateful nodes, resources and variants
     call_seconds = 0.0  # A session keeps from it the regions that are known to take less.
+    likely_size: int | None = None  # to assume for an unknown axis in that, rather than a huge one
 
     @abc.abstractmethod
     def accepts(self, node: Node, inputs: Sequence[TensorSpec]) -> bool:

@@ -22,6 +22,10 @@ DEAD: Final[Any] = _Dead()
 HEAVY: Final = 300_000.0
 """The cost, in nanoseconds, above which work leaves the event loop: several thread hops' worth."""
 
+BRIEF: Final = 2e6
+"""The heavy work that a run with no company may still do on the event loop. Waking a thread and
+then the loop would add a third to it, and no other run would gain from the free core."""
+
 
 class RunContext(Protocol):
     """What any kernel with a keyword parameter named `context` can use, fused or not."""

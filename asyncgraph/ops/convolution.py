@@ -116,7 +116,7 @@ def depthwise_conv2d(
     return _slide(convolve_depthwise, input, filter, sliding)
 
 
-def _conv_sliding(
+def conv_sliding(
     strides: tuple[int, ...],
     padding: Padding,
     explicit_paddings: tuple[int, ...],
@@ -142,7 +142,7 @@ def _conv_shape(
     batch_dims: int,
     groups: int,
 ) -> Shape:
-    sliding = _conv_sliding(strides, padding, explicit_paddings, data_format, dilations)
+    sliding = conv_sliding(strides, padding, explicit_paddings, data_format, dilations)
     sliding.check()
     if not 0 <= batch_dims <= MAX_RANK - sliding.rank or groups < 1:
         raise InvalidArgumentError(f"cannot have {batch_dims} batch axes and {groups} groups")
@@ -169,7 +169,7 @@ def conv(
     groups: int = 1,
 ) -> Value:
     """Convolve along one to three axes. In the attributes, the batch axes count as one."""
-    sliding = _conv_sliding(strides, padding, explicit_paddings, data_format, dilations)
+    sliding = conv_sliding(strides, padding, explicit_paddings, data_format, dilations)
     batch = input.shape[:batch_dims]
     images = input.reshape(math.prod(batch), *input.shape[batch_dims:])
     result = _slide(convolve, images, filter, sliding)

@@ -60,7 +60,7 @@ def _unnamed_axes(term: str, rank: int) -> int:
 
 
 @functools.lru_cache(_CACHED_EQUATIONS)
-def _labels(equation: str, ranks: tuple[int, ...]) -> tuple[tuple[Labels, ...], Labels]:
+def labels_of(equation: str, ranks: tuple[int, ...]) -> tuple[tuple[Labels, ...], Labels]:
     """A label for each axis of each input, and of the output."""
     inputs, output = _terms(equation, len(ranks))
     unnamed = list(map(_unnamed_axes, inputs, ranks))
@@ -79,7 +79,7 @@ def _sizes(inputs: Sequence[TensorSpec], equation: str) -> tuple[dict[Label, Dim
         else:  # Taking its ellipsis as empty hides nothing that is known of the letters.
             shapes.append((None,) * len(term.replace(_ELLIPSIS, "")))
             is_rank_known &= _ELLIPSIS not in term or _ELLIPSIS not in output
-    input_labels, output_labels = _labels(equation, tuple(map(len, shapes)))
+    input_labels, output_labels = labels_of(equation, tuple(map(len, shapes)))
     sizes: dict[Label, Dim] = {}
     for labels, shape in zip(input_labels, shapes, strict=True):
         for label, size in zip(labels, shape, strict=True):
@@ -124,7 +124,7 @@ class _Plan(NamedTuple):
 
 @functools.lru_cache(_CACHED_EQUATIONS)
 def _plan(equation: str, ranks: tuple[int, ...]) -> _Plan:
-    (left, right), output = _labels(equation, ranks)
+    (left, right), output = labels_of(equation, ranks)
     # With the output's last axis among the columns, the product needs less reordering.
     is_swapped = bool(output) and output[-1] not in right
     if is_swapped:
@@ -196,7 +196,7 @@ def einsum(inputs: list[Value], *, equation: str) -> Value:
     diagonal, even in the output, and `...` for any number of axes, which broadcast.
     """
     ranks = tuple([each.ndim for each in inputs])
-    input_labels, output = _labels(equation, ranks)
+    input_labels, output = labels_of(equation, ranks)
     operands = [widened(each) for each in inputs]
     if len(operands) == 2:
         result, labels = _contracted(operands, input_labels, _plan(equation, ranks))

@@ -133,7 +133,7 @@ def _index_so_far(
     return strided_index(starts, stops, steps, *masks)
 
 
-def _one_entry_per_axis(index: _Index, rank: int) -> _Index:
+def one_entry_per_axis(index: _Index, rank: int) -> _Index:
     """`index` with its ellipsis, written or implied at the end, spelled out."""
     used = sum(entry is not None and entry is not ... for entry in index)
     if used > rank:
@@ -155,7 +155,7 @@ def strided_shape(
     if shape is None or index is None:
         return None
 
-    entries = _one_entry_per_axis(index, len(shape))
+    entries = one_entry_per_axis(index, len(shape))
 
     def has_no_stand_in(span: _Span, place: int) -> bool:
         if ... in index and place > index.index(...):

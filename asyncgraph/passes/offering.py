@@ -21,7 +21,7 @@ def takes_node(
     op = OPS.get(node.op)
     if op is not None and (op.role is not Role.PLAIN or op.waits or op.touches_refs):
         return False
-    if not backend.shares_state and _has_state(node, inputs, outputs):
+    if not backend.shares_state and has_state(node, inputs, outputs):
         return False
     try:
         return backend.accepts(node, inputs)
@@ -45,7 +45,7 @@ def takes_control_flow(backend: Backend, members: Sequence[NodeFacts], depth: in
     for facts in members:
         if facts.bound.op.waits or facts.bound.op.role in _NEVER_IN_REGIONS:
             return False
-        if not backend.shares_state and _has_state(facts.node, facts.inputs, facts.outputs):
+        if not backend.shares_state and has_state(facts.node, facts.inputs, facts.outputs):
             return False
     return backend.accepts_control_flow([facts.node for facts in members], depth)
 
@@ -62,7 +62,7 @@ def variables_of(members: Sequence[Node], facts: Mapping[str, NodeFacts]) -> set
     return {port.node for port in ports} - {node.name for node in members}
 
 
-def _has_state(node: Node, inputs: Sequence[TensorSpec], outputs: Sequence[TensorSpec]) -> bool:
+def has_state(node: Node, inputs: Sequence[TensorSpec], outputs: Sequence[TensorSpec]) -> bool:
     if node.op in OPS and OPS[node.op].stateful:
         return True
     return any(spec.dtype and spec.dtype.kind == "handle" for spec in (*inputs, *outputs))

@@ -1,15 +1,18 @@
 """The passes that a session applies, in their order."""
 
 import math
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence, Set
+from dataclasses import replace
 
 from asyncgraph.analysis.frames import find_frames
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.analysis.taking import find_takers
-from asyncgraph.graph.backend import DEFAULT_BACKEND, find_backend
+from asyncgraph.errors import GraphError
+from asyncgraph.graph.backend import DEFAULT_BACKEND, Backend, find_backend
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.traversal import connected_components, topological_order
 from asyncgraph.passes.biases import merge_biases
 from asyncgraph.passes.duplicates import merge_duplicates
@@ -79,7 +82,9 @@ def fuse(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
     regions = choose_regions(graph, accepts)
     if backend != DEFAULT_BACKEND:  # Its work may leave the interpreter, and so run side by side.
         regions = [part for nodes in regions for part in connected_components(nodes)]
-        regions = [nodes for nodes in regions if _seconds(nodes, facts) >= taker.call_seconds]
+        regions = [
+            each for each in regions if _is_worth_a_call([facts[n.name] for n in each], taker)
+        ]
     copied = {name for name, node in graph.nodes.items() if node.op == "Const"}
     cutter = Cutter(
         graph, backend, lambda p: facts[p.node].outputs[p.output], copied, specs_hold=True
@@ -89,6 +94,23 @@ def fuse(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
     )
 
 
-def _seconds(nodes: Sequence[Node], facts: Mapping[str, NodeFacts]) -> float:
-    costs = (facts[node.name].cost for node in nodes)
-    return sum(math.inf if cost is None else cost + _STATEMENT_COST for cost in costs) / 1e9
+def _is_worth_a_call(nodes: Sequence[NodeFacts], backend: Backend) -> bool:
+    total = sum(_likely_cost(facts, backend.likely_size) + _STATEMENT_COST for facts in nodes)
+    return total / 1e9 >= backend.call_seconds
+
+
+def _likely_cost(facts: NodeFacts, likely_size: int | None) -> float:
+    if facts.cost is not None:
+        return facts.cost
+    # An op with a cost rule of its own, such as a product, is worth a call for a large batch.
+    if likely_size is None or callable(facts.bound.op.cost):
+        return math.inf
+
+    def guessed(spec: TensorSpec) -> TensorSpec:
+        sizes = spec.shape and tuple(likely_size if n is None else n for n in spec.shape)
+        return replace(spec, shape=sizes)
+
+    try:
+        return facts.bound.cost([*map(guessed, facts.inputs)], [*map(guessed, facts.outputs)])
+    except GraphError:  # The guesses do not fit together.
+        return math.inf

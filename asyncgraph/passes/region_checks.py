@@ -4,10 +4,9 @@ import itertools
 from collections.abc import Sequence
 
 from asyncgraph.analysis.frames import find_frames
-from asyncgraph.analysis.static import analyze
+from asyncgraph.analysis.static import analyze, with_placeholders
 from asyncgraph.analysis.structure import Structure
 from asyncgraph.errors import GraphError, InvalidArgumentError
-from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.backend import CheckedRegion, Region, find_backend
 from asyncgraph.graph.binding import bind
 from asyncgraph.graph.failures import node_error
@@ -17,7 +16,6 @@ from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.passes.offering import takes_control_flow, takes_node
 from asyncgraph.passes.properties import infer_properties
-from asyncgraph.passes.prune import prune
 from asyncgraph.passes.regions import is_free_constant
 
 
@@ -27,25 +25,11 @@ def checked_region(fused: Node, inputs: Sequence[TensorSpec]) -> Region:
     if isinstance(region, CheckedRegion):
         return region
     try:
-        region = _with_placeholders(region, inputs)
+        region = CheckedRegion(**{**vars(region), "graph": with_placeholders(region, inputs)})
         _require_runnable(region, fused)
     except GraphError as error:
         raise node_error(fused, f"cannot run its region: {error}", kind=type(error)) from None
     return region
-
-
-def _with_placeholders(region: Region, inputs: Sequence[TensorSpec]) -> Region:
-    if len(inputs) != len(region.inputs):
-        raise InvalidArgumentError(f"it takes {len(region.inputs)} inputs, not {len(inputs)}")
-    nodes = dict(region.graph.nodes)
-    read = {name for node in nodes.values() for name in node.dependencies()}
-    for name, spec in zip(region.inputs, inputs, strict=True):
-        attrs = {"dtype": spec.dtype, "shape": ShapeAttr(spec.shape)}
-        nodes[name] = Node(name, "Placeholder", attrs=attrs)
-    # Only what led to an input goes.
-    keep = [*region.inputs, *(port.node for port in region.outputs), *(nodes.keys() - read)]
-    graph = prune(region.graph.with_nodes(nodes.values()), keep=keep)
-    return CheckedRegion(**{**vars(region), "graph": graph})
 
 
 def _require_runnable(region: Region, fused: Node) -> None:

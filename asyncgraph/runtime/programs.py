@@ -25,6 +25,7 @@ class Installed:
 
     def __init__(self, program: Program, region: Region) -> None:
         self.program = program
+        self.region = region
         self.is_trusted = region.backend == DEFAULT_BACKEND
         self.teardown = weakref.finalize(self, _tear_down, program)
 

@@ -27,6 +27,7 @@ from asyncgraph.runtime.cpu import usable_cores
 from asyncgraph.runtime.executor import execute
 from asyncgraph.runtime.host import Host
 from asyncgraph.runtime.pool import uncancellable_future
+from asyncgraph.runtime.programs import Installed
 from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.runtime.run import Run
 from asyncgraph.session.compiler import PlanOptions
@@ -238,15 +239,19 @@ class Session:
 
     async def source(self, fetches: Fetches, feeds: Iterable[Tensor | str] = ()) -> str:
         """The code that is generated for a run with these fetches and these tensors fed."""
+        programs = (await self.programs(fetches, feeds)).items()
+        return "\n".join(f"# {node.name!a}\n{each.program.source}" for node, each in programs)
+
+    async def programs(
+        self, fetches: Fetches, feeds: Iterable[Tensor | str] = ()
+    ) -> Mapping[Node, Installed]:
+        """Those of such a run's plan, by their fused nodes. It is for asyncgraph's own tools."""
         self.require_open()
         self.host.is_used = True
         fed = frozenset(key_of(key, self.graph) for key in feeds)
         request = (tuple(flatten(fetches, self.graph, [])), fed, True)
         plan = self._plans.get(request) or await asyncio.wrap_future(self._plans.prepare(request))
-        return "\n".join(
-            f"# {node.name!a}\n{each.program.source}"
-            for node, each in plan.general.layout.programs.items()
-        )
+        return plan.general.layout.programs
 
     async def close(self, *, timeout: float = 2.0) -> None:
         """Refuse new runs, fail those in flight with `errors.CancelledError`, and free everything.

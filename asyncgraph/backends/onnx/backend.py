@@ -28,6 +28,7 @@ class OnnxRuntime(Backend):
     """
 
     call_seconds = 0.0002
+    likely_size = 64
 
     def __init__(
         self, providers: Sequence[Provider] = (CPU_PROVIDER,), threads: int | None = None

@@ -9,7 +9,7 @@ from asyncgraph.backends.onnx.windows import spatial, window_attrs
 from asyncgraph.graph.node import Node
 from asyncgraph.ops._layouts import channel_axis, in_nhwc_order
 from asyncgraph.ops._windows import Padding, Sliding, Track, tracks
-from asyncgraph.ops.convolution import _conv_sliding
+from asyncgraph.ops.convolution import conv_sliding
 from asyncgraph.shapes import is_known
 
 
@@ -84,7 +84,7 @@ def _convolve_any_rank(
 ) -> Tensor:
     if batch_dims != 1:
         raise UntranslatableError(f"has {batch_dims} batch axes")
-    sliding = _conv_sliding(strides, padding, explicit_paddings, data_format, dilations)
+    sliding = conv_sliding(strides, padding, explicit_paddings, data_format, dilations)
     return _convolved(emit, images, filter, sliding)
 
 

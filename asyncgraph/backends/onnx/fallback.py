@@ -19,6 +19,7 @@ class Fallback(PythonProgram):
     def __init__(self, region: Region, reason: str = "") -> None:
         super().__init__(region)
         *_, self._last_node = region.graph.nodes
+        self.declined = reason or "is too little work"
         self._reason = reason
         self._has_logged = False
 

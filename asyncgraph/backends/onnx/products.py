@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, Size, Tensor, integers
 from asyncgraph.backends.onnx.table import FLOATS, UntranslatableError, translates
 from asyncgraph.dtypes import DType
-from asyncgraph.ops.einsum import Label, Labels, _labels
+from asyncgraph.ops.einsum import Label, Labels, labels_of
 
 
 def _product(emit: Emitter, a: Operand, b: Operand, swap_a: bool, swap_b: bool) -> Tensor:
@@ -55,7 +55,7 @@ def _grouped(emit: Emitter, x: Operand, labels: Labels, groups: Sequence[Labels]
 
 @translates("Einsum", dtypes=FLOATS)
 def _einsum(inputs: list[Operand], *, emit: Emitter, equation: str) -> Tensor:
-    terms, output = _labels(equation, tuple(each.rank for each in inputs))
+    terms, output = labels_of(equation, tuple(each.rank for each in inputs))
     if any(len(set(labels)) < len(labels) for labels in (*terms, output)):
         raise UntranslatableError("takes a diagonal")
     if len(inputs) == 1:

@@ -1,5 +1,6 @@
 """A region as an ONNX Runtime session, with the `python` backend's program behind it."""
 
+import math
 import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
@@ -12,7 +13,7 @@ from asyncgraph.backends.onnx.checks import InputCheck, UnfitError
 from asyncgraph.backends.onnx.fallback import Fallback
 from asyncgraph.backends.onnx.translation import Translated
 from asyncgraph.graph.backend import Program, Region
-from asyncgraph.graph.context import RegionContext
+from asyncgraph.graph.context import BRIEF, RegionContext
 from asyncgraph.values import Value
 
 _MAX_REMEMBERED = 256
@@ -42,7 +43,7 @@ class OnnxProgram(Program):
         self._check = InputCheck(facts, region.inputs, translated.assumed_sizes)
         self._requiring = translated.requiring
         self._least_cost = least_cost
-        self._is_fit: dict[Hashable, bool] = {}  # for ONNX Runtime, by the check's key
+        self._costs: dict[Hashable, float] = {}  # by the check's key; 0 for inputs that are unfit
         self._fallback: Fallback | None = None
 
     @property
@@ -74,10 +75,13 @@ class OnnxProgram(Program):
 
     async def run(self, inputs: list[Value], context: RegionContext) -> Sequence[Value]:
         key, reason = self._check.key(inputs), self._refusal or ""
-        if self._refusal is None and self._is_fit.get(key, True):
+        cost = self._costs.get(key, math.inf)
+        if self._refusal is None and cost:
             options = engine.run_options()
             try:
-                return await context.offload(self._run_on_thread, key, inputs, options)
+                if cost <= BRIEF and self._session is not None and context.is_alone:
+                    return self._call(inputs, options)
+                return await context.offload(self._check_and_call, key, inputs, options)
             except UnfitError as error:
                 reason = str(error)
             finally:
@@ -87,9 +91,12 @@ class OnnxProgram(Program):
             self._fallback = self._fallback or made  # Another run may have been quicker.
         return await self._fallback.run_because(reason, inputs, context)
 
-    def _run_on_thread(self, key: Hashable, inputs: list[Value], options: Any) -> list[Value]:
-        if not self._is_fit.get(key):
+    def _check_and_call(self, key: Hashable, inputs: list[Value], options: Any) -> list[Value]:
+        if not self._costs.get(key):
             self._check_anew(key, inputs)
+        return self._call(inputs, options)
+
+    def _call(self, inputs: list[Value], options: Any) -> list[Value]:
         try:
             results: list[Value] = self.session.run(None, self.feeds(inputs), options)
         except Exception as error:
@@ -101,12 +108,12 @@ class OnnxProgram(Program):
         return results[:count]
 
     def _check_anew(self, key: Hashable, inputs: list[Value]) -> None:
-        if len(self._is_fit) >= _MAX_REMEMBERED:
-            self._is_fit.clear()
+        if len(self._costs) >= _MAX_REMEMBERED:
+            self._costs.clear()
         try:
-            if self._check.cost(inputs) < self._least_cost:
+            if (cost := self._check.cost(inputs)) < self._least_cost:
                 raise UnfitError
         except UnfitError:
-            self._is_fit[key] = False
+            self._costs[key] = 0
             raise
-        self._is_fit[key] = True
+        self._costs[key] = max(cost, 1)

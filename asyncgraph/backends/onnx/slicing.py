@@ -4,7 +4,7 @@ import numpy as np
 
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, Size, Tensor, integers
 from asyncgraph.backends.onnx.table import MOVABLE, UntranslatableError, translates
-from asyncgraph.ops.slicing import _one_entry_per_axis, strided_index
+from asyncgraph.ops.slicing import one_entry_per_axis, strided_index
 
 _FAR = 2**62  # past either end of any axis
 
@@ -38,7 +38,7 @@ def _strided_slice(
     # In place of each bound, this index has its place in `begin` or `end`.
     places = tuple(range(len(steps := strides.known("strides"))))
     masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
-    index = _one_entry_per_axis(strided_index(places, places, tuple(steps), *masks), x.rank)
+    index = one_entry_per_axis(strided_index(places, places, tuple(steps), *masks), x.rank)
     old_axes = list(enumerate(each for each in index if each is not None))
 
     result: Tensor = x

@@ -1,0 +1,62 @@
+"""Which backend got which nodes of a model, and why."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console
+
+from asyncgraph.analysis.static import NodeFacts, analyze
+from asyncgraph.cli.terminal import show_table
+from asyncgraph.graph.backend import DEFAULT_BACKEND, Region, find_backend
+from asyncgraph.passes.offering import has_state, inputs_in_region
+from asyncgraph.runtime.programs import Installed
+
+_MAX_REGIONS_SHOWN = 20
+_OPS_SHOWN = 4
+_NAME_LENGTH = 24
+
+
+def show_regions(console: Console, programs: Sequence[Installed], backend: str) -> None:
+    rows, left = [], defaultdict(list)
+    for installed in programs:
+        region, declined = installed.region, installed.program.declined
+        work = list(_work_in(region))
+        runner = DEFAULT_BACKEND if declined else region.backend
+        counts = Counter(facts.node.op for facts in work)
+        ops = [f"{count} {op}" for op, count in counts.most_common(_OPS_SHOWN)]
+        if work:
+            rows.append((runner, ", ".join(ops) + ", ..." * (len(counts) > _OPS_SHOWN), len(work)))
+        if runner != backend:
+            for facts in work:
+                reason = declined or _why_left(facts, region, backend)
+                left[facts.node.op, reason].append(facts.node.name)
+
+    largest = sorted(rows, key=lambda row: -row[2])[:_MAX_REGIONS_SHOWN]
+    cells = [(runner, ops, f"{size:,}") for runner, ops, size in largest]
+    show_table(console, f"Regions: {len(rows):,}", cells, ("backend", "ops", "nodes"))
+    if backend != DEFAULT_BACKEND:
+        reasons = [
+            (*key, _tail(names[0]), f"{len(names):,}") for key, names in sorted(left.items())
+        ]
+        headings = ("op", "why", "such as", "nodes")
+        show_table(console, f"Not given to {backend}", reasons, headings, text_columns=3)
+
+
+def _tail(name: str) -> str:
+    return name if len(name) <= _NAME_LENGTH else f"...{name[3 - _NAME_LENGTH :]}"
+
+
+def _work_in(region: Region) -> Iterator[NodeFacts]:
+    for facts in analyze(region.graph).values():
+        is_trivial = facts.node.op in ("Const", "Placeholder", "Identity", "NoOp")
+        if not (is_trivial or facts.bound.op.is_gate):
+            yield facts
+
+
+def _why_left(facts: NodeFacts, region: Region, backend: str) -> str:
+    taker = find_backend(backend)
+    if any(node.op == "Enter" for node in region.graph.nodes.values()):
+        return "is in a loop"
+    if not taker.shares_state and has_state(facts.node, facts.inputs, facts.outputs):
+        return "uses state, a resource or a variant"
+    return taker.refusal(facts.node, inputs_in_region(facts, region.graph)) or "is too little work"
