@@ -94,7 +94,7 @@ async def _take_turns(export):
 
 async def _calls(export, stack):
     feeds, fetch = {export.feed: export.input}, export.fetch
-    session = stack.enter_context(peer.open_session(export.frozen, optimize=True))
+    session = stack.enter_context(contextlib.closing(peer.open_session(export.frozen, True)))
     function = peer.open_function(export.frozen, export.feed, fetch)
     calls = {
         "Session": _blocking(session.run, fetch, feeds),
