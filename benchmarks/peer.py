@@ -23,13 +23,9 @@ def open_session(path, optimize):
 def open_function(path, feed, fetch):
     """The graph as a `tf.function`, from an array to an array. Its batch size stays unknown."""
     definition = v1.GraphDef.FromString(path.read_bytes())
-    (declared,) = (node.attr for node in definition.node if f"{node.name}:0" == feed)
-
-    @tf.function(input_signature=[tf.TensorSpec(declared["shape"].shape, declared["dtype"].type)])
-    def function(value):
-        return tf.import_graph_def(definition, {feed: value}, [fetch], name="")[0]
-
-    return lambda value: function(value).numpy()
+    whole = v1.wrap_function(lambda: tf.import_graph_def(definition, name=""), [])
+    function = whole.prune(feed, fetch)
+    return lambda value: function(tf.constant(value)).numpy()
 
 
 def node_count(session, fetches, feeds):

@@ -34,6 +34,7 @@ IGNORED_ATTRS = {
 # Ops that TensorFlow cannot run one by one on a CPU.
 XLA_ONLY = {"SegmentMaxV2", "SegmentMinV2", "SegmentProdV2", "SegmentSumV2"}
 GRAPH_ONLY = {"ParallelConcat"}
+STAND_INS = {"TopK": "TopKV2"}  # Its own kernel asks for an attribute that only its successor has.
 
 
 def as_numpy(tensor):
@@ -43,7 +44,7 @@ def as_numpy(tensor):
 
 
 def tensorflows_answer(row):
-    retired_in = op_def_registry.get(row.op).deprecation.version
+    retired_in = op_def_registry.get(STAND_INS.get(row.op, row.op)).deprecation.version
     if not retired_in and row.op != "AccumulateNV2":  # which has a rewrite in place of a kernel
         return [as_numpy(each) for each in tensorflows_outputs(row)]
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
@@ -58,9 +59,7 @@ def tensorflows_outputs(row):
 
     # By position, past the wrapper that insists on keywords: it renames some arguments.
     attrs = {"axis" if key == "squeeze_dims" else key: value for key, value in row.attrs.items()}
-    call = getattr(tf.raw_ops, row.op).__wrapped__
-    if row.op == "TopK":  # Its own kernel asks for an attribute that only its successor has.
-        call = tf.raw_ops.TopKV2.__wrapped__
+    call = getattr(tf.raw_ops, STAND_INS.get(row.op, row.op)).__wrapped__
     needs_xla = row.op in XLA_ONLY or (row.op == "ApproxTopK" and "is_max_k" in attrs)
     if needs_xla or row.op in GRAPH_ONLY:
         call = tf.function(call, autograph=False, jit_compile=needs_xla)
