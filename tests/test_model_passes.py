@@ -197,6 +197,52 @@ async def test_invariants_leave_their_loop(turns):
     assert not {"MatMul", "Transpose", "Tanh", "Split", "ConcatV2"} & set(inside)
 
 
+def recurrence(x, turns=5, **attrs):
+    """It reads its input a step at a time from a list, as Keras's recurrent layers do."""
+    steps, weights = ops.tensor_list_from_tensor(x, -1), sample((4, 4))
+
+    def step(i, state):
+        row = ops.tensor_list_get_item(steps, i, [2, 4], element_dtype="float32")
+        projected = ops.matmul(row, weights, **attrs)
+        return i + 1, ops.reshape(ops.tanh(projected + state @ weights), [2, 4])
+
+    return ops.while_loop(lambda i, _: i < turns, step, [0, np.zeros((2, 4), "float32")])[1]
+
+
+@pytest.mark.parametrize("turns", [0, 3, 5])
+@pytest.mark.parametrize(
+    ("shape", "attrs", "products"),
+    [((5, 2, 4), {}, 1), ((None, 2, 4), {}, 2), ((5, 2, 4), {"transpose_b": True}, 2)],
+)
+async def test_all_steps_are_projected_at_once(turns, shape, attrs, products):
+    graph = await simplified(lambda x: recurrence(x, turns, **attrs), sample((5, 2, 4)), shape)
+    (loop,) = find_frames(topological_order(graph.nodes)).children
+    assert work(loop.nodes).count("MatMul") == products
+
+
+async def test_a_projected_step_past_the_end_is_refused():
+    with ag.Graph() as graph:
+        x = ops.placeholder("float32", [5, 2, 4])
+        y = recurrence(x, turns=6)
+    async with ag.Session(graph) as session:
+        with pytest.raises(errors.InvalidArgumentError, match=r"TensorListGetItem.* no index 5"):
+            await session.run(y, {x: sample((5, 2, 4))})
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+async def test_what_is_hoisted_in_a_branch_is_dead_with_it(sign):
+    def build(x):
+        def looped():
+            def step(i, total):
+                return i + 1, total + ops.tanh(x[0])
+
+            return recurrence(x) + ops.while_loop(lambda i, _: i < 2, step, [0, x[1]])[1]
+
+        return ops.cond(x[0, 0, 0] > 0, looped, lambda: x[0])
+
+    await simplified(build, sign * sample((5, 2, 4), low=0.5), (5, 2, 4))
+
+
 async def test_an_invariant_that_may_fail_stays_in_its_loop():
     assert "MatrixInverse" in await work_in_loop(lambda x, _: ops.matrix_inverse(x - x), turns=0)
 

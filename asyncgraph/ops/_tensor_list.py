@@ -26,6 +26,8 @@ from asyncgraph.values import Handle, Value, is_same, read_only
 
 UNSPECIFIED = -1
 
+_require_fit = functools.lru_cache(256)(_elements.require_fit)  # A loop asks the same each turn.
+
 
 class TensorList(Summable):
     """Never changed once made, so any number of threads may share it."""
@@ -78,8 +80,7 @@ class TensorList(Summable):
         """A list that has `element` at `index`, and is longer than this one if it must be."""
         if index < 0:
             raise self.out_of_range(index)
-        if element.shape != self.element_shape:
-            _elements.require_fit(element.shape, self.element_shape)
+        _require_fit(element.shape, self.element_shape)
         elements = self.elements
         if index >= elements.length:
             elements = elements.resized(index + 1)

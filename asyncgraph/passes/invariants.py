@@ -1,16 +1,19 @@
 """Move out of loops what they would compute anew, from the same inputs, on every turn."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import NamedTuple
+
+import numpy as np
 
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import Elements
-from asyncgraph.passes._rewrite import Names, Redirects
+from asyncgraph.passes._rewrite import Names, Redirects, constant_node
 from asyncgraph.passes.loop_fusion import has_loops
 from asyncgraph.passes.prune import prune
+from asyncgraph.shapes import Shape
 
 # Beside ops that map or move elements, these never fail on floats whose shapes they accept.
 _INFALLIBLE = frozenset(
@@ -20,6 +23,7 @@ _INFALLIBLE = frozenset(
 _FRAME_ATTRS = ("frame_name", "is_constant", "parallel_iterations")
 _MAX_CONTROLS = 16  # or a long chain would gather them quadratically
 _MAX_COST = 1e8  # nanoseconds: the work is wasted if the loop or branch does not run
+_MAX_PROJECTED = 1 << 22  # elements
 
 
 class _Invariant(NamedTuple):
@@ -56,58 +60,121 @@ class _Hoister:
         """The nodes that take the place of this one."""
         node = known.node
         if node.op == "Enter" and known.bound.attrs["is_constant"]:
-            if not (node.control_inputs or known.variable_reads):
+            if not known.variable_reads:
                 self._invariants[Port(node.name)] = _Invariant(node.inputs[0], node, ())
             return [node]
-        found = [self._invariants[port] for port in node.inputs if port in self._invariants]
-        constants = {
-            port: self._facts[port.node].node
-            for port in node.inputs
-            if self._facts[port.node].node.op == "Const"
-        }
-        if not found or not all(p in self._invariants or p in constants for p in node.inputs):
+        if node.op == "MatMul" and (nodes := self._projected(known)):
+            return nodes
+        origin = self._origin(node.inputs, node.control_inputs)
+        if origin is not None and node.op == "Identity":
+            self._invariants[Port(node.name)] = origin
+        if origin is None or node.op == "Identity" or not _is_worth_hoisting(known):
             return [node]
-        awaited = [node.control_inputs, *(each.after for each in found)]
-        awaited += (each.control_inputs for each in constants.values())
-        after = tuple(dict.fromkeys(name for names in awaited for name in names))
-        if len(after) > _MAX_CONTROLS:
-            return [node]
-        if node.op == "Identity":
-            self._invariants[Port(node.name)] = found[0]._replace(after=after)
-            return [node]
-        if not _is_worth_hoisting(known):
-            return [node]
-        return self._hoisted(known, constants, found[0], after)
+        nodes = self._moved(node, origin)
+        moved = nodes[-1]
+        for output in range(len(known.outputs)):
+            name = self._names.claim(f"{node.name}/_{output}") if output else node.name
+            nodes += self._brought_in(name, origin._replace(outside=Port(moved.name, output)))
+            self._invariants[Port(node.name, output)] = self._invariants[Port(name)]
+            self.redirects.tensors[Port(node.name, output)] = Port(name)
+        return nodes
 
-    def _hoisted(
-        self,
-        known: NodeFacts,
-        constants: Mapping[Port, Node],
-        sibling: _Invariant,
-        after: tuple[str, ...],
-    ) -> list[Node]:
-        node, claim = known.node, self._names.claim
+    def _origin(self, ports: Sequence[Port], controls: Sequence[str]) -> _Invariant | None:
+        """If these are all invariant: the first that comes in, live only when all of them are."""
+        found = [self._invariants[port] for port in ports if port in self._invariants]
+        others = [self._facts[port.node].node for port in ports if port not in self._invariants]
+        if not found or any(each.op != "Const" for each in others):
+            return None
+        after = _union([controls, *(e.after for e in found), *(e.control_inputs for e in others)])
+        before = _union(each.enter.control_inputs for each in found)
+        if len(after) + len(before) > _MAX_CONTROLS:
+            return None
+        return _Invariant(found[0].outside, replace(found[0].enter, control_inputs=before), after)
+
+    def _moved(self, node: Node, origin: _Invariant) -> list[Node]:
+        """Copies outside the loop: of the constants that it reads, and last of the node."""
+        claim = self._names.claim
         # Waiting for its neighbour outside keeps a constant in that frame.
-        beside = (sibling.outside.node,)
+        beside = (origin.outside.node,)
         copies = {
-            port: replace(each, name=claim(f"{each.name}/hoisted"), control_inputs=beside)
-            for port, each in constants.items()
+            port: replace(
+                self._facts[port.node].node,
+                name=claim(f"{port.node}/hoisted"),
+                control_inputs=beside,
+            )
+            for port in node.inputs
+            if port not in self._invariants
         }
         inputs = tuple(
             Port(copies[port].name) if port in copies else self._invariants[port].outside
             for port in node.inputs
         )
         moved = replace(node, name=claim(f"{node.name}/hoisted"), inputs=inputs, control_inputs=())
-        nodes = [*copies.values(), moved]
-        attrs = {key: value for key, value in sibling.enter.attrs.items() if key in _FRAME_ATTRS}
-        for output in range(len(known.outputs)):
-            outside = Port(moved.name, output)
-            enter = Node(claim(f"{node.name}/enter"), "Enter", (outside,), (), attrs, node.device)
-            name = claim(f"{node.name}/_{output}") if output else node.name
-            nodes += [enter, Node(name, "Identity", (Port(enter.name),), after, {}, node.device)]
-            self._invariants[Port(node.name, output)] = _Invariant(outside, enter, after)
-            self.redirects.tensors[Port(node.name, output)] = Port(name)
-        return nodes
+        return [*copies.values(), moved]
+
+    def _brought_in(self, name: str, value: _Invariant) -> list[Node]:
+        """An Enter, and the Identity called `name` that gives its value in the right turns."""
+        attrs = {key: each for key, each in value.enter.attrs.items() if key in _FRAME_ATTRS}
+        enter = replace(
+            value.enter,
+            name=self._names.claim(f"{name}/enter"),
+            inputs=(value.outside,),
+            attrs=attrs,
+        )
+        self._invariants[Port(name)] = value._replace(enter=enter)
+        return [enter, Node(name, "Identity", (Port(enter.name),), value.after, {}, enter.device)]
+
+    def _projected(self, product: NodeFacts) -> list[Node]:
+        """Turn `steps[i] @ weights` into `(steps @ weights)[i]`, as recurrent layers allow."""
+        node, claim = product.node, self._names.claim
+        read = self._facts[node.inputs[0].node].node
+        if read.op != "TensorListGetItem" or read.inputs[0] not in self._invariants:
+            return []
+        operands = (read.inputs[0], node.inputs[1])
+        origin = self._origin(operands, node.control_inputs)
+        cutting = origin and self._facts.get(origin.outside.node)
+        if not (origin and cutting and (row_shape := _projected_shape(cutting, product))):
+            return []
+        *nodes, whole = self._moved(replace(node, inputs=operands), origin)
+        steps, weights = cutting.node.inputs[0], whole.inputs[1]
+        whole = replace(whole, op="BatchMatMulV2", inputs=(steps, weights), attrs={})
+        any_shape = constant_node(
+            claim(f"{node.name}/shape"), np.array(-1, np.int32), [whole.name], like=node
+        )
+        rows = replace(
+            cutting.node,
+            name=claim(f"{node.name}/rows"),
+            inputs=(Port(whole.name), Port(any_shape.name)),
+            attrs={"element_dtype": product.outputs[0].dtype},
+        )
+        inside = claim(f"{node.name}/steps")
+        nodes += [whole, any_shape, rows]
+        nodes += self._brought_in(inside, origin._replace(outside=Port(rows.name)))
+        row = replace(
+            read, name=claim(f"{read.name}/projected"), inputs=(Port(inside), *read.inputs[1:])
+        )
+        # A list forgets the shape of its elements, by which the rest of the turn is compiled.
+        sizes = constant_node(claim(f"{node.name}/sizes"), np.array(row_shape), [inside], like=node)
+        shaped = replace(node, op="Reshape", inputs=(Port(row.name), Port(sizes.name)), attrs={})
+        return [*nodes, row, sizes, shaped]
+
+
+def _union(lists: Iterable[Sequence[str]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for names in lists for name in names))
+
+
+def _projected_shape(cutting: NodeFacts, product: NodeFacts) -> Shape:
+    """That of one step's product, if the product of all cannot fail and takes little memory."""
+    attrs = product.bound.attrs
+    if cutting.node.op != "TensorListFromTensor" or attrs["transpose_a"] or attrs["transpose_b"]:
+        return None
+    steps, weights = cutting.inputs[0], product.inputs[1]
+    if cutting.cost is None or cutting.variable_reads or steps.dtype is not weights.dtype:
+        return None
+    match steps.shape, weights.shape:
+        case (int(count), int(batch), int(depth)), (inner, int(width)) if inner == depth:
+            return (batch, width) if count * batch * width <= _MAX_PROJECTED else None
+    return None
 
 
 def _is_worth_hoisting(known: NodeFacts) -> bool:
