@@ -1,7 +1,10 @@
 """Sharing the cores with BLAS."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
+
+import pytest
 
 import asyncgraph as ag
 from asyncgraph import ops
@@ -42,3 +45,17 @@ async def test_concurrent_runs_divide_the_threads_and_give_them_back(monkeypatch
             blocker.release.set()
         await asyncio.gather(*runs)
         assert library.num_threads == 8
+
+
+def test_the_real_library_obeys_whichever_thread_counts():
+    libraries = blas._libraries()
+    usual = [library.num_threads for library in libraries]
+    if max(usual, default=1) < 2:
+        pytest.skip("BLAS has only one thread here")
+    share = blas.BlasShare(cores=2, visible=1024)
+    with ThreadPoolExecutor(1) as other:
+        for _ in range(2):
+            share.count(2)
+            assert {library.num_threads for library in libraries} == {1}
+            other.submit(share.count, -2).result()
+            assert [library.num_threads for library in libraries] == usual

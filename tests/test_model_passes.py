@@ -144,6 +144,11 @@ async def test_the_bias_of_a_widening_layer_is_merged_into_its_product():
     np.testing.assert_allclose(result, value @ weights[0, 0] + bias, 1e-5, 1e-5)
 
 
+async def test_a_scale_that_would_wipe_the_weights_out_is_not_folded():
+    weights = sample((4, 4), low=0.5) * np.float32(1e-20)
+    assert await work_after(lambda x: (x @ weights) * 1e-27, sample((2, 4))) == ["MatMul", "Mul"]
+
+
 def test_plans_share_their_scaled_weights():
     with ag.Graph() as graph:
         ops.mul(conv(ops.placeholder("float32", [None, 7, 6, 4])), 3.0, name="y")

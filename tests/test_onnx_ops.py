@@ -226,3 +226,39 @@ async def test_ops_that_pass_tensors_on_do_not_split_a_region():
     assert list(fused.nodes) == ["x", "fused/0", "y"]
     assert len(backend.programs) == 1
     assert not backend.used_numpy
+
+
+async def on_onnx(build, value):
+    with ag.Graph() as graph:
+        x = ag.ops.placeholder(value.dtype, value.shape)
+        y = build(x)
+    result, backend = await run_watched(graph, y, {x: value})
+    return result, backend.ran_all
+
+
+@pytest.mark.parametrize(("op", "expected"), [("reduce_mean", 0.1), ("reduce_sum", 0.1 * 2**20)])
+async def test_a_long_sum_does_not_drift(op, expected):
+    value = np.full((1, 1024, 1024, 1), 0.1, np.float32)
+    result, ran_all = await on_onnx(lambda x: getattr(ag.ops, op)(x, [1, 2]), value)
+    assert ran_all
+    np.testing.assert_allclose(result, [[expected]], 1e-6)
+
+
+async def test_a_product_of_small_probabilities_keeps_its_digits():
+    def build(x):
+        return ag.ops.log(ag.ops.sigmoid(x) * ag.ops.sigmoid(-x))
+
+    result, ran_all = await on_onnx(build, np.float32([-20, -15]))
+    assert ran_all
+    np.testing.assert_allclose(result, [-20, -15], 1e-6)
+
+
+async def test_log_softmax_keeps_a_nan_in_float64():
+    result, _ = await on_onnx(ag.ops.log_softmax, np.array([[NAN, 1.0, 2.0]]))
+    assert np.isnan(result).all()
+
+
+async def test_two_clips_in_float64_do_not_lose_the_region():
+    result, ran_all = await on_onnx(lambda x: ag.ops.relu6(ag.ops.relu(x)), np.array([-1.0, 7.0]))
+    assert ran_all
+    assert result.tolist() == [0, 6]

@@ -230,10 +230,14 @@ def _aligned(scale: np.ndarray, layer: NodeFacts) -> np.ndarray:
 
 
 def _scaled(weights: np.ndarray, scale: np.ndarray) -> np.ndarray | None:
-    """`None` if that would overflow, or take far more memory than the weights do."""
+    """`None` if that would overflow or underflow, or take far more memory than the weights do."""
     if (scale == 1).all():
         return weights
     if not all(weights.strides):
         return None
     scaled = derived(weights, np.multiply, scale.astype(weights.dtype))
-    return scaled if np.isfinite(scaled).all() else None
+    # A weight that was tiny beside the others may vanish, but not the largest, nor a scale.
+    least = np.finfo(weights.dtype).tiny / np.finfo(weights.dtype).eps
+    peaks = abs(scale) * max(weights.max(initial=0), -weights.min(initial=0))
+    is_lost = any(((each > 0) & (each < least)).any() for each in (peaks, abs(scale)))
+    return scaled if np.isfinite(scaled).all() and not is_lost else None

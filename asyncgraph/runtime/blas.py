@@ -26,13 +26,23 @@ class BlasShare:
         with self._lock:
             self._jobs += change
             limit = max(self._cores // self._jobs, 1) if self._jobs else self._unlimited
-            if limit == self._limit:
-                return
-            if self._limit == self._unlimited:
-                self._usual = [library.num_threads for library in _libraries()]
-            self._limit = limit
-            for library, usual in zip(_libraries(), self._usual, strict=True):
-                library.set_num_threads(usual if limit == self._unlimited else min(usual, limit))
+            self._apply(limit)
+
+    def lift(self) -> None:
+        """Put the usual numbers back, in a child that has none of its parent's jobs."""
+        self._apply(self._unlimited)
+
+    def _apply(self, limit: int) -> None:
+        if limit == self._limit:
+            return
+        if self._limit == self._unlimited:
+            self._usual = [library.num_threads for library in _libraries()]
+        self._limit = limit
+        for library, usual in zip(_libraries(), self._usual, strict=True):
+            library.set_num_threads(usual if limit == self._unlimited else min(usual, limit))
+            # threadpoolctl would ignore all other threads from now on, and any of them may be next.
+            if hasattr(library, "clear_controlling_thread"):
+                library.clear_controlling_thread()
 
 
 @functools.cache
@@ -48,5 +58,11 @@ def blas_share() -> BlasShare:
     return BlasShare(usable_cores(), visible_cores())
 
 
-if hasattr(os, "register_at_fork"):  # A child has none of the jobs, and the lock may be held.
-    os.register_at_fork(after_in_child=blas_share.cache_clear)
+def _start_afresh() -> None:
+    if blas_share.cache_info().currsize:
+        blas_share().lift()
+    blas_share.cache_clear()  # Its lock may be held.
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_afresh)

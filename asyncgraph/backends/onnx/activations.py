@@ -11,7 +11,7 @@ from asyncgraph.backends.onnx.table import (
 
 translate_directly("BiasAddV1", "Add", NUMBERS)
 translate_directly("Softmax", "Softmax", FLOATS)
-translate_directly("LogSoftmax", "LogSoftmax", FLOATS)
+translate_directly("LogSoftmax", "LogSoftmax", FLOAT32)  # In float64 it would hide a NaN.
 translate_directly("Tanh", "Tanh", FLOATS)
 for _op in ("Elu", "Selu", "Softplus", "Softsign"):
     translate_directly(_op, _op, FLOAT32)

@@ -13,9 +13,8 @@ from asyncgraph.analysis.static import NodeFacts, is_settled
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.passes.shape_folding import SIZE_OPS
 from asyncgraph.values import Value
-
-_ASKING_FOR_SIZES = frozenset({"Shape", "ShapeN", "Size", "Rank"})
 
 
 class UnfitError(Exception):
@@ -80,7 +79,7 @@ def _sources_of_sizes(nodes: Sequence[NodeFacts]) -> set[str]:
     """The nodes whose values reach a `host` argument."""
     sources: set[str] = set()
     for facts in reversed(nodes):
-        passes_on = facts.node.name in sources and facts.node.op not in _ASKING_FOR_SIZES
+        passes_on = facts.node.name in sources and facts.node.op not in SIZE_OPS
         for port, arg in zip(facts.node.inputs, facts.bound.input_args, strict=True):
             if passes_on or arg.is_host:
                 sources.add(port.node)

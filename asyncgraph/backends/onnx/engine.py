@@ -60,7 +60,8 @@ def open_session(model: OnnxModel, providers: Sequence[Provider], threads: int) 
         options,
         list(providers),
         enable_fallback=False,  # which prints, and swaps providers in the middle of a run
-        disabled_optimizers=["Pad_Fusion"],  # Some versions lose the zeros before a MaxPool.
+        # The first can lose the zeros before a MaxPool, and the second refuses float64.
+        disabled_optimizers=["Pad_Fusion", "FuseReluClip"],
     )
     for name in set(map(_name_of, providers)).difference(session.get_providers()):
         _log.warning("ONNX Runtime could not start the provider %r, and runs without it", name)

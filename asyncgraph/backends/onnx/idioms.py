@@ -15,6 +15,7 @@ from asyncgraph.graph.binding import BoundNode
 from asyncgraph.graph.node import Node, Port
 
 _ADDS = ("AddV2", "Add", "BiasAdd")
+_LAYERS = ("Conv2D", "DepthwiseConv2dNative", "MatMul", "BatchMatMulV2")
 _PASSING = ("Identity", "StopGradient")
 _MAX_DEPTH = 4  # of a tree of products, which keeps the search linear
 
@@ -42,10 +43,11 @@ class Idioms:
         self._nodes = {node.name: node for node in nodes}
         self._operands = operands  # grows as the region is translated
         self._emit = emit
-        self._reading_ops = defaultdict(set, {port: {""} for port in outputs})
+        self._outputs = set(outputs)
+        self._readers: defaultdict[Port, list[Node]] = defaultdict(list)
         for node in nodes:
             for port in node.inputs:
-                self._reading_ops[port].add(node.op)
+                self._readers[port].append(node)
 
     def translate(self, bound: BoundNode) -> list[Tensor] | None:
         """The node's output, if it is the last of an idiom."""
@@ -65,10 +67,19 @@ class Idioms:
         return None if result is None else [result]
 
     def _gate(self, port: Port) -> str | None:
-        """The quick sigmoid rounds what is below 1e-7 to 0, which a mere factor can afford."""
-        if self._reading_ops[port] != {"Mul"}:
-            return None
-        return self._emit("Sigmoid", self._operands[self._inputs(port, "Sigmoid")[0]])
+        """The quick sigmoid is only good to 1e-7, which a probability cannot afford.
+
+        A factor of its own input (swish) can, and so can one of a layer's (squeeze and excite).
+        """
+        (x,) = self._inputs(port, "Sigmoid")
+        is_gate = self._is_read_only_by(port, "Mul") and all(
+            x in product.inputs or self._is_read_only_by(Port(product.name), *_LAYERS)
+            for product in self._readers[port]
+        )
+        return self._emit("Sigmoid", self._operands[x]) if is_gate else None
+
+    def _is_read_only_by(self, port: Port, *ops: str) -> bool:
+        return port not in self._outputs and all(node.op in ops for node in self._readers[port])
 
     def _hard_sigmoid(self, port: Port) -> str | None:
         """`relu6(x + 3) / 6`."""

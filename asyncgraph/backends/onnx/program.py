@@ -17,6 +17,8 @@ from asyncgraph.graph.context import BRIEF, RegionContext
 from asyncgraph.values import Value
 
 _MAX_REMEMBERED = 256
+_UNFIT = 0.0  # as the cost of inputs that NumPy gets
+_UNSEEN = math.inf  # so that they are checked on a thread
 
 
 class OnnxProgram(Program):
@@ -43,7 +45,7 @@ class OnnxProgram(Program):
         self._check = InputCheck(facts, region.inputs, translated.assumed_sizes)
         self._requiring = translated.requiring
         self._least_cost = least_cost
-        self._costs: dict[Hashable, float] = {}  # by the check's key; 0 for inputs that are unfit
+        self._costs: dict[Hashable, float] = {}  # by the check's key
         self._fallback: Fallback | None = None
 
     @property
@@ -75,8 +77,8 @@ class OnnxProgram(Program):
 
     async def run(self, inputs: list[Value], context: RegionContext) -> Sequence[Value]:
         key, reason = self._check.key(inputs), self._refusal or ""
-        cost = self._costs.get(key, math.inf)
-        if self._refusal is None and cost:
+        cost = self._costs.get(key, _UNSEEN)
+        if self._refusal is None and cost != _UNFIT:
             options = engine.run_options()
             try:
                 if cost <= BRIEF and self._session is not None and context.is_alone:
@@ -92,7 +94,7 @@ class OnnxProgram(Program):
         return await self._fallback.run_because(reason, inputs, context)
 
     def _check_and_call(self, key: Hashable, inputs: list[Value], options: Any) -> list[Value]:
-        if not self._costs.get(key):
+        if self._costs.get(key, _UNFIT) == _UNFIT:
             self._check_anew(key, inputs)
         return self._call(inputs, options)
 
@@ -112,8 +114,8 @@ class OnnxProgram(Program):
             self._costs.clear()
         try:
             if (cost := self._check.cost(inputs)) < self._least_cost:
-                raise UnfitError
+                raise UnfitError  # With no reason, as this is not worth a warning.
         except UnfitError:
-            self._costs[key] = 0
+            self._costs[key] = _UNFIT
             raise
         self._costs[key] = max(cost, 1)
