@@ -61,4 +61,6 @@ clean:
 .venv-oracle/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv-oracle
 	.venv-oracle/bin/pip install -q -e ".[test,oracle,examples]"
+	@# It asks for the full `tensorflow`, where `tensorflow-cpu` does as well.
+	.venv-oracle/bin/pip install -q --no-deps "tensorflow-serving-api==2.21.*"
 	@touch $@

@@ -3,6 +3,7 @@
 from asyncgraph import errors, ops, passes
 from asyncgraph.analysis.properties import GraphProperties
 from asyncgraph.backends.onnx import OnnxRuntime
+from asyncgraph.batching import Batcher
 from asyncgraph.cluster.dry_run import dry_run, dry_run_properties
 from asyncgraph.cluster.single_machine import SingleMachine
 from asyncgraph.cluster.work_item import WorkItem
@@ -32,6 +33,7 @@ from asyncgraph.session.runners import QueueRunner
 
 __all__ = [
     "Backend",
+    "Batcher",
     "BlockingSession",
     "DType",
     "Executor",

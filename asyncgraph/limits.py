@@ -1,6 +1,11 @@
-"""Bounds on what a model file can make the process do."""
+"""Bounds on what a model file or a request can make the process do."""
 
 from dataclasses import dataclass
+
+# The server's defaults.
+MAX_BODY_BYTES = 32 << 20
+MAX_PENDING = 256
+DRAIN_SECONDS = 25.0  # Kubernetes kills a process 30 s after it has asked it to stop.
 
 
 @dataclass(frozen=True, kw_only=True)

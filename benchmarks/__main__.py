@@ -11,6 +11,7 @@ from benchmarks.loops import while_loop
 from benchmarks.models import GOALS as MODELS
 from benchmarks.models import models
 from benchmarks.scaling import seconds_per_stage
+from benchmarks.serving import serving
 from benchmarks.tables import duration, header, row
 
 # The work, whether the optimisers are on, and the least speed against TensorFlow.
@@ -156,7 +157,17 @@ async def scaling():
 def main():
     suites = {
         suite.__name__: suite
-        for suite in (goals, models, promptness, processes, reference, loops, scaling, longest_loop)
+        for suite in (
+            goals,
+            models,
+            serving,
+            promptness,
+            processes,
+            reference,
+            loops,
+            scaling,
+            longest_loop,
+        )
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", choices=suites, action="append", help="run just this suite")
@@ -165,6 +176,7 @@ def main():
     parser.add_argument("--plot", help="an image file for the models' speeds")
     given = parser.parse_args()
     suites["models"] = partial(models, given.cache, given.plot, given.model or list(MODELS))
+    suites["serving"] = partial(serving, given.cache)
     passed = [asyncio.run(suites[name]()) for name in given.only or suites]
     sys.exit(0 if all(passed) else 1)
 

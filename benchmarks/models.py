@@ -147,7 +147,7 @@ def _process_table(exports):
 
 
 def _in_new_process(export, runtime):
-    command = [sys.executable, "-m", "benchmarks.serving_process", runtime, export.folder]
+    command = [sys.executable, "-m", "benchmarks.model_process", runtime, export.folder]
     root = Path(__file__).resolve().parents[1]
     return json.loads(subprocess.check_output(command, cwd=root, stderr=subprocess.DEVNULL))
 

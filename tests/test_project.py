@@ -30,6 +30,7 @@ def test_the_code_in_the_manual_prints_what_it_says():
         "devices",
         "fusion",
         "onnxruntime",
+        "serving",
     )
     for page in ("README.md", *(f"docs/{topic}.md" for topic in topics)):
         code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S))
@@ -45,4 +46,14 @@ def test_generated_files_are_current():
 
 def test_importing_loads_no_heavy_library():
     modules = python("-c", "import sys, asyncgraph; print(*sys.modules)").split()
-    assert not {"ml_dtypes", "onnxruntime", "rich", "tensorflow", "typer", "uvloop"} & set(modules)
+    heavy = {
+        "grpc",
+        "ml_dtypes",
+        "onnxruntime",
+        "rich",
+        "starlette",
+        "tensorflow",
+        "typer",
+        "uvloop",
+    }
+    assert not heavy & set(modules)

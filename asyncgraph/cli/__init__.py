@@ -8,6 +8,7 @@ from asyncgraph.cli.inspect import inspect
 from asyncgraph.cli.optimize import optimize
 from asyncgraph.cli.profile import profile
 from asyncgraph.cli.run import run
+from asyncgraph.cli.serve import ServeCommand, serve
 from asyncgraph.cli.terminal import printable
 from asyncgraph.errors import GraphError
 
@@ -21,6 +22,7 @@ app.command()(inspect)
 app.command()(run)
 app.command()(profile)
 app.command()(optimize)
+app.command(cls=ServeCommand)(serve)
 
 
 def main() -> None:

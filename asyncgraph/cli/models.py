@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from asyncgraph.analysis.interface import likely_inputs, likely_outputs
+from asyncgraph.cli.options import split_tags
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.formats.files import load_graph
 from asyncgraph.formats.signatures import Signature
@@ -39,8 +40,7 @@ class ModelFile:
             if tags is not None or signature is not None:
                 raise InvalidArgumentError(f"{path} is a GraphDef, which has no tags or signatures")
             return cls(load_graph(path, limits=limits))
-        chosen = None if tags is None else [tag.strip() for tag in tags.split(",") if tag.strip()]
-        stored = load_stored_model(path, limits, chosen)
+        stored = load_stored_model(path, limits, split_tags(tags))
         return cls(stored.meta.graph, stored, signature)
 
     def keys(self) -> tuple[dict[str, str], dict[str, str]] | None:

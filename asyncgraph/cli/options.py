@@ -48,3 +48,7 @@ Readable = Annotated[
 Optimize = Annotated[bool, typer.Option(help="Simplify and fuse the graph.")]
 
 DEFAULT_LIMITS = Limits()
+
+
+def split_tags(tags: str | None) -> list[str] | None:
+    return None if tags is None else [tag.strip() for tag in tags.split(",") if tag.strip()]

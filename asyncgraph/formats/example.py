@@ -1,4 +1,4 @@
-"""Example and SequenceExample records, read a column at a time."""
+"""Example and SequenceExample records, which are read a column at a time."""
 
 import reprlib
 from collections.abc import Iterable, Sequence
@@ -51,6 +51,17 @@ class SequenceExamples(Examples):
         lengths = [ABSENT if each is None else len(each.feature) for each in lists]
         steps = [step for each in lists if each is not None for step in each.feature]
         return _column(steps, key, dtype), np.array(lengths, np.int64)
+
+
+def encode_example(features: Iterable[tuple[bytes, DType | None, Sequence[Any]]]) -> bytes:
+    """From the key, dtype and values of each feature. Two such records, joined, have them all."""
+    example = Example()
+    for key, dtype, values in features:
+        feature = example.features.feature.add(key=key).value
+        feature.SetInParent()
+        if dtype is not None:
+            getattr(feature, _FIELDS[dtype]).value.extend(values)
+    return example.SerializeToString()
 
 
 def _parsed(kind: type[Record], data: bytes) -> Record:

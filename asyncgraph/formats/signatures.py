@@ -8,7 +8,7 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph._protos import meta_graph_pb2 as protos
 from asyncgraph.dtypes import DType
-from asyncgraph.formats.tensors import TensorDecoder, decode_shape
+from asyncgraph.formats.tensors import TensorDecoder, decode_shape, encode_shape, encode_tensor
 from asyncgraph.shapes import Shape, format_shape
 
 _REFERENCE_OFFSET = 100  # by which the number of a variable's dtype differs from its value's
@@ -57,6 +57,22 @@ def decode_signature(proto: protos.SignatureDef, tensors: TensorDecoder) -> Sign
             if dtype is not None and dtype.kind != "handle"
         },
     )
+
+
+def encode_signature(signature: Signature) -> protos.SignatureDef:
+    """One whose inputs and outputs are all dense."""
+    return protos.SignatureDef(
+        inputs={key: _encode_info(info) for key, info in signature.inputs.items()},
+        outputs={key: _encode_info(info) for key, info in signature.outputs.items()},
+        method_name=signature.method,
+        defaults={key: encode_tensor(value) for key, value in signature.defaults.items()},
+    )
+
+
+def _encode_info(info: TensorInfo) -> protos.TensorInfo:
+    (name,) = info.tensors
+    number: Any = info.dtype and info.dtype.number
+    return protos.TensorInfo(name=name, dtype=number, tensor_shape=encode_shape(info.shape))
 
 
 def _decode_info(proto: protos.TensorInfo) -> TensorInfo:

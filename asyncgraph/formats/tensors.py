@@ -110,6 +110,22 @@ def encode_tensor(array: np.ndarray) -> TensorProto:
     return proto
 
 
+def list_elements(array: np.ndarray, proto: TensorProto) -> None:
+    """Fill in `proto` with every element in its dtype's list, where many clients look for them."""
+    dtype = dtypes.as_dtype(array.dtype)
+    proto.dtype = dtype.number  # type: ignore[assignment]
+    proto.tensor_shape.CopyFrom(encode_shape(array.shape))
+    field, part_type = _LISTS[dtype]
+    if part_type in (np.float32, np.float64):  # On the wire, such a list is just its bytes.
+        tag = TensorProto.DESCRIPTOR.fields_by_name[field].number << 3 | 2
+        proto.MergeFromString(varint(tag) + varint(array.nbytes) + array.tobytes())
+    else:
+        flat = array.ravel()
+        getattr(proto, field).extend(
+            (flat if part_type is object else flat.view(part_type)).tolist()
+        )
+
+
 def tensor_to_bytes(array: np.ndarray, *, packs_strings: bool = False) -> bytes:
     """A TensorProto with every element, byte for byte as TensorFlow serialises one."""
     dtype = dtypes.as_dtype(array.dtype)

@@ -1,0 +1,257 @@
+"""Merging concurrent calls into one, along the first axis of their inputs.
+
+A call joins the open batch for its shapes. A batch runs in a task of its own, so that no caller's
+cancellation is another's, and that task is cancelled when its last caller has left.
+"""
+
+import asyncio
+import contextvars
+import itertools
+import math
+from collections.abc import Awaitable, Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+import anyio
+import numpy as np
+
+from asyncgraph import dtypes, errors
+from asyncgraph.runtime.timer import Timer, deadline_after
+from asyncgraph.values import to_value
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False, slots=True)
+class _Call:
+    inputs: Mapping[Any, Any]
+    rows: int
+    answer: asyncio.Future[Any]
+    context: contextvars.Context
+
+
+@dataclass(eq=False, slots=True)
+class _Batch:
+    key: Hashable
+    calls: dict[_Call, None] = field(default_factory=dict)  # those whose callers still wait
+    rows: int = 0
+    is_due: bool = False
+    timer: asyncio.TimerHandle | None = None
+    task: asyncio.Task[None] | None = None
+
+
+class Batcher(Generic[T]):
+    """Calls `function` once for many concurrent calls of `run`. It belongs to one event loop.
+
+    `function` takes a dict of arrays, and gives an array or a dict, list or tuple of them. Each
+    row of its results must depend on the same row of its inputs alone.
+
+    While nothing is running, calls start at the loop's next turn. Otherwise they gather until
+    they have `max_size` rows, the first has waited `max_delay` seconds, or nothing is running.
+    At most `max_concurrent` batches run at once, and the others go on filling meanwhile.
+    """
+
+    def __init__(
+        self,
+        function: Callable[[dict[Any, Any]], Awaitable[T]],
+        *,
+        max_size: int = 64,
+        max_delay: float = 0.002,
+        max_concurrent: int | None = None,
+    ) -> None:
+        check_batch_limits(max_size, max_delay, max_concurrent)
+        self._function = function
+        self._max_size = max_size
+        self._max_delay = max_delay
+        self._max_concurrent = max_concurrent or math.inf
+        self._context = contextvars.copy_context()  # A merged call is no one caller's.
+        self._open: dict[Hashable, _Batch] = {}
+        self._waiting: dict[_Batch, None] = {}  # oldest first, open or full
+        self._running = 0
+        self._will_dispatch = False
+
+    async def run(self, inputs: Mapping[Any, Any], *, timeout: float | None = None) -> T:
+        """This call's rows of the results. Its timeout and its cancellation affect no other.
+
+        If a merged call fails, its halves are called again until the failure is one caller's.
+        Inputs that have no first axis in common, and results that cannot be split, go unmerged.
+        """
+        deadline = None if timeout is None else deadline_after(timeout)
+        if not isinstance(inputs, Mapping):
+            raise errors.InvalidArgumentError("a batcher takes a dict of inputs")
+        answer = asyncio.get_running_loop().create_future()
+        arrays, rows, key = _as_rows(inputs)
+        call = _Call(arrays, rows, answer, contextvars.copy_context())
+
+        def expire() -> None:
+            if not answer.done():
+                answer.set_exception(errors.DeadlineExceededError(f"no answer in {timeout} s"))
+
+        timer = None if deadline is None else Timer(deadline, expire)
+        batch = self._join(call, key)
+        try:
+            result: T = await answer
+            return result
+        finally:
+            if timer is not None:
+                timer.cancel()
+            if (abandoned := self._leave(call, batch)) is not None:
+                with anyio.CancelScope(shield=True):  # as a run awaits its nodes' clean-up
+                    await asyncio.wait([abandoned])
+
+    def _join(self, call: _Call, key: Hashable | None) -> _Batch:
+        batch = self._open.get(key)
+        if batch is not None and batch.rows + call.rows > self._max_size:
+            self._close(batch)
+            batch = None
+        if batch is None:
+            batch = self._open[key] = _Batch(key)
+            self._waiting[batch] = None
+        batch.calls[call] = None
+        batch.rows += call.rows
+        if key is None or batch.rows >= self._max_size:
+            self._close(batch)
+        self._dispatch_soon()
+        return batch
+
+    def _leave(self, call: _Call, batch: _Batch) -> asyncio.Task[None] | None:
+        """Gives the batch's task if that had to be cancelled."""
+        del batch.calls[call]
+        batch.rows -= call.rows
+        if batch.calls:
+            return None
+        if batch.task is None:
+            self._withdraw(batch)
+        elif batch.task.cancel():
+            return batch.task
+        return None
+
+    def _close(self, batch: _Batch) -> None:
+        batch.is_due = True
+        if self._open.get(batch.key) is batch:
+            del self._open[batch.key]
+
+    def _withdraw(self, batch: _Batch) -> None:
+        self._close(batch)
+        del self._waiting[batch]
+        if batch.timer is not None:
+            batch.timer.cancel()
+
+    def _dispatch_soon(self) -> None:
+        """Not at once: a cheap function never waits, so each call would find the batcher idle."""
+        if not self._will_dispatch:
+            self._will_dispatch = True
+            asyncio.get_running_loop().call_soon(self._dispatch)
+
+    def _dispatch(self) -> None:
+        self._will_dispatch = False
+        loop, is_idle = asyncio.get_running_loop(), not self._running
+        for batch in list(self._waiting):
+            batch.is_due |= is_idle or not self._max_delay
+            if batch.is_due and self._running < self._max_concurrent:
+                self._start(batch, loop)
+            elif not batch.is_due and batch.timer is None:
+                batch.timer = loop.call_later(self._max_delay, self._on_delay, batch)
+
+    def _on_delay(self, batch: _Batch) -> None:
+        batch.is_due = True
+        self._dispatch()
+
+    def _start(self, batch: _Batch, loop: asyncio.AbstractEventLoop) -> None:
+        self._withdraw(batch)
+        self._running += 1
+        calls = list(batch.calls)
+        context = calls[0].context if len(calls) == 1 else self._context.copy()
+        batch.task = loop.create_task(self._answer(calls), context=context)
+        batch.task.add_done_callback(lambda _: self._on_end(batch))
+
+    def _on_end(self, batch: _Batch) -> None:
+        self._running -= 1
+        for call in batch.calls:
+            if not call.answer.done():  # The function let a cancellation of its own escape.
+                call.answer.set_exception(errors.CancelledError("the batch was cancelled"))
+        if self._waiting:
+            self._dispatch_soon()
+
+    async def _answer(self, calls: list[_Call]) -> None:
+        calls = [call for call in calls if not call.answer.done()]
+        if not calls:
+            return
+        try:
+            result = await self._function(_merged(calls))
+            results = [result] if len(calls) == 1 else _split(result, calls)
+        except Exception as error:
+            if len(calls) == 1:
+                if not calls[0].answer.done():
+                    calls[0].answer.set_exception(error)
+                return
+            size = 1 if isinstance(error, _NoRowsError) else (len(calls) + 1) // 2
+        else:
+            for call, result in zip(calls, results, strict=True):
+                if not call.answer.done():
+                    call.answer.set_result(result)
+            return
+        parts = (calls[start : start + size] for start in range(0, len(calls), size))
+        if self._max_concurrent == math.inf:
+            await asyncio.gather(*map(self._answer, parts), return_exceptions=True)
+        else:  # The batch holds only one of the places.
+            for part in parts:
+                await self._answer(part)
+
+
+def check_batch_limits(max_size: int, max_delay: float, max_concurrent: int | None) -> None:
+    if max_size < 1 or (max_concurrent is not None and max_concurrent < 1):
+        raise errors.InvalidArgumentError("`max_size` and `max_concurrent` must be at least 1")
+    if not 0 <= max_delay < math.inf:
+        raise errors.InvalidArgumentError(f"`max_delay` is a number of seconds, not {max_delay}")
+
+
+class _NoRowsError(Exception):
+    """A result does not have a row for each row of the inputs."""
+
+
+def _as_rows(inputs: Mapping[Any, Any]) -> tuple[Mapping[Any, Any], int, Hashable | None]:
+    """The inputs as arrays, their number of rows, and a key that equals those of their like."""
+    try:
+        arrays = {name: _as_array(value) for name, value in inputs.items()}
+    except (ValueError, errors.InvalidArgumentError):
+        return inputs, 1, None  # The function knows best what is wrong, if anything is.
+    sizes = {array.shape[:1] for array in arrays.values()}
+    if len(sizes) != 1 or sizes <= {(), (0,)}:
+        return inputs, 1, None
+    key = frozenset((name, array.dtype, array.shape[1:]) for name, array in arrays.items())
+    return arrays, sizes.pop()[0], key
+
+
+def _as_array(value: Any) -> np.ndarray:
+    if isinstance(value, np.ndarray):
+        return value
+    if isinstance(value, tuple):
+        raise ValueError("the parts of a sparse or ragged tensor")
+    array = np.asarray(value)
+    # NumPy's own strings drop trailing NULs, and its floats round huge integers.
+    if array.dtype.kind in "SU":
+        return np.asarray(to_value(value, dtypes.string))
+    is_rounded = array.dtype == np.float64 and (abs(array) >= 2**53).any()
+    return np.array(value, object) if is_rounded else array
+
+
+def _merged(calls: list[_Call]) -> dict[Any, Any]:
+    if len(calls) == 1:
+        return dict(calls[0].inputs)
+    return {name: np.concatenate([call.inputs[name] for call in calls]) for name in calls[0].inputs}
+
+
+def _split(result: Any, calls: list[_Call]) -> list[Any]:
+    """Copies, so that no caller can reach, or keep alive, the rows of another."""
+    if result is None:
+        return [None] * len(calls)
+    if isinstance(result, Mapping):
+        columns = {key: _split(value, calls) for key, value in result.items()}
+        return [{key: parts[i] for key, parts in columns.items()} for i in range(len(calls))]
+    if type(result) in (list, tuple) and result:
+        return list(map(type(result), zip(*(_split(each, calls) for each in result), strict=True)))
+    bounds = list(itertools.accumulate((call.rows for call in calls), initial=0))
+    if not isinstance(result, np.ndarray) or result.shape[:1] != (bounds[-1],):
+        raise _NoRowsError
+    return [result[start:stop].copy() for start, stop in itertools.pairwise(bounds)]

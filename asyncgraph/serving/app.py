@@ -1,0 +1,113 @@
+"""The ASGI application."""
+
+import contextlib
+import inspect
+import re
+from collections.abc import AsyncIterator, Mapping
+from typing import Any, Self, TypeAlias
+
+from prometheus_client import CollectorRegistry
+from starlette.routing import Router
+from starlette.types import Receive, Scope, Send
+
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.file_access import PathLike
+from asyncgraph.limits import DRAIN_SECONDS, MAX_BODY_BYTES, MAX_PENDING, Limits
+from asyncgraph.serving.rest import RestApi
+from asyncgraph.serving.service import Service
+from asyncgraph.serving.settings import Batching, Settings
+from asyncgraph.serving.sources import GraphModel, ModelPath, default_name
+from asyncgraph.serving.telemetry import Metrics
+from asyncgraph.session import Session
+
+Source: TypeAlias = PathLike | ModelPath | GraphModel
+
+_NAME = re.compile(r"[^/:]+")
+
+
+class App:
+    """What `create_app` gives. Run it with any ASGI server on asyncio, or mount it in another app.
+
+    Its models are loaded by its lifespan, by `async with`, or else by its first request.
+    """
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        api = RestApi(service)
+        # A redirect would put the request's path into a header.
+        self._router = Router(
+            api.routes, redirect_slashes=False, default=api.otherwise, lifespan=self.lifespan
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._router(scope, receive, send)
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._service.start()
+        except BaseException:
+            await self._service.stop(0)
+            raise
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._service.stop(DRAIN_SECONDS)
+
+    @contextlib.asynccontextmanager
+    async def lifespan(self, outer: object = None) -> AsyncIterator[None]:
+        """For the app that this one is mounted in: `FastAPI(lifespan=app.lifespan)`."""
+        async with self:
+            yield
+
+
+def create_app(
+    models: Source | Mapping[str, Source],
+    *,
+    timeout: float | None = 30.0,
+    max_body_bytes: int = MAX_BODY_BYTES,
+    max_pending: int = MAX_PENDING,
+    batching: Batching | None = None,
+    poll_seconds: float | None = 1.0,
+    token: str | None = None,
+    registry: CollectorRegistry | None = None,
+    limits: Limits | None = None,
+    **options: Any,
+) -> App:
+    """TensorFlow Serving's REST routes for these models, by name. A lone path names itself.
+
+    A REST request has `timeout` seconds from its arrival. A model refuses requests beyond
+    `max_pending` that are unanswered. Folders of versions are looked at every `poll_seconds`.
+    With a `token`, all routes but those of health need it. Metrics go to `registry`, by default
+    one of the app's own. The other options are those of `SavedModel`.
+    """
+    named = models if isinstance(models, Mapping) else {_name_of(_as_source(models)): models}
+    if not named:
+        raise InvalidArgumentError("there is no model to serve")
+    for name in named:
+        if not (isinstance(name, str) and _NAME.fullmatch(name) and name.isprintable()):
+            raise InvalidArgumentError(f"{name!r} cannot be a model's name, which has no / or :")
+    inspect.signature(Session).bind(None, **options)  # A misspelt one is a TypeError here and now.
+    settings = Settings(
+        timeout=timeout,
+        max_body_bytes=max_body_bytes,
+        max_pending=max_pending,
+        batching=batching,
+        poll_seconds=poll_seconds,
+        token=token,
+        limits=limits or Limits(),
+        session_options=options,
+    )
+    sources = {name: _as_source(source) for name, source in named.items()}
+    return App(Service(sources, settings, Metrics(registry)))
+
+
+def service_of(app: App) -> Service:
+    return app._service
+
+
+def _as_source(source: Source) -> ModelPath | GraphModel:
+    return source if isinstance(source, ModelPath | GraphModel) else ModelPath(source)
+
+
+def _name_of(source: ModelPath | GraphModel) -> str:
+    return default_name(source.path) if isinstance(source, ModelPath) else "default"

@@ -1,0 +1,78 @@
+"""A request's passage: admission, its hold on a version, and its measurement."""
+
+from time import perf_counter
+from types import TracebackType
+from typing import Self
+
+from asyncgraph import errors
+from asyncgraph.formats.serving_messages import ModelSpec
+from asyncgraph.serving.servable import Endpoint, Servable
+from asyncgraph.serving.service import Service
+from asyncgraph.serving.statuses import code_of
+from asyncgraph.serving.telemetry import Headers, span_for
+
+
+class Exchange:
+    """One request to run a model. Entering admits it or refuses it, and leaving measures it."""
+
+    __slots__ = (
+        "_headers",
+        "_labels",
+        "_model",
+        "_servable",
+        "_service",
+        "_span",
+        "_spec",
+        "_start",
+        "_tracing",
+        "code",
+    )
+
+    def __init__(
+        self, service: Service, spec: ModelSpec, method: str, protocol: str, headers: Headers
+    ) -> None:
+        self._service = service
+        self._spec = spec
+        self._model = service.model(spec.name)
+        self._labels = (self._model.name, "", method, protocol)
+        self._headers = headers
+        self._servable: Servable | None = None
+        self.code: int | None = None  # to count it under, where its exception does not tell
+
+    def __enter__(self) -> Self:
+        model, limit = self._model, self._service.settings.max_pending
+        if model.requests.count >= limit:
+            self._service.metrics.count_refusal(self._labels)
+            raise errors.ResourceExhaustedError(f"{model.name!r} has {limit:,} requests pending")
+        self._tracing = span_for(f"{self._labels[2]} {model.name}", self._headers)
+        self._span = None if self._tracing is None else self._tracing.__enter__()
+        self._start = perf_counter()
+        model.requests.enter()
+        return self
+
+    def endpoint(self, signature: str) -> Endpoint:
+        """Its version stays loaded until the exchange ends. Call this once."""
+        name, _, method, protocol = self._labels
+        self._servable = servable = self._model.servable(self._spec)
+        servable.requests.enter()
+        endpoint = servable.endpoint(signature, method)
+        self._labels = (name, endpoint.spec.signature, method, protocol)
+        if self._span is not None:
+            self._span.set_attribute("asyncgraph.model", name)
+            self._span.set_attribute("asyncgraph.version", servable.spec.version or 0)
+            self._span.set_attribute("asyncgraph.signature", endpoint.spec.signature)
+        return endpoint
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._model.requests.leave()
+        if self._servable is not None:
+            self._servable.requests.leave()
+        seconds = perf_counter() - self._start
+        self._service.metrics.count_request(self._labels, self.code or code_of(error), seconds)
+        if self._tracing is not None:
+            self._tracing.__exit__(kind, error, traceback)

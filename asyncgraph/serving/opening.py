@@ -1,0 +1,163 @@
+"""Loading one version, and making sure that it is whole and works before it serves."""
+
+import asyncio
+import contextlib
+import itertools
+import logging
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from asyncgraph.analysis.interface import likely_inputs, likely_outputs
+from asyncgraph.errors import GraphError, InvalidArgumentError, NotFoundError
+from asyncgraph.formats.files import errors_naming, load_graph, read_file
+from asyncgraph.formats.serving_messages import read_warm_up
+from asyncgraph.formats.signatures import Signature, TensorInfo
+from asyncgraph.formats.stored_model import (
+    DEFAULT_SIGNATURE,
+    StoredModel,
+    is_stored_model,
+    load_stored_model,
+)
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Port
+from asyncgraph.graph.tensor import Tensor
+from asyncgraph.graph.traversal import topological_order
+from asyncgraph.models import loading
+from asyncgraph.models.calls import flat_names
+from asyncgraph.serving.rpc import METHODS
+from asyncgraph.serving.servable import Servable
+from asyncgraph.serving.settings import Settings
+from asyncgraph.serving.sources import GraphModel
+from asyncgraph.session import Session
+from asyncgraph.session.fetches import key_of
+from asyncgraph.session.variables import VARIABLE_OPS, variable_of
+
+WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
+_MAX_WARM_UP_REQUESTS = 1000
+_PREDICT = "tensorflow/serving/predict"
+
+_log = logging.getLogger("asyncgraph.serving")
+
+
+async def open_version(
+    name: str,
+    version: int,
+    place: Path | GraphModel,
+    tags: Sequence[str] | None,
+    settings: Settings,
+    cleanup: contextlib.AsyncExitStack,
+) -> Servable:
+    """`cleanup` gets what must be closed, whether this succeeds or not."""
+    model = (
+        place
+        if isinstance(place, GraphModel)
+        else await asyncio.to_thread(_read, place, tags, settings)
+    )
+    if isinstance(model, StoredModel):
+        session = await asyncio.to_thread(loading.session_for, model, **settings.session_options)
+        await cleanup.enter_async_context(session)
+        await loading.set_up(session, model)
+        signatures = await asyncio.to_thread(_signatures_of, model)
+        await asyncio.to_thread(_require_whole, model, signatures.values(), session)
+    else:
+        if isinstance(model.graph, Session):
+            session = model.graph
+        else:
+            session = Session(model.graph, **settings.session_options)
+            await cleanup.enter_async_context(session)
+        signature = await asyncio.to_thread(_signature, session.graph, model.inputs, model.outputs)
+        signatures = {DEFAULT_SIGNATURE: signature}
+    servable = Servable(name, version, session, signatures)
+    await _plan(servable)
+    if isinstance(place, Path):
+        await _warm_up(servable, place / WARM_UP_FILE, settings)
+    return servable
+
+
+def _read(path: Path, tags: Sequence[str] | None, settings: Settings) -> StoredModel | GraphModel:
+    if not is_stored_model(path):
+        graph = load_graph(path, limits=settings.limits)
+        return GraphModel(graph, _by_node(likely_inputs(graph)), _by_node(likely_outputs(graph)))
+    model = load_stored_model(path, settings.limits, tags)
+    loading.require_checkpoint(model)
+    return model
+
+
+def _by_node(ports: Iterable[Port]) -> dict[str, str]:
+    return {port.node: str(port) for port in ports}
+
+
+def _signatures_of(model: StoredModel) -> dict[str, Signature]:
+    graph = model.meta.graph
+    if not model.signatures:
+        ends = _by_node(likely_inputs(graph)), _by_node(loading.likely_results(model))
+        return {DEFAULT_SIGNATURE: _signature(graph, *ends)}
+    return {
+        name: each._replace(inputs=_dense(each.inputs, graph), outputs=_dense(each.outputs, graph))
+        for name, each in model.signatures.items()
+    }
+
+
+def _dense(infos: Mapping[str, TensorInfo], graph: Graph) -> dict[str, TensorInfo]:
+    """The protocols have only dense tensors, so the parts of others get keys of their own."""
+    return {
+        key: infos[key] if key in infos else _info(graph, tensor)
+        for key, tensor in flat_names(infos).items()
+    }
+
+
+def _signature(
+    graph: Graph, inputs: Mapping[str, Tensor | str], outputs: Mapping[str, Tensor | str]
+) -> Signature:
+    if not outputs:
+        raise InvalidArgumentError("the model has no output to serve")
+    ends = [{key: _info(graph, end) for key, end in side.items()} for side in (inputs, outputs)]
+    return Signature(ends[0], ends[1], _PREDICT, {})
+
+
+def _info(graph: Graph, end: Tensor | str) -> TensorInfo:
+    tensor = graph.tensor(str(key_of(end, graph)))
+    return TensorInfo(tensor.dtype, tensor.shape, (tensor.name,))
+
+
+def _require_whole(model: StoredModel, signatures: Iterable[Signature], session: Session) -> None:
+    """A model can be loaded before its variables or its assets have been copied."""
+    for path in model.asset_paths.values():
+        if not os.path.exists(path):
+            raise NotFoundError(f"the asset {os.fsdecode(path)} is missing")
+    if model.checkpoint is None:
+        infos = (info for each in signatures for info in each.outputs.values())
+        ends = {Port.parse(info.tensors[0]).node for info in infos} & session.graph.nodes.keys()
+        with loading.noting_missing_checkpoint(model):
+            for node in topological_order(session.graph.nodes, ends):
+                if node.op in VARIABLE_OPS:
+                    variable_of(node, session.host).read()
+
+
+async def _plan(servable: Servable) -> None:
+    """Beside one that works, a model often has signatures that nobody calls, as for training."""
+    failures = {}
+    for name, endpoint in servable.endpoints.items():
+        try:
+            await endpoint.runner.plan()
+        except GraphError as error:
+            failures[name] = error
+    if DEFAULT_SIGNATURE in failures or len(failures) == len(servable.endpoints):
+        raise failures.get(DEFAULT_SIGNATURE) or failures.popitem()[1]
+    for name, failure in failures.items():
+        _log.warning(
+            "the signature %r of %r cannot run: %s", name, servable.spec.name, str(failure)
+        )
+
+
+async def _warm_up(servable: Servable, path: Path, settings: Settings) -> None:
+    if not await asyncio.to_thread(path.is_file):
+        return
+    data = await asyncio.to_thread(read_file, path)
+    with errors_naming(path):
+        for name, message in itertools.islice(read_warm_up(data), _MAX_WARM_UP_REQUESTS):
+            if (method := METHODS.get(name)) is not None:
+                request = method.parse(message)
+                endpoint = servable.endpoint(request.spec.signature, name)
+                await method.answer(endpoint, request, settings.max_body_bytes)

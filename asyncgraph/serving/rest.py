@@ -1,0 +1,132 @@
+"""The REST routes."""
+
+import logging
+import re
+from collections.abc import Awaitable, Callable
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
+from asyncgraph import errors
+from asyncgraph.formats.serving_messages import ModelSpec
+from asyncgraph.serving import examples, rest_bodies
+from asyncgraph.serving.asgi import Conversation, header, respond
+from asyncgraph.serving.conversion import converted, size_of
+from asyncgraph.serving.exchange import Exchange
+from asyncgraph.serving.service import Service
+from asyncgraph.serving.statuses import explained, http_status_of
+
+_TARGET = re.compile(
+    r"(?P<name>[^/:]+)(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
+    r"(?::(?P<method>predict|classify|regress)|(?P<metadata>/metadata))?"
+)
+_ROUTES = "GET /v1/models/NAME[/versions/N][/metadata], or POST with :predict, :classify, :regress"
+_HEALTHY = b'{"status":"ok"}'
+
+_log = logging.getLogger("asyncgraph.serving")
+
+
+class Answering:
+    """An ASGI app that sends what its function gives, or else an error as JSON."""
+
+    def __init__(
+        self, answer: Callable[[Scope, Receive], Awaitable[bytes]], kind: str = "application/json"
+    ) -> None:
+        self._answer = answer
+        self._kind = kind.encode()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await send({"type": "websocket.close"})
+            return
+        try:
+            response = 200, await self._answer(scope, receive), self._kind
+        except Exception as error:
+            body = rest_bodies.encode_error(explained(error))
+            response = http_status_of(error), body, b"application/json"
+        await respond(send, *response)
+
+
+class RestApi:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self.routes = [
+            Route("/v1/models/{target:path}", Answering(self._model)),
+            Route("/healthz", Answering(self._health)),
+            Route("/readyz", Answering(self._readiness)),
+            Route("/metrics", Answering(self._metrics, CONTENT_TYPE_LATEST)),
+        ]
+        self.otherwise = Answering(self._no_route)
+
+    async def _model(self, scope: Scope, receive: Receive) -> bytes:
+        service = self._service
+        if service.settings.token is not None:
+            service.authorize(header(scope, b"authorization"))
+        target = _TARGET.fullmatch(scope["path_params"]["target"])
+        if target is None or scope["method"] not in (
+            ("POST",) if target["method"] else ("GET", "HEAD")
+        ):
+            raise errors.InvalidArgumentError(f"a request is {_ROUTES}")
+        if not service.is_started:
+            await self._start()
+        name, version, label, method, metadata = target.groups()
+        spec = ModelSpec(name, int(version) if version else None, label)
+        if metadata:
+            return rest_bodies.encode_metadata(service.model(name).servable(spec))
+        if not method:
+            return rest_bodies.encode_status(service.model(name).statuses(spec))
+        with Exchange(service, spec, method, "rest", scope["headers"]) as exchange:
+            async with Conversation(scope, receive, service.settings.timeout) as conversation:
+                return await self._run(method, exchange, conversation)
+
+    async def _run(self, method: str, exchange: Exchange, conversation: Conversation) -> bytes:
+        limit = self._service.settings.max_body_bytes
+        body = await conversation.read_body(limit)
+        size, request = len(body), await converted(len(body), rest_bodies.parse_request, body)
+        endpoint = exchange.endpoint(request["signature_name"])
+        # As Python objects, numbers take eight times the memory, so they go before the wait.
+        if method == "predict":
+            by_row = "instances" in request
+            inputs = await converted(size, rest_bodies.decode_inputs, request, endpoint)
+            del body, request
+            outputs = await endpoint.predict(inputs)
+            size = size_of(outputs.values())
+            return await converted(size, rest_bodies.encode_outputs, outputs, by_row)
+        records = await converted(size, rest_bodies.decode_examples, request, limit)
+        del body, request
+        if method == "classify":
+            results = await examples.classify(endpoint, records)
+            return await converted(size_of(results), rest_bodies.encode_classes, *results)
+        values = await examples.regress(endpoint, records)
+        return await converted(size_of([values]), rest_bodies.encode_regressions, values)
+
+    async def _start(self) -> None:
+        """An app that is mounted in another is not told when that starts."""
+        if self._service.is_draining:
+            return
+        try:
+            await self._service.start()
+        except errors.GraphError as error:
+            _log.error("cannot load the models: %s", error)
+            raise errors.UnavailableError("the models cannot be loaded; the log says why") from None
+
+    async def _health(self, scope: Scope, receive: Receive) -> bytes:
+        return _HEALTHY
+
+    async def _readiness(self, scope: Scope, receive: Receive) -> bytes:
+        if not self._service.is_started:
+            await self._start()
+        if not self._service.is_ready:
+            reason = (
+                "is shutting down" if self._service.is_draining else "has a model with no version"
+            )
+            raise errors.UnavailableError(f"the server {reason}")
+        return _HEALTHY
+
+    async def _metrics(self, scope: Scope, receive: Receive) -> bytes:
+        self._service.authorize(header(scope, b"authorization"))
+        return generate_latest(self._service.metrics.registry)
+
+    async def _no_route(self, scope: Scope, receive: Receive) -> bytes:
+        raise errors.NotFoundError(f"there is no such route; a request is {_ROUTES}")

@@ -1,0 +1,127 @@
+"""One loaded version of a model, and its signatures."""
+
+import dataclasses
+import functools
+import reprlib
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph.batching import Batcher
+from asyncgraph.errors import FailedPreconditionError, GraphError, InvalidArgumentError
+from asyncgraph.formats.serving_messages import ModelSpec
+from asyncgraph.formats.signatures import Signature
+from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE
+from asyncgraph.graph.node import Port
+from asyncgraph.models.calls import Call
+from asyncgraph.serving.occupancy import Occupancy
+from asyncgraph.serving.settings import Batching
+from asyncgraph.session import Session
+
+Arrays = Mapping[str, np.ndarray]
+
+
+class Runner:
+    """Apart from its endpoint, or that would form a cycle with its batcher and be freed late."""
+
+    def __init__(self, name: str, signature: Signature, session: Session) -> None:
+        self.session = session
+        self._signature = signature
+        self._call = Call(name, signature, session.graph)
+
+    async def plan(self) -> None:
+        """So that the first request does not wait for that, nor find an op missing."""
+        fed = {str(Port.parse(info.tensors[0])) for info in self._signature.inputs.values()}
+        await self.session.programs(self._call.fetches(None), fed)
+
+    async def run(self, inputs: Arrays, outputs: Iterable[str] | None) -> Arrays:
+        try:
+            results = await self.session.run(self._call.fetches(outputs), self._call.feeds(inputs))
+        except InvalidArgumentError as error:
+            raise self._naming_input(error) from error.__cause__
+        # A node that is only run, such as a training step, has no value.
+        return {key: _as_array(key, value) for key, value in results.items() if value is not None}
+
+    def _naming_input(self, error: GraphError) -> GraphError:
+        """The client knows its inputs by their keys, and not by their tensors."""
+        for key, info in self._signature.inputs.items():
+            if Port.parse(info.tensors[0]).node == error.node:
+                return type(error)(f"the input {key!r}: {error}", node=error.node)
+        return error
+
+
+class Endpoint:
+    """One signature. Its inputs and outputs are all dense."""
+
+    def __init__(self, spec: ModelSpec, signature: Signature, session: Session) -> None:
+        self.spec = spec
+        self.signature = signature
+        self.runner = Runner(spec.signature, signature, session)
+        self._batcher: Batcher[Arrays] | None = None
+
+    def batch(self, batching: Batching, count_rows: Callable[[int], None]) -> None:
+        """Merge calls from now on, unless a declared shape shows that they have no rows."""
+        infos = [*self.signature.inputs.values(), *self.signature.outputs.values()]
+        if any(info.shape is not None and info.shape[:1] != (None,) for info in infos):
+            return
+        runner = self.runner
+
+        async def run_batch(inputs: Arrays) -> Arrays:
+            count_rows(max((len(each) for each in inputs.values() if each.ndim), default=0))
+            return await runner.run(inputs, None)
+
+        self._batcher = Batcher(run_batch, **dataclasses.asdict(batching))
+
+    def require_inputs(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            if key not in self.signature.inputs:
+                raise InvalidArgumentError(
+                    f"the signature {self.spec.signature!r} has no input {reprlib.repr(key)}; "
+                    f"its inputs are {listed(self.signature.inputs)}"
+                )
+
+    async def predict(self, inputs: Arrays, outputs: Iterable[str] | None = None) -> Arrays:
+        if self._batcher is None or outputs is not None:
+            return await self.runner.run(inputs, outputs)
+        return await self._batcher.run(inputs)
+
+
+class Servable:
+    def __init__(
+        self, name: str, version: int, session: Session, signatures: Mapping[str, Signature]
+    ) -> None:
+        self.spec = ModelSpec(name, version)
+        self.signatures = signatures
+        self.requests = Occupancy()
+        self.endpoints = {
+            key: Endpoint(self.spec._replace(signature=key), signature, session)
+            for key, signature in signatures.items()
+        }
+
+    def endpoint(self, signature: str, method: str) -> Endpoint:
+        found = self.endpoints.get(signature or DEFAULT_SIGNATURE)
+        if found is None:
+            kind = FailedPreconditionError if method == "predict" else InvalidArgumentError
+            raise kind(
+                f"the model {self.spec.name!r} has no signature "
+                f"{reprlib.repr(signature or DEFAULT_SIGNATURE)}; it has {listed(self.endpoints)}"
+            )
+        return found
+
+    def batch(self, batching: Batching, count_rows: Callable[[ModelSpec, int], None]) -> None:
+        for endpoint in self.endpoints.values():
+            endpoint.batch(batching, functools.partial(count_rows, endpoint.spec))
+
+
+def listed(names: Iterable[object]) -> str:
+    return ", ".join(map(repr, names)) or "none"
+
+
+def _as_array(key: str, value: Any) -> np.ndarray:
+    if isinstance(value, np.ndarray | np.generic):
+        return np.asarray(value)
+    if isinstance(value, bytes):
+        return np.array(value, dtypes.string)
+    raise InvalidArgumentError(f"the output {key!r} is not a tensor, so it cannot be sent")

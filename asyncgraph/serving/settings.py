@@ -1,0 +1,44 @@
+"""What holds for all the models of one server."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from asyncgraph.batching import check_batch_limits
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.limits import Limits
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batching:
+    """The options of the `Batcher` that each signature gets."""
+
+    max_size: int = 64
+    max_delay: float = 0.002
+    max_concurrent: int | None = None
+
+    def __post_init__(self) -> None:
+        check_batch_limits(self.max_size, self.max_delay, self.max_concurrent)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """See `create_app`."""
+
+    timeout: float | None
+    max_body_bytes: int
+    max_pending: int
+    batching: Batching | None
+    poll_seconds: float | None
+    token: str | None
+    limits: Limits
+    session_options: Mapping[str, Any]
+
+    def __post_init__(self) -> None:
+        for name in ("timeout", "max_body_bytes", "max_pending", "poll_seconds"):
+            if (value := getattr(self, name)) is not None and not value > 0:
+                raise InvalidArgumentError(f"`{name}` must be more than 0, not {value!r}")
+        if self.token is not None and not (
+            self.token.isascii() and self.token.split() == [self.token]
+        ):
+            raise InvalidArgumentError("a token is one word of ASCII characters")
