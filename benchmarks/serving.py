@@ -24,7 +24,7 @@ PREDICT = "/v1/models/m:predict"
 CLIENTS = 32
 ROUNDS, SECONDS_PER_TURN = 7, 2.0
 LEAST_SPEED = 2.0
-OVERLOAD_SECONDS, DEADLINE, MAX_PENDING = 30, 1.0, 64
+OVERLOAD_SECONDS, DEADLINE, MAX_PENDING = 30, 1.0, 32
 RELOADS = 200
 MAX_GROWTH = 1.1  # of resident memory after warming up, to count as flat
 

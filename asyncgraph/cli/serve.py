@@ -1,6 +1,7 @@
 """`asyncgraph serve`. The flags with underscores are TensorFlow Serving's."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -116,6 +117,7 @@ def serve(
         key=tls_key,
         drain_seconds=drain_seconds,
     )
+    gc.freeze()  # Or each full collection would go through every module, with all requests waiting.
     run_to_end(_serve_until_signalled(server, "https" if tls_cert else "http"))
 
 

@@ -19,6 +19,11 @@ class Call:
         self._name = name
         self._signature = signature
         self._inputs = {key: _tensors_of(info) for key, info in signature.inputs.items()}
+        # Usually each input has one tensor, of its own, and then a full set needs no checks.
+        dense = {
+            key: self._inputs[key][0] for key, it in signature.inputs.items() if it.kind == "dense"
+        }
+        self._plain = dense if len(set(dense.values())) == len(self._inputs) else {}
         # Any other input has a value of its own in the graph.
         self._required = {
             tensor: key
@@ -34,6 +39,9 @@ class Call:
         self._fetches = {key: _fetch_for(info) for key, info in signature.outputs.items()}
 
     def feeds(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        plain = self._plain
+        if type(inputs) is dict and plain and inputs.keys() == plain.keys():
+            return {plain[key]: value for key, value in inputs.items()}
         if not isinstance(inputs, Mapping):
             raise self._error("takes a dict of inputs", self._inputs)
         feeds: dict[str, Any] = {}

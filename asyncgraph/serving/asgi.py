@@ -1,18 +1,20 @@
 """One HTTP request: its headers, its body, and the time for which it may go on."""
 
 import asyncio
+import itertools
+import math
 import zlib
-from types import TracebackType
+from time import perf_counter
 from typing import Self
 
 from starlette.types import Receive, Scope, Send
 
-from asyncgraph.errors import DeadlineExceededError, InvalidArgumentError
+from asyncgraph.errors import DeadlineExceededError, GraphError, InvalidArgumentError
+from asyncgraph.runtime.timer import Timer
 from asyncgraph.serving.conversion import converted
 from asyncgraph.serving.statuses import ClientGoneError, TooLargeError
 
-# Listening for a disconnection takes a task, which a request that is over by then is spared.
-_LISTEN_AFTER_SECONDS = 0.01
+_WATCH_AFTER_SECONDS = 0.05
 
 _HEADERS_BY_STATUS = {
     401: [(b"www-authenticate", b"Bearer")],
@@ -35,37 +37,76 @@ async def respond(send: Send, status: int, body: bytes, kind: bytes = b"applicat
     await send({"type": "http.response.body", "body": body})
 
 
+class Watchdog:
+    """One timer for all requests. A quick one is spared a timer and a listening task of its own."""
+
+    def __init__(self, timeout: float | None) -> None:
+        self.timeout = timeout
+        self.unwatched: dict[Conversation, None] = {}  # oldest first
+        self._interval = min(_WATCH_AFTER_SECONDS, (timeout or math.inf) / 2)
+        self._loop: asyncio.AbstractEventLoop | None = None  # while the timer is set
+
+    def add(self, conversation: "Conversation", loop: asyncio.AbstractEventLoop) -> None:
+        self.unwatched[conversation] = None
+        if self._loop is not loop:
+            self._loop = loop
+            loop.call_later(self._interval, self._tick, loop)
+
+    def _tick(self, loop: asyncio.AbstractEventLoop) -> None:
+        threshold = perf_counter() - self._interval
+        for each in list(itertools.takewhile(lambda it: it.start < threshold, self.unwatched)):
+            del self.unwatched[each]
+            each.watch()
+        if self.unwatched:
+            loop.call_later(self._interval / 2, self._tick, loop)
+        else:
+            self._loop = None
+
+
 class Conversation:
-    """Cancels its `async with` block when the timeout passes or the client goes."""
+    """Cancels its `with` block when the timeout passes or the client goes."""
 
-    __slots__ = ("_is_gone", "_limit", "_listener", "_receive", "_scope", "_timeout")
+    _reason: GraphError | None = None
+    _timer: Timer | None = None
+    _listener: asyncio.Task[None] | None = None
+    _is_watched = _has_body = False
 
-    def __init__(self, scope: Scope, receive: Receive, timeout: float | None) -> None:
+    def __init__(self, scope: Scope, receive: Receive, watchdog: Watchdog) -> None:
         self._scope = scope
         self._receive = receive
-        self._timeout = timeout
-        self._limit = asyncio.timeout(timeout)
-        self._listener: asyncio.TimerHandle | asyncio.Task[None] | None = None
-        self._is_gone = False
+        self._watchdog = watchdog
+        self.start = perf_counter()
 
-    async def __aenter__(self) -> Self:
-        await self._limit.__aenter__()
+    def __enter__(self) -> Self:
+        task = asyncio.current_task()
+        assert task is not None
+        self._task = task
+        self._watchdog.add(self, task.get_loop())
         return self
 
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        if self._listener is not None:
-            self._listener.cancel()
-        try:
-            await self._limit.__aexit__(kind, error, traceback)
-        except TimeoutError:
-            if self._is_gone:
-                raise ClientGoneError("the client disconnected") from None
-            raise DeadlineExceededError(f"no answer within {self._timeout:g} s") from None
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        if not self._is_watched:
+            del self._watchdog.unwatched[self]
+            return
+        self._is_watched = False
+        for pending in (self._timer, self._listener):
+            if pending is not None:
+                pending.cancel()
+        self._timer = self._listener = None
+        # Unless somebody else has cancelled the task too.
+        if (
+            self._reason is not None
+            and not self._task.uncancel()
+            and kind is asyncio.CancelledError
+        ):
+            raise self._reason from None
+
+    def watch(self) -> None:
+        self._is_watched = True
+        if (timeout := self._watchdog.timeout) is not None:
+            late = DeadlineExceededError(f"no answer within {timeout:g} s")
+            self._timer = Timer(self.start + timeout, lambda: self._stop(late))
+        self._listen()
 
     async def read_body(self, limit: int) -> bytes:
         declared = header(self._scope, b"content-length")
@@ -80,19 +121,25 @@ class Conversation:
             size, has_more = size + len(chunks[-1]), message.get("more_body", False)
             if size > limit:
                 raise _too_large(limit)
-        self._listener = asyncio.get_running_loop().call_later(_LISTEN_AFTER_SECONDS, self._listen)
+        self._has_body = True
+        self._listen()
         body = b"".join(chunks)
         if header(self._scope, b"content-encoding").lower() == b"gzip":
             return await converted(limit, _unzipped, body, limit)
         return body
 
     def _listen(self) -> None:
-        self._listener = asyncio.create_task(self._stop_when_gone())
+        if self._is_watched and self._has_body:
+            self._listener = asyncio.create_task(self._stop_when_gone())
 
     async def _stop_when_gone(self) -> None:
-        if (await self._receive())["type"] == "http.disconnect" and not self._limit.expired():
-            self._is_gone = True
-            self._limit.reschedule(0)
+        if (await self._receive())["type"] == "http.disconnect":
+            self._stop(ClientGoneError("the client disconnected"))
+
+    def _stop(self, reason: GraphError) -> None:
+        if self._is_watched and self._reason is None:
+            self._reason = reason
+            self._task.cancel()
 
 
 def _unzipped(body: bytes, limit: int) -> bytes:

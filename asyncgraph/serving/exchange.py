@@ -50,6 +50,10 @@ class Exchange:
         model.requests.enter()
         return self
 
+    @property
+    def has_company(self) -> bool:
+        return self._model.requests.count > 1
+
     def endpoint(self, signature: str) -> Endpoint:
         """Its version stays loaded until the exchange ends. Call this once."""
         name, _, method, protocol = self._labels

@@ -4,6 +4,7 @@ import base64
 import itertools
 import json
 import reprlib
+from array import array as packed
 from typing import Any
 
 import numpy as np
@@ -70,9 +71,8 @@ def decode_tensor(value: Any, dtype: DType | None) -> np.ndarray:
         raise InvalidArgumentError(f"{_brief(wrong)} is not of type {dtype}")
     if dtype is dtypes.string:
         return np.fromiter(map(decode_bytes, items), object, len(items)).reshape(shape)
-    if dtype.kind == "float" and int not in kinds:  # which is usual, and cannot go wrong
-        with np.errstate(over="ignore"):
-            return np.array(items, dtype.dtype).reshape(shape)
+    if dtype is dtypes.float32 and int not in kinds:  # which is usual, and cannot go wrong
+        return np.ndarray(shape, np.float32, packed("f", items))
     if dtype.kind in ("int", "quantized") and float in kinds:
         # An integer that is too long for 64 bits is parsed as a float, and may round into range.
         for item in items:
@@ -95,12 +95,11 @@ def encode_tensor(array: np.ndarray, *, as_b64: bool = False) -> Any:
         array = array.astype(np.float32) if dtype.kind == "float" else array.view(array.dtype[0])
     if not array.size:
         return array.tolist()
-    value = np.ascontiguousarray(array) if array.ndim else array[()]
-    if array.dtype.kind != "f" or (is_finite := np.isfinite(array)).all():
-        return value
-    words = [json.dumps(each).encode() for each in array[~is_finite].tolist()]
-    between = to_json(value).split(b"null")
-    return orjson.Fragment(b"".join(map(bytes.__add__, between, [*words, b""])))
+    text = to_json(np.ascontiguousarray(array) if array.ndim else array[()])
+    if b"n" in text:  # Each `null` stands for a float that is not finite.
+        words = [json.dumps(each).encode() for each in array[~np.isfinite(array)].tolist()]
+        text = b"".join(map(bytes.__add__, text.split(b"null"), [*words, b""]))
+    return orjson.Fragment(text)
 
 
 def encode_bytes(data: bytes, as_b64: bool = False) -> str | dict[str, str]:

@@ -1,5 +1,6 @@
 """The REST routes."""
 
+import asyncio
 import logging
 import re
 from collections.abc import Awaitable, Callable
@@ -11,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 from asyncgraph import errors
 from asyncgraph.formats.serving_messages import ModelSpec
 from asyncgraph.serving import examples, rest_bodies
-from asyncgraph.serving.asgi import Conversation, header, respond
+from asyncgraph.serving.asgi import Conversation, Watchdog, header, respond
 from asyncgraph.serving.conversion import converted, size_of
 from asyncgraph.serving.exchange import Exchange
 from asyncgraph.serving.service import Service
@@ -51,6 +52,7 @@ class Answering:
 class RestApi:
     def __init__(self, service: Service) -> None:
         self._service = service
+        self._watchdog = Watchdog(service.settings.timeout)
         self.routes = [
             Route("/v1/models/{target:path}", Answering(self._model)),
             Route("/healthz", Answering(self._health)),
@@ -76,9 +78,11 @@ class RestApi:
             return rest_bodies.encode_metadata(service.model(name).servable(spec))
         if not method:
             return rest_bodies.encode_status(service.model(name).statuses(spec))
-        with Exchange(service, spec, method, "rest", scope["headers"]) as exchange:
-            async with Conversation(scope, receive, service.settings.timeout) as conversation:
-                return await self._run(method, exchange, conversation)
+        with (
+            Exchange(service, spec, method, "rest", scope["headers"]) as exchange,
+            Conversation(scope, receive, self._watchdog) as conversation,
+        ):
+            return await self._run(method, exchange, conversation)
 
     async def _run(self, method: str, exchange: Exchange, conversation: Conversation) -> bytes:
         limit = self._service.settings.max_body_bytes
@@ -90,7 +94,12 @@ class RestApi:
             by_row = "instances" in request
             inputs = await converted(size, rest_bodies.decode_inputs, request, endpoint)
             del body, request
+            # Requests that take each stage in turn find its code still in the processor's caches.
+            if exchange.has_company:
+                await asyncio.sleep(0)
             outputs = await endpoint.predict(inputs)
+            if exchange.has_company:
+                await asyncio.sleep(0)
             size = size_of(outputs.values())
             return await converted(size, rest_bodies.encode_outputs, outputs, by_row)
         records = await converted(size, rest_bodies.decode_examples, request, limit)

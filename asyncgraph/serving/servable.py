@@ -120,7 +120,7 @@ def listed(names: Iterable[object]) -> str:
 
 
 def _as_array(key: str, value: Any) -> np.ndarray:
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, (np.ndarray, np.generic)):
         return np.asarray(value)
     if isinstance(value, bytes):
         return np.array(value, dtypes.string)

@@ -5,12 +5,10 @@ import contextlib
 import os
 import socket
 import ssl
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
 import grpc
-import uvicorn
 
 from asyncgraph import errors
 from asyncgraph.formats.files import read_file
@@ -18,6 +16,7 @@ from asyncgraph.graph.file_access import PathLike
 from asyncgraph.limits import DRAIN_SECONDS
 from asyncgraph.serving.app import App, service_of
 from asyncgraph.serving.grpc_api import GrpcApi
+from asyncgraph.serving.http_server import HttpServer
 
 _LAST_WORDS_SECONDS = 3  # for sending the last answers, after the drain
 
@@ -51,7 +50,7 @@ class Server:
         self._service = service_of(app)
         self._tls = None if certificate is None else (Path(certificate), Path(key or certificate))
         self._drain_seconds = drain_seconds
-        self._rest: tuple[uvicorn.Server, asyncio.Task[None]] | None = None
+        self._rest: tuple[HttpServer, asyncio.Task[None]] | None = None
         self._grpc: grpc.aio.Server | None = None
         self._cleanup = contextlib.ExitStack()
 
@@ -95,20 +94,7 @@ class Server:
         self.rest_port = listener.getsockname()[1]
         # Connections inherit it. asyncio sets it only for sockets that were made with IPPROTO_TCP.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        certificate, key = self._tls or (None, None)
-        config = uvicorn.Config(
-            self._app,
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            ssl_certfile=certificate,
-            ssl_keyfile=key,
-            timeout_graceful_shutdown=_LAST_WORDS_SECONDS,
-        )
-        server = _Uvicorn(config)
+        server = HttpServer(self._app, self._tls, _LAST_WORDS_SECONDS)
         self._rest = server, asyncio.create_task(server.serve([listener]))
 
     async def _start_grpc(self, port: int) -> None:
@@ -148,13 +134,6 @@ class Server:
                     await grpc_server.stop(_LAST_WORDS_SECONDS)
                 if rest is not None:
                     await rest[1]
-
-
-class _Uvicorn(uvicorn.Server):
-    @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Signals belong to the program that this is a part of."""
-        yield
 
 
 def _check_tls(certificate: Path, key: Path) -> None:

@@ -15,14 +15,18 @@ from asyncgraph.values import Boxed, Value
 Key: TypeAlias = str | Port | Node
 
 _LEAVES = (str, Tensor, Node)
+_MAPPINGS = (dict, Mapping)  # The first is found far sooner.
 
 
 def flatten(fetches: Any, graph: Graph, keys: list[Key]) -> list[Key]:
     """Append the leaves of `fetches` to `keys`."""
     if isinstance(fetches, _LEAVES):
         keys.append(key_of(fetches, graph))
-    elif isinstance(fetches, list | tuple | Mapping):
-        for item in fetches.values() if isinstance(fetches, Mapping) else fetches:
+    elif isinstance(fetches, _MAPPINGS):
+        for item in fetches.values():
+            flatten(item, graph, keys)
+    elif isinstance(fetches, (list, tuple)):
+        for item in fetches:
             flatten(item, graph, keys)
     else:
         raise InvalidArgumentError(f"cannot fetch {fetches!r}: it is not a tensor, node or name")
@@ -40,7 +44,7 @@ def key_of(item: Tensor | str | Node, graph: Graph) -> Key:
 def unflatten(fetches: Any, values: Iterator[Value]) -> Any:
     if isinstance(fetches, _LEAVES):
         return next(values)
-    if isinstance(fetches, Mapping):
+    if isinstance(fetches, _MAPPINGS):
         return {key: unflatten(item, values) for key, item in fetches.items()}
     items = [unflatten(item, values) for item in fetches]
     if isinstance(fetches, list):
