@@ -28,6 +28,7 @@ class _Call:
     rows: int
     answer: asyncio.Future[Any]
     context: contextvars.Context
+    batch: "_Batch" = field(init=False)
 
 
 @dataclass(eq=False, slots=True)
@@ -38,6 +39,11 @@ class _Batch:
     is_due: bool = False
     timer: asyncio.TimerHandle | None = None
     task: asyncio.Task[None] | None = None
+
+    def add(self, call: _Call) -> None:
+        call.batch = self
+        self.calls[call] = None
+        self.rows += call.rows
 
 
 class Batcher(Generic[T]):
@@ -71,7 +77,7 @@ class Batcher(Generic[T]):
         self._will_dispatch = False
 
     async def run(self, inputs: Mapping[Any, Any], *, timeout: float | None = None) -> T:
-        """This call's rows of the results. Its timeout and its cancellation affect no other.
+        """This call's rows of the results. Its timeout or its cancellation stops no other.
 
         If a merged call fails, its halves are called again until the failure is one caller's.
         Inputs that have no first axis in common, and results that cannot be split, go unmerged.
@@ -88,18 +94,18 @@ class Batcher(Generic[T]):
                 answer.set_exception(errors.DeadlineExceededError(f"no answer in {timeout} s"))
 
         timer = None if deadline is None else Timer(deadline, expire)
-        batch = self._join(call, key)
+        self._join(call, key)
         try:
             result: T = await answer
             return result
         finally:
             if timer is not None:
                 timer.cancel()
-            if (abandoned := self._leave(call, batch)) is not None:
+            if (abandoned := self._leave(call)) is not None:
                 with anyio.CancelScope(shield=True):  # as a run awaits its nodes' clean-up
                     await asyncio.wait([abandoned])
 
-    def _join(self, call: _Call, key: Hashable | None) -> _Batch:
+    def _join(self, call: _Call, key: Hashable | None) -> None:
         batch = self._open.get(key)
         if batch is not None and batch.rows + call.rows > self._max_size:
             self._close(batch)
@@ -107,15 +113,14 @@ class Batcher(Generic[T]):
         if batch is None:
             batch = self._open[key] = _Batch(key)
             self._waiting[batch] = None
-        batch.calls[call] = None
-        batch.rows += call.rows
+        batch.add(call)
         if key is None or batch.rows >= self._max_size:
             self._close(batch)
         self._dispatch_soon()
-        return batch
 
-    def _leave(self, call: _Call, batch: _Batch) -> asyncio.Task[None] | None:
+    def _leave(self, call: _Call) -> asyncio.Task[None] | None:
         """Gives the batch's task if that had to be cancelled."""
+        batch = call.batch
         del batch.calls[call]
         batch.rows -= call.rows
         if batch.calls:
@@ -162,7 +167,7 @@ class Batcher(Generic[T]):
         self._running += 1
         calls = list(batch.calls)
         context = calls[0].context if len(calls) == 1 else self._context.copy()
-        batch.task = loop.create_task(self._answer(calls), context=context)
+        batch.task = loop.create_task(self._answer(batch), context=context)
         batch.task.add_done_callback(lambda _: self._on_end(batch))
 
     def _on_end(self, batch: _Batch) -> None:
@@ -173,30 +178,32 @@ class Batcher(Generic[T]):
         if self._waiting:
             self._dispatch_soon()
 
-    async def _answer(self, calls: list[_Call]) -> None:
-        calls = [call for call in calls if not call.answer.done()]
+    async def _answer(self, batch: _Batch) -> None:
+        calls = [call for call in batch.calls if not call.answer.done()]
         if not calls:
             return
         try:
             result = await self._function(_merged(calls))
             results = [result] if len(calls) == 1 else _split(result, calls)
         except Exception as error:
-            if len(calls) == 1:
-                if not calls[0].answer.done():
-                    calls[0].answer.set_exception(error)
-                return
-            size = 1 if isinstance(error, _NoRowsError) else (len(calls) + 1) // 2
-        else:
-            for call, result in zip(calls, results, strict=True):
-                if not call.answer.done():
-                    call.answer.set_result(result)
+            if len(calls) > 1:
+                self._retry(batch, 1 if isinstance(error, _NoRowsError) else (len(calls) + 1) // 2)
+            elif not calls[0].answer.done():
+                calls[0].answer.set_exception(error)
             return
-        parts = (calls[start : start + size] for start in range(0, len(calls), size))
-        if self._max_concurrent == math.inf:
-            await asyncio.gather(*map(self._answer, parts), return_exceptions=True)
-        else:  # The batch holds only one of the places.
-            for part in parts:
-                await self._answer(part)
+        for call, result in zip(calls, results, strict=True):
+            if not call.answer.done():
+                call.answer.set_result(result)
+
+    def _retry(self, failed: _Batch, size: int) -> None:
+        """Its calls go to the front of the line, in batches of `size` calls."""
+        calls, parts = list(failed.calls), []
+        failed.calls.clear()
+        for start in range(0, len(calls), size):
+            parts.append(_Batch(None, is_due=True))
+            for call in calls[start : start + size]:
+                parts[-1].add(call)
+        self._waiting = dict.fromkeys([*parts, *self._waiting])
 
 
 def check_batch_limits(max_size: int, max_delay: float, max_concurrent: int | None) -> None:

@@ -56,8 +56,9 @@ async def _started(*arguments):
         async with asyncio.timeout(120):
             while True:
                 with contextlib.suppress(ConnectionError):
-                    await load.closed_loop(port, load.request_for("/"), 1, load.after(0.1))
-                    break
+                    probe = load.closed_loop(port, load.request_for("/readyz"), 1, load.after(0.1))
+                    if any(each.status in (200, 404) for each in await probe):  # The peer has none.
+                        break
                 await asyncio.sleep(0.1)
         yield Process(process, port)
     finally:

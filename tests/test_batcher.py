@@ -115,6 +115,19 @@ async def test_a_bad_input_fails_its_own_caller_alone():
     assert len(function.calls) == 9  # two for each halving
 
 
+async def test_a_retry_that_nobody_waits_for_gives_its_place_up():
+    async def function(inputs):
+        if len(inputs["x"]) > 1:
+            raise ValueError("too many")
+        if inputs["x"] == 1:
+            await asyncio.Event().wait()
+        return {"y": inputs["x"]}
+
+    batcher = ag.Batcher(function, max_concurrent=1)
+    late, answer = await outcomes(start(batcher, [1], timeout=0.05) + start(batcher, [2]))
+    assert (type(late), answer) == (errors.DeadlineExceededError, [2])
+
+
 async def test_a_deadline_and_a_cancellation_leave_the_others_running():
     function = Doubler(is_open=False)
     batcher = ag.Batcher(function)

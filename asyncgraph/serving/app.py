@@ -98,7 +98,11 @@ def create_app(
         session_options=options,
     )
     sources = {name: _as_source(source) for name, source in named.items()}
-    return App(Service(sources, settings, Metrics(registry)))
+    try:
+        metrics = Metrics(registry)
+    except ValueError as error:
+        raise InvalidArgumentError("`registry` has another app's metrics already") from error
+    return App(Service(sources, settings, metrics))
 
 
 def service_of(app: App) -> Service:

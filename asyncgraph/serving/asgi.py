@@ -9,7 +9,12 @@ from typing import Self
 
 from starlette.types import Receive, Scope, Send
 
-from asyncgraph.errors import DeadlineExceededError, GraphError, InvalidArgumentError
+from asyncgraph.errors import (
+    DeadlineExceededError,
+    GraphError,
+    InvalidArgumentError,
+    UnavailableError,
+)
 from asyncgraph.runtime.timer import Timer
 from asyncgraph.serving.conversion import converted
 from asyncgraph.serving.statuses import ClientGoneError, TooLargeError
@@ -43,6 +48,7 @@ class Watchdog:
     def __init__(self, timeout: float | None) -> None:
         self.timeout = timeout
         self.unwatched: dict[Conversation, None] = {}  # oldest first
+        self.watched: set[Conversation] = set()
         self._interval = min(_WATCH_AFTER_SECONDS, (timeout or math.inf) / 2)
         self._loop: asyncio.AbstractEventLoop | None = None  # while the timer is set
 
@@ -52,11 +58,19 @@ class Watchdog:
             self._loop = loop
             loop.call_later(self._interval, self._tick, loop)
 
-    def _tick(self, loop: asyncio.AbstractEventLoop) -> None:
-        threshold = perf_counter() - self._interval
-        for each in list(itertools.takewhile(lambda it: it.start < threshold, self.unwatched)):
+    def cut_short(self) -> None:
+        self._watch_those_before(math.inf)
+        for each in list(self.watched):
+            each.stop(UnavailableError("the server is shutting down"))
+
+    def _watch_those_before(self, time: float) -> None:
+        for each in list(itertools.takewhile(lambda it: it.start < time, self.unwatched)):
             del self.unwatched[each]
+            self.watched.add(each)
             each.watch()
+
+    def _tick(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._watch_those_before(perf_counter() - self._interval)
         if self.unwatched:
             loop.call_later(self._interval / 2, self._tick, loop)
         else:
@@ -89,6 +103,7 @@ class Conversation:
             del self._watchdog.unwatched[self]
             return
         self._is_watched = False
+        self._watchdog.watched.remove(self)
         for pending in (self._timer, self._listener):
             if pending is not None:
                 pending.cancel()
@@ -105,7 +120,7 @@ class Conversation:
         self._is_watched = True
         if (timeout := self._watchdog.timeout) is not None:
             late = DeadlineExceededError(f"no answer within {timeout:g} s")
-            self._timer = Timer(self.start + timeout, lambda: self._stop(late))
+            self._timer = Timer(self.start + timeout, lambda: self.stop(late))
         self._listen()
 
     async def read_body(self, limit: int) -> bytes:
@@ -134,9 +149,9 @@ class Conversation:
 
     async def _stop_when_gone(self) -> None:
         if (await self._receive())["type"] == "http.disconnect":
-            self._stop(ClientGoneError("the client disconnected"))
+            self.stop(ClientGoneError("the client disconnected"))
 
-    def _stop(self, reason: GraphError) -> None:
+    def stop(self, reason: GraphError) -> None:
         if self._is_watched and self._reason is None:
             self._reason = reason
             self._task.cancel()

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from asyncgraph import dtypes
-from asyncgraph.errors import InvalidArgumentError, ResourceExhaustedError
+from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.serving.servable import Arrays, Endpoint
+from asyncgraph.serving.statuses import TooLargeError
 from asyncgraph.shapes import format_shape
 
 
@@ -15,9 +16,7 @@ def with_context(examples: Sequence[bytes], context: bytes, max_bytes: int) -> n
     if not examples:
         raise InvalidArgumentError("the request has no examples")
     if len(examples) * len(context) > max_bytes:
-        raise ResourceExhaustedError(
-            f"the context, once for each example, passes {max_bytes:,} bytes"
-        )
+        raise TooLargeError(f"the context, once for each example, passes {max_bytes:,} bytes")
     return np.fromiter((context + each for each in examples), object, len(examples))
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+_UPGRADE = re.compile(rb"\r\n(?i:upgrade):[^\r]*")
 _MAX_JOINED = 1 << 16  # bytes; for more, the copy would cost more than a second write
 
 
@@ -38,9 +40,25 @@ class HttpServer(uvicorn.Server):
 
 
 class _Protocol(HttpToolsProtocol):
+    _is_in_message = False
+
     def connection_made(self, transport: Any) -> None:
         joining: Any = _JoiningTransport(transport)
         super().connection_made(joining)
+
+    def data_received(self, data: bytes) -> None:
+        """Java and curl offer to upgrade to HTTP/2, and the parser would then drop their bodies."""
+        if not self._is_in_message and (offer := _UPGRADE.search(data, 0, data.find(b"\r\n\r\n"))):
+            data = data[: offer.start()] + data[offer.end() :]
+        super().data_received(data)
+
+    def on_message_begin(self) -> None:
+        self._is_in_message = True
+        super().on_message_begin()
+
+    def on_message_complete(self) -> None:
+        self._is_in_message = False
+        super().on_message_complete()
 
 
 class _JoiningTransport:

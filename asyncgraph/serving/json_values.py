@@ -87,7 +87,7 @@ def encode_tensor(array: np.ndarray, *, as_b64: bool = False) -> Any:
         dtype = dtypes.as_dtype(array.dtype)
         if dtype is dtypes.string:
             strings = np.fromiter(
-                (encode_bytes(it, as_b64) for it in array.flat), object, array.size
+                (encode_bytes(it, as_b64) for it in array.ravel()), object, array.size
             )
             return strings.reshape(array.shape).tolist()
         if dtype.kind == "complex":

@@ -24,9 +24,8 @@ from asyncgraph.graph.node import Port
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.models import loading
-from asyncgraph.models.calls import flat_names
 from asyncgraph.serving.rpc import METHODS
-from asyncgraph.serving.servable import Servable
+from asyncgraph.serving.servable import Servable, info_of
 from asyncgraph.serving.settings import Settings
 from asyncgraph.serving.sources import GraphModel
 from asyncgraph.session import Session
@@ -68,7 +67,9 @@ async def open_version(
             await cleanup.enter_async_context(session)
         signature = await asyncio.to_thread(_signature, session.graph, model.inputs, model.outputs)
         signatures = {DEFAULT_SIGNATURE: signature}
-    servable = Servable(name, version, session, signatures)
+        if isinstance(place, Path):  # A GraphDef has no values for its variables.
+            await asyncio.to_thread(_require_values, [signature], session)
+    servable = await asyncio.to_thread(Servable, name, version, session, signatures)
     await _plan(servable)
     if isinstance(place, Path):
         await _warm_up(servable, place / WARM_UP_FILE, settings)
@@ -93,18 +94,7 @@ def _signatures_of(model: StoredModel) -> dict[str, Signature]:
     if not model.signatures:
         ends = _by_node(likely_inputs(graph)), _by_node(loading.likely_results(model))
         return {DEFAULT_SIGNATURE: _signature(graph, *ends)}
-    return {
-        name: each._replace(inputs=_dense(each.inputs, graph), outputs=_dense(each.outputs, graph))
-        for name, each in model.signatures.items()
-    }
-
-
-def _dense(infos: Mapping[str, TensorInfo], graph: Graph) -> dict[str, TensorInfo]:
-    """The protocols have only dense tensors, so the parts of others get keys of their own."""
-    return {
-        key: infos[key] if key in infos else _info(graph, tensor)
-        for key, tensor in flat_names(infos).items()
-    }
+    return model.signatures
 
 
 def _signature(
@@ -117,8 +107,7 @@ def _signature(
 
 
 def _info(graph: Graph, end: Tensor | str) -> TensorInfo:
-    tensor = graph.tensor(str(key_of(end, graph)))
-    return TensorInfo(tensor.dtype, tensor.shape, (tensor.name,))
+    return info_of(graph.tensor(str(key_of(end, graph))))
 
 
 def _require_whole(model: StoredModel, signatures: Iterable[Signature], session: Session) -> None:
@@ -127,12 +116,19 @@ def _require_whole(model: StoredModel, signatures: Iterable[Signature], session:
         if not os.path.exists(path):
             raise NotFoundError(f"the asset {os.fsdecode(path)} is missing")
     if model.checkpoint is None:
-        infos = (info for each in signatures for info in each.outputs.values())
-        ends = {Port.parse(info.tensors[0]).node for info in infos} & session.graph.nodes.keys()
         with loading.noting_missing_checkpoint(model):
-            for node in topological_order(session.graph.nodes, ends):
-                if node.op in VARIABLE_OPS:
-                    variable_of(node, session.host).read()
+            _require_values(signatures, session)
+
+
+def _require_values(signatures: Iterable[Signature], session: Session) -> None:
+    """Of the variables that the outputs depend on, unless the same run assigns them."""
+    infos = (info for each in signatures for info in each.outputs.values())
+    ends = {Port.parse(name).node for info in infos for name in info.tensors}
+    nodes = topological_order(session.graph.nodes, ends & session.graph.nodes.keys())
+    assigned = {node.inputs[0].node for node in nodes if node.op in ("Assign", "AssignVariableOp")}
+    for node in nodes:
+        if node.op in VARIABLE_OPS and node.name not in assigned:
+            variable_of(node, session.host).read()
 
 
 async def _plan(servable: Servable) -> None:

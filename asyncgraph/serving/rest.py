@@ -20,7 +20,8 @@ from asyncgraph.serving.statuses import explained, http_status_of
 
 _TARGET = re.compile(
     r"(?P<name>[^/:]+)(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
-    r"(?::(?P<method>predict|classify|regress)|(?P<metadata>/metadata))?"
+    r"(?::(?P<method>predict|classify|regress)|(?P<metadata>/metadata))?",
+    re.IGNORECASE | re.ASCII,
 )
 _ROUTES = "GET /v1/models/NAME[/versions/N][/metadata], or POST with :predict, :classify, :regress"
 _HEALTHY = b'{"status":"ok"}'
@@ -53,6 +54,7 @@ class RestApi:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._watchdog = Watchdog(service.settings.timeout)
+        service.after_drain.append(self._watchdog.cut_short)
         self.routes = [
             Route("/v1/models/{target:path}", Answering(self._model)),
             Route("/healthz", Answering(self._health)),
@@ -78,6 +80,7 @@ class RestApi:
             return rest_bodies.encode_metadata(service.model(name).servable(spec))
         if not method:
             return rest_bodies.encode_status(service.model(name).statuses(spec))
+        method = method.lower()
         with (
             Exchange(service, spec, method, "rest", scope["headers"]) as exchange,
             Conversation(scope, receive, self._watchdog) as conversation,
@@ -95,10 +98,11 @@ class RestApi:
             inputs = await converted(size, rest_bodies.decode_inputs, request, endpoint)
             del body, request
             # Requests that take each stage in turn find its code still in the processor's caches.
-            if exchange.has_company:
+            takes_turns = endpoint.batcher is None  # A batch does that for them.
+            if takes_turns and exchange.has_company:
                 await asyncio.sleep(0)
             outputs = await endpoint.predict(inputs)
-            if exchange.has_company:
+            if takes_turns and exchange.has_company:
                 await asyncio.sleep(0)
             size = size_of(outputs.values())
             return await converted(size, rest_bodies.encode_outputs, outputs, by_row)
@@ -111,8 +115,7 @@ class RestApi:
         return await converted(size_of([values]), rest_bodies.encode_regressions, values)
 
     async def _start(self) -> None:
-        """An app that is mounted in another is not told when that starts."""
-        if self._service.is_draining:
+        if self._service.is_draining or not self._service.starts_on_demand:
             return
         try:
             await self._service.start()

@@ -12,13 +12,16 @@ from asyncgraph import dtypes
 from asyncgraph.batching import Batcher
 from asyncgraph.errors import FailedPreconditionError, GraphError, InvalidArgumentError
 from asyncgraph.formats.serving_messages import ModelSpec
-from asyncgraph.formats.signatures import Signature
+from asyncgraph.formats.signatures import Signature, TensorInfo
 from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE
+from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
-from asyncgraph.models.calls import Call
+from asyncgraph.graph.tensor import Tensor
+from asyncgraph.models.calls import Call, flat_names
 from asyncgraph.serving.occupancy import Occupancy
 from asyncgraph.serving.settings import Batching
 from asyncgraph.session import Session
+from asyncgraph.shapes import compatible, format_shape
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -40,15 +43,20 @@ class Runner:
         try:
             results = await self.session.run(self._call.fetches(outputs), self._call.feeds(inputs))
         except InvalidArgumentError as error:
-            raise self._naming_input(error) from error.__cause__
+            raise self._naming_input(error, inputs) from error.__cause__
         # A node that is only run, such as a training step, has no value.
         return {key: _as_array(key, value) for key, value in results.items() if value is not None}
 
-    def _naming_input(self, error: GraphError) -> GraphError:
+    def _naming_input(self, error: GraphError, inputs: Arrays) -> GraphError:
         """The client knows its inputs by their keys, and not by their tensors."""
         for key, info in self._signature.inputs.items():
             if Port.parse(info.tensors[0]).node == error.node:
                 return type(error)(f"the input {key!r}: {error}", node=error.node)
+        # A declared shape is only advice, until the run fails.
+        for key, info in self._signature.inputs.items():
+            if key in inputs and not compatible(inputs[key].shape, info.shape):
+                given = f"the input {key!r} has shape {format_shape(inputs[key].shape)}"
+                return type(error)(f"{given}, where {info} is declared: {error}", node=error.node)
         return error
 
 
@@ -59,20 +67,17 @@ class Endpoint:
         self.spec = spec
         self.signature = signature
         self.runner = Runner(spec.signature, signature, session)
-        self._batcher: Batcher[Arrays] | None = None
+        self.batcher: Batcher[Arrays] | None = None
 
     def batch(self, batching: Batching, count_rows: Callable[[int], None]) -> None:
-        """Merge calls from now on, unless a declared shape shows that they have no rows."""
-        infos = [*self.signature.inputs.values(), *self.signature.outputs.values()]
-        if any(info.shape is not None and info.shape[:1] != (None,) for info in infos):
-            return
+        """Merge calls from now on."""
         runner = self.runner
 
         async def run_batch(inputs: Arrays) -> Arrays:
             count_rows(max((len(each) for each in inputs.values() if each.ndim), default=0))
             return await runner.run(inputs, None)
 
-        self._batcher = Batcher(run_batch, **dataclasses.asdict(batching))
+        self.batcher = Batcher(run_batch, **dataclasses.asdict(batching))
 
     def require_inputs(self, keys: Iterable[str]) -> None:
         for key in keys:
@@ -83,15 +88,18 @@ class Endpoint:
                 )
 
     async def predict(self, inputs: Arrays, outputs: Iterable[str] | None = None) -> Arrays:
-        if self._batcher is None or outputs is not None:
+        if self.batcher is None or outputs is not None:
             return await self.runner.run(inputs, outputs)
-        return await self._batcher.run(inputs)
+        return await self.batcher.run(inputs)
 
 
 class Servable:
     def __init__(
         self, name: str, version: int, session: Session, signatures: Mapping[str, Signature]
     ) -> None:
+        # The parts of a sparse or ragged tensor have no rows, even where their sizes seem to fit.
+        self._mergeable = [key for key, each in signatures.items() if _has_rows(each)]
+        signatures = {key: _flattened(each, session.graph) for key, each in signatures.items()}
         self.spec = ModelSpec(name, version)
         self.signatures = signatures
         self.requests = Occupancy()
@@ -111,12 +119,31 @@ class Servable:
         return found
 
     def batch(self, batching: Batching, count_rows: Callable[[ModelSpec, int], None]) -> None:
-        for endpoint in self.endpoints.values():
+        for endpoint in map(self.endpoints.__getitem__, self._mergeable):
             endpoint.batch(batching, functools.partial(count_rows, endpoint.spec))
 
 
 def listed(names: Iterable[object]) -> str:
     return ", ".join(map(repr, names)) or "none"
+
+
+def info_of(tensor: Tensor) -> TensorInfo:
+    return TensorInfo(tensor.dtype, tensor.shape, (tensor.name,))
+
+
+def _has_rows(signature: Signature) -> bool:
+    infos = [*signature.inputs.values(), *signature.outputs.values()]
+    return all(it.kind == "dense" and (it.shape is None or it.shape[:1] == (None,)) for it in infos)
+
+
+def _flattened(signature: Signature, graph: Graph) -> Signature:
+    """The protocols have only dense tensors, so the parts of others get keys of their own."""
+
+    def dense(infos: Mapping[str, TensorInfo]) -> dict[str, TensorInfo]:
+        names = flat_names(infos).items()
+        return {key: infos.get(key) or info_of(graph.tensor(name)) for key, name in names}
+
+    return signature._replace(inputs=dense(signature.inputs), outputs=dense(signature.outputs))
 
 
 def _as_array(key: str, value: Any) -> np.ndarray:

@@ -56,17 +56,16 @@ class Server:
 
     async def __aenter__(self) -> Self:
         try:
-            # What can be refused quickly comes before the models, which may take minutes.
             if self._tls is not None:
                 await asyncio.to_thread(_check_tls, *self._tls)
-            rest_socket = None if self.rest_port is None else self._bind(self.rest_port)
+            # The ports come first, so that health is answered while the models load.
+            self._service.starts_on_demand = self._service.is_draining = False
             if self.grpc_port is not None:
-                self._bind(self.grpc_port).close()
-            await self._service.start()
-            if self.grpc_port is not None:
+                self._bind(self.grpc_port).close()  # for an error that says why
                 await self._start_grpc(self.grpc_port)
-            if rest_socket is not None:
-                self._start_rest(rest_socket)
+            if self.rest_port is not None:
+                self._start_rest(self._bind(self.rest_port))
+            await self._service.start()
         except BaseException:
             await self._stop(0)
             raise

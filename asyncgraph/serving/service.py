@@ -27,6 +27,8 @@ class Service:
         self.metrics = metrics
         self.models = {name: Model(name, it, settings, metrics) for name, it in sources.items()}
         self.watchers: list[Callable[[], Awaitable[None]]] = []  # of `is_ready`
+        self.after_drain: list[Callable[[], None]] = []  # which end the requests that are left
+        self.starts_on_demand = True  # as an app that is mounted in another is not told to
         self.is_started = False
         self.is_draining = False
         self._owner: asyncio.Task[None] | None = None
@@ -58,6 +60,8 @@ class Service:
                     for model in self.models.values():
                         await model.requests.until_empty()
         finally:
+            for end_requests in self.after_drain:
+                end_requests()
             if self._owner is not None:
                 if not self._owner.cancelling():
                     self._owner.cancel()

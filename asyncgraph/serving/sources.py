@@ -67,15 +67,12 @@ def default_name(path: PathLike) -> str:
 
 
 def is_versioned(source: ModelPath | GraphModel) -> bool:
-    """Whether it is a folder in which versions may come and go. An empty one is."""
+    """Whether it is a folder in which versions may come and go: any that is not a model's own."""
     if isinstance(source, GraphModel):
         return False
     place = _place_of(source.path)
     with explained_os_errors("read", place):
-        if not place.is_dir() or saved_model_file(place):
-            return False
-        names = [name for name in os.listdir(place) if not name.startswith(".")]
-    return not names or any(map(_VERSION.fullmatch, names))
+        return place.is_dir() and not (saved_model_file(place) or any(place.glob("*.meta")))
 
 
 def only_version(source: ModelPath | GraphModel) -> dict[int, Found]:

@@ -81,19 +81,22 @@ class Model:
         return {n: known[n] for n in sorted(known, reverse=True) if version in (None, n)}
 
     async def load(self) -> None:
-        """The first time. An empty folder is waited on, but one with nothing that loads fails."""
+        """The first time. It fails if nothing loads, unless a later look may find something."""
         self._is_versioned = await asyncio.to_thread(sources.is_versioned, self._source)
         if self._is_versioned:
             await self._update(is_first=True)
         else:
             for number, found in sources.only_version(self._source).items():
                 await self._try(number, found)
-        if self._failures and not self._loaded:
+        if self._loaded:
+            return
+        complaint = f"{self._path.path} has no numbered folder with a version that loads"
+        if self._is_versioned and self._settings.poll_seconds is not None:
+            _log.warning("%s; waiting for one", complaint)
+        elif self._failures:
             raise self._failures[max(self._failures)].error
-        if not self._loaded:
-            if self._settings.poll_seconds is None:
-                raise errors.NotFoundError(f"{self._path.path} has no version to serve")
-            _log.warning("waiting for a version of %r in %s", self.name, self._path.path)
+        else:
+            raise errors.NotFoundError(complaint)
 
     async def refresh(self) -> None:
         """Look at the folder again. Whatever is wrong with it, what is loaded goes on serving."""

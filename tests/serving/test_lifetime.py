@@ -15,7 +15,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import asyncgraph as ag
 from asyncgraph import errors
-from asyncgraph.serving import GraphModel, Server, create_app
+from asyncgraph.serving import GraphModel, Server, create_app, opening
 from tests.probes import PATIENCE, other_tasks
 from tests.serving.harness import (
     NO_PROXY,
@@ -104,9 +104,30 @@ async def test_a_request_that_outlasts_the_drain_is_told_so():
     async with serving(gate.model, drain_seconds=0.01) as client:
         request = asyncio.create_task(client.post({"inputs": 1}))
         await gate.entered.acquire()
+        head = b"POST /v1/models/m:predict HTTP/1.1\r\ncontent-length: 9\r\n\r\n"
+        still_uploading, writer = await client.send_raw(head)
+        await until(lambda: client.metric("pending_requests") == 2)
         await client.server.__aexit__()
+        assert (await still_uploading.read()).startswith(b"HTTP/1.1 503")
+        writer.close()
         assert (await request)[0] == 503
         await gate.cancelled.acquire()
+
+
+async def test_health_is_answered_while_the_models_load(monkeypatch):
+    gate = Gate()
+    monkeypatch.setattr(opening, "_plan", gate.wait)
+    server = Server(create_app(half_plus_two()), rest_port=0, grpc_port=None)
+    starting = asyncio.create_task(server.__aenter__())
+    await gate.entered.acquire()
+    async with http_client(server.rest_port) as http:
+        statuses = [(await http.get(path)).status_code for path in ("/healthz", "/readyz")]
+        assert statuses == [200, 503]
+        assert "LOADING" in (await http.get("/v1/models/default")).text
+        gate.opened.set()
+        await starting
+        assert (await http.get("/readyz")).status_code == 200
+    await server.__aexit__()
 
 
 async def test_a_token_guards_all_but_health():

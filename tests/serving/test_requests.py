@@ -18,7 +18,15 @@ from asyncgraph._protos import serving_pb2 as protos
 from asyncgraph.formats.serving_messages import ModelSpec
 from asyncgraph.serving import Batching, GraphModel
 from tests.probes import Blocker, call_heavy
-from tests.serving.harness import Gate, half_plus_two, model_of, predict_request, serving, until
+from tests.serving.harness import (
+    Gate,
+    half_plus_two,
+    model_of,
+    predict_request,
+    serving,
+    until,
+    write_version,
+)
 
 BATCHING_OR_NOT = pytest.mark.parametrize("batching", [None, Batching()], ids=["plain", "batched"])
 POST = b"POST /v1/models/m:predict HTTP/1.1\r\ncontent-length: 15\r\n\r\n"
@@ -126,7 +134,7 @@ async def test_requests_are_merged_across_protocols_and_a_bad_one_fails_alone():
             client.post({"instances": [3]}),
         )
         endpoint = client.service.models["m"].servable(ModelSpec("m")).endpoints["serving_default"]
-        await until(lambda: sum(batch.rows for batch in endpoint._batcher._waiting) == 4)
+        await until(lambda: sum(batch.rows for batch in endpoint.batcher._waiting) == 4)
         gate.opened.set()
         rows, tensors, (status, _) = await rest
         assert await first == (200, {"predictions": [10]})
@@ -144,6 +152,13 @@ async def test_a_signature_with_no_batch_axis_is_not_merged():
         answers = await asyncio.gather(*(client.post({"inputs": [[n, 0]]}) for n in (1, 2)))
         assert answers == [(200, {"outputs": [n, 0]}) for n in (1, 2)]
         assert client.metric("batch_rows_count") == 0
+
+
+async def test_sparse_tensors_are_not_merged(tmp_path):
+    async with serving(write_version(tmp_path, 2), batching=Batching()) as client:
+        endpoints = client.service.models["m"].servable(ModelSpec("m")).endpoints
+        assert endpoints["serving_default"].batcher is not None
+        assert endpoints["sparse"].batcher is None
 
 
 async def test_metrics_are_per_model_and_signature():

@@ -78,6 +78,7 @@ async def test_floats_have_their_shortest_form_and_words_for_the_rest():
         ("qint8", [[1], [-2]]),
         ("string", ["a\0", "", {"b64": "/w=="}]),
         ("string", "one"),
+        ("string", np.full([1] * 40, "deep").tolist()),
     ],
 )
 async def test_other_dtypes_come_back_as_they_went(dtype, value):
@@ -276,3 +277,24 @@ async def test_a_gzipped_body_is_held_to_the_limit_too():
         ]
         statuses = [(await client.post(each, headers=headers))[0] for each in bodies]
     assert statuses == [200, 413, 400, 400]
+
+
+async def test_a_context_that_expands_past_the_limit_gets_413():
+    body = {"context": {"tag": "a" * 100}, "examples": [{}] * 20}
+    async with serving(from_examples(), max_body_bytes=1000) as client:
+        assert (await client.post(body, "m:REGRESS"))[0] == 413
+
+
+async def test_an_offer_to_upgrade_is_declined_and_the_body_is_kept(caplog):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": ""}
+    async with serving(half_plus_two()) as client:
+        for _ in range(2):
+            assert await client.post({"inputs": 2}, headers=offer) == (200, {"outputs": 3})
+    assert not caplog.records
+
+
+async def test_a_failure_names_the_input_that_is_not_as_declared(tmp_path):
+    async with serving(write_version(tmp_path, 2)) as client:
+        status, answer = await client.post({"signature_name": "lookup", "inputs": [9]})
+    assert status == 400
+    assert answer["error"].startswith("the input 'index' has shape [1], where int32[?, 1] is")

@@ -8,6 +8,7 @@ import weakref
 import numpy as np
 import pytest
 
+import asyncgraph as ag
 from asyncgraph import errors
 from asyncgraph.formats.serving_messages import ModelSpec
 from asyncgraph.serving import Batching, ModelPath, create_app, versions
@@ -191,7 +192,9 @@ async def test_policies_and_labels(tmp_path, policy, served):
         assert (await scale(client), await scale(client, "m/labels/stable")) == (max(served), 2)
 
 
-async def test_an_empty_folder_is_waited_on(tmp_path):
+@pytest.mark.parametrize("contents", ["", "tmp-1/variables", "1/variables"])
+async def test_a_folder_with_no_version_yet_is_waited_on(tmp_path, contents):
+    (tmp_path / contents).mkdir(parents=True, exist_ok=True)
     async with serving(tmp_path, poll_seconds=0.005) as client:
         assert (await client.http.get("/readyz")).status_code == await scale(client) == 503
         assert (await client.http.get("/healthz")).status_code == 200
@@ -202,13 +205,15 @@ async def test_an_empty_folder_is_waited_on(tmp_path):
 
 async def test_a_start_with_nothing_that_loads_fails_with_the_cause(tmp_path):
     cut_short(write_version(tmp_path / "broken/1", 1) / "saved_model.pb")
-    write_version(tmp_path / "above/export", 1)
+    with ag.Graph() as graph:
+        ag.ops.neg(ag.ops.variable("float32", [], name="v"))
+    graph.save(tmp_path / "unset.pb")
     (tmp_path / "empty").mkdir()
     for name, complaint in [
         ("broken", "truncated"),
-        ("above", "did you mean .*export"),
+        ("unset.pb", "'v' is read before"),
         ("absent", "No such file"),
-        ("empty", "no version to serve"),
+        ("empty", "no numbered folder"),
     ]:
         with pytest.raises(errors.GraphError, match=complaint):
             await create_app(tmp_path / name, poll_seconds=None).__aenter__()
