@@ -31,6 +31,8 @@ from asyncgraph.session.blocking import BlockingSession
 from asyncgraph.session.queues import Queue
 from asyncgraph.session.runners import QueueRunner
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Backend",
     "Batcher",

@@ -7,6 +7,7 @@ from functools import partial
 
 from benchmarks import parallelism, responsiveness, workloads
 from benchmarks.compare import compare
+from benchmarks.dask_cluster import dask_cluster
 from benchmarks.loops import while_loop
 from benchmarks.models import GOALS as MODELS
 from benchmarks.models import models
@@ -161,6 +162,7 @@ def main():
             goals,
             models,
             serving,
+            dask_cluster,
             promptness,
             processes,
             reference,
@@ -181,4 +183,5 @@ def main():
     sys.exit(0 if all(passed) else 1)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -16,7 +16,6 @@ from asyncgraph.backends.python import PythonBackend, PythonProgram
 from asyncgraph.graph.backend import Program, Region
 from asyncgraph.graph.context import KernelContext, RegionContext
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.node import Node
 from asyncgraph.values import Value
 
 _numbers = itertools.count()
@@ -35,7 +34,7 @@ class ProcessBackend(PythonBackend):
 class ProcessProgram(Program):
     def __init__(self, region: Region) -> None:
         self._source = PythonProgram(region).source  # which also finds its errors now
-        self._parts = list(region.graph.nodes.values()), replace(region, graph=cast(Graph, None))
+        self._region = replace(region, graph=Graph(region.graph.nodes.values()))  # no functions
         self._number = next(_numbers)
         self._was_sent = False
         _live.add(self._number)
@@ -49,7 +48,7 @@ class ProcessProgram(Program):
         arguments = (self._number, frozenset(_live), context.max_iterations, inputs)
         outputs = await call(_run, arguments, is_effect=False) if self._was_sent else None
         if outputs is None:  # The worker that was free has not seen the region.
-            outputs = await call(_run, (*arguments, self._parts), is_effect=False)
+            outputs = await call(_run, (*arguments, self._region), is_effect=False)
             self._was_sent = True
         assert outputs is not None
         return outputs
@@ -71,15 +70,14 @@ def _run(
     live: frozenset[int],
     max_iterations: int | None,
     inputs: list[Value],
-    parts: tuple[list[Node], Region] | None = None,
+    region: Region | None = None,
 ) -> Sequence[Value] | None:
     for gone in _kept.keys() - live:
         del _kept[gone]
     if number not in _kept:
-        if parts is None:
+        if region is None:
             return None
-        nodes, region = parts
-        _kept[number] = PythonProgram(replace(region, graph=Graph(nodes)))
+        _kept[number] = PythonProgram(region)
     context: Any = _WorkerContext(max_iterations)
     with np.errstate(all="ignore"):
         return _kept[number].run_here(inputs, context)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from types import MappingProxyType
-from typing import Self
+from typing import Any, Self
 
 from asyncgraph.devices import parse_device
 from asyncgraph.errors import InvalidArgumentError, NotFoundError
@@ -47,6 +47,9 @@ class Graph:
 
     def __repr__(self) -> str:
         return f"<Graph of {len(self._nodes)} nodes>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Graph, (list(self._nodes.values()), list(self.functions.values()), self.passthrough)
 
     def _repr_svg_(self) -> str:
         """The picture that a notebook shows."""

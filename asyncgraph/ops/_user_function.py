@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import inspect
+import uuid
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -55,6 +56,7 @@ class UserFunction:
         if (timeout is not None and not timeout > 0) or (limit is not None and limit < 1):
             raise InvalidArgumentError("`timeout` and `limit` must be positive")
         self._pool, self._timeout, self._limit = pool, timeout, limit
+        self._key = uuid.uuid4()  # of its limiter, which copies that were pickled must share
 
         self.gives_tuple = isinstance(dtype, list | tuple)
         given: Sequence[Any] = dtype if isinstance(dtype, list | tuple) else [dtype]
@@ -119,7 +121,7 @@ class UserFunction:
     ) -> Any:
         release = None
         if (limit := self._limit) is not None:
-            limiter = context.resource(self, lambda: Limiter(limit))
+            limiter = context.resource(self._key, lambda: Limiter(limit))
             context.report(f"waits for one of its {limit} concurrent calls to end")
             await limiter.acquire()
             context.report("is still running")

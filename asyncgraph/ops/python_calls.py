@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from asyncgraph.dtypes import DTypeLike
@@ -21,6 +22,7 @@ __all__ = ["call"]
 
 CALL_OP = "PythonCall"
 
+_KEYWORDS = "_keywords"
 _SIGNATURE = "input: *Tin -> output: *Tout"
 _define = functools.partial(op, cost=0, stateful=True, role=Role.USER)
 
@@ -86,6 +88,16 @@ def user_op(
     return define
 
 
+def with_its_function(node: Node) -> Node:
+    """A node that does the same in a process where its `ag.op` is not registered."""
+    if node.op == CALL_OP or OPS[node.op].role is not Role.USER:
+        return node
+    call = OPS[node.op].kernel(node=node)
+    attrs = {key: node.attrs[key] for key in ("Tin", "Tout") if key in node.attrs}
+    attrs |= {"function": call.func.__self__, _KEYWORDS: call.args[0]}
+    return replace(node, op=CALL_OP, attrs=attrs)
+
+
 def _register(name: str, function: UserFunction, attr_names: set[str]) -> None:
     def shapes(input: list[TensorSpec], *, Tout: tuple[Any, ...]) -> list[Shape]:
         if Tout != function.dtypes:
@@ -122,4 +134,4 @@ def _declared_shapes(input: list[TensorSpec], *, function: UserFunction) -> list
 
 @_define(CALL_OP, _SIGNATURE, shape=_declared_shapes)
 def _call(*, function: UserFunction, node: Node) -> Callable[..., Awaitable[Any]]:
-    return functools.partial(function.run, {}, node)
+    return functools.partial(function.run, node.attrs.get(_KEYWORDS, {}), node)

@@ -137,8 +137,7 @@ class NodeContext:
 
     def _text_of(self, key: RendezvousKey) -> str:
         text = f"{key.stem}{self._iteration.owner.id}:{self._iteration.number}"
-        # Runs may share a caller's rendezvous, but not what passes between their own partitions.
-        return f"{text}@{id(self._run):x}" if self._step.is_internal else text
+        return text + self._run.key_suffix if self._step.is_internal else text
 
     def _depends_on(self, taken: Taken) -> bool:
         _, upstream, carried = self._step.takers

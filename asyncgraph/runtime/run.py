@@ -111,6 +111,10 @@ class Run:
 
     # For the task that drives the run
 
+    @property
+    def seconds_left(self) -> float | None:
+        return None if self._deadline is None else self._deadline - perf_counter()
+
     def raise_if_failed(self) -> None:
         if self._error is not None:
             raise self._error
@@ -268,6 +272,11 @@ class Run:
     @property
     def is_alone(self) -> bool:
         return self.host.threads.is_idle and not self.time_slice.has_line
+
+    @property
+    def key_suffix(self) -> str:
+        """Runs may share a caller's rendezvous, but not what passes between their partitions."""
+        return f"@{id(self):x}"
 
     @property
     def files(self) -> FileAccess:

@@ -7,23 +7,18 @@ SIGBUS, the copying releases the GIL, and what is received owns its memory.
 A message is a header, a pickle, and the bytes of each large array preceded by their number.
 """
 
-import errno
 import os
 import pickle
 import struct
 import tempfile
-from typing import Any, Literal
+from typing import Any
 
-import cloudpickle  # type: ignore[import-untyped]
 import numpy as np
 
-from asyncgraph.errors import GraphError, InvalidArgumentError, ResourceExhaustedError
-
-LARGE = 1 << 16  # bytes from which an array is worth keeping out of the pickle
+from asyncgraph.runtime.pickling import Pickler, explained
 
 _HEADER = struct.Struct("QQ")  # where the arrays begin, and how many there are
 _SIZE = struct.Struct("Q")
-_NO_ROOM = (errno.ENOSPC, errno.ENOMEM, errno.EFBIG, errno.EDQUOT)
 
 
 def create_block() -> int:
@@ -45,7 +40,7 @@ def put(block: int, value: Any, what: str) -> None:
     try:
         with open(block, "wb", closefd=False) as file:
             file.seek(_HEADER.size)
-            _Pickler(file, protocol=5, buffer_callback=buffers.append).dump(value)
+            Pickler(file, protocol=5, buffer_callback=buffers.append).dump(value)
             header = _HEADER.pack(file.tell(), len(buffers))
             for buffer in buffers:
                 data = buffer.raw()
@@ -55,7 +50,7 @@ def put(block: int, value: Any, what: str) -> None:
             file.write(header)
     except Exception as error:
         clear(block)
-        raise _explain(error, what, "pickled") from error
+        raise explained(error, what, "pickled") from error
 
 
 def take(block: int, what: str) -> Any:
@@ -73,30 +68,6 @@ def take(block: int, what: str) -> Any:
             file.seek(_HEADER.size)
             return pickle.load(file, buffers=buffers)
     except Exception as error:
-        raise _explain(error, what, "unpickled") from error
+        raise explained(error, what, "unpickled") from error
     finally:
         clear(block)
-
-
-def _explain(error: Exception, what: str, verb: str) -> GraphError:
-    reason = f"{type(error).__name__}: {error}"
-    if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno in _NO_ROOM):
-        return ResourceExhaustedError(f"has no room to pass {what} between processes ({reason})")
-    return InvalidArgumentError(f"has {what} that cannot be {verb} ({reason})")
-
-
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def reducer_override(self, value: Any) -> Any:
-        # Left to itself, NumPy copies strided arrays and dtypes such as bfloat16 into the pickle,
-        # and holds the GIL while it does.
-        if type(value) is np.ndarray and value.nbytes >= LARGE and not value.dtype.hasobject:
-            order: Literal["C", "F"] = "F" if value.flags.f_contiguous else "C"
-            data = pickle.PickleBuffer(value.ravel(order).view(np.uint8).data)
-            return _rebuild_array, (data, value.dtype, value.shape, order)
-        return super().reducer_override(value)
-
-
-def _rebuild_array(
-    data: Any, dtype: np.dtype[Any], shape: tuple[int, ...], order: Literal["C", "F"]
-) -> np.ndarray:
-    return np.ndarray(shape, dtype, data, order=order)

@@ -1,7 +1,7 @@
 """A graph laid out for the executor: one step per node, and one slot per data edge."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -154,7 +154,8 @@ class Layout:
     `arguments` names the nodes whose values a run brings, with their positions, and
     `results` the nodes whose input it takes away. Neither kind is a step that runs: their values
     go straight into and out of slots. `whole` is the graph that was partitioned, and `unfused`
-    has its partitions as they were before fusion.
+    has its partitions as they were before fusion. The Sends and Recvs that are not in `whole` join
+    partitions, and so do those named in `joining`.
     """
 
     def __init__(
@@ -165,12 +166,14 @@ class Layout:
         results: Sequence[str] = (),
         whole: Graph | None = None,
         unfused: Mapping[str, Graph] | None = None,
+        joining: Set[str] = frozenset(),
     ) -> None:
         self.partition_graphs = unfused or graphs
         self.programs: dict[Node, Installed] = {}  # by fused node
         self._graphs = graphs
         self._install = programs.install
         self._arguments = arguments
+        self._joining = joining
         self._steps: dict[str, Step] = {}
         self._whole = whole or next(iter(graphs.values()))
         self._takers = find_takers(topological_order(self._whole.nodes))
@@ -213,8 +216,8 @@ class Layout:
                 program = None
                 if node.op == FUSED_OP:
                     program = self.programs[node] = self._install(known)
-                is_internal = (
-                    known.bound.op.role is Role.TRANSFER and node.name not in self._whole.nodes
+                is_internal = known.bound.op.role is Role.TRANSFER and (
+                    node.name in self._joining or node.name not in self._whole.nodes
                 )
                 step = Step(
                     len(layout.steps), known, layout.slot_count, takers, program, is_internal

@@ -53,7 +53,7 @@ class Compiler:
         self._keep = keep = cut.roots | effects_of_items(whole)
         # Variants share other backends' regions, each of which may hold a copy of the weights.
         handed = {
-            device: hand_over(part, keep=_roots_of(part, whole, keep), backend=options.backend)
+            device: hand_over(part, keep=roots_of(part, whole, keep), backend=options.backend)
             for device, part in self._partitions.items()
         }
         self.general = self._finished(handed)
@@ -81,14 +81,13 @@ class Compiler:
     def _finished(self, parts: Mapping[str, Graph]) -> Compiled:
         running = {
             device: fuse_rest(
-                part, keep=_roots_of(self._partitions[device], self._whole, self._keep)
+                part, keep=roots_of(self._partitions[device], self._whole, self._keep)
             )
             for device, part in parts.items()
         }
-        # Constants that no region took are passed like feeds, which saves a step for each.
         constants: dict[str, Value] = {}
         for part in running.values():
-            constants |= _free_constants(part)
+            constants |= free_constants(part)
         positions = {name: index for index, name in enumerate(constants, self._feed_count)}
         arguments = self._arguments | positions
         layout = Layout(
@@ -121,7 +120,7 @@ def _partitions_of(graph: Graph, options: PlanOptions) -> dict[str, Graph]:
     return partition(place(graph, options.devices), copy_constants=options.backend is not None)
 
 
-def _roots_of(part: Graph, whole: Graph, keep: frozenset[str]) -> frozenset[str]:
+def roots_of(part: Graph, whole: Graph, keep: frozenset[str]) -> frozenset[str]:
     """What must stay in a partition: its share of `keep`, and the ends that partitioning added."""
     if part is whole:
         return keep
@@ -129,6 +128,7 @@ def _roots_of(part: Graph, whole: Graph, keep: frozenset[str]) -> frozenset[str]
     return (keep & frozenset(part.nodes)).union(added_ends)
 
 
-def _free_constants(graph: Graph) -> dict[str, Value]:
+def free_constants(graph: Graph) -> dict[str, Value]:
+    """Those that no region took. Passing them like feeds saves a step for each."""
     facts = (analyze_node(node, []) for node in graph.nodes.values() if is_free_constant(node))
     return {each.node.name: each.bound.kernel()() for each in facts if each.cost is not None}

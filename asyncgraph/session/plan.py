@@ -8,7 +8,7 @@ from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.ops.variables import Lease
 from asyncgraph.passes.inlining import inline_functions
-from asyncgraph.passes.prune import extract_subgraph, prune
+from asyncgraph.passes.prune import Subgraph, extract_subgraph, prune
 from asyncgraph.runtime.host import Host
 from asyncgraph.session.compiler import Compiled, Compiler, PlanOptions, check_devices, with_shapes
 from asyncgraph.session.feeds import Feed, likely_shapes
@@ -20,10 +20,14 @@ from asyncgraph.values import Value
 Request: TypeAlias = tuple[tuple[Key, ...], frozenset[Key], bool]
 
 
-class Plan:
-    """Making a plan can take seconds."""
+class BasePlan:
+    """The ends of a plan, wherever it runs: what it is fed, and what it gives."""
 
-    def __init__(self, graph: Graph, options: PlanOptions, host: Host, request: Request) -> None:
+    feeds: list[Feed]
+    lease: Lease | None = None
+
+    def _cut_out(self, graph: Graph, request: Request) -> Subgraph:
+        """Set the ends, and give all that lies between them, with its functions inlined."""
         fetch_keys, feed_keys, has_likely_shapes = request
         fed = _resolve_feeds(graph, feed_keys)
         fetches = [_resolve_fetch(graph, key) for key in fetch_keys]
@@ -41,16 +45,7 @@ class Plan:
         whole = inline_functions(with_shapes(cut.graph, cut.arguments, likely))
         if whole is not cut.graph:
             whole = prune(whole, keep=cut.roots)
-        check_devices(whole, options)
-        self.lease: Lease | None = None
-        if options.backend is not None and options.constant_variables is not None:
-            whole, self.lease = options.constant_variables.freeze(whole)
-        self.is_stateful = any(OPS[node.op].stateful for node in whole.nodes.values())
-        compiler = Compiler(cut._replace(graph=whole), options, host.programs)
-        self.general = compiler.general
-        self.variants: Variants[Compiled] | None = None
-        if positions := compiler.open_positions():
-            self.variants = Variants(self.general, positions, compiler.specialized, host.planners)
+        return cut._replace(graph=whole)
 
     def fetched(self, results: list[Value]) -> list[Value]:
         """Turn the layout's results into one item per fetch, with `None` for each node."""
@@ -62,6 +57,23 @@ class Plan:
         for position in self._target_positions:
             results.insert(position, None)
         return results
+
+
+class Plan(BasePlan):
+    """Making a plan can take seconds."""
+
+    def __init__(self, graph: Graph, options: PlanOptions, host: Host, request: Request) -> None:
+        cut = self._cut_out(graph, request)
+        whole = cut.graph
+        check_devices(whole, options)
+        if options.backend is not None and options.constant_variables is not None:
+            whole, self.lease = options.constant_variables.freeze(whole)
+        self.is_stateful = any(OPS[node.op].stateful for node in whole.nodes.values())
+        compiler = Compiler(cut._replace(graph=whole), options, host.programs)
+        self.general = compiler.general
+        self.variants: Variants[Compiled] | None = None
+        if positions := compiler.open_positions():
+            self.variants = Variants(self.general, positions, compiler.specialized, host.planners)
 
 
 def _resolve_fetch(graph: Graph, key: Key) -> Port | Node:

@@ -4,23 +4,26 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Future
+from typing import Generic, TypeVar
 
 from asyncgraph.runtime.pool import ThreadPool
-from asyncgraph.session.plan import Plan, Request
+from asyncgraph.session.plan import BasePlan, Request
+
+P = TypeVar("P", bound=BasePlan)
 
 
-class PlanCache:
+class PlanCache(Generic[P]):
     """Keeps the `size` plans used most recently. A failure is not kept, as the graph may grow."""
 
-    def __init__(self, make: Callable[[Request], Plan], size: int, pool: ThreadPool) -> None:
+    def __init__(self, make: Callable[[Request], P], size: int, pool: ThreadPool) -> None:
         self._make = make
         self._size = size
         self._pool = pool
         self._lock = threading.Lock()
-        self._plans: OrderedDict[Request, Plan] = OrderedDict()
-        self._waiters: dict[Request, list[Future[Plan]]] = {}
+        self._plans: OrderedDict[Request, P] = OrderedDict()
+        self._waiters: dict[Request, list[Future[P]]] = {}
 
-    def get(self, request: Request) -> Plan | None:
+    def get(self, request: Request) -> P | None:
         with self._lock:
             plan = self._plans.get(request)
             if plan is None:
@@ -31,13 +34,13 @@ class PlanCache:
             self._plans.move_to_end(request)
             return plan
 
-    def prepare(self, request: Request) -> Future[Plan]:
+    def prepare(self, request: Request) -> Future[P]:
         """Make a plan, once for all who ask meanwhile.
 
         If they all cancel before its turn comes, it is not made. Once begun it is finished and
         kept, so that callers with short timeouts get it in the end.
         """
-        waiter: Future[Plan] = Future()
+        waiter: Future[P] = Future()
         with self._lock:
             if request not in self._waiters:
                 self._pool.submit(self._fill, request)
@@ -61,7 +64,7 @@ class PlanCache:
             if all(waiter.cancelled() for waiter in self._waiters[request]):
                 del self._waiters[request]
                 return
-        outcome: Plan | BaseException
+        outcome: P | BaseException
         try:
             outcome = self.get(request) or self._make(request)
         except BaseException as error:

@@ -30,6 +30,7 @@ from asyncgraph.runtime.pool import uncancellable_future
 from asyncgraph.runtime.programs import Installed
 from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.runtime.run import Run
+from asyncgraph.runtime.shielding import wait_shielded
 from asyncgraph.session.compiler import PlanOptions
 from asyncgraph.session.constants import ConstantVariables
 from asyncgraph.session.feeds import UnlikelyShapeError, by_key, convert_feeds
@@ -83,14 +84,8 @@ class Session:
         writable: Places = (),
         constant_variables: bool = False,
     ) -> None:
-        if not isinstance(graph, Graph):
-            raise errors.InvalidArgumentError(f"{graph!r} is not a Graph; see `load_graph`")
+        check_options(graph, threads, max_plans, max_iterations)
         find_backend(backend)
-        threads = usable_cores() if threads is None else threads
-        if threads < 1 or max_plans < 1:
-            raise errors.InvalidArgumentError("`threads` and `max_plans` must be at least 1")
-        if max_iterations is not None and max_iterations < 0:
-            raise errors.InvalidArgumentError("`max_iterations` cannot be negative")
         self.graph = graph
         self.devices = full_device_names(devices)
         for name in self.devices:
@@ -98,7 +93,7 @@ class Session:
                 raise errors.InvalidArgumentError(
                     f"{name} is not a CPU, and only those are supported"
                 )
-        self.host = Host(threads, max_iterations, self.devices)
+        self.host = Host(threads or usable_cores(), max_iterations, self.devices)
         self.host.files = FileAccess(readable, writable)
         self.constants = ConstantVariables(self.host)
         options = PlanOptions(
@@ -270,7 +265,7 @@ class Session:
         self._plans.clear()
         ending = self.host.close()
         try:
-            await _wait_shielded([self._runs_ended, *ending], timeout)
+            await wait_shielded([self._runs_ended, *ending], timeout)
         finally:
             for ended, thread in ending.items():
                 if thread is not None and ended.done():
@@ -300,19 +295,12 @@ class Session:
                 self._runs_ended.set_result(None)
 
 
-async def _wait_shielded(futures: list[Future[None]], timeout: float) -> None:
-    """Wait for all of `futures` or for `timeout`. A cancellation is raised only after that."""
-    loop = asyncio.get_running_loop()
-    deadline = loop.time() + timeout
-    waiting = {asyncio.wrap_future(future) for future in futures if not future.done()}
-    interruption = None
-    with anyio.CancelScope(shield=True):
-        while waiting and loop.time() < deadline:
-            try:
-                _, waiting = await asyncio.wait(waiting, timeout=deadline - loop.time())
-            except asyncio.CancelledError as cancelled:
-                interruption = cancelled
-    for future in waiting:
-        future.cancel()
-    if interruption is not None:
-        raise interruption
+def check_options(
+    graph: Graph, threads: int | None, max_plans: int, max_iterations: int | None
+) -> None:
+    if not isinstance(graph, Graph):
+        raise errors.InvalidArgumentError(f"{graph!r} is not a Graph; see `load_graph`")
+    if (threads is not None and threads < 1) or max_plans < 1:
+        raise errors.InvalidArgumentError("`threads` and `max_plans` must be at least 1")
+    if max_iterations is not None and max_iterations < 0:
+        raise errors.InvalidArgumentError("`max_iterations` cannot be negative")

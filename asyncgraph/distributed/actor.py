@@ -1,0 +1,65 @@
+"""The Dask actor. Its methods are all `async`, so they run on the worker's event loop."""
+
+import asyncio
+import contextlib
+import time
+import weakref
+from collections.abc import Mapping, Sequence
+
+from distributed import get_worker
+
+from asyncgraph.distributed.link import ActorAddress
+from asyncgraph.distributed.messages import Parcel
+from asyncgraph.distributed.station import Options, Station
+from asyncgraph.graph.node import Node
+from asyncgraph.runtime.pickling import Packed, pack, unpack
+from asyncgraph.session.variables import assign_all, variable_of
+
+
+class GraphActor:
+    """Nothing else refers to it, so when Dask drops it, as for a client that died, all is freed."""
+
+    station: Station
+
+    async def open(self, setup: Packed) -> None:
+        arguments: tuple[int, Sequence[ActorAddress], Options] = unpack(setup, "options")
+        self.station = Station(get_worker(), *arguments)
+        self._close = weakref.finalize(self, _close_on, asyncio.get_running_loop(), self.station)
+
+    async def install(self, number: int, partition: Packed) -> None:
+        await self.station.install(number, partition)
+
+    async def deliver(self, parcel: Parcel) -> None:
+        for message in parcel.messages:
+            self.station.receive(message)
+
+    async def collect(self) -> Parcel:
+        return Parcel(await self.station.collect())
+
+    async def ping(self) -> float:
+        return time.time()
+
+    async def read_variables(self, packed: Packed) -> Packed:
+        nodes: Sequence[Node] = unpack(packed, "a variable")
+        variables = [variable_of(node, self.station.host) for node in nodes]
+        return pack({each.name: each.read() for each in variables}, "a variable")
+
+    async def assign_variables(self, packed: Packed) -> None:
+        host = self.station.host
+
+        def assign() -> None:
+            values: Mapping[Node, object] = unpack(packed, "a variable")
+            assign_all({variable_of(node, host): value for node, value in values.items()}, host)
+
+        await host.planners.call(assign)
+
+    async def close(self) -> None:
+        self._close.detach()
+        self.station.close()
+        if self.station.drivers:
+            await asyncio.wait(self.station.drivers)
+
+
+def _close_on(loop: asyncio.AbstractEventLoop, station: Station) -> None:
+    with contextlib.suppress(RuntimeError):  # The worker has stopped, and its loop with it.
+        loop.call_soon_threadsafe(station.close)

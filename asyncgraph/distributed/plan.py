@@ -1,0 +1,125 @@
+"""A plan whose partitions run on workers. They are fused there, where their backends are."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from asyncgraph import dtypes
+from asyncgraph.analysis.taking import find_takers
+from asyncgraph.distributed.partitions import Partition, stem_of
+from asyncgraph.distributed.placement import Placer, task_of
+from asyncgraph.errors import GraphError, InvalidArgumentError
+from asyncgraph.graph.failures import blame
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Node
+from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.graph.traversal import topological_order
+from asyncgraph.ops.python_calls import CALL_OP, with_its_function
+from asyncgraph.passes.partitioning import partition
+from asyncgraph.passes.pipeline import effects_of_items, require_valid, simplify
+from asyncgraph.passes.prune import Subgraph
+from asyncgraph.runtime.pickling import Packed, pack
+from asyncgraph.session.compiler import roots_of
+from asyncgraph.session.plan import BasePlan, Request
+
+
+class Share(NamedTuple):
+    """What the session must know of one partition. Positions are among those of the whole plan."""
+
+    feeds: list[int]
+    results: list[int]
+    graph: Graph
+
+
+class RemotePlan(BasePlan):
+    def __init__(
+        self, graph: Graph, placer: Placer, optimize: bool, number: int, request: Request
+    ) -> None:
+        self.number = number
+        cut = self._cut_out(graph, request)
+        placer.check(cut.graph)
+        require_valid(cut.graph)
+        _refuse_resources_at_ends(cut)
+        whole = placer.place(simplify(cut.graph, keep=cut.roots) if optimize else cut.graph)
+        parts = partition(whole, copy_constants=optimize)
+        keep = cut.roots | effects_of_items(whole)
+        effectful = _sends_toward_effects(whole, parts)
+
+        own_transfers = [n for n in whole.nodes.values() if OPS[n.op].role is Role.TRANSFER]
+        unsent = {stem_of(n) for n in own_transfers if not n.inputs}
+        self.needs_rendezvous = bool(unsent - {stem_of(n) for n in own_transfers if n.inputs})
+        self.result_count = len(cut.results)
+        self.shares: dict[int, Share] = {}  # by task
+        self.unsent: dict[int, Packed] = {}  # those that no worker has yet
+        self.sending: asyncio.Task[None] | None = None
+        for device, part in parts.items():
+            fed = {name: index for name, index in cut.arguments.items() if name in part.nodes}
+            results = {name: index for index, name in enumerate(cut.results) if name in part.nodes}
+            joining = _joining_nodes(part, whole)
+            contents = Partition(
+                device,
+                Graph(map(with_its_function, part.nodes.values())),
+                roots_of(part, whole, keep),
+                list(fed),
+                list(results),
+                {stem_of(node): _peer_of(node) for node in joining},
+                frozenset(node.name for node in joining) - effectful,
+            )
+            self.shares[task_of(device)] = Share(list(fed.values()), list(results.values()), part)
+            self.unsent[task_of(device)] = _packed(contents)
+
+
+def _refuse_resources_at_ends(cut: Subgraph) -> None:
+    nodes = cut.graph.nodes
+    fetched = [nodes[name].inputs[0] for name in cut.results]
+    for port in fetched:
+        if cut.graph.spec(port).dtype is dtypes.resource:
+            message = f"cannot fetch {str(port)!r}: a resource cannot leave its worker"
+            raise InvalidArgumentError(message, node=port.node)
+    for name in cut.arguments:
+        if nodes[name].attrs["dtype"] is dtypes.resource:
+            raise InvalidArgumentError(f"cannot feed {name!r} a resource on a worker", node=name)
+
+
+def _joining_nodes(part: Graph, whole: Graph) -> list[Node]:
+    transfers = (node for node in part.nodes.values() if OPS[node.op].role is Role.TRANSFER)
+    return [node for node in transfers if node.name not in whole.nodes]
+
+
+def _peer_of(transfer: Node) -> int:
+    return task_of(transfer.attrs["recv_device" if transfer.inputs else "send_device"])
+
+
+def _sends_toward_effects(whole: Graph, parts: Mapping[str, Graph]) -> set[str]:
+    """A worker cannot see an effect on another, so an item is used up as it leaves for one."""
+    if not find_takers(topological_order(whole.nodes)):
+        return set()
+    joining = [node for part in parts.values() for node in _joining_nodes(part, whole)]
+    sends = {stem_of(node): node.name for node in joining if node.inputs}
+    senders = {node.name: sends[stem_of(node)] for node in joining if not node.inputs}
+    nodes = {name: node for part in parts.values() for name, node in part.nodes.items()}
+    waiting = [name for name, node in whole.nodes.items() if _may_have_effect(node)]
+    reached = set(waiting)
+    while waiting:
+        name = waiting.pop()
+        sources = {*nodes[name].dependencies(), senders.get(name, name)} - reached
+        reached |= sources
+        waiting += sources
+    return reached.intersection(sends.values())
+
+
+def _may_have_effect(node: Node) -> bool:
+    op = OPS[node.op]
+    return op.uses_shared_state or op.role is Role.USER or (op.needs_context and not op.outputs)
+
+
+def _packed(contents: Partition) -> Packed:
+    try:
+        return pack(contents, "a partition")
+    except GraphError:
+        for node in contents.graph.nodes.values():
+            try:
+                pack(node, "a function" if node.op == CALL_OP else "an attribute")
+            except GraphError as error:
+                raise blame(node, error) from error.__cause__
+        raise
