@@ -20,7 +20,7 @@ HOPS = 100
 MAX_EDGE_TIME = 1.5  # over that of a bare call
 LEAST_SPEED = 1.5
 CALLERS, SECONDS_PER_TURN = 4, 2.0
-WIDTH, ROWS, LAYERS = 512, 256, 24  # in each of the two stages
+WIDTH, ROWS, LAYERS = 2048, 128, 4  # in each of the two stages
 
 
 async def dask_cluster():

@@ -31,6 +31,7 @@ def test_the_code_in_the_manual_prints_what_it_says():
         "fusion",
         "onnxruntime",
         "serving",
+        "distributed",
     )
     for page in ("README.md", *(f"docs/{topic}.md" for topic in topics)):
         code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S))
@@ -47,6 +48,7 @@ def test_generated_files_are_current():
 def test_importing_loads_no_heavy_library():
     modules = python("-c", "import sys, asyncgraph; print(*sys.modules)").split()
     heavy = {
+        "distributed",
         "grpc",
         "ml_dtypes",
         "onnxruntime",

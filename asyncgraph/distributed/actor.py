@@ -5,11 +5,12 @@ import contextlib
 import time
 import weakref
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from distributed import get_worker
 
 from asyncgraph.distributed.link import ActorAddress
-from asyncgraph.distributed.messages import Parcel
+from asyncgraph.distributed.messages import Parcel, from_frames
 from asyncgraph.distributed.station import Options, Station
 from asyncgraph.graph.node import Node
 from asyncgraph.runtime.pickling import Packed, pack, unpack
@@ -29,8 +30,8 @@ class GraphActor:
     async def install(self, number: int, partition: Packed) -> None:
         await self.station.install(number, partition)
 
-    async def deliver(self, parcel: Parcel) -> None:
-        for message in parcel.messages:
+    async def deliver(self, *frames: Any) -> None:
+        for message in from_frames(*frames):
             self.station.receive(message)
 
     async def collect(self) -> Parcel:

@@ -41,8 +41,8 @@ async def start_actors(
     """`futures` gets what keeps the actors alive, and must be released even if this fails."""
     prefix = f"asyncgraph-{uuid.uuid4().hex}"
 
-    async def submitted(function: Callable[[], Any], worker: str, key: str, **options: Any) -> Any:
-        futures.append(future := client.submit(function, key=key, workers=[worker], **options))
+    async def submitted(function: Callable[[], Any], worker: str, key: str, actor: bool) -> Any:
+        futures.append(future := client.submit(function, key=key, workers=[worker], actor=actor))
         try:
             async with asyncio.timeout(START_SECONDS):
                 return await future
@@ -50,9 +50,12 @@ async def start_actors(
             raise errors.UnavailableError(
                 f"the worker at {worker} had no thread free for {START_SECONDS} s, or is gone"
             ) from None
+        finally:
+            if not actor:  # Only an actor's future must last.
+                future.release()
 
     async def start(task: int, worker: str) -> ActorAddress:
-        theirs = await submitted(_version_probe(), worker, f"{prefix}-version-{task}")
+        theirs = await submitted(_version_probe(), worker, f"{prefix}-version-{task}", actor=False)
         if theirs != asyncgraph.__version__:
             raise errors.FailedPreconditionError(
                 f"{worker_name(task, worker)} has "

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from distributed.protocol import to_serialize
 
-from asyncgraph.distributed.messages import Message, Parcel
+from asyncgraph.distributed.messages import Message, as_frames
 
 
 class ActorAddress(NamedTuple):
@@ -16,7 +16,8 @@ class ActorAddress(NamedTuple):
 
 async def call_actor(rpc: Any, key: str, method: str, *arguments: Any) -> Any:
     """What Dask's `Actor` does, less its retries, and in a form that can be cancelled."""
-    sent = list(map(to_serialize, arguments))
+    # Dask's serialisers would take longer over a few bytes than sending them does.
+    sent = [each if type(each) is bytes else to_serialize(each) for each in arguments]
     reply = await rpc.actor_execute(actor=key, function=method, args=sent)
     if reply["status"] != "OK":
         raise reply["exception"]
@@ -52,7 +53,7 @@ class Link:
             while self._waiting:
                 batch, self._waiting = self._waiting, []
                 try:
-                    await call_actor(self._rpc, self._key, "deliver", Parcel(batch))
+                    await call_actor(self._rpc, self._key, "deliver", *as_frames(batch))
                 except Exception as error:
                     self._on_failure(batch, error)
         finally:

@@ -6,6 +6,7 @@ items from queues get RELEASE.
 """
 
 import enum
+import pickle
 from typing import Any, NamedTuple
 
 from asyncgraph.errors import GraphError, InternalError
@@ -43,6 +44,18 @@ class Parcel:
 
     def __init__(self, messages: list[Message]) -> None:
         self.messages = messages
+
+
+def as_frames(messages: list[Message]) -> list[bytes | memoryview]:
+    """A pickle, and then the large arrays that it leaves out."""
+    buffers: list[pickle.PickleBuffer] = []
+    data = pickle.dumps(messages, protocol=5, buffer_callback=buffers.append)
+    return [data, *(each.raw() for each in buffers)]
+
+
+def from_frames(data: bytes, *buffers: Any) -> list[Message]:
+    messages: list[Message] = pickle.loads(data, buffers=buffers)
+    return messages
 
 
 class Start(NamedTuple):

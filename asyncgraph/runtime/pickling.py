@@ -22,9 +22,22 @@ class Packed(NamedTuple):
 
 def pack(value: Any, what: str) -> Packed:
     """Errors call it `what`. The buffers are views of its arrays."""
+    if (
+        isinstance(value, (np.ndarray, np.generic))
+        and value.dtype.kind in "biufc"
+        and value.nbytes < LARGE
+    ):
+        return Packed(pickle.dumps(value, protocol=5), [])  # which starts sooner
     file, buffers = io.BytesIO(), list[Any]()
+
+    def is_in_band(buffer: pickle.PickleBuffer) -> bool:
+        if memoryview(buffer).nbytes < LARGE:
+            return True
+        buffers.append(buffer)
+        return False
+
     try:
-        Pickler(file, protocol=5, buffer_callback=buffers.append).dump(value)
+        Pickler(file, protocol=5, buffer_callback=is_in_band).dump(value)
     except Exception as error:
         raise explained(error, what, "pickled") from error
     return Packed(file.getvalue(), buffers)
