@@ -3,7 +3,7 @@
 
 PYTHON ?= python3
 
-.PHONY: demo test browser lint oracle bench sweep screenshot train generate protos clean
+.PHONY: demo test browser lint oracle bench soak sweep screenshot train generate protos clean
 
 demo: .venv/.installed
 	@.venv/bin/python examples/digits/demo.py
@@ -27,6 +27,9 @@ bench: .venv-oracle/.installed
 	.venv-oracle/bin/pip install -q -e ".[bench]"
 	.venv-oracle/bin/python -m benchmarks $(ARGS)
 
+soak: .venv/.installed
+	.venv/bin/python scripts/soak.py $(ARGS)
+
 screenshot: .venv/.installed-browser
 	.venv/bin/python scripts/screenshot.py
 
@@ -37,7 +40,7 @@ train: .venv/.installed-examples
 	.venv/bin/python examples/digits/train.py
 
 generate: .venv/.installed-test
-	.venv/bin/python scripts/generate.py
+	.venv/bin/python -m scripts.generate
 
 # An old compiler, because its output works with the oldest protobuf that we declare and all later.
 protos:

@@ -1,20 +1,44 @@
 """Bounds on what a model file or a request can make the process do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+
+from asyncgraph.errors import InvalidArgumentError, ResourceExhaustedError
 
 # The server's defaults.
 MAX_BODY_BYTES = 32 << 20
 MAX_PENDING = 256
 DRAIN_SECONDS = 25.0  # Kubernetes kills a process 30 s after it has asked it to stop.
 
+DEEPEST_LOOP = 128  # The code that walks loops is recursive.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """Pass to `load_graph` to raise or lower the bounds. Passing one is `ResourceExhaustedError`.
+    """Give them where a model is loaded. Its graph keeps them, for those that planning checks.
 
-    `max_constant_bytes` bounds the size that one constant may declare. A file can list a few
-    values and have the last repeated, so it also bounds the memory that all such constants of
-    one file may take together.
+    Passing one is a `ResourceExhaustedError`.
     """
 
+    max_file_bytes: int = 2**32
+    """Of a file with a graph. Checkpoints are not counted."""
+    max_nodes: int = 2_000_000
+    """In a file, and added to a plan by inlining its functions."""
     max_constant_bytes: int = 2**31
+    """That one constant declares, and that all which list too few values take together."""
+    max_call_depth: int = 100
+    """Of functions within functions. Recursion is always refused."""
+    max_loop_depth: int = 64
+    """Of loops within loops."""
+
+    def __post_init__(self) -> None:
+        for name in (each.name for each in fields(self)):
+            if not isinstance(value := getattr(self, name), int) or value < 0:
+                raise InvalidArgumentError(f"`{name}` must be a whole number, not {value!r}")
+        if self.max_loop_depth > DEEPEST_LOOP:
+            raise InvalidArgumentError(f"`max_loop_depth` can be at most {DEEPEST_LOOP}")
+
+    def passed(self, name: str, complaint: str) -> ResourceExhaustedError:
+        return ResourceExhaustedError(f"{complaint}; the limit is {getattr(self, name):,} ({name})")
+
+
+DEFAULT_LIMITS = Limits()

@@ -10,6 +10,15 @@ if sys.platform != "win32":
     LOOPS["uvloop"] = uvloop.new_event_loop
 
 
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="try far more seeds of the fault tests")
+
+
+def pytest_generate_tests(metafunc):
+    if "fault_seed" in metafunc.fixturenames:
+        metafunc.parametrize("fault_seed", range(100 if metafunc.config.getoption("long") else 2))
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "one_loop: about values, so one event loop is enough")
 

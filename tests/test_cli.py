@@ -91,7 +91,8 @@ def test_run_shows_its_source(command):
     [
         ("run absent.pb", "NotFoundError: cannot read absent.pb"),
         ("inspect x.npy", "DataLossError: x.npy: "),
-        ("inspect double.pb --max-constant-bytes 1", "the limit is 1 "),
+        ("inspect double.pb --limit max_constant_bytes=1", "the limit is 1 "),
+        ("inspect double.pb --limit nodes=1", "one of max_file_bytes, max_nodes"),
         ("run double.pb", "not fed"),
         ("run double.pb -i x=3", "the value has shape []"),
         ("run double.pb -i absent.npy", "cannot read absent.npy"),
@@ -273,3 +274,11 @@ def test_inspect_shows_what_a_backend_gets_and_why_not_the_rest(command):
         assert part in output.partition("Regions")[2]
     assert "'onnxruntime'" in command("inspect", "mixed.pb", "--backend", "onnx", fails=True)
     assert "[2., 4.]" in command("run", "double.pb", "-i", "[1, 2]", "--backend", "onnxruntime")
+
+
+def test_run_reads_a_spreadsheets_csv(command, tmp_path):
+    (tmp_path / "x.csv").write_bytes(codecs.BOM_UTF8 + b"x\r\n1,5\r\n\r\n2\r\n")
+    command("run", "double.pb", "-i", "x.csv", "-o", "y.npy")
+    assert np.load("y.npy").tolist() == [3, 4]
+    (tmp_path / "x.csv").write_text("x\n1\nn/a\n")
+    assert "x.csv: line 3 has 'n/a'" in command("run", "double.pb", "-i", "x.csv", fails=True)

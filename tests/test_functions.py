@@ -134,11 +134,22 @@ def doubling_calls(depth):
             ag.errors.UnimplementedError,
             "Mystery: 'm'\n  Riddle: 'r'",
         ),
-        ("f39", doubling_calls(40), ag.errors.ResourceExhaustedError, "expands to over 5,000"),
+        (
+            "f39",
+            doubling_calls(40),
+            ag.errors.ResourceExhaustedError,
+            r"limit is 2,000,000 \(max_nodes\)",
+        ),
     ],
     ids=["absent", "arguments", "result", "recursion", "unsupported", "huge"],
 )
-async def test_a_bad_call_is_refused(monkeypatch, callee, functions, error, cause):
-    monkeypatch.setattr("asyncgraph.passes.inlining.MAX_INLINED_NODES", 5000)
+async def test_a_bad_call_is_refused(callee, functions, error, cause):
     with pytest.raises(error, match=cause):
         await run(load([X, call("y", callee, "x")], functions), True, x=1)
+
+
+async def test_the_depth_of_calls_has_a_limit():
+    graph = load([X, call("y", "f5", "x")], doubling_calls(6))
+    graph.limits = ag.Limits(max_call_depth=5)
+    with pytest.raises(ag.errors.ResourceExhaustedError, match=r"7 deep.*max_call_depth"):
+        await run(graph, True, x=1)

@@ -612,9 +612,9 @@ def nested_calls(depth):
     ],
     ids=["absent", "arguments", "recursion", "huge", "deep", "wide"],
 )
-def test_a_call_that_cannot_be_followed_is_unknown(monkeypatch, callee, functions):
-    monkeypatch.setattr("asyncgraph.passes.inlining.MAX_INLINED_NODES", 5000)
+def test_a_call_that_cannot_be_followed_is_unknown(callee, functions):
     graph = load([MATRIX, call("y", callee, "x"), node("z", "Neg", "x")], functions)
+    graph.limits = ag.Limits(max_nodes=5000)
     properties = infer_properties(graph)
     assert properties.outputs("y") == [TensorSpec("int32")]
     assert properties.outputs("z") == [TensorSpec("int32", (None, 3))]

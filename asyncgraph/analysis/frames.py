@@ -11,8 +11,7 @@ from asyncgraph.errors import GraphError, InvalidArgumentError, ResourceExhauste
 from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS, Role
-
-MAX_LOOP_DEPTH = 64
+from asyncgraph.limits import DEEPEST_LOOP
 
 _CROSSINGS = (Role.ENTER, Role.NEXT_ITERATION, Role.EXIT)
 
@@ -41,7 +40,7 @@ class Frame:
         return [node for frame in self.descendants() for node in frame.nodes]
 
 
-def find_frames(order: Sequence[Node]) -> Frame:
+def find_frames(order: Sequence[Node], max_depth: int = DEEPEST_LOOP) -> Frame:
     """The root frame of valid nodes that are in topological order."""
     root = Frame()
     if not any(_role_of(node) in _CROSSINGS for node in order):
@@ -60,7 +59,7 @@ def find_frames(order: Sequence[Node]) -> Frame:
                 raise node_error(node, "needs 'parallel_iterations' of 1 or more")
             key = (frame, node.attrs["frame_name"])
             if key not in loops:
-                loops[key] = _new_loop(frame, node)
+                loops[key] = _new_loop(frame, node, max_depth)
             loops[key].enters.append(node)
             leads_to[node.name] = loops[key]
         elif role in _CROSSINGS and frame.parent is None:
@@ -80,9 +79,9 @@ def _role_of(node: Node) -> Role:
     return OPS[node.op].role if node.op in OPS else Role.PLAIN
 
 
-def _new_loop(parent: Frame, enter: Node) -> Frame:
-    if parent.depth >= MAX_LOOP_DEPTH:
-        complaint = f"nests loops more than {MAX_LOOP_DEPTH} deep"
+def _new_loop(parent: Frame, enter: Node, max_depth: int) -> Frame:
+    if parent.depth >= max_depth:
+        complaint = f"nests loops more than {max_depth} deep (max_loop_depth)"
         raise node_error(enter, complaint, kind=ResourceExhaustedError)
     parent.children.append(Frame(enter.attrs["frame_name"], parent, parent.depth + 1))
     return parent.children[-1]

@@ -13,10 +13,13 @@ from typing import Any
 import numpy as np
 
 from asyncgraph.cli.models import ModelFile
+from asyncgraph.cli.tables import read_table
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.formats.files import read_file
+from asyncgraph.formats.files import errors_naming, read_file
+from asyncgraph.graph.spec import TensorSpec
 
-_SUFFIXES = (".npy", ".npz", ".json")
+_TABLE_SUFFIXES = (".csv", ".tsv")
+_SUFFIXES = (".npy", ".npz", ".json", *_TABLE_SUFFIXES)
 _NUMPY_MAGIC = (b"\x93NUMPY", b"PK\x03\x04")
 
 # All that NumPy's readers let out when a file is damaged.
@@ -50,7 +53,8 @@ def _named_values(model: ModelFile, option: str) -> Iterator[tuple[str, Any]]:
     name, equals, source = option.partition("=")
     if not equals or option.lstrip().startswith(("[", "{", '"')) or _is_file(option):
         name, source = "", option
-    content = _read(source)
+    is_table = source.lower().endswith(_TABLE_SUFFIXES)
+    content = _read_table(model, name, source) if is_table else _read(source)
     if not isinstance(content, dict):
         yield name or _only_input(model, source), content
     elif list(content) == ["arr_0"] and "arr_0" not in model.graph.nodes:  # np.savez(path, array)
@@ -72,6 +76,17 @@ def _only_input(model: ModelFile, source: str) -> str:
             f"the model's inputs are: {names}"
         )
     return next(iter(inputs.values()))
+
+
+def _read_table(model: ModelFile, name: str, source: str) -> Any:
+    def spec_of(name: str) -> TensorSpec:
+        tensor = model.graph.tensor(model.input_tensor(name))
+        return TensorSpec(tensor.dtype, tensor.shape)
+
+    path = Path(source)
+    data, inputs = read_file(path), {key: spec_of(key) for key in [*model.inputs(), name] if key}
+    with errors_naming(path):
+        return read_table(data, inputs, lambda: spec_of(name or _only_input(model, source)))
 
 
 def _read(source: str) -> Any:

@@ -12,13 +12,13 @@ from asyncgraph.analysis.static import unsupported_ops
 from asyncgraph.cli.loop import run_to_end
 from asyncgraph.cli.models import ModelFile
 from asyncgraph.cli.options import (
-    DEFAULT_LIMITS,
     Fetches,
-    MaxConstantBytes,
+    LimitSettings,
     Model,
     Readable,
     Signature,
     Tags,
+    parse_limits,
 )
 from asyncgraph.cli.regions import show_regions
 from asyncgraph.cli.terminal import printable, show_table
@@ -27,7 +27,6 @@ from asyncgraph.formats.stored_model import StoredModel
 from asyncgraph.graph.backend import find_backend
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
-from asyncgraph.limits import Limits
 from asyncgraph.models.calls import flat_names
 from asyncgraph.models.loading import likely_results
 from asyncgraph.passes.prune import needed_for
@@ -45,10 +44,10 @@ def inspect(
     signature: Signature = None,
     fetches: Fetches = None,
     readable: Readable = None,
-    max_constant_bytes: MaxConstantBytes = DEFAULT_LIMITS.max_constant_bytes,
+    limit: LimitSettings = None,
 ) -> None:
     """Show a model's inputs, outputs, op counts and unsupported ops."""
-    loaded = ModelFile.load(model, Limits(max_constant_bytes=max_constant_bytes), tags, signature)
+    loaded = ModelFile.load(model, parse_limits(limit), tags, signature)
     if backend is not None:
         find_backend(backend)
     graph, stored = loaded.graph, loaded.stored

@@ -14,12 +14,12 @@ from asyncgraph.analysis.interface import runnable_ends
 from asyncgraph.cli.loop import run_to_end
 from asyncgraph.cli.models import ModelFile
 from asyncgraph.cli.options import (
-    DEFAULT_LIMITS,
-    MaxConstantBytes,
+    LimitSettings,
     Model,
     Readable,
     Signature,
     Tags,
+    parse_limits,
 )
 from asyncgraph.cli.outputs import require_folder_of
 from asyncgraph.cli.terminal import printable, show_table
@@ -32,7 +32,6 @@ from asyncgraph.graph.backend import DEFAULT_BACKEND, FUSED_OP, find_backend
 from asyncgraph.graph.failures import suggest
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
-from asyncgraph.limits import Limits
 from asyncgraph.models.freezing import TABLE_INIT_OP, freeze, is_named_by
 from asyncgraph.passes.simplification import DEFAULT_PASSES, PASSES
 from asyncgraph.reports.units import format_bytes
@@ -84,13 +83,13 @@ def optimize(
     ] = False,
     backend: Annotated[str, typer.Option(help="What runs the fused nodes.")] = DEFAULT_BACKEND,
     readable: Readable = None,
-    max_constant_bytes: MaxConstantBytes = DEFAULT_LIMITS.max_constant_bytes,
+    limit: LimitSettings = None,
 ) -> None:
     """Freeze and simplify a model, fuse parts of it if asked to, and save it as a GraphDef."""
     find_backend(backend)
     require_folder_of(destination)
     _refuse_file_of_model(destination)
-    loaded = ModelFile.load(model, Limits(max_constant_bytes=max_constant_bytes), tags, signature)
+    loaded = ModelFile.load(model, parse_limits(limit), tags, signature)
     original = before = loaded.graph
     if loaded.stored is not None:
         fed = [*map(loaded.input_tensor, inputs or ())] or [*(loaded.keys() or [{}])[0].values()]

@@ -1,10 +1,13 @@
 """The arguments that several commands take."""
 
+import dataclasses
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.limits import Limits
 
 Model = Annotated[
@@ -21,14 +24,17 @@ InitOps = Annotated[
     list[str] | None,
     typer.Option("--init", metavar="NODE", help="A node to run once, first. Repeatable."),
 ]
-MaxConstantBytes = Annotated[int, typer.Option(min=0, help="Refuse a constant larger than this.")]
+LimitSettings = Annotated[
+    list[str] | None,
+    typer.Option("--limit", metavar="NAME=NUMBER", help="Such as max_nodes=1000. Repeatable."),
+]
 Inputs = Annotated[
     list[str] | None,
     typer.Option(
         "--input",
         "-i",
         metavar="NAME=SOURCE",
-        help="A .npy, .npz or .json file, or JSON text. Leave out NAME= if the source names "
+        help="A .npy, .npz, .json or .csv file, or JSON text. Leave out NAME= if the source names "
         "its values or the model has one input. Repeatable.",
     ),
 ]
@@ -47,7 +53,15 @@ Readable = Annotated[
 ]
 Optimize = Annotated[bool, typer.Option(help="Simplify and fuse the graph.")]
 
-DEFAULT_LIMITS = Limits()
+
+def parse_limits(settings: list[str] | None) -> Limits:
+    names, numbers = [each.name for each in dataclasses.fields(Limits)], {}
+    for setting in settings or ():
+        name, _, number = setting.partition("=")
+        if name not in names or not re.fullmatch("[0-9]{1,20}", number):
+            raise InvalidArgumentError(f"--limit takes NAME=NUMBER, for one of {', '.join(names)}")
+        numbers[name] = int(number)
+    return Limits(**numbers)
 
 
 def split_tags(tags: str | None) -> list[str] | None:

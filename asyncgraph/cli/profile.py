@@ -14,16 +14,16 @@ from asyncgraph.cli.inputs import read_feeds
 from asyncgraph.cli.loop import run_to_end
 from asyncgraph.cli.models import ModelFile
 from asyncgraph.cli.options import (
-    DEFAULT_LIMITS,
     Fetches,
     InitOps,
     Inputs,
-    MaxConstantBytes,
+    LimitSettings,
     Model,
     Optimize,
     Readable,
     Signature,
     Tags,
+    parse_limits,
 )
 from asyncgraph.cli.outputs import require_folder_of
 from asyncgraph.cli.profile_tables import show_profile
@@ -34,7 +34,6 @@ from asyncgraph.cluster.single_machine import SingleMachine
 from asyncgraph.cluster.work_item import WorkItem, unfed_item
 from asyncgraph.dtypes import as_dtype
 from asyncgraph.errors import UnavailableError
-from asyncgraph.limits import Limits
 from asyncgraph.models.loading import noting_missing_checkpoint, with_open_inputs
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.shapes import format_shape
@@ -66,12 +65,12 @@ def profile(
     timeout: Annotated[float, typer.Option(help="Give up on a run after this many seconds.")] = 300,
     optimize: Optimize = True,
     readable: Readable = None,
-    max_constant_bytes: MaxConstantBytes = DEFAULT_LIMITS.max_constant_bytes,
+    limit: LimitSettings = None,
 ) -> None:
     """Show where a model spends its time and memory. Inputs that are not given are made up."""
     for path in filter(None, (trace, html, metadata)):
         require_folder_of(path)
-    limits = Limits(max_constant_bytes=max_constant_bytes)
+    limits = parse_limits(limit)
     loaded = ModelFile.load(model, limits, tags, signature)
     item = WorkItem(loaded.graph) if loaded.stored is None else unfed_item(loaded.stored)
     if fetches or not item.fetches or loaded.keys():

@@ -9,21 +9,20 @@ from asyncgraph.cli.inputs import read_feeds
 from asyncgraph.cli.loop import run_to_end
 from asyncgraph.cli.models import ModelFile
 from asyncgraph.cli.options import (
-    DEFAULT_LIMITS,
     Fetches,
     InitOps,
     Inputs,
-    MaxConstantBytes,
+    LimitSettings,
     Model,
     Optimize,
     Readable,
     Signature,
     Tags,
+    parse_limits,
 )
 from asyncgraph.cli.outputs import check_destination, print_results, save_results
 from asyncgraph.graph.backend import DEFAULT_BACKEND
 from asyncgraph.graph.node import Port
-from asyncgraph.limits import Limits
 
 
 def run(
@@ -44,10 +43,10 @@ def run(
         bool, typer.Option("--show-source", help="Print the generated code first.")
     ] = False,
     readable: Readable = None,
-    max_constant_bytes: MaxConstantBytes = DEFAULT_LIMITS.max_constant_bytes,
+    limit: LimitSettings = None,
 ) -> None:
     """Run a model once, and print or save its outputs."""
-    loaded = ModelFile.load(model, Limits(max_constant_bytes=max_constant_bytes), tags, signature)
+    loaded = ModelFile.load(model, parse_limits(limit), tags, signature)
     feeds, wanted = read_feeds(loaded, inputs or []), loaded.outputs(fetches)
     if output is not None:
         check_destination(output, len(wanted))

@@ -12,11 +12,11 @@ import typer
 from typer.core import TyperCommand
 
 from asyncgraph.cli.loop import run_to_end
-from asyncgraph.cli.options import DEFAULT_LIMITS, MaxConstantBytes, Readable, split_tags
+from asyncgraph.cli.options import LimitSettings, Readable, parse_limits, split_tags
 from asyncgraph.errors import InvalidArgumentError, UnimplementedError
 from asyncgraph.formats.files import read_file
 from asyncgraph.graph.backend import DEFAULT_BACKEND
-from asyncgraph.limits import DRAIN_SECONDS, MAX_BODY_BYTES, MAX_PENDING, Limits
+from asyncgraph.limits import DRAIN_SECONDS, MAX_BODY_BYTES, MAX_PENDING
 from asyncgraph.runtime.cpu import usable_cores
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ def serve(
     ] = DRAIN_SECONDS,
     backend: Annotated[str, typer.Option(help="What runs the fused regions.")] = DEFAULT_BACKEND,
     readable: Readable = None,
-    max_constant_bytes: MaxConstantBytes = DEFAULT_LIMITS.max_constant_bytes,
+    limit: LimitSettings = None,
 ) -> None:
     """Serve models over TensorFlow Serving's REST and gRPC protocols."""
     try:
@@ -104,7 +104,7 @@ def serve(
         batching=batching,
         poll_seconds=poll_seconds if poll_seconds > 0 else None,
         token=_token(token_file),
-        limits=Limits(max_constant_bytes=max_constant_bytes),
+        limits=parse_limits(limit),
         backend=backend,
         readable=readable or (),
     )

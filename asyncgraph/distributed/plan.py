@@ -58,7 +58,7 @@ class RemotePlan(BasePlan):
             joining = _joining_nodes(part, whole)
             contents = Partition(
                 device,
-                Graph(map(with_its_function, part.nodes.values())),
+                Graph(map(with_its_function, part.nodes.values()), limits=part.limits),
                 roots_of(part, whole, keep),
                 list(fed),
                 list(results),

@@ -42,13 +42,14 @@ def load_graph(path: str | os.PathLike[str], *, limits: Limits | None = None) ->
             raise errors.InvalidArgumentError(
                 f"{path} is not a GraphDef; load it as a `SavedModel`"
             )
-    data = read_file(path)
+    limits = limits or Limits()
+    data = read_graph_file(path, limits)
     refuse_foreign_format(path, data)
     with errors_naming(path):
         proto = parse_message(data, GraphDef())
         if not (proto.node or proto.library.function or proto.HasField("versions")):
             raise errors.DataLossError("no nodes found: the file is corrupt, or not a GraphDef")
-        return decode_graph(proto, limits or Limits())
+        return decode_graph(proto, limits)
 
 
 def saved_model_file(path: Path) -> Path | None:
@@ -65,6 +66,20 @@ def save_graph(graph: Graph, path: str | os.PathLike[str]) -> None:
 def read_file(path: Path) -> bytes:
     with explained_os_errors("read", path):
         return path.read_bytes()
+
+
+def read_graph_file(path: Path, limits: Limits) -> bytes:
+    """A pipe or a device has no size to look at first, and may have no end."""
+    with explained_os_errors("read", path), path.open("rb") as file:
+        size, chunks = os.fstat(file.fileno()).st_size, []
+        if 0 < size <= limits.max_file_bytes:
+            return file.read(size)
+        while size <= limits.max_file_bytes and (chunk := file.read(1 << 20)):
+            chunks.append(chunk)
+            size += len(chunk)
+    if size > limits.max_file_bytes:
+        raise limits.passed("max_file_bytes", f"{path} is too large")
+    return b"".join(chunks)
 
 
 def write_message(proto: Message, path: Path) -> None:

@@ -35,6 +35,9 @@ def decode_graph(proto: GraphDef, limits: Limits) -> Graph:
 
 
 def _decode_graph(proto: GraphDef, tensors: TensorDecoder) -> Graph:
+    count = len(proto.node) + sum(len(each.node_def) for each in proto.library.function)
+    if count > tensors.limits.max_nodes:
+        raise tensors.limits.passed("max_nodes", f"it has {count:,} nodes")
     nodes = [_decode_graph_node(node, tensors) for node in proto.node]
     if proto.versions.producer <= _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS:
         nodes = [_with_legacy_shape(node) for node in nodes]
@@ -44,7 +47,7 @@ def _decode_graph(proto: GraphDef, tensors: TensorDecoder) -> Graph:
             raise InvalidArgumentError(f"the library has {count} functions named {name!r}")
     if functions:
         proto.library.ClearField("function")
-    graph = Graph(nodes, functions, _rest_of(proto, "node"))
+    graph = Graph(nodes, functions, _rest_of(proto, "node"), limits=tensors.limits)
     topological_order(graph.nodes)  # refuses missing inputs and cycles
     return graph
 

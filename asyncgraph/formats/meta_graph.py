@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError, Message
 
 from asyncgraph._protos import meta_graph_pb2 as protos
 from asyncgraph.errors import DataLossError, NotFoundError
-from asyncgraph.formats.files import errors_naming, is_text, parse_message, read_file
+from asyncgraph.formats.files import errors_naming, is_text, parse_message, read_graph_file
 from asyncgraph.formats.graph_def import decode_graph
 from asyncgraph.formats.signatures import Signature, decode_signature
 from asyncgraph.formats.tensors import TensorDecoder
@@ -49,14 +49,14 @@ class MetaGraph(NamedTuple):
 
 def load_meta_graph(path: Path, limits: Limits) -> MetaGraph:
     """Load a MetaGraphDef file, binary or text."""
-    data = read_file(path)
+    data = read_graph_file(path, limits)
     with errors_naming(path):
         return _decode(_parse(data, protos.MetaGraphDef()), limits)
 
 
 def load_tagged_graph(path: Path, tags: Iterable[str] | None, limits: Limits) -> MetaGraph:
     """Load a SavedModel's graph that has just these tags: by default the only one, or `serve`."""
-    data = read_file(path)
+    data = read_graph_file(path, limits)
     with errors_naming(path):
         graphs = _parse(data, protos.SavedModel()).meta_graphs
         del data

@@ -58,6 +58,7 @@ class TensorDecoder:
     """Decodes the tensors of one file into read-only arrays, within the limits."""
 
     def __init__(self, limits: Limits) -> None:
+        self.limits = limits
         self._limit = limits.max_constant_bytes
         self._padded_bytes = 0
 
@@ -91,9 +92,7 @@ class TensorDecoder:
         return values.reshape(shape) if len(values) == count else np.broadcast_to(values, shape)
 
     def _too_large(self, complaint: str) -> ResourceExhaustedError:
-        return ResourceExhaustedError(
-            f"{complaint}; the limit is {self._limit:,} (max_constant_bytes)"
-        )
+        return self.limits.passed("max_constant_bytes", complaint)
 
 
 def encode_tensor(array: np.ndarray) -> TensorProto:

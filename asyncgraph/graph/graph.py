@@ -20,6 +20,7 @@ from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.graph.traversal import topological_order
+from asyncgraph.limits import DEFAULT_LIMITS, Limits
 
 _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./>-]*")  # what TensorFlow will load
 
@@ -35,6 +36,8 @@ class Graph:
         nodes: Iterable[Node] = (),
         functions: Iterable[Function] = (),
         passthrough: bytes | None = None,
+        *,
+        limits: Limits = DEFAULT_LIMITS,
     ) -> None:
         self._nodes: dict[str, Node] = {}
         self._specs: dict[str, tuple[TensorSpec, ...] | None] = {}  # None for an unsupported op
@@ -42,6 +45,7 @@ class Graph:
         self.nodes: Mapping[str, Node] = MappingProxyType(self._nodes)
         self.functions: Mapping[str, Function] = MappingProxyType({f.name: f for f in functions})
         self.passthrough = passthrough  # fields of the file that only matter when saving it again
+        self.limits = limits
         for node in nodes:
             self.add(node)
 
@@ -49,7 +53,8 @@ class Graph:
         return f"<Graph of {len(self._nodes)} nodes>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Graph, (list(self._nodes.values()), list(self.functions.values()), self.passthrough)
+        parts = list(self._nodes.values()), list(self.functions.values()), self.passthrough
+        return Graph, parts, {"limits": self.limits}
 
     def _repr_svg_(self) -> str:
         """The picture that a notebook shows."""
@@ -131,7 +136,7 @@ class Graph:
 
     def with_nodes(self, nodes: Iterable[Node]) -> "Graph":
         """A graph of other nodes with the same function library."""
-        return Graph(nodes, self.functions.values(), self.passthrough)
+        return Graph(nodes, self.functions.values(), self.passthrough, limits=self.limits)
 
     def unique_name(self, wanted: str) -> str:
         """`wanted` or `wanted_N`, naming no node and never given out before."""

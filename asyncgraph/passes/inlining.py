@@ -32,11 +32,10 @@ from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.graph.spec import UNKNOWN
 from asyncgraph.passes._bodies import instantiate, returns_unchanged
+from asyncgraph.passes._expansion_size import require_bounded_expansion
 from asyncgraph.passes._rewrite import Names, Redirects
 
-MAX_INLINED_NODES = 1_000_000  # A few functions that each call the next twice would pass any bound.
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_.-]")
-MAX_FOLLOWED_DEPTH = 100  # of calls within calls, each of which lengthens the names inside it
 
 
 def inline_functions(graph: Graph) -> Graph:
@@ -47,6 +46,7 @@ def inline_functions(graph: Graph) -> Graph:
     if not any(_is_call(node, graph) for node in graph.nodes.values()):
         return graph
     require_supported_ops(graph.nodes.values(), graph.functions)
+    require_bounded_expansion(graph)
     return _inlined(graph, is_strict=True)[0]
 
 
@@ -67,10 +67,10 @@ def _is_call(node: Node, graph: Graph) -> bool:
 def _inlined(graph: Graph, *, is_strict: bool) -> tuple[Graph, dict[Port, Port]]:
     names, redirects = Names(graph.nodes), Redirects()
     nodes: list[Node] = []
-    room = MAX_INLINED_NODES
+    room = graph.limits.max_nodes
     waiting: list[tuple[Node, frozenset[str]]] = [(n, frozenset()) for n in graph.nodes.values()]
     for node, callers in waiting:  # grows by the nodes of each function
-        is_followed = is_strict or (room >= 0 and len(callers) < MAX_FOLLOWED_DEPTH)
+        is_followed = is_strict or (room >= 0 and len(callers) < graph.limits.max_call_depth)
         if not (is_followed and _is_call(node, graph)):
             nodes.append(node)
             continue
@@ -254,7 +254,7 @@ class _Expansion:
     def _take_room(self, count: int) -> None:
         self.room -= count
         if self.room < 0:
-            raise ResourceExhaustedError(f"expands to over {MAX_INLINED_NODES:,} nodes")
+            raise ResourceExhaustedError("expands to too many nodes (max_nodes)")
 
     def _claim(self, hint: str) -> str:
         return self._names.claim(f"{self._call.name}/{hint}")

@@ -33,7 +33,7 @@ _STATEMENT_COST = 200.0  # nanoseconds, beside a node's work on elements
 
 def require_valid(graph: Graph) -> None:
     """The passes assume a valid graph, and must not hide an invalid one."""
-    find_frames([facts.node for facts in analyze(graph).values()])
+    find_frames([facts.node for facts in analyze(graph).values()], graph.limits.max_loop_depth)
 
 
 def simplify(graph: Graph, *, keep: Set[str]) -> Graph:

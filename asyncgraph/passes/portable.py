@@ -48,7 +48,9 @@ def portable(graph: Graph) -> Graph:
                 called.add(name)
                 callers += (each.node for each in graph.functions[name].body)
     functions = [function for name, function in graph.functions.items() if name in called]
-    return Graph(map(completed, graph.nodes.values()), functions, graph.passthrough)
+    return Graph(
+        map(completed, graph.nodes.values()), functions, graph.passthrough, limits=graph.limits
+    )
 
 
 def colocated_with(node: Node) -> list[str]:

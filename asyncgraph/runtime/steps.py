@@ -180,7 +180,8 @@ class Layout:
         self.roots: list[FrameLayout] = []
         for graph in graphs.values():
             facts = analyze(graph)
-            root = self._lay_out(find_frames([each.node for each in facts.values()]), graph, facts)
+            order = [each.node for each in facts.values()]
+            root = self._lay_out(find_frames(order, graph.limits.max_loop_depth), graph, facts)
             for layout in self._layouts_under(root):
                 layout.missing = [self._connect(step, layout) for step in layout.steps]
             self.roots.append(root)

@@ -1,0 +1,176 @@
+"""Reading CSV as people and spreadsheets save it. What could mean two things is refused."""
+
+import codecs
+import csv
+import io
+import re
+import reprlib
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.shapes import element_count
+
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*$', re.MULTILINE)  # as Excel reads it
+_QUOTED = re.compile(r'"[^"]*"')
+_NUMBER = re.compile(
+    r"[+-]?(?:(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[+-]?[0-9]+)?|inf|infinity|nan)", re.I
+)
+_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_WHOLE_OR_PAIR = re.compile(r"[+-]?[0-9]+(?:,[0-9]+(?:[eE][+-]?[0-9]+)?)?")
+_MAX_DIGITS = 400
+_TRUTHS = {"true": True, "false": False}
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def read_table(
+    data: bytes, inputs: Mapping[str, TensorSpec], wanted: Callable[[], TensorSpec]
+) -> Any:
+    """A value for each column if its header names `inputs`, else one for the `wanted` input."""
+    text = _decoded(data)
+    stated = _SEPARATOR_LINE.match(text)
+    text = text[stated.end() :] if stated else text
+    bare = _QUOTED.sub("", text)
+    separator = stated[1] if stated else next((each for each in "\t;" if each in bare), ",")
+    rows = _rows(text, separator)
+    names = [cell.strip() for cell in rows[0].cells]
+    has_header = not any(_NUMBER.fullmatch(name) or name.lower() in _TRUTHS for name in names)
+    spec = None if all(name in inputs for name in names) else wanted()
+    if spec is not None:
+        _check_first_row(rows[0].line, names, has_header, spec, inputs, is_stated=bool(stated))
+    elif len(set(names)) < len(names):
+        raise InvalidArgumentError(f"line {rows[0].line} names an input twice")
+
+    # A lone column has no separator, so what looks like one is a part of its values.
+    width = len(names) if spec is None or has_header else _width_of(spec)
+    if not stated and width == 1 and (separator == "," or spec is None):
+        rows, names = _rows(text, "," if _QUOTED.search(text) else "\0"), names[:1]
+    elif not stated and width is None and separator == "," and len(names) <= 2:
+        _refuse_pairs(text)
+    table = _Table(rows[spec is None or has_header :], len(names), separator)
+    if spec is not None:
+        return _shaped(np.stack([table.column(i, spec) for i in range(len(names))], 1), spec)
+    columns = {name: table.column(index, inputs[name]) for index, name in enumerate(names)}
+    return {
+        n: it if inputs[n].shape is None else _shaped(it[:, None], inputs[n])
+        for n, it in columns.items()
+    }
+
+
+def _decoded(data: bytes) -> str:
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if is_wide else "utf-8-sig")
+    except UnicodeError:
+        raise InvalidArgumentError("it is not UTF-8; save it as that") from None
+
+
+def _rows(text: str, separator: str) -> list[_Row]:
+    """Without the rows that are empty, nor the columns at the right that are."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
+    try:
+        rows = [_Row(reader.line_num, cells) for cells in reader if "".join(cells).strip()]
+    except csv.Error as error:
+        raise InvalidArgumentError(f"line {reader.line_num}: {error}") from None
+    if not rows:
+        raise InvalidArgumentError("it is empty")
+    width = max(at + 1 for row in rows for at, cell in enumerate(row.cells) if cell.strip())
+    return [_Row(line, cells[:width]) for line, cells in rows]
+
+
+def _check_first_row(
+    line: int,
+    names: list[str],
+    has_header: bool,
+    spec: TensorSpec,
+    inputs: Mapping[str, TensorSpec],
+    is_stated: bool,
+) -> None:
+    """Of a table that is all for one input."""
+    if spec.dtype is dtypes.string:
+        raise InvalidArgumentError("text needs a first row with the name of each column's input")
+    if has_header and not names[0]:
+        raise InvalidArgumentError(f"line {line} has no name for the first column; is it an index?")
+    if has_header and any(name in inputs for name in names):
+        strangers = [name for name in names if name not in inputs]
+        raise InvalidArgumentError(f"line {line} names inputs, but also {strangers}")
+    if len(names) > 1 and names == list(map(str, range(len(names)))) and not is_stated:
+        raise InvalidArgumentError(
+            f"line {line} may be a header of column numbers; remove it, or else start the file "
+            "with a line such as `sep=,`"
+        )
+
+
+def _refuse_pairs(text: str) -> None:
+    if "," in text and all(map(_WHOLE_OR_PAIR.fullmatch, text.split())):
+        raise InvalidArgumentError(
+            "its commas may be decimal points or separators; start the file with a line `sep=;` "
+            "for the first, or `sep=,` for the second"
+        )
+
+
+def _width_of(spec: TensorSpec) -> int | None:
+    """How many values a row of the input has. A vector may be given as a row or as a column."""
+    if spec.shape is None or len(spec.shape) == 1:
+        return None
+    return element_count(spec.shape[1:])
+
+
+def _shaped(matrix: np.ndarray, spec: TensorSpec) -> np.ndarray:
+    """What does not fit is left as it is, for the session to refuse."""
+    if spec.shape is None:
+        return matrix
+    if len(spec.shape) <= 1 and 1 in matrix.shape:
+        return matrix.reshape(() if not spec.shape and matrix.size == 1 else -1)
+    if len(spec.shape) > 2 and _width_of(spec) == matrix.shape[1]:
+        return matrix.reshape([len(matrix), *(size or 0 for size in spec.shape[1:])])
+    return matrix
+
+
+class _Table:
+    def __init__(self, rows: list[_Row], width: int, separator: str) -> None:
+        if not rows:
+            raise InvalidArgumentError("it has no row after its header")
+        for line, cells in rows:
+            if len(cells) != width:
+                raise InvalidArgumentError(f"line {line} has {len(cells)} values, not {width}")
+        self._rows = rows
+        # Spreadsheets separate by semicolons where the decimal point is a comma.
+        self._usual_point = "," if separator == ";" else "."
+        numbers = (cell.strip() for row in rows for cell in row.cells)
+        self._sure_points = {
+            point
+            for cell in numbers
+            if _NUMBER.fullmatch(cell) and not _GROUPED.fullmatch(cell)
+            for point in ".,"
+            if point in cell
+        }
+
+    def column(self, index: int, spec: TensorSpec) -> np.ndarray:
+        """As Python's own objects, so that a long integer stays exact."""
+        cells = ((row.line, row.cells[index]) for row in self._rows)
+        is_text = spec.dtype is dtypes.string
+        return np.array(
+            [cell if is_text else self._number(line, cell) for line, cell in cells], object
+        )
+
+    def _number(self, line: int, given: str) -> bool | int | float:
+        cell = given.strip().replace("\N{MINUS SIGN}", "-")
+        if cell.lower() in _TRUTHS:
+            return _TRUTHS[cell.lower()]
+        if not _NUMBER.fullmatch(cell) or len(cell) > _MAX_DIGITS:
+            raise InvalidArgumentError(f"line {line} has {reprlib.repr(given)}, not a number")
+        if _GROUPED.fullmatch(cell) and {cell[-4]} != (self._sure_points or {self._usual_point}):
+            raise InvalidArgumentError(
+                f"line {line} has {given!r}, which may be a fraction or have a mark for thousands; "
+                "write it without that mark, or with a 0 at its end"
+            )
+        return int(cell) if cell.lstrip("+-").isdigit() else float(cell.replace(",", "."))
