@@ -15,11 +15,11 @@ from asyncgraph import ops
 from asyncgraph.distributed import DistributedSession
 from benchmarks.tables import duration, header, row
 
-ROUNDS = 9
+ROUNDS = 5
 HOPS = 100
 MAX_EDGE_TIME = 1.5  # over that of a bare call
 LEAST_SPEED = 1.5
-CALLERS, SECONDS_PER_TURN = 4, 2.0
+CALLERS, SECONDS_PER_TURN = 4, 4.0
 WIDTH, ROWS, LAYERS = 2048, 128, 4  # in each of the two stages
 
 

@@ -367,3 +367,19 @@ def test_a_stream_ends_with_its_queue_and_not_with_a_functions_error():
         with pytest.raises(ag.errors.OutOfRangeError):
             list(session.stream(y))
         assert list(session.stream(y)) == [2]
+
+
+async def test_an_error_class_with_arguments_of_its_own_fails_the_run():
+    class NoSuchUserError(ag.errors.NotFoundError):
+        def __init__(self, user):
+            super().__init__(f"no user {user}")
+
+    async def look_up():
+        raise NoSuchUserError(7)
+
+    with ag.Graph() as graph:
+        found = ag.ops.call(look_up)
+    async with ag.Session(graph) as session:
+        with pytest.raises(ag.errors.NotFoundError, match="no user 7") as raised:
+            await session.run(found, timeout=30)
+    assert type(raised.value.__cause__) is NoSuchUserError

@@ -6,6 +6,7 @@ import pytest
 import asyncgraph as ag
 from asyncgraph import errors, ops
 from asyncgraph.distributed import split_graph
+from tests.shared_models import load_case, needs_shared_models
 
 pytestmark = pytest.mark.one_loop
 
@@ -84,3 +85,13 @@ async def test_a_loop_is_kept_whole():
 def test_metadata_of_no_run_is_refused():
     with pytest.raises(errors.InvalidArgumentError, match="no node of this graph"):
         split_graph(chain([8])[0], ag.RunMetadata(), 2)
+
+
+@needs_shared_models
+async def test_the_results_of_a_call_keep_their_names():
+    case, metadata = load_case("if_vector_condition"), ag.RunMetadata()
+    graph, fetches = ag.load_graph(case.path), {name: name for name in case.expected}
+    async with ag.Session(graph) as session:
+        await session.run(fetches, case.feeds, metadata=metadata)
+    async with ag.Session(split_graph(graph, metadata, 2)) as session:
+        case.check(await session.run(fetches, case.feeds))

@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from asyncgraph.devices import parse_device
@@ -11,6 +11,8 @@ from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS
+from asyncgraph.ops.resource_variables import ANONYMOUS
+from asyncgraph.passes.inlining import inline_functions
 from asyncgraph.passes.placement import place, requested_device
 
 
@@ -62,28 +64,45 @@ class Placer:
             return self._settle(graph)
 
     def _settle(self, graph: Graph) -> Graph:
-        wanted = graph.with_nodes(map(self._sent_home, graph.nodes.values()))
-        placed = place(wanted, self._devices)
-        stateful = [node for node in placed.nodes.values() if OPS[node.op].stateful]
-        for node in stateful:
-            asked = requested_device(wanted.nodes.get(node.name, node)).task
-            if not node.inputs and asked not in (None, task_of(node.device)):
-                complaint = (
-                    f"lives on task {asked}, but is used together with state on {node.device}"
+        graph, homes = inline_functions(graph), dict(self._homes)
+        for node in filter(is_state, graph.nodes.values()):
+            if (task := requested_device(node).task) is not None:
+                home = homes.setdefault(identity_of(node), device_of(task))
+                if home != device_of(task):
+                    raise node_error(node, f"asks for task {task}, but its state is on {home}")
+        while True:  # again if several nodes name one piece of state, and have been parted
+            placed = place(
+                graph.with_nodes(_sent_home(it, homes) for it in graph.nodes.values()),
+                self._devices,
+            )
+            stateful = [node for node in placed.nodes.values() if OPS[node.op].stateful]
+            known = dict(homes)
+            strays = [
+                it
+                for it in stateful
+                if homes.setdefault(identity_of(it), it.device) != it.device and is_state(it)
+            ]
+            if not strays:
+                self._homes = homes
+                return placed
+            if homes == known:
+                task, other = task_of(homes[identity_of(strays[0])]), strays[0].device
+                raise node_error(
+                    strays[0], f"lives on task {task}, but is used with state on {other}"
                 )
-                raise node_error(node, complaint)
-        for node in stateful:
-            self._homes.setdefault(_identity_of(node), node.device)
-        return placed
-
-    def _sent_home(self, node: Node) -> Node:
-        if requested_device(node).task is not None or not self._homes:
-            return node
-        home = self._homes.get(_identity_of(node))
-        return node if home is None else replace(node, device=home)
 
 
-def _identity_of(node: Node) -> Hashable:
-    if shared_name := node.attrs.get("shared_name"):
-        return node.op, node.attrs.get("container", ""), shared_name
-    return node.name
+def is_state(node: Node) -> bool:
+    return not node.inputs and node.op in OPS and OPS[node.op].stateful
+
+
+def identity_of(node: Node) -> Hashable:
+    """The same for all nodes that name one variable, queue or table."""
+    shared_name = node.attrs.get("shared_name")
+    name = node.name if not shared_name or shared_name == ANONYMOUS else shared_name
+    return node.op.removesuffix("V2"), node.attrs.get("container", ""), name
+
+
+def _sent_home(node: Node, homes: Mapping[Hashable, str]) -> Node:
+    home = homes.get(identity_of(node)) if requested_device(node).task is None else None
+    return node if home is None else replace(node, device=home)

@@ -74,7 +74,9 @@ class DistributedSession:
             )
         if client.direct_to_workers is False:
             raise errors.InvalidArgumentError("the client must be able to connect to the workers")
-        if not heartbeat > 0:
+        if isinstance(workers, int):
+            raise errors.InvalidArgumentError("`workers` is a list of names or addresses")
+        if not (isinstance(heartbeat, int | float) and heartbeat > 0):
             raise errors.InvalidArgumentError("`heartbeat` must be more than 0")
         self.graph = graph
         self.workers: tuple[str, ...] = ()  # their addresses by task, once it has started
@@ -170,6 +172,22 @@ class DistributedSession:
 
     async def save(self, prefix: PathLike) -> None:
         """Write all workers' variables to one checkpoint, on the client. See `Session.save`."""
+        await self._while_open(self._save(prefix))
+
+    async def restore(self, prefix: PathLike) -> None:
+        """Set all the variables from a checkpoint on the client, or none if one does not fit."""
+        await self._while_open(self._restore(prefix))
+
+    async def _while_open(self, work: Coroutine[Any, Any, None]) -> None:
+        was_open = self._closing is None
+        try:
+            await work
+        except Exception:
+            if was_open and self._closing is not None:  # which is then the real cause
+                raise errors.CancelledError("the session was closed") from None
+            raise
+
+    async def _save(self, prefix: PathLike) -> None:
         await self._start()
         by_task = await self._host.planners.call(self._variables_by_task)
         replies = await asyncio.gather(
@@ -181,9 +199,7 @@ class DistributedSession:
         values = {name: it for reply in replies for name, it in unpack(reply, "a variable").items()}
         await self._host.planners.call(save_checkpoint, prefix, values)
 
-    async def restore(self, prefix: PathLike) -> None:
-        """Set all the variables from a checkpoint on the client, or none if one does not fit."""
-
+    async def _restore(self, prefix: PathLike) -> None:
         def read() -> dict[int, Packed]:
             values = read_values(variables_of(self.graph, self._host), prefix)
             return {
@@ -232,9 +248,12 @@ class DistributedSession:
                     for it in self._remotes
                 )
             )
-        except BaseException:
+        except BaseException as error:
             await self._let_go()
-            raise
+            is_ours = (task_now := asyncio.current_task()) is not None and task_now.cancelling()
+            if is_ours or isinstance(error, errors.GraphError | KeyboardInterrupt | GeneratorExit):
+                raise
+            raise errors.UnavailableError(f"the cluster cannot be used: {error!r}") from error
         for remote in self._remotes:
             remote.listen()
         self._placer = Placer(self.graph, [device_of(task) for task in range(len(workers))])
@@ -268,7 +287,8 @@ class DistributedSession:
                 if error.node is None and remote.loss is None:
                     nodes = plan.shares[remote.task].graph.nodes.values()
                     names = [node.name for node in nodes if OPS[node.op].role is Role.USER][:10]
-                    raise type(error)(f"{remote}, with the Python nodes {names}, {error}") from None
+                    subject = f"{remote}, with the Python nodes {names}," if names else f"{remote}:"
+                    raise type(error)(f"{subject} {error}") from None
                 raise
             del plan.unsent[remote.task]
 

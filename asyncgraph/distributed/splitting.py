@@ -14,7 +14,7 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.analysis.frames import find_frames
-from asyncgraph.distributed.placement import device_of
+from asyncgraph.distributed.placement import device_of, identity_of, is_state
 from asyncgraph.errors import GraphError, InvalidArgumentError
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.measurements import CostNode
@@ -22,7 +22,7 @@ from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec
 from asyncgraph.graph.traversal import connected_components, topological_order
-from asyncgraph.passes.inlining import inline_functions
+from asyncgraph.passes.inlining import inline_where_possible
 from asyncgraph.passes.portable import colocated_with
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.session.variables import VARIABLE_OPS
@@ -53,7 +53,7 @@ def split_graph(
         raise InvalidArgumentError(
             "`workers` and `bandwidth` must be positive, and `latency` 0 or more"
         )
-    graph = inline_functions(graph)
+    graph = _inlined(graph)
     costs = _costs_by_node(graph, metadata.cost_graph)
     if not costs:
         raise InvalidArgumentError("`metadata` has measured no node of this graph")
@@ -86,6 +86,22 @@ def split_graph(
     )
 
 
+def _inlined(graph: Graph) -> Graph:
+    """A call's results can still be fetched by its name, unless one is a resource."""
+    inlined, tensors = inline_where_possible(graph)
+    results = defaultdict(list)
+    for call, result in tensors.items():
+        if call.node in graph.nodes:
+            while result in tensors:
+                result = tensors[result]
+            results[call.node].append(result)
+    nodes = dict(inlined.nodes)
+    for name, ports in results.items():
+        if all(_spec(inlined, port).dtype is not dtypes.resource for port in ports):
+            nodes[name] = replace(nodes[name], op="IdentityN", inputs=tuple(ports))
+    return inlined.with_nodes(nodes.values())
+
+
 def _costs_by_node(graph: Graph, measured: Mapping[str, CostNode]) -> dict[str, list[CostNode]]:
     """What a pass made of a node is named after it, as `conv/weights` is after `conv`."""
     costs = defaultdict(list)
@@ -115,6 +131,9 @@ def _units(graph: Graph, nodes: list[Node], constant: set[str]) -> list[list[Nod
     for loop in find_frames(nodes).children:
         first, *others = (*loop.enters, *loop.all_nodes())
         bound[first.name] += (each.name for each in others)
+    first_names: dict[object, str] = {}
+    for node in filter(is_state, nodes):
+        bound[node.name].append(first_names.setdefault(identity_of(node), node.name))
     free = constant | {node.name for node in nodes if node.op == "Placeholder"}
     for node in nodes:
         bound[node.name] += (name for name in colocated_with(node) if name in position)

@@ -37,7 +37,7 @@ __all__ = [
 ]
 
 # The `shared_name` by which TensorFlow asks for a new variable each time that the node runs.
-_ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
+ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 
 _UPDATE = "resource: resource, value: dtype ->"
 
@@ -91,7 +91,7 @@ def var_handle_op(
     context: KernelContext,
 ) -> ResourceVariable:
     """A handle to the session's variable of this name, which has no value until it is assigned."""
-    if shared_name == _ANONYMOUS:
+    if shared_name == ANONYMOUS:
         return ResourceVariable(debug_name or node.name, dtype, shape.dims)
     name = shared_name or node.name
     return context.resource(

@@ -71,4 +71,6 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 def _rebuild_array(
     data: Any, dtype: np.dtype[Any], shape: tuple[int, ...], order: Literal["C", "F"]
 ) -> np.ndarray:
-    return np.ndarray(shape, dtype, data, order=order)
+    array = np.ndarray(shape, dtype, data, order=order)
+    # One that lies at an odd place in a message would take NumPy's slow paths for good.
+    return array if array.flags.aligned else array.copy(order)

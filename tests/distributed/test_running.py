@@ -126,6 +126,7 @@ async def test_large_tensors_go_between_workers_and_come_back_as_the_callers_own
             y = ops.identity(turned)
     async with DistributedSession(graph, client) as session:
         first, second = await session.run([y, y], {x: value})
+    assert first.flags.aligned
     first += 1
     np.testing.assert_array_equal(second, value.T)
 
@@ -339,3 +340,26 @@ async def test_a_cluster_with_tls():
     ):
         assert all(address.startswith("tls://") for address in session.workers)
         assert (await session.run(y, {"x:0": np.ones(100_000)})).sum() == -200_000
+
+
+async def test_nodes_that_name_one_queue_share_it_or_are_refused(client):
+    with ag.Graph() as graph:
+        with on(graph, 0):
+            item = ops.placeholder("int32", [], name="item") + 1
+        put = ops.enqueue(ops.fifo_queue("int32", [], shared_name="q"), item)
+        with on(graph, 1):
+            got = ops.dequeue(ops.fifo_queue("int32", [], shared_name="q"))
+    async with DistributedSession(graph, client) as session:
+        await session.run(put, {"item:0": 1})
+        assert await session.run(got, timeout=30) == 2
+        with graph, on(graph, 2):
+            size = ops.queue_size(ops.fifo_queue("int32", [], shared_name="q", name="twin"))
+        with pytest.raises(errors.InvalidArgumentError, match=r"'twin' asks for task 2.*task:1"):
+            await session.run(size)
+
+
+async def test_a_client_that_is_closed_is_unavailable(client):
+    session = DistributedSession(ag.Graph(), client)
+    await client.close()
+    with pytest.raises(errors.UnavailableError):
+        await session.__aenter__()
