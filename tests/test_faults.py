@@ -1,6 +1,7 @@
 """Random graphs, each stopped in every way at every point where it waits."""
 
 import asyncio
+import contextlib
 import gc
 import itertools
 import os
@@ -114,10 +115,13 @@ async def drained(queue):
 def leftovers():
     """Threads, and on Linux child processes and blocks of shared memory."""
     found = [each.name for each in threading.enumerate() if each.name.startswith("asyncgraph")]
-    for children in Path("/proc/self/task").glob("*/children"):
-        found += children.read_text().split() if children.exists() else []
-    links = map(os.path.realpath, Path("/proc/self/fd").glob("*"))
-    return {*found, *(each for each in links if "memfd:asyncgraph" in each)}
+    for thread in Path("/proc/self/task").glob("*"):
+        with contextlib.suppress(OSError):  # It has just ended.
+            found += (thread / "children").read_text().split()
+    for descriptor in Path("/proc/self/fd").glob("*"):
+        with contextlib.suppress(OSError):
+            found += [descriptor.name] * ("memfd:asyncgraph" in os.readlink(descriptor))
+    return set(found)
 
 
 async def try_every_point(subject, optimize, fault, monkeypatch, step=1):

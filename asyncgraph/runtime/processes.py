@@ -48,6 +48,7 @@ class ProcessPool:
         self._slots: set[_Slot] = set()
         self._closed = False
         self._ended: Future[None] = uncancellable_future()
+        self._threads: list[threading.Thread] = []
 
     async def call(
         self, function: Callable[..., Any], arguments: Sequence[Any], on_start: Callable[[], None]
@@ -93,6 +94,12 @@ class ProcessPool:
                     self._ended.set_result(None)
         return self._ended
 
+    def join_if_ended(self) -> None:
+        """Its threads outlive their last acts by a moment."""
+        if self._ended.done():
+            for thread in self._threads:
+                thread.join()
+
     def _enqueue(self, call: "_Call") -> None:
         if os.name != "posix":
             raise UnimplementedError("needs a process pool, which works only on POSIX systems")
@@ -104,7 +111,9 @@ class ProcessPool:
             if len(self._slots) < min(len(self._unfinished) + 1, self.size):
                 slot = _Slot()
                 name = f"asyncgraph-process-{len(self._slots)}"
-                threading.Thread(target=self._tend, args=(slot,), name=name, daemon=True).start()
+                thread = threading.Thread(target=self._tend, args=(slot,), name=name, daemon=True)
+                thread.start()
+                self._threads.append(thread)
                 self._slots.add(slot)
             self._unfinished.add(call)
             self._waiting.put(call)

@@ -270,6 +270,7 @@ class Session:
             for ended, thread in ending.items():
                 if thread is not None and ended.done():
                     thread.join()
+            self.host.processes.join_if_ended()
             if all(ended.done() for ended in [self._runs_ended, *ending]):
                 self.host.programs.tear_down()
 
