@@ -136,3 +136,13 @@ class UnauthenticatedError(GraphError):
     """A request lacks valid credentials."""
 
     code = 16
+
+
+def nearest_plain_kind(kind: type[GraphError]) -> type[GraphError]:
+    """`kind`, or its nearest base that takes our arguments: a user's subclass may take any."""
+    return next(each for each in kind.__mro__ if each.__init__ is GraphError.__init__)  # type: ignore[misc]
+
+
+def reworded(error: GraphError, message: str, node: str | None = None) -> GraphError:
+    """An error like `error`, with another message. It blames `node`, or else the same node."""
+    return nearest_plain_kind(type(error))(message, node=node or error.node)

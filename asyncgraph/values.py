@@ -168,7 +168,7 @@ def _natural_dtype(obj: Any) -> DType:
     if hasattr(first, "dtype") and array.dtype.kind != "O":
         return dtypes.as_dtype(array.dtype)
     if array.dtype.kind == "O" and isinstance(first, numbers.Real):
-        return dtypes.int64 if all(type(item) is int for item in array.flat) else dtypes.float32
+        return dtypes.int64 if all(type(item) is int for item in array.ravel()) else dtypes.float32
     if array.dtype.kind == "i":
         return dtypes.int32 if (array == array.astype(np.int32)).all() else dtypes.int64
     if array.dtype.kind == "f":
@@ -218,4 +218,4 @@ def _require_exact(array: np.ndarray, converted: np.ndarray, dtype: DType) -> No
         # Where conversion saturates, 2**63 becomes a number that compares equal as a float.
         changed |= array >= np.float64(np.iinfo(converted.dtype).max + 1)
     if np.any(changed):
-        raise InvalidArgumentError(f"{array[changed].flat[0]} does not fit in {dtype}")
+        raise InvalidArgumentError(f"{array[changed][0]} does not fit in {dtype}")

@@ -290,3 +290,16 @@ async def test_a_quantised_constant_comes_back(numbers, suffix, tmp_path):
     graph.save(tmp_path / f"graph{suffix}")
     async with ag.Session(ag.load_graph(tmp_path / f"graph{suffix}")) as session:
         assert (await session.run("y:0")).tolist() == numbers
+
+
+def test_a_users_error_class_with_its_own_arguments_can_be_reworded():
+    class OverQuotaError(ag.errors.ResourceExhaustedError):
+        def __init__(self, user, quota):
+            super().__init__(f"{user} is over {quota}", node="n")
+
+    error = ag.errors.reworded(OverQuotaError("a", 3), "other words")
+    assert (type(error), str(error), error.node) == (
+        ag.errors.ResourceExhaustedError,
+        "other words",
+        "n",
+    )

@@ -1,5 +1,6 @@
 import os
 
+import numpy as np
 import pytest
 
 import asyncgraph as ag
@@ -40,3 +41,14 @@ def test_a_file_with_no_end_is_refused():
 def test_a_bad_limit_is_named(limits):
     with pytest.raises(errors.InvalidArgumentError, match=next(iter(limits))):
         ag.Limits(**limits)
+
+
+@pytest.mark.parametrize("element", [b"a", np.float32(2)])
+async def test_more_axes_than_numpy_can_iterate_over_are_saved_and_measured(tmp_path, element):
+    value = np.full((1,) * 40, element, object if isinstance(element, bytes) else None)
+    with ag.Graph() as graph:
+        ops.concat([ops.constant(value), ops.constant(value)], 0, name="y")
+    graph.save(tmp_path / "graph.pb")
+    async with ag.Session(ag.load_graph(tmp_path / "graph.pb")) as session:
+        result = await session.run("y:0", metadata=ag.RunMetadata())
+    assert result.ravel().tolist() == [element] * 2

@@ -66,7 +66,7 @@ def _without_objects(name: str, array: np.ndarray) -> Any:
     """Object arrays would be pickled, which careful readers refuse to load."""
     if array.dtype != object:
         return array
-    if any(item.endswith(b"\0") for item in array.flat):
+    if any(item.endswith(b"\0") for item in array.ravel()):
         raise InvalidArgumentError(f"NumPy's files would drop NULs from {name!r}: use .json")
     return array.astype(bytes)
 

@@ -21,6 +21,7 @@ from asyncgraph.distributed.placement import Placer, device_of, task_of
 from asyncgraph.distributed.plan import RemotePlan
 from asyncgraph.distributed.remote import Remote
 from asyncgraph.distributed.station import Options
+from asyncgraph.errors import reworded
 from asyncgraph.formats.checkpoint.writer import save_checkpoint
 from asyncgraph.graph.backend import DEFAULT_BACKEND, find_backend
 from asyncgraph.graph.file_access import PathLike, Places, listed_places
@@ -288,7 +289,7 @@ class DistributedSession:
                     nodes = plan.shares[remote.task].graph.nodes.values()
                     names = [node.name for node in nodes if OPS[node.op].role is Role.USER][:10]
                     subject = f"{remote}, with the Python nodes {names}," if names else f"{remote}:"
-                    raise type(error)(f"{subject} {error}") from None
+                    raise reworded(error, f"{subject} {error}") from None
                 raise
             del plan.unsent[remote.task]
 

@@ -9,7 +9,7 @@ from asyncgraph import dtypes
 from asyncgraph._protos.node_pb2 import AttrValue, NameAttrList
 from asyncgraph._protos.tensor_pb2 import TensorShapeProto
 from asyncgraph.dtypes import DType
-from asyncgraph.errors import GraphError, UnimplementedError
+from asyncgraph.errors import GraphError, UnimplementedError, reworded
 from asyncgraph.formats.tensors import TensorDecoder, decode_shape, encode_shape, encode_tensor
 from asyncgraph.graph.attrs import AttrReference, FunctionAttr, Note, OpaqueAttr, ShapeAttr
 from asyncgraph.graph.backend import Region
@@ -41,7 +41,7 @@ def decode_attrs(protos: Mapping[str, AttrValue], tensors: TensorDecoder) -> dic
         except _UnusableError as unusable:
             attrs[key] = OpaqueAttr(str(unusable), protos[key].SerializeToString())
         except GraphError as error:
-            raise type(error)(f"has an attribute {key!r} that {error}") from None
+            raise reworded(error, f"has an attribute {key!r} that {error}") from None
     return attrs
 
 

@@ -17,6 +17,7 @@ from google.protobuf.message import DecodeError, EncodeError, Message
 
 from asyncgraph import errors
 from asyncgraph._protos.graph_pb2 import GraphDef
+from asyncgraph.errors import reworded
 from asyncgraph.formats.foreign import refuse_foreign_format
 from asyncgraph.formats.graph_def import decode_graph, encode_graph
 from asyncgraph.graph.graph import Graph
@@ -146,7 +147,7 @@ def errors_naming(path: Path) -> Iterator[None]:
     try:
         yield
     except errors.GraphError as error:
-        raise type(error)(f"{path}: {error}", node=error.node) from error.__cause__
+        raise reworded(error, f"{path}: {error}") from error.__cause__
 
 
 def require_real_content(start: bytes) -> None:

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError, Message
 from asyncgraph import dtypes
 from asyncgraph._protos import serving_pb2 as protos
 from asyncgraph._protos.tensor_pb2 import TensorProto
-from asyncgraph.errors import GraphError, InvalidArgumentError, ResourceExhaustedError
+from asyncgraph.errors import GraphError, InvalidArgumentError, ResourceExhaustedError, reworded
 from asyncgraph.formats.records import read_records
 from asyncgraph.formats.signatures import Signature, encode_signature
 from asyncgraph.formats.tensors import TensorDecoder, list_elements
@@ -65,7 +65,7 @@ class PredictRequest:
                 inputs[key] = _decode_tensor(tensor, decoder, max_bytes)
             except GraphError as error:
                 complaint = str(error).removesuffix(" (max_constant_bytes)")
-                raise type(error)(f"the input {reprlib.repr(key)} {complaint}") from None
+                raise reworded(error, f"the input {reprlib.repr(key)} {complaint}") from None
         return inputs
 
 

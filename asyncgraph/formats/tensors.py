@@ -100,10 +100,11 @@ def encode_tensor(array: np.ndarray) -> TensorProto:
     proto = TensorProto(dtype=dtype.number, tensor_shape=encode_shape(array.shape))  # type: ignore[arg-type]
     field, part_type = _LISTS[dtype]
     is_one_value = array.size == 1 or (array.size > 1 and not any(array.strides))
+    first = np.ravel(array[(slice(1),) * array.ndim + (...,)])  # The rest may be huge padding.
     if dtype is dtypes.string:
-        proto.string_val.extend(array.flat[:1] if is_one_value else array.flat)
-    elif is_one_value and not _has_odd_nan(array.flat[:1], dtype):
-        getattr(proto, field).extend(array.flat[:1].view(part_type).tolist())
+        proto.string_val.extend(first if is_one_value else array.ravel())
+    elif is_one_value and not _has_odd_nan(first, dtype):
+        getattr(proto, field).extend(first.view(part_type).tolist())
     else:
         proto.tensor_content = array.tobytes()
     return proto
@@ -130,9 +131,9 @@ def tensor_to_bytes(array: np.ndarray, *, packs_strings: bool = False) -> bytes:
     dtype = dtypes.as_dtype(array.dtype)
     proto = TensorProto(dtype=dtype.number, tensor_shape=encode_shape(array.shape))  # type: ignore[arg-type]
     if dtype is dtypes.string and packs_strings:
-        proto.tensor_content = b"".join([*map(varint, map(len, array.flat)), *array.flat])
+        proto.tensor_content = b"".join([*map(varint, map(len, array.ravel())), *array.ravel()])
     elif dtype is dtypes.string:
-        proto.string_val.extend(array.flat)
+        proto.string_val.extend(array.ravel())
     else:
         proto.tensor_content = array.tobytes()
     return proto.SerializeToString()

@@ -11,7 +11,7 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
-from asyncgraph.errors import GraphError, InvalidArgumentError, UnimplementedError
+from asyncgraph.errors import GraphError, InvalidArgumentError, UnimplementedError, reworded
 from asyncgraph.graph.attrs import as_attr
 from asyncgraph.graph.failures import blame
 from asyncgraph.graph.node import Node
@@ -182,7 +182,7 @@ def _checked_attr(node: Node, key: str, kind: Any) -> Any:
     try:
         return as_attr(node.attrs[key], kind)
     except GraphError as error:
-        raise type(error)(f"cannot use its attribute {key!r}: {error}") from None
+        raise reworded(error, f"cannot use its attribute {key!r}: {error}") from None
 
 
 def _match_inputs(

@@ -27,9 +27,7 @@ def node_error(
         lines.append(f"  and {len(inputs) - _MAX_INPUTS_SHOWN} more inputs")
     if node.built_at:
         lines.append(f"  built at {node.built_at}")
-    # A user's subclass may take any arguments.
-    kind = next(each for each in kind.__mro__ if each.__init__ is GraphError.__init__)  # type: ignore[misc]
-    return kind("\n".join(lines), node=node.name)
+    return errors.nearest_plain_kind(kind)("\n".join(lines), node=node.name)
 
 
 def blame(node: Node, error: BaseException, inputs: Sequence[TensorSpec] = ()) -> GraphError:

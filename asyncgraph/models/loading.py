@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from asyncgraph.analysis.interface import likely_outputs
-from asyncgraph.errors import FailedPreconditionError, NotFoundError
+from asyncgraph.errors import FailedPreconditionError, NotFoundError, reworded
 from asyncgraph.formats.checkpoint.pieces import index_path
 from asyncgraph.formats.checkpoint.reader import Checkpoint
 from asyncgraph.formats.checkpoint.writer import write_pieces
@@ -63,7 +63,7 @@ def noting_missing_checkpoint(model: StoredModel | None) -> Iterator[None]:
         if model is None or not model.is_saved_model or not _lacks_checkpoint(model):
             raise
         note = f"no variable was restored, as there is no {index_path(model.path / OWN_CHECKPOINT)}"
-        raise type(error)(f"{error}\n  {note}", node=error.node) from error.__cause__
+        raise reworded(error, f"{error}\n  {note}") from error.__cause__
 
 
 def _lacks_checkpoint(model: StoredModel) -> bool:

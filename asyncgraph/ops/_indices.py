@@ -53,7 +53,7 @@ def require_in_range(indices: Value, size: int) -> None:
         return
     if indices.ndim:
         # Negative indices turn into the largest of all, so one pass checks both ends.
-        indices = indices.flat[indices.astype(np.uint64).argmax()]
+        indices = indices.ravel()[indices.astype(np.uint64).argmax()]
     if not 0 <= indices < size:
         raise InvalidArgumentError(f"has no index {indices} in an axis of size {size}")
 

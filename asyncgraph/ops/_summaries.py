@@ -20,6 +20,6 @@ def _summary(value: Value, limit: int) -> str:
         return type(value).__name__
     entries = [
         entry.decode(errors="backslashreplace") if isinstance(entry, bytes) else str(entry)
-        for entry in np.asarray(value).flat[:limit]
+        for entry in np.squeeze(value).flat[:limit]  # `flat` takes only 32 axes
     ]
     return " ".join(entries) + ("..." if value.size > limit else "")

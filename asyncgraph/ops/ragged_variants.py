@@ -157,7 +157,7 @@ def ragged_tensor_from_variant(
 ) -> list[Value]:
     """The splits and then the values of the ragged tensor that a tensor of variants holds."""
     shape = encoded_ragged.shape
-    encoded = [encoded_ragged] if isinstance(encoded_ragged, Handle) else encoded_ragged.flat
+    encoded = [encoded_ragged] if isinstance(encoded_ragged, Handle) else encoded_ragged.ravel()
     if output_ragged_rank == 0 and len(shape) == 1:  # The rows of a plain tensor.
         rows = [_opened(each, 0, Tvalues).values for each in encoded]
         return [np.stack(rows) if rows else np.empty(0, Tvalues.dtype)]

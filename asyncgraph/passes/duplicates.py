@@ -42,7 +42,7 @@ def _comparable(value: Any) -> Hashable:
     if isinstance(value, np.ndarray):
         if value.size > _MAX_COMPARED_ELEMENTS:
             return id(value)
-        content = tuple(value.flat) if value.dtype == object else value.tobytes()
+        content = tuple(value.ravel()) if value.dtype == object else value.tobytes()
         return value.dtype, value.shape, content
     if isinstance(value, tuple):
         return tuple(map(_comparable, value))

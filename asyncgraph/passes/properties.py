@@ -10,7 +10,7 @@ from asyncgraph.analysis.interface import likely_inputs
 from asyncgraph.analysis.properties import GraphProperties
 from asyncgraph.analysis.unsupported import dtypes_wanted_by_readers
 from asyncgraph.dtypes import DType, as_dtype
-from asyncgraph.errors import GraphError, InvalidArgumentError
+from asyncgraph.errors import GraphError, InvalidArgumentError, reworded
 from asyncgraph.graph.binding import BoundNode, bind_alone
 from asyncgraph.graph.graph import Graph, output_spec
 from asyncgraph.graph.node import Node, Port
@@ -83,7 +83,7 @@ def _fed_specs(graph: Graph, feeds: Mapping[Any, Any], are_valid: bool) -> dict[
         try:
             spec = _spec_of_feed(given, declared)
         except GraphError as error:
-            raise type(error)(f"cannot feed {str(port)!r}: {error}", node=port.node) from None
+            raise reworded(error, f"cannot feed {str(port)!r}: {error}", node=port.node) from None
         specs[port] = spec if are_valid else TensorSpec(spec.dtype)
     return specs
 

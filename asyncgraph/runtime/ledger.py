@@ -88,7 +88,7 @@ class Ledger:
 
     def _add_strings(self, entry: _Entry, array: np.ndarray) -> int:
         """Tensors of strings share the strings themselves, even where they share no buffer."""
-        items = {id(item): item for item in array.flat}
+        items = {id(item): item for item in array.ravel()}
         entry.strings, gained = list(items), 0
         for key, item in items.items():
             if key not in self._strings:
@@ -127,8 +127,8 @@ def size_of(value: Any) -> int:
     size: int = getattr(value, "nbytes", 0)
     if _has_objects(value) and size:
         if not any(value.strides):  # One string, repeated perhaps a billion times.
-            return size + sys.getsizeof(value.flat[0])
-        return size + sum(map(sys.getsizeof, value.flat))
+            return size + sys.getsizeof(value.item(0))
+        return size + sum(map(sys.getsizeof, value.ravel()))
     return size
 
 

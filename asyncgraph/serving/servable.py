@@ -10,7 +10,7 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.batching import Batcher
-from asyncgraph.errors import FailedPreconditionError, GraphError, InvalidArgumentError
+from asyncgraph.errors import FailedPreconditionError, GraphError, InvalidArgumentError, reworded
 from asyncgraph.formats.serving_messages import ModelSpec
 from asyncgraph.formats.signatures import Signature, TensorInfo
 from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE
@@ -51,12 +51,12 @@ class Runner:
         """The client knows its inputs by their keys, and not by their tensors."""
         for key, info in self._signature.inputs.items():
             if Port.parse(info.tensors[0]).node == error.node:
-                return type(error)(f"the input {key!r}: {error}", node=error.node)
+                return reworded(error, f"the input {key!r}: {error}")
         # A declared shape is only advice, until the run fails.
         for key, info in self._signature.inputs.items():
             if key in inputs and not compatible(inputs[key].shape, info.shape):
                 given = f"the input {key!r} has shape {format_shape(inputs[key].shape)}"
-                return type(error)(f"{given}, where {info} is declared: {error}", node=error.node)
+                return reworded(error, f"{given}, where {info} is declared: {error}")
         return error
 
 

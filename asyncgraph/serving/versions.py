@@ -13,7 +13,7 @@ from time import monotonic
 from typing import NamedTuple
 
 from asyncgraph import errors
-from asyncgraph.errors import GraphError
+from asyncgraph.errors import GraphError, reworded
 from asyncgraph.formats.serving_messages import ModelSpec, State, VersionStatus
 from asyncgraph.serving import sources
 from asyncgraph.serving.occupancy import Occupancy
@@ -161,7 +161,7 @@ class Model:
         except GraphError as error:
             # A copy, as the traceback would keep all that was loaded in memory.
             self._failures[number] = _Failure(
-                found, type(error)(str(error)), monotonic() + RETRY_SECONDS
+                found, reworded(error, str(error)), monotonic() + RETRY_SECONDS
             )
             self._statuses[number] = VersionStatus(State.END, error.code, str(error))
             self._metrics.count_load(self.name, error.code)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from asyncgraph.errors import GraphError, InvalidArgumentError
+from asyncgraph.errors import GraphError, InvalidArgumentError, reworded
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
@@ -48,7 +48,7 @@ class Feed:
                 raise InvalidArgumentError(f"the value has shape {format_shape(value.shape)}")
         except GraphError as error:
             message = f"cannot feed {str(self.port)!r}, which is {self.spec}: {error}"
-            raise type(error)(message, node=self.port.node) from None
+            raise reworded(error, message, node=self.port.node) from None
         if value.shape != self.shape and not compatible(value.shape, self.likely_shape):
             raise UnlikelyShapeError
         self.shape = value.shape

@@ -10,7 +10,7 @@ from asyncgraph.backends.onnx.fallback import Fallback
 from asyncgraph.backends.onnx.program import OnnxProgram
 from asyncgraph.backends.onnx.table import UntranslatableError
 from asyncgraph.backends.onnx.translation import translate, try_node
-from asyncgraph.errors import GraphError, InvalidArgumentError
+from asyncgraph.errors import GraphError, InvalidArgumentError, reworded
 from asyncgraph.graph.backend import Backend, Program, Region
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import Elements
@@ -52,7 +52,7 @@ class OnnxRuntime(Backend):
         try:
             engine.require_providers(self._providers)
         except GraphError as error:
-            raise type(error)(f"the ONNX Runtime backend {error}") from error.__cause__
+            raise reworded(error, f"the ONNX Runtime backend {error}") from error.__cause__
         return True
 
     def accepts(self, node: Node, inputs: Sequence[TensorSpec]) -> bool:
