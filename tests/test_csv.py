@@ -67,6 +67,9 @@ def test_the_declared_shape_or_a_first_line_settles_the_rest(text, shape, expect
 def test_a_header_of_inputs_feeds_each_its_column():
     assert read('age;town\n3;"Gent; BE"\n4;007') == {"age": [[3], [4]], "town": ["Gent; BE", "007"]}
     assert read("town\na;b\nc, d\n") == {"town": ["a;b", "c, d"]}
+    assert read("town,age\na;b\tc,3") == {"town": ["a;b\tc"], "age": [[3]]}
+    assert read("town;age\na\tb;3") == {"town": ["a\tb"], "age": [[3]]}
+    assert read('age, town\n3, "a, b"\n4, c') == {"age": [[3], [4]], "town": ["a, b", "c"]}
     assert read("h\n1,5\n") == {"h": [1.5]}
     assert np.isnan(read("h\nNaN\n")["h"][0])
 
@@ -80,6 +83,7 @@ def test_a_header_of_inputs_feeds_each_its_column():
         ("0,1,2\n5,6,7", "line 1 may be a header of column numbers"),
         (",a\n0,1.5", "is it an index"),
         ("age,b\n1,2", r"names inputs, but also \['b'\]"),
+        ("Age,town\n1,x", "did you mean 'age'"),
         ("age,age\n1,2", "names an input twice"),
         ('"1,234",5.5', "line 1 has '1,234', which may be"),
         ("1.234;5", "line 1 has '1.234', which may be"),

@@ -83,10 +83,18 @@ def _read_table(model: ModelFile, name: str, source: str) -> Any:
         tensor = model.graph.tensor(model.input_tensor(name))
         return TensorSpec(tensor.dtype, tensor.shape)
 
+    def wanted() -> TensorSpec:
+        if not name and len(set(model.inputs().values())) > 1:
+            raise InvalidArgumentError(
+                f"its first row must name inputs, of {list(model.inputs())}; or else say which "
+                "one the whole table is for, with --input NAME=FILE"
+            )
+        return spec_of(name or _only_input(model, source))
+
     path = Path(source)
     data, inputs = read_file(path), {key: spec_of(key) for key in [*model.inputs(), name] if key}
     with errors_naming(path):
-        return read_table(data, inputs, lambda: spec_of(name or _only_input(model, source)))
+        return read_table(data, inputs, wanted)
 
 
 def _read(source: str) -> Any:

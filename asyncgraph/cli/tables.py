@@ -5,13 +5,14 @@ import csv
 import io
 import re
 import reprlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.failures import suggest
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.shapes import element_count
 
@@ -38,16 +39,13 @@ def read_table(
     text = _decoded(data)
     stated = _SEPARATOR_LINE.match(text)
     text = text[stated.end() :] if stated else text
-    bare = _QUOTED.sub("", text)
-    separator = stated[1] if stated else next((each for each in "\t;" if each in bare), ",")
+    separator = stated[1] if stated else _separator_of(text, inputs)
     rows = _rows(text, separator)
     names = [cell.strip() for cell in rows[0].cells]
     has_header = not any(_NUMBER.fullmatch(name) or name.lower() in _TRUTHS for name in names)
-    spec = None if all(name in inputs for name in names) else wanted()
+    spec = None if _names_inputs(rows[0].line, names, inputs) else wanted()
     if spec is not None:
-        _check_first_row(rows[0].line, names, has_header, spec, inputs, is_stated=bool(stated))
-    elif len(set(names)) < len(names):
-        raise InvalidArgumentError(f"line {rows[0].line} names an input twice")
+        _check_first_row(rows[0].line, names, has_header, spec, is_stated=bool(stated))
 
     # A lone column has no separator, so what looks like one is a part of its values.
     width = len(names) if spec is None or has_header else _width_of(spec)
@@ -73,9 +71,25 @@ def _decoded(data: bytes) -> str:
         raise InvalidArgumentError("it is not UTF-8; save it as that") from None
 
 
+def _first_line(text: str) -> str:
+    return re.split(r"[\r\n]", text.lstrip(), maxsplit=1)[0]
+
+
+def _separator_of(text: str, inputs: Collection[str]) -> str:
+    """Below a header of inputs there may be text, whose tabs and semicolons mean nothing."""
+    for separator in ",;\t":
+        names = _first_line(text).split(separator)
+        if len(names) > 1 and all(name.strip('" ') in inputs for name in names):
+            return separator
+    bare = _QUOTED.sub("", text)
+    return next((each for each in "\t;" if each in bare), ",")
+
+
 def _rows(text: str, separator: str) -> list[_Row]:
     """Without the rows that are empty, nor the columns at the right that are."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
+    is_spaced = f"{separator} " in _first_line(text)
+    lines = io.StringIO(text, newline="")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=is_spaced, strict=True)
     try:
         rows = [_Row(reader.line_num, cells) for cells in reader if "".join(cells).strip()]
     except csv.Error as error:
@@ -86,22 +100,26 @@ def _rows(text: str, separator: str) -> list[_Row]:
     return [_Row(line, cells[:width]) for line, cells in rows]
 
 
+def _names_inputs(line: int, names: list[str], inputs: Collection[str]) -> bool:
+    """Whether the first row says which input each column is for. It may not do so by halves."""
+    if not {name.casefold() for name in names} & {name.casefold() for name in inputs}:
+        return False
+    if strangers := [name for name in names if name not in inputs]:
+        hint = suggest(strangers[0], inputs) or f"; the inputs are {list(inputs)}"
+        raise InvalidArgumentError(f"line {line} names inputs, but also {strangers}{hint}")
+    if len(set(names)) < len(names):
+        raise InvalidArgumentError(f"line {line} names an input twice")
+    return True
+
+
 def _check_first_row(
-    line: int,
-    names: list[str],
-    has_header: bool,
-    spec: TensorSpec,
-    inputs: Mapping[str, TensorSpec],
-    is_stated: bool,
+    line: int, names: list[str], has_header: bool, spec: TensorSpec, is_stated: bool
 ) -> None:
     """Of a table that is all for one input."""
     if spec.dtype is dtypes.string:
         raise InvalidArgumentError("text needs a first row with the name of each column's input")
     if has_header and not names[0]:
         raise InvalidArgumentError(f"line {line} has no name for the first column; is it an index?")
-    if has_header and any(name in inputs for name in names):
-        strangers = [name for name in names if name not in inputs]
-        raise InvalidArgumentError(f"line {line} names inputs, but also {strangers}")
     if len(names) > 1 and names == list(map(str, range(len(names)))) and not is_stated:
         raise InvalidArgumentError(
             f"line {line} may be a header of column numbers; remove it, or else start the file "

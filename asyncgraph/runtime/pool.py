@@ -5,10 +5,14 @@ wait for such a kernel for ever. These are daemon threads.
 """
 
 import asyncio
+import atexit
 import contextlib
 import contextvars
+import ctypes
 import queue
+import sys
 import threading
+import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
@@ -16,6 +20,8 @@ from typing import Any, TypeVar
 from asyncgraph.errors import FailedPreconditionError
 
 T = TypeVar("T")
+
+_pools: "weakref.WeakSet[ThreadPool]" = weakref.WeakSet()
 
 
 class _Job:
@@ -44,6 +50,7 @@ class ThreadPool:
         self._threads: dict[threading.Thread, Future[None]] = {}
         self._unfinished = 0
         self._closed = False
+        _pools.add(self)
 
     @property
     def is_idle(self) -> bool:
@@ -127,6 +134,19 @@ class ThreadPool:
         finally:
             with self._lock:
                 self._unfinished -= 1
+
+
+@atexit.register
+def _skip_destructors_if_busy() -> None:
+    """OpenBLAS's destructor joins its threads, and deadlocks if an abandoned kernel is using them.
+
+    So the process then ends as soon as Python has, and with the same status.
+    """
+    if sys.platform == "linux" and not all(pool.is_idle for pool in _pools):
+        libc = ctypes.CDLL(None)
+        libc.fflush(None)
+        if hasattr(libc, "on_exit"):  # It passes the status on to its handler.
+            libc.on_exit(libc["_exit"], None)
 
 
 def uncancellable_future() -> Future[Any]:
