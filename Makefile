@@ -1,46 +1,64 @@
-# Each target creates the virtual environment that it needs. Only `make oracle` and `make bench`
-# install TensorFlow, into one of their own.
+# Each target creates the virtual environment that it needs. Those that need TensorFlow share one
+# of their own. For another Python: make test PYTHON=python3.13 VENV=.venv-3.13
 
 PYTHON ?= python3
+VENV ?= .venv
 
-.PHONY: demo test browser lint oracle bench soak sweep screenshot train generate protos clean
+PYTEST = pytest -q -n auto --maxprocesses 4
+MAIN_TESTS = --ignore=tests/browser --ignore=tests/oracle --ignore=tests/packaging
 
-demo: .venv/.installed
-	@.venv/bin/python examples/digits/demo.py
+.PHONY: demo test oldest packaging browser lint oracle bench soak sweep screenshot train generate \
+	protos clean
 
-test: .venv/.installed-test
-	.venv/bin/pytest -q -n auto --maxprocesses 4 --ignore=tests/oracle --ignore=tests/browser $(ARGS)
+demo: $(VENV)/.installed
+	@$(VENV)/bin/python examples/digits/demo.py
 
-browser: .venv/.installed-browser
-	.venv/bin/pytest -q tests/browser $(ARGS)
+test: $(VENV)/.installed-test
+	$(VENV)/bin/$(PYTEST) $(MAIN_TESTS) $(ARGS)
 
-lint: .venv/.installed-lint
-	.venv/bin/ruff check .
-	.venv/bin/ruff format --check .
-	.venv/bin/mypy
-	.venv/bin/lint-imports
+# The tests' own tools come second, and as new as the rest allows.
+oldest: $(VENV)/.installed-packaging
+	$(VENV)/bin/uv venv -q --clear --python $(VENV)/bin/python .venv-oldest
+	$(VENV)/bin/uv pip install -q --python .venv-oldest --resolution lowest-direct \
+		-e ".[distributed,images,onnxruntime,serve,special]"
+	$(VENV)/bin/uv pip freeze -q --python .venv-oldest --exclude-editable > .venv-oldest/pins.txt
+	$(VENV)/bin/uv pip install -q --python .venv-oldest -c .venv-oldest/pins.txt -e ".[test]"
+	.venv-oldest/bin/$(PYTEST) $(MAIN_TESTS) $(ARGS)
+
+packaging: $(VENV)/.installed-packaging
+	$(VENV)/bin/$(PYTEST) tests/packaging $(ARGS)
+
+browser: $(VENV)/.installed-browser
+	$(VENV)/bin/pytest -q tests/browser $(ARGS)
+
+lint: $(VENV)/.installed-lint
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
 
 oracle: .venv-oracle/.installed
-	.venv-oracle/bin/pytest -q -n auto --maxprocesses 4 tests/oracle $(ARGS)
+	.venv-oracle/bin/$(PYTEST) tests/oracle $(ARGS)
 
 bench: .venv-oracle/.installed
 	.venv-oracle/bin/pip install -q -e ".[bench]"
 	.venv-oracle/bin/python -m benchmarks $(ARGS)
 
-soak: .venv/.installed
-	.venv/bin/python scripts/soak.py $(ARGS)
+soak: $(VENV)/.installed
+	$(VENV)/bin/python scripts/soak.py $(ARGS)
 
-screenshot: .venv/.installed-browser
-	.venv/bin/python scripts/screenshot.py
+screenshot: $(VENV)/.installed-browser
+	$(VENV)/bin/python scripts/screenshot.py
 
 sweep: .venv-oracle/.installed
 	.venv-oracle/bin/python scripts/keras_sweep.py $(ARGS)
 
-train: .venv/.installed-examples
-	.venv/bin/python examples/digits/train.py
+train: .venv-oracle/.installed
+	.venv-oracle/bin/python examples/digits/train.py
+	.venv-oracle/bin/python examples/digits/export.py
 
-generate: .venv/.installed-test
-	.venv/bin/python -m scripts.generate
+generate: $(VENV)/.installed-test
+	$(VENV)/bin/python -m scripts.generate
 
 # An old compiler, because its output works with the oldest protobuf that we declare and all later.
 protos:
@@ -50,15 +68,15 @@ protos:
 		--python_out=. --pyi_out=. protos/*.proto
 
 clean:
-	rm -rf .venv .venv-oracle .venv-protoc
+	rm -rf $(VENV) .venv-oldest .venv-oracle .venv-protoc
 
-.venv/.installed: pyproject.toml
-	$(PYTHON) -m venv .venv
-	.venv/bin/pip install -q -e .
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install -q -e .
 	@touch $@
 
-.venv/.installed-%: .venv/.installed
-	.venv/bin/pip install -q -e ".[$*]"
+$(VENV)/.installed-%: $(VENV)/.installed
+	$(VENV)/bin/pip install -q -e ".[$*]"
 	@touch $@
 
 .venv-oracle/.installed: pyproject.toml

@@ -13,6 +13,7 @@ from benchmarks.models import GOALS as MODELS
 from benchmarks.models import models
 from benchmarks.scaling import seconds_per_stage
 from benchmarks.serving import serving
+from benchmarks.start_up import start_up
 from benchmarks.tables import duration, header, row
 
 # The work, whether the optimisers are on, and the least speed against TensorFlow.
@@ -160,6 +161,7 @@ def main():
         suite.__name__: suite
         for suite in (
             goals,
+            start_up,
             models,
             serving,
             dask_cluster,
