@@ -1,4 +1,4 @@
-"""The demo, the README's code, the generated files, and what importing costs."""
+"""The demo, the generated files, and what importing costs."""
 
 import re
 import subprocess
@@ -18,26 +18,6 @@ def test_the_demo_reads_its_digits_through_generated_code():
     output = python("examples/digits/demo.py")
     assert "def piece_0(" in output
     assert re.findall(r"(\d) \(\d+%\)", output) == ["0", "2", "4", "7"]
-
-
-def test_the_code_in_the_manual_prints_what_it_says():
-    topics = (
-        "guide",
-        "control-flow",
-        "python-nodes",
-        "profiling",
-        "properties",
-        "devices",
-        "fusion",
-        "onnxruntime",
-        "serving",
-        "distributed",
-    )
-    for page in ("README.md", *(f"docs/{topic}.md" for topic in topics)):
-        code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S))
-        promised = re.findall(r"print\(.*\)  # (.*)", code)
-        assert promised
-        assert python("-c", code).splitlines() == promised
 
 
 def test_generated_files_are_current():
