@@ -180,7 +180,7 @@ async def test_a_scatter_leaves_what_was_read_and_a_failed_one_changes_nothing(o
     async with ag.Session(graph, optimize=optimize) as session:
         await session.run(start)
         assert (await session.run([value, add], {indices: [0, 0]}))[0].tolist() == [1, 2]
-        with pytest.raises(errors.InvalidArgumentError, match=r"no index \[2\]"):
+        with pytest.raises(errors.InvalidArgumentError, match="no index 2 in an axis of size 2"):
             await session.run(add, {indices: [1, 2]})
         assert (await session.run(value)).tolist() == [21, 2]
 

@@ -9,6 +9,7 @@ from asyncgraph.graph.registry import Elements, Memory, OpDef, Role, Rule, regis
 from asyncgraph.graph.signature import Types
 
 Builder: TypeAlias = Callable[..., Any]
+Decorator: TypeAlias = Callable[[Callable[..., Any]], Builder]
 
 
 def op(
@@ -28,7 +29,7 @@ def op(
     role: Role = Role.PLAIN,
     aliases: tuple[str, ...] = (),
     **types: Types,
-) -> Callable[[Callable[..., Any]], Builder]:
+) -> Decorator:
     """Define an op from its kernel. `docs/ops.md` explains each part.
 
     `aliases` are other op names with the same signature and behaviour.

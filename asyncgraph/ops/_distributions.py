@@ -9,12 +9,13 @@ from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._indices import counts_before
+from asyncgraph.ops._number_ranges import FRACTION_BITS
 from asyncgraph.ops._philox import BLOCKS_PER_VALUE, Bits, joined_words
-from asyncgraph.ops._rules import host_value, with_rank
+from asyncgraph.ops._rules import host_size, with_rank
 from asyncgraph.shapes import Shape, element_count
 from asyncgraph.values import Value
 
-_FRACTION_BITS = {dtypes.float16: 10, dtypes.bfloat16: 7, dtypes.float32: 23, dtypes.float64: 52}
 _SMALLEST_UNIFORM = 1e-7  # whose logarithm is taken for a normal value
 _TRUNCATION = 2
 
@@ -43,7 +44,7 @@ def _shaped(values: np.ndarray, shape: Sequence[int], dtype: DType) -> Value:
 
 def _fractions(words: np.ndarray, dtype: DType) -> np.ndarray:
     """Values in [0, 1) that `dtype` holds exactly, as float32 or float64."""
-    steps, wide = 2 ** _FRACTION_BITS[dtype], dtypes.float32
+    steps, wide = 2 ** FRACTION_BITS[dtype], dtypes.float32
     if dtype is dtypes.float64:  # Unlike an integer, it takes its high half from the first word.
         words, wide = joined_words(words.reshape(-1, 2)[:, ::-1]).reshape(-1), dtype
     fractions: np.ndarray = (words & (steps - 1)).astype(wide.dtype) * (1 / steps)
@@ -139,26 +140,18 @@ def shuffled(bits: Bits, value: Value) -> Value:
 
 def categories_shape(logits: TensorSpec, num_samples: TensorSpec) -> Shape:
     batch, classes = with_rank(logits, 2, "logits")
-    with_rank(num_samples, 0, "num_samples")
-    count = host_value(num_samples)
     if classes == 0:
         raise InvalidArgumentError("needs at least one class in 'logits'")
-    if count is not None and count < 0:
-        raise InvalidArgumentError(f"cannot draw {count} samples")
-    return batch, count
+    return batch, host_size(num_samples, "num_samples")
 
 
 def categories(bits: Bits, logits: Value, count: int, dtype: DType) -> Value:
     """A logit that is not finite is never drawn. A row of such gives the number of classes."""
-    batch, classes = logits.shape
     logits = logits.astype(np.float64)
     is_finite = np.isfinite(logits)
     largest = logits.max(1, keepdims=True, where=is_finite, initial=-np.inf)
     totals = np.where(is_finite, np.exp(logits - largest), 0).cumsum(1)
-    targets = uniform(bits, (batch, count), dtypes.float64) * totals[:, -1:]
+    targets = uniform(bits, (len(logits), count), dtypes.float64) * totals[:, -1:]
 
-    found = np.zeros((batch, count), np.int64)
-    for bit in reversed(range(classes.bit_length())):  # a binary search of all rows at once
-        further = np.minimum(found + (1 << bit), classes)
-        found = np.where(np.take_along_axis(totals, further - 1, 1) <= targets, further, found)
+    found = counts_before(totals, targets, lambda total: total <= targets)
     return found.astype(dtype.dtype, copy=False)

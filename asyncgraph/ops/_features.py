@@ -18,8 +18,10 @@ from asyncgraph.graph.signature import STRING, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._borders import zeros
 from asyncgraph.ops._handles import unwrapped
+from asyncgraph.ops._ragged import splits_of
 from asyncgraph.ops._rules import with_rank
-from asyncgraph.ops._strings import require_room, shown, sparse_rows, splits_of
+from asyncgraph.ops._sparse import sparse_rows
+from asyncgraph.ops._strings import require_room, shown
 from asyncgraph.shapes import Dims, Shape, compatible, element_count, format_shape, is_known
 from asyncgraph.values import Value
 
@@ -115,7 +117,7 @@ def sparse_features(examples: Examples, batch: Dims, wanted: Wanted) -> list[Val
     )
 
 
-def row_splits(batch: Dims, counts: Value, dtype: DType) -> Value:
+def record_splits(batch: Dims, counts: Value, dtype: DType) -> Value:
     """A lone record is not a row of anything, so it has none."""
     return splits_of(present(counts), dtype.dtype) if batch else np.zeros(0, dtype.dtype)
 
@@ -126,7 +128,7 @@ def ragged_features(
     columns = (examples.column(*each) for each in wanted.pairs())
     return by_output(
         [
-            (values, row_splits(batch, counts, split_type))
+            (values, record_splits(batch, counts, split_type))
             for (values, counts), split_type in zip(columns, split_types, strict=True)
         ]
     )

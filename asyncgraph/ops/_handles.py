@@ -8,18 +8,12 @@ import numpy as np
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import BOOL, NUMBER, STRING
-from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._borders import zeros
-from asyncgraph.shapes import Shape, merge_shapes
+from asyncgraph.shapes import merge_shapes
 from asyncgraph.values import Handle, Value, read_only
 
 DATA = NUMBER | BOOL | STRING
 """The dtypes that a tensor of any rank can have. A handle is always a scalar."""
-
-
-def scalar(*inputs: TensorSpec) -> Shape:
-    """The shape rule of an op whose outputs, if it has any, are scalars whatever it is given."""
-    return ()
 
 
 def wrong_kind(handle: object, wanted: type) -> InvalidArgumentError:

@@ -1,7 +1,7 @@
 """Checking tensors of indices, and combining or sorting the rows that they point to."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -117,3 +117,18 @@ def partitioned(data: Value, parts: Value, count: int) -> list[Value]:
     require_in_range(parts, count)
     ends = np.bincount(parts, minlength=count).cumsum()
     return np.split(data[parts.argsort(kind="stable")], ends[:-1])
+
+
+def counts_before(rows: Value, values: Value, comes_before: Callable[[Value], Value]) -> Value:
+    """How many elements of its sorted row come before each of a matrix of values.
+
+    This is a binary search of all rows at once, where `np.searchsorted` takes only one.
+    """
+    length = rows.shape[1]
+    counts = np.zeros(values.shape, np.int64)
+    if counts.size:
+        row = np.arange(len(rows))[:, None]
+        for bit in reversed(range(length.bit_length())):
+            tried = np.minimum(counts + (1 << bit), length)
+            counts = np.where(comes_before(rows[row, tried - 1]), tried, counts)
+    return counts

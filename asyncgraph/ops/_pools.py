@@ -8,7 +8,7 @@ import numpy as np
 from asyncgraph.errors import InvalidArgumentError, UnimplementedError
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._layouts import in_layout_order, in_nhwc_order
-from asyncgraph.ops._rules import host_value, with_shape
+from asyncgraph.ops._rules import host_value, with_shape, with_size
 from asyncgraph.ops._windows import Sliding, Track, Tracks, check_per_axis, check_spatial, tracks
 from asyncgraph.shapes import Dims, element_count
 from asyncgraph.values import Value
@@ -57,12 +57,6 @@ def window_tracks(shape: tuple[int, ...], ksize: tuple[int, ...], sliding: Slidi
     return tracks(sliding, shape[1:-1], in_nhwc_order(ksize, sliding.layout)[1:-1])
 
 
-def lowest_finite(dtype: np.dtype[np.generic]) -> Value:
-    if dtype.kind in "iu":
-        return np.iinfo(dtype.name).min
-    return np.nextafter(np.array(-np.inf, dtype), np.array(0, dtype))  # `finfo` lacks bfloat16
-
-
 def pool(images: Value, along: Tracks, combine: np.ufunc, initial: Value) -> Value:
     # Outer axes first: they work on whole rows at once, and leave fewer for the slower passes.
     for axis, track in enumerate(along, 1):
@@ -75,7 +69,7 @@ def _pool_axis(images: Value, axis: int, track: Track, combine: np.ufunc, initia
     if track.positions == 1:
         cells = images[(*leading, slice(track.taps - track.before))]
         return combine.reduce(cells, axis, images.dtype, keepdims=True, initial=initial)
-    result = np.full(_resized(images.shape, axis, track.positions), initial, images.dtype)
+    result = np.full(with_size(images.shape, axis, track.positions), initial, images.dtype)
     for positions, cells in track.overlaps() if result.size else ():
         part = result[(*leading, positions)]
         combine(part, images[(*leading, cells)], out=part)
@@ -86,7 +80,7 @@ def spread(pooled: Value, along: Tracks) -> Value:
     """The transpose of a pooled sum: each cell gets the values of the windows that cover it."""
     for axis, track in enumerate(along, 1):
         leading = (slice(None),) * axis
-        result = np.zeros(_resized(pooled.shape, axis, track.size), pooled.dtype)
+        result = np.zeros(with_size(pooled.shape, axis, track.size), pooled.dtype)
         for positions, cells in track.overlaps() if pooled.size else ():
             result[(*leading, cells)] += pooled[(*leading, positions)]
         pooled = result
@@ -126,7 +120,3 @@ def cells_covered(along: Tracks, dtype: np.dtype[np.generic]) -> Value:
 
 def _starts(track: Track) -> Value:
     return np.arange(track.positions) * track.stride - track.before
-
-
-def _resized(shape: tuple[int, ...], axis: int, size: int) -> tuple[int, ...]:
-    return (*shape[:axis], size, *shape[axis + 1 :])

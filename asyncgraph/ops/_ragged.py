@@ -23,7 +23,7 @@ def row_count(splits: TensorSpec) -> Dim:
 
 def row_lengths(splits: Value, total: int) -> Value:
     """The lengths of the rows into which `splits` must cut all of `total` items."""
-    if splits[0] != 0 or splits[-1] != total or (splits[1:] < splits[:-1]).any():
+    if not len(splits) or splits[0] != 0 or splits[-1] != total or (splits[1:] < splits[:-1]).any():
         raise InvalidArgumentError(f"needs row splits that rise from 0 to {total}, not {splits}")
     return (splits[1:] - splits[:-1]).astype(np.int64, copy=False)
 
@@ -34,13 +34,19 @@ def nested_row_lengths(nested_splits: Sequence[Value], values: Value) -> list[Va
     return list(map(row_lengths, nested_splits, totals))
 
 
-def row_splits(lengths: Value, dtype: np.dtype[Any]) -> Value:
+def splits_of(lengths: Any, dtype: Any = np.int64) -> Value:
+    """Where each row starts, and then where the last one ends."""
+    splits = np.zeros(len(lengths) + 1, dtype)
+    np.add.accumulate(lengths, dtype=dtype, out=splits[1:])
+    return splits
+
+
+def checked_splits_of(lengths: Value, dtype: np.dtype[Any]) -> Value:
+    """`splits_of`, for lengths that may add up to more than `dtype` holds."""
     total = lengths.sum(dtype=np.float64)  # which cannot wrap around
     if not total <= min(np.iinfo(dtype).max, _MAX_ITEMS):
         raise InvalidArgumentError(f"cannot count {total:.0f} items in row splits of {dtype}")
-    splits = np.zeros(len(lengths) + 1, dtype)
-    splits[1:] = lengths.astype(np.int64, copy=False).cumsum()
-    return splits
+    return splits_of(lengths.astype(np.int64, copy=False), dtype)
 
 
 def row_ids(lengths: Value) -> Value:
@@ -52,3 +58,7 @@ def columns(lengths: Value) -> Value:
     """For each item of rows of these lengths, its position in its row."""
     starts = (lengths.cumsum() - lengths).repeat(lengths)
     return np.arange(len(starts)) - starts
+
+
+def places_in_rows(lengths: Value) -> tuple[Value, Value]:
+    return row_ids(lengths), columns(lengths)

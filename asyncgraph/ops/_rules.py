@@ -3,7 +3,9 @@
 A rule's errors are predicates ("needs a matrix"): the node is put before them as the subject.
 """
 
-from typing import Any
+import functools
+from collections.abc import Container
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.spec import PartialValue, TensorSpec
 from asyncgraph.shapes import (
     MAX_RANK,
+    Dim,
     Dims,
     Shape,
     broadcast_shapes,
@@ -21,7 +24,14 @@ from asyncgraph.shapes import (
     merge_shapes,
 )
 
+T = TypeVar("T")
+
 _MAX_HOST_ELEMENTS = 1 << 20
+
+
+def scalar(*inputs: TensorSpec) -> Shape:
+    """The shape rule of an op whose outputs, if it has any, are scalars whatever it is given."""
+    return ()
 
 
 def same_shape(x: TensorSpec) -> Shape:
@@ -34,6 +44,21 @@ def passed_on(input: TensorSpec) -> TensorSpec:
 
 def broadcast(x: TensorSpec, y: TensorSpec) -> Shape:
     return broadcast_shapes(x.shape, y.shape)
+
+
+def equal_shapes(x: TensorSpec, y: TensorSpec) -> Shape:
+    return merge_shapes(x.shape, y.shape)
+
+
+def equal_unless_scalar(*inputs: TensorSpec) -> Shape:
+    """Only scalars broadcast."""
+    shapes = [each.shape for each in inputs if each.shape != ()]
+    return functools.reduce(merge_shapes, shapes) if shapes else ()
+
+
+def require_possible_rank(rank: Dim) -> None:
+    if rank is not None and rank > MAX_RANK:
+        raise InvalidArgumentError(f"cannot make a tensor of rank {rank}")
 
 
 def with_rank(spec: TensorSpec, rank: int, name: str) -> Dims:
@@ -72,12 +97,12 @@ def host_entries(spec: TensorSpec) -> Any:
     return host_value(spec) if spec.partial is None else spec.partial.tolist()
 
 
-def host_size(spec: TensorSpec, name: str) -> int | None:
-    """A scalar `host` argument that may not be negative, or `None` if it is not known yet."""
+def host_size(spec: TensorSpec, name: str, *, least: int = 0) -> Dim:
+    """A scalar `host` argument that may not be below `least`, or `None` if it is not known yet."""
     with_rank(spec, 0, name)
-    size: int | None = host_value(spec)
-    if size is not None and size < 0:
-        raise InvalidArgumentError(f"needs {name!r} of 0 or more, not {size}")
+    size: Dim = host_value(spec)
+    if size is not None and size < least:
+        raise InvalidArgumentError(f"needs {name!r} of {least} or more, not {size}")
     return size
 
 
@@ -101,8 +126,7 @@ def sizes_spec(shape: Shape, dtype: DType) -> TensorSpec:
 def shape_from_sizes(spec: TensorSpec, name: str) -> Shape:
     """The shape that a `host` vector of sizes spells out."""
     (rank,) = with_rank(spec, 1, name)
-    if rank is not None and rank > MAX_RANK:
-        raise InvalidArgumentError(f"cannot make a tensor of rank {rank}")
+    require_possible_rank(rank)
     sizes = host_entries(spec)
     if sizes is None:
         return None if rank is None else (None,) * rank
@@ -115,3 +139,15 @@ def normalized_axis(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
         raise InvalidArgumentError(f"has no axis {axis} in a tensor of rank {rank}")
     return axis % rank
+
+
+def with_size(dims: tuple[T, ...], axis: int, size: T) -> tuple[T, ...]:
+    """`dims` with another size along `axis`, which is not negative."""
+    return (*dims[:axis], size, *dims[axis + 1 :])
+
+
+def reduced_dims(dims: tuple[T, ...], axes: Container[int], keep_dims: bool) -> tuple[T | int, ...]:
+    """What a reduction along `axes` leaves of `dims`."""
+    if keep_dims:
+        return tuple(1 if axis in axes else size for axis, size in enumerate(dims))
+    return tuple(size for axis, size in enumerate(dims) if axis not in axes)

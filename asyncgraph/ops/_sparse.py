@@ -7,6 +7,7 @@ import numpy as np
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._indices import common_count, require_in_range
+from asyncgraph.ops._ragged import places_in_rows
 from asyncgraph.ops._rules import with_rank
 from asyncgraph.shapes import MAX_RANK, Dim, Shape
 from asyncgraph.values import Value
@@ -39,6 +40,12 @@ def sizes_of(vector: Value) -> list[int]:
     if min(sizes, default=0) < 0:
         raise InvalidArgumentError(f"needs sizes of 0 or more, not {sizes}")
     return sizes
+
+
+def sparse_rows(values: Value, lengths: Value) -> Sparse:
+    """Rows of these lengths as a sparse matrix."""
+    shape = np.array([len(lengths), lengths.max(initial=0)], np.int64)
+    return np.stack(places_in_rows(lengths), axis=1), values, shape
 
 
 def row_major_order(indices: Value) -> Value:

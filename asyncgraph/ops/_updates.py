@@ -14,7 +14,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from asyncgraph.dtypes import DType
-from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.registry import Rule
 from asyncgraph.graph.signature import parse_signature
@@ -107,22 +106,3 @@ def _like(change: Change, kernel: Callable[..., Any], **extra_attrs: type) -> Ca
     parameters = [*signature.parameters.values(), *extras]
     kernel.__dict__["__signature__"] = signature.replace(parameters=parameters)
     return kernel
-
-
-def row_numbers(indices: Value, sizes: Sequence[int]) -> Value:
-    """For indices into axes of these `sizes`, along the last axis: their places in row-major order.
-
-    The result is a vector, with -1 for an index that is out of range.
-    """
-    indices = indices.reshape(math.prod(indices.shape[:-1]), len(sizes))
-    strides = [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
-    is_inside = ((indices >= 0) & (indices < np.array(sizes, np.int64))).all(1)
-    return np.where(is_inside, indices @ np.array(strides, np.int64), -1)
-
-
-def checked_row_numbers(indices: Value, sizes: Sequence[int]) -> Value:
-    rows = row_numbers(indices, sizes)
-    if rows.size and rows.min() < 0:
-        index = indices.reshape(len(rows), -1)[rows.argmin()].tolist()
-        raise InvalidArgumentError(f"has no index {index} in axes of the sizes {list(sizes)}")
-    return rows

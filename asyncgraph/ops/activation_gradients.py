@@ -7,9 +7,9 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._layouts import Layout, channel_axis
-from asyncgraph.ops._rules import with_rank_at_least
+from asyncgraph.ops._rules import equal_shapes, with_rank_at_least
 from asyncgraph.ops.activations import SELU_ALPHA, SELU_SCALE
-from asyncgraph.shapes import Shape, merge_shapes
+from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
 __all__ = [
@@ -27,49 +27,45 @@ _FROM_FEATURES = "gradients: T, features: T -> backprops: T"
 _FROM_OUTPUTS = "gradients: T, outputs: T -> backprops: T"
 
 
-def _shape(gradients: TensorSpec, other: TensorSpec) -> Shape:
-    return merge_shapes(gradients.shape, other.shape)
-
-
-@op("ReluGrad", _FROM_FEATURES, T=REAL, shape=_shape)
+@op("ReluGrad", _FROM_FEATURES, T=REAL, shape=equal_shapes)
 def relu_grad(gradients: Value, features: Value) -> Value:
     """`gradients` where `features` is positive, else 0."""
     return gradients * (features > 0).astype(gradients.dtype)
 
 
-@op("Relu6Grad", _FROM_FEATURES, T=REAL, shape=_shape)
+@op("Relu6Grad", _FROM_FEATURES, T=REAL, shape=equal_shapes)
 def relu6_grad(gradients: Value, features: Value) -> Value:
     """`gradients` where `features` is strictly between 0 and 6, else 0."""
     return gradients * ((features > 0) & (features < 6)).astype(gradients.dtype)
 
 
-@op("LeakyReluGrad", _FROM_FEATURES, T=FLOAT, shape=_shape, cost=2)
+@op("LeakyReluGrad", _FROM_FEATURES, T=FLOAT, shape=equal_shapes, cost=2)
 def leaky_relu_grad(gradients: Value, features: Value, *, alpha: float = 0.2) -> Value:
     """`gradients` where `features` is positive, else `alpha * gradients`."""
     slope = features.dtype.type(np.float32(alpha))  # as saved: files give attributes 32 bits
     return np.where(features > 0, gradients, gradients * slope)[()]
 
 
-@op("EluGrad", _FROM_OUTPUTS, T=FLOAT, shape=_shape, cost=2)
+@op("EluGrad", _FROM_OUTPUTS, T=FLOAT, shape=equal_shapes, cost=2)
 def elu_grad(gradients: Value, outputs: Value) -> Value:
     """The gradient of `elu`, from what it gave."""
     return np.where(outputs < 0, (outputs + outputs.dtype.type(1)) * gradients, gradients)[()]
 
 
-@op("SeluGrad", _FROM_OUTPUTS, T=FLOAT, shape=_shape, cost=2)
+@op("SeluGrad", _FROM_OUTPUTS, T=FLOAT, shape=equal_shapes, cost=2)
 def selu_grad(gradients: Value, outputs: Value) -> Value:
     """The gradient of `selu`, from what it gave."""
     slopes = np.where(outputs >= 0, SELU_SCALE, widened(outputs) + SELU_SCALE * SELU_ALPHA)
     return narrowed(widened(gradients) * slopes, gradients)
 
 
-@op("SoftplusGrad", _FROM_FEATURES, T=FLOAT, shape=_shape, cost=2)
+@op("SoftplusGrad", _FROM_FEATURES, T=FLOAT, shape=equal_shapes, cost=2)
 def softplus_grad(gradients: Value, features: Value) -> Value:
     """`gradients * sigmoid(features)`."""
     return narrowed(widened(gradients) / (1 + np.exp(-widened(features))), gradients)
 
 
-@op("SoftsignGrad", _FROM_FEATURES, T=FLOAT, shape=_shape)
+@op("SoftsignGrad", _FROM_FEATURES, T=FLOAT, shape=equal_shapes)
 def softsign_grad(gradients: Value, features: Value) -> Value:
     """`gradients / (1 + abs(features)) ** 2`."""
     return narrowed(widened(gradients) / np.square(1 + abs(widened(features))), gradients)

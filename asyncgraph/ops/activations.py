@@ -10,7 +10,7 @@ from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._layouts import Layout, channel_axis
 from asyncgraph.ops._rows import bounded, combined, constant
-from asyncgraph.ops._rules import same_shape, with_rank, with_rank_at_least
+from asyncgraph.ops._rules import same_shape, with_rank, with_rank_at_least, with_size
 from asyncgraph.ops._softmax import log_probabilities, probabilities, softmax_cost
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
@@ -160,7 +160,7 @@ def _bias_add_shape(value: TensorSpec, bias: TensorSpec, *, data_format: Layout)
     axis = channel_axis(data_format, len(shape))
     if shape[axis] not in (None, biases):
         raise InvalidArgumentError(f"has {shape[axis]} channels but {biases} biases")
-    return (*shape[:axis], biases, *shape[axis + 1 :])
+    return with_size(shape, axis, biases)
 
 
 def _bias_add_inline(value: TensorSpec, bias: TensorSpec, *, data_format: Layout) -> str | None:

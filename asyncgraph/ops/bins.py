@@ -11,21 +11,13 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import FLOAT, INDEX, INDEX32, REAL, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._rules import host_value, with_rank
-from asyncgraph.shapes import Dim, Shape, element_count, format_shape, merge_shapes
+from asyncgraph.ops._rules import host_size, with_rank, with_shape
+from asyncgraph.shapes import Shape, element_count, format_shape
 from asyncgraph.values import Value
 
 __all__ = ["bincount", "bucketize", "dense_bincount", "histogram_fixed_width", "lin_space"]
 
 _WIDE_REAL = INDEX | only(dtypes.float32, dtypes.float64)
-
-
-def _count_of_at_least(least: int, count: TensorSpec, name: str) -> Dim:
-    with_rank(count, 0, name)
-    given: Dim = host_value(count)
-    if given is not None and given < least:
-        raise InvalidArgumentError(f"needs {name!r} of {least} or more, not {given}")
-    return given
 
 
 def _check_weights(values: TensorSpec, weights: TensorSpec) -> None:
@@ -39,7 +31,7 @@ def _check_weights(values: TensorSpec, weights: TensorSpec) -> None:
 
 def _bincount_shape(arr: TensorSpec, size: TensorSpec, weights: TensorSpec) -> Shape:
     _check_weights(arr, weights)
-    return (_count_of_at_least(0, size, "size"),)
+    return (host_size(size, "size"),)
 
 
 def _counts_by_row(values: Value, size: int, weights: Value, binary_output: bool) -> Value:
@@ -99,8 +91,8 @@ def dense_bincount(
 
 
 def _histogram_shape(values: TensorSpec, value_range: TensorSpec, nbins: TensorSpec) -> Shape:
-    merge_shapes(value_range.shape, (2,))
-    return (_count_of_at_least(1, nbins, "nbins"),)
+    with_shape(value_range, (2,), "value_range")
+    return (host_size(nbins, "nbins", least=1),)
 
 
 @op(
@@ -143,7 +135,7 @@ def bucketize(input: Value, *, boundaries: tuple[float, ...]) -> Value:
 def _lin_space_shape(start: TensorSpec, stop: TensorSpec, num: TensorSpec) -> Shape:
     with_rank(start, 0, "start")
     with_rank(stop, 0, "stop")
-    return (_count_of_at_least(1, num, "num"),)
+    return (host_size(num, "num", least=1),)
 
 
 @op(

@@ -1,7 +1,6 @@
 """Moving blocks of neighbouring positions into the batch or the channels, and back."""
 
 import math
-from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -10,19 +9,15 @@ from asyncgraph.graph.signature import INDEX32
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._borders import border_widths, bordered
 from asyncgraph.ops._define import op
+from asyncgraph.ops._layouts import Layout, in_layout_order, in_nhwc_order
 from asyncgraph.ops._rules import shape_from_sizes, with_rank, with_rank_at_least
 from asyncgraph.shapes import Dim, Dims, Shape, element_count
 from asyncgraph.values import Value
 
 __all__ = ["batch_to_space_nd", "depth_to_space", "space_to_batch_nd", "space_to_depth"]
 
-_DataFormat: TypeAlias = Literal["NHWC", "NCHW"]
 
 _SHUFFLE_COST = 2  # The copy is strided.
-
-
-def _times(size: Dim, factor: Dim) -> Dim:
-    return None if size is None or factor is None else size * factor
 
 
 def _divided(size: Dim, divisor: Dim, what: str) -> Dim:
@@ -61,7 +56,7 @@ def _space_to_batch_shape(
     if layout is None:
         return (None,) * len(input.shape)
     blocks, widths = layout
-    dims = [_times(input.shape[0], element_count(blocks))]
+    dims = [element_count((input.shape[0], *blocks))]
     for size, block, width in zip(input.shape[1:], blocks, widths, strict=False):
         padded = None if size is None or width is None else size + width
         dims.append(_divided(padded, block, "a padded size"))
@@ -104,7 +99,7 @@ def _batch_to_space_shape(input: TensorSpec, block_shape: TensorSpec, crops: Ten
     blocks, widths = layout
     dims = [_divided(input.shape[0], element_count(blocks), "a batch size")]
     for size, block, width in zip(input.shape[1:], blocks, widths, strict=False):
-        whole = _times(size, block)
+        whole = element_count((size, block))
         if whole is None or width is None:
             dims.append(None)
         elif width > whole:
@@ -177,33 +172,23 @@ def _batch_to_image(input: Value, crops: list[list[int]], *, block_size: int) ->
     return _batch_to_blocks(input, [block_size] * 2, crops)
 
 
-def _channels_last(sizes: tuple[Any, ...], data_format: _DataFormat) -> tuple[Any, ...]:
-    return sizes if data_format == "NHWC" else (sizes[0], sizes[2], sizes[3], sizes[1])
-
-
-def _image_shape(batch: Dim, height: Dim, width: Dim, depth: Dim, data_format: _DataFormat) -> Dims:
-    if data_format == "NHWC":
-        return (batch, height, width, depth)
-    return (batch, depth, height, width)
-
-
-def _image_sizes(input: TensorSpec, block_size: int, data_format: _DataFormat) -> Dims:
+def _image_sizes(input: TensorSpec, block_size: int, data_format: Layout) -> Dims:
     if block_size < 2:
         raise InvalidArgumentError(f"needs a block size of 2 or more, not {block_size}")
-    return _channels_last(with_rank(input, 4, "input"), data_format)
+    return in_nhwc_order(with_rank(input, 4, "input"), data_format)
 
 
-def _depth_to_space_shape(input: TensorSpec, *, block_size: int, data_format: _DataFormat) -> Shape:
+def _depth_to_space_shape(input: TensorSpec, *, block_size: int, data_format: Layout) -> Shape:
     batch, height, width, depth = _image_sizes(input, block_size, data_format)
-    height, width = _times(height, block_size), _times(width, block_size)
+    height, width = element_count((height, block_size)), element_count((width, block_size))
     depth = _divided(depth, block_size**2, "a depth")
-    return _image_shape(batch, height, width, depth, data_format)
+    return in_layout_order((batch, height, width, depth), data_format)
 
 
 @op("DepthToSpace", "input: T -> output: T", shape=_depth_to_space_shape, cost=_SHUFFLE_COST)
-def depth_to_space(input: Value, *, block_size: int, data_format: _DataFormat = "NHWC") -> Value:
+def depth_to_space(input: Value, *, block_size: int, data_format: Layout = "NHWC") -> Value:
     """Spread the channels of each pixel over a square of `block_size` pixels a side."""
-    batch, height, width, depth = _channels_last(input.shape, data_format)
+    batch, height, width, depth = in_nhwc_order(input.shape, data_format)
     depth //= block_size**2
     if data_format == "NHWC":
         blocks = input.reshape(batch, height, width, block_size, block_size, depth)
@@ -212,19 +197,21 @@ def depth_to_space(input: Value, *, block_size: int, data_format: _DataFormat = 
         blocks = input.reshape(batch, block_size, block_size, depth, height, width)
         moved = blocks.transpose(0, 3, 4, 1, 5, 2)
     height, width = height * block_size, width * block_size
-    return moved.reshape(_image_shape(batch, height, width, depth, data_format))
+    return moved.reshape(in_layout_order((batch, height, width, depth), data_format))
 
 
-def _space_to_depth_shape(input: TensorSpec, *, block_size: int, data_format: _DataFormat) -> Shape:
+def _space_to_depth_shape(input: TensorSpec, *, block_size: int, data_format: Layout) -> Shape:
     batch, height, width, depth = _image_sizes(input, block_size, data_format)
     height, width = _divided(height, block_size, "a height"), _divided(width, block_size, "a width")
-    return _image_shape(batch, height, width, _times(depth, block_size**2), data_format)
+    return in_layout_order(
+        (batch, height, width, element_count((depth, block_size**2))), data_format
+    )
 
 
 @op("SpaceToDepth", "input: T -> output: T", shape=_space_to_depth_shape, cost=_SHUFFLE_COST)
-def space_to_depth(input: Value, *, block_size: int, data_format: _DataFormat = "NHWC") -> Value:
+def space_to_depth(input: Value, *, block_size: int, data_format: Layout = "NHWC") -> Value:
     """Fold each square of `block_size` pixels a side into the channels of one pixel."""
-    batch, height, width, depth = _channels_last(input.shape, data_format)
+    batch, height, width, depth = in_nhwc_order(input.shape, data_format)
     height, width = height // block_size, width // block_size
     if data_format == "NHWC":
         blocks = input.reshape(batch, height, block_size, width, block_size, depth)
@@ -232,4 +219,6 @@ def space_to_depth(input: Value, *, block_size: int, data_format: _DataFormat = 
     else:
         blocks = input.reshape(batch, depth, height, block_size, width, block_size)
         moved = blocks.transpose(0, 3, 5, 1, 2, 4)
-    return moved.reshape(_image_shape(batch, height, width, depth * block_size**2, data_format))
+    return moved.reshape(
+        in_layout_order((batch, height, width, depth * block_size**2), data_format)
+    )

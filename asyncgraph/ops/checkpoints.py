@@ -18,8 +18,8 @@ from asyncgraph.graph.context import HEAVY, KernelContext
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA, unwrapped
-from asyncgraph.ops._rules import with_rank
-from asyncgraph.shapes import Shape, format_shape, merge_shapes
+from asyncgraph.ops._rules import with_rank, with_shape
+from asyncgraph.shapes import Shape, format_shape
 from asyncgraph.values import Value
 
 __all__ = ["merge_checkpoints", "restore", "save", "sharded_filename"]
@@ -31,8 +31,8 @@ def _uses_files(*inputs: Any) -> float:
 
 def _require_lists(prefix: TensorSpec, names: TensorSpec, slices: TensorSpec, count: int) -> None:
     with_rank(prefix, 0, "prefix")
-    merge_shapes(with_rank(names, 1, "tensor_names"), (count,))
-    merge_shapes(with_rank(slices, 1, "shape_and_slices"), (count,))
+    with_shape(names, (count,), "tensor_names")
+    with_shape(slices, (count,), "shape_and_slices")
 
 
 def _restored_shapes(

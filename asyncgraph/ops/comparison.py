@@ -7,7 +7,7 @@ from asyncgraph.graph.registry import Elements, Rule
 from asyncgraph.graph.signature import FLOAT, REAL
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._rules import broadcast, same_shape
+from asyncgraph.ops._rules import broadcast, equal_shapes, same_shape
 from asyncgraph.shapes import (
     Shape,
     broadcast_shapes,
@@ -104,11 +104,7 @@ def not_equal(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> V
     return np.True_
 
 
-def _approximate_shape(x: TensorSpec, y: TensorSpec) -> Shape:
-    return merge_shapes(x.shape, y.shape)
-
-
-@op("ApproximateEqual", _COMPARISON, T=FLOAT, shape=_approximate_shape)
+@op("ApproximateEqual", _COMPARISON, T=FLOAT, shape=equal_shapes)
 def approximate_equal(x: Value, y: Value, *, tolerance: float = 1e-5) -> Value:
     """`abs(x - y) <= tolerance`, for tensors of one shape."""
     return np.abs(x - y) <= x.dtype.type(np.float32(tolerance))

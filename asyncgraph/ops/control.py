@@ -10,7 +10,7 @@ from asyncgraph.graph.context import DEAD
 from asyncgraph.graph.registry import Role
 from asyncgraph.graph.spec import TensorSpec, common_spec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._rules import passed_on, with_rank
+from asyncgraph.ops._rules import passed_on, scalar, with_rank
 from asyncgraph.shapes import Shape, common_shape
 from asyncgraph.values import Value
 
@@ -89,15 +89,11 @@ def _switch_variable(data: Value, pred: Value) -> tuple[Value, Value]:
     return (DEAD, data) if pred else (data, DEAD)
 
 
-def _scalar(input: TensorSpec) -> Shape:
-    return ()
-
-
 def _to_bool_inline(input: TensorSpec) -> str | None:
     return "{input}" if input.shape == () and input.dtype is dtypes.bool_ else None
 
 
-@op("ToBool", "input: T -> output: bool", shape=_scalar, cost=0, inline=_to_bool_inline)
+@op("ToBool", "input: T -> output: bool", shape=scalar, cost=0, inline=_to_bool_inline)
 def _to_bool(input: Value) -> Value:
     """How If and While read a condition: any tensor but a scalar is true unless it is empty."""
     return np.bool_(input.size > 0 if input.ndim else bool(input))

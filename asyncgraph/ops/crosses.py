@@ -13,18 +13,11 @@ from asyncgraph.graph.signature import INDEX, STRING, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._hashes import MASK, chained, fingerprints, sip_hashes
-from asyncgraph.ops._rules import with_rank
-from asyncgraph.ops._strings import (
-    lengths_of,
-    mapped,
-    places_in_rows,
-    require_room,
-    shown,
-    sparse_rows,
-    splits_of,
-    tensor_of,
-)
-from asyncgraph.shapes import Dim, Shape, merge_shapes
+from asyncgraph.ops._ragged import places_in_rows, row_lengths, splits_of
+from asyncgraph.ops._rules import with_rank, with_shape
+from asyncgraph.ops._sparse import sparse_rows
+from asyncgraph.ops._strings import mapped, require_room, shown, tensor_of
+from asyncgraph.shapes import Dim, Shape
 from asyncgraph.values import Value
 
 __all__ = ["ragged_cross", "sparse_cross", "sparse_cross_hashed", "sparse_cross_v2"]
@@ -63,9 +56,8 @@ def _features(
 
 def _crossed(features: Sequence[_Feature], convert: Callable[[Value], Value]) -> list[_Feature]:
     """What each feature gives to each cross, converted. The last feature changes most quickly."""
-    sizes = sorted({len(each.lengths) for each in features})
-    if len(sizes) != 1:
-        raise InvalidArgumentError(f"needs features with one batch size, not {sizes}")
+    if _batch_size(len(each.lengths) for each in features) is None:
+        raise InvalidArgumentError("needs at least one feature")
     counts = np.prod([each.lengths for each in features], axis=0, dtype=np.float64)
     require_room(8 * (len(features) + 2) * np.nan_to_num(counts).sum())
     lengths = np.nan_to_num(counts).astype(np.int64)
@@ -121,8 +113,9 @@ def _features_shape(
             f"has {len(indices)} lists of indices but {len(values)} of values"
         )
     for own_indices, own_values, shape in zip(indices, values, shapes, strict=True):
-        merge_shapes(with_rank(own_indices, 2, "indices"), (*with_rank(own_values, 1, "values"), 2))
-        merge_shapes(shape.shape, (2,))
+        (count,) = with_rank(own_values, 1, "values")
+        with_shape(own_indices, (count, 2), "indices")
+        with_shape(shape, (2,), "shapes")
     _batch_size([with_rank(each, 2, "dense_inputs")[0] for each in dense_inputs])
     return [(None, 2), (None,), (2,)]
 
@@ -205,7 +198,7 @@ def _hashed_shape(
 ) -> list[Shape]:
     with_rank(num_buckets, 0, "num_buckets")
     with_rank(strong_hash, 0, "strong_hash")
-    merge_shapes(salt.shape, (2,))
+    with_shape(salt, (2,), "salt")
     return _features_shape(indices, values, shapes, dense_inputs)
 
 
@@ -304,7 +297,7 @@ def ragged_cross(
     """Like `sparse_cross`, into ragged rows. `input_order` has an R, S or D for each feature."""
     by_kind = {
         "R": (
-            _Feature(values, lengths_of(splits, len(values), "ragged_row_splits"))
+            _Feature(values, row_lengths(splits, len(values)))
             for values, splits in zip(ragged_values, ragged_row_splits, strict=True)
         ),
         "S": map(_sparse, sparse_indices, sparse_values, sparse_shape),

@@ -13,8 +13,8 @@ from asyncgraph.graph.context import HEAVY, KernelContext
 from asyncgraph.graph.signature import BOOL, NUMBER, REAL
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._handles import DATA, scalar, unwrapped
-from asyncgraph.ops._rules import host_value, same_shape, with_rank
+from asyncgraph.ops._handles import DATA, unwrapped
+from asyncgraph.ops._rules import host_size, same_shape, scalar, with_rank
 from asyncgraph.ops._strings import CALL_COST, listed, mapped, require_room, shown
 from asyncgraph.shapes import Shape, element_count
 from asyncgraph.values import Value
@@ -90,11 +90,8 @@ def decode_raw(strings: Value, *, out_type: DType, little_endian: bool = True) -
 
 
 def _padded_shape(input_bytes: TensorSpec, fixed_length: TensorSpec, *, out_type: DType) -> Shape:
-    with_rank(fixed_length, 0, "fixed_length")
-    size, count = host_value(fixed_length), None
+    size, count = host_size(fixed_length, "fixed_length", least=1), None
     if size is not None:
-        if size < 1:
-            raise InvalidArgumentError(f"needs a length of 1 or more, not {size}")
         require_room(size * (element_count(input_bytes.shape) or 0))
         count = _count_in(size, out_type)
     return None if input_bytes.shape is None else (*input_bytes.shape, count)

@@ -6,22 +6,17 @@ Each gets the function's result `y`, from which its slope follows, and the gradi
 import functools
 
 from asyncgraph.graph.signature import COMPLEX, FLOAT
-from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
+from asyncgraph.ops._rules import equal_shapes
 from asyncgraph.ops.arithmetic import zero_where
-from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Value
 
 __all__ = ["reciprocal_grad", "rsqrt_grad", "sigmoid_grad", "sqrt_grad", "tanh_grad"]
 
 
-def _gradient_shape(y: TensorSpec, dy: TensorSpec) -> Shape:
-    return merge_shapes(y.shape, dy.shape)
-
-
 _gradient_op = functools.partial(
-    op, signature="y: T, dy: T -> z: T", T=FLOAT | COMPLEX, shape=_gradient_shape
+    op, signature="y: T, dy: T -> z: T", T=FLOAT | COMPLEX, shape=equal_shapes
 )
 
 

@@ -1,13 +1,13 @@
 """Picking rows of a table and pooling them by segment, as an embedding of a bag of ids does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from asyncgraph.graph.signature import FLOAT, INDEX32, REAL, Types
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._define import Builder, op
+from asyncgraph.ops._define import Decorator, op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._indices import COMBINING_COST, common_count, reduce_groups, require_in_range
 from asyncgraph.ops._rules import host_size, with_rank, with_rank_at_least
@@ -31,7 +31,6 @@ __all__ = [
     "sparse_segment_sum_with_num_segments",
 ]
 
-_Decorator: TypeAlias = Callable[[Callable[..., Any]], Builder]
 _Pooling: TypeAlias = Literal["Sum", "Mean", "SqrtN"]
 
 _PICKS = "indices: Tidx, segment_ids: Tsegmentids"
@@ -70,7 +69,7 @@ def _cost(
     return COMBINING_COST * picked + (element_count(outputs[0].shape) or 0)
 
 
-def _pooling_op(name: str, signature: str, types: Types, **parts: Any) -> _Decorator:
+def _pooling_op(name: str, signature: str, types: Types, **parts: Any) -> Decorator:
     return op(
         f"SparseSegment{name}",
         signature,
@@ -82,23 +81,23 @@ def _pooling_op(name: str, signature: str, types: Types, **parts: Any) -> _Decor
     )
 
 
-def _open_op(pooling: _Pooling, types: Types) -> _Decorator:
+def _open_op(pooling: _Pooling, types: Types) -> Decorator:
     signature = f"data: T, {_PICKS} -> output: T"
     return _pooling_op(pooling, signature, types, shape=_pooled_shape, sized_by_data=True)
 
 
-def _counted_op(pooling: _Pooling, types: Types) -> _Decorator:
+def _counted_op(pooling: _Pooling, types: Types) -> Decorator:
     signature = f"data: T, {_PICKS}, host num_segments: Tnumsegments -> output: T"
     name = f"{pooling}WithNumSegments"
     return _pooling_op(name, signature, types, shape=_counted_shape, Tnumsegments=INDEX32)
 
 
-def _gradient_op(pooling: _Pooling) -> _Decorator:
+def _gradient_op(pooling: _Pooling) -> Decorator:
     signature = f"grad: T, {_PICKS}, host output_dim0: int32 -> output: T"
     return _pooling_op(f"{pooling}Grad", signature, FLOAT, shape=_counted_shape)
 
 
-def _sparse_gradient_op(pooling: _Pooling) -> _Decorator:
+def _sparse_gradient_op(pooling: _Pooling) -> Decorator:
     signature = (
         f"grad: T, {_PICKS}, host dense_output_dim0: int32 "
         "-> output: T, sorted_unique_indices: Tidx"

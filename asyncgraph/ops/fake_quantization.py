@@ -12,7 +12,7 @@ from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.signature import FLOAT
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._pools import lowest_finite
+from asyncgraph.ops._number_ranges import highest_finite
 from asyncgraph.ops._rules import with_rank, with_rank_at_least, with_shape
 from asyncgraph.ops._sampling import rounded_away
 from asyncgraph.shapes import Shape, merge_shapes
@@ -228,7 +228,7 @@ def quantize_and_dequantize(
     number = input.dtype.type
     first = number(float(narrow_range - 2 ** (num_bits - 1)) if signed_input else 0)
     last = number(float(2 ** (num_bits - signed_input) - 1))
-    unbounded = -lowest_finite(input.dtype)
+    unbounded = highest_finite(input.dtype)
     scale_for_low = np.where(first * low > 0, first / low, unbounded)
     scale_for_high = np.where(last * high > 0, last / high, unbounded)
     low_decides = scale_for_low < scale_for_high

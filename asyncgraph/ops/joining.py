@@ -19,19 +19,16 @@ from asyncgraph.ops._rules import (
     normalized_axis,
     with_rank,
     with_rank_at_least,
+    with_size,
 )
 from asyncgraph.ops._single import single_value, unwrapped
-from asyncgraph.shapes import Dim, Dims, Shape, compatible, format_shape, merge_shapes
+from asyncgraph.shapes import Dim, Shape, compatible, format_shape, merge_shapes
 from asyncgraph.values import Value
 
 __all__ = ["concat", "concat_offset", "pack", "parallel_concat", "split", "split_v", "unpack"]
 
 _MAX_INLINE_PARTS = 8
 _WHOLE_AXIS = (slice(None),)
-
-
-def _resized(dims: Dims, axis: int, size: Dim) -> Dims:
-    return (*dims[:axis], size, *dims[axis + 1 :])
 
 
 def _joined_shape(values: list[TensorSpec], axis: int | None) -> Shape:
@@ -51,7 +48,7 @@ def _joined_shape(values: list[TensorSpec], axis: int | None) -> Shape:
     axis = normalized_axis(axis, rank)
     across: Shape = None
     for shape in shapes:
-        others = _resized(shape, axis, None)
+        others = with_size(shape, axis, None)
         if not compatible(across, others):
             raise InvalidArgumentError(
                 f"cannot join {format_shape(shape)} to {format_shape(across)} along axis {axis}"
@@ -59,7 +56,7 @@ def _joined_shape(values: list[TensorSpec], axis: int | None) -> Shape:
         across = merge_shapes(across, others)
     assert across is not None
     sizes = [size for shape in shapes if (size := shape[axis]) is not None]
-    return _resized(across, axis, sum(sizes) if len(sizes) == len(values) else None)
+    return with_size(across, axis, sum(sizes) if len(sizes) == len(values) else None)
 
 
 def _concat_shape(values: list[TensorSpec], axis: TensorSpec) -> Shape:
@@ -121,7 +118,7 @@ def _parallel_concat_shape(values: list[TensorSpec], *, shape: ShapeAttr) -> Sha
         return shape.dims
     if each[0] not in (1, None):
         raise InvalidArgumentError(f"needs tensors of one row each, not {each[0]}")
-    return merge_shapes(shape.dims, _resized(each, 0, len(values)))
+    return merge_shapes(shape.dims, with_size(each, 0, len(values)))
 
 
 @op(
@@ -198,7 +195,7 @@ def _split_shape(split_dim: TensorSpec, value: TensorSpec, *, num_split: int) ->
         return shape
     if size % num_split:
         raise InvalidArgumentError(f"cannot cut a size of {size} into {num_split} equal parts")
-    return _resized(shape, axis, size // num_split)
+    return with_size(shape, axis, size // num_split)
 
 
 def _split_inline(split_dim: TensorSpec, value: TensorSpec, *, num_split: int) -> str | None:
@@ -252,10 +249,10 @@ def _split_v_shapes(
     axis = normalized_axis(axis, len(shape))
     sizes = host_entries(size_splits)
     if sizes is None:
-        return _resized(shape, axis, None)
+        return with_size(shape, axis, None)
     if None in sizes:
-        return [_resized(shape, axis, None if (size or 0) < 0 else size) for size in sizes]
-    return [_resized(shape, axis, size) for size in _part_sizes(sizes, shape[axis])]
+        return [with_size(shape, axis, None if (size or 0) < 0 else size) for size in sizes]
+    return [with_size(shape, axis, size) for size in _part_sizes(sizes, shape[axis])]
 
 
 @op(

@@ -12,10 +12,10 @@ from asyncgraph.errors import InvalidArgumentError, OutOfRangeError, Unimplement
 from asyncgraph.formats.files import errors_naming, read_file
 from asyncgraph.graph.context import HEAVY, KernelContext
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._define import Builder, op
-from asyncgraph.ops._handles import DATA, scalar, unwrapped
+from asyncgraph.ops._define import Builder, Decorator, op
+from asyncgraph.ops._handles import DATA, unwrapped
 from asyncgraph.ops._numerals import parsed
-from asyncgraph.ops._rules import held_shapes, with_rank, with_rank_at_least
+from asyncgraph.ops._rules import held_shapes, scalar, with_rank, with_rank_at_least
 from asyncgraph.ops._strings import as_bytes, shown
 from asyncgraph.ops._tables import KEY, HashTable, Table, opened
 from asyncgraph.ops.variables import Variable, named_resource
@@ -38,7 +38,7 @@ _WHOLE_LINE = -2
 _LINE_NUMBER = -1
 
 
-def _table_op(name: str, signature: str, **options: Any) -> Callable[[Callable[..., Any]], Builder]:
+def _table_op(name: str, signature: str, **options: Any) -> Decorator:
     """Define both versions of an op that takes a table, and then what `signature` lists."""
 
     def define(kernel: Callable[..., Any]) -> Builder:

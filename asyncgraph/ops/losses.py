@@ -7,7 +7,7 @@ from asyncgraph.graph.signature import FLOAT, INDEX64
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
-from asyncgraph.ops._rules import with_rank
+from asyncgraph.ops._rules import scalar, with_rank
 from asyncgraph.ops._softmax import log_probabilities, softmax_cost
 from asyncgraph.shapes import Shape, broadcast_shapes
 from asyncgraph.values import Value
@@ -80,7 +80,7 @@ def sparse_softmax_cross_entropy_with_logits(features: Value, labels: Value) -> 
     return narrowed(-log_predicted[labelled], features), narrowed(gradient, features)
 
 
-@op("L2Loss", "t: T -> output: T", T=FLOAT, shape=lambda t: ())
+@op("L2Loss", "t: T -> output: T", T=FLOAT, shape=scalar)
 def l2_loss(t: Value) -> Value:
     """Half the sum of the squares."""
     return narrowed(np.square(widened(t)).sum() / 2, t)

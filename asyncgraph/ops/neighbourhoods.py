@@ -8,8 +8,9 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import BOOL, NUMBER, REAL
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
+from asyncgraph.ops._number_ranges import lowest_finite
 from asyncgraph.ops._patches import flat_patches
-from asyncgraph.ops._pools import lowest_finite, window_tracks
+from asyncgraph.ops._pools import window_tracks
 from asyncgraph.ops._rules import with_rank, with_shape
 from asyncgraph.ops._windows import ImplicitPadding, Sliding, check_per_axis, check_spatial, tracks
 from asyncgraph.shapes import Shape, element_count

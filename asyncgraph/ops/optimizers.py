@@ -15,8 +15,9 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import COMPLEX, FLOAT, INDEX, Types
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import Builder
+from asyncgraph.ops._indices import require_in_range
 from asyncgraph.ops._rules import with_rank, with_rank_at_least
-from asyncgraph.ops._updates import Change, checked_row_numbers, define_update
+from asyncgraph.ops._updates import Change, define_update
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Value
 
@@ -98,12 +99,13 @@ def _on_rows(step: Change, count: int, gradient: int) -> Change:
     def sparse_step(*inputs: Value, **attrs: Any) -> _Values:
         values = [each.copy() for each in inputs[:count]]
         before, (grad, indices, *after) = inputs[count:gradient], inputs[gradient:]
-        rows = checked_row_numbers(indices[:, None], values[0].shape[:1])
-        for turn in _turns(rows):
-            old = [each[rows[turn]] for each in values]
+        require_in_range(indices, len(values[0]))
+        for turn in _turns(indices):
+            rows = indices[turn]
+            old = [each[rows] for each in values]
             new = step(*old, *before, grad[turn], *after, **attrs)
             for value, changed in zip(values, new, strict=True):
-                value[rows[turn]] = changed
+                value[rows] = changed
         return values
 
     return sparse_step

@@ -11,7 +11,8 @@ from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._borders import zeros
 from asyncgraph.ops._define import op
-from asyncgraph.ops._handles import Summable, scalar, unwrapped, wrong_kind
+from asyncgraph.ops._handles import Summable, unwrapped, wrong_kind
+from asyncgraph.ops._rules import scalar
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Handle, Value, is_same, read_only
 

@@ -20,11 +20,11 @@ from asyncgraph.ops._layouts import (
     in_nhwc_order,
     to_nhwc,
 )
+from asyncgraph.ops._number_ranges import lowest_finite
 from asyncgraph.ops._pools import (
     cells_covered,
     cells_visited,
     checked_window,
-    lowest_finite,
     places_of_maxima,
     pool,
     pooled_shape,

@@ -15,8 +15,8 @@ from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops._borders import bordered
 from asyncgraph.ops._define import op
 from asyncgraph.ops._fifo import Batch, FifoQueue, ItemType, columns_of_item
-from asyncgraph.ops._handles import DATA, scalar, wrong_kind
-from asyncgraph.ops._rules import held_shapes, with_rank, with_rank_at_least
+from asyncgraph.ops._handles import DATA, wrong_kind
+from asyncgraph.ops._rules import held_shapes, scalar, with_rank, with_rank_at_least
 from asyncgraph.shapes import Shape, format_shape, is_known
 from asyncgraph.values import MAX_INLINE_WORK, Handle, Value, conversion_work, snapshot
 

@@ -14,14 +14,20 @@ from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA
 from asyncgraph.ops._indices import SORTING_COST, common_count, require_in_range
 from asyncgraph.ops._ragged import (
+    checked_splits_of,
     columns,
     nested_row_lengths,
+    places_in_rows,
     row_count,
-    row_ids,
     row_lengths,
-    row_splits,
 )
-from asyncgraph.ops._rules import host_entries, host_size, with_rank, with_rank_at_least
+from asyncgraph.ops._rules import (
+    host_entries,
+    host_size,
+    require_possible_rank,
+    with_rank,
+    with_rank_at_least,
+)
 from asyncgraph.ops._sparse import Outline, with_empty_rows_filled
 from asyncgraph.shapes import (
     MAX_RANK,
@@ -89,7 +95,7 @@ def ragged_range(
 ) -> tuple[Value, Value]:
     """The splits and values of a row for each `range`. A scalar argument serves for all rows."""
     starts, limits, deltas = np.broadcast_arrays(*np.atleast_1d(starts, limits, deltas))
-    splits = row_splits(_range_lengths(starts, limits, deltas), Tsplits.dtype)
+    splits = checked_splits_of(_range_lengths(starts, limits, deltas), Tsplits.dtype)
     lengths = np.diff(splits)
     steps = columns(lengths).astype(starts.dtype)
     return splits, starts.repeat(lengths) + steps * deltas.repeat(lengths)
@@ -131,13 +137,13 @@ def ragged_gather(
     dtype, picked = params_nested_splits[0].dtype, indices.reshape(-1)
     require_in_range(picked, len(params_nested_splits[0]) - 1)
     results = [
-        row_splits(np.full(math.prod(indices.shape[:axis]), indices.shape[axis]), dtype)
+        checked_splits_of(np.full(math.prod(indices.shape[:axis]), indices.shape[axis]), dtype)
         for axis in range(1, indices.ndim)
     ]
     nested_lengths = nested_row_lengths(params_nested_splits, params_dense_values)
     for splits, all_lengths in zip(params_nested_splits, nested_lengths, strict=True):
         lengths = all_lengths[picked]
-        results.append(row_splits(lengths, dtype))
+        results.append(checked_splits_of(lengths, dtype))
         picked = splits[picked].repeat(lengths) + columns(lengths)
     # A scalar index takes the outermost axis away.
     return [*(results if indices.ndim else results[1:]), params_dense_values[picked]]
@@ -148,8 +154,7 @@ def _sparse_shapes(rt_nested_splits: list[TensorSpec], rt_dense_values: TensorSp
         row_count(splits)
     shape = with_rank_at_least(rt_dense_values, 1, "rt_dense_values")
     rank = len(rt_nested_splits) + len(shape or ())
-    if rank > MAX_RANK:
-        raise InvalidArgumentError(f"cannot make a tensor of rank {rank}")
+    require_possible_rank(rank)
     return Outline(element_count(shape), None if shape is None else rank).shapes()
 
 
@@ -185,8 +190,7 @@ def _wanted_shape(shape: TensorSpec) -> Shape:
             raise InvalidArgumentError(f"needs -1 or a vector as 'shape', not {shape.value}")
         return None
     (rank,) = with_rank(shape, 1, "shape")
-    if rank is not None and rank > MAX_RANK:
-        raise InvalidArgumentError(f"cannot make a tensor of rank {rank}")
+    require_possible_rank(rank)
     return as_shape(host_entries(shape) or (None if rank is None else [None] * rank))
 
 
@@ -228,8 +232,7 @@ def _rows_and_columns(kind: str, partition: Value, rows: int) -> tuple[Value, Va
     if kind == "ROW_SPLITS":
         if len(partition) != rows + 1:
             raise InvalidArgumentError(f"has {len(partition)} row splits for {rows} rows")
-        lengths = row_lengths(partition, partition[-1])
-        return row_ids(lengths), columns(lengths)
+        return places_in_rows(row_lengths(partition, partition[-1]))
     if (partition[1:] < partition[:-1]).any():
         raise InvalidArgumentError(f"needs row ids that never decrease, not {partition}")
     require_in_range(partition, rows)

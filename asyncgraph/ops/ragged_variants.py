@@ -16,7 +16,7 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._elements import COST_PER_ELEMENT, require_few_enough
 from asyncgraph.ops._handles import DATA, wrong_dtype, wrong_kind
-from asyncgraph.ops._ragged import nested_row_lengths, row_count, row_splits
+from asyncgraph.ops._ragged import checked_splits_of, nested_row_lengths, row_count
 from asyncgraph.ops._rules import with_rank, with_rank_at_least
 from asyncgraph.shapes import MAX_RANK, Shape, element_count, merge_shapes
 from asyncgraph.values import Handle, Value, is_same, read_only
@@ -51,7 +51,7 @@ class RaggedTensor(Handle):
         bounds, levels = np.arange(self.row_count() + 1), []
         for lengths in self.nested_lengths:
             levels.append(np.split(lengths, bounds[1:-1]))
-            bounds = row_splits(lengths, np.dtype(np.int64))[bounds]
+            bounds = checked_splits_of(lengths, np.dtype(np.int64))[bounds]
         parts = zip(*levels[1:], np.split(self.values, bounds[1:-1]), strict=True)
         return [RaggedTensor(inner, values) for *inner, values in parts][: self.row_count()]
 
@@ -166,4 +166,7 @@ def ragged_tensor_from_variant(
         raise InvalidArgumentError(f"cannot make {output_ragged_rank} ragged axes of {list(shape)}")
     items = [_opened(each, ragged_rank, Tvalues) for each in encoded]
     whole = _stacked(items, shape, ragged_rank, Tvalues) if shape else items[0]
-    return [*(row_splits(each, Tsplits.dtype) for each in whole.nested_lengths), whole.values]
+    return [
+        *(checked_splits_of(each, Tsplits.dtype) for each in whole.nested_lengths),
+        whole.values,
+    ]

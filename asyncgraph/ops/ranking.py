@@ -12,7 +12,13 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import widened
 from asyncgraph.ops._indices import ANY_INDEX, SORTING_COST, common_count
-from asyncgraph.ops._rules import host_size, normalized_axis, with_rank, with_rank_at_least
+from asyncgraph.ops._rules import (
+    host_size,
+    normalized_axis,
+    with_rank,
+    with_rank_at_least,
+    with_size,
+)
 from asyncgraph.shapes import Dim, Shape
 from asyncgraph.values import Value
 
@@ -95,7 +101,7 @@ def _approx_shape(input: TensorSpec, *, k: int, reduction_dimension: int) -> Sha
         return None
     shape, axis = input.shape, normalized_axis(reduction_dimension, len(input.shape))
     _top_shape(TensorSpec(None, (shape[axis],)), k=k)
-    return (*shape[:axis], k, *shape[axis + 1 :])
+    return with_size(shape, axis, k)
 
 
 @op(

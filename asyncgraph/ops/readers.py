@@ -5,7 +5,8 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.context import KernelContext
 from asyncgraph.ops._define import op
 from asyncgraph.ops._fifo import FifoQueue
-from asyncgraph.ops._handles import scalar, wrong_kind
+from asyncgraph.ops._handles import wrong_kind
+from asyncgraph.ops._rules import scalar
 from asyncgraph.values import Handle, Value
 
 __all__ = ["identity_reader", "reader_read"]

@@ -14,8 +14,15 @@ from asyncgraph.graph.signature import BOOL, INDEX, INDEX32, INDEX64, NUMBER, RE
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
+from asyncgraph.ops._number_ranges import highest_finite, lowest_finite
 from asyncgraph.ops._rows import row_sums
-from asyncgraph.ops._rules import host_value, normalized_axis, with_rank, with_rank_at_least
+from asyncgraph.ops._rules import (
+    host_value,
+    normalized_axis,
+    reduced_dims,
+    with_rank,
+    with_rank_at_least,
+)
 from asyncgraph.ops.arithmetic import truncated_quotient
 from asyncgraph.shapes import Shape, element_count
 from asyncgraph.values import Value
@@ -65,9 +72,7 @@ def _reduced_shape(
     axes = [normalized_axis(axis, rank) for axis in _as_tuple(given)]
     if len(set(axes)) < len(axes):
         raise InvalidArgumentError(f"names an axis twice in {given}")
-    if keep_dims:
-        return tuple(1 if axis in axes else size for axis, size in enumerate(input.shape))
-    return tuple(size for axis, size in enumerate(input.shape) if axis not in axes)
+    return reduced_dims(input.shape, axes, keep_dims)
 
 
 def _reduce(ufunc: np.ufunc, input: Value, axes: Axes, keep_dims: bool, **options: Any) -> Value:
@@ -168,11 +173,6 @@ def _search_shape(input: TensorSpec, dimension: TensorSpec) -> Shape:
     return _reduced_shape(input, dimension)
 
 
-@functools.cache
-def _highest_finite(dtype: np.dtype[Any]) -> Value:
-    return np.nextafter(dtype.type(math.inf), dtype.type(0))  # `np.finfo` refuses bfloat16.
-
-
 @op(
     "ArgMax",
     _SEARCH,
@@ -185,7 +185,7 @@ def _highest_finite(dtype: np.dtype[Any]) -> Value:
 def arg_max(input: Value, dimension: int, *, output_type: DType) -> Value:
     """The position of the first greatest element along an axis. NaNs are passed over."""
     if input.dtype.kind not in "biu":
-        input = np.fmax(input, -_highest_finite(input.dtype))  # NumPy would stop at a NaN.
+        input = np.fmax(input, lowest_finite(input.dtype))  # NumPy would stop at a NaN.
     return input.argmax(dimension).astype(output_type.dtype, copy=False)
 
 
@@ -201,5 +201,5 @@ def arg_max(input: Value, dimension: int, *, output_type: DType) -> Value:
 def arg_min(input: Value, dimension: int, *, output_type: DType) -> Value:
     """The position of the first least element along an axis. NaNs are passed over."""
     if input.dtype.kind not in "biu":
-        input = np.fmin(input, _highest_finite(input.dtype))  # NumPy would stop at a NaN.
+        input = np.fmin(input, highest_finite(input.dtype))  # NumPy would stop at a NaN.
     return input.argmin(dimension).astype(output_type.dtype, copy=False)

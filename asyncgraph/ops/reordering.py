@@ -12,7 +12,13 @@ from asyncgraph.graph.signature import INDEX, INDEX32, INDEX64
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._indices import common_count, require_in_range
-from asyncgraph.ops._rules import host_value, normalized_axis, with_rank, with_rank_at_least
+from asyncgraph.ops._rules import (
+    host_value,
+    normalized_axis,
+    with_rank,
+    with_rank_at_least,
+    with_size,
+)
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Value
 
@@ -79,7 +85,7 @@ def _reverse_sequence_shape(
     if shape is None:
         return None
     batch = common_count(input=shape[batch_dim], seq_lengths=count)
-    return (*shape[:batch_dim], batch, *shape[batch_dim + 1 :])
+    return with_size(shape, batch_dim, batch)
 
 
 @op(

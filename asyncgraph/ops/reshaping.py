@@ -16,6 +16,7 @@ from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import (
     host_entries,
     normalized_axis,
+    require_possible_rank,
     shape_from_sizes,
     sizes_spec,
     with_rank,
@@ -140,8 +141,7 @@ def _reshape_shape(tensor: TensorSpec, shape: TensorSpec) -> Shape:
     if shape.shape is None:
         return None
     (length,) = with_rank(shape, 1, "shape") if shape.shape else (1,)
-    if length is not None and length > MAX_RANK:
-        raise InvalidArgumentError(f"cannot make a tensor of rank {length}")
+    require_possible_rank(length)
     if shape.value is None:
         return None if length is None else (None,) * length
 

@@ -11,7 +11,7 @@ from asyncgraph.graph.signature import FLOAT, REAL
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._indices import reduce_groups
-from asyncgraph.ops._rules import with_rank, with_shape
+from asyncgraph.ops._rules import with_rank, with_shape, with_size
 from asyncgraph.ops._sampling import blend, counting, nearest_inside, resampled_shape, rounded_away
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
@@ -45,7 +45,7 @@ def _weighted_sums(images: Value, size: list[int], taps_for: Callable[[int], _Ta
     for axis in (1, 2):
         coordinates, weights = taps_for(axis - 1)
         indices = nearest_inside(coordinates, images.shape[axis])
-        shape = (*images.shape[:axis], size[axis - 1], *images.shape[axis + 1 :])
+        shape = with_size(images.shape, axis, size[axis - 1])
         total = np.zeros(shape, np.float32)
         for sources, shares in zip(indices, weights, strict=True):
             term = images.take(sources, axis)

@@ -15,8 +15,8 @@ from asyncgraph.graph.node import Node
 from asyncgraph.graph.signature import INDEX, INDEX32, NUMBER
 from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._handles import DATA, scalar, unwrapped, wrong_dtype, wrong_kind
-from asyncgraph.ops._rules import held_shapes, sizes_spec
+from asyncgraph.ops._handles import DATA, unwrapped, wrong_dtype, wrong_kind
+from asyncgraph.ops._rules import held_shapes, scalar, sizes_spec
 from asyncgraph.ops.slicing import gathered, gathered_shape
 from asyncgraph.ops.variables import Variable, counted_up, require_assignable
 from asyncgraph.shapes import Shape

@@ -51,7 +51,7 @@ _SCATTER = "tensor: T, indices: Tindices, updates: T -> output: T"
 _INPLACE = "x: T, i: int32, v: T -> y: T"
 
 
-def _slices_shape(shape: Shape, indices: TensorSpec) -> Shape:
+def slices_shape(shape: Shape, indices: TensorSpec) -> Shape:
     """The shape of all the slices that `indices` points to in a tensor of this `shape`."""
     dims = with_rank_at_least(indices, 1, "indices")
     if shape == ():
@@ -68,7 +68,7 @@ def _points(indices: Value) -> Value:
 
 
 def _gather_nd_shape(params: TensorSpec, indices: TensorSpec) -> Shape:
-    return _slices_shape(params.shape, indices)
+    return slices_shape(params.shape, indices)
 
 
 @op(
@@ -81,11 +81,15 @@ def _gather_nd_shape(params: TensorSpec, indices: TensorSpec) -> Shape:
 )
 def gather_nd(params: Value, indices: Value, *, bad_indices_policy: Policy = "") -> Value:
     """The slices of `params` at the coordinates in `indices`. With "IGNORE", bad ones give 0."""
+    return gathered_slices(params, indices, bad_indices_policy)
+
+
+def gathered_slices(params: Value, indices: Value, policy: Policy = "") -> Value:
     points, depth = _points(indices), indices.shape[-1]
     sizes, slice_shape = params.shape[:depth], params.shape[depth:]
     if not depth:
         picked = params[None].repeat(len(points), 0)
-    elif bad_indices_policy == "IGNORE":
+    elif policy == "IGNORE":
         is_inside = are_inside(points, sizes)
         picked = zeros((len(points), *slice_shape), params.dtype)
         picked[is_inside] = params[tuple(points[is_inside].T)]
@@ -96,24 +100,36 @@ def gather_nd(params: Value, indices: Value, *, bad_indices_policy: Policy = "")
 
 
 def _require_updates_fit(shape: Shape, indices: TensorSpec, updates: TensorSpec) -> None:
-    wanted = _slices_shape(shape, indices)
+    wanted = slices_shape(shape, indices)
     if not compatible(with_rank_at_least(updates, 1, "updates"), wanted):
         raise InvalidArgumentError(
             f"needs 'updates' of shape {format_shape(wanted)}, not {format_shape(updates.shape)}"
         )
 
 
+def placed_updates(
+    shape: tuple[int, ...], indices: Value, updates: Value, policy: Policy
+) -> tuple[Value, Value]:
+    """The flat position of each slice of a tensor of this `shape` that changes, and its update."""
+    points, depth = _points(indices), indices.shape[-1]
+    updates = updates.reshape(len(points), *shape[depth:])
+    if policy == "IGNORE":
+        is_inside = are_inside(points, shape[:depth])
+        points, updates = points[is_inside], updates[is_inside]
+    return flat_positions(points, shape[:depth]), updates
+
+
+def as_rows(value: Value, depth: int) -> Value:
+    """`value` with its first `depth` axes as one."""
+    return value.reshape(math.prod(value.shape[:depth]), *value.shape[depth:])
+
+
 def _scattered(
     ufunc: np.ufunc | None, start: Value, indices: Value, updates: Value, policy: Policy
 ) -> Value:
     """`start`, a new array, with `updates` combined into it by `ufunc`, or else put in place."""
-    points, depth = _points(indices), indices.shape[-1]
-    sizes, slice_shape = start.shape[:depth], start.shape[depth:]
-    updates = updates.reshape(len(points), *slice_shape)
-    if policy == "IGNORE":
-        is_inside = are_inside(points, sizes)
-        points, updates = points[is_inside], updates[is_inside]
-    rows, positions = start.reshape(math.prod(sizes), *slice_shape), flat_positions(points, sizes)
+    positions, updates = placed_updates(start.shape, indices, updates, policy)
+    rows = as_rows(start, indices.shape[-1])
     if ufunc is None:
         rows[positions] = updates
         return start
@@ -216,9 +232,8 @@ def tensor_scatter_min(
     tensor: Value, indices: Value, updates: Value, *, bad_indices_policy: Policy = ""
 ) -> Value:
     """`tensor` lowered to `updates` at the coordinates in `indices`, where those are less."""
-    if (
-        updates.dtype.kind not in "biu"
-    ):  # A NaN in `tensor` stays, but one in `updates` is not less.
+    # A NaN in `tensor` stays, but one in `updates` is not less.
+    if updates.dtype.kind not in "biu":
         updates = np.fmin(updates, updates.dtype.type(math.inf))
     return _scattered(np.minimum, tensor.copy(), indices, updates, bad_indices_policy)
 

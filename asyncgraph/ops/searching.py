@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -13,8 +12,14 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import widened
 from asyncgraph.ops._handles import DATA
-from asyncgraph.ops._indices import SORTING_COST, common_count, require_in_range
-from asyncgraph.ops._rules import host_value, normalized_axis, with_rank, with_rank_at_least
+from asyncgraph.ops._indices import SORTING_COST, common_count, counts_before, require_in_range
+from asyncgraph.ops._rules import (
+    host_value,
+    normalized_axis,
+    with_rank,
+    with_rank_at_least,
+    with_size,
+)
 from asyncgraph.shapes import MAX_RANK, Shape, element_count
 from asyncgraph.values import Value
 
@@ -126,7 +131,7 @@ def _unique_along_shapes(x: TensorSpec, axis: TensorSpec) -> list[Shape]:
     if axes is None:
         return [(None,) * len(x.shape), (None,)]
     along = normalized_axis(axes[0], len(x.shape))
-    return [(*x.shape[:along], None, *x.shape[along + 1 :]), (x.shape[along],)]
+    return [with_size(x.shape, along, None), (x.shape[along],)]
 
 
 def _counted_shapes(x: TensorSpec) -> list[Shape]:
@@ -230,25 +235,13 @@ def _bound_cost(sorted_inputs: TensorSpec, values: TensorSpec) -> float:
     return _COST_PER_HALVING * halvings * (element_count(values.shape) or 0)
 
 
-def _bisect(rows: Value, values: Value, comes_before: Callable[[Value], Value]) -> Value:
-    """How many elements of its row come before each value. `np.searchsorted` takes one row."""
-    length = rows.shape[1]
-    counts = np.zeros(values.shape, np.int64)
-    if counts.size:
-        row = np.arange(len(rows))[:, None]
-        for bit in reversed(range(length.bit_length())):
-            tried = np.minimum(counts + (1 << bit), length)
-            counts = np.where(comes_before(rows[row, tried - 1]), tried, counts)
-    return counts
-
-
 @op("LowerBound", _BOUND, T=REAL | STRING, out_type=INDEX32, shape=_bound_shape, cost=_bound_cost)
 def lower_bound(sorted_inputs: Value, values: Value, *, out_type: DType) -> Value:
     """For each of a matrix of `values`, the first place where it fits into its sorted row."""
-    return _bisect(sorted_inputs, values, lambda met: met < values).astype(out_type.dtype)
+    return counts_before(sorted_inputs, values, lambda met: met < values).astype(out_type.dtype)
 
 
 @op("UpperBound", _BOUND, T=REAL | STRING, out_type=INDEX32, shape=_bound_shape, cost=_bound_cost)
 def upper_bound(sorted_inputs: Value, values: Value, *, out_type: DType) -> Value:
     """For each of a matrix of `values`, the last place where it fits into its sorted row."""
-    return _bisect(sorted_inputs, values, lambda met: ~(values < met)).astype(out_type.dtype)
+    return counts_before(sorted_inputs, values, lambda met: ~(values < met)).astype(out_type.dtype)

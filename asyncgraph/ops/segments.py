@@ -1,16 +1,13 @@
 """Reducing the rows of a tensor that have the same segment id to one row."""
 
-import functools
-import math
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import INDEX, INDEX32, NUMBER, REAL, Types
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._define import Builder, op
+from asyncgraph.ops._define import Decorator, op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._indices import (
     ANY_INDEX,
@@ -22,6 +19,7 @@ from asyncgraph.ops._indices import (
     reduce_groups,
     require_in_range,
 )
+from asyncgraph.ops._number_ranges import highest_finite, lowest_finite
 from asyncgraph.ops._rules import host_size, with_rank, with_rank_at_least
 from asyncgraph.ops.arithmetic import truncated_quotient
 from asyncgraph.shapes import Shape
@@ -38,8 +36,6 @@ __all__ = [
     "unsorted_segment_prod",
     "unsorted_segment_sum",
 ]
-
-_Decorator: TypeAlias = Callable[[Callable[..., Any]], Builder]
 
 
 def segment_count(segment_ids: Value) -> int:
@@ -66,7 +62,7 @@ def _sorted_shape(data: TensorSpec, segment_ids: TensorSpec) -> Shape:
     return (None, *shape[1:])
 
 
-def _sorted_op(name: str, types: Types) -> _Decorator:
+def _sorted_op(name: str, types: Types) -> Decorator:
     return op(
         name,
         "data: T, segment_ids: Tindices -> output: T",
@@ -121,7 +117,7 @@ def _unsorted_shape(data: TensorSpec, segment_ids: TensorSpec, num_segments: Ten
     return None if row is None else (count, *row)
 
 
-def _unsorted_op(reduction: str, types: Types) -> _Decorator:
+def _unsorted_op(reduction: str, types: Types) -> Decorator:
     return op(
         f"UnsortedSegment{reduction}",
         "data: T, segment_ids: Tindices, host num_segments: Tnumsegments -> output: T",
@@ -143,14 +139,6 @@ def _reduce_unsorted(ufunc: np.ufunc, data: Value, ids: Value, count: int, initi
     return combine_rows(ufunc, np.full((count, *rows.shape[1:]), initial, data.dtype), ids, rows)
 
 
-@functools.cache
-def _finite_bounds(dtype: np.dtype[Any]) -> tuple[Any, Any]:
-    if dtype.kind in "iu":
-        return np.iinfo(dtype).min, np.iinfo(dtype).max
-    highest = np.nextafter(dtype.type(math.inf), dtype.type(0))  # `np.finfo` refuses bfloat16.
-    return -highest, highest
-
-
 @_unsorted_op("Sum", NUMBER)
 def unsorted_segment_sum(data: Value, segment_ids: Value, num_segments: int) -> Value:
     """The sum of the slices of each segment. Those with a negative id are left out."""
@@ -166,12 +154,12 @@ def unsorted_segment_prod(data: Value, segment_ids: Value, num_segments: int) ->
 @_unsorted_op("Min", REAL)
 def unsorted_segment_min(data: Value, segment_ids: Value, num_segments: int) -> Value:
     """The least of the slices of each segment, or the dtype's highest finite value."""
-    _, highest = _finite_bounds(data.dtype)
+    highest = highest_finite(data.dtype)
     return _reduce_unsorted(np.minimum, data, segment_ids, num_segments, highest)
 
 
 @_unsorted_op("Max", REAL)
 def unsorted_segment_max(data: Value, segment_ids: Value, num_segments: int) -> Value:
     """The greatest of the slices of each segment, or the dtype's lowest finite value."""
-    lowest, _ = _finite_bounds(data.dtype)
+    lowest = lowest_finite(data.dtype)
     return _reduce_unsorted(np.maximum, data, segment_ids, num_segments, lowest)

@@ -27,16 +27,17 @@ from asyncgraph.ops._features import (
     present,
     ragged_features,
     ragged_shapes,
+    record_splits,
     require_counts,
     require_one_each,
     require_scalar_keys,
-    row_splits,
     sparse_features,
     sparse_shapes,
     unbatched,
 )
+from asyncgraph.ops._ragged import places_in_rows, splits_of
 from asyncgraph.ops._rules import with_rank
-from asyncgraph.ops._strings import as_bytes, listed, places_in_rows, shown, splits_of
+from asyncgraph.ops._strings import as_bytes, listed, shown
 from asyncgraph.shapes import Dims, Shape, is_known
 from asyncgraph.values import Value
 
@@ -110,7 +111,7 @@ def _ragged_lists(
     for (key, dtype), split_type in zip(wanted.pairs(), split_types, strict=True):
         (values, counts), lengths = examples.steps(key, dtype)
         inner = splits_of(present(counts), split_type.dtype)
-        tensors.append((values, row_splits(batch, lengths, split_type), inner))
+        tensors.append((values, record_splits(batch, lengths, split_type), inner))
     return by_output(tensors)
 
 

@@ -20,9 +20,10 @@ __all__ = ["strided_slice_grad", "tensor_strided_slice_update"]
 _SPANS = "host begin: Index, host end: Index, host strides: Index"
 
 
-def _assigned(
+def with_slice_assigned(
     target: Value, value: Value, begin: list[int], end: list[int], strides: list[int], *masks: int
 ) -> Value:
+    """Write `value` into `target`, which must be a new array."""
     index: tuple[Any, ...] = strided_index(tuple(begin), tuple(end), tuple(strides), *masks)
     # With an ellipsis even one element is a view, and so takes the string out of a 0-d array.
     target[index if ... in index else (*index, ...)] = value
@@ -74,7 +75,7 @@ def strided_slice_grad(
 ) -> Value:
     """Zeros of this `shape`, with `dy` as the part that `strided_slice` would read."""
     masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
-    return _assigned(zeros(shape, dy.dtype), dy, begin, end, strides, *masks)
+    return with_slice_assigned(zeros(shape, dy.dtype), dy, begin, end, strides, *masks)
 
 
 def _update_shape(
@@ -124,4 +125,4 @@ def tensor_strided_slice_update(
 ) -> Value:
     """`input` with `value` broadcast over the part that `strided_slice` would read."""
     masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
-    return _assigned(np.array(input), value, begin, end, strides, *masks)
+    return with_slice_assigned(np.array(input), value, begin, end, strides, *masks)

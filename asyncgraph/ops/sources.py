@@ -15,7 +15,7 @@ from asyncgraph.graph.registry import Role
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.ops._define import op
-from asyncgraph.ops._handles import scalar
+from asyncgraph.ops._rules import scalar
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Value
 

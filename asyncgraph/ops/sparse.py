@@ -18,7 +18,12 @@ from asyncgraph.ops._indices import (
     reduce_groups,
     require_in_range,
 )
-from asyncgraph.ops._rules import normalized_axis, shape_from_sizes, with_rank
+from asyncgraph.ops._rules import (
+    normalized_axis,
+    require_possible_rank,
+    shape_from_sizes,
+    with_rank,
+)
 from asyncgraph.ops._sparse import (
     Outline,
     Sparse,
@@ -27,7 +32,7 @@ from asyncgraph.ops._sparse import (
     sizes_of,
     with_empty_rows_filled,
 )
-from asyncgraph.shapes import MAX_RANK, Shape
+from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
 __all__ = [
@@ -99,8 +104,7 @@ def _reshaped_shapes(
     input_indices: TensorSpec, input_shape: TensorSpec, new_shape: TensorSpec
 ) -> list[Shape]:
     (rank,) = with_rank(new_shape, 1, "new_shape")
-    if rank is not None and rank > MAX_RANK:
-        raise InvalidArgumentError(f"cannot make a tensor of rank {rank}")
+    require_possible_rank(rank)
     return [(outline(input_indices, None, input_shape).entries, rank), (rank,)]
 
 

@@ -1,8 +1,6 @@
 """Counting the numbers in each row, where the input or the result is sparse or ragged."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +9,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.registry import Rule
 from asyncgraph.graph.signature import INDEX, only
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._define import Builder, op
+from asyncgraph.ops._define import Decorator, op
 from asyncgraph.ops._indices import (
     COMBINING_COST,
     SORTING_COST,
@@ -163,9 +161,7 @@ def _sparse_counts(
     return places, counts, np.array([batch, size], np.int64)
 
 
-def _sparse_count_op(
-    name: str, inputs: str, shape: Rule
-) -> Callable[[Callable[..., Any]], Builder]:
+def _sparse_count_op(name: str, inputs: str, shape: Rule) -> Decorator:
     return op(
         name,
         f"{inputs}, weights: output_type "

@@ -1,14 +1,11 @@
 """Arithmetic between a sparse tensor and a dense or another sparse one."""
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
-
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import INDEX, INDEX64, NUMBER, REAL
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._define import Builder, op
+from asyncgraph.ops._define import Decorator, op
 from asyncgraph.ops._half_precision import widened
 from asyncgraph.ops._indices import (
     COMBINING_COST,
@@ -35,7 +32,6 @@ __all__ = [
     "sparse_tensor_dense_mat_mul",
 ]
 
-_Decorator: TypeAlias = Callable[[Callable[..., Any]], Builder]
 
 _PAIR = (
     "a_indices: int64, a_values: T, a_shape: int64, b_indices: int64, b_values: T, b_shape: int64"
@@ -95,7 +91,7 @@ def sparse_add(
     return places[is_kept], sums[is_kept], a_shape
 
 
-def _extremum_op(name: str) -> _Decorator:
+def _extremum_op(name: str) -> Decorator:
     return op(
         name,
         f"{_PAIR} -> output_indices: int64, output_values: T",
@@ -226,7 +222,7 @@ def _entries_cost(sp_indices: TensorSpec, *others: TensorSpec) -> float:
     return COMBINING_COST * (element_count(sp_indices.shape) or 0)
 
 
-def _entrywise_op(name: str) -> _Decorator:
+def _entrywise_op(name: str) -> Decorator:
     return op(
         name,
         "sp_indices: int64, sp_values: T, sp_shape: int64, dense: T -> output: T",

@@ -1,15 +1,14 @@
 """Reducing and normalising the entries of a sparse tensor."""
 
 import math
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import FLOAT, NUMBER, REAL, Types
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._define import Builder, op
+from asyncgraph.ops._define import Decorator, op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._indices import (
     COMBINING_COST,
@@ -18,9 +17,9 @@ from asyncgraph.ops._indices import (
     reduce_groups,
     require_inside,
 )
-from asyncgraph.ops._rules import host_value, normalized_axis, shape_from_sizes
+from asyncgraph.ops._rules import host_value, normalized_axis, reduced_dims, shape_from_sizes
 from asyncgraph.ops._sparse import Outline, Sparse, distinct_places, outline, row_major_order
-from asyncgraph.shapes import Dims, Shape
+from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
 __all__ = [
@@ -31,7 +30,6 @@ __all__ = [
     "sparse_softmax",
 ]
 
-_Decorator: TypeAlias = Callable[[Callable[..., Any]], Builder]
 _Axes: TypeAlias = int | list[int]
 
 _REDUCED = (
@@ -41,12 +39,6 @@ _REDUCED = (
 
 def _axis_set(axes: _Axes, rank: int) -> set[int]:
     return {normalized_axis(axis, rank) for axis in np.unique(axes).tolist()}
-
-
-def _reduced_sizes(sizes: Dims, axes: set[int], keep_dims: bool) -> tuple[Any, ...]:
-    if keep_dims:
-        return tuple(1 if axis in axes else size for axis, size in enumerate(sizes))
-    return tuple(size for axis, size in enumerate(sizes) if axis not in axes)
 
 
 def _dense_result_shape(
@@ -60,7 +52,7 @@ def _dense_result_shape(
         return None
     if given is None:
         return (None,) * len(sizes) if keep_dims else None
-    return _reduced_sizes(sizes, _axis_set(given, len(sizes)), keep_dims)
+    return reduced_dims(sizes, _axis_set(given, len(sizes)), keep_dims)
 
 
 def _sparse_result_shapes(
@@ -70,12 +62,12 @@ def _sparse_result_shapes(
     return Outline(None, None if dense is None else len(dense)).shapes()
 
 
-def _to_dense_op(name: str, types: Types) -> _Decorator:
+def _to_dense_op(name: str, types: Types) -> Decorator:
     signature = f"{_REDUCED} -> output: T"
     return op(name, signature, T=types, shape=_dense_result_shape, cost=COMBINING_COST)
 
 
-def _to_sparse_op(name: str, types: Types) -> _Decorator:
+def _to_sparse_op(name: str, types: Types) -> Decorator:
     return op(
         name,
         f"{_REDUCED} -> output_indices: int64, output_values: T, output_shape: int64",
@@ -94,7 +86,7 @@ def _targets(
     reduced = _axis_set(axes, len(shape))
     is_kept = np.array([axis not in reduced for axis in range(len(shape))], bool)
     points = indices * is_kept if keep_dims else indices[:, is_kept]
-    return points, _reduced_sizes(tuple(shape), reduced, keep_dims)
+    return points, reduced_dims(tuple(shape), reduced, keep_dims)
 
 
 def _to_dense(ufunc: np.ufunc, values: Value, points: Value, shape: tuple[int, ...]) -> Value:

@@ -7,11 +7,9 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.graph.signature import FLOAT, only
-from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._extras import from_extra
-from asyncgraph.ops._rules import broadcast, same_shape
-from asyncgraph.shapes import Shape, merge_shapes
+from asyncgraph.ops._rules import broadcast, equal_unless_scalar, same_shape
 from asyncgraph.values import Value
 
 __all__ = [
@@ -108,12 +106,7 @@ def igammac(a: Value, x: Value) -> Value:
     return _rounded(np.where(a > 0, _scipy().gammaincc(_double(a), _double(x)), np.nan), x)
 
 
-def _betainc_shape(a: TensorSpec, b: TensorSpec, x: TensorSpec) -> Shape:
-    shapes = [spec.shape for spec in (a, b, x) if spec.shape != ()]
-    return functools.reduce(merge_shapes, shapes) if shapes else ()
-
-
-@op("Betainc", "a: T, b: T, x: T -> z: T", T=_WIDE_FLOAT, shape=_betainc_shape, cost=100)
+@op("Betainc", "a: T, b: T, x: T -> z: T", T=_WIDE_FLOAT, shape=equal_unless_scalar, cost=100)
 def betainc(a: Value, b: Value, x: Value) -> Value:
     """The share of the beta function's integral that lies below `x`. Only scalars broadcast."""
     return _rounded(_scipy().betainc(_double(a), _double(b), _double(x)), x)

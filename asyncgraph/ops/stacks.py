@@ -9,8 +9,8 @@ from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._handles import scalar, wrong_dtype, wrong_kind
-from asyncgraph.ops._rules import with_rank
+from asyncgraph.ops._handles import wrong_dtype, wrong_kind
+from asyncgraph.ops._rules import scalar, with_rank
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Handle, Value, read_only
 

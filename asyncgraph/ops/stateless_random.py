@@ -17,9 +17,9 @@ from asyncgraph.graph.signature import FLOAT, INDEX, INDEX32, INDEX64, Types, on
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops import _distributions
 from asyncgraph.ops._define import Builder, op
-from asyncgraph.ops._handles import DATA, scalar
+from asyncgraph.ops._handles import DATA
 from asyncgraph.ops._philox import BLOCKS_PER_VALUE, Bits, Philox
-from asyncgraph.ops._rules import shape_from_sizes, with_rank
+from asyncgraph.ops._rules import scalar, shape_from_sizes, with_rank, with_shape
 from asyncgraph.ops.resource_variables import assigned_cell_of
 from asyncgraph.ops.variables import update_together
 from asyncgraph.shapes import Shape
@@ -49,15 +49,11 @@ _drawing_op = functools.partial(op, cost=_distributions.drawing_cost)
 
 
 def _check_seed(seed: TensorSpec) -> None:
-    (length,) = with_rank(seed, 1, "seed")
-    if length not in (2, None):
-        raise InvalidArgumentError(f"needs 2 numbers as 'seed', not {length}")
+    with_shape(seed, (2,), "seed")
 
 
 def _check_stream(key: TensorSpec, counter: TensorSpec, alg: TensorSpec) -> None:
-    (length,) = with_rank(key, 1, "key")
-    if length not in (1, None):
-        raise InvalidArgumentError(f"needs 1 number as 'key', not {length}")
+    with_shape(key, (1,), "key")
     with_rank(counter, 1, "counter")
     with_rank(alg, 0, "alg")
 

@@ -13,18 +13,23 @@ from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import INDEX, INDEX32, INDEX64
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._rules import host_value, same_shape, with_rank
+from asyncgraph.ops._ragged import row_lengths, splits_of
+from asyncgraph.ops._rules import (
+    equal_unless_scalar,
+    host_value,
+    reduced_dims,
+    same_shape,
+    with_rank,
+)
 from asyncgraph.ops._single import single_value, unwrapped
+from asyncgraph.ops._sparse import sparse_rows
 from asyncgraph.ops._strings import (
     CALL_COST,
     as_bytes,
-    lengths_of,
     listed,
     mapped,
     require_room,
     shown,
-    sparse_rows,
-    splits_of,
     tensor_of,
 )
 from asyncgraph.shapes import Shape, broadcast_shapes, merge_shapes
@@ -54,11 +59,7 @@ _CHARACTER = re.compile(rb".[\x80-\xbf]*", re.DOTALL)  # whether or not it is va
 
 
 def _joined_shape(inputs: list[TensorSpec]) -> Shape:
-    shapes = [each.shape for each in inputs if each.shape != ()]
-    shape: Shape = None if shapes else ()
-    for each in shapes:
-        shape = merge_shapes(shape, each)
-    return shape
+    return equal_unless_scalar(*inputs)
 
 
 @op("StringJoin", "inputs: N * string -> output: string", shape=_joined_shape, cost=CALL_COST)
@@ -79,11 +80,6 @@ def _joined_axes(reduction_indices: int | list[int], rank: int) -> list[int]:
     return axes
 
 
-def _without(shape: tuple[int | None, ...], axes: list[int], keep_dims: bool) -> tuple[int, ...]:
-    sizes = (1 if i in axes else size for i, size in enumerate(shape) if keep_dims or i not in axes)
-    return tuple(sizes)  # type: ignore[arg-type]
-
-
 def _reduce_join_shape(
     inputs: TensorSpec, reduction_indices: TensorSpec, *, keep_dims: bool
 ) -> Shape:
@@ -92,7 +88,7 @@ def _reduce_join_shape(
         return None
     if indices is None:
         return (None,) * len(inputs.shape) if keep_dims else None
-    return _without(inputs.shape, _joined_axes(indices, len(inputs.shape)), keep_dims)
+    return reduced_dims(inputs.shape, _joined_axes(indices, len(inputs.shape)), keep_dims)
 
 
 @op(
@@ -111,7 +107,7 @@ def reduce_join(
     """Join strings along each of the axes in turn."""
     axes = _joined_axes(reduction_indices, inputs.ndim)
     kept = [axis for axis in range(inputs.ndim) if axis not in axes]
-    shape = _without(inputs.shape, axes, keep_dims)
+    shape = reduced_dims(inputs.shape, axes, keep_dims)
     require_room(8 * math.prod(shape))
     length = math.prod(inputs.shape[axis] for axis in axes)
     rows = inputs.transpose(kept + axes[::-1]).reshape(math.prod(shape), length)
@@ -307,7 +303,7 @@ def string_n_grams(
     """Join each run of neighbours in each ragged row. A negative `pad_width` pads in full."""
     if not data.size or not data_splits.size:
         return tensor_of(()), np.zeros_like(data_splits)
-    lengths = lengths_of(data_splits, len(data), "data_splits")
+    lengths = row_lengths(data_splits, len(data))
     between, left, right = map(as_bytes, (separator, left_pad, right_pad))
     pads = [width - 1 if pad_width < 0 else min(pad_width, width - 1) for width in ngram_widths]
     piece_size = 8 + len(between) + max(len(left), len(right))

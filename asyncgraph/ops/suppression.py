@@ -15,8 +15,8 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._borders import bordered
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
-from asyncgraph.ops._rules import host_value, with_rank, with_shape
-from asyncgraph.shapes import Dim, Shape, element_count
+from asyncgraph.ops._rules import host_size, host_value, with_rank, with_shape
+from asyncgraph.shapes import Shape, element_count
 from asyncgraph.values import Value
 
 __all__ = [
@@ -97,16 +97,8 @@ def _check_threshold(iou_threshold: Value) -> None:
         raise InvalidArgumentError(f"needs an 'iou_threshold' from 0 to 1, not {iou_threshold}")
 
 
-def _limit(spec: TensorSpec, name: str, least: int) -> Dim:
-    with_rank(spec, 0, name)
-    limit: Dim = host_value(spec)
-    if limit is not None and limit < least:
-        raise InvalidArgumentError(f"needs {name!r} of {least} or more, not {limit}")
-    return limit
-
-
 def _check_settings(max_output_size: TensorSpec, *thresholds: TensorSpec) -> None:
-    _limit(max_output_size, "max_output_size", 0)
+    host_size(max_output_size, "max_output_size")
     for threshold in thresholds:
         with_rank(threshold, 0, "threshold")
 
@@ -272,8 +264,8 @@ def _combined_shapes(
         raise InvalidArgumentError(f"has scores for {classes} classes but boxes for {variants}")
     with_rank(iou_threshold, 0, "iou_threshold")
     with_rank(score_threshold, 0, "score_threshold")
-    per_class = _limit(max_output_size_per_class, "max_output_size_per_class", 1)
-    length = _limit(max_total_size, "max_total_size", 1)
+    per_class = host_size(max_output_size_per_class, "max_output_size_per_class", least=1)
+    length = host_size(max_total_size, "max_total_size", least=1)
     if pad_per_class:
         most = element_count((per_class, classes))
         length = None if length is None or most is None else min(length, most)

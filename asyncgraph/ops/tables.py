@@ -12,8 +12,8 @@ from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import Rule
 from asyncgraph.graph.spec import Content, TensorSpec
-from asyncgraph.ops._define import Builder, op
-from asyncgraph.ops._handles import scalar
+from asyncgraph.ops._define import Builder, Decorator, op
+from asyncgraph.ops._rules import scalar
 from asyncgraph.ops._tables import (
     KEY,
     DenseHashTable,
@@ -39,7 +39,6 @@ __all__ = [
 ]
 
 T = TypeVar("T", bound=Table)
-Definer = Callable[[Callable[..., Any]], Builder]
 
 _SCALAR = ShapeAttr(())
 _RESERVED_KEYS = "empty_key: key_dtype, deleted_key: key_dtype"
@@ -96,7 +95,7 @@ def _buckets_shape(
     return ()
 
 
-def _maker(name: str, inputs: str = "", **options: Any) -> Definer:
+def _maker(name: str, inputs: str = "", **options: Any) -> Decorator:
     return op(name, f"{inputs} -> table_handle: resource", cost=0, stateful=True, **options)
 
 
@@ -105,7 +104,7 @@ def _by_name(kernel: Callable[..., Table], *inputs: Value, **attrs: Any) -> Reso
     return ResourceName(attrs["container"], name, kernel(*inputs, **attrs))
 
 
-def _named(name: str, *, shape: Rule, refined: Rule) -> Definer:
+def _named(name: str, *, shape: Rule, refined: Rule) -> Decorator:
     """Define both versions of an op that has no inputs and gives one of the session's tables."""
 
     @functools.wraps(shape)

@@ -17,8 +17,8 @@ from asyncgraph.graph.node import Node
 from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops import _elements
 from asyncgraph.ops._define import op
-from asyncgraph.ops._handles import DATA, scalar, wrong_dtype, wrong_kind
-from asyncgraph.ops._rules import held_shapes, with_rank, with_rank_at_least
+from asyncgraph.ops._handles import DATA, wrong_dtype, wrong_kind
+from asyncgraph.ops._rules import held_shapes, scalar, with_rank, with_rank_at_least
 from asyncgraph.shapes import Shape, format_shape, is_known, merge_shapes
 from asyncgraph.values import Handle, Value, read_only
 

@@ -10,8 +10,8 @@ from asyncgraph.graph.signature import INDEX, INDEX32
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops import _elements
 from asyncgraph.ops._define import op
-from asyncgraph.ops._handles import scalar
 from asyncgraph.ops._rules import (
+    scalar,
     sizes_spec,
     with_rank,
 )

@@ -13,7 +13,7 @@ from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA
 from asyncgraph.ops._indices import common_count, flat_positions
 from asyncgraph.ops._rules import with_rank
-from asyncgraph.ops._sparse import Sparse, outline, row_major_order, sizes_of
+from asyncgraph.ops._sparse import Sparse, outline, row_major_order, sizes_of, sparse_rows
 from asyncgraph.ops._strings import require_room
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
@@ -58,9 +58,7 @@ def ctc_greedy_decoder(
     is_kept = is_kept & (best != blank_index % classes)
     if merge_repeated:
         is_kept[:, 1:] &= best[:, 1:] != best[:, :-1]
-    indices = np.stack([is_kept.nonzero()[0], is_kept.cumsum(1)[is_kept] - 1], 1)
-    shape = np.array([batch, is_kept.sum(1).max(initial=0)], np.int64)
-    return [indices, best[is_kept], shape, totals]
+    return [*sparse_rows(best[is_kept], is_kept.sum(1)), totals]
 
 
 def _require_steps(sequence_length: Value, steps: int) -> None:
@@ -80,12 +78,8 @@ def _paths_shapes(
 
 
 def _as_sparse(rows: list[list[int]]) -> Sparse:
-    places = [(row, column) for row, labels in enumerate(rows) for column in range(len(labels))]
-    return (
-        np.array(places, np.int64).reshape(-1, 2),
-        np.fromiter(itertools.chain.from_iterable(rows), np.int64),
-        np.array([len(rows), max(map(len, rows), default=0)], np.int64),
-    )
+    labels = np.fromiter(itertools.chain.from_iterable(rows), np.int64)
+    return sparse_rows(labels, np.fromiter(map(len, rows), np.int64))
 
 
 @op(
@@ -120,10 +114,11 @@ def ctc_beam_search_decoder(
         totals[row] = [prefix.now.total for prefix in found[:top_paths]]
         for path, prefix in zip(paths, found, strict=False):
             labels = prefix.labels()
-            path.append(
-                [each for each, _ in itertools.groupby(labels)] if merge_repeated else labels
-            )
-    return [*itertools.chain(*zip(*map(_as_sparse, paths), strict=True)), totals]
+            if merge_repeated:
+                labels = [label for label, _ in itertools.groupby(labels)]
+            path.append(labels)
+    indices, values, shapes = zip(*map(_as_sparse, paths), strict=True)
+    return [*indices, *values, *shapes, totals]
 
 
 def _distances_shape(*parts: TensorSpec) -> Shape:

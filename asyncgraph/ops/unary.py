@@ -9,6 +9,7 @@ from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, SIGNED, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
+from asyncgraph.ops._number_ranges import FRACTION_BITS
 from asyncgraph.ops._rules import same_shape
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
@@ -40,16 +41,6 @@ __all__ = [
 _UNARY = "x: T -> y: T"
 _PREDICATE = "x: T -> y: bool"
 _INEXACT = FLOAT | COMPLEX
-
-# For a complex dtype, those of each part.
-_FRACTION_BITS = {
-    dtypes.bfloat16: 7,
-    dtypes.float16: 10,
-    dtypes.float32: 23,
-    dtypes.complex64: 23,
-    dtypes.float64: 52,
-    dtypes.complex128: 52,
-}
 
 
 @op("Neg", _UNARY, T=_INEXACT | SIGNED, shape=same_shape, inline="-{x}", elements=Elements.MAPPED)
@@ -210,9 +201,9 @@ def cast(x: Value, *, DstT: DType, Truncate: bool = False) -> Value:
 def _without_excess_bits(x: Value, target: DType) -> Value:
     """`x` with zeros for the bits of its fraction that `target` has no room for."""
     source = as_dtype(x.dtype)
-    if source not in _FRACTION_BITS or target not in _FRACTION_BITS:
+    if source not in FRACTION_BITS or target not in FRACTION_BITS:
         return x
-    excess = _FRACTION_BITS[source] - _FRACTION_BITS[target]
+    excess = FRACTION_BITS[source] - FRACTION_BITS[target]
     # TensorFlow truncates to bfloat16 from float32 alone, and rounds from the others.
     if excess <= 0 or (target is dtypes.bfloat16 and source is not dtypes.float32):
         return x

@@ -12,8 +12,9 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import INDEX64
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
+from asyncgraph.ops._ragged import row_count, row_lengths, splits_of
 from asyncgraph.ops._rules import same_shape, with_rank
-from asyncgraph.ops._strings import lengths_of, listed, shown, splits_of, tensor_of
+from asyncgraph.ops._strings import listed, shown, tensor_of
 from asyncgraph.shapes import Shape, element_count
 from asyncgraph.values import Value
 
@@ -178,10 +179,7 @@ def unicode_decode_with_offsets(
 
 def _encode_shape(input_values: TensorSpec, input_splits: TensorSpec) -> Shape:
     with_rank(input_values, 1, "input_values")
-    (count,) = with_rank(input_splits, 1, "input_splits")
-    if count == 0:
-        raise InvalidArgumentError("needs at least one number in 'input_splits'")
-    return (None if count is None else count - 1,)
+    return (row_count(input_splits),)
 
 
 @op(
@@ -200,7 +198,7 @@ def unicode_encode(
     replacement_char: int = _REPLACEMENT,
 ) -> Value:
     """A string for each ragged row of code points."""
-    lengths_of(input_splits, len(input_values), "input_splits")
+    row_lengths(input_splits, len(input_values))
     is_bad = (input_values < 0) | (input_values > _LAST_CODE) | _is_surrogate(input_values)
     characters = _Characters(input_values, input_splits).repaired(is_bad, errors, replacement_char)
     return characters.encoded(output_encoding, (-1,))

@@ -1,22 +1,23 @@
 """Reading and changing parts of a variable. A change is atomic, and copies the whole value."""
 
 import functools
-import math
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.signature import INDEX, NUMBER, REAL, Types
-from asyncgraph.graph.spec import UNKNOWN, TensorSpec
+from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import Builder, op
 from asyncgraph.ops._handles import DATA, unwrapped
+from asyncgraph.ops._indices import require_in_range
 from asyncgraph.ops._rules import held_shapes, with_rank, with_rank_at_least
-from asyncgraph.ops._updates import checked_row_numbers, define_update, row_numbers
+from asyncgraph.ops._updates import define_update
 from asyncgraph.ops.resource_variables import assigned_cell_of
+from asyncgraph.ops.scattering import Policy, as_rows, gathered_slices, placed_updates, slices_shape
+from asyncgraph.ops.slice_updates import with_slice_assigned
 from asyncgraph.shapes import Shape, compatible, format_shape, merge_shapes
 from asyncgraph.values import Handle, Value
 
@@ -42,14 +43,9 @@ _Combine = Callable[[Any, Any, Any], None]  # like a ufunc's `at`
 _OPERANDS = "indices: Tindices, updates: T"
 
 
-def _as_rows(value: Value, depth: int) -> Value:
-    """`value` with its first `depth` axes as one."""
-    return value.reshape(math.prod(value.shape[:depth]), *value.shape[depth:])
-
-
 def _scattered(value: Value, depth: int, rows: Value, updates: Value, combine: _Combine) -> Value:
     changed = np.array(value, order="C")
-    combine(_as_rows(changed, depth), rows, updates)
+    combine(as_rows(changed, depth), rows, updates)
     return changed
 
 
@@ -85,9 +81,9 @@ def _scatter_shape(ref: TensorSpec, indices: TensorSpec, updates: TensorSpec) ->
 
 def _scatter_op(name: str, combine: _Combine, types: Types, action: str) -> Builder:
     def change(value: Value, indices: Value, updates: Value) -> list[Value]:
-        rows = checked_row_numbers(indices[..., None], value.shape[:1])
-        updates = _as_rows(updates, indices.ndim) if updates.ndim else updates
-        return [_scattered(value, 1, rows, updates, combine)]
+        require_in_range(indices, len(value))
+        updates = as_rows(updates, indices.ndim) if updates.ndim else updates
+        return [_scattered(value, 1, indices.reshape(-1), updates, combine)]
 
     change.__name__ = f"resource_scatter_{name.lower()}"
     change.__doc__ = f"{action.format('rows')} A scalar serves for all of them."
@@ -106,37 +102,17 @@ def _scatter_op(name: str, combine: _Combine, types: Types, action: str) -> Buil
     )
 
 
-def _slices_shape(value: TensorSpec, indices: TensorSpec) -> Shape:
-    """The shape of the slices that the vectors along the last axis of `indices` pick."""
-    shape = with_rank_at_least(value, 1, "the variable")
-    index_shape = with_rank_at_least(indices, 1, "indices")
-    if shape is None or index_shape is None or (depth := index_shape[-1]) is None:
-        return None
-    if depth > len(shape):
-        raise InvalidArgumentError(f"has {depth} indices for a variable of rank {len(shape)}")
-    return (*index_shape[:-1], *shape[depth:])
-
-
 def _scatter_nd_shape(ref: TensorSpec, indices: TensorSpec, updates: TensorSpec) -> Shape:
-    _require_updates(updates, _slices_shape(ref, indices))
+    _require_updates(updates, slices_shape(ref.shape, indices))
     return ref.shape
 
 
 def _scatter_nd_op(name: str, combine: _Combine, types: Types, action: str) -> Builder:
     def change(
-        value: Value,
-        indices: Value,
-        updates: Value,
-        *,
-        bad_indices_policy: Literal["", "DEFAULT", "ERROR", "IGNORE"] = "",
+        value: Value, indices: Value, updates: Value, *, bad_indices_policy: Policy = ""
     ) -> list[Value]:
-        depth, updates = indices.shape[-1], _as_rows(updates, indices.ndim - 1)
-        if bad_indices_policy == "IGNORE":
-            rows = row_numbers(indices, value.shape[:depth])
-            rows, updates = rows[rows >= 0], updates[rows >= 0]
-        else:
-            rows = checked_row_numbers(indices, value.shape[:depth])
-        return [_scattered(value, depth, rows, updates, combine)]
+        rows, updates = placed_updates(value.shape, indices, updates, bad_indices_policy)
+        return [_scattered(value, indices.shape[-1], rows, updates, combine)]
 
     change.__name__ = f"resource_scatter_nd_{name.lower()}"
     change.__doc__ = f"{action.format('slices')} An index is a vector."
@@ -176,11 +152,11 @@ resource_scatter_nd_max = _scatter_nd_op(*_MAX)
 
 
 def _gather_nd_shape(resource: TensorSpec, indices: TensorSpec) -> Shape:
-    return _slices_shape(UNKNOWN, indices)
+    return slices_shape(None, indices)
 
 
 def _held_slices_shape(resource: TensorSpec, indices: TensorSpec) -> Shape:
-    return _slices_shape(TensorSpec(None, held_shapes(resource)[0]), indices)
+    return slices_shape(held_shapes(resource)[0], indices)
 
 
 @op(
@@ -195,10 +171,9 @@ def _held_slices_shape(resource: TensorSpec, indices: TensorSpec) -> Shape:
 )
 def resource_gather_nd(resource: Handle, indices: Value, *, dtype: DType) -> Value:
     """The slices of the variable at the vectors along the last axis of `indices`."""
-    value, depth = assigned_cell_of(resource, dtype).read(), indices.shape[-1]
-    shape = _slices_shape(TensorSpec(dtype, value.shape), TensorSpec(None, indices.shape))
-    rows = checked_row_numbers(indices, value.shape[:depth])
-    return unwrapped(_as_rows(value, depth)[rows].reshape(shape))
+    value = assigned_cell_of(resource, dtype).read()
+    slices_shape(value.shape, TensorSpec(None, indices.shape))  # The shape rule saw only a handle.
+    return unwrapped(gathered_slices(value, indices))
 
 
 def _slice_assign_shape(
@@ -234,13 +209,6 @@ def resource_strided_slice_assign(
     shrink_axis_mask: int = 0,
 ) -> list[Value]:
     """Put `value`, broadcast, in the part of the variable that `strided_slice` would read."""
-    places = OPS["StridedSlice"].kernel(
-        np.arange(old.size).reshape(old.shape),
-        *(each.tolist() for each in (begin, end, strides)),
-        begin_mask=begin_mask,
-        end_mask=end_mask,
-        ellipsis_mask=ellipsis_mask,
-        new_axis_mask=new_axis_mask,
-        shrink_axis_mask=shrink_axis_mask,
-    )
-    return [_scattered(old, old.ndim, places[None], value, _replace_at)]
+    masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    spans = begin.tolist(), end.tolist(), strides.tolist()
+    return [with_slice_assigned(np.array(old), value, *spans, *masks)]

@@ -16,7 +16,7 @@ from asyncgraph.graph.signature import INDEX, NUMBER
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.ops._define import op
-from asyncgraph.ops._rules import same_shape
+from asyncgraph.ops._rules import equal_shapes, same_shape, scalar
 from asyncgraph.shapes import Shape, compatible, format_shape, merge_shapes
 from asyncgraph.values import Handle, Value, read_only, snapshot
 
@@ -209,29 +209,21 @@ def assign(
     return ref
 
 
-def _update_shape(ref: TensorSpec, value: TensorSpec) -> Shape:
-    return merge_shapes(ref.shape, value.shape)
-
-
-@op("AssignAdd", "ref ref: T, value: T -> ref output_ref: T", T=NUMBER, shape=_update_shape)
+@op("AssignAdd", "ref ref: T, value: T -> ref output_ref: T", T=NUMBER, shape=equal_shapes)
 def assign_add(ref: Variable, value: Value, *, context: KernelContext) -> Variable:
     """Add `value` to the variable atomically, and give the variable."""
     ref.update(operator.add, value, context)
     return ref
 
 
-@op("AssignSub", "ref ref: T, value: T -> ref output_ref: T", T=NUMBER, shape=_update_shape)
+@op("AssignSub", "ref ref: T, value: T -> ref output_ref: T", T=NUMBER, shape=equal_shapes)
 def assign_sub(ref: Variable, value: Value, *, context: KernelContext) -> Variable:
     """Subtract `value` from the variable atomically, and give the variable."""
     ref.update(operator.sub, value, context)
     return ref
 
 
-def _scalar(ref: TensorSpec) -> Shape:
-    return ()
-
-
-@op("IsVariableInitialized", "ref ref: dtype -> is_initialized: bool", shape=_scalar, cost=0)
+@op("IsVariableInitialized", "ref ref: dtype -> is_initialized: bool", shape=scalar, cost=0)
 def is_variable_initialized(ref: Variable) -> Value:
     """Whether anything has been assigned to the variable."""
     return np.bool_(ref.is_initialized)
@@ -248,7 +240,7 @@ def counted_up(counter: Variable, limit: int, context: KernelContext) -> Value:
     return update_together([counter], following, context)[0]
 
 
-@op("CountUpTo", "ref ref: T -> output: T", T=INDEX, shape=_scalar, cost=0)
+@op("CountUpTo", "ref ref: T -> output: T", T=INDEX, shape=scalar, cost=0)
 def count_up_to(ref: Variable, *, limit: int, context: KernelContext) -> Value:
     """The variable's value, to which 1 is added atomically. At `limit`, `OutOfRangeError`."""
     return counted_up(ref, limit, context)
