@@ -64,9 +64,8 @@ def jpeg_pixels(data: bytes, channels: int, options: JpegOptions) -> Value:
     image = _opened_within_bounds(data + b"\xff\xd9" if options.recovers else data)
     mode = "L" if (channels or image.layers) == 1 else "RGB"
     is_fast = not options.is_accurate
-    factors = (
-        _chroma_factors(image) if is_fast and options.fancy_upscaling and mode == "RGB" else None
-    )
+    is_smoothed = is_fast and options.fancy_upscaling and mode == "RGB"
+    factors = _chroma_factors(image) if is_smoothed else None
     if factors and options.ratio > 1:
         # As it shrinks the luma, libjpeg need not enlarge chroma that is halved both ways.
         is_fast, factors = factors == (2, 2), None

@@ -102,9 +102,8 @@ def integers(bits: Bits, shape: Sequence[int], minval: Value, maxval: Value) -> 
         return np.empty(shape, dtype.dtype)
     if minval >= maxval:
         raise InvalidArgumentError(f"needs 'minval' below 'maxval', not {minval} and {maxval}")
-    return minval + _shaped(
-        _unsigned(bits, count, dtype) % (int(maxval) - int(minval)), shape, dtype
-    )
+    offsets = _unsigned(bits, count, dtype) % (int(maxval) - int(minval))
+    return minval + _shaped(offsets, shape, dtype)
 
 
 def check_bounds(minval: TensorSpec, maxval: TensorSpec) -> None:

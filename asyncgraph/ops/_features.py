@@ -21,8 +21,8 @@ from asyncgraph.ops._handles import unwrapped
 from asyncgraph.ops._ragged import splits_of
 from asyncgraph.ops._rules import with_rank
 from asyncgraph.ops._sparse import sparse_rows
-from asyncgraph.ops._strings import require_room, shown
-from asyncgraph.shapes import Dims, Shape, compatible, element_count, format_shape, is_known
+from asyncgraph.ops._strings import as_bytes, require_room, shown
+from asyncgraph.shapes import Dim, Dims, Shape, compatible, element_count, format_shape, is_known
 from asyncgraph.values import Value
 
 FEATURE = only(dtypes.float32, dtypes.int64) | STRING
@@ -50,14 +50,23 @@ def batch_shape(serialized: TensorSpec, names: TensorSpec) -> Shape:
 
 def require_one_each(form: str, *lists: Sized | TensorSpec | int) -> None:
     """The keys, dtypes, shapes and so on of the features of one form."""
-    counts = {
-        element_count(each.shape)
-        if isinstance(each, TensorSpec)
-        else (each if isinstance(each, int) else len(each))
-        for each in lists
-    } - {None}
+    counts = set(map(_count_of, lists)) - {None}
     if len(counts) > 1:
         raise InvalidArgumentError(f"disagrees on how many {form} features there are: {counts}")
+
+
+def _count_of(items: Sized | TensorSpec | int) -> Dim:
+    if isinstance(items, TensorSpec):
+        return element_count(items.shape)
+    return items if isinstance(items, int) else len(items)
+
+
+def keys_of_inputs(keys: Sequence[Value]) -> list[bytes]:
+    return [key.item() for key in keys]
+
+
+def keys_of_attr(keys: Sequence[str]) -> list[bytes]:
+    return list(map(as_bytes, keys))
 
 
 def require_scalar_keys(*keys: TensorSpec) -> None:
@@ -73,7 +82,9 @@ def sparse_shapes(batch: Shape, count: int, own_rank: int = 1) -> list[Shape]:
 
 def ragged_shapes(batch: Shape, count: int) -> list[Shape]:
     records = element_count(batch)
-    splits = None if records is None else records + 1 if batch else 0
+    splits: Dim = None
+    if records is not None:
+        splits = records + 1 if batch else 0
     shapes: list[Shape] = [(None,), (splits,)]
     return [shape for shape in shapes for _ in range(count)]
 

@@ -51,8 +51,10 @@ class Place:
     def join(self) -> bool:
         """False if it is too late, as the place has been given up."""
         with self._lock:
-            self._holders += bool(self._holders)
-            return bool(self._holders)
+            if not self._holders:
+                return False
+            self._holders += 1
+            return True
 
     def leave(self) -> None:
         with self._lock:

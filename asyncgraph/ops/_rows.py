@@ -36,9 +36,9 @@ def bounded(ufunc: np.ufunc, x: Value, bound: float, out: Value) -> Value:
     """`maximum` or `minimum` of `x` and a number, in `out` if that is not `None`."""
     if x.size < _LONG_ROW or not x.flags.c_contiguous:
         return ufunc(x, constant(bound, x.dtype), out=out)
-    return _by_long_rows(
-        ufunc, x, _filled(bound, x.dtype), np.empty_like(x) if out is None else out
-    )
+    if out is None:
+        out = np.empty_like(x)
+    return _by_long_rows(ufunc, x, _filled(bound, x.dtype), out)
 
 
 def row_sums(x: Value) -> Value:

@@ -21,7 +21,7 @@ def single_value(spec: TensorSpec, name: str, *, max_rank: int = MAX_RANK) -> An
     return None if spec.value is None else spec.value.item()
 
 
-def unwrapped(argument: Any) -> Any:
+def single_number(argument: Any) -> Any:
     """For a kernel: the number in a `host` argument."""
     while type(argument) is list:
         (argument,) = argument

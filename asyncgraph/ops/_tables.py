@@ -131,6 +131,7 @@ class Table(Handle):
         doomed = self._packed_keys(keys)
 
         def change() -> None:
+            # One call that pops them all, so that no reader sees only some of them gone.
             collections.deque(map(self.entries.pop, doomed, itertools.repeat(None)), maxlen=0)
             self._hold(self.entries)
 

@@ -15,11 +15,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops import _elements
 from asyncgraph.ops._handles import Summable, wrong_dtype, wrong_kind
-from asyncgraph.ops._rules import (
-    held_shapes,
-    host_entries,
-    with_rank,
-)
+from asyncgraph.ops._rules import held_shapes, host_entries, with_rank
 from asyncgraph.ops._sparse_vector import SparseVector
 from asyncgraph.shapes import MAX_RANK, Shape, as_shape, is_known, merge_shapes
 from asyncgraph.values import Handle, Value, is_same, read_only

@@ -60,9 +60,9 @@ class UserFunction:
 
         self.gives_tuple = isinstance(dtype, list | tuple)
         given: Sequence[Any] = dtype if isinstance(dtype, list | tuple) else [dtype]
-        shapes: Any = (
-            ([None] * len(given) if shape is None else shape) if self.gives_tuple else [shape]
-        )
+        shapes: Any = shape if self.gives_tuple else [shape]
+        if shapes is None:
+            shapes = [None] * len(given)
         if not isinstance(shapes, list | tuple) or len(shapes) != len(given):
             raise InvalidArgumentError("`shape` needs one entry for each of `dtype`")
         self.dtypes = tuple(dtypes.variant if each is None else as_dtype(each) for each in given)
@@ -88,9 +88,8 @@ class UserFunction:
         except GraphError as error:
             if error.node is None:
                 raise
-            raise node_error(
-                node, f"failed: {error}", kind=type(error)
-            ) from error  # in its own run
+            # It names a node of another run, which the function made itself.
+            raise node_error(node, f"failed: {error}", kind=type(error)) from error
         except SystemExit as error:  # which would otherwise stop the event loop
             raise node_error(node, f"failed: {error!r}", kind=errors.UnknownError) from error
 

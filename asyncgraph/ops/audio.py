@@ -51,7 +51,8 @@ def _chunk(contents: bytes, wanted: bytes) -> memoryview:
         if name == wanted:
             return memoryview(contents)[start:offset]
         # A chunk of odd size should be followed by a zero, but some writers leave that out.
-        offset += size % 2 and contents[offset : offset + 1] == b"\0"
+        if size % 2 and contents[offset : offset + 1] == b"\0":
+            offset += 1
     raise InvalidArgumentError(f"has a WAV file without the chunk {wanted!r}")
 
 

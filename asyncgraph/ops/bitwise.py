@@ -105,4 +105,5 @@ def bitcast(input: Value, *, type: DType) -> Value:
     elements = np.ravel(input).view(type.dtype)
     if input.itemsize > elements.itemsize:
         return elements.reshape(*input.shape, input.itemsize // elements.itemsize)
-    return elements.reshape(input.shape[: -1 if input.itemsize < elements.itemsize else None])[()]
+    shape = input.shape if input.itemsize == elements.itemsize else input.shape[:-1]
+    return elements.reshape(shape)[()]

@@ -59,9 +59,10 @@ def diag(diagonal: Value) -> Value:
 
 def _diag_part_shape(input: TensorSpec) -> Shape:
     shape = with_rank_at_least(input, 2, "input")
-    return (
-        None if shape is None else merge_shapes(shape[: len(shape) // 2], shape[len(shape) // 2 :])
-    )
+    if shape is None:
+        return None
+    half = len(shape) // 2
+    return merge_shapes(shape[:half], shape[half:])
 
 
 @_moving_op(
@@ -93,9 +94,9 @@ def _known_band(k: TensorSpec) -> Band | None:
 def _packed_dims(rows: Dim, columns: Dim, band: Band) -> Dims:
     """The last one or two sizes of the tensor that holds this band of a matrix."""
     lowest, highest = band
-    if (rows is not None and 0 > lowest <= -rows) or (
-        columns is not None and 0 < highest >= columns
-    ):
+    is_too_low = lowest < 0 and rows is not None and -lowest >= rows
+    is_too_high = highest > 0 and columns is not None and highest >= columns
+    if is_too_low or is_too_high:
         raise InvalidArgumentError(
             f"has no diagonals {lowest} to {highest} in {format_shape((rows, columns))}"
         )
@@ -133,7 +134,8 @@ def _matrix_dims(length: int, band: Band, rows: int, columns: int) -> tuple[int,
     least_rows, least_columns = length - min(band[1], 0), length + max(band[0], 0)
     if rows == columns == -1:
         return (max(least_rows, least_columns),) * 2
-    rows, columns = least_rows if rows == -1 else rows, least_columns if columns == -1 else columns
+    rows = least_rows if rows == -1 else rows
+    columns = least_columns if columns == -1 else columns
     if min(rows - least_rows, columns - least_columns) != 0:
         raise InvalidArgumentError(
             f"cannot make {rows} rows and {columns} columns of diagonals that fill "

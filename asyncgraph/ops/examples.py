@@ -17,6 +17,8 @@ from asyncgraph.ops._features import (
     batch_shape,
     dense_features,
     dense_shapes_of,
+    keys_of_attr,
+    keys_of_inputs,
     ragged_features,
     ragged_shapes,
     require_one_each,
@@ -25,7 +27,7 @@ from asyncgraph.ops._features import (
     sparse_shapes,
 )
 from asyncgraph.ops._rules import with_rank
-from asyncgraph.ops._strings import as_bytes, listed
+from asyncgraph.ops._strings import listed
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
@@ -83,7 +85,7 @@ def parse_example(
 ) -> list[Value]:
     """The sparse and the dense features of a vector of records. `names` may be empty."""
     examples, batch = Examples(listed(serialized)), serialized.shape
-    sparse, dense = ([key.item() for key in keys] for keys in (sparse_keys, dense_keys))
+    sparse, dense = keys_of_inputs(sparse_keys), keys_of_inputs(dense_keys)
     return [
         *sparse_features(examples, batch, Wanted(sparse, sparse_types)),
         *dense_features(examples, batch, dense, dense_shapes, dense_defaults),
@@ -187,7 +189,7 @@ def parse_single_example(
 ) -> list[Value]:
     """The sparse and the dense features of one record."""
     examples = Examples(listed(serialized))
-    sparse, dense = (list(map(as_bytes, keys)) for keys in (sparse_keys, dense_keys))
+    sparse, dense = keys_of_attr(sparse_keys), keys_of_attr(dense_keys)
     return [
         *sparse_features(examples, (), Wanted(sparse, sparse_types)),
         *dense_features(examples, (), dense, dense_shapes, dense_defaults),

@@ -119,7 +119,7 @@ def _args_gradient_shape(
     shape=_args_gradient_shape,
     cost=2,
 )
-def _args_gradient(
+def _fake_quant_args_gradient(
     gradients: Value,
     inputs: Value,
     *,
@@ -147,7 +147,7 @@ def _per_channel_gradient_shapes(
 
 
 @op("FakeQuantWithMinMaxVarsGradient", _VARS_GRADIENT, shape=_vars_gradient_shapes, cost=2)
-def _vars_gradient(
+def _fake_quant_vars_gradient(
     gradients: Value,
     inputs: Value,
     min: Value,
@@ -250,7 +250,7 @@ def quantize_and_dequantize(
     shape=_ranged_shape,
     cost=2,
 )
-def _v3(
+def _quantize_and_dequantize_v3(
     input: Value,
     input_min: Value,
     input_max: Value,

@@ -16,7 +16,7 @@ from asyncgraph.ops._borders import border_widths, bordered, zeros
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA
 from asyncgraph.ops._rules import host_size, host_value, same_shape, shape_from_sizes, with_rank
-from asyncgraph.ops._single import require_single, single_value, unwrapped
+from asyncgraph.ops._single import require_single, single_number, single_value
 from asyncgraph.shapes import Dim, Shape
 from asyncgraph.values import Value
 
@@ -149,7 +149,7 @@ def _range_shape(start: TensorSpec, limit: TensorSpec, delta: TensorSpec, *, Tid
 )
 def range(start: Any, limit: Any, delta: Any, *, Tidx: DType) -> Value:
     """The numbers from `start` up to but not including `limit`, in steps of `delta`."""
-    start, limit, delta = unwrapped(start), unwrapped(limit), unwrapped(delta)
+    start, limit, delta = single_number(start), single_number(limit), single_number(delta)
     if Tidx is dtypes.int32:  # `arange` counts in float64, which is exact for these.
         return np.arange(start, limit, delta, dtype=np.int32)
     number = Tidx.dtype.type

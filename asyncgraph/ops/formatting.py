@@ -71,7 +71,8 @@ def as_string(
     T: DType,
 ) -> Value:
     """Each element as C's `printf` writes it; `fill` is one of that function's flags."""
-    width, precision = max(width, 0), 6 if precision < 0 else precision
+    width = max(width, 0)
+    precision = 6 if precision < 0 else precision
     require_room(input.size * (width + precision))
     if T.kind == "bool":
         return mapped(lambda truth: b"true" if truth else b"false", input)
@@ -81,9 +82,8 @@ def as_string(
         has_no_sign = input.dtype.kind == "u" and fill in ("+", " ")
         pattern = _FLAGS["" if has_no_sign else fill] + b"*d"
         return mapped(lambda number: pattern % (width, number), input)
-    write = _float_writer(
-        fill, width, precision, b"g" if shortest else b"e" if scientific else b"f"
-    )
+    notation = b"e" if scientific else b"f"
+    write = _float_writer(fill, width, precision, b"g" if shortest else notation)
     if T.kind == "complex":
         return mapped(lambda z: b"(%b,%b)" % (write(z.real), write(z.imag)), input)
     return mapped(write, input)
@@ -102,7 +102,9 @@ def string_to_number(string_tensor: Value, *, out_type: DType) -> Value:
 
 
 def _around_placeholders(template: str, placeholder: str) -> list[str]:
-    return template.split(placeholder) if placeholder else list(template) or [""]
+    if placeholder:
+        return template.split(placeholder)
+    return list(template) or [""]  # An empty one stands between any two characters.
 
 
 def _format_shape(inputs: list[TensorSpec], *, template: str, placeholder: str) -> Shape:

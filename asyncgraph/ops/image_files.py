@@ -29,6 +29,7 @@ from asyncgraph.ops._codecs import (
 from asyncgraph.ops._define import op
 from asyncgraph.ops._extras import from_extra
 from asyncgraph.ops._rules import host_entries, with_rank, with_rank_at_least, with_shape
+from asyncgraph.ops._strings import as_bytes
 from asyncgraph.shapes import Dims, Shape
 from asyncgraph.values import Value
 
@@ -141,9 +142,8 @@ def _cropped_shape(
 ) -> Shape:
     with_shape(crop_window, (4,), "crop_window")
     window = host_entries(crop_window) or [None] * 4
-    if any(
-        each is not None and each < least for each, least in zip(window, (0, 0, 1, 1), strict=True)
-    ):
+    bounds = zip(window, (0, 0, 1, 1), strict=True)
+    if any(each is not None and each < least for each, least in bounds):
         raise InvalidArgumentError(f"cannot crop to the window {window}")
     return (*window[2:], _jpeg_shape(contents, channels=channels, ratio=ratio)[2])
 
@@ -273,7 +273,8 @@ def _png_file(image: Value, compression: int) -> bytes:
     rows = image.astype(image.dtype.newbyteorder(">"), order="C").reshape(height, -1).view(np.uint8)
     # Each row starts with its filter: none for the first, then 2 for the change from the last.
     filtered = np.zeros((height, 1 + rows.shape[1]), np.uint8)
-    filtered[0, 1:], filtered[1:, 0], filtered[1:, 1:] = rows[0], 2, rows[1:] - rows[:-1]
+    filtered[1:, 0] = 2
+    filtered[0, 1:], filtered[1:, 1:] = rows[0], rows[1:] - rows[:-1]
     window_bits = min(max((filtered.size - 1).bit_length(), 9), 15)  # spares a reader's memory
     body = zlib.compress(filtered.tobytes(), compression, window_bits)
     chunks = (b"IHDR", header), (b"IDAT", body), (b"IEND", b"")
@@ -315,14 +316,15 @@ def encode_jpeg(
 ) -> Value:
     """A JPEG file of a `[y, x, channel]` image in grey or RGB."""
     is_grey, file = image.shape[2] == 1, io.BytesIO()
-    from_extra("PIL.Image", "images").fromarray(image[..., 0] if is_grey else image).save(
+    picture = from_extra("PIL.Image", "images").fromarray(image[..., 0] if is_grey else image)
+    picture.save(
         file,
         "JPEG",
         quality=quality,
         progressive=progressive,
         optimize=optimize_size,
         subsampling="4:2:0" if chroma_downsampling and not is_grey else "4:4:4",
-        xmp=xmp_metadata.encode(errors="surrogateescape"),
+        xmp=as_bytes(xmp_metadata),
     )
     # Pillow knows only inches. The density has a fixed place in the JFIF header.
     unit = 1 if density_unit == "in" else 2

@@ -21,7 +21,7 @@ from asyncgraph.ops._rules import (
     with_rank_at_least,
     with_size,
 )
-from asyncgraph.ops._single import single_value, unwrapped
+from asyncgraph.ops._single import single_number, single_value
 from asyncgraph.shapes import Dim, Shape, compatible, format_shape, merge_shapes
 from asyncgraph.values import Value
 
@@ -72,7 +72,7 @@ def _concat_shape(values: list[TensorSpec], axis: TensorSpec) -> Shape:
 )
 def concat(values: list[Value], axis: Any) -> Value:
     """Two or more tensors joined along `axis`. Their other sizes must be equal."""
-    return np.concatenate(values, unwrapped(axis))
+    return np.concatenate(values, single_number(axis))
 
 
 def _concat_axis_first_shape(concat_dim: TensorSpec, values: list[TensorSpec]) -> Shape:
@@ -86,7 +86,7 @@ def _concat_axis_first_shape(concat_dim: TensorSpec, values: list[TensorSpec]) -
     elements=Elements.MOVED,
 )
 def _concat_axis_first(concat_dim: Any, values: list[Value]) -> Value:
-    return np.concatenate(values, unwrapped(concat_dim))
+    return np.concatenate(values, single_number(concat_dim))
 
 
 def _offsets_shape(concat_dim: TensorSpec, shape: list[TensorSpec]) -> Shape:
@@ -199,10 +199,8 @@ def _split_shape(split_dim: TensorSpec, value: TensorSpec, *, num_split: int) ->
 
 
 def _split_inline(split_dim: TensorSpec, value: TensorSpec, *, num_split: int) -> str | None:
-    axis, part = (
-        single_value(split_dim, "split_dim"),
-        _split_shape(split_dim, value, num_split=num_split),
-    )
+    axis = single_value(split_dim, "split_dim")
+    part = _split_shape(split_dim, value, num_split=num_split)
     if axis is None or not part or not (size := part[axis]) or num_split > _MAX_INLINE_PARTS:
         return None
     leading = ":, " * (axis % len(part))
@@ -265,7 +263,7 @@ def _split_v_shapes(
 )
 def split_v(value: Value, size_splits: list[int], split_dim: Any) -> list[Value]:
     """`value` cut along `split_dim` into `num_split` parts of given sizes; -1 takes the rest."""
-    axis = unwrapped(split_dim)
+    axis = single_number(split_dim)
     if -1 in size_splits:
         rest = value.shape[axis] - (sum(size_splits) + 1)
         size_splits = [rest if size == -1 else size for size in size_splits]

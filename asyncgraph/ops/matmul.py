@@ -55,17 +55,15 @@ def _matmul_cost(
 def _matmul_inline(
     a: TensorSpec, b: TensorSpec, *, transpose_a: bool, transpose_b: bool
 ) -> str | None:
-    inner = (
-        with_rank(a, 2, "a")[0 if transpose_a else 1]
-        or with_rank(b, 2, "b")[1 if transpose_b else 0]
-    )
+    a_dims, b_dims = with_rank(a, 2, "a"), with_rank(b, 2, "b")
+    rows, inner = a_dims[::-1] if transpose_a else a_dims
+    inner = inner or b_dims[1 if transpose_b else 0]
     # `dot` has half the overhead of `@`, but it scales by a 1x1 matrix, making 0 of 0 * inf.
     if a.dtype not in _BLAS_DTYPES or inner in (None, 1):
         return None
     left = "{a}.T" if transpose_a else "{a}"
     right = "{b}.T" if transpose_b else "{b}"
     # And it clears its result with the interpreter's lock held, which for many rows takes long.
-    rows = with_rank(a, 2, "a")[1 if transpose_a else 0]
     if rows is None:
         return f"{left}.dot({right}) if len({left}) <= {_MAX_DOT_ROWS} else {left} @ {right}"
     return f"{left}.dot({right})" if rows <= _MAX_DOT_ROWS else f"{left} @ {right}"

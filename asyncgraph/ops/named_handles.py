@@ -13,6 +13,7 @@ from asyncgraph.graph.registry import OPS, OpDef, Rule
 from asyncgraph.graph.signature import Arg
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops import queues, readers, tensor_arrays  # noqa: F401 (they define the newer forms)
+from asyncgraph.ops._strings import as_bytes
 from asyncgraph.ops.variables import ResourceName, named_resource
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Handle, Value
@@ -25,7 +26,7 @@ class _ArrayName(bytes):
 
 
 def _name_array(array: Handle, attrs: dict[str, Any]) -> Value:
-    name = _ArrayName(attrs["tensor_array_name"].encode(errors="surrogateescape"))
+    name = _ArrayName(as_bytes(attrs["tensor_array_name"]))
     name.array = array
     return np.fromiter([b"_tensor_arrays", name], object)
 

@@ -4,6 +4,7 @@ After the `y` of a fused op come the running mean and variance, then the mean an
 was normalised with. TensorFlow reserves those two for the gradient, and sets them only in training.
 """
 
+import functools
 from typing import Literal
 
 import numpy as np
@@ -157,9 +158,8 @@ def fused_batch_norm(
 def _gradient_shapes(*inputs: TensorSpec, data_format: str) -> list[Shape]:
     shape = merge_shapes(inputs[0].shape, inputs[1].shape)
     vector: tuple[Dim, ...] = (_channels_of(shape, data_format),)
-    for name, each in zip(
-        ("scale", "reserve_space_1", "reserve_space_2"), inputs[2:5], strict=True
-    ):
+    names = ("scale", "reserve_space_1", "reserve_space_2")
+    for name, each in zip(names, inputs[2:5], strict=True):
         vector = with_shape(each, vector, name)
     return [shape, vector, vector, (0,), (0,)]
 
@@ -196,28 +196,21 @@ _GRADIENT_V2 = (
 )
 _GRADIENT_V1 = _GRADIENT_V2.replace(": U", ": T").replace("float32", "T")
 
-op("FusedBatchNormGrad", _GRADIENT_V1, T=_FLOAT32, shape=_gradient_shapes, cost=3)(
+_gradient_op = functools.partial(op, shape=_gradient_shapes, cost=3)
+
+_gradient_op("FusedBatchNormGrad", _GRADIENT_V1, T=_FLOAT32)(_batch_norm_gradient)
+_gradient_op("FusedBatchNormGradV2", _GRADIENT_V2, T=_UP_TO_FLOAT32, U=_FLOAT32)(
     _batch_norm_gradient
 )
-op(
-    "FusedBatchNormGradV2",
-    _GRADIENT_V2,
-    T=_UP_TO_FLOAT32,
-    U=_FLOAT32,
-    shape=_gradient_shapes,
-    cost=3,
-)(_batch_norm_gradient)
 
 
-@op(
+@_gradient_op(
     "FusedBatchNormGradV3",
     "y_backprop: T, x: T, scale: float32, reserve_space_1: U, reserve_space_2: U,"
     " reserve_space_3: U -> x_backprop: T, scale_backprop: U, offset_backprop: U,"
     " reserve_space_4: U, reserve_space_5: U",
     T=_UP_TO_FLOAT32,
     U=_FLOAT32,
-    shape=_gradient_shapes,
-    cost=3,
 )
 def fused_batch_norm_grad(
     y_backprop: Value,

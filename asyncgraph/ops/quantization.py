@@ -137,7 +137,8 @@ def dequantize(
     low, high = _along(min_range, input, axis), _along(max_range, input, axis)
     integer = input.dtype[0]
     first, last = int(np.iinfo(integer).min), int(np.iinfo(integer).max)
-    levels, step = np.asarray(input).view(integer).astype(np.float32), (high - low) / (last - first)
+    levels = np.asarray(input).view(integer).astype(np.float32)
+    step = (high - low) / (last - first)
     if mode == "SCALED":
         step = np.maximum(low / (first + narrow_range), high / last) if first else high / last
         result = levels * step

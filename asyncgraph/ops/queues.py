@@ -106,10 +106,8 @@ def _fifo_queue(
     context: KernelContext,
 ) -> FifoQueue:
     name = shared_name or node.name
-    item_type, limit = (
-        declared_item_type(component_types, shapes),
-        None if capacity < 0 else capacity,
-    )
+    item_type = declared_item_type(component_types, shapes)
+    limit = None if capacity < 0 else capacity
     key = _key(container, shared_name, node)
     queue = context.resource(key, lambda: FifoQueue(name, item_type, limit))
     if (queue.item_type, queue.capacity) != (item_type, limit):
@@ -142,9 +140,8 @@ async def _enqueue(
 ) -> None:
     queue = _opened(handle, Tcomponents, timeout_ms)
     queue.item_type.require_shapes([component.shape for component in components])
-    columns = await _compute(
-        lambda: columns_of_item(components), _copying_work(components), context
-    )
+    work = _copying_work(components)
+    columns = await _compute(lambda: columns_of_item(components), work, context)
     await queue.add(columns, context)
 
 

@@ -71,11 +71,9 @@ def _range_lengths(starts: Value, limits: Value, deltas: Value) -> Value:
     if starts.dtype.kind == "i":
         # Without a sign, the distance between any two numbers fits.
         low, high = np.minimum(starts, limits), np.maximum(starts, limits)
-        spans, strides = (
-            high.astype(np.uint64) - low.astype(np.uint64),
-            abs(deltas.astype(np.int64)),
-        )
-        lengths = (spans - 1) // strides.astype(np.uint64) + 1
+        spans = high.astype(np.uint64) - low.astype(np.uint64)
+        strides = abs(deltas.astype(np.int64)).astype(np.uint64)
+        lengths = (spans - 1) // strides + 1
     else:
         lengths = np.ceil((limits - starts) / deltas)
     return np.where(is_empty, 0, lengths)
@@ -270,7 +268,8 @@ def ragged_tensor_to_tensor(
     coordinates: list[Value] = []
     for (kind, partition), size in zip(levels, wanted[1:], strict=False):
         parents, places = _rows_and_columns(kind, partition, rows)
-        coordinates = [*([each[parents] for each in coordinates] or [parents]), places]
+        outer = [each[parents] for each in coordinates] if coordinates else [parents]
+        coordinates = [*outer, places]
         sizes.append(places.max(initial=-1) + 1 if size == -1 else size)
         rows = len(places)
     if rows != len(values):

@@ -41,21 +41,24 @@ class _Cell(NamedTuple):
         f = f + self.forget_bias
         if self.peepholes:
             i, f = i + cs_prev * self.peepholes[0], f + cs_prev * self.peepholes[1]
-        i, f, ci = _gate(i), _gate(f), np.tanh(ci)
+        i, f, ci = _sigmoid(i), _sigmoid(f), np.tanh(ci)
         cs = i * ci + f * cs_prev
         if self.clip > 0:
             cs = cs.clip(-self.clip, self.clip)
-        o, co = _gate(o + cs * self.peepholes[2] if self.peepholes else o), np.tanh(cs)
+        if self.peepholes:
+            o = o + cs * self.peepholes[2]
+        o, co = _sigmoid(o), np.tanh(cs)
         return [i, cs, f, o, ci, co, o * co]
 
 
-def _gate(x: Value) -> Value:
+def _sigmoid(x: Value) -> Value:
     return 1 / (1 + np.exp(-x))
 
 
 def _check_weights(w: TensorSpec, b: TensorSpec, inputs: Dim, units: Dim, gates: int) -> None:
     rows = None if inputs is None or units is None else inputs + units
-    with_shape(b, with_shape(w, (rows, element_count((gates, units))), "weights")[1:], "biases")
+    _, columns = with_shape(w, (rows, element_count((gates, units))), "weights")
+    with_shape(b, (columns,), "biases")
 
 
 def _state_shape(
@@ -124,7 +127,9 @@ def _unroll(
         _, batch, inputs = x.shape
         from_inputs = widened(x[:steps]).reshape(steps * batch, inputs) @ w[:inputs] + widened(b)
         for time, gates in enumerate(from_inputs.reshape(steps, batch, len(b))):
-            outputs[:, time] = _, cs, *_, h = cell.step(gates + h @ w[inputs:], cs)
+            results = cell.step(gates + h @ w[inputs:], cs)
+            outputs[:, time] = results
+            cs, h = results[1], results[-1]
     return list(narrowed(outputs, x))
 
 
@@ -198,7 +203,7 @@ def gru_block_cell(
     x: Value, h_prev: Value, w_ru: Value, w_c: Value, b_ru: Value, b_c: Value
 ) -> list[Value]:
     """One step of a GRU: the reset gate, the update gate, the candidate and the new state."""
-    gates = _gate(np.concatenate([x, h_prev], 1) @ w_ru + b_ru)
+    gates = _sigmoid(np.concatenate([x, h_prev], 1) @ w_ru + b_ru)
     reset, update = gates[:, : len(b_c)], gates[:, len(b_c) :]
     candidate = np.tanh(np.concatenate([x, h_prev * reset], 1) @ w_c + b_c)
     return [reset, update, candidate, update * (h_prev - candidate) + candidate]

@@ -21,7 +21,7 @@ from asyncgraph.ops._rules import (
     sizes_spec,
     with_rank,
 )
-from asyncgraph.ops._single import single_value, unwrapped
+from asyncgraph.ops._single import single_number, single_value
 from asyncgraph.shapes import MAX_RANK, Dim, Shape, element_count, format_shape, is_known
 from asyncgraph.values import Value
 
@@ -213,7 +213,7 @@ def _expand_dims_shape(input: TensorSpec, dim: TensorSpec) -> Shape:
 def expand_dims(input: Value, dim: Any) -> Value:
     """`input` with a new axis of size 1, which is axis `dim` of the result."""
     old = input.shape
-    axis = unwrapped(dim) % (len(old) + 1)
+    axis = single_number(dim) % (len(old) + 1)
     return input.reshape((*old[:axis], 1, *old[axis:]))
 
 

@@ -3,6 +3,7 @@
 The context is parsed as an Example is. A feature list has one more axis, for its steps.
 """
 
+import functools
 import math
 from collections.abc import Container, Sequence
 from typing import TypeAlias
@@ -23,6 +24,8 @@ from asyncgraph.ops._features import (
     by_output,
     dense_features,
     dense_shapes_of,
+    keys_of_attr,
+    keys_of_inputs,
     padded,
     present,
     ragged_features,
@@ -37,7 +40,7 @@ from asyncgraph.ops._features import (
 )
 from asyncgraph.ops._ragged import places_in_rows, splits_of
 from asyncgraph.ops._rules import with_rank
-from asyncgraph.ops._strings import as_bytes, listed, shown
+from asyncgraph.ops._strings import listed, shown
 from asyncgraph.shapes import Dims, Shape, is_known
 from asyncgraph.values import Value
 
@@ -59,14 +62,16 @@ _LISTS = (
     "feature_list_dense_values: *feature_list_dense_types"
 )
 _LENGTHS = "feature_list_dense_lengths: Nfeature_list_dense * int64"
-_OPTIONS = {
-    "context_sparse_types": FEATURE,
-    "Tcontext_dense": FEATURE,
-    "feature_list_sparse_types": FEATURE,
-    "feature_list_dense_types": FEATURE,
-    "cost": 500,
-    "sized_by_data": True,
-}
+
+_parsing_op = functools.partial(
+    op,
+    context_sparse_types=FEATURE,
+    Tcontext_dense=FEATURE,
+    feature_list_sparse_types=FEATURE,
+    feature_list_dense_types=FEATURE,
+    cost=500,
+    sized_by_data=True,
+)
 
 
 def _sparse_lists(examples: SequenceExamples, batch: Dims, wanted: Wanted) -> list[Value]:
@@ -163,12 +168,11 @@ def _sequence_shape(
     ]
 
 
-@op(
+@_parsing_op(
     "ParseSequenceExample",
     "serialized: string, debug_name: string, context_dense_defaults: *Tcontext_dense "
     f"-> {_CONTEXT}, {_LISTS}, {_LENGTHS}",
     shape=_sequence_shape,
-    **_OPTIONS,  # type: ignore[arg-type]
 )
 def parse_sequence_example(
     serialized: Value,
@@ -192,21 +196,17 @@ def parse_sequence_example(
 ) -> list[Value]:
     """The context and the feature lists of a vector of records, with the keys as attributes."""
     examples, batch = SequenceExamples(listed(serialized)), serialized.shape
-    sparse = Wanted(_encoded(context_sparse_keys), context_sparse_types)
-    dense_keys = _encoded(context_dense_keys)
-    sparse_lists = Wanted(_encoded(feature_list_sparse_keys), feature_list_sparse_types)
-    dense_lists = Wanted(_encoded(feature_list_dense_keys), feature_list_dense_types)
-    optional = set(_encoded(feature_list_dense_missing_assumed_empty))
+    sparse = Wanted(keys_of_attr(context_sparse_keys), context_sparse_types)
+    dense_keys = keys_of_attr(context_dense_keys)
+    sparse_lists = Wanted(keys_of_attr(feature_list_sparse_keys), feature_list_sparse_types)
+    dense_lists = Wanted(keys_of_attr(feature_list_dense_keys), feature_list_dense_types)
+    optional = set(keys_of_attr(feature_list_dense_missing_assumed_empty))
     return [
         *sparse_features(examples, batch, sparse),
         *dense_features(examples, batch, dense_keys, context_dense_shapes, context_dense_defaults),
         *_sparse_lists(examples, batch, sparse_lists),
         *_dense_lists(examples, batch, dense_lists, feature_list_dense_shapes, optional),
     ]
-
-
-def _encoded(keys: Keys) -> list[bytes]:
-    return list(map(as_bytes, keys))
 
 
 def _sequence_v2_shape(
@@ -254,7 +254,7 @@ def _sequence_v2_shape(
     ]
 
 
-@op(
+@_parsing_op(
     "ParseSequenceExampleV2",
     "serialized: string, debug_name: string, context_sparse_keys: string, "
     "context_dense_keys: string, context_ragged_keys: string, feature_list_sparse_keys: string, "
@@ -270,7 +270,6 @@ def _sequence_v2_shape(
     feature_list_ragged_value_types=FEATURE,
     feature_list_ragged_split_types=INDEX,
     shape=_sequence_v2_shape,
-    **_OPTIONS,  # type: ignore[arg-type]
 )
 def parse_sequence_example_v2(
     serialized: Value,
@@ -347,7 +346,7 @@ def _single_shape(
     ]
 
 
-@op(
+@_parsing_op(
     "ParseSingleSequenceExample",
     "serialized: string, feature_list_dense_missing_assumed_empty: string, "
     "optional context_sparse_keys: Ncontext_sparse * string, "
@@ -356,7 +355,6 @@ def _single_shape(
     "optional feature_list_dense_keys: Nfeature_list_dense * string, "
     f"optional context_dense_defaults: *Tcontext_dense, debug_name: string -> {_CONTEXT}, {_LISTS}",
     shape=_single_shape,
-    **_OPTIONS,  # type: ignore[arg-type]
 )
 def parse_single_sequence_example(
     serialized: Value,
@@ -376,10 +374,10 @@ def parse_single_sequence_example(
 ) -> list[Value]:
     """The context and the feature lists of one record."""
     examples = SequenceExamples(listed(serialized))
-    sparse = Wanted(_items(context_sparse_keys), context_sparse_types)
-    dense_keys = _items(context_dense_keys)
-    sparse_lists = Wanted(_items(feature_list_sparse_keys), feature_list_sparse_types)
-    dense_lists = Wanted(_items(feature_list_dense_keys), feature_list_dense_types)
+    sparse = Wanted(keys_of_inputs(context_sparse_keys), context_sparse_types)
+    dense_keys = keys_of_inputs(context_dense_keys)
+    sparse_lists = Wanted(keys_of_inputs(feature_list_sparse_keys), feature_list_sparse_types)
+    dense_lists = Wanted(keys_of_inputs(feature_list_dense_keys), feature_list_dense_types)
     optional = set(listed(feature_list_dense_missing_assumed_empty))
     with_lengths = _dense_lists(examples, (), dense_lists, feature_list_dense_shapes, optional)
     return [
@@ -388,7 +386,3 @@ def parse_single_sequence_example(
         *_sparse_lists(examples, (), sparse_lists),
         *with_lengths[: len(feature_list_dense_keys)],
     ]
-
-
-def _items(keys: list[Value]) -> list[bytes]:
-    return [key.item() for key in keys]

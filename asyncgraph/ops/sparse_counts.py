@@ -223,7 +223,10 @@ def sparse_count_sparse_output(
     """`dense_count_sparse_output` for the entries of a sparse tensor."""
     sizes = sizes_of(dense_shape)
     require_inside(indices, sizes)
-    rows, count = (indices[:, 0], sizes[0]) if len(sizes) > 1 else (np.zeros_like(indices), None)
+    if len(sizes) > 1:
+        rows, count = indices[:, 0], sizes[0]
+    else:
+        rows, count = np.zeros_like(indices), None
     return _sparse_counts(rows, count, values, weights, binary_output, minlength, maxlength)
 
 

@@ -21,7 +21,7 @@ from asyncgraph.ops._rules import (
     same_shape,
     with_rank,
 )
-from asyncgraph.ops._single import single_value, unwrapped
+from asyncgraph.ops._single import single_number, single_value
 from asyncgraph.ops._sparse import sparse_rows
 from asyncgraph.ops._strings import (
     CALL_COST,
@@ -139,7 +139,11 @@ def unsorted_segment_join(
     inputs: Value, segment_ids: Value, num_segments: int, *, separator: str = ""
 ) -> Value:
     """Join the slices of `inputs` that have the same segment id, in their order."""
-    count, ids, row = unwrapped(num_segments), segment_ids.ravel(), inputs.shape[segment_ids.ndim :]
+    count, ids, row = (
+        single_number(num_segments),
+        segment_ids.ravel(),
+        inputs.shape[segment_ids.ndim :],
+    )
     if ((ids < 0) | (ids >= count)).any():
         raise InvalidArgumentError(f"needs segment ids from 0 to {count - 1}, not {ids}")
     require_room(8 * count * math.prod(row))

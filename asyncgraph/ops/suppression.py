@@ -37,10 +37,8 @@ _Overlaps: TypeAlias = Callable[[Value, Value], Value]
 
 def _overlaps_among(boxes: Value) -> _Overlaps:
     corners = widened(boxes).T
-    (top, left), (bottom, right) = (
-        np.minimum(corners[:2], corners[2:]),
-        np.maximum(corners[:2], corners[2:]),
-    )
+    top, left = np.minimum(corners[:2], corners[2:])
+    bottom, right = np.maximum(corners[:2], corners[2:])
     areas = (bottom - top) * (right - left)
 
     def overlaps(one: Value, others: Value) -> Value:
@@ -135,7 +133,9 @@ def _padded(chosen: Value, length: int) -> Value:
     shape=_shape,
     sized_by_data=True,
 )
-def _v1(boxes: Value, scores: Value, max_output_size: int, *, iou_threshold: float = 0.5) -> Value:
+def _non_max_suppression_v1(
+    boxes: Value, scores: Value, max_output_size: int, *, iou_threshold: float = 0.5
+) -> Value:
     return _choose_boxes(boxes, scores, max_output_size, np.float32(iou_threshold))[0]
 
 
@@ -147,7 +147,9 @@ def _v1(boxes: Value, scores: Value, max_output_size: int, *, iou_threshold: flo
     shape=_shape,
     sized_by_data=True,
 )
-def _v2(boxes: Value, scores: Value, max_output_size: int, iou_threshold: Value) -> Value:
+def _non_max_suppression_v2(
+    boxes: Value, scores: Value, max_output_size: int, iou_threshold: Value
+) -> Value:
     return _choose_boxes(boxes, scores, max_output_size, iou_threshold)[0]
 
 
@@ -175,7 +177,7 @@ def non_max_suppression(
     cost=_cost,
     sized_by_data=True,
 )
-def _v4(
+def _non_max_suppression_v4(
     boxes: Value,
     scores: Value,
     max_output_size: int,

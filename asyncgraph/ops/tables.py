@@ -10,7 +10,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.node import Node
-from asyncgraph.graph.registry import Rule
+from asyncgraph.graph.registry import OPS, Rule
 from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops._define import Builder, Decorator, op
 from asyncgraph.ops._rules import scalar
@@ -82,11 +82,8 @@ def _buckets_shape(
     max_load_factor: float,
 ) -> Shape:
     key_shape, count = merge_shapes(empty_key.shape, deleted_key.shape), initial_num_buckets
-    if (
-        len(key_shape or ()) > 1
-        or not is_known(value_shape.dims)
-        or len(value_shape.dims or ()) > 1
-    ):
+    rank = max(len(key_shape or ()), len(value_shape.dims or ()))
+    if rank > 1 or not is_known(value_shape.dims):
         raise InvalidArgumentError("needs keys and values that are scalars or vectors")
     if count < 4 or count.bit_count() != 1:
         raise InvalidArgumentError(f"needs a power of 2, from 4 up, as its buckets, not {count}")
@@ -241,6 +238,9 @@ def mutable_dense_hash_table(
     return _in_session(new, container, shared_name, use_node_name_sharing, node, context)
 
 
+_DENSE_KERNEL = OPS["MutableDenseHashTableV2"].kernel
+
+
 @functools.wraps(_buckets_shape)
 def _first_buckets_shape(empty_key: TensorSpec, **attrs: Any) -> Shape:
     _buckets_shape(empty_key, empty_key, **attrs)
@@ -254,7 +254,7 @@ def _first_buckets_shape(empty_key: TensorSpec, **attrs: Any) -> Shape:
     shape=_first_buckets_shape,
     cost=0,
 )
-@functools.wraps(mutable_dense_hash_table.definition.kernel)  # type: ignore[attr-defined]
+@functools.wraps(_DENSE_KERNEL)
 def _dense_table_by_name(empty_key: Value, **attrs: Any) -> ResourceName:
     """The first version has no deleted key."""
-    return _by_name(mutable_dense_hash_table.definition.kernel, empty_key, None, **attrs)  # type: ignore[attr-defined]
+    return _by_name(_DENSE_KERNEL, empty_key, None, **attrs)

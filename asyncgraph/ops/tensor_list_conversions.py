@@ -12,11 +12,7 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops import _elements
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA
-from asyncgraph.ops._rules import (
-    held_shapes,
-    with_rank,
-    with_rank_at_least,
-)
+from asyncgraph.ops._rules import held_shapes, with_rank, with_rank_at_least
 from asyncgraph.ops._sparse_vector import SparseVector
 from asyncgraph.ops._tensor_list import (
     UNSPECIFIED,

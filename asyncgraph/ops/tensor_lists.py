@@ -10,11 +10,7 @@ from asyncgraph.graph.signature import INDEX, INDEX32
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops import _elements
 from asyncgraph.ops._define import op
-from asyncgraph.ops._rules import (
-    scalar,
-    sizes_spec,
-    with_rank,
-)
+from asyncgraph.ops._rules import scalar, sizes_spec, with_rank
 from asyncgraph.ops._sparse_vector import SparseVector
 from asyncgraph.ops._tensor_list import (
     UNSPECIFIED,

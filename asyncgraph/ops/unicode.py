@@ -216,6 +216,5 @@ def unicode_transcode(
 ) -> Value:
     """Each string in another encoding."""
     characters, is_bad = _decoded(input, _codec(input_encoding), replace_control_characters)
-    return characters.repaired(is_bad, errors, replacement_char).encoded(
-        output_encoding, input.shape
-    )
+    repaired = characters.repaired(is_bad, errors, replacement_char)
+    return repaired.encoded(output_encoding, input.shape)

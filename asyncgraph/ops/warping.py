@@ -188,8 +188,12 @@ def _boxes_gradient(
     image, which = np.ascontiguousarray(image, np.float32), box_ind.astype(np.intp)[:, None, None]
     (top, _), (bottom, down) = _shares(y, method)
     (left, _), (right, across) = _shares(x, method)
-    a, b, c, d = (_pixels_at(image, which, i, j) for i in (top, bottom) for j in (left, right))
-    slopes = blend(c - a, d - b, across[..., None]), blend(b - a, d - c, down[..., None])
+    top_left, top_right = (_pixels_at(image, which, top, each) for each in (left, right))
+    low_left, low_right = (_pixels_at(image, which, bottom, each) for each in (left, right))
+    slopes = (
+        blend(low_left - top_left, low_right - top_right, across[..., None]),
+        blend(top_right - top_left, low_right - low_left, down[..., None]),
+    )
     result = np.empty(boxes.shape, np.float32)
     for axis, (slope, size) in enumerate(zip(slopes, (height, width), strict=True)):
         totals = np.where(is_inside, (grads * slope).sum(3), 0).sum(2 - axis) * (size - 1)
@@ -258,9 +262,8 @@ def _project(
         result = read(rounded_away(y), rounded_away(x))
     else:
         top = np.floor(y)
-        result = (top + 1 - y)[..., None] * along_row(top) + (y - top)[..., None] * along_row(
-            top + 1
-        )
+        upper, lower = along_row(top), along_row(top + 1)
+        result = (top + 1 - y)[..., None] * upper + (y - top)[..., None] * lower
     return np.where((depth == 0)[..., None], fill, result.astype(images.dtype, copy=False))
 
 
