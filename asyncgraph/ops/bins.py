@@ -8,14 +8,14 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.signature import FLOAT, INDEX, INDEX32, REAL, only
+from asyncgraph.graph.signature import INDEX, INDEX32, REAL, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._rules import host_size, with_rank, with_shape
+from asyncgraph.ops._rules import host_size, with_shape
 from asyncgraph.shapes import Shape, element_count, format_shape
 from asyncgraph.values import Value
 
-__all__ = ["bincount", "bucketize", "dense_bincount", "histogram_fixed_width", "lin_space"]
+__all__ = ["bincount", "bucketize", "dense_bincount", "histogram_fixed_width"]
 
 _WIDE_REAL = INDEX | only(dtypes.float32, dtypes.float64)
 
@@ -130,26 +130,3 @@ def bucketize(input: Value, *, boundaries: tuple[float, ...]) -> Value:
     if input.dtype.kind == "i":
         input = input.astype(np.float32)  # as C++ does to compare the two
     return np.array(boundaries, np.float32).searchsorted(input, "right").astype(np.int32)
-
-
-def _lin_space_shape(start: TensorSpec, stop: TensorSpec, num: TensorSpec) -> Shape:
-    with_rank(start, 0, "start")
-    with_rank(stop, 0, "stop")
-    return (host_size(num, "num", least=1),)
-
-
-@op(
-    "LinSpace",
-    "start: T, stop: T, host num: Tidx -> output: T",
-    T=FLOAT,
-    Tidx=INDEX32,
-    shape=_lin_space_shape,
-    cost=2,
-)
-def lin_space(start: Value, stop: Value, num: int) -> Value:
-    """`num` evenly spaced numbers from `start` to `stop`, or `start` alone if `num` is 1."""
-    number = start.dtype.type
-    points = start + (stop - start) / number(num - 1) * np.arange(num).astype(number)
-    points[-1] = stop
-    points[0] = start
-    return points

@@ -1,21 +1,16 @@
-"""Element-wise operations on the bits of integers, and reading bits as another dtype."""
+"""Element-wise operations on the bits of integers."""
 
 import functools
 
 import numpy as np
 
-from asyncgraph.dtypes import DType
-from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.registry import Elements
-from asyncgraph.graph.signature import BOOL, INTEGER, NUMBER
-from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.signature import INTEGER
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import broadcast, same_shape
-from asyncgraph.shapes import Shape, compatible, format_shape
 from asyncgraph.values import Value
 
 __all__ = [
-    "bitcast",
     "bitwise_and",
     "bitwise_or",
     "bitwise_xor",
@@ -75,35 +70,3 @@ def invert(x: Value) -> Value:
 def population_count(x: Value) -> Value:
     """The number of bits of `x` that are set."""
     return np.bitwise_count(x.view(f"u{x.itemsize}"))  # NumPy would count those of `abs(x)`.
-
-
-def _bitcast_shape(input: TensorSpec, *, type: DType) -> Shape:
-    if input.shape is None or input.dtype is None:
-        return None
-    old_size, new_size = input.dtype.dtype.itemsize, type.dtype.itemsize
-    if old_size >= new_size:
-        return input.shape if old_size == new_size else (*input.shape, old_size // new_size)
-    parts = new_size // old_size
-    if not compatible(input.shape[-1:], (parts,)):
-        raise InvalidArgumentError(
-            f"needs a last axis of size {parts} to make {type} of {input.dtype}, "
-            f"not the shape {format_shape(input.shape)}"
-        )
-    return input.shape[:-1]
-
-
-@op(
-    "Bitcast",
-    "input: T -> output: type",
-    T=NUMBER | BOOL,
-    type=NUMBER,
-    shape=_bitcast_shape,
-    cost=0.5,
-)
-def bitcast(input: Value, *, type: DType) -> Value:
-    """The bytes of `input` as `type`. A narrower one adds a last axis, and a wider one takes it."""
-    elements = np.ravel(input).view(type.dtype)
-    if input.itemsize > elements.itemsize:
-        return elements.reshape(*input.shape, input.itemsize // elements.itemsize)
-    shape = input.shape if input.itemsize == elements.itemsize else input.shape[:-1]
-    return elements.reshape(shape)[()]

@@ -11,8 +11,8 @@ from asyncgraph.ops._define import Decorator, op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._indices import COMBINING_COST, common_count, reduce_groups, require_in_range
 from asyncgraph.ops._rules import host_size, with_rank, with_rank_at_least
+from asyncgraph.ops.gathering import gathered
 from asyncgraph.ops.segments import segment_count, segment_sizes
-from asyncgraph.ops.slicing import gathered
 from asyncgraph.shapes import Shape, element_count
 from asyncgraph.values import Value
 

@@ -1,7 +1,7 @@
-"""Tensors filled by a pattern: one value, a sequence, repeats of a tensor, or a border."""
+"""Tensors filled by a pattern: one value, a sequence, or repeats of a tensor."""
 
 import math
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,30 +12,17 @@ from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import BOOL, FLOAT, INDEX, INDEX32, NUMBER, SIGNED, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops import _handles
-from asyncgraph.ops._borders import border_widths, bordered, zeros
+from asyncgraph.ops._borders import zeros
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA
-from asyncgraph.ops._rules import host_size, host_value, same_shape, shape_from_sizes, with_rank
+from asyncgraph.ops._rules import host_size, same_shape, shape_from_sizes, with_rank
 from asyncgraph.ops._single import require_single, single_number, single_value
 from asyncgraph.shapes import Dim, Shape
 from asyncgraph.values import Value
 
-__all__ = [
-    "empty",
-    "fill",
-    "mirror_pad",
-    "mirror_pad_grad",
-    "one_hot",
-    "ones_like",
-    "pad",
-    "range",
-    "tile",
-    "zeros_like",
-]
+__all__ = ["empty", "fill", "lin_space", "one_hot", "ones_like", "range", "tile", "zeros_like"]
 
-_Mirror: TypeAlias = Literal["REFLECT", "SYMMETRIC"]
 
-_MIRROR = "input: T, host paddings: Tpaddings -> output: T"
 _COUNTABLE = FLOAT | SIGNED | only(dtypes.uint16, dtypes.uint32, dtypes.uint64)
 _MAX_LENGTH = 2**62  # Nearer to the end of int64, NumPy's own sums of sizes wrap around.
 
@@ -157,6 +144,29 @@ def range(start: Any, limit: Any, delta: Any, *, Tidx: DType) -> Value:
     return number(start) + steps * number(delta)
 
 
+def _lin_space_shape(start: TensorSpec, stop: TensorSpec, num: TensorSpec) -> Shape:
+    with_rank(start, 0, "start")
+    with_rank(stop, 0, "stop")
+    return (host_size(num, "num", least=1),)
+
+
+@op(
+    "LinSpace",
+    "start: T, stop: T, host num: Tidx -> output: T",
+    T=FLOAT,
+    Tidx=INDEX32,
+    shape=_lin_space_shape,
+    cost=2,
+)
+def lin_space(start: Value, stop: Value, num: int) -> Value:
+    """`num` evenly spaced numbers from `start` to `stop`, or `start` alone if `num` is 1."""
+    number = start.dtype.type
+    points = start + (stop - start) / number(num - 1) * np.arange(num).astype(number)
+    points[-1] = stop
+    points[0] = start
+    return points
+
+
 def _times(size: Dim, count: Dim) -> Dim:
     if size is None or count is None:
         return 0 if 0 in (size, count) else None
@@ -191,102 +201,3 @@ def tile(input: Value, multiples: list[int]) -> Value:
             output = output.reshape(-1, run * size).repeat(count, 0)
         run *= size * count
     return output.reshape(shape)
-
-
-def _pad_shape(input: TensorSpec, paddings: TensorSpec) -> Shape:
-    widths = border_widths(paddings, "paddings")
-    if widths is None:
-        return None if input.shape is None else (None,) * len(input.shape)
-    return tuple(
-        None if size is None or width is None else size + width
-        for size, width in zip(with_rank(input, len(widths), "input"), widths, strict=True)
-    )
-
-
-@op(
-    "Pad",
-    "input: T, host paddings: Tpaddings -> output: T",
-    Tpaddings=INDEX32,
-    shape=_pad_shape,
-    elements=Elements.MOVED,
-)
-def _pad_with_zeros(input: Value, paddings: list[list[int]]) -> Value:
-    return bordered(input, paddings)
-
-
-def _pad_with_value_shape(
-    input: TensorSpec, paddings: TensorSpec, constant_values: TensorSpec
-) -> Shape:
-    with_rank(constant_values, 0, "constant_values")
-    return _pad_shape(input, paddings)
-
-
-@op(
-    "PadV2",
-    "input: T, host paddings: Tpaddings, constant_values: T -> output: T",
-    Tpaddings=INDEX32,
-    shape=_pad_with_value_shape,
-    elements=Elements.MOVED,
-)
-def pad(input: Value, paddings: list[list[int]], constant_values: Value) -> Value:
-    """`input` with a scalar all around it. `paddings` has a row of `[before, after]` per axis."""
-    return bordered(input, paddings, constant_values)
-
-
-def _require_mirrorable(shape: Shape, paddings: TensorSpec, mode: _Mirror) -> None:
-    for size, pair in zip(shape or (), host_value(paddings) or (), strict=False):
-        if size is not None and max(pair) > max(size - (mode == "REFLECT"), 0):
-            raise InvalidArgumentError(f"cannot pad a size of {size} by {pair} in {mode} mode")
-
-
-def _mirrored(size: int, before: int, after: int, mode: _Mirror) -> tuple[slice, slice]:
-    """The parts of an axis whose mirror images go before and after it."""
-    skipped = int(mode == "REFLECT")
-    return slice(skipped, skipped + before), slice(size - skipped - after, size - skipped)
-
-
-def _mirror_pad_shape(input: TensorSpec, paddings: TensorSpec, *, mode: _Mirror) -> Shape:
-    shape = _pad_shape(input, paddings)
-    _require_mirrorable(input.shape, paddings, mode)
-    return shape
-
-
-@op("MirrorPad", _MIRROR, Tpaddings=INDEX32, shape=_mirror_pad_shape, elements=Elements.MOVED)
-def mirror_pad(input: Value, paddings: list[list[int]], *, mode: _Mirror) -> Value:
-    """`input` with its mirror images around it. "SYMMETRIC" repeats the edge; "REFLECT" not."""
-    output = bordered(input, paddings)
-    for axis, (before, after) in enumerate(paddings):
-        if before or after:
-            size, rows = input.shape[axis], output.swapaxes(0, axis)
-            head, tail = _mirrored(size, before, after, mode)
-            inside = rows[before : before + size]
-            rows[:before], rows[before + size :] = inside[head][::-1], inside[tail][::-1]
-    return output
-
-
-def _mirror_pad_grad_shape(input: TensorSpec, paddings: TensorSpec, *, mode: _Mirror) -> Shape:
-    widths = border_widths(paddings, "paddings")
-    if widths is None:
-        return None if input.shape is None else (None,) * len(input.shape)
-    shape = tuple(
-        None if size is None or width is None else size - width
-        for size, width in zip(with_rank(input, len(widths), "input"), widths, strict=True)
-    )
-    if any((size or 0) < 0 for size in shape):
-        raise InvalidArgumentError(f"has paddings that are wider than {input}")
-    _require_mirrorable(shape, paddings, mode)
-    return shape
-
-
-@op("MirrorPadGrad", _MIRROR, T=NUMBER, Tpaddings=INDEX32, shape=_mirror_pad_grad_shape, cost=2)
-def mirror_pad_grad(input: Value, paddings: list[list[int]], *, mode: _Mirror) -> Value:
-    """The gradient of `mirror_pad`: the borders of `input`, folded back and added to the rest."""
-    for axis, (before, after) in enumerate(paddings):
-        if before or after:
-            size, rows = input.shape[axis] - before - after, input.swapaxes(0, axis)
-            head, tail = _mirrored(size, before, after, mode)
-            inside = rows[before : before + size].copy("K")
-            inside[head] += rows[:before][::-1]
-            inside[tail] += rows[before + size :][::-1]
-            input = inside.swapaxes(0, axis)
-    return input

@@ -17,7 +17,7 @@ from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA, unwrapped, wrong_dtype, wrong_kind
 from asyncgraph.ops._rules import held_shapes, scalar, sizes_spec
-from asyncgraph.ops.slicing import gathered, gathered_shape
+from asyncgraph.ops.gathering import gathered, gathered_shape
 from asyncgraph.ops.variables import Variable, counted_up, require_assignable
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Handle, Value

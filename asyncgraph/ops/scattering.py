@@ -28,7 +28,7 @@ from asyncgraph.ops._indices import (
     require_inside,
 )
 from asyncgraph.ops._rules import shape_from_sizes, with_rank, with_rank_at_least
-from asyncgraph.ops.slicing import gather_cost
+from asyncgraph.ops.gathering import gather_cost
 from asyncgraph.shapes import Shape, compatible, format_shape, merge_shapes
 from asyncgraph.values import Value
 

@@ -1,6 +1,6 @@
 """Trigonometric and hyperbolic functions and their inverses. Angles are in radians.
 
-Sin and Cos are among the functions of `unary`, and Tanh is among the activations.
+Tanh is among the activations.
 """
 
 import functools
@@ -12,11 +12,36 @@ from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import broadcast, same_shape
 from asyncgraph.values import Value
 
-__all__ = ["acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cosh", "sinh", "tan"]
+__all__ = [
+    "acos",
+    "acosh",
+    "asin",
+    "asinh",
+    "atan",
+    "atan2",
+    "atanh",
+    "cos",
+    "cosh",
+    "sin",
+    "sinh",
+    "tan",
+]
 
 _analytic_op = functools.partial(
     op, signature="x: T -> y: T", T=FLOAT | COMPLEX, shape=same_shape, cost=6
 )
+
+
+@_analytic_op("Sin", cost=3)
+def sin(x: Value) -> Value:
+    """The sine of `x`, which is in radians."""
+    return np.sin(x)
+
+
+@_analytic_op("Cos", cost=3)
+def cos(x: Value) -> Value:
+    """The cosine of `x`, which is in radians."""
+    return np.cos(x)
 
 
 @_analytic_op("Tan")

@@ -3,22 +3,15 @@
 import numpy as np
 
 from asyncgraph import dtypes
-from asyncgraph.dtypes import DType, as_dtype
-from asyncgraph.errors import UnimplementedError
 from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, SIGNED, only
-from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._number_ranges import FRACTION_BITS
 from asyncgraph.ops._rules import same_shape
-from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
 __all__ = [
     "abs",
-    "cast",
     "ceil",
-    "cos",
     "exp",
     "expm1",
     "floor",
@@ -33,7 +26,6 @@ __all__ = [
     "round",
     "rsqrt",
     "sign",
-    "sin",
     "sqrt",
     "square",
 ]
@@ -118,18 +110,6 @@ def log_of_one_plus(x: Value) -> Value:
     return np.where(np.abs(x) < 0.5, near_zero, np.log1p(x))[()]
 
 
-@op("Sin", _UNARY, T=_INEXACT, shape=same_shape, cost=3)
-def sin(x: Value) -> Value:
-    """The sine of `x`, which is in radians."""
-    return np.sin(x)
-
-
-@op("Cos", _UNARY, T=_INEXACT, shape=same_shape, cost=3)
-def cos(x: Value) -> Value:
-    """The cosine of `x`, which is in radians."""
-    return np.cos(x)
-
-
 @op("Floor", _UNARY, T=FLOAT, shape=same_shape, elements=Elements.MAPPED)
 def floor(x: Value) -> Value:
     """`x` rounded down to a whole number."""
@@ -176,39 +156,3 @@ def is_inf(x: Value) -> Value:
 def is_finite(x: Value) -> Value:
     """Whether `x` is neither infinite nor NaN."""
     return np.isfinite(x)
-
-
-def _cast_shape(x: TensorSpec, *, DstT: DType) -> Shape:
-    if x.dtype and (x.dtype is dtypes.string) != (DstT is dtypes.string):
-        raise UnimplementedError(f"cannot convert {x.dtype} to {DstT}")
-    return x.shape
-
-
-def _cast_inline(x: TensorSpec, *, DstT: DType) -> str | None:
-    return "{x}" if x.dtype is DstT else None
-
-
-@op("Cast", "x: SrcT -> y: DstT", shape=_cast_shape, inline=_cast_inline, elements=Elements.MAPPED)
-def cast(x: Value, *, DstT: DType, Truncate: bool = False) -> Value:
-    """`x` as `DstT`. With `Truncate`, floats narrow by dropping bits instead of by rounding."""
-    if Truncate:
-        x = _without_excess_bits(x, DstT)
-    if x.dtype.kind == "c" and DstT.kind != "complex":
-        x = x.real
-    return x.astype(DstT.dtype, copy=False)
-
-
-def _without_excess_bits(x: Value, target: DType) -> Value:
-    """`x` with zeros for the bits of its fraction that `target` has no room for."""
-    source = as_dtype(x.dtype)
-    if source not in FRACTION_BITS or target not in FRACTION_BITS:
-        return x
-    excess = FRACTION_BITS[source] - FRACTION_BITS[target]
-    # TensorFlow truncates to bfloat16 from float32 alone, and rounds from the others.
-    if excess <= 0 or (target is dtypes.bfloat16 and source is not dtypes.float32):
-        return x
-    parts = np.ravel(x).view(x.real.dtype)
-    bits = parts.view(f"u{parts.itemsize}")
-    truncated = (bits >> excess << excess).view(parts.dtype)
-    # A NaN whose fraction was all dropped would become an infinity.
-    return np.where(np.isnan(parts), parts, truncated).view(x.dtype).reshape(x.shape)[()]

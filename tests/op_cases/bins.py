@@ -41,9 +41,4 @@ CASES = [
     case("Bucketize", np.int64([2**24 + 3, 2]), boundaries=[2.5, 2.5, 2**24 + 4], expect=[3, 0]),
     case("Bucketize", [1.0], boundaries=[], expect=[0]),
     case("Bucketize", [1.0], boundaries=[2.0, 1.0], expect=InvalidArgumentError),
-    case("LinSpace", 1.0, 0.0, 5, expect=[1, 0.75, 0.5, 0.25, 0]),
-    case("LinSpace", 1.0, 2.0, np.int64(1), expect=[1]),
-    case("LinSpace", np.float64(-0.3), np.float64(7), 12),
-    case("LinSpace", 1.0, 2.0, 0, expect=InvalidArgumentError),
-    case("LinSpace", [1.0], 2.0, 2, expect=InvalidArgumentError),
 ]

@@ -24,12 +24,4 @@ CASES = [
     case("PopulationCount", [0, 7, -1, -(2**31)], expect=[0, 3, 32, 1]),
     case("PopulationCount", np.int8(-2), expect=7),
     case("PopulationCount", sample((0, 2), "uint64")),
-    case("Bitcast", 1.0, type="int32", expect=0x3F800000),
-    case("Bitcast", 0x04030201, type="uint8", expect=[1, 2, 3, 4]),
-    case("Bitcast", np.uint8([1, 2]), type="uint16", expect=0x0201),
-    case("Bitcast", sample((3, 2)), type="complex64"),
-    case("Bitcast", sample((2, 3), "bfloat16"), type="int16"),
-    case("Bitcast", sample((0, 3), "int64"), type="int16"),
-    case("Bitcast", sample((2, 4)), type="float64", expect=InvalidArgumentError),
-    case("Bitcast", 1.0, type="float64", expect=InvalidArgumentError),
 ]

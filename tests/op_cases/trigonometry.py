@@ -4,7 +4,7 @@ from numpy import inf, log, nan, pi
 from asyncgraph.errors import InvalidArgumentError
 from tests.op_cases import case, sample
 
-ANALYTIC = ("Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh")
+ANALYTIC = ("Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh")
 
 CASES = [
     *(
@@ -26,4 +26,6 @@ CASES = [
     case("Atan2", sample((2, 1), "bfloat16"), sample((3,), "bfloat16")),
     case("Atan2", np.float16([]), np.float16(1)),
     case("Atan2", sample((2,)), sample((3,)), expect=InvalidArgumentError),
+    case("Sin", [0, pi / 6, inf], expect=[0, 0.5, nan]),
+    case("Cos", [0, pi / 3, inf], expect=[1, 0.5, nan]),
 ]
