@@ -15,7 +15,6 @@ from tests.handle_cases import (
     chain,
     listed,
     made_by,
-    op,
     put,
     reserved,
     resize,
@@ -137,43 +136,45 @@ LISTS = {
 
 
 def pile(limit, *actions):
-    return steps(lambda: ops.stack_v2(limit, elem_type="int32"), *actions)
+    return steps(made_by("StackV2", limit, elem_type="int32"), *actions)
 
 
-PUSH, POP = op(ops.stack_push, 1), op(ops.stack_pop, elem_type="int32")
+PUSH, POP = call("StackPushV2", 1), call("StackPopV2", elem_type="int32")
 
 STACKS = {
-    "gives the newest": (pile(-1, PUSH, op(ops.stack_push, [2, 3]), PUSH, POP, POP), [2, 3]),
+    "gives the newest": (pile(-1, PUSH, call("StackPushV2", [2, 3]), PUSH, POP, POP), [2, 3]),
     "gives what is pushed": (pile(1, PUSH), 1),
     "is full": (pile(1, PUSH, PUSH), Invalid),
     "is empty": (pile(1, POP), Invalid),
-    "is pushed another dtype": (pile(1, op(ops.stack_push, 1.0)), Invalid),
-    "is freed": (pile(1, PUSH, ops.stack_close, lambda _: ops.constant(1)), 1),
-    "is closed": (pile(1, PUSH, ops.stack_close, POP), Invalid),
+    "is pushed another dtype": (pile(1, call("StackPushV2", 1.0)), Invalid),
+    "is freed": (pile(1, PUSH, call("StackCloseV2"), lambda _: ops.constant(1)), 1),
+    "is closed": (pile(1, PUSH, call("StackCloseV2"), POP), Invalid),
 }
 
 
 def some(*components):
-    return lambda: ops.optional_from_value(list(components))
+    return made_by("OptionalFromValue", list(components))
 
 
 def value(dtypes=("float32",), shapes=(None,)):
-    return op(ops.optional_get_value, output_types=dtypes, output_shapes=shapes)
+    return call("OptionalGetValue", output_types=dtypes, output_shapes=shapes)
 
+
+NONE, HAS_VALUE = made_by("OptionalNone"), call("OptionalHasValue")
 
 OPTIONALS = {
     "gives its value": (
         chain(some(ROWS, "a"), value(["float32", "string"], [[3, 2], []])),
         (ROWS, "a"),
     ),
-    "has a value": (chain(some(1.0), ops.optional_has_value), True),
-    "has none": (chain(ops.optional_none, ops.zeros_like, ops.optional_has_value), False),
-    "has none to give": (chain(ops.optional_none, value()), Invalid),
+    "has a value": (chain(some(1.0), HAS_VALUE), True),
+    "has none": (chain(NONE, ops.zeros_like, HAS_VALUE), False),
+    "has none to give": (chain(NONE, value()), Invalid),
     "has another dtype": (chain(some(1), value()), Invalid),
     "has another shape": (chain(some(ROWS), value(shapes=[[2, None]])), Invalid),
     "is zeroed": (chain(some([1.0]), ops.zeros_like, value()), [0.0]),
     "is added to": (chain(some(1.0), plus(some(2.0)), value()), 3.0),
-    "is added nothing": (chain(some(1.0), plus(ops.optional_none), value()), Invalid),
+    "is added nothing": (chain(some(1.0), plus(NONE), value()), Invalid),
 }
 
 SCENARIOS = [

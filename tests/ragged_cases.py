@@ -4,7 +4,7 @@ import numpy as np
 
 from asyncgraph import ops
 from asyncgraph.errors import InvalidArgumentError as Invalid
-from tests.handle_cases import Scenario
+from tests.handle_cases import Scenario, call, made_by
 
 OUTER, INNER, VALUES = np.int64([0, 2, 2, 3]), np.int64([0, 1, 1, 3]), np.float32([1, 2, 3])
 MATRIX = np.float32([[1, 2], [3, 4]])
@@ -12,13 +12,13 @@ MATRIX = np.float32([[1, 2], [3, 4]])
 
 def round_trip(splits, values, batched, input_rank, output_rank, between=None, **dtypes):
     def build():
-        encoded = ops.ragged_tensor_to_variant(splits, values, batched_input=batched)
-        return ops.ragged_tensor_from_variant(
-            between(encoded) if between else encoded,
+        encoded = made_by("RaggedTensorToVariant", splits, values, batched_input=batched)()
+        return call(
+            "RaggedTensorFromVariant",
             input_ragged_rank=input_rank,
             output_ragged_rank=output_rank,
             **{"Tvalues": "float32", **dtypes},
-        )
+        )(between(encoded) if between else encoded)
 
     return build
 

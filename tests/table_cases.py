@@ -6,21 +6,20 @@ from asyncgraph import ops
 from asyncgraph.errors import AbortedError, NotFoundError, OutOfRangeError, UnimplementedError
 from asyncgraph.errors import FailedPreconditionError as NotNow
 from asyncgraph.errors import InvalidArgumentError as Invalid
-from asyncgraph.graph.builder import build
-from tests.handle_cases import COUNT, FILL, Scenario, both, find, op, steps, table
+from tests.handle_cases import COUNT, FILL, Scenario, both, call, find, made_by, op, steps, table
 
 TYPES = {"key_dtype": "string", "value_dtype": "int32"}
 PAIRS = {"key_dtype": "int64", "value_dtype": "float32", "value_shape": [2]}
 i64 = np.int64
 
 
-def mutable(builder=ops.mutable_hash_table, **attrs):
-    return lambda: builder(**TYPES | attrs)
+def mutable(op_name="MutableHashTableV2", **attrs):
+    return made_by(op_name, **TYPES | attrs)
 
 
-def dense(empty="", deleted="-", builder=ops.mutable_dense_hash_table, **attrs):
+def dense(empty="", deleted="-", op_name="MutableDenseHashTableV2", **attrs):
     attrs = {"value_dtype": "int32", "initial_num_buckets": 4, **attrs}
-    return lambda: builder(empty, deleted, **attrs)
+    return made_by(op_name, empty, deleted, **attrs)
 
 
 def insert(keys, values):
@@ -42,20 +41,15 @@ def export(keys="string", values="int32"):
     return op(ops.lookup_table_export, Tkeys=keys, Tvalues=values)
 
 
-def first_version(name, *inputs, **attrs):
-    """An action if `name` takes a table, or else a way to make one."""
-    return lambda *handle: build(name, [*handle, *inputs], attrs)
-
-
 AB = insert(["a", "b"], [1, 2])
-OF_PAIRS = mutable(ops.mutable_hash_table_of_tensors, **PAIRS)
+OF_PAIRS = mutable("MutableHashTableOfTensorsV2", **PAIRS)
 ONE_PAIR = insert(i64([7]), [[1.0, 2.0]])
 CHANGED = (AB, insert(["b", "c", "c"], [3, 4, 5]), remove(["a", "z"]), find(["a", "b", "c"]))
 KINDS = {
     "named": mutable(),
-    "anonymous": mutable(ops.anonymous_mutable_hash_table),
+    "anonymous": mutable("AnonymousMutableHashTable"),
     "dense": dense(),
-    "anonymous dense": dense(builder=ops.anonymous_mutable_dense_hash_table),
+    "anonymous dense": dense(op_name="AnonymousMutableDenseHashTable"),
 }
 
 TABLES = {
@@ -83,9 +77,7 @@ TABLES = {
     ),
     "holds vectors of strings": (
         steps(
-            mutable(
-                ops.anonymous_mutable_hash_table_of_tensors, **PAIRS | {"value_dtype": "string"}
-            ),
+            mutable("AnonymousMutableHashTableOfTensors", **PAIRS | {"value_dtype": "string"}),
             restore(i64([1]), [["a", "b"]]),
             find(i64([2, 1]), ["", "?"]),
         ),
@@ -115,23 +107,23 @@ TABLES = {
     "dense is given its empty key": (steps(dense(), insert([""], [1]), COUNT), Invalid),
     "dense is asked for its deleted key": (steps(dense(), find(["-"])), Invalid),
     "dense has one key for both": (steps(dense("", ""), COUNT), Invalid),
-    "fixed is anonymous": (steps(mutable(ops.anonymous_hash_table), FILL, find("b")), 2),
+    "fixed is anonymous": (steps(mutable("AnonymousHashTable"), FILL, find("b")), 2),
     "fixed exports": (steps(table(), restore(["a"], [1]), export()), (["a"], [1])),
     "fixed exports too soon": (steps(table(), export()), AbortedError),
     "fixed is added to": (steps(table(), FILL, AB, COUNT), UnimplementedError),
     "is of the first version, with scalars": (
         steps(
-            first_version("MutableHashTable", key_dtype="string", value_dtype="int32"),
-            first_version("LookupTableInsert", ["a"], [1]),
-            first_version("LookupTableFind", ["a", "b"], 0),
+            made_by("MutableHashTable", key_dtype="string", value_dtype="int32"),
+            call("LookupTableInsert", ["a"], [1]),
+            call("LookupTableFind", ["a", "b"], 0),
         ),
         [1, 0],
     ),
     "is of the first version": (
         steps(
-            first_version("MutableHashTableOfTensors", **PAIRS),
-            first_version("LookupTableInsert", i64([1]), [[2.0, 3.0]]),
-            first_version("LookupTableExport", Tkeys="int64", Tvalues="float32"),
+            made_by("MutableHashTableOfTensors", **PAIRS),
+            call("LookupTableInsert", i64([1]), [[2.0, 3.0]]),
+            call("LookupTableExport", Tkeys="int64", Tvalues="float32"),
         ),
         (i64([1]), [[2.0, 3.0]]),
     ),

@@ -107,7 +107,7 @@ async def test_sums_of_many_halves_do_not_stop_growing():
 async def test_a_sparse_product_that_is_made_in_pieces_equals_the_dense_one():
     a, b = sample((40, 50), "float64"), sample((50, 600), "float64")
     parts = np.argwhere(a), a.reshape(-1), np.int64(a.shape)
-    assert_same(await evaluate(lambda: ops.sparse_tensor_dense_mat_mul(*parts, b)), a @ b)
+    assert_same(await evaluate(lambda: ops.sparse_tensor_dense_matmul(*parts, b)), a @ b)
 
 
 async def test_sparse_tensors_may_have_more_places_than_memory():

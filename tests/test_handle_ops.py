@@ -202,9 +202,9 @@ async def test_an_old_tensor_array_is_found_inside_a_loop_but_not_by_other_strin
 
 async def test_variants_that_share_their_parts_are_zeroed_and_added_once(optimize):
     def build():
-        nested = ops.optional_from_value([3.0])
+        nested = cases.made_by("OptionalFromValue", [3.0])()
         for _ in range(60):
-            nested = ops.optional_from_value([nested, nested])
+            nested = cases.made_by("OptionalFromValue", [nested, nested])()
         return ops.add_n([nested, ops.zeros_like(nested), nested])
 
     result = await run(build, optimize)

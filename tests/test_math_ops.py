@@ -89,12 +89,12 @@ async def test_print_logs_its_first_few_runs(caplog, optimize):
     assert caplog.messages == ["x: [0 5...][%s]", "x: [1 5...][%s]"]
 
 
-async def test_print_v2_logs_harmless_text_and_writes_no_file(caplog, optimize, tmp_path):
+async def test_print_string_logs_harmless_text_and_writes_no_file(caplog, optimize, tmp_path):
     with ag.Graph() as graph:
-        to_file = ops.print_v2(b"a\n\x1b[2J\xff", output_stream=f"file://{tmp_path}/out")
-        as_error = ops.print_v2("b", output_stream="log(error)", end="!")
+        to_file = ops.print_string(b"a\n\x1b[2J\xff", output_stream=f"file://{tmp_path}/out")
+        as_error = ops.print_string("b", output_stream="log(error)", end="!")
         with pytest.raises(ag.errors.InvalidArgumentError, match="has no stream 'printer'"):
-            ops.print_v2("c", output_stream="printer")
+            ops.print_string("c", output_stream="printer")
     async with ag.Session(graph, optimize=optimize) as session:
         await session.run(to_file)
         await session.run(as_error)

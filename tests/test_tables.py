@@ -65,9 +65,9 @@ async def test_only_an_anonymous_table_is_new_in_each_run(kind, count, optimize)
 
 
 async def test_the_first_dense_table_has_no_deleted_key():
-    made = cases.first_version("MutableDenseHashTable", "", value_dtype="int32")
-    insert = cases.first_version("LookupTableInsert", ["a"], [1])
-    find = cases.first_version("LookupTableFind", ["a", "b"], 0)
+    made = cases.made_by("MutableDenseHashTable", "", value_dtype="int32")
+    insert = cases.call("LookupTableInsert", ["a"], [1])
+    find = cases.call("LookupTableFind", ["a", "b"], 0)
     await check(cases.Scenario("", cases.steps(made, insert, find), [1, 0]))
 
 

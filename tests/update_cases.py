@@ -281,7 +281,8 @@ def picked(indices):
     return op(ops.resource_gather_nd, indices, dtype="float32")
 
 
-STATE = np.int64([-256, 4, 9])
+READY = call("DisableCopyOnRead")
+STATE, SKIP = np.int64([-256, 4, 9]), call("RngReadAndSkip", 1, 3)
 
 OTHERS = {
     "gives elements": (holding(ROWS, picked([[2, 0], [0, 1]])), [5.0, 2.0]),
@@ -289,9 +290,9 @@ OTHERS = {
     "gives rows": (holding(ROWS, picked([[[1]]])), [[ROWS[1]]]),
     "lacks an element": (holding(ROWS, picked([[0, 2]])), Invalid),
     "gives its count": (holding(2, op(ops.resource_count_up_to, limit=5, T="int32")), 2),
-    "is readied for saving": (holding(1.0, ops.disable_copy_on_read, value_as("float32")), 1.0),
+    "is readied for saving": (holding(1.0, READY, value_as("float32")), 1.0),
     "is readied too soon": (
-        steps(variable(), ops.disable_copy_on_read, ops.var_is_initialized_op),
+        steps(variable(), READY, ops.var_is_initialized_op),
         FailedPreconditionError,
     ),
     "is scattered another dtype": (
@@ -302,12 +303,12 @@ OTHERS = {
         holding([1], op(ops.resource_scatter_div, [0], [0]), value_as("int32")),
         Invalid,
     ),
-    "gives a generator's state": (holding(STATE, op(ops.rng_read_and_skip, 1, 3)), STATE),
+    "gives a generator's state": (holding(STATE, SKIP), STATE),
     "moves a generator on": (
-        holding(STATE, op(ops.rng_read_and_skip, 1, 3), call("RngSkip", 1, 1), value_as("int64")),
+        holding(STATE, SKIP, call("RngSkip", 1, 1), value_as("int64")),
         np.int64([768, 5, 9]),
     ),
-    "is too short for a generator": (holding(STATE[:2], op(ops.rng_read_and_skip, 1, 3)), Invalid),
+    "is too short for a generator": (holding(STATE[:2], SKIP), Invalid),
     "of the first version is assigned through another name": (
         steps(
             made_by("Variable", dtype="int32", shape=[2]),

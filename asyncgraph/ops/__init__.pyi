@@ -46,28 +46,13 @@ def adjust_saturation(images: TensorLike, scale: TensorLike, *, name: str | None
 def angle(input: TensorLike, *, Tout: DTypeLike = 'float32', name: str | None = None) -> Tensor:
     """The angle to the real axis, from -pi to pi. For complex128, `Tout` must be float64."""
 
-def anonymous_hash_table(*, key_dtype: DTypeLike, value_dtype: DTypeLike, name: str | None = None) -> Tensor:
-    """A new table, to be filled once."""
-
-def anonymous_mutable_dense_hash_table(empty_key: TensorLike, deleted_key: TensorLike, *, value_dtype: DTypeLike, value_shape: Sequence[int | None] | None = (), initial_num_buckets: int = 131072, max_load_factor: float = 0.8, name: str | None = None) -> Tensor:
-    """A new table of the kind that `mutable_dense_hash_table` gives."""
-
-def anonymous_mutable_hash_table(*, key_dtype: DTypeLike, value_dtype: DTypeLike, name: str | None = None) -> Tensor:
-    """A new table whose entries can change."""
-
-def anonymous_mutable_hash_table_of_tensors(*, key_dtype: DTypeLike, value_dtype: DTypeLike, value_shape: Sequence[int | None] | None = (), name: str | None = None) -> Tensor:
-    """A new mutable table with a vector for each key."""
-
-def approx_top_k(input: TensorLike, *, k: int, reduction_dimension: int = -1, recall_target: float = 0.95, is_max_k: bool = True, reduction_input_size_override: int = -1, aggregate_to_topk: bool = True, name: str | None = None) -> tuple[Tensor, Tensor]:
-    """`top_k` along any axis, or the least `k`. It is exact, whatever recall is asked for."""
-
 def approximate_equal(x: TensorLike, y: TensorLike, *, tolerance: float = 1e-05, name: str | None = None) -> Tensor:
     """`abs(x - y) <= tolerance`, for tensors of one shape."""
 
-def arg_max(input: TensorLike, dimension: TensorLike, *, output_type: DTypeLike = 'int64', name: str | None = None) -> Tensor:
+def argmax(input: TensorLike, dimension: TensorLike, *, output_type: DTypeLike = 'int64', name: str | None = None) -> Tensor:
     """The position of the first greatest element along an axis. NaNs are passed over."""
 
-def arg_min(input: TensorLike, dimension: TensorLike, *, output_type: DTypeLike = 'int64', name: str | None = None) -> Tensor:
+def argmin(input: TensorLike, dimension: TensorLike, *, output_type: DTypeLike = 'int64', name: str | None = None) -> Tensor:
     """The position of the first least element along an axis. NaNs are passed over."""
 
 def as_string(input: TensorLike, *, precision: int = -1, scientific: bool = False, shortest: bool = False, width: int = -1, fill: Literal['', ' ', '+', '-', '0', '#'] = '', name: str | None = None) -> Tensor:
@@ -118,20 +103,8 @@ def avg_pool(value: TensorLike, *, ksize: Sequence[int], strides: Sequence[int],
 def avg_pool3d(input: TensorLike, *, ksize: Sequence[int], strides: Sequence[int], padding: Literal['SAME', 'VALID'], data_format: Literal['NDHWC', 'NCDHW'] = 'NDHWC', name: str | None = None) -> Tensor:
     """The mean of each window of a volume, not counting padding."""
 
-def avg_pool3d_grad(orig_input_shape: TensorLike, grad: TensorLike, *, ksize: Sequence[int], strides: Sequence[int], padding: Literal['SAME', 'VALID'], data_format: Literal['NDHWC', 'NCDHW'] = 'NDHWC', name: str | None = None) -> Tensor:
-    """The gradient of `avg_pool3d`: that of each window is shared equally among its cells."""
-
-def avg_pool_grad(orig_input_shape: TensorLike, grad: TensorLike, *, ksize: Sequence[int], strides: Sequence[int], padding: Literal['SAME', 'VALID'], data_format: Literal['NHWC', 'NCHW'] = 'NHWC', name: str | None = None) -> Tensor:
-    """The gradient of `avg_pool`: that of each window is shared equally among its cells."""
-
 def batch_matmul(x: TensorLike, y: TensorLike, *, adj_x: bool = False, adj_y: bool = False, name: str | None = None) -> Tensor:
     """Matrix products over the last two axes; the rest broadcast. `adj` is conjugate transpose."""
-
-def batch_matmul_v3(x: TensorLike, y: TensorLike, *, Tout: DTypeLike, adj_x: bool = False, adj_y: bool = False, name: str | None = None) -> Tensor:
-    """`batch_matmul` of `x` and `y` as `Tout`, such as int32 for the products of 8-bit integers."""
-
-def batch_norm_with_global_normalization(t: TensorLike, m: TensorLike, v: TensorLike, beta: TensorLike, gamma: TensorLike, *, variance_epsilon: float, scale_after_normalization: bool, name: str | None = None) -> Tensor:
-    """Normalise the channels by the means `m` and variances `v`, as the oldest graphs do."""
 
 def batch_to_space_nd(input: TensorLike, block_shape: TensorLike, crops: TensorLike, *, name: str | None = None) -> Tensor:
     """The inverse of `space_to_batch_nd`: weave the batches into blocks, then crop."""
@@ -153,9 +126,6 @@ def betainc(a: TensorLike, b: TensorLike, x: TensorLike, *, name: str | None = N
 
 def bias_add(value: TensorLike, bias: TensorLike, *, data_format: Literal['NHWC', 'NCHW'] = 'NHWC', name: str | None = None) -> Tensor:
     """Add `bias` along the last axis of `value`, or along axis 1 for `"NCHW"`."""
-
-def bias_add_grad(out_backprop: TensorLike, *, data_format: Literal['NHWC', 'NCHW'] = 'NHWC', name: str | None = None) -> Tensor:
-    """The gradient of `bias_add` for the bias: the sum over all axes but that of the channels."""
 
 def bincount(arr: TensorLike, size: TensorLike, weights: TensorLike, *, name: str | None = None) -> Tensor:
     """The total weight in `arr` of each number below `size`. Empty `weights` stand for ones."""
@@ -179,9 +149,6 @@ def block_lstm(seq_len_max: TensorLike, x: TensorLike, cs_prev: TensorLike, h_pr
 
 def broadcast_args(s0: TensorLike, s1: TensorLike, *, name: str | None = None) -> Tensor:
     """The shape that tensors of the shapes `s0` and `s1` broadcast to."""
-
-def broadcast_gradient_args(s0: TensorLike, s1: TensorLike, *, name: str | None = None) -> tuple[Tensor, Tensor]:
-    """For each of two shapes, the axes over which to sum a gradient of their broadcast shape."""
 
 def broadcast_to(input: TensorLike, shape: TensorLike, *, name: str | None = None) -> Tensor:
     """`input` repeated along new leading axes and axes of size 1, until it has this `shape`."""
@@ -222,9 +189,6 @@ def complex_abs(x: TensorLike, *, Tout: DTypeLike = 'float32', name: str | None 
 def concat(values: Sequence[TensorLike], axis: TensorLike, *, name: str | None = None) -> Tensor:
     """Two or more tensors joined along `axis`. Their other sizes must be equal."""
 
-def concat_offset(concat_dim: TensorLike, shape: Sequence[TensorLike], *, name: str | None = None) -> tuple[Tensor, ...]:
-    """Where tensors of these shapes begin, once they are joined along `concat_dim`."""
-
 def conj(input: TensorLike, *, name: str | None = None) -> Tensor:
     """`input` with its imaginary part negated."""
 
@@ -240,17 +204,11 @@ def conv(input: TensorLike, filter: TensorLike, *, strides: Sequence[int], paddi
 def conv2d(input: TensorLike, filter: TensorLike, *, strides: Sequence[int], padding: Literal['SAME', 'VALID', 'EXPLICIT'], explicit_paddings: Sequence[int] = (), data_format: Literal['NHWC', 'NCHW'] = 'NHWC', dilations: Sequence[int] = (1, 1, 1, 1), name: str | None = None) -> Tensor:
     """Slide `filter` over images, in groups if it takes fewer channels than they have."""
 
-def conv2d_backprop_filter(input: TensorLike, filter_sizes: TensorLike, out_backprop: TensorLike, *, strides: Sequence[int], padding: Literal['SAME', 'VALID', 'EXPLICIT'], explicit_paddings: Sequence[int] = (), data_format: Literal['NHWC', 'NCHW'] = 'NHWC', dilations: Sequence[int] = (1, 1, 1, 1), name: str | None = None) -> Tensor:
-    """The gradient of `conv2d` for a filter of shape `filter_sizes`."""
-
 def conv2d_backprop_input(input_sizes: TensorLike, filter: TensorLike, out_backprop: TensorLike, *, strides: Sequence[int], padding: Literal['SAME', 'VALID', 'EXPLICIT'], explicit_paddings: Sequence[int] = (), data_format: Literal['NHWC', 'NCHW'] = 'NHWC', dilations: Sequence[int] = (1, 1, 1, 1), name: str | None = None) -> Tensor:
     """Transposed convolution: the gradient of `conv2d` for an input of shape `input_sizes`."""
 
 def conv3d(input: TensorLike, filter: TensorLike, *, strides: Sequence[int], padding: Literal['SAME', 'VALID'], data_format: Literal['NDHWC', 'NCDHW'] = 'NDHWC', dilations: Sequence[int] = (1, 1, 1, 1, 1), name: str | None = None) -> Tensor:
     """Slide `filter` through volumes, in groups if it takes fewer channels than they have."""
-
-def conv3d_backprop_filter(input: TensorLike, filter_sizes: TensorLike, out_backprop: TensorLike, *, strides: Sequence[int], padding: Literal['SAME', 'VALID'], data_format: Literal['NDHWC', 'NCDHW'] = 'NDHWC', dilations: Sequence[int] = (1, 1, 1, 1, 1), name: str | None = None) -> Tensor:
-    """The gradient of `conv3d` for a filter of shape `filter_sizes`."""
 
 def conv3d_backprop_input(input_sizes: TensorLike, filter: TensorLike, out_backprop: TensorLike, *, strides: Sequence[int], padding: Literal['SAME', 'VALID'], data_format: Literal['NDHWC', 'NCDHW'] = 'NDHWC', dilations: Sequence[int] = (1, 1, 1, 1, 1), name: str | None = None) -> Tensor:
     """Transposed convolution: the gradient of `conv3d` for an input of shape `input_sizes`."""
@@ -289,12 +247,6 @@ def cumsum(x: TensorLike, axis: TensorLike, *, exclusive: bool = False, reverse:
 def cumulative_logsumexp(x: TensorLike, axis: TensorLike, *, exclusive: bool = False, reverse: bool = False, name: str | None = None) -> Tensor:
     """`log(cumsum(exp(x)))`, without overflow."""
 
-def data_format_dim_map(x: TensorLike, *, src_format: str = 'NHWC', dst_format: str = 'NCHW', name: str | None = None) -> Tensor:
-    """For each axis of `src_format` in `x`, the same axis in `dst_format`."""
-
-def data_format_vec_permute(x: TensorLike, *, src_format: str = 'NHWC', dst_format: str = 'NCHW', name: str | None = None) -> Tensor:
-    """Reorder an entry per axis, or per spatial axis, from `src_format` to `dst_format`."""
-
 def decode_and_crop_jpeg(contents: TensorLike, crop_window: TensorLike, *, channels: int = 0, ratio: int = 1, fancy_upscaling: bool = True, try_recover_truncated: bool = False, acceptable_fraction: float = 1.0, dct_method: Literal['', 'INTEGER_FAST', 'INTEGER_ACCURATE'] = '', name: str | None = None) -> Tensor:
     """The part `[y, x, height, width]` of what `decode_jpeg` gives."""
 
@@ -330,9 +282,6 @@ def decode_wav(contents: TensorLike, *, desired_channels: int = -1, desired_samp
 
     Samples that the file lacks are zeros, and channels that it lacks repeat its last one."""
 
-def deep_copy(x: TensorLike, *, name: str | None = None) -> Tensor:
-    """`x`. As no kernel writes to a tensor, a copy could not be told from it."""
-
 def dense_bincount(input: TensorLike, size: TensorLike, weights: TensorLike, *, binary_output: bool = False, name: str | None = None) -> Tensor:
     """`bincount` of a vector, or of each row of a matrix. `binary_output` gives 1 for any count."""
 
@@ -350,12 +299,6 @@ def depth_to_space(input: TensorLike, *, block_size: int, data_format: Literal['
 
 def depthwise_conv2d(input: TensorLike, filter: TensorLike, *, strides: Sequence[int], padding: Literal['SAME', 'VALID', 'EXPLICIT'], explicit_paddings: Sequence[int] = (), data_format: Literal['NHWC', 'NCHW'] = 'NHWC', dilations: Sequence[int] = (1, 1, 1, 1), name: str | None = None) -> Tensor:
     """Convolve each channel with its own filters, which gives `in * out` channels."""
-
-def depthwise_conv2d_backprop_filter(input: TensorLike, filter_sizes: TensorLike, out_backprop: TensorLike, *, strides: Sequence[int], padding: Literal['SAME', 'VALID', 'EXPLICIT'], explicit_paddings: Sequence[int] = (), data_format: Literal['NHWC', 'NCHW'] = 'NHWC', dilations: Sequence[int] = (1, 1, 1, 1), name: str | None = None) -> Tensor:
-    """The gradient of `depthwise_conv2d` for a filter of shape `filter_sizes`."""
-
-def depthwise_conv2d_backprop_input(input_sizes: TensorLike, filter: TensorLike, out_backprop: TensorLike, *, strides: Sequence[int], padding: Literal['SAME', 'VALID', 'EXPLICIT'], explicit_paddings: Sequence[int] = (), data_format: Literal['NHWC', 'NCHW'] = 'NHWC', dilations: Sequence[int] = (1, 1, 1, 1), name: str | None = None) -> Tensor:
-    """The gradient of `depthwise_conv2d` for an input of shape `input_sizes`."""
 
 def dequantize(input: TensorLike, min_range: TensorLike, max_range: TensorLike, *, dtype: DTypeLike = 'float32', mode: Literal['MIN_COMBINED', 'MIN_FIRST', 'SCALED'] = 'MIN_COMBINED', narrow_range: bool = False, axis: int = -1, name: str | None = None) -> Tensor:
     """Undo `quantize`, given the range that it gave."""
@@ -377,9 +320,6 @@ def digamma(x: TensorLike, *, name: str | None = None) -> Tensor:
 
 def dilation2d(input: TensorLike, filter: TensorLike, *, strides: Sequence[int], rates: Sequence[int], padding: Literal['SAME', 'VALID'], name: str | None = None) -> Tensor:
     """Greyscale dilation: for each window and channel, the largest sum of a cell and its tap."""
-
-def disable_copy_on_read(resource: TensorLike, *, name: str | None = None) -> Node:
-    """Only check that the variable has a value, as no read copies one anyway."""
 
 def div(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     """`x / y`. Integers round towards zero."""
@@ -405,12 +345,6 @@ def einsum(inputs: Sequence[TensorLike], *, equation: str, name: str | None = No
 def elu(features: TensorLike, *, name: str | None = None) -> Tensor:
     """`features` where it is positive, else `exp(features) - 1`."""
 
-def elu_grad(gradients: TensorLike, outputs: TensorLike, *, name: str | None = None) -> Tensor:
-    """The gradient of `elu`, from what it gave."""
-
-def empty(shape: TensorLike, *, dtype: DTypeLike, init: bool = False, name: str | None = None) -> Tensor:
-    """Zeros of this `shape`, whatever `init` says, so that no old memory ever shows."""
-
 def empty_tensor_list(element_shape: TensorLike, max_num_elements: TensorLike, *, element_dtype: DTypeLike, name: str | None = None) -> Tensor:
     """A list onto which `max_num_elements` can be pushed, or any number if that is -1."""
 
@@ -429,9 +363,6 @@ def encode_wav(audio: TensorLike, sample_rate: TensorLike, *, name: str | None =
 def ensure_shape(input: TensorLike, *, shape: Sequence[int | None] | None, name: str | None = None) -> Tensor:
     """`input`, if its shape fits `shape`, in which `None` stands for any size."""
 
-def enter(data: TensorLike, *, frame_name: str, is_constant: bool = False, parallel_iterations: int = 10, name: str | None = None) -> Tensor:
-    """Bring `data` into a loop's first iteration or, if `is_constant`, into all of them."""
-
 def equal(x: TensorLike, y: TensorLike, *, incompatible_shape_error: bool = True, name: str | None = None) -> Tensor:
     """`x == y`. Shapes that do not broadcast are an error or, if that is turned off, one false."""
 
@@ -443,12 +374,6 @@ def erfc(x: TensorLike, *, name: str | None = None) -> Tensor:
 
 def erfinv(x: TensorLike, *, name: str | None = None) -> Tensor:
     """The inverse of `erf`."""
-
-def euclidean_norm(input: TensorLike, reduction_indices: TensorLike, *, keep_dims: bool = False, name: str | None = None) -> Tensor:
-    """The square root of the sum of `abs(input) ** 2` along the given axes. Integers round down."""
-
-def exit(data: TensorLike, *, name: str | None = None) -> Tensor:
-    """Pass `data` out of its loop."""
 
 def exp(x: TensorLike, *, name: str | None = None) -> Tensor:
     """e to the power of `x`."""
@@ -467,9 +392,6 @@ def extract_jpeg_shape(contents: TensorLike, *, output_type: DTypeLike = 'int32'
 
 def extract_volume_patches(input: TensorLike, *, ksizes: Sequence[int], strides: Sequence[int], padding: Literal['SAME', 'VALID'], name: str | None = None) -> Tensor:
     """At each position of a window in a volume, all that it covers."""
-
-def fake_param(*, dtype: DTypeLike, shape: Sequence[int | None] | None, name: str | None = None) -> Tensor:
-    """A stand-in for a tensor that nothing will read. Each unknown size becomes 0."""
 
 def fake_quant_with_min_max_args(inputs: TensorLike, *, min: float = -6.0, max: float = 6.0, num_bits: int = 8, narrow_range: bool = False, name: str | None = None) -> Tensor:
     """Round to `2 ** num_bits` even levels from about `min` to `max`, or one fewer if narrow."""
@@ -507,9 +429,6 @@ def floor_mod(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tenso
 def fused_batch_norm(x: TensorLike, scale: TensorLike, offset: TensorLike, mean: TensorLike, variance: TensorLike, *, epsilon: float = 0.0001, exponential_avg_factor: float = 1.0, data_format: Literal['NHWC', 'NCHW', 'NDHWC', 'NCDHW'] = 'NHWC', is_training: bool = True, name: str | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]:
     """Normalise each channel, by `mean` and `variance` or, in training, by the batch's own."""
 
-def fused_batch_norm_grad(y_backprop: TensorLike, x: TensorLike, scale: TensorLike, reserve_space_1: TensorLike, reserve_space_2: TensorLike, reserve_space_3: TensorLike, *, epsilon: float = 0.0001, data_format: Literal['NHWC', 'NCHW', 'NDHWC', 'NCDHW'] = 'NHWC', is_training: bool = True, name: str | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-    """The gradients of `fused_batch_norm` for `x`, `scale` and `offset`, and two empty outputs."""
-
 def gather(params: TensorLike, indices: TensorLike, axis: TensorLike, *, batch_dims: int = 0, name: str | None = None) -> Tensor:
     """The slices of `params` at `indices` along `axis`. The two share `batch_dims` leading axes."""
 
@@ -524,9 +443,6 @@ def greater_equal(x: TensorLike, y: TensorLike, *, name: str | None = None) -> T
 
 def gru_block_cell(x: TensorLike, h_prev: TensorLike, w_ru: TensorLike, w_c: TensorLike, b_ru: TensorLike, b_c: TensorLike, *, name: str | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """One step of a GRU: the reset gate, the update gate, the candidate and the new state."""
-
-def guarantee_const(input: TensorLike, *, name: str | None = None) -> Tensor:
-    """`input`, with a promise to compilers that it is the same in every run."""
 
 def hash_table(*, key_dtype: DTypeLike, value_dtype: DTypeLike, container: str = '', shared_name: str = '', use_node_name_sharing: bool = False, name: str | None = None) -> Tensor:
     """A handle to the session's table of this name, or to the node's own if it names none."""
@@ -580,15 +496,6 @@ def initialize_table_from_text_file(table_handle: TensorLike, filename: TensorLi
 
     An index is a column, -1 for the line's number counted from `offset`, or -2 for the whole line."""
 
-def inplace_add(x: TensorLike, i: TensorLike, v: TensorLike, *, name: str | None = None) -> Tensor:
-    """`x` with `v` added to its rows `i`. Despite the name, the result is a copy."""
-
-def inplace_sub(x: TensorLike, i: TensorLike, v: TensorLike, *, name: str | None = None) -> Tensor:
-    """`x` with `v` subtracted from its rows `i`. Despite the name, the result is a copy."""
-
-def inplace_update(x: TensorLike, i: TensorLike, v: TensorLike, *, name: str | None = None) -> Tensor:
-    """`x` with `v` as its rows `i`. Despite the name, the result is a copy."""
-
 def invert(x: TensorLike, *, name: str | None = None) -> Tensor:
     """`x` with every bit flipped."""
 
@@ -622,9 +529,6 @@ def l2_loss(t: TensorLike, *, name: str | None = None) -> Tensor:
 def leaky_relu(features: TensorLike, *, alpha: float = 0.2, name: str | None = None) -> Tensor:
     """`features` where it is positive, else `alpha * features`."""
 
-def leaky_relu_grad(gradients: TensorLike, features: TensorLike, *, alpha: float = 0.2, name: str | None = None) -> Tensor:
-    """`gradients` where `features` is positive, else `alpha * gradients`."""
-
 def left_shift(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     """`x << y`, with `y` clipped to the range from 0 to one less than the number of bits."""
 
@@ -637,7 +541,7 @@ def less_equal(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tens
 def lgamma(x: TensorLike, *, name: str | None = None) -> Tensor:
     """The logarithm of the absolute value of the gamma function."""
 
-def lin_space(start: TensorLike, stop: TensorLike, num: TensorLike, *, name: str | None = None) -> Tensor:
+def linspace(start: TensorLike, stop: TensorLike, num: TensorLike, *, name: str | None = None) -> Tensor:
     """`num` evenly spaced numbers from `start` to `stop`, or `start` alone if `num` is 1."""
 
 def list_diff(x: TensorLike, y: TensorLike, *, out_idx: DTypeLike = 'int32', name: str | None = None) -> tuple[Tensor, Tensor]:
@@ -681,9 +585,6 @@ def lookup_table_remove(table_handle: TensorLike, keys: TensorLike, *, name: str
 
 def lookup_table_size(table_handle: TensorLike, *, name: str | None = None) -> Tensor:
     """The number of keys, which is 0 until the table is filled."""
-
-def loop_cond(input: TensorLike, *, name: str | None = None) -> Tensor:
-    """Mark `input` as what decides whether the loop goes on."""
 
 def lower_bound(sorted_inputs: TensorLike, values: TensorLike, *, out_type: DTypeLike = 'int32', name: str | None = None) -> Tensor:
     """For each of a matrix of `values`, the first place where it fits into its sorted row."""
@@ -740,15 +641,6 @@ def max_pool(input: TensorLike, *, ksize: Sequence[int], strides: Sequence[int],
 def max_pool3d(input: TensorLike, *, ksize: Sequence[int], strides: Sequence[int], padding: Literal['SAME', 'VALID'], data_format: Literal['NDHWC', 'NCDHW'] = 'NDHWC', name: str | None = None) -> Tensor:
     """The largest value in each window of a volume."""
 
-def max_pool3d_grad(orig_input: TensorLike, orig_output: TensorLike, grad: TensorLike, *, ksize: Sequence[int], strides: Sequence[int], padding: Literal['SAME', 'VALID'], data_format: Literal['NDHWC', 'NCDHW'] = 'NDHWC', name: str | None = None) -> Tensor:
-    """The gradient of `max_pool3d`: that of each window goes to its first largest cell."""
-
-def max_pool_grad(orig_input: TensorLike, orig_output: TensorLike, grad: TensorLike, *, ksize: Sequence[int], strides: Sequence[int], padding: Literal['SAME', 'VALID', 'EXPLICIT'], explicit_paddings: Sequence[int] = (), data_format: Literal['NHWC', 'NCHW'] = 'NHWC', name: str | None = None) -> Tensor:
-    """The gradient of `max_pool`: that of each window goes to its first largest cell."""
-
-def max_pool_v2(input: TensorLike, ksize: TensorLike, strides: TensorLike, *, padding: Literal['SAME', 'VALID'], data_format: Literal['NHWC', 'NCHW'] = 'NHWC', name: str | None = None) -> Tensor:
-    """`max_pool` with a window and strides that the graph computes."""
-
 def max_pool_with_argmax(input: TensorLike, *, ksize: Sequence[int], strides: Sequence[int], padding: Literal['SAME', 'VALID'], Targmax: DTypeLike = 'int64', include_batch_in_index: bool = False, name: str | None = None) -> tuple[Tensor, Tensor]:
     """The largest value in each window, and its index in the flattened image or batch."""
 
@@ -771,9 +663,6 @@ def minimum(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
 
 def mirror_pad(input: TensorLike, paddings: TensorLike, *, mode: Literal['REFLECT', 'SYMMETRIC'], name: str | None = None) -> Tensor:
     """`input` with its mirror images around it. "SYMMETRIC" repeats the edge; "REFLECT" not."""
-
-def mirror_pad_grad(input: TensorLike, paddings: TensorLike, *, mode: Literal['REFLECT', 'SYMMETRIC'], name: str | None = None) -> Tensor:
-    """The gradient of `mirror_pad`: the borders of `input`, folded back and added to the rest."""
 
 def mod(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     """The remainder of `x / y` that has the sign of `x`."""
@@ -802,11 +691,8 @@ def ndtri(x: TensorLike, *, name: str | None = None) -> Tensor:
 def neg(x: TensorLike, *, name: str | None = None) -> Tensor:
     """`-x`."""
 
-def next_after(x1: TensorLike, x2: TensorLike, *, name: str | None = None) -> Tensor:
+def nextafter(x1: TensorLike, x2: TensorLike, *, name: str | None = None) -> Tensor:
     """The float next to `x1` in the direction of `x2`."""
-
-def next_iteration(data: TensorLike, *, name: str | None = None) -> Tensor:
-    """Pass `data` to the loop's next iteration."""
 
 def no_op(*, name: str | None = None) -> Node:
     """A node that only waits for its control dependencies."""
@@ -829,38 +715,17 @@ def one_hot(indices: TensorLike, depth: TensorLike, on_value: TensorLike, off_va
 def ones_like(x: TensorLike, *, name: str | None = None) -> Tensor:
     """Ones with the shape and dtype of `x`."""
 
-def optional_from_value(components: Sequence[TensorLike], *, name: str | None = None) -> Tensor:
-    """An optional whose value is these tensors."""
-
-def optional_get_value(optional: TensorLike, *, output_types: Sequence[DTypeLike], output_shapes: Sequence[Sequence[int | None] | None], name: str | None = None) -> tuple[Tensor, ...]:
-    """The tensors in the optional, which must have a value of these dtypes and shapes."""
-
-def optional_has_value(optional: TensorLike, *, name: str | None = None) -> Tensor:
-    """Whether the optional has a value."""
-
-def optional_none(*, name: str | None = None) -> Tensor:
-    """An optional that has no value."""
-
 def pack(values: Sequence[TensorLike], *, axis: int = 0, name: str | None = None) -> Tensor:
     """Tensors of one shape stacked along a new axis, which is axis `axis` of the result."""
 
 def pad(input: TensorLike, paddings: TensorLike, constant_values: TensorLike, *, name: str | None = None) -> Tensor:
     """`input` with a scalar all around it. `paddings` has a row of `[before, after]` per axis."""
 
-def parallel_concat(values: Sequence[TensorLike], *, shape: Sequence[int | None] | None, name: str | None = None) -> Tensor:
-    """Tensors of one row each, joined into one of this `shape`."""
-
 def parse_example(serialized: TensorLike, names: TensorLike, sparse_keys: Sequence[TensorLike], dense_keys: Sequence[TensorLike], dense_defaults: Sequence[TensorLike], *, sparse_types: Sequence[DTypeLike], dense_shapes: Sequence[Sequence[int | None] | None], name: str | None = None) -> tuple[Tensor, ...]:
     """The sparse and the dense features of a vector of records. `names` may be empty."""
 
-def parse_example_v2(serialized: TensorLike, names: TensorLike, sparse_keys: TensorLike, dense_keys: TensorLike, ragged_keys: TensorLike, dense_defaults: Sequence[TensorLike], *, sparse_types: Sequence[DTypeLike], ragged_value_types: Sequence[DTypeLike], ragged_split_types: Sequence[DTypeLike], dense_shapes: Sequence[Sequence[int | None] | None], num_sparse: int, name: str | None = None) -> tuple[Tensor, ...]:
-    """The sparse, dense and ragged features of one record, or of a vector of them."""
-
 def parse_sequence_example(serialized: TensorLike, debug_name: TensorLike, context_dense_defaults: Sequence[TensorLike], *, feature_list_dense_missing_assumed_empty: Sequence[str], context_sparse_keys: Sequence[str], context_dense_keys: Sequence[str], feature_list_sparse_keys: Sequence[str], feature_list_dense_keys: Sequence[str], Ncontext_sparse: int = 0, Ncontext_dense: int = 0, Nfeature_list_sparse: int = 0, Nfeature_list_dense: int = 0, context_sparse_types: Sequence[DTypeLike] = (), feature_list_dense_types: Sequence[DTypeLike] = (), context_dense_shapes: Sequence[Sequence[int | None] | None] = (), feature_list_sparse_types: Sequence[DTypeLike] = (), feature_list_dense_shapes: Sequence[Sequence[int | None] | None] = (), name: str | None = None) -> tuple[Tensor, ...]:
     """The context and the feature lists of a vector of records, with the keys as attributes."""
-
-def parse_sequence_example_v2(serialized: TensorLike, debug_name: TensorLike, context_sparse_keys: TensorLike, context_dense_keys: TensorLike, context_ragged_keys: TensorLike, feature_list_sparse_keys: TensorLike, feature_list_dense_keys: TensorLike, feature_list_ragged_keys: TensorLike, feature_list_dense_missing_assumed_empty: TensorLike, context_dense_defaults: Sequence[TensorLike], *, Ncontext_sparse: int = 0, context_sparse_types: Sequence[DTypeLike] = (), context_ragged_value_types: Sequence[DTypeLike] = (), context_ragged_split_types: Sequence[DTypeLike] = (), context_dense_shapes: Sequence[Sequence[int | None] | None] = (), Nfeature_list_sparse: int = 0, Nfeature_list_dense: int = 0, feature_list_dense_types: Sequence[DTypeLike] = (), feature_list_sparse_types: Sequence[DTypeLike] = (), feature_list_ragged_value_types: Sequence[DTypeLike] = (), feature_list_ragged_split_types: Sequence[DTypeLike] = (), feature_list_dense_shapes: Sequence[Sequence[int | None] | None] = (), name: str | None = None) -> tuple[Tensor, ...]:
-    """The context and the feature lists of one record or a vector of them, in all three forms."""
 
 def parse_single_example(serialized: TensorLike, dense_defaults: Sequence[TensorLike], *, sparse_keys: Sequence[str], dense_keys: Sequence[str], sparse_types: Sequence[DTypeLike], dense_shapes: Sequence[Sequence[int | None] | None], num_sparse: int, name: str | None = None) -> tuple[Tensor, ...]:
     """The sparse and the dense features of one record."""
@@ -888,7 +753,7 @@ def print_(input: TensorLike, data: Sequence[TensorLike], *, message: str = '', 
 
     Unless it is negative, `first_n` is how many times in a session that is done."""
 
-def print_v2(input: TensorLike, *, output_stream: str = 'stderr', end: str = '\n', name: str | None = None) -> Node:
+def print_string(input: TensorLike, *, output_stream: str = 'stderr', end: str = '\n', name: str | None = None) -> Node:
     """Log a string, at the level that an `output_stream` such as `"log(info)"` names."""
 
 def qr(input: TensorLike, *, full_matrices: bool = False, name: str | None = None) -> tuple[Tensor, Tensor]:
@@ -918,7 +783,9 @@ def ragged_count_sparse_output(splits: TensorLike, values: TensorLike, weights: 
     """`dense_count_sparse_output` for the rows of a ragged tensor."""
 
 def ragged_cross(ragged_values: Sequence[TensorLike], ragged_row_splits: Sequence[TensorLike], sparse_indices: Sequence[TensorLike], sparse_values: Sequence[TensorLike], sparse_shape: Sequence[TensorLike], dense_inputs: Sequence[TensorLike], *, input_order: str, hashed_output: bool, num_buckets: int, hash_key: int, out_values_type: DTypeLike, out_row_splits_type: DTypeLike, name: str | None = None) -> tuple[Tensor, Tensor]:
-    """Like `sparse_cross`, into ragged rows. `input_order` has an R, S or D for each feature."""
+    """Cross features into ragged rows of strings such as "a_X_b", or of buckets.
+
+    `input_order` has an R, S or D for each feature, which is ragged, sparse or dense."""
 
 def ragged_fill_empty_rows(value_rowids: TensorLike, values: TensorLike, nrows: TensorLike, default_value: TensorLike, *, name: str | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """`sparse_fill_empty_rows` for a ragged matrix that is given by the row of each value."""
@@ -929,17 +796,11 @@ def ragged_gather(params_nested_splits: Sequence[TensorLike], params_dense_value
 def ragged_range(starts: TensorLike, limits: TensorLike, deltas: TensorLike, *, Tsplits: DTypeLike = 'int64', name: str | None = None) -> tuple[Tensor, Tensor]:
     """The splits and values of a row for each `range`. A scalar argument serves for all rows."""
 
-def ragged_tensor_from_variant(encoded_ragged: TensorLike, *, input_ragged_rank: int, output_ragged_rank: int, Tvalues: DTypeLike, Tsplits: DTypeLike = 'int64', name: str | None = None) -> tuple[Tensor, ...]:
-    """The splits and then the values of the ragged tensor that a tensor of variants holds."""
-
 def ragged_tensor_to_sparse(rt_nested_splits: Sequence[TensorLike], rt_dense_values: TensorLike, *, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """The indices, values and shape of a sparse tensor with the elements of a ragged one."""
 
 def ragged_tensor_to_tensor(shape: TensorLike, values: TensorLike, default_value: TensorLike, row_partition_tensors: Sequence[TensorLike], *, row_partition_types: Sequence[Literal['FIRST_DIM_SIZE', 'ROW_SPLITS', 'VALUE_ROWIDS']], name: str | None = None) -> Tensor:
     """A ragged tensor padded or cut to `shape`, where -1 stands for the longest row."""
-
-def ragged_tensor_to_variant(rt_nested_splits: Sequence[TensorLike], rt_dense_values: TensorLike, *, batched_input: bool, name: str | None = None) -> Tensor:
-    """A ragged tensor as one variant or, with `batched_input`, as a variant for each row."""
 
 def random_shuffle(value: TensorLike, *, seed: int = 0, seed2: int = 0, name: str | None = None) -> Tensor:
     """The rows of `value` in a random order."""
@@ -977,9 +838,6 @@ def real_div(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor
 def reciprocal(x: TensorLike, *, name: str | None = None) -> Tensor:
     """`1 / x`."""
 
-def reciprocal_grad(y: TensorLike, dy: TensorLike, *, name: str | None = None) -> Tensor:
-    """The gradient of `x`, given `y = reciprocal(x)` and its gradient `dy`."""
-
 def recv(*, tensor_name: str, send_device: str, send_device_incarnation: int, recv_device: str, client_terminated: bool = False, tensor_type: DTypeLike, name: str | None = None) -> Tensor:
     """Wait for a value from the rendezvous. If a dead one was sent, the output is dead."""
 
@@ -988,6 +846,9 @@ def reduce_all(input: TensorLike, reduction_indices: TensorLike, *, keep_dims: b
 
 def reduce_any(input: TensorLike, reduction_indices: TensorLike, *, keep_dims: bool = False, name: str | None = None) -> Tensor:
     """Whether some element along the given axes is true."""
+
+def reduce_euclidean_norm(input: TensorLike, reduction_indices: TensorLike, *, keep_dims: bool = False, name: str | None = None) -> Tensor:
+    """The square root of the sum of `abs(input) ** 2` along the given axes. Integers round down."""
 
 def reduce_join(inputs: TensorLike, reduction_indices: TensorLike, *, keep_dims: bool = False, separator: str = '', name: str | None = None) -> Tensor:
     """Join strings along each of the axes in turn."""
@@ -1019,12 +880,6 @@ def relu(features: TensorLike, *, name: str | None = None) -> Tensor:
 def relu6(features: TensorLike, *, name: str | None = None) -> Tensor:
     """`features` clipped to the range from 0 to 6."""
 
-def relu6_grad(gradients: TensorLike, features: TensorLike, *, name: str | None = None) -> Tensor:
-    """`gradients` where `features` is strictly between 0 and 6, else 0."""
-
-def relu_grad(gradients: TensorLike, features: TensorLike, *, name: str | None = None) -> Tensor:
-    """`gradients` where `features` is positive, else 0."""
-
 def reshape(tensor: TensorLike, shape: TensorLike, *, name: str | None = None) -> Tensor:
     """The elements of `tensor` in a new shape, in which one size may be -1 for "the rest"."""
 
@@ -1040,17 +895,11 @@ def resize_bilinear(images: TensorLike, size: TensorLike, *, align_corners: bool
 def resize_nearest_neighbor(images: TensorLike, size: TensorLike, *, align_corners: bool = False, half_pixel_centers: bool = False, name: str | None = None) -> Tensor:
     """Scale images to the height and width in `size`, by copying the nearest pixel."""
 
-def resource_apply_ada_max(var: TensorLike, m: TensorLike, v: TensorLike, beta1_power: TensorLike, lr: TensorLike, beta1: TensorLike, beta2: TensorLike, epsilon: TensorLike, grad: TensorLike, *, name: str | None = None) -> Node:
-    """A step of AdaMax, in which `v` is a decaying maximum of the gradients' sizes."""
-
 def resource_apply_adadelta(var: TensorLike, accum: TensorLike, accum_update: TensorLike, lr: TensorLike, rho: TensorLike, epsilon: TensorLike, grad: TensorLike, *, name: str | None = None) -> Node:
     """A step of Adadelta, whose slots average the squares of the gradients and of the steps."""
 
-def resource_apply_adagrad(var: TensorLike, accum: TensorLike, lr: TensorLike, grad: TensorLike, *, update_slots: bool = True, name: str | None = None) -> Node:
+def resource_apply_adagrad(var: TensorLike, accum: TensorLike, lr: TensorLike, epsilon: TensorLike, grad: TensorLike, *, update_slots: bool = True, name: str | None = None) -> Node:
     """A step of Adagrad, in which `accum` sums the squares of the gradients."""
-
-def resource_apply_adagrad_v2(var: TensorLike, accum: TensorLike, lr: TensorLike, epsilon: TensorLike, grad: TensorLike, *, update_slots: bool = True, name: str | None = None) -> Node:
-    """A step of Adagrad with `epsilon` added to its divisor."""
 
 def resource_apply_adam(var: TensorLike, m: TensorLike, v: TensorLike, beta1_power: TensorLike, beta2_power: TensorLike, lr: TensorLike, beta1: TensorLike, beta2: TensorLike, epsilon: TensorLike, grad: TensorLike, *, use_nesterov: bool = False, name: str | None = None) -> Node:
     """A step of Adam, in which `m` and `v` average the gradients and their squares."""
@@ -1058,14 +907,14 @@ def resource_apply_adam(var: TensorLike, m: TensorLike, v: TensorLike, beta1_pow
 def resource_apply_adam_with_amsgrad(var: TensorLike, m: TensorLike, v: TensorLike, vhat: TensorLike, beta1_power: TensorLike, beta2_power: TensorLike, lr: TensorLike, beta1: TensorLike, beta2: TensorLike, epsilon: TensorLike, grad: TensorLike, *, name: str | None = None) -> Node:
     """A step of Adam that is scaled by `vhat`, the largest `v` so far."""
 
+def resource_apply_adamax(var: TensorLike, m: TensorLike, v: TensorLike, beta1_power: TensorLike, lr: TensorLike, beta1: TensorLike, beta2: TensorLike, epsilon: TensorLike, grad: TensorLike, *, name: str | None = None) -> Node:
+    """A step of AdaMax, in which `v` is a decaying maximum of the gradients' sizes."""
+
 def resource_apply_centered_rms_prop(var: TensorLike, mg: TensorLike, ms: TensorLike, mom: TensorLike, lr: TensorLike, rho: TensorLike, momentum: TensorLike, epsilon: TensorLike, grad: TensorLike, *, name: str | None = None) -> Node:
     """A step of RMSProp that is scaled by the gradients' variance about their average `mg`."""
 
-def resource_apply_ftrl(var: TensorLike, accum: TensorLike, linear: TensorLike, grad: TensorLike, lr: TensorLike, l1: TensorLike, l2: TensorLike, lr_power: TensorLike, *, multiply_linear_by_lr: bool = False, name: str | None = None) -> Node:
-    """A step of FTRL-Proximal with the penalties `l1` and `l2`."""
-
-def resource_apply_ftrl_v2(var: TensorLike, accum: TensorLike, linear: TensorLike, grad: TensorLike, lr: TensorLike, l1: TensorLike, l2: TensorLike, l2_shrinkage: TensorLike, lr_power: TensorLike, *, multiply_linear_by_lr: bool = False, name: str | None = None) -> Node:
-    """A step of FTRL-Proximal that also has `l2_shrinkage` as a penalty in the loss."""
+def resource_apply_ftrl(var: TensorLike, accum: TensorLike, linear: TensorLike, grad: TensorLike, lr: TensorLike, l1: TensorLike, l2: TensorLike, l2_shrinkage: TensorLike, lr_power: TensorLike, *, multiply_linear_by_lr: bool = False, name: str | None = None) -> Node:
+    """A step of FTRL-Proximal with the penalties `l1` and `l2`, and `l2_shrinkage` in the loss."""
 
 def resource_apply_gradient_descent(var: TensorLike, alpha: TensorLike, delta: TensorLike, *, name: str | None = None) -> Node:
     """Subtract `alpha * delta` from the variable."""
@@ -1151,12 +1000,6 @@ def rgb_to_hsv(images: TensorLike, *, name: str | None = None) -> Tensor:
 def right_shift(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     """`x >> y`, which keeps the sign. `y` is clipped as for `left_shift`."""
 
-def rint(x: TensorLike, *, name: str | None = None) -> Tensor:
-    """`round`, for floats alone."""
-
-def rng_read_and_skip(resource: TensorLike, alg: TensorLike, delta: TensorLike, *, name: str | None = None) -> Tensor:
-    """The counter and the key in the variable, which atomically moves past `delta` values."""
-
 def roll(input: TensorLike, shift: TensorLike, axis: TensorLike, *, name: str | None = None) -> Tensor:
     """`input` moved on by `shift` along `axis`; what leaves at the end comes in at the start."""
 
@@ -1165,9 +1008,6 @@ def round(x: TensorLike, *, name: str | None = None) -> Tensor:
 
 def rsqrt(x: TensorLike, *, name: str | None = None) -> Tensor:
     """`1 / sqrt(x)`."""
-
-def rsqrt_grad(y: TensorLike, dy: TensorLike, *, name: str | None = None) -> Tensor:
-    """The gradient of `x`, given `y = rsqrt(x)` and its gradient `dy`."""
 
 def save(prefix: TensorLike, tensor_names: TensorLike, shape_and_slices: TensorLike, tensors: Sequence[TensorLike], *, name: str | None = None) -> Node:
     """Write a checkpoint, which replaces any other of that prefix only once it is whole."""
@@ -1209,9 +1049,6 @@ def self_adjoint_eig(input: TensorLike, *, compute_v: bool = True, name: str | N
 def selu(features: TensorLike, *, name: str | None = None) -> Tensor:
     """`elu` with both halves scaled so that a mean of 0 and a variance of 1 are kept."""
 
-def selu_grad(gradients: TensorLike, outputs: TensorLike, *, name: str | None = None) -> Tensor:
-    """The gradient of `selu`, from what it gave."""
-
 def send(tensor: TensorLike, *, tensor_name: str, send_device: str, send_device_incarnation: int, recv_device: str, client_terminated: bool = False, name: str | None = None) -> Node:
     """Put `tensor` into the rendezvous, without waiting. A dead tensor is sent as dead."""
 
@@ -1238,9 +1075,6 @@ def sharded_filename(basename: TensorLike, shard: TensorLike, num_shards: Tensor
 
 def sigmoid(x: TensorLike, *, name: str | None = None) -> Tensor:
     """`1 / (1 + exp(-x))`."""
-
-def sigmoid_grad(y: TensorLike, dy: TensorLike, *, name: str | None = None) -> Tensor:
-    """The gradient of `x`, given `y = sigmoid(x)` and its gradient `dy`."""
 
 def sign(x: TensorLike, *, name: str | None = None) -> Tensor:
     """`x / abs(x)`, but 0 for 0, and 1 or -1 for a real infinity."""
@@ -1271,14 +1105,8 @@ def softmax_cross_entropy_with_logits(features: TensorLike, labels: TensorLike, 
 def softplus(features: TensorLike, *, name: str | None = None) -> Tensor:
     """`log(1 + exp(features))`, without overflow."""
 
-def softplus_grad(gradients: TensorLike, features: TensorLike, *, name: str | None = None) -> Tensor:
-    """`gradients * sigmoid(features)`."""
-
 def softsign(features: TensorLike, *, name: str | None = None) -> Tensor:
     """`features / (1 + abs(features))`."""
-
-def softsign_grad(gradients: TensorLike, features: TensorLike, *, name: str | None = None) -> Tensor:
-    """`gradients / (1 + abs(features)) ** 2`."""
 
 def space_to_batch_nd(input: TensorLike, block_shape: TensorLike, paddings: TensorLike, *, name: str | None = None) -> Tensor:
     """Pad the axes after the batch, then make a batch of its own from each place in a block."""
@@ -1298,14 +1126,11 @@ def sparse_concat(indices: Sequence[TensorLike], values: Sequence[TensorLike], s
 def sparse_count_sparse_output(indices: TensorLike, values: TensorLike, dense_shape: TensorLike, weights: TensorLike, *, binary_output: bool, minlength: int = -1, maxlength: int = -1, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """`dense_count_sparse_output` for the entries of a sparse tensor."""
 
-def sparse_cross(indices: Sequence[TensorLike], values: Sequence[TensorLike], shapes: Sequence[TensorLike], dense_inputs: Sequence[TensorLike], *, hashed_output: bool, num_buckets: int, hash_key: int, out_type: DTypeLike, internal_type: DTypeLike, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
-    """Cross sparse and then dense matrices, into strings such as "a_X_b" or into buckets."""
+def sparse_cross(indices: Sequence[TensorLike], values: Sequence[TensorLike], shapes: Sequence[TensorLike], dense_inputs: Sequence[TensorLike], sep: TensorLike, *, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
+    """Cross sparse and then dense matrices into strings, with `sep` between the parts."""
 
 def sparse_cross_hashed(indices: Sequence[TensorLike], values: Sequence[TensorLike], shapes: Sequence[TensorLike], dense_inputs: Sequence[TensorLike], num_buckets: TensorLike, strong_hash: TensorLike, salt: TensorLike, *, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """Cross sparse and then dense matrices into buckets. The strong hash is SipHash with `salt`."""
-
-def sparse_cross_v2(indices: Sequence[TensorLike], values: Sequence[TensorLike], shapes: Sequence[TensorLike], dense_inputs: Sequence[TensorLike], sep: TensorLike, *, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
-    """Cross sparse and then dense matrices into strings, with `sep` between the parts."""
 
 def sparse_dense_cwise_add(sp_indices: TensorLike, sp_values: TensorLike, sp_shape: TensorLike, dense: TensorLike, *, name: str | None = None) -> Tensor:
     """The values of a sparse tensor, each plus the element of `dense` in its place."""
@@ -1318,9 +1143,6 @@ def sparse_dense_cwise_mul(sp_indices: TensorLike, sp_values: TensorLike, sp_sha
 
 def sparse_fill_empty_rows(indices: TensorLike, values: TensorLike, dense_shape: TensorLike, default_value: TensorLike, *, name: str | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Give each empty row an entry. Also gives which those were, and where old entries went."""
-
-def sparse_fill_empty_rows_grad(reverse_index_map: TensorLike, grad_values: TensorLike, *, name: str | None = None) -> tuple[Tensor, Tensor]:
-    """The gradients of `sparse_fill_empty_rows` for its values and its default value."""
 
 def sparse_reduce_max(input_indices: TensorLike, input_values: TensorLike, input_shape: TensorLike, reduction_axes: TensorLike, *, keep_dims: bool = False, name: str | None = None) -> Tensor:
     """The greatest entry of a sparse tensor along the given axes, or 0 where it has none."""
@@ -1343,35 +1165,17 @@ def sparse_reshape(input_indices: TensorLike, input_shape: TensorLike, new_shape
 def sparse_segment_mean(data: TensorLike, indices: TensorLike, segment_ids: TensorLike, *, sparse_gradient: bool = False, name: str | None = None) -> Tensor:
     """The mean of the rows of `data` at `indices`, for each of the sorted `segment_ids`."""
 
-def sparse_segment_mean_grad(grad: TensorLike, indices: TensorLike, segment_ids: TensorLike, output_dim0: TensorLike, *, name: str | None = None) -> Tensor:
-    """The gradient of `sparse_segment_mean` for its `data`, which has `output_dim0` rows."""
-
-def sparse_segment_mean_grad_v2(grad: TensorLike, indices: TensorLike, segment_ids: TensorLike, dense_output_dim0: TensorLike, *, name: str | None = None) -> tuple[Tensor, Tensor]:
-    """The rows of `sparse_segment_mean_grad` that `indices` names, and which those are."""
-
 def sparse_segment_mean_with_num_segments(data: TensorLike, indices: TensorLike, segment_ids: TensorLike, num_segments: TensorLike, *, sparse_gradient: bool = False, name: str | None = None) -> Tensor:
     """`sparse_segment_mean`, filled up with zeros to `num_segments` rows."""
 
 def sparse_segment_sqrt_n(data: TensorLike, indices: TensorLike, segment_ids: TensorLike, *, sparse_gradient: bool = False, name: str | None = None) -> Tensor:
     """`sparse_segment_sum`, with each sum divided by the square root of its number of terms."""
 
-def sparse_segment_sqrt_n_grad(grad: TensorLike, indices: TensorLike, segment_ids: TensorLike, output_dim0: TensorLike, *, name: str | None = None) -> Tensor:
-    """The gradient of `sparse_segment_sqrt_n` for its `data`, which has `output_dim0` rows."""
-
-def sparse_segment_sqrt_n_grad_v2(grad: TensorLike, indices: TensorLike, segment_ids: TensorLike, dense_output_dim0: TensorLike, *, name: str | None = None) -> tuple[Tensor, Tensor]:
-    """The rows of `sparse_segment_sqrt_n_grad` that `indices` names, and which those are."""
-
 def sparse_segment_sqrt_n_with_num_segments(data: TensorLike, indices: TensorLike, segment_ids: TensorLike, num_segments: TensorLike, *, sparse_gradient: bool = False, name: str | None = None) -> Tensor:
     """`sparse_segment_sqrt_n`, filled up with zeros to `num_segments` rows."""
 
 def sparse_segment_sum(data: TensorLike, indices: TensorLike, segment_ids: TensorLike, *, sparse_gradient: bool = False, name: str | None = None) -> Tensor:
     """The sum of the rows of `data` at `indices`, for each of the sorted `segment_ids`."""
-
-def sparse_segment_sum_grad(grad: TensorLike, indices: TensorLike, segment_ids: TensorLike, output_dim0: TensorLike, *, name: str | None = None) -> Tensor:
-    """The gradient of `sparse_segment_sum` for its `data`, which has `output_dim0` rows."""
-
-def sparse_segment_sum_grad_v2(grad: TensorLike, indices: TensorLike, segment_ids: TensorLike, dense_output_dim0: TensorLike, *, name: str | None = None) -> tuple[Tensor, Tensor]:
-    """The rows of `sparse_segment_sum_grad` that `indices` names, and which those are."""
 
 def sparse_segment_sum_with_num_segments(data: TensorLike, indices: TensorLike, segment_ids: TensorLike, num_segments: TensorLike, *, sparse_gradient: bool = False, name: str | None = None) -> Tensor:
     """`sparse_segment_sum`, filled up with zeros to `num_segments` rows."""
@@ -1397,7 +1201,7 @@ def sparse_split(split_dim: TensorLike, indices: TensorLike, values: TensorLike,
 def sparse_tensor_dense_add(a_indices: TensorLike, a_values: TensorLike, a_shape: TensorLike, b: TensorLike, *, name: str | None = None) -> Tensor:
     """The dense sum of a sparse tensor and a dense one of the same shape."""
 
-def sparse_tensor_dense_mat_mul(a_indices: TensorLike, a_values: TensorLike, a_shape: TensorLike, b: TensorLike, *, adjoint_a: bool = False, adjoint_b: bool = False, name: str | None = None) -> Tensor:
+def sparse_tensor_dense_matmul(a_indices: TensorLike, a_values: TensorLike, a_shape: TensorLike, b: TensorLike, *, adjoint_a: bool = False, adjoint_b: bool = False, name: str | None = None) -> Tensor:
     """The dense product of a sparse matrix and a dense one."""
 
 def sparse_to_dense(sparse_indices: TensorLike, output_shape: TensorLike, sparse_values: TensorLike, default_value: TensorLike, *, validate_indices: bool = True, name: str | None = None) -> Tensor:
@@ -1415,9 +1219,6 @@ def split_v(value: TensorLike, size_splits: TensorLike, split_dim: TensorLike, *
 def sqrt(x: TensorLike, *, name: str | None = None) -> Tensor:
     """The square root of `x`, which is NaN for a negative float."""
 
-def sqrt_grad(y: TensorLike, dy: TensorLike, *, name: str | None = None) -> Tensor:
-    """The gradient of `x`, given `y = sqrt(x)` and its gradient `dy`."""
-
 def square(x: TensorLike, *, name: str | None = None) -> Tensor:
     """`x * x`."""
 
@@ -1427,23 +1228,8 @@ def squared_difference(x: TensorLike, y: TensorLike, *, name: str | None = None)
 def squeeze(input: TensorLike, *, squeeze_dims: Sequence[int] = (), name: str | None = None) -> Tensor:
     """`input` without its axes of size 1: those in `squeeze_dims`, or by default all of them."""
 
-def stack_close(handle: TensorLike, *, name: str | None = None) -> Node:
-    """Free the tensors now. The stack cannot be used afterwards."""
-
-def stack_pop(handle: TensorLike, *, elem_type: DTypeLike, name: str | None = None) -> Tensor:
-    """Take the tensor that is on top of the stack."""
-
-def stack_push(handle: TensorLike, elem: TensorLike, *, swap_memory: bool = False, name: str | None = None) -> Tensor:
-    """Put `elem` on top of the stack, and give it."""
-
-def stack_v2(max_size: TensorLike, *, elem_type: DTypeLike, stack_name: str = '', name: str | None = None) -> Tensor:
-    """A new stack for up to `max_size` tensors, or any number if that is negative."""
-
 def stateless_multinomial(logits: TensorLike, num_samples: TensorLike, seed: TensorLike, *, output_dtype: DTypeLike = 'int64', name: str | None = None) -> Tensor:
     """Like `multinomial`, but the classes depend only on `logits` and the two numbers in `seed`."""
-
-def stateless_random_get_alg(*, name: str | None = None) -> Tensor:
-    """The number of the Philox algorithm, for the `alg` of other ops."""
 
 def stateless_random_get_key_counter(seed: TensorLike, *, name: str | None = None) -> tuple[Tensor, Tensor]:
     """The key and the counter of the stream that the two numbers in `seed` stand for."""
@@ -1461,25 +1247,18 @@ def stateless_random_uniform_int(shape: TensorLike, seed: TensorLike, minval: Te
     """Integers spread evenly over [`minval`, `maxval`), which depend only on `seed`."""
 
 def stateless_shuffle(value: TensorLike, key: TensorLike, counter: TensorLike, alg: TensorLike, *, name: str | None = None) -> Tensor:
-    """The rows of `value` in an order that depends only on `key` and `counter`."""
+    """The rows of `value` in an order that depends only on `key` and `counter`.
+
+    `stateless_random_get_key_counter` gives those. `alg` is 1, for Philox."""
 
 def stateless_truncated_normal(shape: TensorLike, seed: TensorLike, *, dtype: DTypeLike = 'float32', name: str | None = None) -> Tensor:
     """Standard normal values between -2 and 2, which depend only on the two numbers in `seed`."""
-
-def static_regex_full_match(input: TensorLike, *, pattern: str, name: str | None = None) -> Tensor:
-    """Like `regex_full_match`, with a pattern that is fixed."""
-
-def static_regex_replace(input: TensorLike, *, pattern: str, rewrite: str, replace_global: bool = True, name: str | None = None) -> Tensor:
-    """Like `regex_replace`, with a pattern and a replacement that are fixed."""
 
 def stop_gradient(input: TensorLike, *, name: str | None = None) -> Tensor:
     """`input`, unchanged. It matters only to tools that derive gradients from the saved graph."""
 
 def strided_slice(input: TensorLike, begin: TensorLike, end: TensorLike, strides: TensorLike, *, begin_mask: int = 0, end_mask: int = 0, ellipsis_mask: int = 0, new_axis_mask: int = 0, shrink_axis_mask: int = 0, name: str | None = None) -> Tensor:
     """NumPy's basic indexing, spelled as vectors and bit masks. `tensor[...]` builds one."""
-
-def strided_slice_grad(shape: TensorLike, begin: TensorLike, end: TensorLike, strides: TensorLike, dy: TensorLike, *, begin_mask: int = 0, end_mask: int = 0, ellipsis_mask: int = 0, new_axis_mask: int = 0, shrink_axis_mask: int = 0, name: str | None = None) -> Tensor:
-    """Zeros of this `shape`, with `dy` as the part that `strided_slice` would read."""
 
 def string_format(inputs: Sequence[TensorLike], *, template: str = '%s', placeholder: str = '%s', summarize: int = 3, name: str | None = None) -> Tensor:
     """`template` with a tensor at each placeholder.
@@ -1495,13 +1274,10 @@ def string_length(input: TensorLike, *, unit: Literal['BYTE', 'UTF8_CHAR'] = 'BY
 def string_lower(input: TensorLike, *, encoding: Literal['', 'utf-8'] = '', name: str | None = None) -> Tensor:
     """Make letters lower-case: those of ASCII, or all of them if `encoding` is "utf-8"."""
 
-def string_n_grams(data: TensorLike, data_splits: TensorLike, *, separator: str, ngram_widths: Sequence[int], left_pad: str, right_pad: str, pad_width: int, preserve_short_sequences: bool, name: str | None = None) -> tuple[Tensor, Tensor]:
+def string_ngrams(data: TensorLike, data_splits: TensorLike, *, separator: str, ngram_widths: Sequence[int], left_pad: str, right_pad: str, pad_width: int, preserve_short_sequences: bool, name: str | None = None) -> tuple[Tensor, Tensor]:
     """Join each run of neighbours in each ragged row. A negative `pad_width` pads in full."""
 
-def string_split(input: TensorLike, delimiter: TensorLike, *, skip_empty: bool = True, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
-    """Cut at any byte of `delimiter`, or into bytes if it is empty. Gives a sparse matrix."""
-
-def string_split_v2(input: TensorLike, sep: TensorLike, *, maxsplit: int = -1, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
+def string_split(input: TensorLike, sep: TensorLike, *, maxsplit: int = -1, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """Cut at `sep`, or at runs of white space if it is empty. Gives a sparse matrix."""
 
 def string_strip(input: TensorLike, *, name: str | None = None) -> Tensor:
@@ -1541,9 +1317,6 @@ def tan(x: TensorLike, *, name: str | None = None) -> Tensor:
 
 def tanh(x: TensorLike, *, name: str | None = None) -> Tensor:
     """The hyperbolic tangent."""
-
-def tanh_grad(y: TensorLike, dy: TensorLike, *, name: str | None = None) -> Tensor:
-    """The gradient of `x`, given `y = tanh(x)` and its gradient `dy`."""
 
 def tensor_array(size: TensorLike, *, dtype: DTypeLike, element_shape: Sequence[int | None] | None = None, dynamic_size: bool = False, clear_after_read: bool = True, identical_element_shapes: bool = False, tensor_array_name: str = '', name: str | None = None) -> tuple[Tensor, Tensor]:
     """A new array of `size` unwritten elements, and its first flow."""
@@ -1671,14 +1444,14 @@ def unicode_transcode(input: TensorLike, *, input_encoding: str, output_encoding
 def unique(x: TensorLike, *, out_idx: DTypeLike = 'int32', name: str | None = None) -> tuple[Tensor, Tensor]:
     """The distinct elements of a vector as they first occur, and which of them each element is."""
 
-def unique_v2(x: TensorLike, axis: TensorLike, *, out_idx: DTypeLike = 'int32', name: str | None = None) -> tuple[Tensor, Tensor]:
+def unique_slices(x: TensorLike, axis: TensorLike, *, out_idx: DTypeLike = 'int32', name: str | None = None) -> tuple[Tensor, Tensor]:
     """`unique` for the slices along an axis, which is given as a vector of one."""
+
+def unique_slices_with_counts(x: TensorLike, axis: TensorLike, *, out_idx: DTypeLike = 'int32', name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
+    """The results of `unique_slices`, and how often each distinct slice occurs."""
 
 def unique_with_counts(x: TensorLike, *, out_idx: DTypeLike = 'int32', name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """The results of `unique`, and how often each distinct element occurs."""
-
-def unique_with_counts_v2(x: TensorLike, axis: TensorLike, *, out_idx: DTypeLike = 'int32', name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
-    """The results of `unique_v2`, and how often each distinct slice occurs."""
 
 def unpack(value: TensorLike, *, num: int, axis: int = 0, name: str | None = None) -> tuple[Tensor, ...]:
     """The `num` slices of `value` along `axis`, each without that axis."""

@@ -31,7 +31,7 @@ __all__ = [
     "mod",
     "mul",
     "mul_no_nan",
-    "next_after",
+    "nextafter",
     "pow",
     "real_div",
     "squared_difference",
@@ -245,7 +245,7 @@ def clip_by_value(t: Value, clip_value_min: Value, clip_value_max: Value) -> Val
     T=only(dtypes.float32, dtypes.float64),
     cost=4,
 )
-def next_after(x1: Value, x2: Value) -> Value:
+def nextafter(x1: Value, x2: Value) -> Value:
     """The float next to `x1` in the direction of `x2`."""
     return np.nextafter(x1, x2)
 

@@ -10,7 +10,7 @@ from asyncgraph.ops._rules import shape_from_sizes, sizes_spec
 from asyncgraph.shapes import Dims, Shape, broadcast_shapes
 from asyncgraph.values import Value
 
-__all__ = ["broadcast_args", "broadcast_gradient_args"]
+__all__ = ["broadcast_args"]
 
 
 def _joint_sizes(s0: TensorSpec, s1: TensorSpec) -> Shape:
@@ -61,6 +61,6 @@ def _gradient_args_shapes(s0: TensorSpec, s1: TensorSpec) -> list[Shape]:
     shape=_gradient_args_shapes,
     cost=0,
 )
-def broadcast_gradient_args(s0: list[int], s1: list[int], *, T: DType) -> list[Value]:
+def _broadcast_gradient_args(s0: list[int], s1: list[int], *, T: DType) -> list[Value]:
     """For each of two shapes, the axes over which to sum a gradient of their broadcast shape."""
     return [np.array(axes, T.dtype) for axes in _summed_axes(tuple(s0), tuple(s1))]

@@ -31,14 +31,7 @@ from asyncgraph.ops._windows import ImplicitPadding, Padding, Sliding, tracks
 from asyncgraph.shapes import Dim, Dims, Shape
 from asyncgraph.values import Value
 
-__all__ = [
-    "conv2d_backprop_filter",
-    "conv2d_backprop_input",
-    "conv3d_backprop_filter",
-    "conv3d_backprop_input",
-    "depthwise_conv2d_backprop_filter",
-    "depthwise_conv2d_backprop_input",
-]
+__all__ = ["conv2d_backprop_input", "conv3d_backprop_input"]
 
 _FOR_INPUT = "host input_sizes: int32, filter: T, out_backprop: T -> output: T"
 _FOR_FILTER = "input: T, host filter_sizes: int32, out_backprop: T -> output: T"
@@ -188,7 +181,7 @@ def _depthwise_input_cost(
     shape=rule_2d(_input_shape, depthwise_shape),
     cost=_depthwise_input_cost,
 )
-def depthwise_conv2d_backprop_input(
+def _depthwise_conv2d_backprop_input(
     input_sizes: list[int],
     filter: Value,
     out_backprop: Value,
@@ -245,7 +238,7 @@ def _for_filter(input: Value, sizes: list[int], out_backprop: Value, sliding: Sl
     shape=rule_2d(_filter_shape, grouped_shape),
     cost=_filter_cost,
 )
-def conv2d_backprop_filter(
+def _conv2d_backprop_filter(
     input: Value,
     filter_sizes: list[int],
     out_backprop: Value,
@@ -262,7 +255,7 @@ def conv2d_backprop_filter(
 
 
 @op("Conv3DBackpropFilterV2", _FOR_FILTER, T=FLOAT, shape=rule_3d(_filter_shape), cost=_filter_cost)
-def conv3d_backprop_filter(
+def _conv3d_backprop_filter(
     input: Value,
     filter_sizes: list[int],
     out_backprop: Value,
@@ -294,7 +287,7 @@ def _depthwise_filter_cost(
     shape=rule_2d(_filter_shape, depthwise_shape),
     cost=_depthwise_filter_cost,
 )
-def depthwise_conv2d_backprop_filter(
+def _depthwise_conv2d_backprop_filter(
     input: Value,
     filter_sizes: list[int],
     out_backprop: Value,

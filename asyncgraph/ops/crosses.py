@@ -20,7 +20,7 @@ from asyncgraph.ops._strings import mapped, require_room, shown, tensor_of
 from asyncgraph.shapes import Dim, Shape
 from asyncgraph.values import Value
 
-__all__ = ["ragged_cross", "sparse_cross", "sparse_cross_hashed", "sparse_cross_v2"]
+__all__ = ["ragged_cross", "sparse_cross", "sparse_cross_hashed"]
 
 _VALUE = only(dtypes.int64) | STRING
 _FEATURES = (
@@ -139,7 +139,7 @@ def _cross_shape(*inputs: list[TensorSpec], num_buckets: int) -> list[Shape]:
     shape=_cross_shape,
     sized_by_data=True,
 )
-def sparse_cross(
+def _sparse_cross_v1(
     indices: list[Value],
     values: list[Value],
     shapes: list[Value],
@@ -176,7 +176,7 @@ def _joined_shape(
     shape=_joined_shape,
     sized_by_data=True,
 )
-def sparse_cross_v2(
+def sparse_cross(
     indices: list[Value],
     values: list[Value],
     shapes: list[Value],
@@ -294,7 +294,10 @@ def ragged_cross(
     out_values_type: DType,
     out_row_splits_type: DType,
 ) -> tuple[Value, Value]:
-    """Like `sparse_cross`, into ragged rows. `input_order` has an R, S or D for each feature."""
+    """Cross features into ragged rows of strings such as "a_X_b", or of buckets.
+
+    `input_order` has an R, S or D for each feature, which is ragged, sparse or dense.
+    """
     by_kind = {
         "R": (
             _Feature(values, row_lengths(splits, len(values)))

@@ -10,8 +10,6 @@ from asyncgraph.ops._define import op
 from asyncgraph.shapes import Shape, format_shape
 from asyncgraph.values import Value
 
-__all__ = ["data_format_dim_map", "data_format_vec_permute"]
-
 
 def _map_shape(x: TensorSpec, *, src_format: str, dst_format: str) -> Shape:
     letters = sorted(set(src_format))
@@ -23,7 +21,7 @@ def _map_shape(x: TensorSpec, *, src_format: str, dst_format: str) -> Shape:
 
 
 @op("DataFormatDimMap", "x: T -> y: T", T=INDEX32, shape=_map_shape, elements=Elements.MAPPED)
-def data_format_dim_map(x: Value, *, src_format: str = "NHWC", dst_format: str = "NCHW") -> Value:
+def _data_format_dim_map(x: Value, *, src_format: str = "NHWC", dst_format: str = "NCHW") -> Value:
     """For each axis of `src_format` in `x`, the same axis in `dst_format`."""
     axes = np.array([dst_format.index(letter) for letter in src_format], x.dtype)
     return axes[x % len(axes)]
@@ -48,7 +46,7 @@ def _spatial(layout: str) -> str:
 @op(
     "DataFormatVecPermute", "x: T -> y: T", T=INDEX32, shape=_permute_shape, elements=Elements.MOVED
 )
-def data_format_vec_permute(
+def _data_format_vec_permute(
     x: Value, *, src_format: str = "NHWC", dst_format: str = "NCHW"
 ) -> Value:
     """Reorder an entry per axis, or per spatial axis, from `src_format` to `dst_format`."""

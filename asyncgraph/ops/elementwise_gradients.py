@@ -12,23 +12,20 @@ from asyncgraph.ops._rules import equal_shapes
 from asyncgraph.ops.arithmetic import zero_where
 from asyncgraph.values import Value
 
-__all__ = ["reciprocal_grad", "rsqrt_grad", "sigmoid_grad", "sqrt_grad", "tanh_grad"]
-
-
 _gradient_op = functools.partial(
     op, signature="y: T, dy: T -> z: T", T=FLOAT | COMPLEX, shape=equal_shapes
 )
 
 
 @_gradient_op("SigmoidGrad")
-def sigmoid_grad(y: Value, dy: Value) -> Value:
+def _sigmoid_grad(y: Value, dy: Value) -> Value:
     """The gradient of `x`, given `y = sigmoid(x)` and its gradient `dy`."""
     y = widened(y)
     return narrowed(dy * y * (1 - y), dy)
 
 
 @_gradient_op("TanhGrad")
-def tanh_grad(y: Value, dy: Value) -> Value:
+def _tanh_grad(y: Value, dy: Value) -> Value:
     """The gradient of `x`, given `y = tanh(x)` and its gradient `dy`."""
     y = widened(y)
     return narrowed(dy * (1 - y * y), dy)
@@ -45,20 +42,20 @@ def _unless_zero(dy: Value, gradient: Value) -> Value:
 
 
 @_gradient_op("SqrtGrad")
-def sqrt_grad(y: Value, dy: Value) -> Value:
+def _sqrt_grad(y: Value, dy: Value) -> Value:
     """The gradient of `x`, given `y = sqrt(x)` and its gradient `dy`."""
     return _unless_zero(dy, 0.5 * widened(dy) / _conjugate(y))
 
 
 @_gradient_op("RsqrtGrad")
-def rsqrt_grad(y: Value, dy: Value) -> Value:
+def _rsqrt_grad(y: Value, dy: Value) -> Value:
     """The gradient of `x`, given `y = rsqrt(x)` and its gradient `dy`."""
     y = _conjugate(y)
     return _unless_zero(dy, -0.5 * (dy * y) * (y * y))
 
 
 @_gradient_op("ReciprocalGrad", aliases=("InvGrad",))
-def reciprocal_grad(y: Value, dy: Value) -> Value:
+def _reciprocal_grad(y: Value, dy: Value) -> Value:
     """The gradient of `x`, given `y = reciprocal(x)` and its gradient `dy`."""
     y = _conjugate(y)
     return _unless_zero(dy, -dy * y * y)

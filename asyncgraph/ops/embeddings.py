@@ -18,16 +18,10 @@ from asyncgraph.values import Value
 
 __all__ = [
     "sparse_segment_mean",
-    "sparse_segment_mean_grad",
-    "sparse_segment_mean_grad_v2",
     "sparse_segment_mean_with_num_segments",
     "sparse_segment_sqrt_n",
-    "sparse_segment_sqrt_n_grad",
-    "sparse_segment_sqrt_n_grad_v2",
     "sparse_segment_sqrt_n_with_num_segments",
     "sparse_segment_sum",
-    "sparse_segment_sum_grad",
-    "sparse_segment_sum_grad_v2",
     "sparse_segment_sum_with_num_segments",
 ]
 
@@ -212,7 +206,7 @@ def sparse_segment_sqrt_n_with_num_segments(
 
 
 @_gradient_op("Sum")
-def sparse_segment_sum_grad(
+def _sparse_segment_sum_grad(
     grad: Value, indices: Value, segment_ids: Value, output_dim0: int
 ) -> Value:
     """The gradient of `sparse_segment_sum` for its `data`, which has `output_dim0` rows."""
@@ -220,7 +214,7 @@ def sparse_segment_sum_grad(
 
 
 @_gradient_op("Mean")
-def sparse_segment_mean_grad(
+def _sparse_segment_mean_grad(
     grad: Value, indices: Value, segment_ids: Value, output_dim0: int
 ) -> Value:
     """The gradient of `sparse_segment_mean` for its `data`, which has `output_dim0` rows."""
@@ -228,7 +222,7 @@ def sparse_segment_mean_grad(
 
 
 @_gradient_op("SqrtN")
-def sparse_segment_sqrt_n_grad(
+def _sparse_segment_sqrt_n_grad(
     grad: Value, indices: Value, segment_ids: Value, output_dim0: int
 ) -> Value:
     """The gradient of `sparse_segment_sqrt_n` for its `data`, which has `output_dim0` rows."""
@@ -236,24 +230,24 @@ def sparse_segment_sqrt_n_grad(
 
 
 @_sparse_gradient_op("Sum")
-def sparse_segment_sum_grad_v2(
+def _sparse_segment_sum_grad_v2(
     grad: Value, indices: Value, segment_ids: Value, dense_output_dim0: int
 ) -> tuple[Value, Value]:
-    """The rows of `sparse_segment_sum_grad` that `indices` names, and which those are."""
+    """The rows of `_sparse_segment_sum_grad` that `indices` names, and which those are."""
     return _sparse_gradient("Sum", grad, indices, segment_ids, dense_output_dim0)
 
 
 @_sparse_gradient_op("Mean")
-def sparse_segment_mean_grad_v2(
+def _sparse_segment_mean_grad_v2(
     grad: Value, indices: Value, segment_ids: Value, dense_output_dim0: int
 ) -> tuple[Value, Value]:
-    """The rows of `sparse_segment_mean_grad` that `indices` names, and which those are."""
+    """The rows of `_sparse_segment_mean_grad` that `indices` names, and which those are."""
     return _sparse_gradient("Mean", grad, indices, segment_ids, dense_output_dim0)
 
 
 @_sparse_gradient_op("SqrtN")
-def sparse_segment_sqrt_n_grad_v2(
+def _sparse_segment_sqrt_n_grad_v2(
     grad: Value, indices: Value, segment_ids: Value, dense_output_dim0: int
 ) -> tuple[Value, Value]:
-    """The rows of `sparse_segment_sqrt_n_grad` that `indices` names, and which those are."""
+    """The rows of `_sparse_segment_sqrt_n_grad` that `indices` names, and which those are."""
     return _sparse_gradient("SqrtN", grad, indices, segment_ids, dense_output_dim0)

@@ -31,7 +31,7 @@ from asyncgraph.ops._strings import listed
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = ["parse_example", "parse_example_v2", "parse_single_example"]
+__all__ = ["parse_example", "parse_single_example"]
 
 _COST = 50
 
@@ -130,7 +130,7 @@ def _example_v2_shape(
     cost=_COST,
     sized_by_data=True,
 )
-def parse_example_v2(
+def _parse_example_v2(
     serialized: Value,
     names: Value,
     sparse_keys: Value,

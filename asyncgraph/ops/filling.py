@@ -20,7 +20,7 @@ from asyncgraph.ops._single import require_single, single_number, single_value
 from asyncgraph.shapes import Dim, Shape
 from asyncgraph.values import Value
 
-__all__ = ["empty", "fill", "lin_space", "one_hot", "ones_like", "range", "tile", "zeros_like"]
+__all__ = ["fill", "linspace", "one_hot", "ones_like", "range", "tile", "zeros_like"]
 
 
 _COUNTABLE = FLOAT | SIGNED | only(dtypes.uint16, dtypes.uint32, dtypes.uint64)
@@ -61,7 +61,7 @@ def _empty_shape(shape: TensorSpec) -> Shape:
 
 
 @op("Empty", "host shape: int32 -> output: dtype", dtype=DATA, shape=_empty_shape, cost=0.25)
-def empty(shape: list[int], *, dtype: DType, init: bool = False) -> Value:
+def _empty(shape: list[int], *, dtype: DType, init: bool = False) -> Value:
     """Zeros of this `shape`, whatever `init` says, so that no old memory ever shows."""
     return zeros(shape, dtype.dtype)
 
@@ -158,7 +158,7 @@ def _lin_space_shape(start: TensorSpec, stop: TensorSpec, num: TensorSpec) -> Sh
     shape=_lin_space_shape,
     cost=2,
 )
-def lin_space(start: Value, stop: Value, num: int) -> Value:
+def linspace(start: Value, stop: Value, num: int) -> Value:
     """`num` evenly spaced numbers from `start` to `stop`, or `start` alone if `num` is 1."""
     number = start.dtype.type
     points = start + (stop - start) / number(num - 1) * np.arange(num).astype(number)

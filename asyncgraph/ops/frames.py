@@ -7,8 +7,6 @@ from asyncgraph.ops._rules import passed_on, same_shape, with_rank
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = ["enter", "exit", "loop_cond", "next_iteration"]
-
 PASSES_DEAD = "_passes_dead"
 """The attribute by which a NextIteration passes a dead value on, if the loop goes on without it."""
 

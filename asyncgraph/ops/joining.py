@@ -25,7 +25,7 @@ from asyncgraph.ops._single import single_number, single_value
 from asyncgraph.shapes import Dim, Shape, compatible, format_shape, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = ["concat", "concat_offset", "pack", "parallel_concat", "split", "split_v", "unpack"]
+__all__ = ["concat", "pack", "split", "split_v", "unpack"]
 
 _MAX_INLINE_PARTS = 8
 _WHOLE_AXIS = (slice(None),)
@@ -101,7 +101,7 @@ def _offsets_shape(concat_dim: TensorSpec, shape: list[TensorSpec]) -> Shape:
     shape_type=INDEX32,
     shape=_offsets_shape,
 )
-def concat_offset(concat_dim: Value, shape: list[Value]) -> list[Value]:
+def _concat_offset(concat_dim: Value, shape: list[Value]) -> list[Value]:
     """Where tensors of these shapes begin, once they are joined along `concat_dim`."""
     sizes = np.array(shape)
     axis = normalized_axis(int(concat_dim), sizes.shape[1])
@@ -127,7 +127,7 @@ def _parallel_concat_shape(values: list[TensorSpec], *, shape: ShapeAttr) -> Sha
     shape=_parallel_concat_shape,
     elements=Elements.MOVED,
 )
-def parallel_concat(values: list[Value], *, shape: ShapeAttr) -> Value:
+def _parallel_concat(values: list[Value], *, shape: ShapeAttr) -> Value:
     """Tensors of one row each, joined into one of this `shape`."""
     return np.concatenate(values)
 

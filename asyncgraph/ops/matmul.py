@@ -15,7 +15,7 @@ from asyncgraph.ops._rules import with_rank, with_rank_at_least
 from asyncgraph.shapes import Dims, Shape, broadcast_shapes, element_count, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = ["batch_matmul", "batch_matmul_v3", "cross", "matmul"]
+__all__ = ["batch_matmul", "cross", "matmul"]
 
 _BATCHED = "x: T, y: T -> output: T"
 _TYPES = FLOAT | COMPLEX | only(dtypes.int32, dtypes.int64)
@@ -146,7 +146,7 @@ def _batch_matmul_v1(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = F
     shape=_batch_shape,
     cost=_batch_cost,
 )
-def batch_matmul_v3(
+def _batch_matmul_v3(
     x: Value, y: Value, *, Tout: DType, adj_x: bool = False, adj_y: bool = False
 ) -> Value:
     """`batch_matmul` of `x` and `y` as `Tout`, such as int32 for the products of 8-bit integers."""

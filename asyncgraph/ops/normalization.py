@@ -20,7 +20,7 @@ from asyncgraph.ops._rules import with_rank, with_shape
 from asyncgraph.shapes import Dim, Shape, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = ["batch_norm_with_global_normalization", "fused_batch_norm", "fused_batch_norm_grad"]
+__all__ = ["fused_batch_norm"]
 
 _V2 = (
     "x: T, scale: U, offset: U, mean: U, variance: U"
@@ -205,7 +205,7 @@ _gradient_op("FusedBatchNormGradV2", _GRADIENT_V2, T=_UP_TO_FLOAT32, U=_FLOAT32)
     T=_UP_TO_FLOAT32,
     U=_FLOAT32,
 )
-def fused_batch_norm_grad(
+def _fused_batch_norm_grad(
     y_backprop: Value,
     x: Value,
     scale: Value,
@@ -244,7 +244,7 @@ def _global_shape(t: TensorSpec, *vectors: TensorSpec) -> Shape:
     T=FLOAT,
     shape=_global_shape,
 )
-def batch_norm_with_global_normalization(
+def _batch_norm_with_global_normalization(
     t: Value,
     m: Value,
     v: Value,

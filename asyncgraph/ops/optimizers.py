@@ -22,15 +22,13 @@ from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Value
 
 __all__ = [
-    "resource_apply_ada_max",
     "resource_apply_adadelta",
     "resource_apply_adagrad",
-    "resource_apply_adagrad_v2",
     "resource_apply_adam",
     "resource_apply_adam_with_amsgrad",
+    "resource_apply_adamax",
     "resource_apply_centered_rms_prop",
     "resource_apply_ftrl",
-    "resource_apply_ftrl_v2",
     "resource_apply_gradient_descent",
     "resource_apply_keras_momentum",
     "resource_apply_momentum",
@@ -192,7 +190,7 @@ def resource_apply_adam_with_amsgrad(
 
 
 @_optimizer("AdaMax", slots=2, types=FLOAT, has_sparse_form=False)
-def resource_apply_ada_max(
+def resource_apply_adamax(
     var: Value,
     m: Value,
     v: Value,
@@ -209,19 +207,18 @@ def resource_apply_ada_max(
 
 
 @_optimizer("Adagrad", slots=1)
-def resource_apply_adagrad(
+def _resource_apply_adagrad_v1(
     var: Value, accum: Value, lr: Value, grad: Value, *, update_slots: bool = True
 ) -> _Values:
-    """A step of Adagrad, in which `accum` sums the squares of the gradients."""
     accum = accum + grad * grad if update_slots else accum
     return var - grad * lr / np.sqrt(accum), accum
 
 
 @_optimizer("AdagradV2", slots=1)
-def resource_apply_adagrad_v2(
+def resource_apply_adagrad(
     var: Value, accum: Value, lr: Value, epsilon: Value, grad: Value, *, update_slots: bool = True
 ) -> _Values:
-    """A step of Adagrad with `epsilon` added to its divisor."""
+    """A step of Adagrad, in which `accum` sums the squares of the gradients."""
     accum = accum + grad * grad if update_slots else accum
     return var - grad * lr / (np.sqrt(accum) + epsilon), accum
 
@@ -295,7 +292,7 @@ def _ftrl(
 
 
 @_optimizer("Ftrl", slots=2, types=FLOAT)
-def resource_apply_ftrl(
+def _resource_apply_ftrl_v1(
     var: Value,
     accum: Value,
     linear: Value,
@@ -307,12 +304,11 @@ def resource_apply_ftrl(
     *,
     multiply_linear_by_lr: bool = False,
 ) -> _Values:
-    """A step of FTRL-Proximal with the penalties `l1` and `l2`."""
     return _ftrl((var, accum, linear), grad, lr, (l1, l2, 0), lr_power, multiply_linear_by_lr)
 
 
 @_optimizer("FtrlV2", slots=2, types=FLOAT)
-def resource_apply_ftrl_v2(
+def resource_apply_ftrl(
     var: Value,
     accum: Value,
     linear: Value,
@@ -325,6 +321,6 @@ def resource_apply_ftrl_v2(
     *,
     multiply_linear_by_lr: bool = False,
 ) -> _Values:
-    """A step of FTRL-Proximal that also has `l2_shrinkage` as a penalty in the loss."""
+    """A step of FTRL-Proximal with the penalties `l1` and `l2`, and `l2_shrinkage` in the loss."""
     penalties = (l1, l2, l2_shrinkage)
     return _ftrl((var, accum, linear), grad, lr, penalties, lr_power, multiply_linear_by_lr)

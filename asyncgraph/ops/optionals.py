@@ -16,14 +16,6 @@ from asyncgraph.ops._rules import scalar
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Handle, Value, is_same, read_only
 
-__all__ = [
-    "fake_param",
-    "optional_from_value",
-    "optional_get_value",
-    "optional_has_value",
-    "optional_none",
-]
-
 
 class OptionalValue(Summable):
     """Never changed once made. It has no components if it has no value."""
@@ -69,7 +61,7 @@ def _new_optional_shape(components: list[TensorSpec]) -> Shape:
     shape=_new_optional_shape,
     cost=0,
 )
-def optional_from_value(
+def _optional_from_value(
     components: list[Value], *, Toutput_types: tuple[DType, ...]
 ) -> OptionalValue:
     """An optional whose value is these tensors."""
@@ -77,13 +69,13 @@ def optional_from_value(
 
 
 @op("OptionalNone", "-> optional: variant", shape=scalar, cost=0)
-def optional_none() -> OptionalValue:
+def _optional_none() -> OptionalValue:
     """An optional that has no value."""
     return OptionalValue()
 
 
 @op("OptionalHasValue", "optional: variant -> has_value: bool", shape=scalar, cost=0)
-def optional_has_value(optional: Handle) -> Value:
+def _optional_has_value(optional: Handle) -> Value:
     """Whether the optional has a value."""
     return np.bool_(bool(_opened(optional).components))
 
@@ -105,7 +97,7 @@ def _declared_shapes(
     cost=0,
     sized_by_data=True,
 )
-def optional_get_value(
+def _optional_get_value(
     optional: Handle, *, output_types: tuple[DType, ...], output_shapes: tuple[ShapeAttr, ...]
 ) -> list[Value]:
     """The tensors in the optional, which must have a value of these dtypes and shapes."""
@@ -121,7 +113,7 @@ def _stand_in_shape(*, dtype: DType, shape: ShapeAttr) -> tuple[int, ...]:
 
 
 @op("FakeParam", "-> output: dtype", shape=_stand_in_shape, cost=0)
-def fake_param(*, dtype: DType, shape: ShapeAttr) -> Value:
+def _fake_param(*, dtype: DType, shape: ShapeAttr) -> Value:
     """A stand-in for a tensor that nothing will read. Each unknown size becomes 0."""
     if dtype.kind == "handle":
         return OptionalValue() if dtype is variant else Handle()

@@ -12,7 +12,7 @@ from asyncgraph.ops._rules import host_value, with_rank
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = ["mirror_pad", "mirror_pad_grad", "pad"]
+__all__ = ["mirror_pad", "pad"]
 
 _Mirror: TypeAlias = Literal["REFLECT", "SYMMETRIC"]
 _MIRROR = "input: T, host paddings: Tpaddings -> output: T"
@@ -104,7 +104,7 @@ def _mirror_pad_grad_shape(input: TensorSpec, paddings: TensorSpec, *, mode: _Mi
 
 
 @op("MirrorPadGrad", _MIRROR, T=NUMBER, Tpaddings=INDEX32, shape=_mirror_pad_grad_shape, cost=2)
-def mirror_pad_grad(input: Value, paddings: list[list[int]], *, mode: _Mirror) -> Value:
+def _mirror_pad_grad(input: Value, paddings: list[list[int]], *, mode: _Mirror) -> Value:
     """The gradient of `mirror_pad`: the borders of `input`, folded back and added to the rest."""
     for axis, (before, after) in enumerate(paddings):
         if before or after:

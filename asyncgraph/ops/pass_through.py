@@ -9,21 +9,19 @@ from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import passed_on
 from asyncgraph.values import Value
 
-__all__ = ["deep_copy", "guarantee_const"]
-
 _passing_op = functools.partial(
     op, signature="input: T -> output: T", shape=passed_on, cost=0, inline="{input}"
 )
 
 
 @_passing_op("GuaranteeConst", aliases=("DebugGradientIdentity",))
-def guarantee_const(input: Value) -> Value:
+def _guarantee_const(input: Value) -> Value:
     """`input`, with a promise to compilers that it is the same in every run."""
     return input
 
 
 @_passing_op("DeepCopy", signature="x: T -> y: T", inline="{x}")
-def deep_copy(x: Value) -> Value:
+def _deep_copy(x: Value) -> Value:
     """`x`. As no kernel writes to a tensor, a copy could not be told from it."""
     return x
 

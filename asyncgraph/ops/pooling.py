@@ -36,14 +36,7 @@ from asyncgraph.ops._windows import ImplicitPadding, Padding, Sliding
 from asyncgraph.shapes import Dims, Shape
 from asyncgraph.values import Value
 
-__all__ = [
-    "avg_pool",
-    "avg_pool3d",
-    "max_pool",
-    "max_pool3d",
-    "max_pool_v2",
-    "max_pool_with_argmax",
-]
+__all__ = ["avg_pool", "avg_pool3d", "max_pool", "max_pool3d", "max_pool_with_argmax"]
 
 _POOL = "input: T -> output: T"
 
@@ -146,7 +139,7 @@ def _v2_cost(
     shape=_v2_shape,
     cost=_v2_cost,
 )
-def max_pool_v2(
+def _max_pool_v2(
     input: Value,
     ksize: list[int],
     strides: list[int],

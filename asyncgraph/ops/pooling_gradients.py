@@ -21,8 +21,6 @@ from asyncgraph.ops._windows import ImplicitPadding, Padding, Sliding
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = ["avg_pool3d_grad", "avg_pool_grad", "max_pool3d_grad", "max_pool_grad"]
-
 _OF_MEANS = "host orig_input_shape: int32, grad: T -> output: T"
 _NS_PER_COMPARED_CELL = 10
 
@@ -80,7 +78,7 @@ def _to_maxima(input: Value, grad: Value, ksize: tuple[int, ...], sliding: Slidi
     shape=_max_shape,
     cost=_max_cost,
 )
-def max_pool_grad(
+def _max_pool_grad(
     orig_input: Value,
     orig_output: Value,
     grad: Value,
@@ -139,7 +137,7 @@ def _max_pool_grad_v2(
     shape=_unpadded_max_shape,
     cost=_max_cost,
 )
-def max_pool3d_grad(
+def _max_pool3d_grad(
     orig_input: Value,
     orig_output: Value,
     grad: Value,
@@ -188,7 +186,7 @@ def _shared_out(shape: list[int], grad: Value, ksize: tuple[int, ...], sliding: 
 
 
 @op("AvgPoolGrad", _OF_MEANS, T=FLOAT, shape=_mean_shape, cost=_mean_cost)
-def avg_pool_grad(
+def _avg_pool_grad(
     orig_input_shape: list[int],
     grad: Value,
     *,
@@ -202,7 +200,7 @@ def avg_pool_grad(
 
 
 @op("AvgPool3DGrad", _OF_MEANS, T=FLOAT, shape=_mean_shape, cost=_mean_cost)
-def avg_pool3d_grad(
+def _avg_pool3d_grad(
     orig_input_shape: list[int],
     grad: Value,
     *,

@@ -18,7 +18,7 @@ from asyncgraph.ops._summaries import summaries
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = ["print_", "print_v2"]
+__all__ = ["print_", "print_string"]
 
 _log = logging.getLogger("asyncgraph.print")
 
@@ -60,7 +60,7 @@ def print_(
     return input
 
 
-def _print_v2_shape(input: TensorSpec, *, output_stream: str) -> Shape:
+def _print_string_shape(input: TensorSpec, *, output_stream: str) -> Shape:
     if output_stream not in _LEVELS and not output_stream.startswith("file://"):
         raise InvalidArgumentError(
             f"has no stream {output_stream!r}; choose from {', '.join(_LEVELS)}"
@@ -68,8 +68,8 @@ def _print_v2_shape(input: TensorSpec, *, output_stream: str) -> Shape:
     return with_rank(input, 0, "input")
 
 
-@op("PrintV2", "input: string ->", shape=_print_v2_shape, cost=0, stateful=True)
-def print_v2(input: Value, *, output_stream: str = "stderr", end: str = "\n") -> None:
+@op("PrintV2", "input: string ->", shape=_print_string_shape, cost=0, stateful=True)
+def print_string(input: Value, *, output_stream: str = "stderr", end: str = "\n") -> None:
     """Log a string, at the level that an `output_stream` such as `"log(info)"` names."""
     text = input.item().decode(errors="backslashreplace") + end.removesuffix("\n")
     _show(text, _LEVELS.get(output_stream, logging.WARNING))

@@ -21,8 +21,6 @@ from asyncgraph.ops._rules import with_rank, with_rank_at_least
 from asyncgraph.shapes import MAX_RANK, Shape, element_count, merge_shapes
 from asyncgraph.values import Handle, Value, is_same, read_only
 
-__all__ = ["ragged_tensor_from_variant", "ragged_tensor_to_variant"]
-
 
 class RaggedTensor(Handle):
     """Never changed once made. With no ragged axis, it is a plain tensor."""
@@ -86,7 +84,7 @@ def _encoding_cost(
     shape=_encoded_shape,
     cost=_encoding_cost,
 )
-def ragged_tensor_to_variant(
+def _ragged_tensor_to_variant(
     rt_nested_splits: list[Value], rt_dense_values: Value, *, batched_input: bool
 ) -> Value:
     """A ragged tensor as one variant or, with `batched_input`, as a variant for each row."""
@@ -147,7 +145,7 @@ def _stacked(
     shape=_decoded_shapes,
     sized_by_data=True,
 )
-def ragged_tensor_from_variant(
+def _ragged_tensor_from_variant(
     encoded_ragged: Value,
     *,
     input_ragged_rank: int,

@@ -22,7 +22,7 @@ from asyncgraph.ops._rules import (
 from asyncgraph.shapes import Dim, Shape
 from asyncgraph.values import Value
 
-__all__ = ["approx_top_k", "in_top_k", "nth_element", "top_k"]
+__all__ = ["in_top_k", "nth_element", "top_k"]
 
 _ANY_INDEX32 = ANY_INDEX.defaulting_to(dtypes.int32)
 _MIN_SIZE_TO_SIFT = 512  # Fewer elements are sorted before sifting has got started.
@@ -111,7 +111,7 @@ def _approx_shape(input: TensorSpec, *, k: int, reduction_dimension: int) -> Sha
     shape=_approx_shape,
     cost=SORTING_COST,
 )
-def approx_top_k(
+def _approx_top_k(
     input: Value,
     *,
     k: int,

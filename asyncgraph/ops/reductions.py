@@ -28,11 +28,11 @@ from asyncgraph.shapes import Shape, element_count
 from asyncgraph.values import Value
 
 __all__ = [
-    "arg_max",
-    "arg_min",
-    "euclidean_norm",
+    "argmax",
+    "argmin",
     "reduce_all",
     "reduce_any",
+    "reduce_euclidean_norm",
     "reduce_max",
     "reduce_mean",
     "reduce_min",
@@ -120,7 +120,9 @@ def reduce_mean(input: Value, reduction_indices: Axes, *, keep_dims: bool = Fals
 
 
 @op("EuclideanNorm", _NUMERIC, T=NUMBER, Tidx=INDEX32, shape=_reduced_shape, cost=_COST)
-def euclidean_norm(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
+def reduce_euclidean_norm(
+    input: Value, reduction_indices: Axes, *, keep_dims: bool = False
+) -> Value:
     """The square root of the sum of `abs(input) ** 2` along the given axes. Integers round down."""
     if input.dtype.kind in "iu":
         total = _accumulate(np.add, input * input, reduction_indices, keep_dims).astype(np.float64)
@@ -182,7 +184,7 @@ def _search_shape(input: TensorSpec, dimension: TensorSpec) -> Shape:
     shape=_search_shape,
     cost=_COST,
 )
-def arg_max(input: Value, dimension: int, *, output_type: DType) -> Value:
+def argmax(input: Value, dimension: int, *, output_type: DType) -> Value:
     """The position of the first greatest element along an axis. NaNs are passed over."""
     if input.dtype.kind not in "biu":
         input = np.fmax(input, lowest_finite(input.dtype))  # NumPy would stop at a NaN.
@@ -198,7 +200,7 @@ def arg_max(input: Value, dimension: int, *, output_type: DType) -> Value:
     shape=_search_shape,
     cost=_COST,
 )
-def arg_min(input: Value, dimension: int, *, output_type: DType) -> Value:
+def argmin(input: Value, dimension: int, *, output_type: DType) -> Value:
     """The position of the first least element along an axis. NaNs are passed over."""
     if input.dtype.kind not in "biu":
         input = np.fmin(input, highest_finite(input.dtype))  # NumPy would stop at a NaN.

@@ -15,7 +15,7 @@ from asyncgraph.ops._strings import as_bytes, mapped, require_room, shown
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = ["regex_full_match", "regex_replace", "static_regex_full_match", "static_regex_replace"]
+__all__ = ["regex_full_match", "regex_replace"]
 
 _COST = 150
 _REWRITE_PART = re.compile(rb"\\(.?)|([^\\]+)", re.DOTALL)
@@ -109,7 +109,7 @@ def regex_full_match(input: Value, pattern: Value) -> Value:
 
 
 @op("StaticRegexFullMatch", "input: string -> output: bool", shape=same_shape, cost=_COST)
-def static_regex_full_match(input: Value, *, pattern: str) -> Value:
+def _static_regex_full_match(input: Value, *, pattern: str) -> Value:
     """Like `regex_full_match`, with a pattern that is fixed."""
     return _matches(input, as_bytes(pattern))
 
@@ -128,7 +128,7 @@ def regex_replace(
 
 
 @op("StaticRegexReplace", "input: string -> output: string", shape=same_shape, cost=3 * _COST)
-def static_regex_replace(
+def _static_regex_replace(
     input: Value, *, pattern: str, rewrite: str, replace_global: bool = True
 ) -> Value:
     """Like `regex_replace`, with a pattern and a replacement that are fixed."""

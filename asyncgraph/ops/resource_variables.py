@@ -27,7 +27,6 @@ __all__ = [
     "assign_sub_variable_op",
     "assign_variable_op",
     "destroy_resource_op",
-    "disable_copy_on_read",
     "read_variable_op",
     "resource_count_up_to",
     "resource_gather",
@@ -245,6 +244,6 @@ def resource_count_up_to(
 
 
 @op("DisableCopyOnRead", "resource: resource ->", shape=scalar, cost=0, stateful=True)
-def disable_copy_on_read(resource: Handle) -> None:
+def _disable_copy_on_read(resource: Handle) -> None:
     """Only check that the variable has a value, as no read copies one anyway."""
     _cell_of(resource).read()

@@ -34,9 +34,6 @@ from asyncgraph.values import Value
 
 __all__ = [
     "gather_nd",
-    "inplace_add",
-    "inplace_sub",
-    "inplace_update",
     "scatter_nd",
     "tensor_scatter_add",
     "tensor_scatter_max",
@@ -269,7 +266,7 @@ def _wrapped_rows(i: Value, x: Value) -> Value:
 
 
 @op("InplaceUpdate", _INPLACE, shape=_inplace_shape, elements=Elements.MOVED)
-def inplace_update(x: Value, i: Value, v: Value) -> Value:
+def _inplace_update(x: Value, i: Value, v: Value) -> Value:
     """`x` with `v` as its rows `i`. Despite the name, the result is a copy."""
     result = x.copy()
     result[_wrapped_rows(i, x)] = v
@@ -277,12 +274,12 @@ def inplace_update(x: Value, i: Value, v: Value) -> Value:
 
 
 @op("InplaceAdd", _INPLACE, T=NUMBER, shape=_inplace_shape, cost=COMBINING_COST)
-def inplace_add(x: Value, i: Value, v: Value) -> Value:
+def _inplace_add(x: Value, i: Value, v: Value) -> Value:
     """`x` with `v` added to its rows `i`. Despite the name, the result is a copy."""
     return combine_rows(np.add, x.copy(), _wrapped_rows(i, x), v)
 
 
 @op("InplaceSub", _INPLACE, T=NUMBER, shape=_inplace_shape, cost=COMBINING_COST)
-def inplace_sub(x: Value, i: Value, v: Value) -> Value:
+def _inplace_sub(x: Value, i: Value, v: Value) -> Value:
     """`x` with `v` subtracted from its rows `i`. Despite the name, the result is a copy."""
     return combine_rows(np.subtract, x.copy(), _wrapped_rows(i, x), v)

@@ -27,9 +27,9 @@ __all__ = [
     "list_diff",
     "lower_bound",
     "unique",
-    "unique_v2",
+    "unique_slices",
+    "unique_slices_with_counts",
     "unique_with_counts",
-    "unique_with_counts_v2",
     "unravel_index",
     "upper_bound",
     "where",
@@ -166,7 +166,7 @@ def unique(x: Value, *, out_idx: DType) -> tuple[Value, Value]:
     cost=SORTING_COST,
     sized_by_data=True,
 )
-def unique_v2(x: Value, axis: list[int], *, out_idx: DType) -> tuple[Value, Value]:
+def unique_slices(x: Value, axis: list[int], *, out_idx: DType) -> tuple[Value, Value]:
     """`unique` for the slices along an axis, which is given as a vector of one."""
     return _distinct(x, axis, out_idx)
 
@@ -195,10 +195,10 @@ def unique_with_counts(x: Value, *, out_idx: DType) -> tuple[Value, Value, Value
     cost=SORTING_COST,
     sized_by_data=True,
 )
-def unique_with_counts_v2(
+def unique_slices_with_counts(
     x: Value, axis: list[int], *, out_idx: DType
 ) -> tuple[Value, Value, Value]:
-    """The results of `unique_v2`, and how often each distinct slice occurs."""
+    """The results of `unique_slices`, and how often each distinct slice occurs."""
     return _counted(*_distinct(x, axis, out_idx))
 
 

@@ -44,7 +44,7 @@ from asyncgraph.ops._strings import listed, shown
 from asyncgraph.shapes import Dims, Shape, is_known
 from asyncgraph.values import Value
 
-__all__ = ["parse_sequence_example", "parse_sequence_example_v2", "parse_single_sequence_example"]
+__all__ = ["parse_sequence_example", "parse_single_sequence_example"]
 
 DTypes: TypeAlias = tuple[DType, ...]
 Shapes: TypeAlias = tuple[ShapeAttr, ...]
@@ -271,7 +271,7 @@ def _sequence_v2_shape(
     feature_list_ragged_split_types=INDEX,
     shape=_sequence_v2_shape,
 )
-def parse_sequence_example_v2(
+def _parse_sequence_example_v2(
     serialized: Value,
     debug_name: Value,
     context_sparse_keys: Value,

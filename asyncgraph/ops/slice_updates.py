@@ -15,7 +15,7 @@ from asyncgraph.ops.slicing import strided_index, strided_shape
 from asyncgraph.shapes import Shape, compatible, format_shape
 from asyncgraph.values import Value
 
-__all__ = ["strided_slice_grad", "tensor_strided_slice_update"]
+__all__ = ["tensor_strided_slice_update"]
 
 _SPANS = "host begin: Index, host end: Index, host strides: Index"
 
@@ -60,7 +60,7 @@ def _gradient_shape(
     shape=_gradient_shape,
     elements=Elements.MOVED,
 )
-def strided_slice_grad(
+def _strided_slice_grad(
     shape: list[int],
     begin: list[int],
     end: list[int],

@@ -38,7 +38,6 @@ from asyncgraph.values import Value
 __all__ = [
     "sparse_concat",
     "sparse_fill_empty_rows",
-    "sparse_fill_empty_rows_grad",
     "sparse_reorder",
     "sparse_reshape",
     "sparse_slice",
@@ -208,7 +207,7 @@ def _fill_gradient_shapes(reverse_index_map: TensorSpec, grad_values: TensorSpec
     cost=3,
     aliases=("RaggedFillEmptyRowsGrad",),
 )
-def sparse_fill_empty_rows_grad(
+def _sparse_fill_empty_rows_grad(
     reverse_index_map: Value, grad_values: Value
 ) -> tuple[Value, Value]:
     """The gradients of `sparse_fill_empty_rows` for its values and its default value."""

@@ -29,7 +29,7 @@ __all__ = [
     "sparse_sparse_maximum",
     "sparse_sparse_minimum",
     "sparse_tensor_dense_add",
-    "sparse_tensor_dense_mat_mul",
+    "sparse_tensor_dense_matmul",
 ]
 
 
@@ -187,7 +187,7 @@ def _product_cost(
     shape=_product_shape,
     cost=_product_cost,
 )
-def sparse_tensor_dense_mat_mul(
+def sparse_tensor_dense_matmul(
     a_indices: Value,
     a_values: Value,
     a_shape: list[int],

@@ -14,8 +14,6 @@ from asyncgraph.ops._rules import scalar, with_rank
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Handle, Value, read_only
 
-__all__ = ["stack_close", "stack_pop", "stack_push", "stack_v2"]
-
 
 class Stack(Handle):
     def __init__(self, element_dtype: DType, max_size: int) -> None:
@@ -61,7 +59,7 @@ def _new_stack_shape(max_size: TensorSpec) -> Shape:
 
 
 @op("StackV2", "max_size: int32 -> handle: resource", shape=_new_stack_shape, cost=0, stateful=True)
-def stack_v2(max_size: Value, *, elem_type: DType, stack_name: str = "") -> Stack:
+def _stack(max_size: Value, *, elem_type: DType, stack_name: str = "") -> Stack:
     """A new stack for up to `max_size` tensors, or any number if that is negative."""
     return Stack(elem_type, int(max_size))
 
@@ -77,7 +75,7 @@ def _pushed_shape(handle: TensorSpec, elem: TensorSpec) -> Shape:
     cost=0,
     stateful=True,
 )
-def stack_push(handle: Handle, elem: Value, *, T: DType, swap_memory: bool = False) -> Value:
+def _stack_push(handle: Handle, elem: Value, *, T: DType, swap_memory: bool = False) -> Value:
     """Put `elem` on top of the stack, and give it."""
     element = read_only(elem)
     _opened(handle, T).push(element)
@@ -85,12 +83,12 @@ def stack_push(handle: Handle, elem: Value, *, T: DType, swap_memory: bool = Fal
 
 
 @op("StackPopV2", "handle: resource -> elem: elem_type", shape=None, cost=0, stateful=True)
-def stack_pop(handle: Handle, *, elem_type: DType) -> Value:
+def _stack_pop(handle: Handle, *, elem_type: DType) -> Value:
     """Take the tensor that is on top of the stack."""
     return _opened(handle, elem_type).pop()
 
 
 @op("StackCloseV2", "handle: resource ->", shape=scalar, cost=0, stateful=True)
-def stack_close(handle: Handle) -> None:
+def _stack_close(handle: Handle) -> None:
     """Free the tensors now. The stack cannot be used afterwards."""
     _opened(handle).close()

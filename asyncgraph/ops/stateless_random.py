@@ -26,9 +26,7 @@ from asyncgraph.shapes import Shape
 from asyncgraph.values import Handle, Value
 
 __all__ = [
-    "rng_read_and_skip",
     "stateless_multinomial",
-    "stateless_random_get_alg",
     "stateless_random_get_key_counter",
     "stateless_random_normal",
     "stateless_random_uniform",
@@ -205,7 +203,10 @@ def _shuffled_shape(value: TensorSpec, *stream: TensorSpec) -> Shape:
 
 @_drawing_op("StatelessShuffle", f"value: T, {_STREAM} -> output: T", T=DATA, shape=_shuffled_shape)
 def stateless_shuffle(value: Value, key: Value, counter: Value, alg: Value) -> Value:
-    """The rows of `value` in an order that depends only on `key` and `counter`."""
+    """The rows of `value` in an order that depends only on `key` and `counter`.
+
+    `stateless_random_get_key_counter` gives those. `alg` is 1, for Philox.
+    """
     return _distributions.shuffled(_stream(key, counter, alg), value)
 
 
@@ -231,7 +232,7 @@ def stateless_random_get_key_counter(seed: Value) -> tuple[Value, Value]:
 
 
 @op("StatelessRandomGetAlg", "-> alg: int32", shape=scalar, cost=0)
-def stateless_random_get_alg() -> Value:
+def _stateless_random_get_alg() -> Value:
     """The number of the Philox algorithm, for the `alg` of other ops."""
     return np.int32(_PHILOX)
 
@@ -277,7 +278,7 @@ def _state_shape(resource: TensorSpec, alg: TensorSpec, delta: TensorSpec) -> Sh
     cost=0,
     stateful=True,
 )
-def rng_read_and_skip(
+def _rng_read_and_skip(
     resource: Handle, alg: Value, delta: Value, *, context: KernelContext
 ) -> Value:
     """The counter and the key in the variable, which atomically moves past `delta` values."""

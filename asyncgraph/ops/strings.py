@@ -40,9 +40,8 @@ __all__ = [
     "string_join",
     "string_length",
     "string_lower",
-    "string_n_grams",
+    "string_ngrams",
     "string_split",
-    "string_split_v2",
     "string_strip",
     "string_upper",
     "substr",
@@ -175,7 +174,7 @@ def _split_each(split: Callable[[bytes], list[bytes]], input: Value) -> tuple[Va
     shape=_split_shape,
     sized_by_data=True,
 )
-def string_split(
+def _string_split_v1(
     input: Value, delimiter: Value, *, skip_empty: bool = True
 ) -> tuple[Value, Value, Value]:
     """Cut at any byte of `delimiter`, or into bytes if it is empty. Gives a sparse matrix."""
@@ -198,7 +197,7 @@ def string_split(
     shape=_split_shape,
     sized_by_data=True,
 )
-def string_split_v2(input: Value, sep: Value, *, maxsplit: int = -1) -> tuple[Value, Value, Value]:
+def string_split(input: Value, sep: Value, *, maxsplit: int = -1) -> tuple[Value, Value, Value]:
     """Cut at `sep`, or at runs of white space if it is empty. Gives a sparse matrix."""
     separator = sep.item() or None
 
@@ -293,7 +292,7 @@ def _n_grams_shape(
     shape=_n_grams_shape,
     sized_by_data=True,
 )
-def string_n_grams(
+def string_ngrams(
     data: Value,
     data_splits: Value,
     *,

@@ -28,10 +28,6 @@ from asyncgraph.shapes import Shape, is_known, merge_shapes
 from asyncgraph.values import Value
 
 __all__ = [
-    "anonymous_hash_table",
-    "anonymous_mutable_dense_hash_table",
-    "anonymous_mutable_hash_table",
-    "anonymous_mutable_hash_table_of_tensors",
     "hash_table",
     "mutable_dense_hash_table",
     "mutable_hash_table",
@@ -118,7 +114,7 @@ def _named(name: str, *, shape: Rule, refined: Rule) -> Decorator:
 
 
 @_maker("AnonymousHashTable", shape=scalar, refined=_of_scalars)
-def anonymous_hash_table(*, key_dtype: DType, value_dtype: DType) -> HashTable:
+def _anonymous_hash_table(*, key_dtype: DType, value_dtype: DType) -> HashTable:
     """A new table, to be filled once."""
     return HashTable(ItemType(key_dtype), ItemType(value_dtype))
 
@@ -140,7 +136,7 @@ def hash_table(
 
 
 @_maker("AnonymousMutableHashTable", shape=scalar, refined=_of_scalars)
-def anonymous_mutable_hash_table(*, key_dtype: DType, value_dtype: DType) -> Table:
+def _anonymous_mutable_hash_table(*, key_dtype: DType, value_dtype: DType) -> Table:
     """A new table whose entries can change."""
     return MutableHashTable(ItemType(key_dtype), ItemType(value_dtype))
 
@@ -166,7 +162,7 @@ def _item_type(dtype: DType, shape: ShapeAttr) -> ItemType:
 
 
 @_maker("AnonymousMutableHashTableOfTensors", shape=_vectors_shape, refined=_of_vectors)
-def anonymous_mutable_hash_table_of_tensors(
+def _anonymous_mutable_hash_table_of_tensors(
     *, key_dtype: DType, value_dtype: DType, value_shape: ShapeAttr = _SCALAR
 ) -> Table:
     """A new mutable table with a vector for each key."""
@@ -197,7 +193,7 @@ def mutable_hash_table_of_tensors(
     shape=_buckets_shape,
     refined=_of_buckets,
 )
-def anonymous_mutable_dense_hash_table(
+def _anonymous_mutable_dense_hash_table(
     empty_key: Value,
     deleted_key: Value,
     *,

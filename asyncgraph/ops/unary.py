@@ -22,7 +22,6 @@ __all__ = [
     "log1p",
     "neg",
     "reciprocal",
-    "rint",
     "round",
     "rsqrt",
     "sign",
@@ -135,7 +134,7 @@ def round(x: Value) -> Value:
 
 
 @op("Rint", _UNARY, T=FLOAT, shape=same_shape, elements=Elements.MAPPED)
-def rint(x: Value) -> Value:
+def _rint(x: Value) -> Value:
     """`round`, for floats alone."""
     return np.rint(x)
 
