@@ -8,6 +8,7 @@ import pytest
 import asyncgraph as ag
 from asyncgraph import errors, ops
 from asyncgraph.formats import files
+from asyncgraph.models.freezing import TABLE_INIT_OP
 from asyncgraph.ops import lookups
 from tests import table_cases as cases
 from tests.table_cases import file_scenarios
@@ -69,6 +70,14 @@ async def test_the_first_dense_table_has_no_deleted_key():
     insert = cases.call("LookupTableInsert", ["a"], [1])
     find = cases.call("LookupTableFind", ["a", "b"], 0)
     await check(cases.Scenario("", cases.steps(made, insert, find), [1, 0]))
+
+
+async def test_a_lookup_that_comes_too_soon_names_the_node_that_freezing_adds():
+    with ag.Graph() as graph:
+        found = cases.find("a")(cases.table()())
+    async with ag.Session(graph) as session:
+        with pytest.raises(errors.FailedPreconditionError, match=f"first run .*'{TABLE_INIT_OP}'"):
+            await session.run(found)
 
 
 async def test_a_table_holds_memory_for_the_entries_that_it_has_now():

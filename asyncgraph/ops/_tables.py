@@ -181,7 +181,10 @@ class HashTable(Table):
 
     def find(self, keys: Value, default: Value) -> Value:
         if not self.is_filled:
-            raise FailedPreconditionError("looks in a table that has not been filled")
+            raise FailedPreconditionError(
+                "looks in a table that has not been filled; first run the node that fills it, "
+                "which in a frozen graph is 'init_all_tables'"
+            )
         return super().find(keys, default)
 
     def exported(self) -> tuple[Value, Value]:
