@@ -29,7 +29,7 @@ LIST_HEADER = """\
 <!-- Written by `make generate` from the op registry. -->
 
 A file may hold any op; a run is refused only if it needs one that is not among these {count}.
-Builders are in `asyncgraph.ops`. An op with none is an older or internal form.
+Builders are in `asyncgraph.ops`. An op with none is an older, internal or gradient form.
 """
 
 

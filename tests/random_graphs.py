@@ -69,7 +69,7 @@ class RandomGraph:
                 lambda: ops.identity(a),
                 lambda: ops.identity_n([a, b])[1],
                 lambda: ops.constant(self.random.choice([0.0, -0.0, 1.0, [1.0, 2.0, 3.0]])),
-                lambda: ops.select_v2(a < b, a, b * 0.5),
+                lambda: ops.select(a < b, a, b * 0.5),
                 lambda: ops.sigmoid(matrix(a) @ matrix(b)),
                 lambda: ops.add_n(ops.unpack(matrix(a), num=3)[1:]),
                 lambda: ops.reduce_mean(matrix(a), self.random.choice([[0], [1], [0, 1]])),

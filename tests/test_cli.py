@@ -192,6 +192,19 @@ def test_optimize_spares_the_nodes_that_are_named_for_fusion(command):
     assert [port.node for port in ag.load_graph("out.pb").node("fused").inputs] == ["features"]
 
 
+def test_optimize_keeps_what_fills_a_table_that_is_still_read(command):
+    with ag.Graph() as graph:
+        table = ops.hash_table(key_dtype="string", value_dtype="int32")
+        ops.lookup_table_import(table, ["a"], [7], name="init_all_tables")
+        ops.lookup_table_find(table, "a", 0, name="found")
+        ops.constant(1, name="other")
+    graph.save("table.pb")
+    assert "init_all_tables" in command("optimize", "table.pb", "out.pb", "-f", "found")
+    assert command("run", "out.pb", "--init", "init_all_tables", "-f", "found").endswith("\n7\n")
+    command("optimize", "table.pb", "out.pb", "-f", "other")
+    assert list(ag.load_graph("out.pb").nodes) == ["other"]
+
+
 def test_optimize_explains_its_failures_and_writes_nothing(command, tmp_path):
     for options, complaint in [
         (["--pass", "magic"], "no pass 'magic'"),

@@ -33,6 +33,7 @@ from asyncgraph.graph.failures import suggest
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
 from asyncgraph.models.freezing import TABLE_INIT_OP, freeze, is_named_by
+from asyncgraph.passes.prune import needed_for
 from asyncgraph.passes.simplification import DEFAULT_PASSES, PASSES
 from asyncgraph.reports.units import format_bytes
 
@@ -99,6 +100,8 @@ def optimize(
         own_names = [tensor for key, tensor in wanted.items() if is_named_by(key, tensor)]
         inputs, fetches = fed, [*runnable_ends(before), *own_names]
     outputs = fetches or runnable_ends(before)
+    if TABLE_INIT_OP in before.nodes and _needs_table(before, outputs):
+        outputs = [*outputs, TABLE_INIT_OP]
     ends: dict[str, Any] = {"inputs": inputs or (), "outputs": outputs}
 
     # The nodes that are named for fusion must outlast the passes.
@@ -120,8 +123,13 @@ def optimize(
 
     graph.save(destination)
     _show_changes(original, graph, _size_of(model, loaded), destination.stat().st_size)
-    if loaded.stored is not None and TABLE_INIT_OP in graph.nodes:
+    if TABLE_INIT_OP in graph.nodes:
         print(f"\nRun the node {TABLE_INIT_OP!r} once in each session, to fill its tables.")
+
+
+def _needs_table(graph: Graph, outputs: list[str]) -> bool:
+    wanted = [graph.node(Port.parse(name).node).name for name in outputs]
+    return any("HashTable" in node.op for node in needed_for(graph, wanted, frozenset()))
 
 
 def _refuse_file_of_model(destination: Path) -> None:

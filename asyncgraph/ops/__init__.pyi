@@ -1036,9 +1036,6 @@ def segment_sum(data: TensorLike, segment_ids: TensorLike, *, name: str | None =
     """The sum of the rows of each segment. `segment_ids` is sorted, and has an id for each row."""
 
 def select(condition: TensorLike, t: TensorLike, e: TensorLike, *, name: str | None = None) -> Tensor:
-    """`t` where `condition` holds, else `e`, without broadcasting. A vector picks whole rows."""
-
-def select_v2(condition: TensorLike, t: TensorLike, e: TensorLike, *, name: str | None = None) -> Tensor:
     """`t` where `condition` holds, else `e`. All three broadcast together."""
 
 def self_adjoint_eig(input: TensorLike, *, compute_v: bool = True, name: str | None = None) -> tuple[Tensor, Tensor]:

@@ -30,7 +30,6 @@ __all__ = [
     "logical_or",
     "not_equal",
     "select",
-    "select_v2",
 ]
 
 _COMPARISON = "x: T, y: T -> z: bool"
@@ -149,7 +148,7 @@ def _select_inline(condition: TensorSpec, t: TensorSpec, e: TensorSpec) -> str |
 
 
 @op("Select", _SELECTION, shape=_select_shape, inline=_select_inline, elements=Elements.MOVED)
-def select(condition: Value, t: Value, e: Value) -> Value:
+def _select_v1(condition: Value, t: Value, e: Value) -> Value:
     """`t` where `condition` holds, else `e`, without broadcasting. A vector picks whole rows."""
     if not condition.ndim:
         return t if condition else e
@@ -172,7 +171,7 @@ def _select_v2_inline(condition: TensorSpec, t: TensorSpec, e: TensorSpec) -> st
     inline=_select_v2_inline,
     elements=Elements.MOVED,
 )
-def select_v2(condition: Value, t: Value, e: Value) -> Value:
+def select(condition: Value, t: Value, e: Value) -> Value:
     """`t` where `condition` holds, else `e`. All three broadcast together."""
     if not condition.ndim and t.shape == e.shape:
         return t if condition else e

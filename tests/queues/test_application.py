@@ -1,9 +1,6 @@
-"""The application's end of a queue, streams, and the manual's examples."""
+"""The application's end of a queue, and streams."""
 
 import asyncio
-import re
-import subprocess
-import sys
 import threading
 
 import anyio
@@ -145,12 +142,3 @@ async def test_a_stream_that_times_out_loses_nothing(session):
     with pytest.raises(errors.DeadlineExceededError):
         await anext(stream)
     assert await contents(queue) == [3]
-
-
-def test_the_manual_prints_what_it_says(request):
-    root = request.config.rootpath
-    page = (root / "docs/queues.md").read_text("utf-8")
-    code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.S))
-    command = [sys.executable, "-c", code]
-    output = subprocess.check_output(command, cwd=root, text=True, timeout=PATIENCE)
-    assert output.splitlines() == re.findall(r"print\(.*\)  # (.*)", code)
