@@ -37,8 +37,10 @@ class Limits:
         if self.max_loop_depth > DEEPEST_LOOP:
             raise InvalidArgumentError(f"`max_loop_depth` can be at most {DEEPEST_LOOP}")
 
-    def passed(self, name: str, complaint: str) -> ResourceExhaustedError:
-        return ResourceExhaustedError(f"{complaint}; the limit is {getattr(self, name):,} ({name})")
-
 
 DEFAULT_LIMITS = Limits()
+
+
+def limit_error(limits: Limits, name: str, complaint: str) -> ResourceExhaustedError:
+    """For passing the limit called `name`."""
+    return ResourceExhaustedError(f"{complaint}; the limit is {getattr(limits, name):,} ({name})")

@@ -9,6 +9,7 @@ import pytest
 import asyncgraph as ag
 from asyncgraph import errors, ops, passes
 from asyncgraph.devices import parse_device
+from asyncgraph.graph.graph import add_node
 from tests import channels
 from tests.probes import Signal, Waiter, other_tasks, turns
 from tests.random_graphs import RandomGraph
@@ -99,7 +100,7 @@ def test_placement_follows_requests_then_state_then_neighbours():
             ops.neg(asked, name="no_gpu")
         with graph.device("/job:ps/task:3/cpu:2"):
             ops.neg(asked, name="no_job")
-    graph.add(ag.Node("beside", "NoOp", attrs={"_class": ("loc:@handle", "loc:@gone")}))
+    add_node(graph, ag.Node("beside", "NoOp", attrs={"_class": ("loc:@handle", "loc:@gone")}))
     assert numbers_in(passes.place(graph, 3)) == {
         **dict.fromkeys(["alone", "no_gpu"], 0),
         **dict.fromkeys(["x", "asked", "follower", "variable", "assign"], 1),
@@ -300,5 +301,5 @@ def test_pinning_with_a_clusters_full_names():
     with graph:
         fed = ops.neg(ops.constant([1, 2], name="fed"), name="after_feed")
     assert passes.pin_to_host(graph, inputs=["fed"]).node(fed.node.name).device == ""
-    graph.add(ag.Node("tpu", "TPUExecute"))
+    add_node(graph, ag.Node("tpu", "TPUExecute"))
     assert passes.pin_to_host(graph, devices).nodes == graph.nodes

@@ -9,6 +9,7 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import ops
+from asyncgraph.graph.graph import add_node
 from asyncgraph.graph.node import Port
 from asyncgraph.runtime.iteration import Iteration
 from benchmarks import loops
@@ -330,7 +331,7 @@ async def test_the_iteration_cap_is_exact(optimize, cap):
 async def test_an_exit_outside_any_loop_is_refused(optimize):
     with ag.Graph() as graph:
         ops.constant(1, name="x")
-    graph.add(ag.Node("y", "Exit", (Port("x"),)))
+    add_node(graph, ag.Node("y", "Exit", (Port("x"),)))
     with pytest.raises(ag.errors.InvalidArgumentError, match="'y' is not inside a loop"):
         await run(graph, optimize, "y:0")
 

@@ -12,6 +12,7 @@ from asyncgraph.analysis import inference
 from asyncgraph.analysis.properties import GraphProperties
 from asyncgraph.graph.binding import BoundNode
 from asyncgraph.graph.builder import build
+from asyncgraph.graph.graph import add_node
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Elements
 from asyncgraph.graph.spec import TensorSpec
@@ -520,7 +521,7 @@ def test_anything_may_be_put_in_a_queue_whose_handle_goes_out_of_sight(way_out):
         ops.enqueue(queue, floats(2))
         item = ops.dequeue(queue)
         if way_out == "unsupported op":
-            graph.add(Node("mystery", "Mystery", (queue.port,)))
+            add_node(graph, Node("mystery", "Mystery", (queue.port,)))
         else:
             ops.enqueue(ops.merge([queue, ops.fifo_queue("float32")])[0], floats(3))
     assert spec_of(item).shape is None

@@ -8,7 +8,7 @@ import anyio
 
 from asyncgraph.cluster.work_item import WorkItem
 from asyncgraph.errors import GraphError
-from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.graph import Graph, own_node
 from asyncgraph.graph.measurements import CostNode
 from asyncgraph.graph.node import Node
 from asyncgraph.models.loading import set_up
@@ -143,5 +143,5 @@ def _targets(graph: Graph, ops: Iterable[Op], feeds: Feeds) -> list[Node]:
         if port.output:
             graph.spec(port)  # which says if there is no such output
         if port not in fed:
-            targets.append(graph.node(port.node) if isinstance(op, str) else graph.own(op))
+            targets.append(graph.node(port.node) if isinstance(op, str) else own_node(graph, op))
     return targets

@@ -21,7 +21,7 @@ from asyncgraph.errors import reworded
 from asyncgraph.formats.foreign import refuse_foreign_format
 from asyncgraph.formats.graph_def import decode_graph, encode_graph
 from asyncgraph.graph.graph import Graph
-from asyncgraph.limits import Limits
+from asyncgraph.limits import Limits, limit_error
 
 M = TypeVar("M", bound=Message)
 
@@ -79,7 +79,7 @@ def read_graph_file(path: Path, limits: Limits) -> bytes:
             chunks.append(chunk)
             size += len(chunk)
     if size > limits.max_file_bytes:
-        raise limits.passed("max_file_bytes", f"{path} is too large")
+        raise limit_error(limits, "max_file_bytes", f"{path} is too large")
     return b"".join(chunks)
 
 

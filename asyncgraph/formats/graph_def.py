@@ -20,7 +20,7 @@ from asyncgraph.graph.function import BodyNode, Function
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.traversal import topological_order
-from asyncgraph.limits import Limits
+from asyncgraph.limits import Limits, limit_error
 
 # Up to this version, a placeholder's `shape {}` meant "any shape" rather than "a scalar".
 _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS = 21
@@ -37,7 +37,7 @@ def decode_graph(proto: GraphDef, limits: Limits) -> Graph:
 def _decode_graph(proto: GraphDef, tensors: TensorDecoder) -> Graph:
     count = len(proto.node) + sum(len(each.node_def) for each in proto.library.function)
     if count > tensors.limits.max_nodes:
-        raise tensors.limits.passed("max_nodes", f"it has {count:,} nodes")
+        raise limit_error(tensors.limits, "max_nodes", f"it has {count:,} nodes")
     nodes = [_decode_graph_node(node, tensors) for node in proto.node]
     if proto.versions.producer <= _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS:
         nodes = [_with_legacy_shape(node) for node in nodes]

@@ -12,7 +12,7 @@ from asyncgraph._protos.tensor_pb2 import TensorProto, TensorShapeProto
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import DataLossError, InvalidArgumentError, ResourceExhaustedError
 from asyncgraph.formats.varints import read_varint, varint
-from asyncgraph.limits import Limits
+from asyncgraph.limits import Limits, limit_error
 from asyncgraph.shapes import MAX_RANK, Shape, format_shape
 
 # The field that lists a dtype's values, and the NumPy type whose bytes make up those values.
@@ -92,7 +92,7 @@ class TensorDecoder:
         return values.reshape(shape) if len(values) == count else np.broadcast_to(values, shape)
 
     def _too_large(self, complaint: str) -> ResourceExhaustedError:
-        return self.limits.passed("max_constant_bytes", complaint)
+        return limit_error(self.limits, "max_constant_bytes", complaint)
 
 
 def encode_tensor(array: np.ndarray) -> TensorProto:

@@ -1,15 +1,13 @@
 """What makes a new node part of the branch or loop that is being built."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.graph.binding import bind
+from asyncgraph.graph.graph import Graph, add_node, unique_name
 from asyncgraph.graph.node import Node, Port
-
-if TYPE_CHECKING:
-    from asyncgraph.graph.graph import Graph
 
 
 class Block:
@@ -21,7 +19,7 @@ class Block:
 
     def __init__(
         self,
-        graph: "Graph",
+        graph: Graph,
         parent: "Block | None",
         pivot: str,
         frame: dict[str, Any] | None = None,
@@ -84,9 +82,9 @@ class Block:
         self, op: str, inputs: tuple[Port, ...], controls: tuple[str, ...], attrs: dict[str, Any]
     ) -> str:
         assert self._frame is not None
-        name = self._graph.unique_name(f"{self._frame['frame_name']}/{op}")
+        name = unique_name(self._graph, f"{self._frame['frame_name']}/{op}")
         specs = [self._graph.spec(port) for port in inputs]
         bound = bind(Node(name, op, inputs, controls, attrs), specs)
-        self._graph.add(Node(name, op, inputs, controls, bound.attrs), bound.infer(specs))
+        add_node(self._graph, Node(name, op, inputs, controls, bound.attrs), bound.infer(specs))
         self.record(name)
         return name

@@ -13,7 +13,7 @@ from asyncgraph.dtypes import DType
 from asyncgraph.errors import FailedPreconditionError, GraphError, InvalidArgumentError
 from asyncgraph.graph.binding import bind
 from asyncgraph.graph.failures import node_error
-from asyncgraph.graph.graph import Graph, checked_name
+from asyncgraph.graph.graph import Graph, add_node, checked_name, own_node, unique_name
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, OpDef
 from asyncgraph.graph.scope import current_graph, scope_of
@@ -34,7 +34,7 @@ def build(
     graph = graph_for(inputs)
     scope = scope_of(graph)
     if name is None:
-        name = graph.unique_name(scope.prefix + op.name.lstrip("_"))
+        name = unique_name(graph, scope.prefix + op.name.lstrip("_"))
     else:
         name = checked_name(scope.prefix + name)
     node = Node(name, op.name, (), scope.control_inputs, attrs, scope.device, _users_line())
@@ -57,7 +57,7 @@ def build(
     outputs = bound.infer(specs)
     filled_in = {key: value for key, value in bound.attrs.items() if value is not None}
     node = replace(node, attrs={**attrs, **filled_in})
-    graph.add(node, outputs)
+    add_node(graph, node, outputs)
     if scope.block is not None:
         scope.block.record(name)
 
@@ -82,7 +82,7 @@ def graph_for(inputs: Sequence[Any]) -> Graph:
     if graph is None:
         raise FailedPreconditionError("no graph is being built: do this inside `with ag.Graph():`")
     for tensor in tensors:
-        graph.own(tensor)
+        own_node(graph, tensor)
     return graph
 
 

@@ -47,7 +47,7 @@ class Graph:
         self.passthrough = passthrough  # fields of the file that only matter when saving it again
         self.limits = limits
         for node in nodes:
-            self.add(node)
+            add_node(self, node)
 
     def __repr__(self) -> str:
         return f"<Graph of {len(self._nodes)} nodes>"
@@ -76,6 +76,17 @@ class Graph:
         self.spec(port)
         return Tensor(self, port)
 
+    def spec(self, port: Port) -> TensorSpec:
+        """The dtype and shape of a tensor. For a loaded graph they are inferred on first use."""
+        if port.node not in self._specs:
+            self._infer_up_to(port.node)
+        specs = self._specs[port.node]
+        return UNKNOWN if specs is None else output_spec(self._nodes[port.node], specs, port)
+
+    def with_nodes(self, nodes: Iterable[Node]) -> "Graph":
+        """A graph of other nodes, with the same function library and limits."""
+        return Graph(nodes, self.functions.values(), self.passthrough, limits=self.limits)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a GraphDef: as text if `path` ends in `.pbtxt`, `.textproto` or `.txt`.
 
@@ -97,7 +108,7 @@ class Graph:
     def name_scope(self, name: str) -> AbstractContextManager[None]:
         """Prefix new nodes with `name/`. Using a name again gives `name_1/`, and so on."""
         outer = scope.scope_of(self)
-        prefix = self.unique_name(checked_name(outer.prefix + name)) + "/"
+        prefix = unique_name(self, checked_name(outer.prefix + name)) + "/"
         return scope.entered(outer._replace(prefix=prefix))
 
     def device(self, name: str) -> AbstractContextManager[None]:
@@ -115,52 +126,9 @@ class Graph:
     ) -> AbstractContextManager[None]:
         """Make new nodes wait until all of `dependencies` have run."""
         outer = scope.scope_of(self)
-        names = [self.own(each).name for each in dependencies]
+        names = [own_node(self, each).name for each in dependencies]
         control_inputs = tuple(dict.fromkeys([*outer.control_inputs, *names]))
         return scope.entered(outer._replace(control_inputs=control_inputs))
-
-    # For the layers above; not part of the public surface.
-
-    def add(self, node: Node, specs: tuple[TensorSpec, ...] | None = None) -> None:
-        if self._nodes.setdefault(node.name, node) is not node:
-            raise node_error(
-                node, f"has the same name as another node, a {self._nodes[node.name].op}"
-            )
-        if specs is not None:
-            self._specs[node.name] = specs
-
-    def retract(self, names: Iterable[str]) -> None:
-        """Take back the nodes of a loop that could not be finished, and so can never have run."""
-        for name in names:
-            del self._nodes[name], self._specs[name]
-
-    def with_nodes(self, nodes: Iterable[Node]) -> "Graph":
-        """A graph of other nodes with the same function library."""
-        return Graph(nodes, self.functions.values(), self.passthrough, limits=self.limits)
-
-    def unique_name(self, wanted: str) -> str:
-        """`wanted` or `wanted_N`, naming no node and never given out before."""
-        while True:
-            count = next(self._counters[wanted])
-            name = f"{wanted}_{count}" if count else wanted
-            if name not in self._nodes and (not count or name not in self._counters):
-                return name
-
-    def own(self, item: Node | Tensor) -> Node:
-        """The node that `item` is or comes from, which must be one of this graph's."""
-        if not isinstance(item, Node | Tensor):
-            raise InvalidArgumentError(f"{item!r} is not a node or a tensor")
-        node = item.node if isinstance(item, Tensor) else item
-        if self._nodes.get(node.name) is not node:
-            raise InvalidArgumentError(f"{node.label} belongs to another graph", node=node.name)
-        return node
-
-    def spec(self, port: Port) -> TensorSpec:
-        """The dtype and shape of a tensor. For a loaded graph they are inferred on first use."""
-        if port.node not in self._specs:
-            self._infer_up_to(port.node)
-        specs = self._specs[port.node]
-        return UNKNOWN if specs is None else output_spec(self._nodes[port.node], specs, port)
 
     def _infer_up_to(self, name: str) -> None:
         def uninferred(node: Node) -> list[str]:
@@ -177,6 +145,43 @@ class Graph:
                 self._specs[node.name] = bind(node, inputs).infer(inputs)
             else:
                 self._specs[node.name] = None
+
+
+# What the builder needs. These are not methods, as those of a `Graph` are public.
+
+
+def add_node(graph: Graph, node: Node, specs: tuple[TensorSpec, ...] | None = None) -> None:
+    """Nothing is checked but its name. Without `specs`, they are inferred on first use."""
+    holder = graph._nodes.setdefault(node.name, node)
+    if holder is not node:
+        raise node_error(node, f"has the same name as another node, a {holder.op}")
+    if specs is not None:
+        graph._specs[node.name] = specs
+
+
+def retract_nodes(graph: Graph, names: Iterable[str]) -> None:
+    """Take back the nodes of a loop that could not be finished, and so can never have run."""
+    for name in names:
+        del graph._nodes[name], graph._specs[name]
+
+
+def unique_name(graph: Graph, wanted: str) -> str:
+    """`wanted` or `wanted_N`, naming no node and never given out before."""
+    while True:
+        count = next(graph._counters[wanted])
+        name = f"{wanted}_{count}" if count else wanted
+        if name not in graph._nodes and (not count or name not in graph._counters):
+            return name
+
+
+def own_node(graph: Graph, item: Node | Tensor) -> Node:
+    """The node that `item` is or comes from, which must be one of this graph's."""
+    if not isinstance(item, Node | Tensor):
+        raise InvalidArgumentError(f"{item!r} is not a node or a tensor")
+    node = item.node if isinstance(item, Tensor) else item
+    if graph._nodes.get(node.name) is not node:
+        raise InvalidArgumentError(f"{node.label} belongs to another graph", node=node.name)
+    return node
 
 
 def output_spec(producer: Node, specs: tuple[TensorSpec, ...], port: Port) -> TensorSpec:

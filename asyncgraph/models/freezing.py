@@ -10,7 +10,7 @@ import numpy as np
 
 from asyncgraph.dtypes import as_dtype
 from asyncgraph.graph.binding import bind_alone
-from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.graph import Graph, add_node, unique_name
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.passes._rewrite import Names, Redirects
@@ -129,10 +129,10 @@ async def _entries_of(table: Node, version: str, session: Session) -> list[np.nd
     graph = session.graph
     # A function's table is in no graph but the inlined one. Its shared name makes this the same.
     if table.name not in graph.nodes:
-        graph.add(table.rewired(table.inputs, ()))
+        add_node(graph, table.rewired(table.inputs, ()))
     attrs = {"Tkeys": table.attrs["key_dtype"], "Tvalues": table.attrs["value_dtype"]}
-    name = graph.unique_name(f"{table.name}/export")
-    graph.add(Node(name, f"LookupTableExport{version}", (Port(table.name),), (), attrs))
+    name = unique_name(graph, f"{table.name}/export")
+    add_node(graph, Node(name, f"LookupTableExport{version}", (Port(table.name),), (), attrs))
     entries: list[np.ndarray] = await session.run([f"{name}:0", f"{name}:1"])
     return entries
 

@@ -9,7 +9,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph import scope
 from asyncgraph.graph.blocks import Block
 from asyncgraph.graph.builder import as_tensor, graph_for
-from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.graph import Graph, add_node, retract_nodes, unique_name
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor, TensorLike
@@ -71,7 +71,7 @@ def while_loop(
                 return _build_loop(block, entered, shapes, cond, body)
         except BaseException:  # Merge nodes that wait for missing back edges would spoil the graph.
             unfinished = set(block.members)
-            graph.retract(unfinished)
+            retract_nodes(graph, unfinished)
             block.forget(unfinished)
             raise
 
@@ -102,7 +102,7 @@ def _build_loop(
         back_edge = Node(
             merge.node.inputs[1].node, "NextIteration", (result.port,), (), {"T": merge.dtype}
         )
-        graph.add(back_edge, (graph.spec(result.port),))
+        add_node(graph, back_edge, (graph.spec(result.port),))
         block.record(back_edge.name)
     return tuple(map(frames.exit, leaving))
 
@@ -111,10 +111,10 @@ def _merge_with_back_edge(block: Block, entered: Tensor, shape: Shape) -> Tensor
     """It names a NextIteration that does not exist yet, so the usual builder cannot make it."""
     graph = entered.graph
     here = scope.scope_of(graph)
-    name, back_edge = (graph.unique_name(here.prefix + op) for op in ("Merge", "NextIteration"))
+    name, back_edge = (unique_name(graph, here.prefix + op) for op in ("Merge", "NextIteration"))
     attrs = {"T": entered.dtype, "N": 2}
     node = Node(name, "Merge", (entered.port, Port(back_edge)), (), attrs, here.device)
-    graph.add(node, (TensorSpec(entered.dtype, shape), TensorSpec(dtypes.int32, ())))
+    add_node(graph, node, (TensorSpec(entered.dtype, shape), TensorSpec(dtypes.int32, ())))
     block.record(name)
     return Tensor(graph, Port(name))
 

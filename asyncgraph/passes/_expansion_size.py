@@ -6,6 +6,7 @@ from asyncgraph.graph.failures import blame
 from asyncgraph.graph.function import called_by
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
+from asyncgraph.limits import limit_error
 
 
 def require_bounded_expansion(graph: Graph) -> None:
@@ -17,9 +18,11 @@ def require_bounded_expansion(graph: Graph) -> None:
             size, depth = _measure(graph, name, known)
             total += size
             if depth > limits.max_call_depth:
-                raise blame(node, limits.passed("max_call_depth", f"nests calls {depth:,} deep"))
+                raise blame(
+                    node, limit_error(limits, "max_call_depth", f"nests calls {depth:,} deep")
+                )
             if total > limits.max_nodes:
-                raise blame(node, limits.passed("max_nodes", "expands to too many nodes"))
+                raise blame(node, limit_error(limits, "max_nodes", "expands to too many nodes"))
 
 
 def _callees(graph: Graph, nodes: Iterable[Node]) -> list[str]:

@@ -79,7 +79,8 @@ class Cutter:
 
     def fused_node(self, cut: Cut) -> Node:
         inside = {member.name for member in cut.members}
-        inner, border = Graph(passthrough=self._graph.passthrough), Redirects()
+        inner: list[Node] = []
+        border = Redirects()
         placeholders: dict[Port, str] = {}
         outer_controls: dict[str, None] = {}
 
@@ -99,7 +100,7 @@ class Cutter:
                 attrs = {"dtype": spec.dtype, "shape": ShapeAttr(spec.shape)}
                 source = Node(name, "Placeholder", attrs=attrs)
                 placeholders[port] = name
-            inner.add(source)
+            inner.append(source)
             border.tensors[port] = Port(source.name)
 
         for port in cut.inputs:
@@ -110,13 +111,13 @@ class Cutter:
             controls = member.control_inputs
             outer_controls.update((name, None) for name in controls if name not in inside)
             inner_controls = tuple(name for name in controls if name in inside)
-            inner.add(member.rewired(tuple(map(border.port, member.inputs)), inner_controls))
+            inner.append(member.rewired(tuple(map(border.port, member.inputs)), inner_controls))
 
         outputs = tuple(cut.outputs or ())
         input_specs = tuple(map(self._typed_spec, placeholders))
         output_specs = tuple(map(self._typed_spec, outputs))
         region = (CheckedRegion if self._specs_hold else Region)(
-            inner,
+            Graph(inner, passthrough=self._graph.passthrough),
             tuple(placeholders.values()),
             outputs,
             self._backend,

@@ -12,7 +12,7 @@ from asyncgraph.analysis.unsupported import dtypes_wanted_by_readers
 from asyncgraph.dtypes import DType, as_dtype
 from asyncgraph.errors import GraphError, InvalidArgumentError, reworded
 from asyncgraph.graph.binding import BoundNode, bind_alone
-from asyncgraph.graph.graph import Graph, output_spec
+from asyncgraph.graph.graph import Graph, output_spec, own_node
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec
 from asyncgraph.graph.tensor import Tensor
@@ -90,7 +90,7 @@ def _fed_specs(graph: Graph, feeds: Mapping[Any, Any], are_valid: bool) -> dict[
 
 def _port_of(key: object, graph: Graph) -> Port:
     if isinstance(key, Tensor):
-        graph.own(key)
+        own_node(graph, key)
         return key.port
     if not isinstance(key, str):
         raise InvalidArgumentError(f"cannot feed {key!r}: it is not a tensor or its name")

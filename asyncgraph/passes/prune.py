@@ -60,7 +60,7 @@ def extract_subgraph(
     specs = _feed_specs(graph, feeds, needed)
     _require_fed(needed)
 
-    result = graph.with_nodes(())
+    nodes = []
     names = Names(node.name for node in needed)
     redirects = Redirects()
     arguments = {}
@@ -73,7 +73,7 @@ def extract_subgraph(
         # Keeping the name where it is free makes for better messages.
         name = names.claim(port.node if port.output == 0 else f"{port.node}/_{port.output}")
         attrs = {"dtype": spec.dtype, "shape": ShapeAttr(spec.shape)}
-        result.add(Node(name, "Placeholder", attrs=attrs, device=graph.nodes[port.node].device))
+        nodes.append(Node(name, "Placeholder", attrs=attrs, device=graph.nodes[port.node].device))
         arguments[name] = index
         redirects.tensors[port] = Port(name)
         if port.node in fed_placeholders:
@@ -81,15 +81,15 @@ def extract_subgraph(
     for node in needed:
         if node.op == "PlaceholderWithDefault":  # It is not fed, so it is just its default.
             node = replace(node, op="Identity", attrs={})
-        result.add(redirects.apply(node))
+        nodes.append(redirects.apply(node))
 
     results = [names.claim(f"_retval_{index}") for index in range(len(fetches))]
     for index, (name, port) in enumerate(zip(results, fetches, strict=True)):
-        result.add(Node(name, "_Retval", (redirects.port(port),), attrs={"index": index}))
+        nodes.append(Node(name, "_Retval", (redirects.port(port),), attrs={"index": index}))
     sinks = [names.claim("_targets")] if targets else []
     for name in sinks:
-        result.add(Node(name, "NoOp", control_inputs=tuple(dict.fromkeys(targets))))
-    return Subgraph(result, specs, arguments, results, frozenset(results + sinks))
+        nodes.append(Node(name, "NoOp", control_inputs=tuple(dict.fromkeys(targets))))
+    return Subgraph(graph.with_nodes(nodes), specs, arguments, results, frozenset(results + sinks))
 
 
 def _placeholders_among(graph: Graph, ports: Iterable[Port]) -> set[str]:

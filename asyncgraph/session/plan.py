@@ -3,7 +3,7 @@
 from typing import TypeAlias
 
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.graph import Graph, own_node
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.ops.variables import Lease
@@ -78,7 +78,7 @@ class Plan(BasePlan):
 
 def _resolve_fetch(graph: Graph, key: Key) -> Port | Node:
     if isinstance(key, Node):
-        return graph.own(key)
+        return own_node(graph, key)
     if isinstance(key, str) and ":" not in key:
         return graph.node(key)
     return _resolve_tensor(graph, key)
