@@ -10,7 +10,7 @@ from asyncgraph.cluster.work_item import WorkItem
 from asyncgraph.dtypes import DType
 from asyncgraph.formats.checkpoint.reader import load_checkpoint
 from asyncgraph.formats.checkpoint.writer import save_checkpoint
-from asyncgraph.formats.files import load_graph
+from asyncgraph.formats.graph_files import load_graph
 from asyncgraph.formats.signatures import SparseValue
 from asyncgraph.graph.backend import Backend, Program, Region, register_backend
 from asyncgraph.graph.context import RegionContext

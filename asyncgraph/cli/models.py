@@ -9,7 +9,7 @@ from typing import Any
 from asyncgraph.analysis.interface import likely_inputs, likely_outputs
 from asyncgraph.cli.options import split_tags
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.formats.files import load_graph
+from asyncgraph.formats.graph_files import load_graph
 from asyncgraph.formats.signatures import Signature
 from asyncgraph.formats.stored_model import (
     DEFAULT_SIGNATURE,

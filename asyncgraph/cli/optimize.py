@@ -26,7 +26,8 @@ from asyncgraph.cli.terminal import printable, show_table
 from asyncgraph.errors import InvalidArgumentError, UnimplementedError
 from asyncgraph.formats.checkpoint.pieces import FILE_SUFFIX
 from asyncgraph.formats.checkpoint.reader import Checkpoint
-from asyncgraph.formats.files import explained_os_errors, saved_model_file
+from asyncgraph.formats.files import explained_os_errors
+from asyncgraph.formats.graph_files import saved_model_file
 from asyncgraph.formats.stored_model import names_stored_model
 from asyncgraph.graph.backend import DEFAULT_BACKEND, FUSED_OP, find_backend
 from asyncgraph.graph.failures import suggest

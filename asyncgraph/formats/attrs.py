@@ -15,18 +15,8 @@ from asyncgraph.graph.attrs import AttrReference, FunctionAttr, Note, OpaqueAttr
 from asyncgraph.graph.backend import Region
 
 _CONTAINER_FIELDS = ("shape", "tensor", "func")
-_STORED_TYPES = (
-    int,
-    float,
-    str,
-    tuple,
-    DType,
-    np.ndarray,
-    ShapeAttr,
-    FunctionAttr,
-    OpaqueAttr,
-    Region,
-)
+_PLAIN_TYPES = (int, float, str, tuple, DType, np.ndarray)
+_STORED_TYPES = (*_PLAIN_TYPES, ShapeAttr, FunctionAttr, OpaqueAttr, Region)
 
 
 class _UnusableError(Exception):

@@ -9,8 +9,10 @@ from google.protobuf.message import DecodeError, Message
 
 from asyncgraph._protos import meta_graph_pb2 as protos
 from asyncgraph.errors import DataLossError, NotFoundError
-from asyncgraph.formats.files import errors_naming, is_text, parse_message, read_graph_file
+from asyncgraph.formats.files import errors_naming
 from asyncgraph.formats.graph_def import decode_graph
+from asyncgraph.formats.graph_files import read_graph_file
+from asyncgraph.formats.messages import is_text, parse_message
 from asyncgraph.formats.signatures import Signature, decode_signature
 from asyncgraph.formats.tensors import TensorDecoder
 from asyncgraph.graph.graph import Graph
@@ -63,7 +65,8 @@ def load_tagged_graph(path: Path, tags: Iterable[str] | None, limits: Limits) ->
         if not graphs:
             raise DataLossError("no graphs found: the file is corrupt, or not a SavedModel")
         tag_sets = [set(each.meta_info_def.tags) for each in graphs]
-        wanted = set(tags) if tags is not None else tag_sets[0] if len(graphs) == 1 else {"serve"}
+        default = tag_sets[0] if len(graphs) == 1 else {"serve"}
+        wanted = default if tags is None else set(tags)
         if wanted not in tag_sets:
             choices = " or ".join(str(sorted(each)) for each in tag_sets)
             raise NotFoundError(f"no graph has the tags {sorted(wanted)}; choose {choices}")
@@ -86,7 +89,7 @@ def _decode(proto: protos.MetaGraphDef, limits: Limits) -> MetaGraph:
         for collection in _VARIABLE_COLLECTIONS
         for variable in _messages_in(proto, collection, protos.VariableDef)
     ]
-    saver, tensors = proto.saver_def, TensorDecoder(limits)
+    tensors = TensorDecoder(limits)
     return MetaGraph(
         graph=decode_graph(proto.graph_def, limits),
         tags=tuple(proto.meta_info_def.tags),
@@ -94,9 +97,7 @@ def _decode(proto: protos.MetaGraphDef, limits: Limits) -> MetaGraph:
             key: decode_signature(each, tensors)
             for key, each in sorted(proto.signature_def.items())
         },
-        saver=Saver(saver.filename_tensor_name, saver.save_tensor_name, saver.restore_op_name)
-        if saver.restore_op_name
-        else None,
+        saver=_saver_of(proto),
         assets={each.tensor_info.name: each.filename for each in _assets_of(proto)},
         node_lists={key: list(each.node_list.value) for key, each in proto.collection_def.items()},
         initializers=list(dict.fromkeys(filter(None, initializers))),
@@ -110,6 +111,13 @@ def _decode(proto: protos.MetaGraphDef, limits: Limits) -> MetaGraph:
             for each in _messages_in(proto, "queue_runners", protos.QueueRunnerDef)
         ],
     )
+
+
+def _saver_of(proto: protos.MetaGraphDef) -> Saver | None:
+    saver = proto.saver_def
+    if not saver.restore_op_name:
+        return None
+    return Saver(saver.filename_tensor_name, saver.save_tensor_name, saver.restore_op_name)
 
 
 def _assets_of(proto: protos.MetaGraphDef) -> Iterable[protos.AssetFileDef]:

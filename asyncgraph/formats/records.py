@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 
 from asyncgraph.errors import DataLossError
-from asyncgraph.formats.checkpoint.table import crc32c, masked
+from asyncgraph.formats.checksums import crc32c, masked
 
 _HEADER = struct.Struct("<QI")
 _FOOTER = struct.Struct("<I")

@@ -32,12 +32,11 @@ def encode_run_metadata(
 
 def _without_code(graph: Graph) -> Graph:
     """These graphs are for reading, so a node that holds a Python function need not stop them."""
-    return graph.with_nodes(
-        replace(
-            node, attrs={key: value for key, value in node.attrs.items() if has_file_form(value)}
-        )
-        for node in graph.nodes.values()
-    )
+    nodes = []
+    for node in graph.nodes.values():
+        attrs = {key: value for key, value in node.attrs.items() if has_file_form(value)}
+        nodes.append(replace(node, attrs=attrs))
+    return graph.with_nodes(nodes)
 
 
 def _encode_steps(

@@ -8,7 +8,8 @@ from google.protobuf.message import Message
 
 from asyncgraph._protos import serving_pb2 as protos
 from asyncgraph.errors import DataLossError, InvalidArgumentError
-from asyncgraph.formats.files import errors_naming, parse_message, read_file
+from asyncgraph.formats.files import errors_naming, read_file
+from asyncgraph.formats.messages import parse_message
 
 M = TypeVar("M", bound=Message)
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from asyncgraph.errors import InvalidArgumentError, NotFoundError
 from asyncgraph.formats.checkpoint.pieces import FILE_SUFFIX, index_path, prefix_of
-from asyncgraph.formats.files import explained_os_errors, saved_model_file
+from asyncgraph.formats.files import explained_os_errors
 from asyncgraph.formats.foreign import refuse_foreign_format
+from asyncgraph.formats.graph_files import saved_model_file
 from asyncgraph.formats.meta_graph import MetaGraph, load_meta_graph, load_tagged_graph
 from asyncgraph.formats.signatures import Signature
 from asyncgraph.graph.failures import suggest
@@ -37,9 +38,8 @@ class StoredModel:
     def of_meta_graph(cls, path: Path, limits: Limits) -> "StoredModel":
         meta, folder = load_meta_graph(path, limits), path.parent.absolute()
         prefix = folder / _META_FILE.sub("", path.name)
-        has_checkpoint = index_path(prefix).exists() or (
-            prefix.name != path.name and prefix.is_file()
-        )
+        is_in_old_format = prefix.name != path.name and prefix.is_file()  # for the reader to refuse
+        has_checkpoint = is_in_old_format or index_path(prefix).exists()
         init_ops = meta.node_lists.get("table_initializer", [])
         return cls(path, meta, folder, prefix if has_checkpoint else None, init_ops, False)
 
@@ -104,9 +104,9 @@ def load_stored_model(
                 )
         else:
             raise _not_a_model(path)
-    return (
-        model if checkpoint is None else replace(model, checkpoint=prefix_of(checkpoint).absolute())
-    )
+    if checkpoint is None:
+        return model
+    return replace(model, checkpoint=prefix_of(checkpoint).absolute())
 
 
 def _tag_set(tags: Iterable[str]) -> set[str]:

@@ -1,7 +1,9 @@
 """TensorProto and TensorShapeProto."""
 
 import contextlib
+import itertools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from asyncgraph import dtypes
 from asyncgraph._protos.tensor_pb2 import TensorProto, TensorShapeProto
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import DataLossError, InvalidArgumentError, ResourceExhaustedError
-from asyncgraph.formats.varints import read_varint, varint
+from asyncgraph.formats.varints import read_varints, varint
 from asyncgraph.limits import Limits, limit_error
 from asyncgraph.shapes import MAX_RANK, Shape, format_shape
 
@@ -97,7 +99,7 @@ class TensorDecoder:
 
 def encode_tensor(array: np.ndarray) -> TensorProto:
     dtype = dtypes.as_dtype(array.dtype)
-    proto = TensorProto(dtype=dtype.number, tensor_shape=encode_shape(array.shape))  # type: ignore[arg-type]
+    proto = _empty_proto(dtype, array.shape)
     field, part_type = _LISTS[dtype]
     is_one_value = array.size == 1 or (array.size > 1 and not any(array.strides))
     first = np.ravel(array[(slice(1),) * array.ndim + (...,)])  # The rest may be huge padding.
@@ -113,23 +115,21 @@ def encode_tensor(array: np.ndarray) -> TensorProto:
 def list_elements(array: np.ndarray, proto: TensorProto) -> None:
     """Fill in `proto` with every element in its dtype's list, where many clients look for them."""
     dtype = dtypes.as_dtype(array.dtype)
-    proto.dtype = dtype.number  # type: ignore[assignment]
-    proto.tensor_shape.CopyFrom(encode_shape(array.shape))
+    proto.CopyFrom(_empty_proto(dtype, array.shape))
     field, part_type = _LISTS[dtype]
     if part_type in (np.float32, np.float64):  # On the wire, such a list is just its bytes.
         tag = TensorProto.DESCRIPTOR.fields_by_name[field].number << 3 | 2
         proto.MergeFromString(varint(tag) + varint(array.nbytes) + array.tobytes())
+    elif dtype is dtypes.string:
+        proto.string_val.extend(array.ravel().tolist())
     else:
-        flat = array.ravel()
-        getattr(proto, field).extend(
-            (flat if part_type is object else flat.view(part_type)).tolist()
-        )
+        getattr(proto, field).extend(array.ravel().view(part_type).tolist())
 
 
 def tensor_to_bytes(array: np.ndarray, *, packs_strings: bool = False) -> bytes:
     """A TensorProto with every element, byte for byte as TensorFlow serialises one."""
     dtype = dtypes.as_dtype(array.dtype)
-    proto = TensorProto(dtype=dtype.number, tensor_shape=encode_shape(array.shape))  # type: ignore[arg-type]
+    proto = _empty_proto(dtype, array.shape)
     if dtype is dtypes.string and packs_strings:
         proto.tensor_content = b"".join([*map(varint, map(len, array.ravel())), *array.ravel()])
     elif dtype is dtypes.string:
@@ -148,6 +148,16 @@ def tensor_from_bytes(data: bytes, dtype: DType) -> np.ndarray:
         found = dtypes.from_number(proto.dtype) or "no known dtype"
         raise InvalidArgumentError(f"needs a serialised tensor of {dtype}, not one of {found}")
     return TensorDecoder(Limits()).decode(proto, dtype)
+
+
+def cut_strings(data: bytes, start: int, lengths: Sequence[int]) -> np.ndarray:
+    """A vector of the strings that lie end to end in `data`."""
+    bounds = itertools.pairwise(itertools.accumulate(lengths, initial=start))
+    return np.fromiter((data[begin:end] for begin, end in bounds), object, len(lengths))
+
+
+def _empty_proto(dtype: DType, shape: Shape) -> TensorProto:
+    return TensorProto(dtype=dtype.number, tensor_shape=encode_shape(shape))  # type: ignore[arg-type]
 
 
 def _has_odd_nan(one: np.ndarray, dtype: DType) -> bool:
@@ -178,16 +188,8 @@ def _from_content(content: bytes, dtype: DType, count: int) -> np.ndarray:
 
 def _unpack_strings(content: bytes, count: int) -> np.ndarray:
     """All the lengths come first, as varints, and then all the bytes."""
-    lengths: list[int] = []
-    position = 0
     with contextlib.suppress(DataLossError):
-        while len(lengths) < count:
-            length, position = read_varint(content, position)
-            lengths.append(length)
-    if len(lengths) != count or position + sum(lengths) != len(content):
-        raise InvalidArgumentError("has packed strings whose lengths do not add up")
-    strings = np.empty(count, dtype=object)
-    for index, length in enumerate(lengths):
-        strings[index] = content[position : position + length]
-        position += length
-    return strings
+        lengths, position = read_varints(content, count)
+        if position + sum(lengths) == len(content):
+            return cut_strings(content, position, lengths)
+    raise InvalidArgumentError("has packed strings whose lengths do not add up")

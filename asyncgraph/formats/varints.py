@@ -20,3 +20,12 @@ def varint(number: int) -> bytes:
         number >>= 7
     encoded.append(number)
     return bytes(encoded)
+
+
+def read_varints(data: bytes, count: int) -> tuple[list[int], int]:
+    """The first `count` numbers, and the position after them."""
+    numbers, position = [], 0
+    for _ in range(count):
+        number, position = read_varint(data, position)
+        numbers.append(number)
+    return numbers, position

@@ -92,7 +92,7 @@ class Graph:
 
         An existing file is replaced only once the new one is complete.
         """
-        from asyncgraph.formats.files import save_graph  # That layer is built on this one.
+        from asyncgraph.formats.graph_files import save_graph  # That layer is built on this one.
 
         save_graph(self, path)
 

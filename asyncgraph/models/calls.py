@@ -20,9 +20,8 @@ class Call:
         self._signature = signature
         self._inputs = {key: _tensors_of(info) for key, info in signature.inputs.items()}
         # Usually each input has one tensor, of its own, and then a full set needs no checks.
-        dense = {
-            key: self._inputs[key][0] for key, it in signature.inputs.items() if it.kind == "dense"
-        }
+        dense_keys = (key for key, info in signature.inputs.items() if info.kind == "dense")
+        dense = {key: self._inputs[key][0] for key in dense_keys}
         self._plain = dense if len(set(dense.values())) == len(self._inputs) else {}
         # Any other input has a value of its own in the graph.
         self._required = {
@@ -50,13 +49,9 @@ class Call:
             if tensors is None:
                 hint = suggest(str(key), self._inputs).rstrip("?")
                 raise self._error(f"has no input {key!r}{hint}", self._inputs)
-            parts = (
-                [value] if self._signature.inputs[key].kind == "dense" else self._parts(key, value)
-            )
-            for tensor, part in zip(tensors, parts, strict=True):
-                if feeds.setdefault(tensor, part) is not part and not np.array_equal(
-                    feeds[tensor], part
-                ):
+            for tensor, part in zip(tensors, self._parts(key, value), strict=True):
+                first = feeds.setdefault(tensor, part)
+                if first is not part and not np.array_equal(first, part):
                     raise InvalidArgumentError(
                         f"{key!r} and another input give {tensor!r} two values"
                     )
@@ -77,12 +72,15 @@ class Call:
             raise self._error(f"has no output {error}", self._fetches, "outputs") from None
 
     def _parts(self, key: str, value: Any) -> list[Any]:
+        """One value for each of the input's tensors."""
+        kind = self._signature.inputs[key].kind
+        if kind == "dense":
+            return [value]
         if hasattr(value, "dense_shape"):
             value = value.indices, value.values, value.dense_shape
         count = len(self._inputs[key])
         if not isinstance(value, list | tuple) or len(value) != count:
-            is_sparse = self._signature.inputs[key].kind == "sparse"
-            wanted = "a SparseValue" if is_sparse else f"a tuple of its {count} components"
+            wanted = "a SparseValue" if kind == "sparse" else f"a tuple of its {count} components"
             raise InvalidArgumentError(f"the input {key!r} must be {wanted}")
         return list(value)
 

@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from asyncgraph.formats.files import write_atomically, write_message
+from asyncgraph.formats.files import write_atomically
+from asyncgraph.formats.messages import write_message
 from asyncgraph.formats.run_metadata import encode_run_metadata
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.measurements import CostNode, NodeStats

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from asyncgraph.analysis.interface import likely_inputs, likely_outputs
 from asyncgraph.errors import GraphError, InvalidArgumentError, NotFoundError
-from asyncgraph.formats.files import errors_naming, load_graph, read_file
+from asyncgraph.formats.files import errors_naming, read_file
+from asyncgraph.formats.graph_files import load_graph
 from asyncgraph.formats.serving_messages import read_warm_up
 from asyncgraph.formats.signatures import Signature, TensorInfo
 from asyncgraph.formats.stored_model import (

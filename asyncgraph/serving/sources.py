@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.formats.files import explained_os_errors, saved_model_file
+from asyncgraph.formats.files import explained_os_errors
+from asyncgraph.formats.graph_files import saved_model_file
 from asyncgraph.graph.file_access import PathLike
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.tensor import Tensor

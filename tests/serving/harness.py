@@ -11,7 +11,7 @@ import numpy as np
 import asyncgraph as ag
 from asyncgraph import ops
 from asyncgraph._protos import serving_pb2 as protos
-from asyncgraph.formats.checkpoint.table import crc32c, masked
+from asyncgraph.formats.checksums import crc32c, masked
 from asyncgraph.formats.tensors import encode_tensor, tensor_from_bytes
 from asyncgraph.serving import GraphModel, Server, create_app
 from asyncgraph.serving.app import service_of

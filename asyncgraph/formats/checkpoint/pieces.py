@@ -26,6 +26,10 @@ class Slice(NamedTuple):
     extents: tuple[tuple[int, int], ...]
 
     @classmethod
+    def whole(cls, shape: tuple[int, ...]) -> "Slice":
+        return cls(shape, (WHOLE_AXIS,) * len(shape))
+
+    @classmethod
     def parse(cls, text: str) -> "Slice":
         """Read the form that ops take: `4 5 0,2:-` is the first two of four rows of five."""
         if match := _SPEC.fullmatch(text):

@@ -1,6 +1,5 @@
 """Reading a checkpoint. All bytes are checked against checksums, and all sizes against files."""
 
-import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -18,21 +17,22 @@ from asyncgraph.errors import (
     UnimplementedError,
 )
 from asyncgraph.formats.checkpoint.pieces import (
-    WHOLE_AXIS,
     Piece,
     Slice,
     index_path,
     prefix_of,
     shard_path,
 )
-from asyncgraph.formats.checkpoint.table import crc32c, decode_table, masked
+from asyncgraph.formats.checkpoint.table import decode_table
+from asyncgraph.formats.checksums import crc32c, masked
 from asyncgraph.formats.files import (
     errors_naming,
     explained_os_errors,
     read_file,
     require_real_content,
 )
-from asyncgraph.formats.varints import read_varint
+from asyncgraph.formats.tensors import cut_strings
+from asyncgraph.formats.varints import read_varints
 from asyncgraph.graph.failures import suggest
 from asyncgraph.graph.file_access import PathLike
 from asyncgraph.shapes import MAX_RANK, format_shape
@@ -90,8 +90,7 @@ class Checkpoint(Mapping[str, np.ndarray]):
                 f"{self._index} has {_text(name)!r} with the shape {format_shape(shape)}, "
                 f"not {format_shape(wanted.full_shape)}"
             )
-        whole = Slice(shape, (WHOLE_AXIS,) * len(shape))
-        wanted, stored = wanted or whole, self._slices_of(name)
+        wanted, stored = wanted or Slice.whole(shape), self._slices_of(name)
         if len(stored) == 1 and stored[0][1].box == wanted.box:
             return self._read_entry(stored[0][0], name, dtype, wanted.shape)
         return self._assemble(name, dtype, wanted, stored)
@@ -122,17 +121,14 @@ class Checkpoint(Mapping[str, np.ndarray]):
     def _slices_of(self, name: bytes) -> list[tuple[bytes, Slice]]:
         """The parts that a tensor is stored in, with their keys."""
         _, shape = self._type_of(name)
-        parts = [
-            Slice(
-                shape,
-                tuple((e.start, e.length if e.HasField("length") else -1) for e in each.extent),
-            )
-            for each in self._entries[name].slices
-        ]
+        parts = []
+        for stored in self._entries[name].slices:
+            extents = ((e.start, e.length if e.HasField("length") else -1) for e in stored.extent)
+            parts.append(Slice(shape, tuple(extents)))
         if not all(part.is_valid and part.key(name) in self._entries for part in parts):
             raise self._corrupt(name, "lists a slice that is not there")
         keyed = {part.key(name): part for part in parts}
-        return list(keyed.items()) or [(name, Slice(shape, (WHOLE_AXIS,) * len(shape)))]
+        return list(keyed.items()) or [(name, Slice.whole(shape))]
 
     def _assemble(
         self, name: bytes, dtype: DType, wanted: Slice, stored: list[tuple[bytes, Slice]]
@@ -171,7 +167,8 @@ class Checkpoint(Mapping[str, np.ndarray]):
     ) -> np.ndarray:
         entry, count = self._entries[key], math.prod(shape)
         is_text = dtype is dtypes.string
-        if entry.size < count if is_text else entry.size != count * dtype.dtype.itemsize:
+        fits = entry.size >= count if is_text else entry.size == count * dtype.dtype.itemsize
+        if not fits:
             raise self._corrupt(name, f"has {entry.size} bytes, which do not fit its shape")
         path, shard_size = self._shard(entry.shard_id)
         with explained_os_errors("read", path), path.open("rb") as file, errors_naming(path):
@@ -201,14 +198,10 @@ def _within(box: list[range], outer: Slice) -> tuple[slice, ...]:
 
 def _unpack_strings(data: bytes, count: int) -> tuple[np.ndarray, int]:
     """The lengths come first, then a checksum of those, and then the bytes."""
-    lengths, position = [], 0
-    for _ in range(count):
-        length, position = read_varint(data, position)
-        lengths.append(length)
+    lengths, position = read_varints(data, count)
     if position + 4 + sum(lengths) != len(data) or max(lengths, default=0) >= 2**32:
         raise DataLossError("it is corrupt: the lengths of a tensor's strings do not add up")
-    ends = itertools.pairwise(itertools.accumulate(lengths, initial=position + 4))
-    strings = np.fromiter((data[start:end] for start, end in ends), object, count)
+    strings = cut_strings(data, position + 4, lengths)
     strings.setflags(write=False)
     # The checksum is of the lengths as fixed-size numbers, not as they are stored.
     return strings, crc32c(data[position:], crc32c(np.array(lengths, "<u4").tobytes()))

@@ -11,6 +11,7 @@ import struct
 from collections.abc import Iterator, Mapping
 
 from asyncgraph.errors import DataLossError
+from asyncgraph.formats.checksums import crc32c, masked
 from asyncgraph.formats.varints import read_varint, varint
 
 _MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
@@ -21,17 +22,6 @@ _UNCOMPRESSED, _SNAPPY = 0, 1
 _BLOCK_SIZE = 1 << 18
 _RESTART_INTERVAL = 16
 _MAX_GROWTH = 32  # of what Snappy or shared keys expand to, well beyond any real file
-
-
-def masked(crc: int) -> int:
-    """Checksums are stored scrambled, as a CRC of data that holds CRCs is a weak one."""
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
-
-
-def crc32c(data: bytes, crc: int = 0) -> int:
-    import google_crc32c
-
-    return int(google_crc32c.extend(crc, data))
 
 
 def decode_table(data: bytes) -> dict[bytes, bytes]:

@@ -22,11 +22,13 @@ from asyncgraph.errors import GraphError, InvalidArgumentError
 from asyncgraph.formats.checkpoint.pieces import (
     WHOLE_AXIS,
     Piece,
+    Slice,
     index_path,
     prefix_of,
     shard_path,
 )
-from asyncgraph.formats.checkpoint.table import crc32c, decode_table, encode_table, masked
+from asyncgraph.formats.checkpoint.table import decode_table, encode_table
+from asyncgraph.formats.checksums import crc32c, masked
 from asyncgraph.formats.files import common_mode, explained_os_errors, replace_file
 from asyncgraph.formats.tensors import encode_shape
 from asyncgraph.formats.varints import varint
@@ -102,23 +104,29 @@ def _encoded(pieces: Iterable[Piece], entries: dict[bytes, BundleEntryProto]) ->
             raise InvalidArgumentError(f"cannot save {name!r}: that name is taken or reserved")
         entry = entries[key] = _entry_for(value, value.shape)
         if part is not None and key != name:
-            whole = entries.setdefault(name, _entry_for(value, part.full_shape))
-            if whole.size or (whole.dtype, whole.shape) != (
-                entry.dtype,
-                encode_shape(part.full_shape),
-            ):
-                raise InvalidArgumentError(f"cannot save slices of {name!r} that disagree")
-            extents = whole.slices.add().extent
-            for start, length in part.extents:
-                extents.add(
-                    **{} if (start, length) == WHOLE_AXIS else {"start": start, "length": length}
-                )
+            _list_slice(entries, name, value, part)
 
         crc, entry.offset = 0, offset
         for stored, checked in _chunks_of(value):
             crc, offset = crc32c(checked, crc), offset + len(stored)
             yield stored
         entry.size, entry.crc32c = offset - entry.offset, masked(crc)
+
+
+def _list_slice(
+    entries: dict[bytes, BundleEntryProto], name: bytes, value: np.ndarray, part: Slice
+) -> None:
+    """A tensor that is stored in slices has an entry with no data, which lists them."""
+    expected = _entry_for(value, part.full_shape)
+    whole = entries.setdefault(name, expected)
+    if whole.size or (whole.dtype, whole.shape) != (expected.dtype, expected.shape):
+        raise InvalidArgumentError(f"cannot save slices of {name!r} that disagree")
+    extents = whole.slices.add().extent
+    for start, length in part.extents:
+        if (start, length) == WHOLE_AXIS:
+            extents.add()
+        else:
+            extents.add(start=start, length=length)
 
 
 def _entry_for(value: np.ndarray, shape: tuple[int, ...]) -> BundleEntryProto:

@@ -1,0 +1,62 @@
+"""Loading and saving GraphDef files."""
+
+import os
+from pathlib import Path
+
+from asyncgraph import errors
+from asyncgraph._protos.graph_pb2 import GraphDef
+from asyncgraph.formats.files import errors_naming, explained_os_errors
+from asyncgraph.formats.foreign import refuse_foreign_format
+from asyncgraph.formats.graph_def import decode_graph, encode_graph
+from asyncgraph.formats.messages import parse_message, write_message
+from asyncgraph.graph.graph import Graph
+from asyncgraph.limits import Limits, limit_error
+
+_SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+
+
+def load_graph(path: str | os.PathLike[str], *, limits: Limits | None = None) -> Graph:
+    """Load a GraphDef file, binary or text.
+
+    Ops that asyncgraph lacks are kept, and refused only by a run that needs them. This blocks
+    while it reads; a server that is already answering should call it in a thread.
+    """
+    path = Path(path)
+    with explained_os_errors("read", path):
+        if saved_model_file(path) or path.suffix == ".meta":
+            raise errors.InvalidArgumentError(
+                f"{path} is not a GraphDef; load it as a `SavedModel`"
+            )
+    limits = limits or Limits()
+    data = read_graph_file(path, limits)
+    refuse_foreign_format(path, data)
+    with errors_naming(path):
+        proto = parse_message(data, GraphDef())
+        if not (proto.node or proto.library.function or proto.HasField("versions")):
+            raise errors.DataLossError("no nodes found: the file is corrupt, or not a GraphDef")
+        return decode_graph(proto, limits)
+
+
+def save_graph(graph: Graph, path: str | os.PathLike[str]) -> None:
+    write_message(encode_graph(graph), Path(path))
+
+
+def saved_model_file(path: Path) -> Path | None:
+    """The file with a SavedModel's graphs, if `path` is that or its folder."""
+    if path.name in _SAVED_MODEL_FILES and not path.is_dir():
+        return path
+    return next((path / name for name in _SAVED_MODEL_FILES if (path / name).is_file()), None)
+
+
+def read_graph_file(path: Path, limits: Limits) -> bytes:
+    """A pipe or a device has no size to look at first, and may have no end."""
+    with explained_os_errors("read", path), path.open("rb") as file:
+        size, chunks = os.fstat(file.fileno()).st_size, []
+        if 0 < size <= limits.max_file_bytes:
+            return file.read(size)
+        while size <= limits.max_file_bytes and (chunk := file.read(1 << 20)):
+            chunks.append(chunk)
+            size += len(chunk)
+    if size > limits.max_file_bytes:
+        raise limit_error(limits, "max_file_bytes", f"{path} is too large")
+    return b"".join(chunks)

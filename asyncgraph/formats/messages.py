@@ -1,0 +1,61 @@
+"""Protobuf messages in files: binary or text, told apart by their content."""
+
+import codecs
+import re
+from pathlib import Path
+from typing import TypeVar
+
+from google.protobuf import text_format
+from google.protobuf.message import DecodeError, EncodeError, Message
+
+from asyncgraph import errors
+from asyncgraph.formats.files import require_real_content, write_atomically
+
+M = TypeVar("M", bound=Message)
+
+_TEXT_SUFFIXES = (".pbtxt", ".textproto", ".txt")
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x19\x1b-\x1f]")  # every binary node has 0x12
+
+
+def parse_message(data: bytes, proto: M, *, skip_unknown: bool = False) -> M:
+    """Fill in `proto` from either form. Only the text form has to be told to skip a field."""
+    require_real_content(data)
+    kind = proto.DESCRIPTOR.name
+    try:
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            text_format.Parse(data.decode("utf-16"), proto, allow_unknown_field=skip_unknown)
+        elif is_text(data):
+            text_format.Parse(data.decode("utf-8-sig"), proto, allow_unknown_field=skip_unknown)
+        else:
+            proto.ParseFromString(data)
+    except DecodeError as error:
+        raise errors.DataLossError(f"truncated or corrupt, or not a {kind}") from error
+    except (text_format.ParseError, ValueError, RecursionError) as error:
+        raise errors.DataLossError(
+            f"truncated or corrupt, or not a text {kind}: {_brief(error)}"
+        ) from error
+    return proto
+
+
+def write_message(proto: Message, path: Path) -> None:
+    """As text if the name of the file asks for that."""
+    if path.suffix.lower() in _TEXT_SUFFIXES:
+        data = text_format.MessageToString(proto).encode()
+    else:
+        try:
+            data = proto.SerializeToString(deterministic=True)
+        except (EncodeError, ValueError) as error:
+            raise errors.ResourceExhaustedError(
+                f"cannot write {path}: a binary {proto.DESCRIPTOR.name} holds at most 2 GiB"
+            ) from error
+    write_atomically(path, data)
+
+
+def is_text(data: bytes) -> bool:
+    return data.startswith(codecs.BOM_UTF8) or not _CONTROL_BYTE.search(data)
+
+
+def _brief(error: Exception) -> str:
+    """The parser quotes the whole line, which can hold megabytes of weights."""
+    text = str(error)
+    return text if len(text) <= 240 else f"{text[:100]} ... {text[-120:]}"
