@@ -8,8 +8,9 @@ from asyncgraph.passes import folding
 from asyncgraph.passes.duplicates import merge_duplicates
 from asyncgraph.passes.folding import fold_constants
 from asyncgraph.passes.identities import bypass_identities
-from asyncgraph.passes.pipeline import fuse, fuse_rest, simplify
+from asyncgraph.passes.pipeline import fuse_rest, simplify
 from asyncgraph.passes.prune import prune
+from asyncgraph.passes.region_fusion import fuse_regions
 from asyncgraph.passes.regions import choose_regions
 from tests.channels import recv
 from tests.probes import call_cheap
@@ -152,7 +153,7 @@ def test_a_model_with_variables_fuses_into_one_region():
         for _ in range(5):
             x = x * ops.variable("float32", []) + 1
         ops.identity(x, name="y")
-    result = fuse(graph, keep={"y"}, backend="python")
+    result = fuse_regions(graph, keep={"y"}, backend="python")
     assert op_names(result) == ["Identity", "Placeholder", FUSED_OP, *["VariableV2"] * 5]
 
 
@@ -176,5 +177,5 @@ def test_passes_leave_their_input_alone_and_always_give_the_same_result():
     once, twice = (fuse_rest(simplify(graph, keep={"y"}), keep={"y"}) for _ in range(2))
     assert dict(graph.nodes) == before
     assert list(once.nodes) == list(twice.nodes)
-    once, twice = (fuse(graph, keep={"y"}, backend="python") for _ in range(2))
+    once, twice = (fuse_regions(graph, keep={"y"}, backend="python") for _ in range(2))
     assert list(once.nodes) == list(twice.nodes)

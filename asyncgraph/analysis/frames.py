@@ -4,13 +4,18 @@ An Enter runs outside its loop and its output is inside; an Exit runs inside and
 outside. Every other node runs, and leaves its outputs, in the one frame that holds its inputs.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from asyncgraph.analysis.static import NodeFacts
 from asyncgraph.errors import GraphError, InvalidArgumentError, ResourceExhaustedError
 from asyncgraph.graph.failures import node_error
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import (
+    role_of,
+)
 from asyncgraph.graph.node import Node
-from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.graph.registry import Role
 from asyncgraph.limits import DEEPEST_LOOP
 
 _CROSSINGS = (Role.ENTER, Role.NEXT_ITERATION, Role.EXIT)
@@ -36,14 +41,22 @@ class Frame:
         for child in self.children:
             yield from child.descendants()
 
+    def loop_conds(self) -> list[Node]:
+        """A well-formed loop has one."""
+        return [node for node in self.nodes if role_of(node) is Role.LOOP_COND]
+
     def all_nodes(self) -> list[Node]:
         return [node for frame in self.descendants() for node in frame.nodes]
+
+
+def has_loops(graph: Graph) -> bool:
+    return any(role_of(node) is Role.ENTER for node in graph.nodes.values())
 
 
 def find_frames(order: Sequence[Node], max_depth: int = DEEPEST_LOOP) -> Frame:
     """The root frame of valid nodes that are in topological order."""
     root = Frame()
-    if not any(_role_of(node) in _CROSSINGS for node in order):
+    if not any(role_of(node) in _CROSSINGS for node in order):
         root.nodes += order
         return root
 
@@ -53,7 +66,7 @@ def find_frames(order: Sequence[Node], max_depth: int = DEEPEST_LOOP) -> Frame:
         frame = next((leads_to[name] for name in node.dependencies() if name in leads_to), root)
         frame.nodes.append(node)
         leads_to[node.name] = frame
-        role = _role_of(node)
+        role = role_of(node)
         if role is Role.ENTER:
             if node.attrs.get("parallel_iterations", 1) < 1:
                 raise node_error(node, "needs 'parallel_iterations' of 1 or more")
@@ -75,8 +88,9 @@ def find_frames(order: Sequence[Node], max_depth: int = DEEPEST_LOOP) -> Frame:
     return root
 
 
-def _role_of(node: Node) -> Role:
-    return OPS[node.op].role if node.op in OPS else Role.PLAIN
+def frames_of(facts: Mapping[str, NodeFacts], max_depth: int = DEEPEST_LOOP) -> Frame:
+    """The root frame of a graph that was analysed."""
+    return find_frames([each.node for each in facts.values()], max_depth)
 
 
 def _new_loop(parent: Frame, enter: Node, max_depth: int) -> Frame:

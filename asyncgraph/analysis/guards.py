@@ -34,8 +34,7 @@ class Guard(dict[tuple[Any, ...], float]):
         for facts in nodes:
             if facts.cost is not None:
                 continue
-            args = facts.bound.input_args
-            for port, spec, arg in zip(facts.node.inputs, facts.inputs, args, strict=True):
+            for port, spec, arg in facts.operands():
                 if port.node not in inside and not is_settled(spec, arg.is_host):
                     self._static[port] = spec
                     self.watched[port] = self.watched.get(port, False) or arg.is_host

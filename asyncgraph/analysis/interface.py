@@ -3,6 +3,9 @@
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.binding import bind_alone
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import (
+    is_placeholder,
+)
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.traversal import topological_order
@@ -12,8 +15,7 @@ _DEPTH_CHANGES = {"Enter": 1, "RefEnter": 1, "Exit": -1, "RefExit": -1}
 
 def likely_inputs(graph: Graph) -> list[Port]:
     """The placeholders, with or without a default."""
-    placeholders = ("Placeholder", "PlaceholderWithDefault")
-    return [Port(node.name) for node in graph.nodes.values() if node.op in placeholders]
+    return [Port(node.name) for node in graph.nodes.values() if is_placeholder(node)]
 
 
 def loose_ends(graph: Graph) -> list[str]:
@@ -37,7 +39,8 @@ def likely_outputs(graph: Graph) -> list[Port]:
     Stray constants and placeholders count only where there is nothing else.
     """
     ends = list(filter(_gives_value, map(graph.node, runnable_ends(graph))))
-    return [Port(node.name) for node in [node for node in ends if node.inputs] or ends]
+    computed = [node for node in ends if node.inputs]
+    return [Port(node.name) for node in computed or ends]
 
 
 def _gives_value(node: Node) -> bool:

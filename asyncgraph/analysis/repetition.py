@@ -18,7 +18,7 @@ def repeating_state(frame: Frame, graph: Graph) -> tuple[str, ...] | None:
 
     `None` if there is no such set, as the loop has state, randomness or contact with the outside.
     """
-    conditions = [node for node in frame.nodes if OPS[node.op].role is Role.LOOP_COND]
+    conditions = frame.loop_conds()
     if len(conditions) != 1:
         return None
     if isinstance(noted := conditions[0].attrs.get(_NOTED_STATE), _Noted):
@@ -38,7 +38,8 @@ def repeating_state(frame: Frame, graph: Graph) -> tuple[str, ...] | None:
     seen: set[tuple[Port, bool]] = set()
     waiting = [(Port(conditions[0].name), True)]
     while waiting:
-        (name, output), by_value = step = waiting.pop()
+        step = waiting.pop()
+        (name, output), by_value = step
         if step in seen or name not in inside:
             continue
         seen.add(step)

@@ -5,22 +5,21 @@ well-behaved ones.
 """
 
 import itertools
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from asyncgraph import dtypes
 from asyncgraph.analysis.evaluation import Evaluator
+from asyncgraph.analysis.unsupported import require_supported_ops
 from asyncgraph.dtypes import DType
-from asyncgraph.errors import GraphError, InvalidArgumentError, UnimplementedError
+from asyncgraph.errors import GraphError, InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.backend import FUSED_OP, CheckedRegion, Region
 from asyncgraph.graph.binding import BoundNode, bind
 from asyncgraph.graph.failures import node_error
-from asyncgraph.graph.function import Function, called_by
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.node import Node
-from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.signature import Arg
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.shapes import Shape, common_shape, is_known
@@ -41,6 +40,15 @@ class NodeFacts:
     @property
     def node(self) -> Node:
         return self.bound.node
+
+    def operands(self) -> Iterator[tuple[Port, TensorSpec, Arg]]:
+        """Each input, with what is known of it and the argument that it belongs to."""
+        return zip(self.bound.node.inputs, self.inputs, self.bound.input_args, strict=True)
+
+    @property
+    def output_ports(self) -> list[Port]:
+        name = self.bound.node.name
+        return [Port(name, index) for index in range(len(self.outputs))]
 
     @property
     def variable_reads(self) -> list[int]:
@@ -186,30 +194,3 @@ def with_placeholders(region: Region, inputs: Sequence[TensorSpec]) -> Graph:
 def is_settled(spec: TensorSpec, is_host: bool) -> bool:
     """Whether a shape rule would learn nothing more from the tensor itself."""
     return spec.value is not None if is_host else is_known(spec.shape)
-
-
-def unsupported_ops(
-    nodes: Iterable[Node], functions: Mapping[str, Function]
-) -> dict[str, list[str]]:
-    """Each op that asyncgraph lacks, with its users among `nodes` and the functions they call."""
-    users = defaultdict(list)
-    called: set[str] = set()
-    waiting = list(nodes)
-    for node in waiting:  # grows by the bodies of functions
-        if node.op not in OPS and node.op not in functions:
-            users[node.op].append(node.name)
-        for name in called_by(node) if functions else ():
-            if name in functions and name not in called:
-                called.add(name)
-                waiting += (each.node for each in functions[name].body)
-    return dict(sorted(users.items()))
-
-
-def require_supported_ops(nodes: Iterable[Node], functions: Mapping[str, Function]) -> None:
-    missing = unsupported_ops(nodes, functions)
-    if missing:
-        lines = [
-            f"  {op}: {names[0]!r}" + (f" and {len(names) - 1} more" if names[1:] else "")
-            for op, names in missing.items()
-        ]
-        raise UnimplementedError("\n".join(["this run needs unsupported ops:", *lines]))

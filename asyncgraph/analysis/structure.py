@@ -16,12 +16,11 @@ from asyncgraph.analysis.static import NodeFacts
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import Role
-from asyncgraph.graph.traversal import is_back_edge, topological_order
+from asyncgraph.graph.traversal import CONTROL, edges_into, is_back_edge, topological_order
 
 # Predicates with the values that they must have. Each is live whenever those before it hold.
 Condition: TypeAlias = tuple[tuple[Port, bool], ...]
 
-_CONTROL = -1  # in place of an output's number
 _MAX_TESTS = 128
 _VARIABLE_ENDS = [Role.ENTER, Role.NEXT_ITERATION]
 
@@ -128,15 +127,14 @@ class Structure:
             return None
         entry = entering[self._nodes[loop.variables[0].enter.node]]
         for enter, condition in entering.items():
-            if condition != entry and not (
-                self._is_constant(enter) and set(condition) < set(entry)
-            ):
+            is_wider_constant = self._is_constant(enter) and set(condition) < set(entry)
+            if condition != entry and not is_wider_constant:
                 return None
         self.loops[frame] = loop
         return entry
 
     def _as_loop(self, frame: Frame) -> Loop | None:
-        tests = [node for node in frame.nodes if self._role(node) is Role.LOOP_COND]
+        tests = frame.loop_conds()
         variables = self._variables(frame)
         if len(tests) != 1 or not variables or self._conditions[Port(tests[0].name)]:
             return None
@@ -180,15 +178,14 @@ class Structure:
         role = self._role(node)
         if role is Role.MERGE:
             return self._visit_merge(node, frame)
-        edges = [*node.inputs, *(Port(name, _CONTROL) for name in node.control_inputs)]
-        condition = self._all_of(self._conditions[edge] for edge in edges)
+        condition = self._all_of(self._conditions[edge] for edge in edges_into(node))
         if len(condition) > _MAX_TESTS or role in (Role.TRANSFER, Role.TRIGGER):
             condition = self._unknowable(node, frame)
         self._set(node, condition)
         passes_on = role in (Role.SWITCH, Role.LOOP_COND) or node.op == "Identity"
         if passes_on and not self._reads_variable(node):
-            for index in range(len(self._facts[node.name].outputs)):
-                self._origins[Port(node.name, index)] = self._origin(node.inputs[0])
+            for port in self._facts[node.name].output_ports:
+                self._origins[port] = self._origin(node.inputs[0])
         if role is Role.SWITCH:
             predicate = self._origin(node.inputs[1])
             if self._reads_variable(node):  # Each such Switch reads for itself.
@@ -217,13 +214,13 @@ class Structure:
         return Item(shared, node, choice)
 
     def _set(self, node: Node, condition: Condition) -> None:
-        for index in (_CONTROL, *range(len(self._facts[node.name].outputs))):
+        for index in (CONTROL, *range(len(self._facts[node.name].outputs))):
             self._conditions[Port(node.name, index)] = condition
 
     def _unknowable(self, node: Node, frame: Frame) -> Condition:
         """A test that stands for "this node is live", and that no code could make."""
         self._irregular.add(frame)
-        token = Port(node.name, _CONTROL)
+        token = Port(node.name, CONTROL)
         self._ranks.setdefault(token, len(self._ranks))
         return ((token, True),)
 

@@ -1,14 +1,40 @@
-"""What a graph shows of the outputs of a node that cannot be bound to an op."""
+"""The ops in a graph that asyncgraph lacks, and what the graph shows of their outputs."""
 
-from collections.abc import Iterable
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 
 from asyncgraph.dtypes import DType
-from asyncgraph.errors import GraphError
+from asyncgraph.errors import GraphError, UnimplementedError
 from asyncgraph.graph.binding import expected_dtypes
+from asyncgraph.graph.function import Function, functions_called
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
+
+
+def unsupported_ops(
+    nodes: Collection[Node], functions: Mapping[str, Function]
+) -> dict[str, list[str]]:
+    """Each such op, with its users among `nodes` and the functions that they call."""
+    called = functions_called(nodes, functions).values()
+    in_bodies = (each.node for function in called for each in function.body)
+    users = defaultdict(list)
+    for node in itertools.chain(nodes, in_bodies):
+        if node.op not in OPS and node.op not in functions:
+            users[node.op].append(node.name)
+    return dict(sorted(users.items()))
+
+
+def require_supported_ops(nodes: Collection[Node], functions: Mapping[str, Function]) -> None:
+    missing = unsupported_ops(nodes, functions)
+    if missing:
+        lines = [
+            f"  {op}: {names[0]!r}" + (f" and {len(names) - 1} more" if names[1:] else "")
+            for op, names in missing.items()
+        ]
+        raise UnimplementedError("\n".join(["this run needs unsupported ops:", *lines]))
 
 
 def dtypes_wanted_by_readers(graph: Graph) -> dict[Port, DType]:

@@ -16,6 +16,7 @@ from asyncgraph.ops._rules import broadcast
 from asyncgraph.shapes import Shape
 
 _MIN_ELEMENTS = 2048  # For fewer, an inline form is quicker than a call of the kernel.
+_WRITTEN_DTYPES = (dtypes.float32, dtypes.float64)
 _LIKELY_SIZE = 64  # of an unknown axis, other than the batch's
 
 
@@ -73,10 +74,7 @@ def _memory_of(facts: NodeFacts) -> Memory:
 
 
 def _gains_from_out(facts: NodeFacts) -> bool:
-    if not facts.bound.op.takes_out or facts.outputs[0].dtype not in (
-        dtypes.float32,
-        dtypes.float64,
-    ):
+    if not facts.bound.op.takes_out or facts.outputs[0].dtype not in _WRITTEN_DTYPES:
         return False
     batch, *sizes = facts.outputs[0].shape or (1,)
     return math.prod([batch or 1, *(size or _LIKELY_SIZE for size in sizes)]) >= _MIN_ELEMENTS

@@ -64,7 +64,7 @@ class _Writer:
     def _write_piece(self, name: str, nodes: Sequence[NodeFacts]) -> Piece:
         piece = Piece(name)
         inside = set(nodes)
-        local = {Port(f.node.name, index) for f in nodes for index in range(len(f.outputs))}
+        local = {port for facts in nodes for port in facts.output_ports}
         for port in dict.fromkeys(port for facts in nodes for port in facts.node.inputs):
             if port not in local and not self._symbols.is_constant(port):
                 variable, slot = self._names[port], f"slots[{self._slots[port]}]"
@@ -91,7 +91,7 @@ class _Writer:
         inside: set[NodeFacts],
         last_here: dict[Port, NodeFacts],
     ) -> None:
-        outputs = [Port(facts.node.name, index) for index in range(len(facts.outputs))]
+        outputs = facts.output_ports
         piece.write(self._symbols.statement(facts, self._outs.get(facts)), facts)
         for port in outputs:
             if port in self._last_reader and self._last_reader[port] not in inside:

@@ -30,7 +30,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from asyncgraph.analysis.frames import find_frames
+from asyncgraph.analysis.frames import frames_of
 from asyncgraph.analysis.repetition import repeating_state
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.analysis.structure import Condition, Item, Loop, Structure
@@ -69,28 +69,28 @@ class _LoopWriter:
         self._readers: defaultdict[str, list[NodeFacts]] = defaultdict(list)  # by variable
         for name, facts in self._facts.items():
             if _only_steers(facts):
-                for index in range(len(facts.outputs)):
-                    self._names[Port(name, index)] = self._names[facts.node.inputs[0]]
+                for port in facts.output_ports:
+                    self._names[port] = self._names[facts.node.inputs[0]]
             elif self._symbols.declare(facts) and name not in region.inputs:
                 self._computed.add(name)
         for facts in self._facts.values():
             for port in facts.node.inputs:
                 self._readers[self._names[port]].append(facts)
+        self._results = {self._names[port] for port in region.outputs}
 
     def write(self) -> GeneratedCode:
         inputs, outputs = self._region.inputs, self._region.outputs
         for slot, name in enumerate(inputs):
             self._piece.write(f"{self._names[Port(name)]}, slots[{slot}] = slots[{slot}], None")
-        root = find_frames([facts.node for facts in self._facts.values()])
+        root = frames_of(self._facts)
         self._write_items(Structure(root, self._facts).items_of(root))
         if not root.children:
             self._piece.write("yield")  # A cond alone may have none, and it must be a generator.
         slots = list(range(len(inputs), len(inputs) + len(outputs)))
         for slot, port in zip(slots, outputs, strict=True):
             self._piece.write(f"slots[{slot}] = {self._names[port]}")
-        return GeneratedCode(
-            [self._piece], self._symbols.namespace, len(inputs) + len(slots), slots
-        )
+        slot_count = len(inputs) + len(outputs)
+        return GeneratedCode([self._piece], self._symbols.namespace, slot_count, slots)
 
     def _write_items(self, items: Sequence[Item], given: Condition = ()) -> None:
         for condition, group in itertools.groupby(items, lambda item: item.condition):
@@ -188,12 +188,12 @@ class _LoopWriter:
 
     def _leaving(self, block: Sequence[NodeFacts]) -> set[Port]:
         """The first outputs of its nodes that, under any name, are also read elsewhere."""
-        inside, results = set(block), {self._names[port] for port in self._region.outputs}
+        inside = set(block)
         ports = (Port(facts.node.name) for facts in block if facts.outputs)
         return {
             port
             for port in ports
-            if self._names[port] in results
+            if self._names[port] in self._results
             or not inside.issuperset(self._readers.get(self._names[port], ()))
         }
 
@@ -201,18 +201,15 @@ class _LoopWriter:
         """The arrays that never leave the block, by the node that reads them last."""
         position = {facts: index for index, facts in enumerate(block)}
         spent = defaultdict(list)
-        results = {self._names[port] for port in self._region.outputs}
         for facts in block:
-            for index in range(len(facts.outputs) if facts.node.name in self._computed else 0):
-                port = Port(facts.node.name, index)
-                users = [facts, *self._readers[self._names[port]]]
+            if facts.node.name not in self._computed:
+                continue
+            for port in filter(self._symbols.is_worth_deleting, facts.output_ports):
+                name = self._names[port]
+                users = [facts, *self._readers[name]]
                 stays_here = all(each in position and not each.bound.op.is_gate for each in users)
-                if (
-                    stays_here
-                    and self._names[port] not in results
-                    and self._symbols.is_worth_deleting(port)
-                ):
-                    spent[max(users, key=position.__getitem__)].append(self._names[port])
+                if stays_here and name not in self._results:
+                    spent[max(users, key=position.__getitem__)].append(name)
         return spent
 
     def _stride(self, loop: Loop) -> int:

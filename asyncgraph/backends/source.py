@@ -84,7 +84,7 @@ class Symbols:
     def statement(self, facts: NodeFacts, out: Port | None = None) -> str:
         """`out` is an input that the kernel may write over."""
         node, call = facts.node, self._call(facts, out)
-        outputs = ", ".join(self.names[Port(node.name, i)] for i in range(len(facts.outputs)))
+        outputs = ", ".join(self.names[port] for port in facts.output_ports)
         targets = f"[{outputs}]" if facts.bound.op.returns_sequence else outputs
         statement = f"{targets} = {call}" if targets else call
         if not self._is_measuring:
@@ -104,7 +104,8 @@ class Symbols:
             key.append(f"{self.names[port]}.shape")
             if by_value:
                 key.append(f"{self.names[port]}.tobytes()")
-        return f"{self.add_global('guard', guard)}[({', '.join(key)}{',' * (len(key) == 1)})]"
+        items = f"{key[0]}," if len(key) == 1 else ", ".join(key)
+        return f"{self.add_global('guard', guard)}[({items})]"
 
     def add_global(self, hint: str, value: object) -> str:
         name = self.identifier(hint)
@@ -172,12 +173,11 @@ def stretches(nodes: Sequence[NodeFacts]) -> Iterator[list[NodeFacts]]:
     """Split before each node whose shapes depend on a value that the stretch itself computes."""
     stretch: dict[str, NodeFacts] = {}
     for facts in nodes:
-        inputs = zip(facts.node.inputs, facts.inputs, facts.bound.input_args, strict=True)
         if any(
             port.node in stretch
             and (arg.is_host or stretch[port.node].bound.op.sized_by_data)
             and not is_settled(spec, arg.is_host)
-            for port, spec, arg in inputs
+            for port, spec, arg in facts.operands()
         ):
             yield list(stretch.values())
             stretch = {}

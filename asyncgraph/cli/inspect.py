@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from asyncgraph.analysis.interface import likely_inputs, likely_outputs
-from asyncgraph.analysis.static import unsupported_ops
+from asyncgraph.analysis.unsupported import unsupported_ops
 from asyncgraph.cli.loop import run_to_end
 from asyncgraph.cli.models import ModelFile
 from asyncgraph.cli.options import (
@@ -29,7 +29,7 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
 from asyncgraph.models.calls import flat_names
 from asyncgraph.models.loading import likely_results
-from asyncgraph.passes.prune import needed_for
+from asyncgraph.passes.subgraph import needed_for
 from asyncgraph.runtime.programs import Installed
 
 _MAX_TENSORS_SHOWN = 50

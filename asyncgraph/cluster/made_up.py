@@ -11,7 +11,7 @@ from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
 from asyncgraph.limits import Limits
-from asyncgraph.passes.prune import needed_for
+from asyncgraph.passes.subgraph import needed_for
 from asyncgraph.shapes import MAX_RANK, format_shape
 from asyncgraph.values import Value
 

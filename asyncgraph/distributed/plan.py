@@ -17,7 +17,7 @@ from asyncgraph.graph.traversal import topological_order
 from asyncgraph.ops.python_calls import CALL_OP, with_its_function
 from asyncgraph.passes.partitioning import partition
 from asyncgraph.passes.pipeline import effects_of_items, require_valid, simplify
-from asyncgraph.passes.prune import Subgraph
+from asyncgraph.passes.subgraph import Subgraph
 from asyncgraph.runtime.pickling import Packed, pack
 from asyncgraph.session.compiler import roots_of
 from asyncgraph.session.plan import BasePlan, Request

@@ -1,6 +1,6 @@
 """Functions of a graph's library."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -37,3 +37,15 @@ def called_by(node: Node) -> Iterator[str]:
         for item in value if isinstance(value, tuple) else (value,):
             if isinstance(item, FunctionAttr):
                 yield item.name
+
+
+def functions_called(nodes: Iterable[Node], library: Mapping[str, Function]) -> dict[str, Function]:
+    """Those that `nodes` may call, directly or through others."""
+    called: dict[str, Function] = {}
+    callers = list(nodes) if library else []
+    for node in callers:  # grows by the bodies of functions
+        for name in called_by(node):
+            if name in library and name not in called:
+                called[name] = library[name]
+                callers += (each.node for each in library[name].body)
+    return called

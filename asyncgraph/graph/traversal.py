@@ -1,13 +1,19 @@
 """Walks over a graph. All are iterative and linear, as graphs can be very deep and very large."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.failures import suggest
-from asyncgraph.graph.node import Node
+from asyncgraph.graph.node import Node, Port
+
+T = TypeVar("T", bound=Hashable)
+
+CONTROL = -1  # in place of an output's number, for a control edge
 
 _MAX_CYCLE_SHOWN = 8
+_NEXT_ITERATIONS = ("NextIteration", "RefNextIteration")
 
 
 def topological_order(
@@ -69,11 +75,12 @@ def _is_in_order(nodes: Mapping[str, Node], dependencies: Callable[[Node], Itera
     return True
 
 
+def edges_into(node: Node) -> list[Port]:
+    return [*node.inputs, *(Port(name, CONTROL) for name in node.control_inputs)]
+
+
 def is_back_edge(producer: Node, consumer: Node) -> bool:
-    return consumer.op in ("Merge", "RefMerge") and producer.op in (
-        "NextIteration",
-        "RefNextIteration",
-    )
+    return consumer.op in ("Merge", "RefMerge") and producer.op in _NEXT_ITERATIONS
 
 
 def _cycle_error(path: list[str], repeated: str) -> InvalidArgumentError:
@@ -93,7 +100,8 @@ def connected_components(
 
     def leader_of(name: str) -> str:
         while leaders[name] != name:
-            leaders[name] = name = leaders[leaders[name]]  # halves the path as it goes
+            leaders[name] = leaders[leaders[name]]  # halves the path as it goes
+            name = leaders[name]
         return name
 
     for node in nodes:
@@ -106,27 +114,34 @@ def connected_components(
     return list(parts.values())
 
 
+def post_order(starts: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> list[T]:
+    """Depth first, each item after those that it leads to. A cycle is broken where it is met."""
+    order = []
+    seen: set[T] = set()
+    for start in starts:
+        if start in seen:
+            continue
+        seen.add(start)
+        path = [(start, iter(neighbours(start)))]
+        while path:
+            for item in path[-1][1]:
+                if item not in seen:
+                    seen.add(item)
+                    path.append((item, iter(neighbours(item))))
+                    break
+            else:
+                order.append(path.pop()[0])
+    return order
+
+
 def cycles_of(edges: Mapping[str, Sequence[str]]) -> dict[str, str]:
     """A label for each name, which two share only if each leads to the other (Kosaraju)."""
-    finished: list[str] = []
-    seen: set[str] = set()
-    for start in edges:
-        path = [] if start in seen else [(start, iter(edges[start]))]
-        seen.add(start)
-        while path:
-            following = next((name for name in path[-1][1] if name not in seen), None)
-            if following is None:
-                finished.append(path.pop()[0])
-            else:
-                seen.add(following)
-                path.append((following, iter(edges[following])))
-
     reverse = defaultdict(list)
     for name, targets in edges.items():
         for target in targets:
             reverse[target].append(name)
     labels: dict[str, str] = {}
-    for start in reversed(finished):
+    for start in reversed(post_order(edges, edges.__getitem__)):
         waiting = [start]
         while waiting:
             if (name := waiting.pop()) not in labels:

@@ -1,12 +1,7 @@
 """Graph rewrites. Each takes a graph and gives a new one, leaving its input as it was."""
 
-from asyncgraph.passes.chosen_fusion import (
-    fuse_by_border,
-    fuse_for_backend,
-    fuse_nodes,
-    fuse_op_types,
-    make_region,
-)
+from asyncgraph.passes.border_fusion import fuse_by_border
+from asyncgraph.passes.chosen_fusion import fuse_for_backend, fuse_nodes, fuse_op_types, make_region
 from asyncgraph.passes.clusters import (
     Cluster,
     cluster_by_border,

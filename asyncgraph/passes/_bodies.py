@@ -10,6 +10,10 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.attrs import AttrReference, FunctionAttr
 from asyncgraph.graph.binding import bind_alone
 from asyncgraph.graph.function import Function
+from asyncgraph.graph.kinds import (
+    may_be_stateful,
+    role_of,
+)
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role
 
@@ -47,10 +51,9 @@ def instantiate(
     for node, reads in function.body:
         names[node.name] = rename(node.name)
         filled = {key: _filled_in(value, attrs) for key, value in node.attrs.items()}
-        if node.op in OPS and OPS[node.op].role is Role.ENTER:  # Each copy is a loop of its own.
-            filled["frame_name"] = (
-                f"{names[node.name].removesuffix(node.name)}{filled.get('frame_name')}"
-            )
+        if role_of(node) is Role.ENTER:  # Each copy is a loop of its own.
+            prefix = names[node.name].removesuffix(node.name)
+            filled["frame_name"] = f"{prefix}{filled.get('frame_name')}"
         copy = replace(node, name=names[node.name], attrs=filled)
         copies.append(copy)
         outputs: Sequence[str] = ()
@@ -82,9 +85,7 @@ def instantiate(
         ) from None
     # Older files do not list their effects, and rely on every stateful node being run.
     used = {name for node in nodes for name in node.dependencies()}
-    effects += [
-        n.name for n in nodes if n.name not in used and (n.op not in OPS or OPS[n.op].stateful)
-    ]
+    effects += [node.name for node in nodes if node.name not in used and may_be_stateful(node)]
     return Body(nodes, results, list(dict.fromkeys(effects)))
 
 

@@ -27,6 +27,17 @@ class Names:
         self._taken.add(name)
         return name
 
+    def for_output(self, port: Port) -> str:
+        """For a node that takes the place of a tensor. That of output 0 takes over the name."""
+        return self.claim(f"{port.node}/_{port.output}") if port.output else port.node
+
+
+def count_uses(graph: Graph, keep: Iterable[str]) -> Counter[str]:
+    """For each node, the edges that leave it. Being in `keep` counts as one more."""
+    uses = Counter(name for node in graph.nodes.values() for name in node.dependencies())
+    uses.update(keep)
+    return uses
+
 
 def constant_node(name: str, value: np.ndarray, after: Iterable[str], *, like: Node) -> Node:
     """A Const that waits for `after`, and is placed and blamed as `like` is."""

@@ -5,7 +5,6 @@ added to the input, the bias is one more row of the weights. That copies the inp
 pays where it is much the smaller of the two.
 """
 
-from collections import Counter
 from collections.abc import Set
 from dataclasses import replace
 
@@ -13,11 +12,11 @@ import numpy as np
 
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import is_free_constant
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.passes._rewrite import Names, constant_node
+from asyncgraph.passes._rewrite import Names, constant_node, count_uses
 from asyncgraph.passes._weights import derived
 from asyncgraph.passes.prune import prune
-from asyncgraph.passes.regions import is_free_constant
 
 _MIN_WIDENING = 4
 _MIN_OUTPUTS = 1 << 15  # for each image
@@ -27,10 +26,8 @@ def merge_biases(graph: Graph, *, keep: Set[str]) -> Graph:
     """For convolutions with a window of one cell. Other backends have better ways of their own."""
     if not any(node.op == "Conv2D" for node in graph.nodes.values()):
         return graph
-    facts, names = analyze(graph), Names(graph.nodes)
+    facts, names, uses = analyze(graph), Names(graph.nodes), count_uses(graph, keep)
     changed: dict[str, Node] = {}
-    uses = Counter(name for node in graph.nodes.values() for name in node.dependencies())
-    uses.update(keep)
     for known in facts.values():
         if known.node.op != "BiasAdd" or uses[known.node.inputs[0].node] > 1:
             continue

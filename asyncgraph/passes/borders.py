@@ -27,12 +27,16 @@ def ports_of(graph: Graph, refs: Iterable[Ref]) -> list[Port]:
 
 def each_port_of(graph: Graph, refs: Iterable[Ref]) -> list[Port]:
     """The tensors that are meant. A node stands for its output 0."""
-    ports = []
-    for ref in _listed(refs):
-        port = Port.parse(ref) if isinstance(ref, str) else getattr(ref, "port", Port(ref.name))
+    ports = named_ports(refs)
+    for port in ports:
         graph.node(port.node)
-        ports.append(port)
     return ports
+
+
+def named_ports(refs: Iterable[Ref]) -> list[Port]:
+    """As `each_port_of`, whether or not any graph has them."""
+    is_one = isinstance(refs, Ref) or not isinstance(refs, Iterable)
+    return list(map(_port_of, [refs] if is_one else refs))
 
 
 def node_names(graph: Graph, refs: Iterable[Ref]) -> list[str]:
@@ -60,12 +64,7 @@ def rewrite_between(
     for port in wanted:
         node, specs = graph.nodes[port.node], properties.outputs(port.node)
         count = len(specs) if node.op in OPS else max(len(specs), port.output + 1)
-        holders[node.name] = [
-            Node(
-                names.claim("output"), "_Retval", (Port(node.name, index),), attrs={"index": index}
-            )
-            for index in range(count)
-        ] or [Node(names.claim("output"), "NoOp", control_inputs=(node.name,))]
+        holders[node.name] = _holders_of(node.name, count, names)
     holding = [holder for each in holders.values() for holder in each]
     sources = {port.node for port in fed}
     if outputs is None:  # Then even a placeholder that nothing needs can still be fed.
@@ -76,12 +75,24 @@ def rewrite_between(
     return portable(prune(graph, keep=sources | holders.keys()))
 
 
-def _listed(refs: Iterable[Ref]) -> list[Ref]:
-    listed: list[Ref] = [refs] if isinstance(refs, Ref) else list(refs)
-    for ref in listed:
-        if not isinstance(ref, Ref):
-            raise InvalidArgumentError(f"{ref!r} is not a tensor, a node or a name")
-    return listed
+def _port_of(ref: object) -> Port:
+    match ref:
+        case str():
+            return Port.parse(ref)
+        case Tensor():
+            return ref.port
+        case Node():
+            return Port(ref.name)
+    raise InvalidArgumentError(f"{ref!r} is not a tensor, a node or a name")
+
+
+def _holders_of(name: str, output_count: int, names: Names) -> list[Node]:
+    if not output_count:
+        return [Node(names.claim("output"), "NoOp", control_inputs=(name,))]
+    return [
+        Node(names.claim("output"), "_Retval", (Port(name, index),), attrs={"index": index})
+        for index in range(output_count)
+    ]
 
 
 def _with_placeholders(graph: Graph, fed: list[Port], wanted: list[Port]) -> Graph:

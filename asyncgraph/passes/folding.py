@@ -81,8 +81,7 @@ class _Folder:
 
         constants = []
         for output, value in enumerate(result if facts.bound.op.returns_sequence else [result]):
-            # Output 0 takes over the name, and with it the control edges.
-            name = self._names.claim(f"{node.name}/_{output}") if output else node.name
+            name = self._names.for_output(Port(node.name, output))
             if output:
                 self._redirects.tensors[Port(node.name, output)] = Port(name)
             stored = _to_store(np.asarray(value), operands)

@@ -35,9 +35,8 @@ def with_constant_variables(graph: Graph, values: Mapping[str, np.ndarray]) -> G
         takes_handle = not handles.isdisjoint(node.inputs)
         if node.name in values:
             (handles if node.op == "VarHandleOp" else refs).add(Port(node.name))
-            nodes.append(
-                constant_node(node.name, values[node.name], node.control_inputs, like=node)
-            )
+            value = values[node.name]
+            nodes.append(constant_node(node.name, value, node.control_inputs, like=node))
         elif not (takes_handle or _takes_as_variable(node, refs)):
             nodes.append(node)
         elif node.op in _CARRIERS:

@@ -4,15 +4,18 @@ This is the one mechanism behind all fusion, the planner's and the user's. The c
 in how they choose the cuts.
 """
 
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import NamedTuple
 
+from asyncgraph.analysis.static import NodeFacts
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.backend import FUSED_OP, CheckedRegion, Region
 from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import (
+    is_gate,
+)
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.passes._rewrite import Names, Redirects
@@ -28,6 +31,22 @@ class Cut(NamedTuple):
     name: str
     inputs: Sequence[Port] = ()  # the first ones, whether or not they are read
     outputs: Sequence[Port] | None = None
+
+
+def fuse_planned(
+    graph: Graph,
+    groups: Iterable[Sequence[Node]],
+    facts: Mapping[str, NodeFacts],
+    backend: str,
+    copied: Set[str],
+) -> Graph:
+    """For the planner, whose facts hold in every run. A fused node is named after its last."""
+
+    def spec_of(port: Port) -> TensorSpec:
+        return facts[port.node].outputs[port.output]
+
+    cuts = [Cut(nodes, f"{nodes[-1].name}/fused") for nodes in groups]
+    return Cutter(graph, backend, spec_of, copied, specs_hold=True).fuse(cuts)
 
 
 class Cutter:
@@ -71,9 +90,8 @@ class Cutter:
             fused = self.fused_node(cut._replace(outputs=outputs))
             staying = {} if cut.outputs is None else self._staying(cut, read.keys() - outputs)
             nodes += [fused, *staying.values()]
-            redirects.nodes.update(
-                (n.name, fused.name) for n in cut.members if n.name not in staying
-            )
+            gone = (node.name for node in cut.members if node.name not in staying)
+            redirects.nodes.update(dict.fromkeys(gone, fused.name))
             redirects.tensors.update((port, Port(fused.name, i)) for i, port in enumerate(outputs))
         return self._graph.with_nodes(map(redirects.apply, nodes))
 
@@ -94,9 +112,7 @@ class Cutter:
                     source = source.rewired((), ())
             else:
                 spec = self._typed_spec(port)
-                name = (
-                    self._names.claim(f"{port.node}/_{port.output}") if port.output else port.node
-                )
+                name = self._names.for_output(port)
                 attrs = {"dtype": spec.dtype, "shape": ShapeAttr(spec.shape)}
                 source = Node(name, "Placeholder", attrs=attrs)
                 placeholders[port] = name
@@ -116,7 +132,8 @@ class Cutter:
         outputs = tuple(cut.outputs or ())
         input_specs = tuple(map(self._typed_spec, placeholders))
         output_specs = tuple(map(self._typed_spec, outputs))
-        region = (CheckedRegion if self._specs_hold else Region)(
+        kind = CheckedRegion if self._specs_hold else Region
+        region = kind(
             Graph(inner, passthrough=self._graph.passthrough),
             tuple(placeholders.values()),
             outputs,
@@ -143,7 +160,7 @@ class Cutter:
         """The members that it takes to compute outside what is not one of the cut's outputs."""
         nodes, given = {node.name: node for node in cut.members}, set(cut.outputs or ())
         # Waiting for the fused node stands for waiting for a member, unless that may be dead.
-        has_branches = any(node.op in OPS and OPS[node.op].is_gate for node in cut.members)
+        has_branches = any(map(is_gate, cut.members))
         awaitable = nodes.keys() - {port.node for port in given} if has_branches else set()
 
         def needs(node: Node) -> list[str]:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from asyncgraph import dtypes
-from asyncgraph.analysis.static import require_supported_ops
+from asyncgraph.analysis.unsupported import require_supported_ops
 from asyncgraph.errors import (
     GraphError,
     InvalidArgumentError,
@@ -115,9 +115,8 @@ class _Expansion:
         call = self._call
         # Control edges from these are dead when the inputs are, unlike those from a Switch.
         inputs = [self._add("input", "Identity", port) for port in call.inputs]
-        pivot = self._constant(
-            "start", True, after=[*call.control_inputs, *(p.node for p in inputs)]
-        )
+        awaited = [*call.control_inputs, *(port.node for port in inputs)]
+        pivot = self._constant("start", True, after=awaited)
         if call.op not in OPS:
             outcome = self._inline(FunctionAttr(call.op, call.attrs), inputs, pivot)
         else:
@@ -179,24 +178,22 @@ class _Expansion:
             for i, port in enumerate([*inputs, pivot])
         ]
         back_edges = {i: self._claim("next") for i in range(len(entered)) if i not in unchanged}
-        *current, turn = (
+        variables = [
             self._add("merge", "Merge", port, Port(back_edges[i])) if i in back_edges else port
             for i, port in enumerate(entered)
-        )
+        ]
+        *current, turn = variables
 
         tests = self._inline(attrs["cond"], current, turn).results
         if len(tests) != 1:
             raise InvalidArgumentError(f"needs one result from its condition, not {len(tests)}")
         going = self._add("cond", "LoopCond", self._add("test", "ToBool", tests[0]))
-        switches = {
-            i: self._add("switch", "Switch", [*current, turn][i], going).node for i in back_edges
-        }
+        switches = {i: self._add("switch", "Switch", variables[i], going).node for i in back_edges}
         *arguments, again = (
             Port(switches[i], 1) if i in switches else port for i, port in enumerate(entered)
         )
-        results, done = self._inline(
-            attrs["body"], arguments, self._add("pivot", "Identity", again)
-        )
+        body_pivot = self._add("pivot", "Identity", again)
+        results, done = self._inline(attrs["body"], arguments, body_pivot)
         for i, port in enumerate([*results, done]):
             if i in back_edges:
                 self.nodes.append((Node(back_edges[i], "NextIteration", (port,)), self._callers))
@@ -204,14 +201,12 @@ class _Expansion:
         exits = {i: self._add("exit", "Exit", Port(name, 0)) for i, name in switches.items()}
         ended = exits[len(inputs)]
         finals = [exits.get(i, port) for i, port in enumerate(inputs)]
-        return _Outcome(
-            [self._add("output", "Identity", p, after=[ended.node]) for p in finals], ended
-        )
+        return _Outcome(self._held_back("output", finals, ended), ended)
 
     def _inline(self, reference: FunctionAttr, inputs: Sequence[Port], pivot: Port) -> _Outcome:
         function = self._function(reference)
         prefix = self._claim(_NOT_IN_NAMES.sub("_", function.name))
-        arguments = [self._add("argument", "Identity", port, after=[pivot.node]) for port in inputs]
+        arguments = self._held_back("argument", inputs, pivot)
         body = instantiate(
             function,
             reference.attrs,
@@ -226,9 +221,10 @@ class _Expansion:
             node = replace(node, control_inputs=controls, device=node.device or self._call.device)
             self.nodes.append((node, callers))
         done = self._add("done", "Identity", pivot, after=body.effects)
-        return _Outcome(
-            [self._add("result", "Identity", p, after=[done.node]) for p in body.results], done
-        )
+        return _Outcome(self._held_back("result", body.results, done), done)
+
+    def _held_back(self, hint: str, ports: Sequence[Port], until: Port) -> list[Port]:
+        return [self._add(hint, "Identity", port, after=[until.node]) for port in ports]
 
     def _function(self, reference: FunctionAttr) -> Function:
         if reference.name not in self._functions:

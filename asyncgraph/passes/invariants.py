@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from asyncgraph.analysis.frames import has_loops
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import Elements
 from asyncgraph.passes._rewrite import Names, Redirects, constant_node
-from asyncgraph.passes.loop_fusion import has_loops
 from asyncgraph.passes.prune import prune
 from asyncgraph.shapes import Shape
 
@@ -72,11 +72,11 @@ class _Hoister:
             return [node]
         nodes = self._moved(node, origin)
         moved = nodes[-1]
-        for output in range(len(known.outputs)):
-            name = self._names.claim(f"{node.name}/_{output}") if output else node.name
-            nodes += self._brought_in(name, origin._replace(outside=Port(moved.name, output)))
-            self._invariants[Port(node.name, output)] = self._invariants[Port(name)]
-            self.redirects.tensors[Port(node.name, output)] = Port(name)
+        for port in known.output_ports:
+            name = self._names.for_output(port)
+            nodes += self._brought_in(name, origin._replace(outside=Port(moved.name, port.output)))
+            self._invariants[port] = self._invariants[Port(name)]
+            self.redirects.tensors[port] = Port(name)
         return nodes
 
     def _origin(self, ports: Sequence[Port], controls: Sequence[str]) -> _Invariant | None:
@@ -132,8 +132,11 @@ class _Hoister:
             return []
         operands = (read.inputs[0], node.inputs[1])
         origin = self._origin(operands, node.control_inputs)
-        cutting = origin and self._facts.get(origin.outside.node)
-        if not (origin and cutting and (row_shape := _projected_shape(cutting, product))):
+        if origin is None or origin.outside.node not in self._facts:
+            return []
+        cutting = self._facts[origin.outside.node]  # the steps into a list
+        row_shape = _projected_shape(cutting, product)
+        if row_shape is None:
             return []
         *nodes, whole = self._moved(replace(node, inputs=operands), origin)
         steps, weights = cutting.node.inputs[0], whole.inputs[1]

@@ -5,8 +5,7 @@ normalisation is, becomes new weights and one bias.
 """
 
 import functools
-from collections import Counter
-from collections.abc import Mapping, Set
+from collections.abc import Set
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ from asyncgraph import dtypes
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.passes._rewrite import Names, constant_node
+from asyncgraph.passes._rewrite import Names, constant_node, count_uses
 from asyncgraph.passes._weights import derived
 from asyncgraph.passes.prune import prune
 
@@ -47,17 +46,15 @@ def fold_into_layers(graph: Graph, *, keep: Set[str]) -> Graph:
     """Floats may round differently. Nodes named in `keep` give the same values as before."""
     if not any(node.op in _LAYERS for node in graph.nodes.values()):
         return graph
-    folder = _LayerFolder(analyze(graph), keep)
-    changed = folder.fold()
+    changed = _LayerFolder(graph, keep).fold()
     return prune(graph.with_nodes({**graph.nodes, **changed}.values()), keep=keep)
 
 
 class _LayerFolder:
-    def __init__(self, facts: Mapping[str, NodeFacts], keep: Set[str]) -> None:
-        self._facts = facts
-        self._names = Names(facts)
-        self._uses = Counter(name for each in facts.values() for name in each.node.dependencies())
-        self._uses.update(keep)
+    def __init__(self, graph: Graph, keep: Set[str]) -> None:
+        self._facts = analyze(graph)
+        self._names = Names(graph.nodes)
+        self._uses = count_uses(graph, keep)
         self._changed: dict[str, Node] = {}
 
     def fold(self) -> dict[str, Node]:

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterator, Mapping, Set
 
-from asyncgraph.analysis.frames import Frame, find_frames
+from asyncgraph.analysis.frames import Frame, frames_of, has_loops
 from asyncgraph.analysis.repetition import with_noted_state
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.analysis.structure import Structure
 from asyncgraph.graph.backend import find_backend
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import (
+    is_free_constant,
+)
 from asyncgraph.graph.node import Node
-from asyncgraph.graph.registry import OPS, Role
-from asyncgraph.passes.fusion import Cut, Cutter
+from asyncgraph.passes.fusion import fuse_planned
 from asyncgraph.passes.offering import takes_control_flow, variables_of
-from asyncgraph.passes.regions import is_free_constant
 
 
 def fuse_loops(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
@@ -23,26 +24,19 @@ def fuse_loops(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
     if not has_loops(graph):
         return graph
     facts = analyze(graph)
-    root = find_frames([each.node for each in facts.values()])
+    root = frames_of(facts)
     loops = fusable_loops(root, facts, backend, lambda node: node.name not in keep)
     fused = {node.name for members in loops for node in members}
     noted = {
         node.name: with_noted_state(node, frame, graph)
         for frame in root.descendants()
-        for node in frame.nodes
-        if OPS[node.op].role is Role.LOOP_COND and node.name not in fused
+        for node in frame.loop_conds()
+        if node.name not in fused
     }
     graph = graph.with_nodes(noted.get(name, node) for name, node in graph.nodes.items())
     copied = {name for name, node in graph.nodes.items() if is_free_constant(node)}
     copied.update(*(variables_of(members, facts) for members in loops))
-    cutter = Cutter(
-        graph, backend, lambda p: facts[p.node].outputs[p.output], copied, specs_hold=True
-    )
-    return cutter.fuse([Cut(members, f"{members[-1].name}/fused") for members in loops])
-
-
-def has_loops(graph: Graph) -> bool:
-    return any(node.op in OPS and OPS[node.op].role is Role.ENTER for node in graph.nodes.values())
+    return fuse_planned(graph, loops, facts, backend, copied)
 
 
 def fusable_loops(

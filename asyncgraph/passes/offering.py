@@ -7,6 +7,9 @@ from asyncgraph.errors import InternalError
 from asyncgraph.graph.backend import Backend
 from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import (
+    is_stateful,
+)
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.graph.spec import TensorSpec
@@ -63,6 +66,6 @@ def variables_of(members: Sequence[Node], facts: Mapping[str, NodeFacts]) -> set
 
 
 def has_state(node: Node, inputs: Sequence[TensorSpec], outputs: Sequence[TensorSpec]) -> bool:
-    if node.op in OPS and OPS[node.op].stateful:
+    if is_stateful(node):
         return True
     return any(spec.dtype and spec.dtype.kind == "handle" for spec in (*inputs, *outputs))

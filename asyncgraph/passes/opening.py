@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from asyncgraph.graph.backend import Region
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import is_free_constant
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.passes._rewrite import Names, Redirects
-from asyncgraph.passes.regions import is_free_constant
 
 
 class Opened(NamedTuple):

@@ -17,20 +17,19 @@ from typing import Any
 import numpy as np
 
 from asyncgraph import dtypes
-from asyncgraph.analysis.frames import Frame, find_frames
+from asyncgraph.analysis.frames import Frame, find_frames, frames_of
 from asyncgraph.analysis.repetition import repeating_state, with_noted_state
 from asyncgraph.analysis.static import analyze
 from asyncgraph.dtypes import DType
 from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import is_free_constant
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.ops.frames import PASSES_DEAD
 from asyncgraph.passes._rewrite import Names, Redirects
 from asyncgraph.passes.inlining import inline_functions
 from asyncgraph.passes.placement import requested_device
-from asyncgraph.passes.regions import is_free_constant
 from asyncgraph.values import read_only
 
 _NOTHING = {"dtype": dtypes.float32, "value": read_only(np.zeros(0, np.float32))}
@@ -111,8 +110,8 @@ def _with_control_loops(graph: Graph, names: Names) -> tuple[Graph, list[str]]:
     nodes = dict(graph.nodes)
     all_ticks: list[str] = []
 
-    def add(name: str, op: str, device: str, *inputs: Port, **attrs: Any) -> Port:
-        name = name if name in reserved else names.claim(f"_cloop/{name}")
+    def add(hint: str, op: str, device: str, *inputs: Port, **attrs: Any) -> Port:
+        name = names.claim(f"_cloop/{hint}")
         nodes[name] = Node(name, op, inputs, (), attrs, device)
         return Port(name)
 
@@ -123,9 +122,8 @@ def _with_control_loops(graph: Graph, names: Names) -> tuple[Graph, list[str]]:
         condition = _condition_of(frame)
         state = repeating_state(frame, graph)
         if state is not None and all(nodes[name].device == condition.device for name in state):
-            nodes[condition.name] = with_noted_state(
-                condition, frame, graph
-            )  # before Sends hide it
+            # It is noted now, as Sends will hide it.
+            nodes[condition.name] = with_noted_state(condition, frame, graph)
         # Other devices wait to hear of every tensor in every turn, even of a variable that is dead.
         for node in frame.nodes:
             if node.op == "NextIteration":
@@ -137,11 +135,11 @@ def _with_control_loops(graph: Graph, names: Names) -> tuple[Graph, list[str]]:
         ticks = {}
         for device in devices:
             start = outer_ticks.get(device) or add("start", "Const", device, **_NOTHING)
-            reserved.add(again := names.claim("_cloop/next"))
+            again = names.claim("_cloop/next")
             entered = add("enter", "Enter", device, start, **loop)
             tick = ticks[device] = add("merge", "Merge", device, entered, Port(again))
             switch = add("switch", "Switch", device, tick, Port(condition.name))
-            add(again, "NextIteration", device, Port(switch.node, 1))
+            nodes[again] = Node(again, "NextIteration", (Port(switch.node, 1),), device=device)
         # A turn ends only once every device has begun it, or one could run ahead without bound.
         pace = add("pace", "NoOp", condition.device).node
         nodes[pace] = nodes[pace].rewired((), tuple(tick.node for tick in ticks.values()))
@@ -149,14 +147,13 @@ def _with_control_loops(graph: Graph, names: Names) -> tuple[Graph, list[str]]:
         for child in frame.children:
             follow(child, ticks)
 
-    reserved: set[str] = set()
     for frame in find_frames(topological_order(graph.nodes)).children:
         follow(frame, {})
     return graph.with_nodes(nodes.values()), all_ticks
 
 
 def _condition_of(frame: Frame) -> Node:
-    conditions = [node for node in frame.nodes if OPS[node.op].role is Role.LOOP_COND]
+    conditions = frame.loop_conds()
     if len(conditions) != 1:
         complaint = f"starts {frame}, which spans devices and so needs exactly one LoopCond"
         raise node_error(frame.enters[0], complaint)
@@ -168,7 +165,7 @@ class _Transfers:
         self._graph = graph
         self._names = names
         self._facts = analyze(graph)
-        root = find_frames([facts.node for facts in self._facts.values()])
+        root = frames_of(self._facts)
         self._frame_of = {node.name: frame for frame in root.descendants() for node in frame.nodes}
         self._ticks = {(self._frame_of[name], graph.nodes[name].device): name for name in ticks}
         self._received: dict[tuple[Port | str, str], str] = {}

@@ -20,7 +20,7 @@ from asyncgraph.passes.properties import infer_properties
 from asyncgraph.shapes import element_count
 
 HOST = "/device:CPU:0"
-MAX_SMALL_ELEMENTS = 64
+_MAX_SMALL_ELEMENTS = 64
 
 _TPU_OPS = frozenset({"TPUCompile", "TPUExecute", "TPUPartitionedCall"})
 _MOVABLE_ROLES = (Role.PLAIN, Role.BORDER)
@@ -98,7 +98,7 @@ def pin_to_host(
 def _is_small(spec: TensorSpec) -> bool:
     count = element_count(spec.shape)
     is_index = spec.dtype is dtypes.int32 or spec.dtype is dtypes.int64
-    return is_index and count is not None and count <= MAX_SMALL_ELEMENTS
+    return is_index and count is not None and count <= _MAX_SMALL_ELEMENTS
 
 
 def _is_in_host_memory(

@@ -5,6 +5,7 @@ by commas.
 """
 
 import enum
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -15,8 +16,9 @@ from asyncgraph.graph.backend import DEFAULT_BACKEND, is_registered
 from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph, checked_name
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.passes.borders import Ref, node_names, ports_of
-from asyncgraph.passes.chosen_fusion import fuse_by_border, fuse_nodes
+from asyncgraph.passes.border_fusion import fuse_by_border
+from asyncgraph.passes.borders import Ref, named_ports, node_names, ports_of
+from asyncgraph.passes.chosen_fusion import fuse_nodes
 from asyncgraph.passes.shape_attrs import noted_spec
 from asyncgraph.values import to_value
 
@@ -32,7 +34,8 @@ class _Role(enum.StrEnum):
     BORDER_OUTPUT = "5"  # output, position
 
 
-_FIELD_COUNTS = dict(zip(_Role, (0, 4, 2, 0, 2, 2), strict=True))
+_FIELD_COUNTS: dict[str, int] = dict(zip(_Role, (0, 4, 2, 0, 2, 2), strict=True))
+_NUMBER = re.compile("[0-9]{1,9}")
 
 
 def place_fusion(
@@ -66,14 +69,14 @@ def place_fusion(
     note(_Role.BORDER_INPUT, border_inputs)
     note(_Role.BORDER_OUTPUT, border_outputs)
     return graph.with_nodes(
-        replace(node, attrs={**node.attrs, ROLES_ATTR: ":".join(roles[node.name] or "0")})
+        replace(node, attrs={**node.attrs, ROLES_ATTR: ":".join(roles[node.name] or [_Role.NONE])})
         for node in graph.nodes.values()
     )
 
 
 def is_fuse_ready(graph: Graph, inputs: Iterable[Ref]) -> bool:
     """Whether each of these inputs is in the graph, and has been given its roles."""
-    names = (Port.parse(ref if isinstance(ref, str) else ref.name).node for ref in inputs)
+    names = (port.node for port in named_ports(inputs))
     return all(name in graph.nodes and graph.nodes[name].attrs.get(ROLES_ATTR) for name in names)
 
 
@@ -111,10 +114,8 @@ def _roles_of(node: Node) -> list[tuple[_Role, list[str]]]:
         raise node_error(node, f"lacks the attribute {ROLES_ATTR!r}; see place_fusion")
     roles = []
     for number, *fields in (each.split(",") for each in text.split(":")):
-        has_numbers = all(
-            each.isascii() and each.isdigit() and len(each) < 10 for each in fields[:2]
-        )
-        if _FIELD_COUNTS.get(number) != len(fields) or not has_numbers:  # type: ignore[call-overload]
+        has_numbers = all(map(_NUMBER.fullmatch, fields[:2]))
+        if _FIELD_COUNTS.get(number) != len(fields) or not has_numbers:
             raise node_error(node, f"has roles that cannot be read: {text!r}")
         roles.append((_Role(number), fields))
     return roles

@@ -65,9 +65,7 @@ def requested_device(node: Node) -> DeviceName:
 
 def _bound_to(facts: NodeFacts) -> Iterator[str]:
     yield from colocated_with(facts.node)
-    for port, spec, arg in zip(
-        facts.node.inputs, facts.inputs, facts.bound.input_args, strict=True
-    ):
+    for port, spec, arg in facts.operands():
         # A Merge has no moment at which another device could read a variable for it.
         needs_variable = spec.is_ref and (arg.is_ref or facts.bound.op.role is Role.MERGE)
         if needs_variable or spec.dtype is dtypes.resource:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.binding import bind
-from asyncgraph.graph.function import called_by
+from asyncgraph.graph.function import functions_called
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS
@@ -41,16 +41,10 @@ def portable(graph: Graph) -> Graph:
     # The rest of the file names functions too, in its table of gradients.
     rest = graph.passthrough or b""
     callers = [*graph.nodes.values(), *(Node("", f) for f in graph.functions if f.encode() in rest)]
-    called: set[str] = set()
-    for node in callers:  # grows by the bodies of functions
-        for name in called_by(node):
-            if name in graph.functions and name not in called:
-                called.add(name)
-                callers += (each.node for each in graph.functions[name].body)
+    called = functions_called(callers, graph.functions)
     functions = [function for name, function in graph.functions.items() if name in called]
-    return Graph(
-        map(completed, graph.nodes.values()), functions, graph.passthrough, limits=graph.limits
-    )
+    nodes = map(completed, graph.nodes.values())
+    return Graph(nodes, functions, graph.passthrough, limits=graph.limits)
 
 
 def colocated_with(node: Node) -> list[str]:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 
-from asyncgraph.analysis.frames import find_frames
+from asyncgraph.analysis.frames import frames_of
 from asyncgraph.analysis.static import analyze, with_placeholders
 from asyncgraph.analysis.structure import Structure
 from asyncgraph.errors import GraphError, InvalidArgumentError
@@ -11,12 +11,15 @@ from asyncgraph.graph.backend import CheckedRegion, Region, find_backend
 from asyncgraph.graph.binding import bind
 from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import output_spec
+from asyncgraph.graph.kinds import (
+    is_free_constant,
+    is_gate,
+)
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.passes.offering import takes_control_flow, takes_node
 from asyncgraph.passes.properties import infer_properties
-from asyncgraph.passes.regions import is_free_constant
 
 
 def checked_region(fused: Node, inputs: Sequence[TensorSpec]) -> Region:
@@ -39,7 +42,7 @@ def _require_runnable(region: Region, fused: Node) -> None:
     for node in members:
         if node.op in OPS:
             bind(node, properties.inputs(node))
-    if any(node.op in OPS and OPS[node.op].is_gate for node in members):
+    if any(map(is_gate, members)):
         _require_whole_control_flow(region, members)
     else:
         for node in itertools.filterfalse(is_free_constant, members):
@@ -60,21 +63,20 @@ def _require_runnable(region: Region, fused: Node) -> None:
 
 def _require_whole_control_flow(region: Region, members: Sequence[Node]) -> None:
     facts = analyze(region.graph)
-    root = find_frames([each.node for each in facts.values()])
+    root = frames_of(facts)
     depth = max(frame.depth for frame in root.descendants())
-    gates = [node for node in members if OPS[node.op].is_gate]
-    if not takes_control_flow(
-        find_backend(region.backend), [facts[n.name] for n in members], depth
-    ):
+    gates = list(filter(is_gate, members))
+    backend = find_backend(region.backend)
+    if not takes_control_flow(backend, [facts[node.name] for node in members], depth):
         culprit = next((node for node in gates if OPS[node.op].waits), gates[0])
         raise InvalidArgumentError(
             f"the backend {region.backend!r} refuses a region with {culprit.label}"
         )
     structure = Structure(root, facts)
+    if not structure.is_regular(root):
+        raise InvalidArgumentError(f"{gates[0].label} is not part of a whole cond or loop")
     in_loops = {node.name for frame in root.children for node in frame.all_nodes()}
     for port in region.outputs:
         is_in_loop = port.node in in_loops and facts[port.node].node.op != "Exit"
-        if structure.is_regular(root) and (is_in_loop or not structure.is_always_live(port)):
+        if is_in_loop or not structure.is_always_live(port):
             raise InvalidArgumentError(f"{str(port)!r} is inside a branch or a loop")
-    if not structure.is_regular(root):
-        raise InvalidArgumentError(f"{gates[0].label} is not part of a whole cond or loop")

@@ -13,14 +13,22 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from typing import TypeAlias
 
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import (
+    is_free_constant,
+    may_be_stateful,
+)
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role
-from asyncgraph.graph.traversal import connected_components, cycles_of, topological_order
+from asyncgraph.graph.traversal import (
+    connected_components,
+    cycles_of,
+    edges_into,
+    topological_order,
+)
 
 _Labels: TypeAlias = frozenset[Hashable]
 
 _NO_GATES: _Labels = frozenset()
-_CONTROL = -1  # in place of an output's number
 _MAX_GATES = 32
 
 
@@ -35,20 +43,19 @@ class Gates:
             own = _NO_GATES
             if self.nodes:
                 # A back edge comes from a node not yet seen. It only ever leads to a Merge, a gate.
-                edges = [*node.inputs, *((name, _CONTROL) for name in node.control_inputs)]
-                own = _union(self.behind(*edge) for edge in edges if edge[0] in self.of)
+                own = _union(self.behind(edge) for edge in edges_into(node) if edge.node in self.of)
             if len(own) > _MAX_GATES:  # One token stands for them all, which keeps the walk linear.
                 own = summaries.setdefault(own, frozenset([object()]))
             self.of[node.name] = own
             if (op := OPS.get(node.op)) and op.is_gate:
                 self.nodes[node.name] = op.role in (Role.SWITCH, Role.TRANSFER)
 
-    def behind(self, name: str, output: int = _CONTROL) -> _Labels:
-        """The gates of whatever reads that output of the node, or else waits for it."""
-        if name not in self.nodes:
-            return self.of[name]
+    def behind(self, edge: Port) -> _Labels:
+        """The gates of whatever is at the other end of this edge."""
+        if edge.node not in self.nodes:
+            return self.of[edge.node]
         # Any other gate's outputs come together, and are live together.
-        return frozenset([Port(name, output) if self.nodes[name] else name])
+        return frozenset([edge if self.nodes[edge.node] else edge.node])
 
 
 def choose_regions(graph: Graph, accepts: Callable[[Node], bool]) -> list[list[Node]]:
@@ -79,9 +86,7 @@ def purposes(graph: Graph, ends: Iterable[str]) -> dict[str, int]:
     Fusing across kinds would make a run need more feeds, or do another's side effects.
     """
     order = topological_order(graph.nodes)
-    sensitive = (
-        n.name for n in order if n.op == "Placeholder" or n.op not in OPS or OPS[n.op].stateful
-    )
+    sensitive = (node.name for node in order if node.op == "Placeholder" or may_be_stateful(node))
     bits = {name: 1 << number for number, name in enumerate(sensitive)}
     needs = _spread(order, bits, Node.dependencies)
     kinds: dict[int, int] = {}
@@ -118,21 +123,15 @@ def split_safely(graph: Graph, chosen: Set[str], ends: Iterable[str]) -> list[li
     regions = defaultdict(list)
     for node in order:
         unit = unit_of.get(node.name, node.name)
-        levels[node.name] = max(
-            (
-                levels[name] + (unit_of.get(name, name) != unit)
-                for name in node.dependencies()
-                if name in levels and cycle_of[unit_of.get(name, name)] == cycle_of[unit]
-            ),
-            default=0,
-        )
+        level = 0
+        for name in node.dependencies():
+            other = unit_of.get(name, name)
+            if name in levels and cycle_of[other] == cycle_of[unit]:
+                level = max(level, levels[name] + (other != unit))
+        levels[node.name] = level
         if node.name in chosen:
-            regions[unit, levels[node.name]].append(node)
+            regions[unit, level].append(node)
     return list(regions.values())
-
-
-def is_free_constant(node: Node) -> bool:
-    return node.op == "Const" and not node.control_inputs
 
 
 def _spread(

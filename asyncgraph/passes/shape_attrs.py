@@ -1,6 +1,6 @@
 """Noting the dtypes and shapes of nodes' outputs in their attributes, for fusion to pass on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from asyncgraph.analysis.properties import GraphProperties
@@ -50,6 +50,12 @@ def noted_spec(graph: Graph, port: Port) -> TensorSpec | None:
         if isinstance(dtype, DType) and isinstance(shape, ShapeAttr):
             return TensorSpec(dtype, shape.dims)
     return None
+
+
+def require_shape_attrs(graph: Graph, ports: Iterable[Port]) -> None:
+    for port in ports:
+        if noted_spec(graph, port) is None:
+            raise node_error(graph.nodes[port.node], "has no shape attributes; see add_shape_attrs")
 
 
 def typical_specs(graph: Graph) -> Callable[[Port], TensorSpec]:

@@ -9,12 +9,12 @@ from asyncgraph.analysis.static import analyze_node
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.backend import FUSED_OP
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import is_free_constant
 from asyncgraph.graph.registry import OPS
 from asyncgraph.passes.partitioning import partition
 from asyncgraph.passes.pipeline import effects_of_items, fuse_rest, hand_over, simplify
 from asyncgraph.passes.placement import place, requested_device
-from asyncgraph.passes.prune import Subgraph
-from asyncgraph.passes.regions import is_free_constant
+from asyncgraph.passes.subgraph import Subgraph
 from asyncgraph.runtime.programs import Programs
 from asyncgraph.runtime.steps import Layout
 from asyncgraph.session.constants import ConstantVariables

@@ -8,7 +8,8 @@ from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.ops.variables import Lease
 from asyncgraph.passes.inlining import inline_functions
-from asyncgraph.passes.prune import Subgraph, extract_subgraph, prune
+from asyncgraph.passes.prune import prune
+from asyncgraph.passes.subgraph import Subgraph, extract_subgraph
 from asyncgraph.runtime.host import Host
 from asyncgraph.session.compiler import Compiled, Compiler, PlanOptions, check_devices, with_shapes
 from asyncgraph.session.feeds import Feed, likely_shapes

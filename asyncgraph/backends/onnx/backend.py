@@ -33,9 +33,8 @@ class OnnxRuntime(Backend):
     def __init__(
         self, providers: Sequence[Provider] = (CPU_PROVIDER,), threads: int | None = None
     ) -> None:
-        if not (
-            isinstance(providers, list | tuple) and providers and all(map(_is_provider, providers))
-        ):
+        is_list = isinstance(providers, list | tuple)
+        if not (is_list and providers and all(map(_is_provider, providers))):
             raise InvalidArgumentError(
                 f"providers must be a list of names, or of (name, options) pairs, not {providers!r}"
             )

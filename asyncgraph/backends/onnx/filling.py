@@ -27,9 +27,8 @@ def _ones_like(x: Operand, *, emit: Emitter) -> Tensor:
 def _range(start: Operand, limit: Operand, delta: Operand, *, emit: Emitter) -> Tensor:
     if start.dtype is dtypes.int64:  # ONNX Runtime counts the steps in float64.
         for end in (start, limit):
-            emit.require(
-                emit("Less", emit("Abs", emit.cast(end, dtypes.float64)), np.array(2.0**52))
-            )
+            magnitude = emit("Abs", emit.cast(end, dtypes.float64))
+            emit.require(emit("Less", magnitude, np.array(2.0**52)))
     return emit("Range", *(emit.reshape(each, []) for each in (start, limit, delta)))
 
 

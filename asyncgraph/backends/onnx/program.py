@@ -53,10 +53,9 @@ class OnnxProgram(Program):
         model = self._model
         lines = [f"# ONNX, of {', '.join(f'{n}: {spec}' for n, spec in model.inputs.items())}"]
         for op, inputs, outputs, attrs in model.nodes:
-            arguments = [*inputs, *(f"{key}={value!r}" for key, value in attrs.items())]
-            lines.append(
-                f"{', '.join(outputs)} = {op}({', '.join(each or 'None' for each in arguments)})"
-            )
+            arguments = [name or "None" for name in inputs]
+            arguments += [f"{key}={value!r}" for key, value in attrs.items()]
+            lines.append(f"{', '.join(outputs)} = {op}({', '.join(arguments)})")
         return "\n".join([*lines, f"# gives {', '.join(model.outputs)}\n"])
 
     @property

@@ -22,9 +22,11 @@ def _bilinear(
 ) -> Tensor:
     planes = emit.channels_first(emit.cast(images, dtypes.float32), "NHWC")
     emit.require_finite_images(planes)  # Which pixels one spoils depends on the formula.
-    mode = (
-        "align_corners" if align_corners else "half_pixel" if half_pixel_centers else "asymmetric"
-    )
+    mode = "asymmetric"
+    if align_corners:
+        mode = "align_corners"
+    elif half_pixel_centers:
+        mode = "half_pixel"
     if (factors := _exact_factors(images, size)) is not None:
         target: list[Tensor] = [factors]
     else:

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable, Sequence
 
+from asyncgraph.graph.traversal import post_order
+
 _MIN_ROW_CAPACITY = 10
 
 
@@ -13,22 +15,8 @@ def producers_first(count: int, edges: Iterable[tuple[int, int]]) -> list[int]:
     for source, target in edges:
         producers[target].append(source)
         is_read[source] = True
-
-    order = []
-    seen = [False] * count
-    for start in sorted(range(count), key=is_read.__getitem__):
-        if seen[start]:
-            continue
-        seen[start] = True
-        path = [(start, iter(producers[start]))]
-        while path:
-            box = next((each for each in path[-1][1] if not seen[each]), None)
-            if box is None:
-                order.append(path.pop()[0])
-            else:
-                seen[box] = True
-                path.append((box, iter(producers[box])))
-    return order
+    ends_first = sorted(range(count), key=is_read.__getitem__)
+    return post_order(ends_first, producers.__getitem__)
 
 
 def assign_rows(order: Sequence[int], edges: Iterable[tuple[int, int]]) -> list[int]:
