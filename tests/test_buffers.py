@@ -13,6 +13,7 @@ from asyncgraph.graph.registry import OPS, Memory
 from asyncgraph.ops._scratch import Scratch
 from asyncgraph.passes.prune import prune
 from tests.op_cases import all_cases, assert_same, build_case, sample
+from tests.sweeps import is_long
 
 pytestmark = pytest.mark.one_loop
 
@@ -29,11 +30,9 @@ def test_ops_keep_their_word_on_memory():
     checked = set()
     for row in all_cases():
         op = OPS[row.op]
-        if (
-            row.fails
-            or op.memory is not Memory.NEW
-            or "O" in {np.asarray(v).dtype.kind for v in row.inputs if not isinstance(v, list)}
-        ):
+        if row.fails or op.memory is not Memory.NEW:
+            continue
+        if any(each.dtype.hasobject for each in row.inputs if not isinstance(each, list)):
             continue
         bound, inputs = kernel_call(row)
         with np.errstate(all="ignore"):
@@ -77,9 +76,10 @@ def random_work(choose, tensors, count):
     return tensors[-1]
 
 
-async def test_writing_in_place_changes_no_answer_and_no_feed():
-    written = 0
-    for seed in range(40):
+async def test_writing_in_place_changes_no_answer_and_no_feed(pytestconfig):
+    written, seeds = 0, range(40 if is_long(pytestconfig) else 12)
+    value = sample((SIDE, SIDE))
+    for seed in seeds:
         choose = random.Random(seed).choice
         with ag.Graph() as graph:
             x = ops.placeholder("float32", [choose([SIDE, None]), SIDE])
@@ -96,7 +96,7 @@ async def test_writing_in_place_changes_no_answer_and_no_feed():
             ends = ops.while_loop(
                 lambda i, *_: i < 2, step, state, shape_invariants=[(), (None, None), (None, None)]
             )
-        fetches, value = [*ends[1:], choose(tensors), choose(tensors)], sample((SIDE, SIDE))
+        fetches = [*ends[1:], choose(tensors), choose(tensors)]
         results = []
         for optimize in (True, False):
             async with ag.Session(graph, optimize=optimize) as session:
@@ -104,7 +104,7 @@ async def test_writing_in_place_changes_no_answer_and_no_feed():
                 written += (await session.source(fetches, [x])).count("out=")
         np.testing.assert_allclose(*results, 1e-3, 1e-3, err_msg=f"seed {seed}")
         np.testing.assert_array_equal(value, sample((SIDE, SIDE)))
-    assert written > 100
+    assert written > 2.5 * len(seeds)
 
 
 async def test_an_operand_that_broadcasting_may_enlarge_is_not_written_over():
@@ -158,9 +158,8 @@ async def test_large_convolutions_agree_with_a_sum_over_taps(width, stride, dila
         x = ops.placeholder("float32")
         fetches = [ops.depthwise_conv2d(x, filter, **attrs), ops.conv2d(x, filter, **attrs)]
     async with ag.Session(graph, threads=1) as session:
-        await session.run(
-            fetches, {x: np.full((2, 50, 50, 24), np.nan)}
-        )  # soils the scratch memory
+        # This soils the scratch memory.
+        await session.run(fetches, {x: np.full((2, 50, 50, 24), np.nan)})
         each, summed = await session.run(fetches, {x: value})
     np.testing.assert_allclose(each, by_channel.reshape(each.shape), 1e-4, 1e-4)
     np.testing.assert_allclose(summed, by_channel.sum(3), 1e-4, 1e-3)

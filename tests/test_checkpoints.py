@@ -19,6 +19,7 @@ from asyncgraph.formats.checkpoint.pieces import Piece, Slice
 from asyncgraph.formats.checkpoint.reader import Checkpoint
 from asyncgraph.formats.checkpoint.writer import write_pieces
 from tests.op_cases import assert_same, sample
+from tests.sweeps import is_long
 from tests.test_files import DTYPES
 
 MATRIX = np.arange(200 * 3, dtype=np.int32).reshape(200, 3)
@@ -177,28 +178,31 @@ def with_wild_entry(entries, choose):
     return entries | {key: entry.SerializeToString()}
 
 
-def test_fuzzed_checkpoints_give_only_graph_errors_in_little_memory(tmp_path, monkeypatch):
+def test_fuzzed_checkpoints_give_only_graph_errors_in_little_memory(
+    tmp_path, monkeypatch, pytestconfig
+):
+    rounds = 1500 if is_long(pytestconfig) else 500
     write_sliced(tmp_path / "c")
     paths = Checkpoint(tmp_path / "c").files()
     index, shard = (path.read_bytes() for path in paths)
     entries, choose, failures = table.decode_table(index), random.Random(0), 0
     encode_block = table._encode_block
+    damages = [
+        lambda key: (table.encode_table(entries), shard),
+        lambda key: (mutated(index, choose), shard),
+        lambda key: (index, mutated(shard, choose)),
+        lambda key: (table.encode_table(entries | {key: mutated(entries[key], choose)}), shard),
+        lambda key: (table.encode_table(with_wild_entry(entries, choose)), shard),
+    ]
     tracemalloc.start()
     try:
-        for round in range(1500):
-            key = choose.choice(list(entries))
+        for round in range(rounds):
             with monkeypatch.context() as patch:  # Most damage is given right checksums, to get in.
                 if round % 5 == 0:
                     patch.setattr(
                         table, "_encode_block", lambda e: mutated(encode_block(e), choose)
                     )
-                files = [
-                    (table.encode_table(entries), shard),
-                    (mutated(index, choose), shard),
-                    (index, mutated(shard, choose)),
-                    (table.encode_table(entries | {key: mutated(entries[key], choose)}), shard),
-                    (table.encode_table(with_wild_entry(entries, choose)), shard),
-                ][round % 5]
+                files = damages[round % 5](choose.choice(list(entries)))
             for path, data in zip(paths, files, strict=True):
                 path.write_bytes(data)
             try:
@@ -208,7 +212,7 @@ def test_fuzzed_checkpoints_give_only_graph_errors_in_little_memory(tmp_path, mo
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert failures > 1000
+    assert failures > rounds * 2 / 3
     assert peak < 2**22
 
 

@@ -14,8 +14,13 @@ from asyncgraph.graph.backend import FUSED_OP
 from tests.backends import OnlyOps
 from tests.random_graphs import RandomGraph
 from tests.raw_nodes import node
+from tests.sweeps import sweep_seeds
 
 pytestmark = pytest.mark.one_loop
+
+
+def pytest_generate_tests(metafunc):
+    sweep_seeds(metafunc, seed=(12, 60), border_seed=(8, 25))
 
 
 async def run(graph, fetches, feeds=None, **options):
@@ -42,7 +47,6 @@ def chain(*names):
     return graph
 
 
-@pytest.mark.parametrize("seed", range(60))
 async def test_any_subset_of_a_random_graph_gives_the_same_values(seed, tmp_path):
     subject = RandomGraph(seed, size=40, with_probes=False)
     graph, choose = subject.graph, subject.random
@@ -136,9 +140,8 @@ async def test_no_output_comes_to_need_anothers_side_effects_or_feeds():
         passes.fuse_by_border(graph, ["x"], ["total", "plain"], outputs=ends)
 
 
-@pytest.mark.parametrize("seed", range(25))
-async def test_any_border_that_is_accepted_gives_the_same_values(seed):
-    subject = RandomGraph(1000 + seed, size=15, with_probes=False)
+async def test_any_border_that_is_accepted_gives_the_same_values(border_seed):
+    subject = RandomGraph(1000 + border_seed, size=15, with_probes=False)
     fetches = [each.name for each in subject.tensors[3:]]
     feeds = {tensor.name: value for tensor, value in subject.feeds().items()}
     expected, accepted = await run(subject.graph, fetches, feeds, optimize=False), 0
@@ -270,6 +273,10 @@ async def test_placed_arguments_are_spelled_as_in_tensorflow_and_wait_for_a_matc
     assert roles == ["1,0,0,later,f:4,0,0", "0", "2,0,0:5,0,0"]
     assert not passes.is_fuse_ready(graph, ["x"])
     assert not passes.is_fuse_ready(placed, ["absent"])
+    assert passes.is_fuse_ready(placed, "x:0")
+    assert passes.is_fuse_ready(placed, placed.tensor("x"))
+    with pytest.raises(errors.InvalidArgumentError, match="3 is not a tensor, a node or a name"):
+        passes.is_fuse_ready(placed, 3)
 
     feeds = {"x": np.zeros(2, np.float32)}
     placed = passes.add_shape_attrs(placed, ag.infer_properties(placed, feeds))

@@ -5,18 +5,20 @@ import pytest
 import asyncgraph as ag
 from benchmarks import workloads
 from tests.channels import key, recv
+from tests.sweeps import depth_of_long_chain
 
 pytestmark = pytest.mark.one_loop
 
 
-async def test_a_chain_100_000_deep_needs_no_recursion(tmp_path):
-    chain = workloads.chain(100_000)
+async def test_a_long_chain_needs_no_recursion(tmp_path, pytestconfig):
+    depth = depth_of_long_chain(pytestconfig)
+    chain = workloads.chain(depth)
     chain.graph.save(tmp_path / "chain.pb")
     graph = ag.load_graph(tmp_path / "chain.pb")
     assert graph.tensor(chain.fetches).shape == ()
     for optimize in (True, False):
         async with ag.Session(graph, optimize=optimize) as session:
-            assert await session.run(chain.fetches, chain.feeds) == 100_001
+            assert await session.run(chain.fetches, chain.feeds) == depth + 1
 
 
 async def test_every_node_of_a_wide_graph_runs_once():

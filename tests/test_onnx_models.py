@@ -14,10 +14,15 @@ from tests.onnx_runs import Watched, registered, run_watched
 from tests.op_cases import sample
 from tests.random_graphs import RandomGraph
 from tests.shared_models import case_names, load_case, needs_shared_models
+from tests.sweeps import sweep_seeds
 
 pytestmark = pytest.mark.one_loop
 
 GAMMA, BETA = sample((8,)), sample((8,), seed=1)
+
+
+def pytest_generate_tests(metafunc):
+    sweep_seeds(metafunc, seed=(10, 30))
 
 
 @needs_shared_models
@@ -37,7 +42,6 @@ async def test_model_matches(name, backend, caplog):
     assert "ONNXRuntimeError" not in caplog.text
 
 
-@pytest.mark.parametrize("seed", range(30))
 async def test_random_graphs_give_what_they_do_node_for_node(seed, caplog):
     subject = RandomGraph(seed, size=40)
     fetches = [subject.tensors[-1], *subject.random.sample(subject.tensors, 4)]

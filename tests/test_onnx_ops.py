@@ -12,6 +12,7 @@ from asyncgraph.backends.onnx.table import TRANSLATIONS
 from asyncgraph.graph.registry import OPS
 from tests.onnx_runs import Watched, registered, run_watched
 from tests.op_cases import all_cases, assert_same, build_case, case, run_case, sample
+from tests.sweeps import is_long
 
 pytestmark = pytest.mark.one_loop
 
@@ -172,11 +173,13 @@ ONLY_IN_GRAPHS = {"Identity", "IdentityN", "StopGradient", "NoOp", "Rank"}
 
 
 @pytest.mark.parametrize("op", sorted(TRANSLATIONS.keys() - ONLY_IN_GRAPHS))
-async def test_what_it_accepts_runs_there_and_gives_the_same(op):
+async def test_what_it_accepts_runs_there_and_gives_the_same(op, pytestconfig):
     runs_there = 0
-    for row in rows_by_op()[op]:
+    for number, row in enumerate(rows_by_op()[op]):
         _, reference = await run_case(row, "shapes", optimize=False)
-        for knowledge in KNOWLEDGE:
+        # An op's first rows are tried with each kind of knowledge, and the rest take them in turn.
+        is_thorough = number < 2 or is_long(pytestconfig)
+        for knowledge in KNOWLEDGE if is_thorough else [KNOWLEDGE[number % len(KNOWLEDGE)]]:
             backend = await check(row, knowledge, reference)
             runs_there += backend.ran_all
             if backend.used_numpy:

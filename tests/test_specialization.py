@@ -76,7 +76,7 @@ async def test_runs_do_not_wait_for_a_variant(monkeypatch):
 @needs_shared_models
 @pytest.mark.parametrize("name", case_names())
 async def test_a_public_model_matches_once_it_is_specialised(name, made, caplog, monkeypatch):
-    monkeypatch.setattr(Variants, "choose", lambda self, given: _at_first_sight(self, given))
+    monkeypatch.setattr(Variants, "choose", _at_first_sight)
     model = load_case(name)
     if model.signature is not None:
         async with ag.SavedModel(model.path, model.tags) as saved:
@@ -133,12 +133,8 @@ async def test_a_run_that_writes_or_waits_sees_its_variables_change(kind):
     for fetch in (after_writing, after_waiting):
         async with ag.Session(graph, constant_variables=True) as session:
             await session.run(start)
-            assert [await session.run(each) for each in (fetch, plain, fetch, plain)] == [
-                -2,
-                -2,
-                -3,
-                -3,
-            ]
+            results = [await session.run(each) for each in (fetch, plain, fetch, plain)]
+        assert results == [-2, -2, -3, -3]
 
 
 async def test_a_signatures_shapes_are_planned_for_but_not_required(tmp_path):

@@ -3,6 +3,7 @@
 Each function keeps the part of the graph between `inputs` and `outputs`; see `rewrite_between`.
 """
 
+import itertools
 from collections.abc import Callable, Iterable, Set
 
 from asyncgraph.analysis.frames import frames_of, has_loops
@@ -107,25 +108,17 @@ def _fuse_wanted(
 ) -> Graph:
     taker = find_backend(backend)
     checked_name(prefix)
+    names = (f"{prefix}/{number}" for number in itertools.count())
 
     def rewrite(graph: Graph, keep: Set[str]) -> Graph:
         wanted = {name for name, node in graph.nodes.items() if is_wanted(node)} - keep
         constants = {name for name in wanted if is_free_constant(graph.nodes[name])}
 
-        def fuse(graph: Graph, groups: list[list[Node]], copied: Set[str], first: int) -> Graph:
-            cuts = [Cut(nodes, f"{prefix}/{i}") for i, nodes in enumerate(groups, first)]
-            return Cutter(graph, backend, typical_specs(graph), copied, specs_hold=False).fuse(cuts)
-
-        loops: list[list[Node]] = []
-        if has_loops(graph) and not unsupported_ops(graph.nodes.values(), graph.functions):
-            facts = analyze(graph)
-            root = frames_of(facts)
-            purpose, copied = purposes(graph, keep), set(constants)
-            for members in fusable_loops(root, facts, backend, lambda node: node.name in wanted):
-                if len({(node.device, purpose[node.name]) for node in members}) == 1:
-                    loops.append(members)
-                    copied |= variables_of(members, facts)
-            graph = fuse(graph, loops, copied, 0)
+        loops, variables = _whole_loops(graph, wanted, keep, backend)
+        if loops:
+            copied = constants | variables
+            cutter = Cutter(graph, backend, typical_specs(graph), copied, specs_hold=False)
+            graph = cutter.fuse([Cut(members, next(names)) for members in loops])
 
         properties = infer_properties(graph)
         chosen = {
@@ -135,11 +128,27 @@ def _fuse_wanted(
             and node.op not in graph.functions
             and takes_node(taker, node, properties.inputs(name), properties.outputs(name))
         }
-        groups = [
-            nodes
+        cuts = [
+            Cut(nodes, next(names))
             for nodes in split_safely(graph, chosen, keep)
             if not all(node.name in constants for node in nodes)  # There is nothing to compute.
         ]
-        return fuse(graph, groups, constants & chosen, len(loops))
+        spec_of = typical_specs(graph, properties)
+        return Cutter(graph, backend, spec_of, constants & chosen, specs_hold=False).fuse(cuts)
 
     return rewrite_between(graph, inputs, outputs, rewrite)
+
+
+def _whole_loops(
+    graph: Graph, wanted: Set[str], ends: Set[str], backend: str
+) -> tuple[list[list[Node]], set[str]]:
+    """The nodes of each wanted loop that can be one node, and the variables that they use."""
+    if not has_loops(graph) or unsupported_ops(graph.nodes.values(), graph.functions):
+        return [], set()
+    facts, purpose = analyze(graph), purposes(graph, ends)
+    loops = [
+        members
+        for members in fusable_loops(frames_of(facts), facts, backend, lambda n: n.name in wanted)
+        if len({(node.device, purpose[node.name]) for node in members}) == 1
+    ]
+    return loops, {name for members in loops for name in variables_of(members, facts)}

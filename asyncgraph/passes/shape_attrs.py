@@ -58,9 +58,11 @@ def require_shape_attrs(graph: Graph, ports: Iterable[Port]) -> None:
             raise node_error(graph.nodes[port.node], "has no shape attributes; see add_shape_attrs")
 
 
-def typical_specs(graph: Graph) -> Callable[[Port], TensorSpec]:
+def typical_specs(
+    graph: Graph, inferred_already: GraphProperties | None = None
+) -> Callable[[Port], TensorSpec]:
     """For each tensor, its noted shape where it has one, and otherwise what can be inferred."""
-    properties = infer_properties(graph)
+    properties = inferred_already or infer_properties(graph)
 
     def spec_of(port: Port) -> TensorSpec:
         specs = properties.outputs(port.node)

@@ -9,7 +9,7 @@ from asyncgraph.formats.stored_model import load_stored_model
 from asyncgraph.graph.registry import OPS
 from asyncgraph.shapes import compatible, merge_shapes
 from tests.shared_models import case_names, load_case, needs_shared_models
-from tests.test_properties import MODELS_THAT_RUN
+from tests.test_properties_against_runs import MODELS_THAT_RUN
 
 pytestmark = needs_shared_models
 
