@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -24,7 +25,7 @@ from tests.op_cases import all_cases, assert_same, build_case
 from tests.random_graphs import RandomGraph
 from tests.shared_models import load_case, needs_shared_models
 from tests.specs import spec_of
-from tests.sweeps import sweep_seeds
+from tests.sweeps import is_long, sweep_seeds
 from tests.test_models import MODELS
 
 pytestmark = pytest.mark.one_loop
@@ -35,6 +36,9 @@ MODELS_THAT_RUN = dict.fromkeys(MODELS, ()) | {"keras_lstm_seeded_initializer": 
 
 def pytest_generate_tests(metafunc):
     sweep_seeds(metafunc, seed=(15, 60))
+    if "row" in metafunc.fixturenames:
+        rows = rows_with_partial_values(step=1 if is_long(metafunc.config) else 3)
+        metafunc.parametrize("row", rows, ids=str)
 
 
 def assert_describes(spec, value, name):
@@ -94,6 +98,17 @@ def outside_loops(graph):
     return [name for name in graph.nodes if name not in inside]
 
 
+def distinct(tensors):
+    """A loop's turns, and runs for other fetches, compute much of the same again."""
+
+    def content(value):
+        if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
+            return value.dtype, value.shape, value.tobytes()
+        return id(value)
+
+    return {(port, content(value)): (port, value) for port, value in tensors}.values()
+
+
 async def check_against_runs(graph, feeds, computed, names=None, init=()):
     """Fetch `names`, or else all outside loops. Gives the names of those that could be fetched."""
     inner = {key: value for key, value in feeds.items() if graph.tensor(key).node.inputs}
@@ -109,7 +124,7 @@ async def check_against_runs(graph, feeds, computed, names=None, init=()):
     for name, values in computed:
         if name in graph.nodes:
             seen += [(Port(name, output), value) for output, value in enumerate(values)]
-    for properties, (port, value) in itertools.product(views, seen):
+    for properties, (port, value) in itertools.product(views, distinct(seen)):
         assert_describes(properties.outputs(port.node)[port.output], value, str(port))
     return set(fetched)
 
@@ -151,19 +166,22 @@ def is_small(value):
     return 0 < value.size <= 12 and not value.dtype.hasobject
 
 
-def rows_of_ops_that_take_partial_values():
+def takes_partial_values(op):
+    return op.elements is not Elements.MIXED or any(arg.is_host for arg in op.inputs)
+
+
+def rows_with_partial_values(step):
+    """Each op's first row, and then one in every `step`."""
+    by_op = defaultdict(list)
     for row in all_cases():
-        op = OPS[row.op]
-        if not row.fails and (
-            op.elements is not Elements.MIXED or any(a.is_host for a in op.inputs)
-        ):
-            yield row
+        if not row.fails and takes_partial_values(OPS[row.op]):
+            by_op[row.op].append(row)
+    return [row for rows in by_op.values() for row in rows[::step]]
 
 
-@pytest.mark.parametrize("row", list(rows_of_ops_that_take_partial_values()), ids=str)
 async def test_hiding_entries_of_an_input_never_makes_an_op_claim_something_false(row):
     graph, outputs, _ = build_case(row, "values")
-    async with ag.Session(graph) as session:
+    async with ag.Session(graph, optimize=False) as session:
         values = await session.run(outputs)
 
     def tensor_for(value, is_chosen, hidden):
