@@ -177,8 +177,8 @@ async def test_what_it_accepts_runs_there_and_gives_the_same(op, pytestconfig):
     runs_there = 0
     for number, row in enumerate(rows_by_op()[op]):
         _, reference = await run_case(row, "shapes", optimize=False)
-        # An op's first rows are tried with each kind of knowledge, and the rest take them in turn.
-        is_thorough = number < 2 or is_long(pytestconfig)
+        # Once the op has run there a few times, its rows take the kinds of knowledge in turn.
+        is_thorough = runs_there < len(KNOWLEDGE) or is_long(pytestconfig)
         for knowledge in KNOWLEDGE if is_thorough else [KNOWLEDGE[number % len(KNOWLEDGE)]]:
             backend = await check(row, knowledge, reference)
             runs_there += backend.ran_all
