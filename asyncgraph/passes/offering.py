@@ -53,7 +53,7 @@ def takes_control_flow(backend: Backend, members: Sequence[NodeFacts], depth: in
     return backend.accepts_control_flow([facts.node for facts in members], depth)
 
 
-def variable_inputs(facts: NodeFacts) -> list[Port]:
+def _variable_inputs(facts: NodeFacts) -> list[Port]:
     """The inputs that a node takes as variables rather than as values."""
     pairs = zip(facts.node.inputs, facts.bound.input_args, strict=True)
     return [port for port, arg in pairs if arg.is_ref]
@@ -61,7 +61,7 @@ def variable_inputs(facts: NodeFacts) -> list[Port]:
 
 def variables_of(members: Sequence[Node], facts: Mapping[str, NodeFacts]) -> set[str]:
     """A variable's node only looks the variable up, so like a constant's it can be copied."""
-    ports = (port for node in members for port in variable_inputs(facts[node.name]))
+    ports = (port for node in members for port in _variable_inputs(facts[node.name]))
     return {port.node for port in ports} - {node.name for node in members}
 
 

@@ -19,7 +19,7 @@ from asyncgraph.passes.placement import requested_device
 from asyncgraph.passes.properties import infer_properties
 from asyncgraph.shapes import element_count
 
-HOST = "/device:CPU:0"
+_HOST = "/device:CPU:0"
 _MAX_SMALL_ELEMENTS = 64
 
 _TPU_OPS = frozenset({"TPUCompile", "TPUExecute", "TPUPartitionedCall"})
@@ -45,7 +45,7 @@ def find_host_device(devices: Collection[str], device: str) -> str:
 
 
 def pin_to_host(
-    graph: Graph, devices: Iterable[str] = (HOST,), *, inputs: Iterable[Ref] = ()
+    graph: Graph, devices: Iterable[str] = (_HOST,), *, inputs: Iterable[Ref] = ()
 ) -> Graph:
     """The graph in topological order, with a host device for each node that is better off there.
 

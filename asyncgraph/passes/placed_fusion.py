@@ -22,7 +22,7 @@ from asyncgraph.passes.chosen_fusion import fuse_nodes
 from asyncgraph.passes.shape_attrs import noted_spec
 from asyncgraph.values import to_value
 
-ROLES_ATTR = "_remote_fused_graph_node_type"
+_ROLES_ATTR = "_remote_fused_graph_node_type"
 
 
 class _Role(enum.StrEnum):
@@ -69,7 +69,7 @@ def place_fusion(
     note(_Role.BORDER_INPUT, border_inputs)
     note(_Role.BORDER_OUTPUT, border_outputs)
     return graph.with_nodes(
-        replace(node, attrs={**node.attrs, ROLES_ATTR: ":".join(roles[node.name] or [_Role.NONE])})
+        replace(node, attrs={**node.attrs, _ROLES_ATTR: ":".join(roles[node.name] or [_Role.NONE])})
         for node in graph.nodes.values()
     )
 
@@ -77,7 +77,7 @@ def place_fusion(
 def is_fuse_ready(graph: Graph, inputs: Iterable[Ref]) -> bool:
     """Whether each of these inputs is in the graph, and has been given its roles."""
     names = (port.node for port in named_ports(inputs))
-    return all(name in graph.nodes and graph.nodes[name].attrs.get(ROLES_ATTR) for name in names)
+    return all(name in graph.nodes and graph.nodes[name].attrs.get(_ROLES_ATTR) for name in names)
 
 
 def fuse_placed(graph: Graph, feeds: Mapping[Any, Any]) -> Graph:
@@ -109,9 +109,9 @@ def fuse_placed(graph: Graph, feeds: Mapping[Any, Any]) -> Graph:
 
 
 def _roles_of(node: Node) -> list[tuple[_Role, list[str]]]:
-    text = node.attrs.get(ROLES_ATTR)
+    text = node.attrs.get(_ROLES_ATTR)
     if not isinstance(text, str):
-        raise node_error(node, f"lacks the attribute {ROLES_ATTR!r}; see place_fusion")
+        raise node_error(node, f"lacks the attribute {_ROLES_ATTR!r}; see place_fusion")
     roles = []
     for number, *fields in (each.split(",") for each in text.split(":")):
         has_numbers = all(map(_NUMBER.fullmatch, fields[:2]))

@@ -10,8 +10,8 @@ from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS
 from asyncgraph.passes.properties import infer_properties
 
-COLOCATION_ATTR = "_class"
-COLOCATION_PREFIX = "loc:@"
+_COLOCATION_ATTR = "_class"
+_COLOCATION_PREFIX = "loc:@"
 
 
 def portable(graph: Graph) -> Graph:
@@ -33,7 +33,7 @@ def portable(graph: Graph) -> Graph:
                 attrs[key] = implied[key]
         if any(name not in graph.nodes for name in colocated_with(node)):
             present = (name for name in colocated_with(node) if name in graph.nodes)
-            attrs[COLOCATION_ATTR] = tuple(COLOCATION_PREFIX + name for name in present)
+            attrs[_COLOCATION_ATTR] = tuple(_COLOCATION_PREFIX + name for name in present)
         elif len(attrs) == len(node.attrs):
             return node
         return replace(node, attrs=attrs)
@@ -48,6 +48,6 @@ def portable(graph: Graph) -> Graph:
 
 
 def colocated_with(node: Node) -> list[str]:
-    entries = node.attrs.get(COLOCATION_ATTR)
+    entries = node.attrs.get(_COLOCATION_ATTR)
     texts = [each for each in entries if isinstance(each, str)] if type(entries) is tuple else []
-    return [t.removeprefix(COLOCATION_PREFIX) for t in texts if t.startswith(COLOCATION_PREFIX)]
+    return [t.removeprefix(_COLOCATION_PREFIX) for t in texts if t.startswith(_COLOCATION_PREFIX)]

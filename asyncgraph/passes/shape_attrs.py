@@ -12,8 +12,8 @@ from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec
 from asyncgraph.passes.properties import infer_properties
 
-DTYPES_ATTR = "_default_remote_graph_output_data_types"
-SHAPES_ATTR = "_default_remote_output_shapes"
+_DTYPES_ATTR = "_default_remote_graph_output_data_types"
+_SHAPES_ATTR = "_default_remote_output_shapes"
 
 
 def add_shape_attrs(graph: Graph, properties: GraphProperties, *, strict: bool = True) -> Graph:
@@ -30,8 +30,8 @@ def add_shape_attrs(graph: Graph, properties: GraphProperties, *, strict: bool =
                     raise node_error(node, f"gives {spec} as output {index}, which is too vague")
                 return node
         attrs = {
-            DTYPES_ATTR: tuple(spec.dtype for spec in specs),
-            SHAPES_ATTR: tuple(ShapeAttr(spec.shape) for spec in specs),
+            _DTYPES_ATTR: tuple(spec.dtype for spec in specs),
+            _SHAPES_ATTR: tuple(ShapeAttr(spec.shape) for spec in specs),
         }
         return replace(node, attrs={**node.attrs, **attrs}) if specs else node
 
@@ -40,7 +40,7 @@ def add_shape_attrs(graph: Graph, properties: GraphProperties, *, strict: bool =
 
 def noted_spec(graph: Graph, port: Port) -> TensorSpec | None:
     attrs = graph.nodes[port.node].attrs
-    dtypes, shapes = attrs.get(DTYPES_ATTR), attrs.get(SHAPES_ATTR)
+    dtypes, shapes = attrs.get(_DTYPES_ATTR), attrs.get(_SHAPES_ATTR)
     if (
         type(dtypes) is tuple
         and type(shapes) is tuple

@@ -45,10 +45,10 @@ def save_checkpoint(prefix: PathLike, tensors: Mapping[str, Any]) -> None:
     if not isinstance(tensors, Mapping):
         kind = type(tensors).__name__
         raise InvalidArgumentError(f"a checkpoint holds a dict of tensors by name, not a {kind}")
-    write_pieces(prefix_of(prefix), pieces_of(tensors))
+    write_pieces(prefix_of(prefix), _pieces_of(tensors))
 
 
-def pieces_of(tensors: Mapping[str, Any]) -> Iterator[Piece]:
+def _pieces_of(tensors: Mapping[str, Any]) -> Iterator[Piece]:
     for name, value in tensors.items():
         if not isinstance(name, str):
             raise InvalidArgumentError(f"{name!r} is not the name of a tensor")
