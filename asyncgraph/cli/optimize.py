@@ -34,8 +34,8 @@ from asyncgraph.graph.failures import suggest
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
 from asyncgraph.models.freezing import TABLE_INIT_OP, freeze, is_named_by
-from asyncgraph.passes.prune import needed_for
 from asyncgraph.passes.simplification import DEFAULT_PASSES, PASSES
+from asyncgraph.passes.subgraph import needed_for
 from asyncgraph.reports.units import format_bytes
 
 _MAX_REGIONS_SHOWN = 20
