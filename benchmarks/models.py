@@ -13,6 +13,7 @@ from time import perf_counter
 import numpy as np
 
 import asyncgraph as ag
+from asyncgraph.session.session import programs_of
 from benchmarks import peer
 from benchmarks.keras_models import exported
 from benchmarks.tables import duration, header, row
@@ -106,7 +107,7 @@ async def _calls(export, stack):
         model = await stack.enter_async_context(ag.SavedModel(export.saved_model, backend=backend))
         calls[backend] = lambda ours=ours: ours.run(fetch, feeds)
         calls["saved", backend] = lambda model=model: _only_output(model, export.input)
-    programs = [each.program for each in (await ours.programs(fetch, feeds)).values()]
+    programs = [each.program for each in (await programs_of(ours, fetch, feeds)).values()]
     if len(programs) == 1 and hasattr(programs[0], "session"):  # It has the whole model.
         alone, given = programs[0].session, programs[0].feeds([export.input])
         calls["alone"] = _blocking(lambda: alone.run(None, given)[0])

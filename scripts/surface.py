@@ -17,8 +17,6 @@ MODULES = (ag, ag.errors, ag.passes, ag.ops, serving, distributed)
 # Methods that other layers call, and that the manual does not offer.
 INTERNAL = {
     *("Graph.add", "Graph.own", "Graph.retract", "Graph.unique_name", "Limits.passed"),
-    *("Rendezvous.recv_checked", "Rendezvous.send_checked", "Rendezvous.starved_receivers"),
-    *("RendezvousKey.stem", "Session.programs", "Session.require_open"),
 }
 
 

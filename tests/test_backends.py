@@ -181,9 +181,9 @@ def counting():
 
 async def until_running(session):
     """Wait until the worker has been told to run."""
-    (slot,) = session.host.processes._slots
+    (slot,) = session._host.processes._slots
     async with asyncio.timeout(PATIENCE):
-        while not any(call._running_on for call in list(session.host.processes._unfinished)):  # noqa: ASYNC110
+        while not any(call._running_on for call in list(session._host.processes._unfinished)):  # noqa: ASYNC110
             await asyncio.sleep(0)
     return slot._worker._process
 

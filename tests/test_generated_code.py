@@ -132,7 +132,7 @@ async def test_brief_work_goes_to_a_thread_only_if_it_has_company():
     brief = {x: np.ones((256, 256), np.float32)}
     async with ag.Session(graph, threads=1) as session:
         await session.run(y, brief)
-        assert not session.host.threads._threads
+        assert not session._host.threads._threads
         blocked = asyncio.create_task(session.run(company, brief))
         await blocker.started.wait()
         queued = asyncio.create_task(session.run(y, brief))

@@ -31,6 +31,7 @@ from asyncgraph.models.calls import flat_names
 from asyncgraph.models.loading import likely_results
 from asyncgraph.passes.prune import needed_for
 from asyncgraph.runtime.programs import Installed
+from asyncgraph.session.session import programs_of
 
 _MAX_TENSORS_SHOWN = 50
 
@@ -85,7 +86,7 @@ def inspect(
 
 async def _programs(model: ModelFile, fetches: list[str] | None, **options: Any) -> list[Installed]:
     async with model.session(None, **options) as session:
-        planned = await session.programs(model.outputs(fetches), model.inputs().values())
+        planned = await programs_of(session, model.outputs(fetches), model.inputs().values())
         return list(planned.values())
 
 

@@ -15,8 +15,9 @@ from asyncgraph.models.loading import set_up
 from asyncgraph.passes.borders import ports_of
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.session import Session
+from asyncgraph.session.run_types import Feeds
 from asyncgraph.session.runners import Op, running
-from asyncgraph.session.session import Feeds
+from asyncgraph.session.session import host_of
 
 _IDLE_THREAD_SECONDS = 0.25  # Even these take a moment to end, and must not be taken for stuck.
 
@@ -42,12 +43,11 @@ class LoadedItem:
         return self._is_failure_reported
 
     async def start(self, item: WorkItem) -> None:
+        timeout = self._timeout + item.expected_init_time
         if item.model is not None:
-            await set_up(self.session, item.model, self._timeout + item.expected_init_time)
+            await set_up(self.session, item.model, timeout)
         if item.init_ops:
-            await self._measure(
-                item.init_ops, {}, self._init, self._timeout + item.expected_init_time
-            )
+            await self._measure(item.init_ops, {}, self._init, timeout)
         if item.queue_runners:
             self._runners = asyncio.create_task(self._keep_runners_going(item))
 
@@ -89,7 +89,7 @@ class LoadedItem:
     def unfinished_work(self) -> list[str]:
         """After `close`, one line for each node that has not stopped."""
         waiting = [line for run in self.session.runs_in_flight() for line in run.activities]
-        return [*self.session.host.busy_threads(), *waiting]
+        return [*host_of(self.session).busy_threads(), *waiting]
 
     def raise_unreported_failure(self) -> None:
         if not self._is_failure_reported:
@@ -128,7 +128,7 @@ class LoadedItem:
             self._fail(error)
 
     def _fail(self, error: Exception) -> None:
-        if self._failure is None and self.session.host.refusal is None:
+        if self._failure is None and host_of(self.session).refusal is None:
             self._failure = error
             for scope in self._run_scopes:
                 scope.cancel()

@@ -24,16 +24,18 @@ async def typical_run(
     for _ in range(warmup):
         await machine.run()
         after_each()
-    kept: list[RunMetadata] = []  # One at a time, as its steps can be many.
-    durations: list[float] = []
-    costs = []
-    for _ in range(runs):
-        kept.append(await machine.run())
-        durations.append(kept[-1].duration)
-        costs.append(kept[-1].cost_graph)
-        kept = [min(kept, key=lambda run: abs(run.duration - statistics.median(durations)))]
+    typical = await machine.run()  # Only one run is kept, as its steps can be many.
+    durations, costs = [typical.duration], [typical.cost_graph]
+    after_each()
+    for _ in range(runs - 1):
+        latest = await machine.run()
+        durations.append(latest.duration)
+        costs.append(latest.cost_graph)
+        median = statistics.median(durations)
+        if abs(latest.duration - median) < abs(typical.duration - median):
+            typical = latest
         after_each()
-    typical = weighed = kept[0]
+    weighed = typical
     tracemalloc.start()
     with contextlib.suppress(DeadlineExceededError):
         weighed = await machine.run(temporaries=True)

@@ -16,8 +16,8 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.timer import deadline_after
 from asyncgraph.session import Session
+from asyncgraph.session.run_types import Feeds
 from asyncgraph.session.runners import Op
-from asyncgraph.session.session import Feeds
 
 
 class _Settings(NamedTuple):
@@ -109,8 +109,7 @@ class SingleMachine:
         item = self._item
         if item is None:
             raise errors.FailedPreconditionError("there is nothing to run; call `initialize` first")
-        fetches = item.fetches if fetches is None else fetches
-        fetches = listed_ops(fetches, "fetches")
+        fetches = listed_ops(item.fetches if fetches is None else fetches, "fetches")
         feeds = item.feeds if feeds is None else feeds
         async with self._loading:
             loaded = await self._load(item, graph or item.graph, fetches, feeds)

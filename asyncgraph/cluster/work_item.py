@@ -22,8 +22,8 @@ from asyncgraph.graph.tensor import Tensor
 from asyncgraph.limits import Limits
 from asyncgraph.models.calls import flat_names
 from asyncgraph.models.loading import likely_results
+from asyncgraph.session.run_types import Feeds
 from asyncgraph.session.runners import Op, QueueRunner
-from asyncgraph.session.session import Feeds
 
 _HOST = "/CPU:0"
 
@@ -36,7 +36,7 @@ class WorkItem:
 
     graph: Graph
     fetches: Sequence[Op] = ()
-    feeds: Feeds = field(default_factory=dict[str, object])
+    feeds: Feeds = field(default_factory=dict)
     _: KW_ONLY
     init_ops: Sequence[Op] = ()
     queue_runners: Sequence[QueueRunner] = ()
@@ -50,9 +50,8 @@ class WorkItem:
         self.fetches = listed_ops(self.fetches, "fetches")
         self.init_ops = listed_ops(self.init_ops, "init_ops")
         runners = self.queue_runners
-        if not isinstance(runners, Sequence) or not all(
-            isinstance(r, QueueRunner) for r in runners
-        ):
+        is_list = isinstance(runners, Sequence)
+        if not (is_list and all(isinstance(each, QueueRunner) for each in runners)):
             raise errors.InvalidArgumentError(f"{runners!r} is not a list of QueueRunners")
 
     @classmethod
@@ -94,9 +93,9 @@ class WorkItem:
             with graph.device(_HOST):
                 if queue:
                     fifo = ops.fifo_queue(["float32"] * len(layer), name="queue")
-                    ops.enqueue(fifo, tuple(layer) if layer[1:] else layer[0], name="enqueue")
+                    ops.enqueue(fifo, tuple(layer) if len(layer) > 1 else layer[0], name="enqueue")
                     item = ops.dequeue(fifo, name="dequeue")
-                    layer = list(item) if layer[1:] else [item]
+                    layer = list(item) if len(layer) > 1 else [item]
                     ops.queue_close(fifo, cancel_pending_enqueues=True, name="cancel")
                     runners.append(QueueRunner("enqueue", cancel_op="cancel"))
                 ops.add_n(layer, name="y")
@@ -115,10 +114,9 @@ def listed_ops(ops: Op | Iterable[Op], name: str) -> list[Op]:
 
 def unfed_item(model: StoredModel) -> WorkItem:
     meta, signatures = model.meta, model.signatures
-    chosen = (
-        [signatures[DEFAULT_SIGNATURE]] if DEFAULT_SIGNATURE in signatures else signatures.values()
-    )
-    signed = [name for each in chosen for name in flat_names(each.outputs).values()]
+    if DEFAULT_SIGNATURE in signatures:
+        signatures = {DEFAULT_SIGNATURE: signatures[DEFAULT_SIGNATURE]}
+    signed = [name for each in signatures.values() for name in flat_names(each.outputs).values()]
     training = None if model.is_saved_model else meta.node_lists.get("train_op")
     with errors_naming(model.path):
         runners = list(map(_queue_runner, meta.queue_runners))
@@ -142,4 +140,4 @@ def _queue_runner(runner: RunnerOps) -> QueueRunner:
 
 def _stage_node(layer: list[Tensor], devices: Sequence[str], index: int) -> Tensor:
     with layer[0].graph.device(devices[index % len(devices)] if devices else ""):
-        return ops.add_n(layer) if layer[1:] else ops.sign(layer[0])
+        return ops.add_n(layer) if len(layer) > 1 else ops.sign(layer[0])

@@ -1,7 +1,6 @@
 """The Dask actor. Its methods are all `async`, so they run on the worker's event loop."""
 
 import asyncio
-import contextlib
 import time
 import weakref
 from collections.abc import Mapping, Sequence
@@ -10,10 +9,11 @@ from typing import Any
 from distributed import get_worker
 
 from asyncgraph.distributed.link import ActorAddress
-from asyncgraph.distributed.messages import Parcel, from_frames
+from asyncgraph.distributed.messages import pack_messages, unpack_messages
 from asyncgraph.distributed.station import Options, Station
 from asyncgraph.graph.node import Node
 from asyncgraph.runtime.pickling import Packed, pack, unpack
+from asyncgraph.runtime.threadsafe import call_soon_if_open
 from asyncgraph.session.variables import assign_all, variable_of
 
 
@@ -25,17 +25,18 @@ class GraphActor:
     async def open(self, setup: Packed) -> None:
         arguments: tuple[int, Sequence[ActorAddress], Options] = unpack(setup, "options")
         self.station = Station(get_worker(), *arguments)
-        self._close = weakref.finalize(self, _close_on, asyncio.get_running_loop(), self.station)
+        loop = asyncio.get_running_loop()
+        self._close = weakref.finalize(self, call_soon_if_open, loop, self.station.close)
 
     async def install(self, number: int, partition: Packed) -> None:
         await self.station.install(number, partition)
 
-    async def deliver(self, *frames: Any) -> None:
-        for message in from_frames(*frames):
+    async def deliver(self, data: bytes, *buffers: Any) -> None:
+        for message in unpack_messages(Packed(data, list(buffers))):
             self.station.receive(message)
 
-    async def collect(self) -> Parcel:
-        return Parcel(await self.station.collect())
+    async def collect(self) -> Packed:
+        return pack_messages(await self.station.collect())
 
     async def ping(self) -> float:
         return time.time()
@@ -59,8 +60,3 @@ class GraphActor:
         self.station.close()
         if self.station.drivers:
             await asyncio.wait(self.station.drivers)
-
-
-def _close_on(loop: asyncio.AbstractEventLoop, station: Station) -> None:
-    with contextlib.suppress(RuntimeError):  # The worker has stopped, and its loop with it.
-        loop.call_soon_threadsafe(station.close)

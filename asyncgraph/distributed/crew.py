@@ -1,90 +1,130 @@
-"""Choosing a cluster's workers, and starting an actor on each."""
+"""One session's actors: starting them, giving them plans, losing them and letting them go."""
 
 import asyncio
-import re
-import uuid
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from distributed import Client, Future
 
-import asyncgraph
 from asyncgraph import errors
-from asyncgraph.distributed.actor import GraphActor
-from asyncgraph.distributed.link import ActorAddress
-from asyncgraph.distributed.placement import worker_name
+from asyncgraph.distributed.messages import Kind, Message
+from asyncgraph.distributed.plan import RemotePlan, Share
+from asyncgraph.distributed.recruiting import choose_workers, start_actors
+from asyncgraph.distributed.remote import Remote
+from asyncgraph.distributed.station import Options
+from asyncgraph.errors import GraphError, reworded
+from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.runtime.pickling import pack
 
-START_SECONDS = 60
-
-
-async def choose_workers(client: Client, wanted: Sequence[str | int] | None) -> list[str]:
-    """Their addresses: in the order of `wanted`, or else of their names."""
-    known: Mapping[str, Any] = (await client.scheduler.identity(n_workers=-1))["workers"]
-    if wanted is None:
-        chosen = sorted(known, key=lambda address: (_natural(known[address]["name"]), address))
-    else:
-        addresses = {str(info["name"]): address for address, info in known.items()}
-        chosen = [addresses.get(str(each), str(each)) for each in wanted]
-    for address in chosen:
-        if address not in known:
-            raise errors.NotFoundError(f"the cluster has no worker {address!r}")
-    if len(set(chosen)) < len(chosen):
-        raise errors.InvalidArgumentError("`workers` names a worker twice")
-    if not chosen:
-        raise errors.UnavailableError("there is no worker; see `client.wait_for_workers`")
-    return chosen
+_MAX_NAMES_SHOWN = 10
 
 
-async def start_actors(
-    client: Client, workers: Sequence[str], futures: list[Future[Any]]
-) -> list[ActorAddress]:
-    """`futures` gets what keeps the actors alive, and must be released even if this fails."""
-    prefix = f"asyncgraph-{uuid.uuid4().hex}"
+class Crew:
+    """`on_loss` also hears of each actor that is let go."""
 
-    async def submitted(function: Callable[[], Any], worker: str, key: str, actor: bool) -> Any:
-        futures.append(future := client.submit(function, key=key, workers=[worker], actor=actor))
-        try:
-            async with asyncio.timeout(START_SECONDS):
-                return await future
-        except TimeoutError:
-            raise errors.UnavailableError(
-                f"the worker at {worker} had no thread free for {START_SECONDS} s, or is gone"
-            ) from None
-        finally:
-            if not actor:  # Only an actor's future must last.
+    def __init__(
+        self,
+        client: Client,
+        on_message: Callable[[Remote, Message], None],
+        on_loss: Callable[[Remote], None],
+    ) -> None:
+        self.remotes: list[Remote] = []  # by task
+        self._client = client
+        self._on_message = on_message
+        self._on_loss = on_loss
+        self._futures: list[Future[Any]] = []  # which keep the actors alive
+
+    async def assemble(
+        self, wanted: Sequence[str | int] | None, options: Options, heartbeat: float
+    ) -> None:
+        """Start an actor on each worker, or else on none."""
+        async with contextlib.AsyncExitStack() as on_failure:
+            on_failure.push_async_callback(self._let_go)
+            with _blaming_the_cluster():
+                workers = await choose_workers(self._client, wanted)
+                actors = await start_actors(self._client, workers, self._futures)
+                for task, actor in enumerate(actors):
+                    rpc = self._client.rpc(actor.worker)
+                    self.remotes.append(Remote(task, actor, rpc, self._on_message, self._lose))
+                    self.remotes[task].keep_watch(heartbeat)
+                openings = (
+                    remote.call("open", pack((remote.task, actors, options), "options"))
+                    for remote in self.remotes
+                )
+                await asyncio.gather(*openings)
+            on_failure.pop_all()
+        for remote in self.remotes:
+            remote.listen()
+
+    def require_alive(self, tasks: Iterable[int]) -> None:
+        for task in tasks:
+            if self.remotes[task].loss is not None:
+                raise self.remotes[task].unavailable()
+
+    async def install(self, plan: RemotePlan) -> None:
+        """Send the partitions that are unsent. After a failure, those that arrived stay."""
+
+        async def send(remote: Remote) -> None:
+            try:
+                await remote.call("install", plan.number, plan.unsent[remote.task])
+            except GraphError as error:
+                if error.node is None and remote.loss is None:
+                    raise _naming_suspects(error, remote, plan.shares[remote.task]) from None
+                raise
+            del plan.unsent[remote.task]
+
+        sends = [send(self.remotes[task]) for task in plan.unsent]
+        for outcome in await asyncio.gather(*sends, return_exceptions=True):
+            if outcome is not None:
+                raise outcome
+
+    def uninstall(self, plan_number: int, tasks: Collection[int]) -> None:
+        for remote in self.remotes:
+            if remote.task in tasks:
+                remote.post(Message(Kind.FORGET, 0, plan_number))
+
+    async def dismiss(self, timeout: float) -> None:
+        """Give the actors `timeout` seconds to free their state, and then let them go."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                closings = (remote.call("close") for remote in self.remotes)
+                await asyncio.gather(*closings, return_exceptions=True)
+        await self._let_go()
+
+    def _lose(self, remote: Remote) -> None:
+        for future in self._futures:
+            if future.key == remote.actor.key:  # or Dask might start the actor afresh
                 future.release()
+        for other in self.remotes:
+            other.post(Message(Kind.LOST, 0, remote.task))
+        self._on_loss(remote)
 
-    async def start(task: int, worker: str) -> ActorAddress:
-        theirs = await submitted(_version_probe(), worker, f"{prefix}-version-{task}", actor=False)
-        if theirs != asyncgraph.__version__:
-            raise errors.FailedPreconditionError(
-                f"{worker_name(task, worker)} has "
-                f"{f'asyncgraph {theirs}' if theirs else 'no asyncgraph'}, "
-                f"but the client has {asyncgraph.__version__}"
-            )
-        await submitted(GraphActor, worker, f"{prefix}-{task}", actor=True)
-        return ActorAddress(worker, f"{prefix}-{task}")
+    async def _let_go(self) -> None:
+        remotes, self.remotes = self.remotes, []
+        ending = [task for remote in remotes for task in remote.disconnect("was released")]
+        for remote in remotes:
+            self._on_loss(remote)
+        while self._futures:
+            self._futures.pop().release()
+        await asyncio.gather(*ending, return_exceptions=True)
 
+
+@contextlib.contextmanager
+def _blaming_the_cluster() -> Iterator[None]:
+    """Dask raises errors of many kinds, and a `CancelledError` of its own for a closed client."""
     try:
-        async with asyncio.TaskGroup() as group:
-            starts = [group.create_task(start(*each)) for each in enumerate(workers)]
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None
-    return [each.result() for each in starts]
+        yield
+    except (Exception, asyncio.CancelledError) as error:
+        task = asyncio.current_task()
+        if isinstance(error, GraphError) or (task is not None and task.cancelling()):
+            raise
+        raise errors.UnavailableError(f"the cluster cannot be used: {error!r}") from error
 
 
-def _natural(name: object) -> list[object]:
-    """So that `worker-2` comes before `worker-10`."""
-    parts = re.split(r"([0-9]+)", str(name))
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
-
-
-def _version_probe() -> Callable[[], str | None]:
-    def installed_version() -> str | None:  # Local, so it is pickled whole and needs no import.
-        try:
-            import asyncgraph
-        except ImportError:
-            return None
-        return getattr(asyncgraph, "__version__", None)
-
-    return installed_version
+def _naming_suspects(error: GraphError, remote: Remote, share: Share) -> GraphError:
+    """A partition is unpickled whole, so its worker cannot tell which function is at fault."""
+    names = [node.name for node in share.graph.nodes.values() if OPS[node.op].role is Role.USER]
+    if not names:
+        return reworded(error, f"{remote}: {error}")
+    return reworded(error, f"{remote}, with the Python nodes {names[:_MAX_NAMES_SHOWN]}, {error}")

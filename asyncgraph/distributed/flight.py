@@ -41,12 +41,10 @@ class Flight:
 
     def start(self, feeds: Mapping[int, Packed]) -> None:
         """On all workers in one step, as each relies on the order of the runs' numbers."""
-        metadata = self._metadata
-        measuring = metadata and {
-            "max_steps": metadata.max_steps,
-            "temporaries": metadata.temporaries,
-        }
-        start = Start(self._plan.number, self._run.seconds_left, measuring or None)
+        metadata, measuring = self._metadata, None
+        if metadata is not None:
+            measuring = {"max_steps": metadata.max_steps, "temporaries": metadata.temporaries}
+        start = Start(self._plan.number, self._run.seconds_left, measuring)
         for task, remote in self._remotes.items():
             remote.post(Message(Kind.START, self._number, start, feeds[task]))
 
@@ -82,10 +80,10 @@ class Flight:
         try:
             content = None if payload is None else unpack(payload, f"a value from {remote}")
             if kind is Kind.DONE:
-                self._holding += [remote] * detail
-                for position, value in zip(
-                    self._plan.shares[remote.task].results, content or (), strict=True
-                ):
+                if detail:
+                    self._holding.append(remote)
+                positions = self._plan.shares[remote.task].results
+                for position, value in zip(positions, content or (), strict=True):
                     self._results[position] = value
             elif kind is Kind.MEASURED and self._metadata is not None and content is not None:
                 add_measurements(self._metadata, content, remote.clock_offset)
@@ -95,7 +93,7 @@ class Flight:
                 self._has_node_failed = not detail.is_from_outside
                 self._run.fail(detail.rebuild())
             elif kind is Kind.VALUE:
-                self._run.rendezvous().send_checked(detail, read_only(content))
+                self._run.channels().send(detail, read_only(content))
             elif kind is Kind.WANT:
                 self._forward(remote, detail)
         except errors.GraphError as error:
@@ -112,7 +110,7 @@ class Flight:
             except errors.GraphError as error:
                 self._run.fail(error)
 
-        receiving = asyncio.create_task(self._run.rendezvous().recv_checked(key))
+        receiving = asyncio.create_task(self._run.channels().recv(key))
         self._run.own(receiving, send, f"{remote} waits for the key {key!r}")
 
     def _note_answer(self, remote: Remote) -> None:

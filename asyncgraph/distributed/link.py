@@ -1,12 +1,13 @@
 """Sending messages to an actor: in order, in batches, and with no call left parked."""
 
 import asyncio
+import pickle
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from distributed.protocol import to_serialize
 
-from asyncgraph.distributed.messages import Message, as_frames
+from asyncgraph.distributed.messages import Message, pack_messages
 
 
 class ActorAddress(NamedTuple):
@@ -53,7 +54,10 @@ class Link:
             while self._waiting:
                 batch, self._waiting = self._waiting, []
                 try:
-                    await call_actor(self._rpc, self._key, "deliver", *as_frames(batch))
+                    # In pieces, which Dask sends as they are, where it would pickle the whole.
+                    data, buffers = pack_messages(batch)
+                    views = map(pickle.PickleBuffer.raw, buffers)
+                    await call_actor(self._rpc, self._key, "deliver", data, *views)
                 except Exception as error:
                     self._on_failure(batch, error)
         finally:

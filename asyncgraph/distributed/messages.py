@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from asyncgraph.errors import GraphError, InternalError
 from asyncgraph.runtime.pickling import Packed
-from asyncgraph.runtime.worker import Raised
+from asyncgraph.runtime.raised import Raised
 
 
 class Kind(enum.IntEnum):
@@ -39,22 +39,14 @@ class Message(NamedTuple):
     payload: Packed | None = None
 
 
-class Parcel:
-    """Dask would look into a list for things to serialise. This it pickles whole."""
-
-    def __init__(self, messages: list[Message]) -> None:
-        self.messages = messages
-
-
-def as_frames(messages: list[Message]) -> list[bytes | memoryview]:
-    """A pickle, and then the large arrays that it leaves out."""
+def pack_messages(messages: list[Message]) -> Packed:
+    """As `pack` would, but sooner: all that is the user's is in the payloads, packed already."""
     buffers: list[pickle.PickleBuffer] = []
-    data = pickle.dumps(messages, protocol=5, buffer_callback=buffers.append)
-    return [data, *(each.raw() for each in buffers)]
+    return Packed(pickle.dumps(messages, protocol=5, buffer_callback=buffers.append), buffers)
 
 
-def from_frames(data: bytes, *buffers: Any) -> list[Message]:
-    messages: list[Message] = pickle.loads(data, buffers=buffers)
+def unpack_messages(packed: Packed) -> list[Message]:
+    messages: list[Message] = pickle.loads(packed.data, buffers=packed.buffers)
     return messages
 
 
@@ -74,9 +66,10 @@ class Failure(NamedTuple):
     @classmethod
     def of(cls, error: Exception, *, is_from_outside: bool = False) -> "Failure":
         if not isinstance(error, GraphError):
-            error, error.__cause__ = InternalError(f"a worker failed: {error!r}"), error
-        cause = error.__cause__ and Raised.describe(error.__cause__)
-        return cls(Raised.describe(error), cause or None, is_from_outside)
+            unexpected, error = error, InternalError(f"a worker failed: {error!r}")
+            error.__cause__ = unexpected
+        cause = None if error.__cause__ is None else Raised.describe(error.__cause__)
+        return cls(Raised.describe(error), cause, is_from_outside)
 
     def rebuild(self) -> GraphError:
         error = self.error.rebuild()

@@ -6,19 +6,19 @@ from collections.abc import Callable, Mapping
 
 from asyncgraph import errors
 from asyncgraph.distributed.messages import Failure, Kind, Message, Start
-from asyncgraph.distributed.partitions import Installed, stem_in
+from asyncgraph.distributed.partitions import RunnablePartition, stem_in
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.executor import execute
 from asyncgraph.runtime.host import Host
 from asyncgraph.runtime.pickling import Packed, pack, unpack
-from asyncgraph.runtime.rendezvous import Received, Rendezvous
+from asyncgraph.runtime.rendezvous import ChannelTable, Received
 from asyncgraph.runtime.run import Run
 from asyncgraph.values import Value, read_only
 
 Post = Callable[[int | None, Message], None]  # to a task, or with `None` to the session
 
 
-class RoutingRendezvous(Rendezvous):
+class RoutingTable(ChannelTable):
     """Values are pushed to the worker that reads them. The graph's own keys are the caller's."""
 
     def __init__(self, run: int, peers: Mapping[str, int], post: Post) -> None:
@@ -29,7 +29,7 @@ class RoutingRendezvous(Rendezvous):
         self._loop = asyncio.get_running_loop()
         self._thread = threading.get_ident()
 
-    def send_checked(self, text: str, value: Value | None) -> None:
+    def send(self, text: str, value: Value | None) -> None:
         self._raise_if_aborted()
         peer = self._peers.get(stem_in(text))
         message = Message(Kind.VALUE, self._run, text, pack(value, "a value"))
@@ -38,22 +38,25 @@ class RoutingRendezvous(Rendezvous):
         else:
             self._loop.call_soon_threadsafe(self._post, peer, message)
 
-    async def recv_checked(self, text: str, timeout: float | None = None) -> Received:
+    async def recv(self, text: str, timeout: float | None = None) -> Received:
         if stem_in(text) not in self._peers:
             self._post(None, Message(Kind.WANT, self._run, text))
-        return await super().recv_checked(text, timeout)
+        return await super().recv(text, timeout)
 
     def arrive(self, text: str, payload: Packed) -> None:
-        super().send_checked(text, read_only(unpack(payload, f"a value for {text!r}")))
+        super().send(text, read_only(unpack(payload, f"a value for {text!r}")))
 
 
 class PartRun(Run):
     """It lasts until the session's verdict if it has taken items, which may have to go back."""
 
-    def __init__(self, number: int, start: Start, plan: Installed, host: Host, post: Post) -> None:
-        self._routing = RoutingRendezvous(number, plan.peers, post)
+    def __init__(
+        self, number: int, start: Start, plan: RunnablePartition, host: Host, post: Post
+    ) -> None:
         self._metadata = None if start.measuring is None else RunMetadata(**start.measuring)
-        super().__init__(host, start.timeout, self._routing, self._metadata)
+        super().__init__(host, start.timeout, None, self._metadata)
+        self._channels = self._routing = RoutingTable(number, plan.peers, post)
+        self._is_private = False  # Other workers send to it, so waiting on it is no stall.
         self._number = number
         self._plan = plan
         self._post = post
@@ -103,9 +106,8 @@ class PartRun(Run):
         if self.recorder is not None and self._metadata is not None:
             self.recorder.finish()
             self.recorder = None
-            self._metadata.cost_graph = self._metadata.cost_graph  # which makes it
+            self._metadata.cost_graph = self._metadata.cost_graph  # Made now, so as to be sent.
             self._metadata.partition_graphs = {}
-            self._post(
-                None, Message(Kind.MEASURED, self._number, None, pack(self._metadata, "metadata"))
-            )
+            measured = pack(self._metadata, "metadata")
+            self._post(None, Message(Kind.MEASURED, self._number, None, measured))
         self._post(None, Message(kind, self._number, detail, payload))

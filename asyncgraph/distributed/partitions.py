@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.keys import RendezvousKey
+from asyncgraph.graph.keys import RendezvousKey, stem_of
 from asyncgraph.graph.node import Node
 from asyncgraph.passes.pipeline import fuse_rest, hand_over
 from asyncgraph.runtime.programs import Programs
@@ -23,30 +23,37 @@ class Partition(NamedTuple):
     without_effect: frozenset[str]  # the Sends and Recvs that use no item of a queue up
 
 
-class Installed:
-    def __init__(self, partition: Partition, backend: str | None, programs: Programs) -> None:
-        device, graph, keep = partition.device, partition.graph, partition.keep
-        constants: dict[str, Value] = {}
-        fused = graph
-        if backend is not None:
-            fused = fuse_rest(hand_over(graph, keep=keep, backend=backend), keep=keep)
-            constants = free_constants(fused)
-        arguments = {name: index for index, name in enumerate([*partition.arguments, *constants])}
-        self.peers = partition.peers
-        self.constants = list(constants.values())
-        self.layout = Layout(
-            {device: fused},
-            programs,
-            arguments,
-            partition.results,
-            whole=graph,
-            joining=partition.without_effect,
-        )
+class RunnablePartition(NamedTuple):
+    layout: Layout
+    constants: list[Value]  # the layout's arguments after the feeds
+    peers: Mapping[str, int]
 
 
-def stem_of(transfer: Node) -> str:
+def make_runnable(
+    partition: Partition, backend: str | None, programs: Programs
+) -> RunnablePartition:
+    """With no backend, it is run node for node."""
+    graph, keep = partition.graph, partition.keep
+    arguments = {name: index for index, name in enumerate(partition.arguments)}
+    constants: list[Value] = []
+    if backend is not None:
+        graph = fuse_rest(hand_over(graph, keep=keep, backend=backend), keep=keep)
+        positions, constants = free_constants([graph], len(arguments))
+        arguments |= positions
+    layout = Layout(
+        {partition.device: graph},
+        programs,
+        arguments,
+        partition.results,
+        whole=partition.graph,
+        joining=partition.without_effect,
+    )
+    return RunnablePartition(layout, constants, partition.peers)
+
+
+def transfer_stem(transfer: Node) -> str:
     names = ("send_device", "send_device_incarnation", "recv_device", "tensor_name")
-    return RendezvousKey(*(transfer.attrs[name] for name in names)).stem
+    return stem_of(RendezvousKey(*(transfer.attrs[name] for name in names)))
 
 
 def stem_in(key: str) -> str:

@@ -14,6 +14,8 @@ from asyncgraph.graph.registry import OPS
 from asyncgraph.ops.resource_variables import ANONYMOUS
 from asyncgraph.passes.inlining import inline_functions
 from asyncgraph.passes.placement import place, requested_device
+from asyncgraph.session.compiler import one_node_per_device
+from asyncgraph.session.variables import VARIABLE_OPS
 
 
 def device_of(task: int) -> str:
@@ -44,14 +46,11 @@ class Placer:
 
     def check(self, graph: Graph) -> None:
         """A type of device that a worker lacks falls back to its CPU, but no worker to another."""
-        for node in {node.device: node for node in graph.nodes.values()}.values():
+        for node in one_node_per_device(graph):
             machine = requested_device(node)._replace(type=None, number=None)
             if not any(machine.is_compatible(parse_device(each)) for each in self._devices):
-                last = len(self._devices) - 1
-                complaint = (
-                    f"asks for {node.device}, but the workers are /job:worker/task:0 to {last}"
-                )
-                raise node_error(node, complaint)
+                workers = f"/job:worker/task:0 to {len(self._devices) - 1}"
+                raise node_error(node, f"asks for {node.device}, but the workers are {workers}")
 
     def place(self, graph: Graph) -> Graph:
         with self._lock:
@@ -65,42 +64,50 @@ class Placer:
 
     def _settle(self, graph: Graph) -> Graph:
         graph, homes = inline_functions(graph), dict(self._homes)
-        for node in filter(is_state, graph.nodes.values()):
-            if (task := requested_device(node).task) is not None:
-                home = homes.setdefault(identity_of(node), device_of(task))
-                if home != device_of(task):
-                    raise node_error(node, f"asks for task {task}, but its state is on {home}")
+        _add_requested_homes(graph, homes)
         while True:  # again if several nodes name one piece of state, and have been parted
-            placed = place(
-                graph.with_nodes(_sent_home(it, homes) for it in graph.nodes.values()),
-                self._devices,
-            )
+            sent_home = graph.with_nodes(_sent_home(node, homes) for node in graph.nodes.values())
+            placed = place(sent_home, self._devices)
             stateful = [node for node in placed.nodes.values() if OPS[node.op].stateful]
-            known = dict(homes)
-            strays = [
-                it
-                for it in stateful
-                if homes.setdefault(identity_of(it), it.device) != it.device and is_state(it)
-            ]
-            if not strays:
+            homes_before = len(homes)
+            for node in stateful:
+                homes.setdefault(identity_of(node), node.device)
+            states = filter(is_state, stateful)
+            stray = next((node for node in states if node.device != homes[identity_of(node)]), None)
+            if stray is None:
                 self._homes = homes
                 return placed
-            if homes == known:
-                task, other = task_of(homes[identity_of(strays[0])]), strays[0].device
-                raise node_error(
-                    strays[0], f"lives on task {task}, but is used with state on {other}"
-                )
+            if len(homes) == homes_before:
+                task = task_of(homes[identity_of(stray)])
+                complaint = f"lives on task {task}, but is used with state on {stray.device}"
+                raise node_error(stray, complaint)
 
 
 def is_state(node: Node) -> bool:
-    return not node.inputs and node.op in OPS and OPS[node.op].stateful
+    """Whether it holds state, rather than uses what an input gives. A table may do both."""
+    op = OPS.get(node.op)
+    return op is not None and op.stateful and (not node.inputs or "shared_name" in op.attrs)
 
 
 def identity_of(node: Node) -> Hashable:
-    """The same for all nodes that name one variable, queue or table."""
-    shared_name = node.attrs.get("shared_name")
-    name = node.name if not shared_name or shared_name == ANONYMOUS else shared_name
+    """The same for all nodes that name one variable, queue or table.
+
+    It is equal where the kernels' keys are. Those cannot be asked for, as a kernel may need inputs.
+    """
+    name = node.attrs.get("shared_name")
+    if not name and (node.op in VARIABLE_OPS or node.attrs.get("use_node_name_sharing")):
+        name = node.name
+    if not name or name == ANONYMOUS:
+        return node.name
     return node.op.removesuffix("V2"), node.attrs.get("container", ""), name
+
+
+def _add_requested_homes(graph: Graph, homes: dict[Hashable, str]) -> None:
+    for node in filter(is_state, graph.nodes.values()):
+        if (task := requested_device(node).task) is not None:
+            home = homes.setdefault(identity_of(node), device_of(task))
+            if home != device_of(task):
+                raise node_error(node, f"asks for task {task}, but its state is on {home}")
 
 
 def _sent_home(node: Node, homes: Mapping[Hashable, str]) -> Node:

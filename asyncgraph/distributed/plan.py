@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from asyncgraph import dtypes
 from asyncgraph.analysis.taking import find_takers
-from asyncgraph.distributed.partitions import Partition, stem_of
+from asyncgraph.distributed.partitions import Partition, transfer_stem
 from asyncgraph.distributed.placement import Placer, task_of
 from asyncgraph.errors import GraphError, InvalidArgumentError
 from asyncgraph.graph.failures import blame
@@ -45,9 +45,7 @@ class RemotePlan(BasePlan):
         keep = cut.roots | effects_of_items(whole)
         effectful = _sends_toward_effects(whole, parts)
 
-        own_transfers = [n for n in whole.nodes.values() if OPS[n.op].role is Role.TRANSFER]
-        unsent = {stem_of(n) for n in own_transfers if not n.inputs}
-        self.needs_rendezvous = bool(unsent - {stem_of(n) for n in own_transfers if n.inputs})
+        self.needs_rendezvous = _receives_from_outside(whole)
         self.result_count = len(cut.results)
         self.shares: dict[int, Share] = {}  # by task
         self.unsent: dict[int, Packed] = {}  # those that no worker has yet
@@ -62,7 +60,7 @@ class RemotePlan(BasePlan):
                 roots_of(part, whole, keep),
                 list(fed),
                 list(results),
-                {stem_of(node): _peer_of(node) for node in joining},
+                {transfer_stem(node): _peer_of(node) for node in joining},
                 frozenset(node.name for node in joining) - effectful,
             )
             self.shares[task_of(device)] = Share(list(fed.values()), list(results.values()), part)
@@ -81,9 +79,19 @@ def _refuse_resources_at_ends(cut: Subgraph) -> None:
             raise InvalidArgumentError(f"cannot feed {name!r} a resource on a worker", node=name)
 
 
+def _transfers(graph: Graph) -> list[Node]:
+    """Those with inputs are Sends, and the others Recvs."""
+    return [node for node in graph.nodes.values() if OPS[node.op].role is Role.TRANSFER]
+
+
+def _receives_from_outside(graph: Graph) -> bool:
+    transfers = _transfers(graph)
+    sent = {transfer_stem(node) for node in transfers if node.inputs}
+    return any(transfer_stem(node) not in sent for node in transfers)
+
+
 def _joining_nodes(part: Graph, whole: Graph) -> list[Node]:
-    transfers = (node for node in part.nodes.values() if OPS[node.op].role is Role.TRANSFER)
-    return [node for node in transfers if node.name not in whole.nodes]
+    return [node for node in _transfers(part) if node.name not in whole.nodes]
 
 
 def _peer_of(transfer: Node) -> int:
@@ -95,8 +103,8 @@ def _sends_toward_effects(whole: Graph, parts: Mapping[str, Graph]) -> set[str]:
     if not find_takers(topological_order(whole.nodes)):
         return set()
     joining = [node for part in parts.values() for node in _joining_nodes(part, whole)]
-    sends = {stem_of(node): node.name for node in joining if node.inputs}
-    senders = {node.name: sends[stem_of(node)] for node in joining if not node.inputs}
+    sends = {transfer_stem(node): node.name for node in joining if node.inputs}
+    senders = {node.name: sends[transfer_stem(node)] for node in joining if not node.inputs}
     nodes = {name: node for part in parts.values() for name, node in part.nodes.items()}
     waiting = [name for name, node in whole.nodes.items() if _may_have_effect(node)]
     reached = set(waiting)

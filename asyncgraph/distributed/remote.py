@@ -3,13 +3,14 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from typing import Any
 
 from asyncgraph import errors
 from asyncgraph.distributed.link import ActorAddress, Link, call_actor
-from asyncgraph.distributed.messages import Message
+from asyncgraph.distributed.messages import Message, unpack_messages
 from asyncgraph.distributed.placement import worker_name
+from asyncgraph.distributed.tasks import Tasks
 
 _TICKS_PER_HEARTBEAT = 10
 
@@ -33,7 +34,7 @@ class Remote:
         self._on_message = on_message
         self._on_loss = on_loss
         self._link = Link(rpc, actor.key, lambda _, error: self._lose_to(error))
-        self._tasks: set[asyncio.Task[Any]] = set()
+        self._tasks = Tasks()
         self.post = self._link.post
 
     def __str__(self) -> str:
@@ -46,15 +47,15 @@ class Remote:
         )
 
     def keep_watch(self, heartbeat: float) -> None:
-        self._spawn(self._beat(heartbeat))
+        self._tasks.spawn(self._beat(heartbeat))
 
     def listen(self) -> None:
-        self._spawn(self._collect())
+        self._tasks.spawn(self._collect())
 
     async def call(self, method: str, *arguments: Any) -> Any:
         """It ends as soon as the worker is lost, where Dask would go on trying."""
         if self.loss is None:
-            call = self._spawn(call_actor(self._rpc, self.actor.key, method, *arguments))
+            call = self._tasks.spawn(call_actor(self._rpc, self.actor.key, method, *arguments))
             try:
                 await asyncio.wait([call])
                 if not call.cancelled():
@@ -71,28 +72,16 @@ class Remote:
         """Gives the tasks that have yet to end."""
         self.loss = self.loss or reason
         self._link.close()
-        for task in self._tasks:
-            task.cancel()
-        return [*self._tasks, *filter(None, [self._link.sender])]
-
-    def _spawn(self, coroutine: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        task = asyncio.create_task(coroutine)
-        self._tasks.add(task)
-        task.add_done_callback(self._forget)
-        return task
-
-    def _forget(self, task: asyncio.Task[Any]) -> None:
-        self._tasks.remove(task)
-        if not task.cancelled():
-            task.exception()  # Whoever wanted it may have left.
+        sender = self._link.sender
+        return self._tasks.cancel() + ([] if sender is None else [sender])
 
     async def _collect(self) -> None:
         """The one call that stays parked. It fails at once if the worker's process ends."""
         try:
             while True:
-                parcel = await call_actor(self._rpc, self.actor.key, "collect")
-                while parcel.messages:
-                    self._on_message(self, parcel.messages.pop(0))
+                mail = unpack_messages(await call_actor(self._rpc, self.actor.key, "collect"))
+                while mail:  # Emptied as it goes, or the parked call would keep its tensors alive.
+                    self._on_message(self, mail.pop(0))
         except Exception as error:
             self._lose_to(error)
 
@@ -101,7 +90,7 @@ class Remote:
         tick, quickest = heartbeat / _TICKS_PER_HEARTBEAT, math.inf
         while True:
             sent_at = time.time()
-            ping = self._spawn(call_actor(self._rpc, self.actor.key, "ping"))
+            ping = self._tasks.spawn(call_actor(self._rpc, self.actor.key, "ping"))
             for _ in range(_TICKS_PER_HEARTBEAT - 2):
                 await asyncio.wait([ping], timeout=tick)
             if not ping.done():

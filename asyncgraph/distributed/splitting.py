@@ -78,7 +78,8 @@ def split_graph(
     seconds, memory = loads.sum(0)
     usual_cut = float(np.median([*edges.values()] or [0]))
     shares = loads / [seconds or 1, max(memory, _LEAST_MEMORY)] * (workers / 2) ** 0.5
-    edges = {ends: it / (max(seconds, 10 * workers * usual_cut) or 1) for ends, it in edges.items()}
+    time_unit = max(seconds, 10 * workers * usual_cut) or 1
+    edges = {ends: cost / time_unit for ends, cost in edges.items()}
     tasks = _improved(_consecutive(shares, edges, workers), shares, edges, workers)
     return graph.with_nodes(
         replace(node, device=device_of(tasks[unit_of[name]]) if name in unit_of else "")
@@ -117,10 +118,8 @@ def _constant_names(nodes: list[Node]) -> set[str]:
     """They are folded, and then copied to each worker that reads them."""
     names: set[str] = set()
     for node in nodes:
-        is_pure = node.op in OPS and OPS[node.op].is_pure
-        if node.op == "Const" or (
-            is_pure and node.inputs and names.issuperset(node.dependencies())
-        ):
+        can_fold = node.op in OPS and OPS[node.op].is_pure and node.inputs
+        if node.op == "Const" or (can_fold and names.issuperset(node.dependencies())):
             names.add(node.name)
     return names
 
@@ -142,14 +141,12 @@ def _units(graph: Graph, nodes: list[Node], constant: set[str]) -> list[list[Nod
             if spec.is_ref or spec.dtype is dtypes.resource or port.node in free:
                 bound[node.name].append(port.node)
                 free.discard(port.node)  # It goes with its first reader alone.
-    units = connected_components(nodes, lambda node: bound[node.name])
-    return sorted(
-        units,
-        key=lambda unit: min(
-            (position[n.name] for n in unit if n.name not in constant and n.inputs),
-            default=position[unit[0].name],
-        ),
-    )
+
+    def first_work(unit: list[Node]) -> int:
+        working = [node for node in unit if node.inputs and node.name not in constant]
+        return min(position[node.name] for node in working or unit[:1])
+
+    return sorted(connected_components(nodes, lambda node: bound[node.name]), key=first_work)
 
 
 def _spec(graph: Graph, port: Port) -> TensorSpec:
@@ -231,9 +228,8 @@ def _improved(tasks: list[int], shares: np.ndarray, edges: Edges, workers: int) 
         before = tasks.copy()
         for unit, share in enumerate(shares):
             loads[tasks[unit]] -= share
-            totals = (
-                2 * loads @ share
-            )  # by how much each worker's squares would grow, but for a constant
+            # By how much each worker's squares would grow, but for a constant.
+            totals = 2 * loads @ share
             for other, cost in neighbours[unit]:
                 totals[tasks[other]] -= cost
             if totals.min() < totals[tasks[unit]] - 1e-12:

@@ -13,7 +13,7 @@ from asyncgraph import errors
 from asyncgraph.distributed.link import ActorAddress, Link
 from asyncgraph.distributed.messages import Failure, Kind, Message
 from asyncgraph.distributed.part_run import PartRun
-from asyncgraph.distributed.partitions import Installed
+from asyncgraph.distributed.partitions import RunnablePartition, make_runnable
 from asyncgraph.distributed.placement import device_of, worker_name
 from asyncgraph.graph.file_access import FileAccess
 from asyncgraph.runtime.host import Host
@@ -37,8 +37,8 @@ class Station:
         self, worker: Worker, task: int, actors: Sequence[ActorAddress], options: Options
     ) -> None:
         threads = options.threads or worker.state.nthreads
-        self.host = Host(threads, options.max_iterations, (device_of(task),))
-        self.host.files = FileAccess(options.readable, options.writable)
+        files = FileAccess(options.readable, options.writable)
+        self.host = Host(threads, options.max_iterations, (device_of(task),), files)
         self._backend = options.backend
         self._names = [worker_name(number, each.worker) for number, each in enumerate(actors)]
         self._task = task
@@ -46,7 +46,7 @@ class Station:
             Link(worker.rpc(each.worker), each.key, functools.partial(self._on_failure, number))
             for number, each in enumerate(actors)
         ]
-        self.plans: dict[int, Installed] = {}
+        self.plans: dict[int, RunnablePartition] = {}
         self.runs: dict[int, PartRun] = {}
         self.drivers: set[asyncio.Task[None]] = set()
         # Runs start in the order of their numbers. So a value for a later one than the last is
@@ -57,8 +57,8 @@ class Station:
         self._has_mail = asyncio.Event()
 
     async def install(self, number: int, packed: Packed) -> None:
-        def build() -> Installed:
-            return Installed(unpack(packed, "a node"), self._backend, self.host.programs)
+        def build() -> RunnablePartition:
+            return make_runnable(unpack(packed, "a node"), self._backend, self.host.programs)
 
         self.plans[number] = await self.host.planners.call(build)
 
@@ -116,7 +116,8 @@ class Station:
 
         assert feeds is not None
         self.runs[number] = run
-        self.drivers.add(driver := asyncio.create_task(run.drive(feeds)))
+        driver = asyncio.create_task(run.drive(feeds))
+        self.drivers.add(driver)
         driver.add_done_callback(forget)
         for each in early:
             self.receive(each)
@@ -137,6 +138,5 @@ class Station:
             if number in self.runs and not self.runs[number].is_answered:
                 self.runs[number].fail(error, put_back=True)
             else:
-                self._post(
-                    None, Message(Kind.FAILED, number, Failure.of(error, is_from_outside=True))
-                )
+                failure = Failure.of(error, is_from_outside=True)
+                self._post(None, Message(Kind.FAILED, number, failure))

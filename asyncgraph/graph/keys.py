@@ -35,11 +35,10 @@ class RendezvousKey:
                 raise InvalidArgumentError(f"{part!r} cannot be a part of a rendezvous key")
 
     def __str__(self) -> str:
-        return self.stem + self.frame_and_iteration
+        return self._stem + self.frame_and_iteration
 
     @functools.cached_property
-    def stem(self) -> str:
-        """The text up to the frame and iteration, which is the same in every turn of a loop."""
+    def _stem(self) -> str:
         incarnation = self.incarnation % 2**64  # files hold it as a signed integer
         return f"{self.source};{incarnation:016x};{self.destination};{self.name};"
 
@@ -52,3 +51,8 @@ class RendezvousKey:
                 "expected 'source;hex incarnation;destination;name;frame:iteration'"
             )
         return cls(parts[0], int(parts[1], 16), *parts[2:])
+
+
+def stem_of(key: RendezvousKey) -> str:
+    """Its text up to the frame and iteration, which is the same in every turn of a loop."""
+    return key._stem

@@ -20,6 +20,7 @@ from asyncgraph.passes.inlining import inline_functions
 from asyncgraph.passes.portable import portable
 from asyncgraph.passes.prune import prune
 from asyncgraph.session import Session
+from asyncgraph.session.session import host_of
 from asyncgraph.session.variables import VARIABLE_OPS, variable_of
 
 TABLE_INIT_OP = "init_all_tables"
@@ -86,7 +87,7 @@ def _with_variables_frozen(
     session: Session, graph: Graph, inputs: list[str], outputs: list[str]
 ) -> Graph:
     def value_of(node: Node) -> np.ndarray:
-        return np.asarray(variable_of(node, session.host).read())
+        return np.asarray(variable_of(node, host_of(session)).read())
 
     def rewrite(graph: Graph, keep: Iterable[str]) -> Graph:
         flat = prune(inline_functions(graph), keep=keep)

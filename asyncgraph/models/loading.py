@@ -23,7 +23,8 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.session import Session
 from asyncgraph.session.feeds import LIKELY_SHAPE
-from asyncgraph.session.variables import VARIABLE_OPS, declared_shapes, require_fit, take_over
+from asyncgraph.session.session import host_of, restore_from
+from asyncgraph.session.variables import VARIABLE_OPS, declared_shapes, require_fit
 
 
 def session_for(model: StoredModel, **options: Any) -> Session:
@@ -74,12 +75,10 @@ def _lacks_checkpoint(model: StoredModel) -> bool:
 async def restore(session: Session, model: StoredModel, prefix: Path) -> None:
     """All or nothing. A saver assigns one variable at a time, so it runs in a session apart."""
     async with Session(session.graph, optimize=False) as draft:
-        draft.host.files = session.host.files
+        host_of(draft).files = host_of(session).files
         await _run_restore_op(draft, model, prefix)
-        restored = dict(draft.host.resources)
-    session.require_open()
-    take_over(restored, session.host)
-    session.constants.note_restore()
+        restored = dict(host_of(draft).resources)
+    restore_from(restored, session)
 
 
 async def _run_restore_op(
@@ -89,7 +88,7 @@ async def _run_restore_op(
     saver = _saver_of(model)
     feeds = {**model.asset_paths, saver.prefix_tensor: os.fsencode(prefix)}
     files = await asyncio.to_thread(_files_to_grant, model, prefix)
-    declared = await asyncio.to_thread(declared_shapes, session.graph, session.host)
+    declared = await asyncio.to_thread(declared_shapes, session.graph, host_of(session))
     with granted(FileAccess(readable=files)):
         await session.run(Port.parse(saver.restore_op).node, feeds, timeout=timeout)
     for variable, shape in declared.items():

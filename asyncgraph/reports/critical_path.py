@@ -11,11 +11,7 @@ from asyncgraph.graph.traversal import is_back_edge, topological_order
 
 def critical_path(cost_graph: Mapping[str, CostNode]) -> list[CostNode]:
     """It passes through a loop's body once, where each node counts with all of its executions."""
-    nodes = {
-        name: Node(name, each.op, each.inputs, each.control_inputs)
-        for name, each in cost_graph.items()
-        if each.phase == "run"
-    }
+    nodes = nodes_of_run(cost_graph)
     try:
         order = topological_order(_with_exits_after_bodies(nodes))
     except InvalidArgumentError:  # A loop is entered by something that it gives.
@@ -34,6 +30,15 @@ def critical_path(cost_graph: Mapping[str, CostNode]) -> list[CostNode]:
         path.append(cost_graph[name])
         name = previous[name]
     return path[::-1]
+
+
+def nodes_of_run(cost_graph: Mapping[str, CostNode]) -> dict[str, Node]:
+    """In a form that can be traversed, and without those of init ops and queue runners."""
+    return {
+        name: Node(name, each.op, each.inputs, each.control_inputs)
+        for name, each in cost_graph.items()
+        if each.phase == "run"
+    }
 
 
 def _with_exits_after_bodies(nodes: Mapping[str, Node]) -> dict[str, Node]:

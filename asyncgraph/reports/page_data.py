@@ -8,7 +8,7 @@ from asyncgraph.graph.drawing.diagram import diagram_of
 from asyncgraph.graph.drawing.labels import box_width, printable, shortened
 from asyncgraph.graph.drawing.layout import BOX_HEIGHT, lay_out
 from asyncgraph.graph.measurements import CostNode, NodeStats
-from asyncgraph.graph.node import Node
+from asyncgraph.reports.critical_path import nodes_of_run
 from asyncgraph.reports.trace import tracks_of
 from asyncgraph.shapes import format_shape
 
@@ -59,12 +59,7 @@ def _node(node: CostNode, indices: Mapping[str, int]) -> dict[str, Any]:
 
 
 def _graph(costs: Mapping[str, CostNode], indices: Mapping[str, int]) -> dict[str, Any]:
-    nodes = {
-        name: Node(name, each.op, each.inputs, each.control_inputs)
-        for name, each in costs.items()
-        if each.phase == "run"
-    }
-    shown, edges = diagram_of(nodes, fold_constants=True)
+    shown, edges = diagram_of(nodes_of_run(costs), fold_constants=True)
     if len(shown) > MAX_BOXES or len(edges) > MAX_EDGES:
         return {
             "refusal": f"This graph is too large to draw: it has {len(shown):,} nodes besides "

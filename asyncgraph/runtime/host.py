@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from asyncgraph.devices import LOCAL_CPU
+from asyncgraph.errors import FailedPreconditionError
 from asyncgraph.graph.file_access import FileAccess
 from asyncgraph.runtime.blas import blas_share
 from asyncgraph.runtime.culprits import node_on
@@ -23,10 +24,14 @@ class Host:
     """Threads and processes are started as they are needed."""
 
     def __init__(
-        self, size: int, max_iterations: int | None = None, devices: tuple[str, ...] = (LOCAL_CPU,)
+        self,
+        size: int,
+        max_iterations: int | None = None,
+        devices: tuple[str, ...] = (LOCAL_CPU,),
+        files: FileAccess | None = None,
     ) -> None:
         self.devices = devices
-        self.files = FileAccess()
+        self.files = files or FileAccess()
         self.threads = ThreadPool(size, "asyncgraph-kernel", lambda n: blas_share().count(n))
         # Apart from the kernels, so that a cheap run never queues behind heavy ones for its plan.
         self.planners = ThreadPool(max(size, 2), "asyncgraph-planner")
@@ -39,6 +44,10 @@ class Host:
         self.refusal: str | None = None  # why no run may start
         _hosts.add(self)
 
+    def require_open(self) -> None:
+        if self.refusal is not None:
+            raise FailedPreconditionError(self.refusal)
+
     def close(self) -> dict[Future[None], threading.Thread | None]:
         """Free everything, without waiting. Gives futures for what has yet to end."""
         if self.is_inherited:
@@ -48,18 +57,21 @@ class Host:
             if isinstance(resource, Handle):
                 resource.release()
         self.resources.clear()
-        threads = {**self.threads.close(), **self.planners.close()}
-        return {self.processes.close(): None, **{ended: each for each, ended in threads.items()}}
+        threads = {ended: thread for thread, ended in self._close_threads().items()}
+        return {self.processes.close(): None, **threads}
 
     def busy_threads(self) -> list[str]:
         """After `close`, one line for each thread that has not ended."""
         lines = []
-        for thread, ended in {**self.threads.close(), **self.planners.close()}.items():
+        for thread, ended in self._close_threads().items():
             if not ended.done():
                 node = node_on(thread)
                 work = "work for no node" if node is None else node.label
                 lines.append(f"{work} is still running on the thread {thread.name!r}")
         return lines
+
+    def _close_threads(self) -> dict[threading.Thread, Future[None]]:
+        return self.threads.close() | self.planners.close()
 
 
 def _disown_used_hosts() -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from asyncgraph.graph.context import DEAD, NodeMeter
 from asyncgraph.graph.file_access import FileAccess
-from asyncgraph.graph.keys import RendezvousKey
+from asyncgraph.graph.keys import RendezvousKey, stem_of
 from asyncgraph.graph.node import Node
 from asyncgraph.runtime.culprits import on_behalf_of
 from asyncgraph.runtime.run import Run
@@ -76,14 +76,14 @@ class NodeContext:
         if value is not DEAD and not self._step.is_internal:
             self.begin_effect()
             value = snapshot(value)
-        self._run.rendezvous().send_checked(self._text_of(key), None if value is DEAD else value)
+        self._run.channels().send(self._text_of(key), None if value is DEAD else value)
 
     async def receive(self, key: RendezvousKey) -> Value:
         text = self._text_of(key)
         self._doing = f"waits for the key {text!r}"
         self._run.receivers += 1
         try:
-            value, is_dead = await self._run.rendezvous().recv_checked(text)
+            value, is_dead = await self._run.channels().recv(text)
         finally:
             self._run.receivers -= 1
         return DEAD if is_dead else value
@@ -136,7 +136,7 @@ class NodeContext:
         return self._run.next_turn()
 
     def _text_of(self, key: RendezvousKey) -> str:
-        text = f"{key.stem}{self._iteration.owner.id}:{self._iteration.number}"
+        text = f"{stem_of(key)}{self._iteration.owner.id}:{self._iteration.number}"
         return text + self._run.key_suffix if self._step.is_internal else text
 
     def _depends_on(self, taken: Taken) -> bool:

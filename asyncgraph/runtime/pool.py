@@ -6,9 +6,9 @@ wait for such a kernel for ever. These are daemon threads.
 
 import asyncio
 import atexit
-import contextlib
 import contextvars
 import ctypes
+import functools
 import queue
 import sys
 import threading
@@ -18,6 +18,7 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from asyncgraph.errors import FailedPreconditionError
+from asyncgraph.runtime.threadsafe import call_soon_if_open
 
 T = TypeVar("T")
 
@@ -77,7 +78,7 @@ class ThreadPool:
         job, loop = self.submit(function, *arguments), asyncio.get_running_loop()
         outcome: asyncio.Future[T] = loop.create_future()
 
-        # These must not refer to `job`, which keeps them: its result would wait for the collector.
+        # It must not refer to `job`, which keeps it: its result would wait for the collector.
         def settle(ended: Future[T]) -> None:
             if outcome.done():
                 return
@@ -86,12 +87,8 @@ class ThreadPool:
             else:
                 outcome.set_exception(error)
 
-        def report(ended: Future[T]) -> None:
-            with contextlib.suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
-                loop.call_soon_threadsafe(settle, ended)
-
         outcome.add_done_callback(lambda _: job.cancel())
-        job.add_done_callback(report)
+        job.add_done_callback(functools.partial(call_soon_if_open, loop, settle))
         return outcome
 
     def close(self) -> dict[threading.Thread, Future[None]]:

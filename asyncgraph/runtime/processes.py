@@ -31,7 +31,8 @@ from asyncgraph.errors import (
     UnimplementedError,
 )
 from asyncgraph.runtime.pool import uncancellable_future
-from asyncgraph.runtime.worker import DONE, PING, REQUEST, RESULT, RUN, WORKER_PROGRAM, Raised
+from asyncgraph.runtime.raised import Raised
+from asyncgraph.runtime.worker import DONE, PING, REQUEST, RESULT, RUN, WORKER_PROGRAM
 
 
 class ProcessPool:

@@ -39,10 +39,7 @@ class Recorder:
     _partition_graphs: dict[str, Graph]
 
     def __init__(self, metadata: RunMetadata) -> None:
-        if not isinstance(metadata, RunMetadata):
-            raise InvalidArgumentError(f"`metadata` must be a RunMetadata, not {metadata!r}")
-        if not isinstance(metadata.max_steps, int):
-            raise InvalidArgumentError(f"`max_steps` is a number, not {metadata.max_steps!r}")
+        check_metadata(metadata)
         if metadata.temporaries and not tracemalloc.is_tracing():
             # It is not started here, because stopping it beside other threads can crash Python.
             raise FailedPreconditionError("to measure temporaries, call `tracemalloc.start()`")
@@ -173,8 +170,9 @@ class Recorder:
         is_opened = meter.node in self._outline.programs  # Its own nodes account for it.
         device, stored = entry.device, 0
         with self._lock:
-            if self._is_finished or self._unended.pop(meter, True):
+            if self._is_finished or meter not in self._unended:
                 return
+            del self._unended[meter]
             for each in inputs:
                 if isinstance(each, _STATE):
                     stored += ledger.add_newest(each.holdings(), device)
@@ -194,6 +192,13 @@ class Recorder:
                 tally = self._tallies[entry.name]
                 tally.add_step(step, meter.regions_wait, meter.temporary, stored)
                 tally.add_outputs(inputs, outputs)
+
+
+def check_metadata(metadata: RunMetadata) -> None:
+    if not isinstance(metadata, RunMetadata):
+        raise InvalidArgumentError(f"`metadata` must be a RunMetadata, not {metadata!r}")
+    if not isinstance(metadata.max_steps, int):
+        raise InvalidArgumentError(f"`max_steps` is a number, not {metadata.max_steps!r}")
 
 
 def _cost_graph(nodes: Mapping[str, CostNode], tallies: Mapping[str, Tally]) -> dict[str, CostNode]:

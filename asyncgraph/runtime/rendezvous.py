@@ -1,15 +1,15 @@
 """A table of awaitable channels."""
 
 import asyncio
-import contextlib
 import copy
 import threading
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from asyncgraph.errors import AbortedError, DeadlineExceededError, GraphError
+from asyncgraph.errors import AbortedError, DeadlineExceededError, GraphError, InvalidArgumentError
 from asyncgraph.graph.keys import RendezvousKey
+from asyncgraph.runtime.threadsafe import call_soon_if_open
 from asyncgraph.runtime.timer import Timer, deadline_after
 from asyncgraph.values import Value, snapshot, to_value
 
@@ -17,6 +17,36 @@ from asyncgraph.values import Value, snapshot, to_value
 class Received(NamedTuple):
     value: Value  # read-only; `None` if it is dead
     is_dead: bool
+
+
+class Rendezvous:
+    """One first-in, first-out channel per key, joining graphs to each other and to applications.
+
+    It belongs to no event loop: any thread may send or abort, and any loop may receive.
+    """
+
+    def __init__(self) -> None:
+        self._table = ChannelTable()
+
+    def send(self, key: RendezvousKey | str, value: Any = None, *, is_dead: bool = False) -> None:
+        """Queue a copy of `value` under `key`. This never waits."""
+        self._table.send(_text_of(key), None if is_dead else snapshot(to_value(value)))
+
+    async def recv(self, key: RendezvousKey | str, *, timeout: float | None = None) -> Received:
+        """Take the oldest value sent under `key`. A call cancelled or timed out takes nothing."""
+        return await self._table.recv(_text_of(key), timeout)
+
+    def abort(self, error: GraphError | None = None) -> None:
+        """Drop all values, and fail every waiting and later call with the first error given."""
+        if not isinstance(error, GraphError | None):
+            raise TypeError(f"abort takes a GraphError, not {error!r}")
+        self._table.abort(error or AbortedError("the rendezvous was aborted"))
+
+
+def table_of(rendezvous: Rendezvous) -> "ChannelTable":
+    if not isinstance(rendezvous, Rendezvous):
+        raise InvalidArgumentError(f"`rendezvous` must be a Rendezvous, not {rendezvous!r}")
+    return rendezvous._table
 
 
 @dataclass(slots=True)
@@ -27,23 +57,16 @@ class _Channel:
     receivers: deque[asyncio.Future[None]] = field(default_factory=deque)
 
 
-class Rendezvous:
-    """One first-in, first-out channel per key, joining graphs to each other and to applications.
-
-    It belongs to no event loop: any thread may send or abort, and any loop may receive.
-    """
+class ChannelTable:
+    """A rendezvous as the executor uses it, whose keys and values need no checking or copying."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._channels: defaultdict[str, _Channel] = defaultdict(_Channel)
         self._abort_error: GraphError | None = None
 
-    def send(self, key: RendezvousKey | str, value: Any = None, *, is_dead: bool = False) -> None:
-        """Queue a copy of `value` under `key`. This never waits."""
-        self.send_checked(_text_of(key), None if is_dead else snapshot(to_value(value)))
-
-    def send_checked(self, text: str, value: Value | None) -> None:
-        """For the executor, whose keys and values need no checking or copying. `None` is dead."""
+    def send(self, text: str, value: Value | None) -> None:
+        """`None` is a dead value."""
         item = Received(value, value is None)
         with self._lock:
             self._raise_if_aborted()
@@ -51,11 +74,7 @@ class Rendezvous:
             channel.values.append(item)
             self._settle(text, channel)
 
-    async def recv(self, key: RendezvousKey | str, *, timeout: float | None = None) -> Received:
-        """Take the oldest value sent under `key`. A call cancelled or timed out takes nothing."""
-        return await self.recv_checked(_text_of(key), timeout)
-
-    async def recv_checked(self, text: str, timeout: float | None = None) -> Received:
+    async def recv(self, text: str, timeout: float | None = None) -> Received:
         deadline = None if timeout is None else deadline_after(timeout)
         with self._lock:
             self._raise_if_aborted()
@@ -82,14 +101,11 @@ class Rendezvous:
                 channel.receivers.remove(turn)
                 self._settle(text, channel)
 
-    def abort(self, error: GraphError | None = None) -> None:
-        """Drop all values, and fail every waiting and later call with the first error given."""
-        if not isinstance(error, GraphError | None):
-            raise TypeError(f"abort takes a GraphError, not {error!r}")
+    def abort(self, error: GraphError) -> None:
         with self._lock:
             if self._abort_error is not None:
                 return
-            self._abort_error = error or AbortedError("the rendezvous was aborted")
+            self._abort_error = error
             for channel in self._channels.values():
                 channel.values.clear()
                 for receiver in channel.receivers:
@@ -99,7 +115,8 @@ class Rendezvous:
     def starved_receivers(self) -> int:
         """How many calls of `recv` wait for a value that has not been sent."""
         with self._lock:
-            return sum(max(len(c.receivers) - len(c.values), 0) for c in self._channels.values())
+            channels = self._channels.values()
+            return sum(max(len(each.receivers) - len(each.values), 0) for each in channels)
 
     def _settle(self, key: str, channel: _Channel) -> None:
         """Wake the receiver that is next, or forget a channel that has become idle."""
@@ -122,8 +139,7 @@ def _text_of(key: RendezvousKey | str) -> str:
 
 
 def _wake(receiver: asyncio.Future[None]) -> None:
-    with contextlib.suppress(RuntimeError):  # Its loop is closed, so nobody is left to wake.
-        receiver.get_loop().call_soon_threadsafe(_resolve, receiver)
+    call_soon_if_open(receiver.get_loop(), _resolve, receiver)
 
 
 def _resolve(receiver: asyncio.Future[None]) -> None:

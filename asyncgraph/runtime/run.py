@@ -10,7 +10,6 @@ task is never cancelled from here, so a `CancelledError` that reaches it is alwa
 """
 
 import asyncio
-import contextlib
 import os
 import threading
 from collections.abc import Awaitable, Callable, Hashable, Sequence
@@ -28,7 +27,8 @@ from asyncgraph.graph.node import Node
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.host import Host
 from asyncgraph.runtime.recorder import Recorder
-from asyncgraph.runtime.rendezvous import Rendezvous
+from asyncgraph.runtime.rendezvous import ChannelTable, Rendezvous, table_of
+from asyncgraph.runtime.threadsafe import call_soon_if_open
 from asyncgraph.runtime.time_slice import TimeSlice
 from asyncgraph.runtime.timer import Timer, deadline_after
 from asyncgraph.values import Value
@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from asyncgraph.runtime.node_context import Taken
 
 T = TypeVar("T")
+
+STALLED = "the run waits for values that nothing will send (pass a `rendezvous`?)"
 
 _MAX_ACTIVITIES_SHOWN = 10
 
@@ -58,10 +60,10 @@ class Run:
     """Also the `RegionContext` of the run's fused regions."""
 
     __slots__ = (
+        "_channels",
         "_deadline",
         "_error",
         "_is_private",
-        "_rendezvous",
         "_timeout",
         "_timer",
         "_wakeup",
@@ -99,7 +101,7 @@ class Run:
         self.receivers = 0  # nodes that wait on the rendezvous
         self.recorder = None if metadata is None else Recorder(metadata)
         self.stopped = False
-        self._rendezvous = rendezvous
+        self._channels = None if rendezvous is None else table_of(rendezvous)
         self._is_private = rendezvous is None
         self._timeout = timeout
         self._deadline = None if timeout is None else deadline_after(timeout)
@@ -180,8 +182,8 @@ class Run:
         self._error = error
         for each in reversed(self.taken if put_back else ()):
             each.put_back()
-        if self._rendezvous is not None:
-            self._rendezvous.abort(error)
+        if self._channels is not None:
+            self._channels.abort(error)
         for future in self.pending:
             future.cancel()
             future.add_done_callback(self.release)  # A task that never starts cannot call it.
@@ -190,9 +192,8 @@ class Run:
     def fail_if_stalled(self) -> None:
         """Call this when no node is ready. Only those could send to a private rendezvous."""
         only_receiving = self._is_private and self.receivers == len(self.pending)
-        if only_receiving and self.rendezvous().starved_receivers() == self.receivers:
-            complaint = "the run waits for values that nothing will send (pass a `rendezvous`?)"
-            self.fail(errors.FailedPreconditionError(self._with_activities(complaint)))
+        if only_receiving and self.channels().starved_receivers() == self.receivers:
+            self.fail(errors.FailedPreconditionError(self._with_activities(STALLED)))
 
     def keep_taken_in(self, iteration: object) -> None:
         """An iteration has retired, so the items that it took are used up."""
@@ -203,8 +204,7 @@ class Run:
         if self.time_slice.loop is asyncio.get_running_loop():
             self.fail(error)
         else:
-            with contextlib.suppress(RuntimeError):  # A closed loop runs nothing any more.
-                self.time_slice.loop.call_soon_threadsafe(self.fail, error)
+            call_soon_if_open(self.time_slice.loop, self.fail, error)
 
     async def unwind(self, cause: BaseException) -> None:
         """Stop the run because of `cause`, and wait until its tasks have cleaned up.
@@ -307,8 +307,9 @@ class Run:
     def next_turn(self) -> Awaitable[None]:
         return self.time_slice.join_line()
 
-    def rendezvous(self) -> Rendezvous:
-        if self._rendezvous is None:
+    def channels(self) -> ChannelTable:
+        """Those of the caller's rendezvous, or else the run's own."""
+        if self._channels is None:
             with _commit_lock:  # A large send runs on a thread.
-                self._rendezvous = self._rendezvous or Rendezvous()
-        return self._rendezvous
+                self._channels = self._channels or ChannelTable()
+        return self._channels

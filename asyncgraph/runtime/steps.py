@@ -178,6 +178,7 @@ class Layout:
         self._whole = whole or next(iter(graphs.values()))
         self._takers = find_takers(topological_order(self._whole.nodes))
         self.roots: list[FrameLayout] = []
+        root_of: dict[str, FrameLayout] = {}  # by result
         for graph in graphs.values():
             facts = analyze(graph)
             order = [each.node for each in facts.values()]
@@ -185,12 +186,7 @@ class Layout:
             for layout in self._layouts_under(root):
                 layout.missing = [self._connect(step, layout) for step in layout.steps]
             self.roots.append(root)
-        root_of = {
-            name: root
-            for root, g in zip(self.roots, graphs.values(), strict=True)
-            for name in results
-            if name in g.nodes
-        }
+            root_of |= {name: root for name in results if name in graph.nodes}
         self.results = [(root_of[name], self._steps[name]) for name in results]
         for root, step in self.results:
             root.missing[step.index] = -1  # It never reaches zero.
@@ -213,25 +209,25 @@ class Layout:
         layout = FrameLayout(frame, repeating_state(frame, graph) if frame.parent else None)
         for node in frame.nodes:
             if node.name not in self._arguments:
-                known, takers = facts[node.name], self._takers.get(node.name, NO_TAKERS)
-                program = None
-                if node.op == FUSED_OP:
-                    program = self.programs[node] = self._install(known)
-                is_internal = known.bound.op.role is Role.TRANSFER and (
-                    node.name in self._joining or node.name not in self._whole.nodes
-                )
-                step = Step(
-                    len(layout.steps), known, layout.slot_count, takers, program, is_internal
-                )
-                self._steps[node.name] = step
-                layout.steps.append(step)
-                layout.slot_count += len(node.inputs)
+                self._add_step(facts[node.name], layout)
         layout.exits = [step for step in layout.steps if step.role is Role.EXIT]
         for child in frame.children:
             child_layout = self._lay_out(child, graph, facts)
             for enter in child.enters:
                 self._steps[enter.name].child = child_layout
         return layout
+
+    def _add_step(self, facts: NodeFacts, layout: FrameLayout) -> None:
+        node, program = facts.node, None
+        if node.op == FUSED_OP:
+            program = self.programs[node] = self._install(facts)
+        joins_partitions = node.name in self._joining or node.name not in self._whole.nodes
+        is_internal = facts.bound.op.role is Role.TRANSFER and joins_partitions
+        takers = self._takers.get(node.name, NO_TAKERS)
+        step = Step(len(layout.steps), facts, layout.slot_count, takers, program, is_internal)
+        self._steps[node.name] = step
+        layout.steps.append(step)
+        layout.slot_count += len(node.inputs)
 
     def _layouts_under(self, layout: FrameLayout) -> Iterator[FrameLayout]:
         yield layout

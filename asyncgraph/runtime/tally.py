@@ -28,10 +28,8 @@ class Tally:
         for index, value in enumerate(outputs):
             if not hasattr(value, "shape"):  # It is dead, or its kernel failed.
                 continue
-            shape = value.shape
-            size = (
-                sum(map(size_of, value.holdings())) if type(value) is Variable else size_of(value)
-            )
+            held = value.holdings() if type(value) is Variable else [value]
+            shape, size = value.shape, sum(map(size_of, held))
             if (earlier := self._outputs.get(index)) and earlier[:2] != (shape, size):
                 shape, size = common_shape(earlier[0], shape), max(earlier[1], size)
             self._outputs[index] = shape, size, _aliased_input(value, inputs)

@@ -25,11 +25,8 @@ async def classify(endpoint: Endpoint, examples: np.ndarray) -> tuple[np.ndarray
     results = await _run(endpoint, examples, "classify", {"classes", "scores"})
     labels, scores = results.get("classes"), results.get("scores")
     shape = next(iter(results.values())).shape
-    if (
-        len(shape) != 2
-        or shape[0] != len(examples)
-        or any(e.shape != shape for e in results.values())
-    ):
+    shapes_agree = all(each.shape == shape for each in results.values())
+    if not (shapes_agree and len(shape) == 2 and shape[0] == len(examples)):
         raise _unfit(endpoint, "classify", f"a matrix with {len(examples)} rows", results)
     if labels is None:
         labels = np.full(shape, b"", object)

@@ -30,6 +30,7 @@ from asyncgraph.serving.settings import Settings
 from asyncgraph.serving.sources import GraphModel
 from asyncgraph.session import Session
 from asyncgraph.session.fetches import key_of
+from asyncgraph.session.session import host_of
 from asyncgraph.session.variables import VARIABLE_OPS, variable_of
 
 WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
@@ -48,11 +49,11 @@ async def open_version(
     cleanup: contextlib.AsyncExitStack,
 ) -> Servable:
     """`cleanup` gets what must be closed, whether this succeeds or not."""
-    model = (
-        place
-        if isinstance(place, GraphModel)
-        else await asyncio.to_thread(_read, place, tags, settings)
-    )
+    model: StoredModel | GraphModel
+    if isinstance(place, Path):
+        model = await asyncio.to_thread(_read, place, tags, settings)
+    else:
+        model = place
     if isinstance(model, StoredModel):
         session = await asyncio.to_thread(loading.session_for, model, **settings.session_options)
         await cleanup.enter_async_context(session)
@@ -102,12 +103,11 @@ def _signature(
 ) -> Signature:
     if not outputs:
         raise InvalidArgumentError("the model has no output to serve")
-    ends = [{key: _info(graph, end) for key, end in side.items()} for side in (inputs, outputs)]
-    return Signature(ends[0], ends[1], _PREDICT, {})
+    return Signature(_infos(graph, inputs), _infos(graph, outputs), _PREDICT, {})
 
 
-def _info(graph: Graph, end: Tensor | str) -> TensorInfo:
-    return info_of(graph.tensor(str(key_of(end, graph))))
+def _infos(graph: Graph, ends: Mapping[str, Tensor | str]) -> dict[str, TensorInfo]:
+    return {key: info_of(graph.tensor(str(key_of(end, graph)))) for key, end in ends.items()}
 
 
 def _require_whole(model: StoredModel, signatures: Iterable[Signature], session: Session) -> None:
@@ -128,7 +128,7 @@ def _require_values(signatures: Iterable[Signature], session: Session) -> None:
     assigned = {node.inputs[0].node for node in nodes if node.op in ("Assign", "AssignVariableOp")}
     for node in nodes:
         if node.op in VARIABLE_OPS and node.name not in assigned:
-            variable_of(node, session.host).read()
+            variable_of(node, host_of(session)).read()
 
 
 async def _plan(servable: Servable) -> None:

@@ -3,20 +3,19 @@
 import asyncio
 import logging
 import re
-from collections.abc import Awaitable, Callable
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
+from starlette.types import Receive, Scope
 
 from asyncgraph import errors
 from asyncgraph.formats.serving_messages import ModelSpec
 from asyncgraph.serving import examples, rest_bodies
-from asyncgraph.serving.asgi import Conversation, Watchdog, header, respond
+from asyncgraph.serving.asgi import Answering, header
+from asyncgraph.serving.conversation import Conversation, Watchdog
 from asyncgraph.serving.conversion import converted, size_of
 from asyncgraph.serving.exchange import Exchange
 from asyncgraph.serving.service import Service
-from asyncgraph.serving.statuses import explained, http_status_of
 
 _TARGET = re.compile(
     r"(?P<name>[^/:]+)(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
@@ -27,27 +26,6 @@ _ROUTES = "GET /v1/models/NAME[/versions/N][/metadata], or POST with :predict, :
 _HEALTHY = b'{"status":"ok"}'
 
 _log = logging.getLogger("asyncgraph.serving")
-
-
-class Answering:
-    """An ASGI app that sends what its function gives, or else an error as JSON."""
-
-    def __init__(
-        self, answer: Callable[[Scope, Receive], Awaitable[bytes]], kind: str = "application/json"
-    ) -> None:
-        self._answer = answer
-        self._kind = kind.encode()
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await send({"type": "websocket.close"})
-            return
-        try:
-            response = 200, await self._answer(scope, receive), self._kind
-        except Exception as error:
-            body = rest_bodies.encode_error(explained(error))
-            response = http_status_of(error), body, b"application/json"
-        await respond(send, *response)
 
 
 class RestApi:
@@ -68,9 +46,8 @@ class RestApi:
         if service.settings.token is not None:
             service.authorize(header(scope, b"authorization"))
         target = _TARGET.fullmatch(scope["path_params"]["target"])
-        if target is None or scope["method"] not in (
-            ("POST",) if target["method"] else ("GET", "HEAD")
-        ):
+        verbs = ("POST",) if target and target["method"] else ("GET", "HEAD")
+        if target is None or scope["method"] not in verbs:
             raise errors.InvalidArgumentError(f"a request is {_ROUTES}")
         if not service.is_started:
             await self._start()
@@ -90,7 +67,8 @@ class RestApi:
     async def _run(self, method: str, exchange: Exchange, conversation: Conversation) -> bytes:
         limit = self._service.settings.max_body_bytes
         body = await conversation.read_body(limit)
-        size, request = len(body), await converted(len(body), rest_bodies.parse_request, body)
+        size = len(body)
+        request = await converted(size, rest_bodies.parse_request, body)
         endpoint = exchange.endpoint(request["signature_name"])
         # As Python objects, numbers take eight times the memory, so they go before the wait.
         if method == "predict":
@@ -129,11 +107,10 @@ class RestApi:
     async def _readiness(self, scope: Scope, receive: Receive) -> bytes:
         if not self._service.is_started:
             await self._start()
+        if self._service.is_draining:
+            raise errors.UnavailableError("the server is shutting down")
         if not self._service.is_ready:
-            reason = (
-                "is shutting down" if self._service.is_draining else "has a model with no version"
-            )
-            raise errors.UnavailableError(f"the server {reason}")
+            raise errors.UnavailableError("the server has a model with no version")
         return _HEALTHY
 
     async def _metrics(self, scope: Scope, receive: Receive) -> bytes:

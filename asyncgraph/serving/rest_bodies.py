@@ -168,13 +168,10 @@ def _feature(key: str, value: Any) -> tuple[bytes, DType | None, Sequence[Any]]:
             raise InvalidArgumentError("it is a value or a list of them, not a list of lists")
         if not items:
             return decode_bytes(key), None, ()
-        dtype = (
-            dtypes.float32
-            if float in kinds
-            else dtypes.int64
-            if kinds & {int, bool}
-            else dtypes.string
-        )
+        if float in kinds:
+            dtype = dtypes.float32
+        else:
+            dtype = dtypes.int64 if kinds & {int, bool} else dtypes.string
         items = [int(item) if type(item) is bool else item for item in items]
         return decode_bytes(key), dtype, decode_tensor(items, dtype).tolist()
     except InvalidArgumentError as error:

@@ -14,10 +14,10 @@ from asyncgraph.serving.servable import Endpoint
 
 
 class Method(NamedTuple):
+    """`answer` also takes the most bytes that the request may expand to."""
+
     parse: Callable[[bytes], PredictRequest | ExamplesRequest]
-    answer: Callable[
-        [Endpoint, Any, int], Awaitable[bytes]
-    ]  # with a limit on what it may expand to
+    answer: Callable[[Endpoint, Any, int], Awaitable[bytes]]
 
 
 async def _predict(endpoint: Endpoint, request: PredictRequest, max_bytes: int) -> bytes:

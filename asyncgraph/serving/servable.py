@@ -21,6 +21,7 @@ from asyncgraph.models.calls import Call, flat_names
 from asyncgraph.serving.occupancy import Occupancy
 from asyncgraph.serving.settings import Batching
 from asyncgraph.session import Session
+from asyncgraph.session.session import programs_of
 from asyncgraph.shapes import compatible, format_shape
 
 Arrays = Mapping[str, np.ndarray]
@@ -37,7 +38,7 @@ class Runner:
     async def plan(self) -> None:
         """So that the first request does not wait for that, nor find an op missing."""
         fed = {str(Port.parse(info.tensors[0])) for info in self._signature.inputs.values()}
-        await self.session.programs(self._call.fetches(None), fed)
+        await programs_of(self.session, self._call.fetches(None), fed)
 
     async def run(self, inputs: Arrays, outputs: Iterable[str] | None) -> Arrays:
         try:

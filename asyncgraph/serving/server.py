@@ -6,7 +6,7 @@ import os
 import socket
 import ssl
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import grpc
 
@@ -19,6 +19,11 @@ from asyncgraph.serving.grpc_api import GrpcApi
 from asyncgraph.serving.http_server import HttpServer
 
 _LAST_WORDS_SECONDS = 3  # for sending the last answers, after the drain
+
+
+class _Rest(NamedTuple):
+    server: HttpServer
+    task: asyncio.Task[None]
 
 
 class Server:
@@ -50,7 +55,7 @@ class Server:
         self._service = service_of(app)
         self._tls = None if certificate is None else (Path(certificate), Path(key or certificate))
         self._drain_seconds = drain_seconds
-        self._rest: tuple[HttpServer, asyncio.Task[None]] | None = None
+        self._rest: _Rest | None = None
         self._grpc: grpc.aio.Server | None = None
         self._cleanup = contextlib.ExitStack()
 
@@ -82,8 +87,8 @@ class Server:
             family, *_, address = socket.getaddrinfo(self.host, port, type=socket.SOCK_STREAM)[0]
             listener = socket.create_server(address[:2], family=family, backlog=2048)
         except (OSError, OverflowError, UnicodeError) as error:
-            has_number = isinstance(error, OSError) and (error.errno or 0) > 0
-            reason = os.strerror(error.errno) if has_number else error  # type: ignore[union-attr, arg-type]
+            number = getattr(error, "errno", None) or 0  # Those of name look-ups are negative.
+            reason = os.strerror(number) if number > 0 else error
             raise errors.UnavailableError(
                 f"cannot listen on {self.address(port)}: {reason}"
             ) from None
@@ -94,13 +99,12 @@ class Server:
         # Connections inherit it. asyncio sets it only for sockets that were made with IPPROTO_TCP.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         server = HttpServer(self._app, self._tls, _LAST_WORDS_SECONDS)
-        self._rest = server, asyncio.create_task(server.serve([listener]))
+        self._rest = _Rest(server, asyncio.create_task(server.serve([listener])))
 
     async def _start_grpc(self, port: int) -> None:
+        max_bytes = min(self._service.settings.max_body_bytes, 2**31 - 1)
         options = {
-            "grpc.max_receive_message_length": min(
-                self._service.settings.max_body_bytes, 2**31 - 1
-            ),
+            "grpc.max_receive_message_length": max_bytes,
             "grpc.so_reuseport": 0,  # or a second server would quietly take half of the requests
         }
         server = grpc.aio.server(options=list(options.items()))
@@ -128,11 +132,11 @@ class Server:
                 await self._service.stop(grace)
             finally:
                 if rest is not None:
-                    rest[0].should_exit = True
+                    rest.server.should_exit = True
                 if grpc_server is not None:
                     await grpc_server.stop(_LAST_WORDS_SECONDS)
                 if rest is not None:
-                    await rest[1]
+                    await rest.task
 
 
 def _check_tls(certificate: Path, key: Path) -> None:

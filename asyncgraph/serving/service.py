@@ -33,8 +33,6 @@ class Service:
         self.is_draining = False
         self._owner: asyncio.Task[None] | None = None
         self._started: asyncio.Future[None] | None = None
-        for name, model in self.models.items():
-            metrics.watch_pending(name, lambda requests=model.requests: requests.count)  # type: ignore[misc]
 
     @property
     def is_ready(self) -> bool:

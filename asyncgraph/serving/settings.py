@@ -38,7 +38,6 @@ class Settings:
         for name in ("timeout", "max_body_bytes", "max_pending", "poll_seconds"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InvalidArgumentError(f"`{name}` must be more than 0, not {value!r}")
-        if self.token is not None and not (
-            self.token.isascii() and self.token.split() == [self.token]
-        ):
+        token = self.token
+        if token is not None and not (token.isascii() and token.split() == [token]):
             raise InvalidArgumentError("a token is one word of ASCII characters")

@@ -62,8 +62,9 @@ class Found(NamedTuple):
 def default_name(path: PathLike) -> str:
     """That of the file or folder, or of the one above it if this is one of its versions."""
     place = _place_of(path)
-    is_version = _VERSION.fullmatch(place.name) and saved_model_file(place)
-    return place.parent.name if is_version else place.name if place.is_dir() else place.stem
+    if _VERSION.fullmatch(place.name) and saved_model_file(place):
+        return place.parent.name
+    return place.name if place.is_dir() else place.stem
 
 
 def is_versioned(source: ModelPath | GraphModel) -> bool:

@@ -65,6 +65,7 @@ def explained(error: Exception) -> str:
     if http_status_of(error) == 500:
         _log.error("a request failed", exc_info=error)
         node = error.node if isinstance(error, GraphError) else None
-        return f"{f'the node {node!r}' if node else 'the server'} failed; its log has the cause"
+        culprit = f"the node {node!r}" if node else "the server"
+        return f"{culprit} failed; its log has the cause"
     lines = (line for line in str(error).split("\n") if not line.startswith("  built at "))
     return "\n".join(lines)[:_MAX_MESSAGE_LENGTH]

@@ -1,7 +1,7 @@
 """Prometheus metrics and OpenTelemetry spans. No label is ever text from a request."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from asyncgraph.errors import ResourceExhaustedError
 from asyncgraph.formats.serving_messages import ModelSpec
+from asyncgraph.serving.occupancy import Occupancy
 from asyncgraph.serving.statuses import STATUSES
 
 if TYPE_CHECKING:
@@ -63,8 +64,8 @@ class Metrics:
     def note_version(self, model: str, version: int) -> None:
         self._version.labels(model).set(version)
 
-    def watch_pending(self, model: str, count: Callable[[], int]) -> None:
-        self._pending.labels(model).set_function(count)
+    def watch_pending(self, model: str, requests: Occupancy) -> None:
+        self._pending.labels(model).set_function(lambda: requests.count)
 
 
 def span_for(name: str, headers: Headers) -> "AbstractContextManager[Span] | None":

@@ -21,6 +21,7 @@ from asyncgraph.serving.opening import open_version
 from asyncgraph.serving.servable import Servable, listed
 from asyncgraph.serving.settings import Settings
 from asyncgraph.serving.sources import Found, GraphModel, ModelPath
+from asyncgraph.serving.statuses import OK
 from asyncgraph.serving.telemetry import Metrics
 
 RETRY_SECONDS = 60.0  # for a version that failed, unless its files change first
@@ -47,6 +48,7 @@ class Model:
     ) -> None:
         self.name = name
         self.requests = Occupancy()
+        metrics.watch_pending(name, self.requests)
         self._source = source
         self._path = source if isinstance(source, ModelPath) else ModelPath("")
         self._settings = settings
@@ -172,7 +174,7 @@ class Model:
             self._retire(number, self._loaded.pop(number))
         self._loaded[number] = loaded
         self._failures.pop(number, None)
-        self._metrics.count_load(self.name, 0)
+        self._metrics.count_load(self.name, OK)
         self._metrics.note_version(self.name, max(self._loaded))
         _log.info("serving version %d of %r", number, self.name)
 

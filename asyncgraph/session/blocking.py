@@ -8,8 +8,11 @@ from typing import Any, Self
 
 from asyncgraph.errors import FailedPreconditionError, OutOfRangeError
 from asyncgraph.graph.graph import Graph
+from asyncgraph.reports.metadata import RunMetadata
+from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.session.queues import is_end_of_queue
-from asyncgraph.session.session import Feeds, Fetches, Session
+from asyncgraph.session.run_types import Feeds, Fetches, blocking_run
+from asyncgraph.session.session import Session, host_of
 
 _MAX_CLOSING_SECONDS = 5.0
 
@@ -22,7 +25,8 @@ class BlockingSession:
 
     def __init__(self, graph: Graph, **options: Any) -> None:
         self._session = Session(graph, **options)
-        self._session.host.is_used = True  # A forked child would lack the loop's thread.
+        self._host = host_of(self._session)
+        self._host.is_used = True  # A forked child would lack the loop's thread.
         # Not anyio's blocking portal, whose clean-up hangs a forked child as it exits.
         self._loop, closing = asyncio.new_event_loop(), asyncio.Event()
         thread = self._thread = threading.Thread(
@@ -35,26 +39,39 @@ class BlockingSession:
         self._submitting = threading.Lock()  # so that no run is handed to a loop that has ended
         self._finalizer = weakref.finalize(self, _stop, self._session, self._loop, closing, thread)
 
-    def run(self, fetches: Fetches, feeds: Feeds | None = None, **options: Any) -> Any:
+    @blocking_run
+    def run(
+        self,
+        fetches: Fetches,
+        feeds: Feeds | None = None,
+        *,
+        timeout: float | None = None,
+        rendezvous: Rendezvous | None = None,
+        metadata: RunMetadata | None = None,
+    ) -> Any:
         """As `Session.run`. If the wait is interrupted, as by Ctrl-C, the run is cancelled."""
         if threading.current_thread() is self._thread:
             raise FailedPreconditionError("an async node cannot wait for its own blocking session")
-        self._session.require_open()  # before the lock, which a fork may have left held
+        self._host.require_open()  # before the lock, which a fork may have left held
         with self._submitting:
             if not self._finalizer.alive:
                 raise FailedPreconditionError("the session is closed")
-            run = self._session.run(fetches, feeds, **options)
+            run = self._session.run(
+                fetches, feeds, timeout=timeout, rendezvous=rendezvous, metadata=metadata
+            )
             future = asyncio.run_coroutine_threadsafe(run, self._loop)
         try:
             return future.result()
         finally:
             future.cancel()
 
-    def stream(self, fetches: Fetches, feeds: Feeds | None = None, **options: Any) -> Iterator[Any]:
+    def stream(
+        self, fetches: Fetches, feeds: Feeds | None = None, *, timeout: float | None = None
+    ) -> Iterator[Any]:
         """As `Session.stream`."""
         while True:
             try:
-                result = self.run(fetches, feeds, **options)
+                result = self.run(fetches, feeds, timeout=timeout)
             except OutOfRangeError as error:
                 if is_end_of_queue(error, self._session.graph):
                     return
@@ -62,7 +79,7 @@ class BlockingSession:
             yield result
 
     def close(self) -> None:
-        if not self._session.host.is_inherited:
+        if not self._host.is_inherited:
             with self._submitting:
                 self._finalizer()
 
@@ -88,7 +105,7 @@ def _stop(
     closing: asyncio.Event,
     thread: threading.Thread,
 ) -> None:
-    if not session.host.is_inherited:
+    if not host_of(session).is_inherited:
         loop.call_soon_threadsafe(closing.set)
         if thread is not threading.current_thread():
             thread.join(_MAX_CLOSING_SECONDS)

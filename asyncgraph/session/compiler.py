@@ -1,6 +1,6 @@
 """From the graph of a plan to its layout, in general and for given shapes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from asyncgraph.analysis.static import analyze_node
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.backend import FUSED_OP
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS
 from asyncgraph.passes.partitioning import partition
 from asyncgraph.passes.pipeline import effects_of_items, fuse_rest, hand_over, simplify
@@ -85,15 +86,12 @@ class Compiler:
             )
             for device, part in parts.items()
         }
-        constants: dict[str, Value] = {}
-        for part in running.values():
-            constants |= free_constants(part)
-        positions = {name: index for index, name in enumerate(constants, self._feed_count)}
+        positions, constants = free_constants(running.values(), self._feed_count)
         arguments = self._arguments | positions
         layout = Layout(
             running, self._programs, arguments, self._results, self._whole, self._partitions
         )
-        return Compiled(layout, list(constants.values()))
+        return Compiled(layout, constants)
 
 
 def with_shapes(graph: Graph, arguments: Mapping[str, int], shapes: Mapping[int, Shape]) -> Graph:
@@ -110,8 +108,12 @@ def check_devices(graph: Graph, options: PlanOptions) -> None:
     """Before simplifying, which may remove the very node that is at fault."""
     if options.strict_placement:
         place(graph, options.devices, strict=True)
-    for node in {node.device: node for node in graph.nodes.values()}.values():
+    for node in one_node_per_device(graph):
         requested_device(node)
+
+
+def one_node_per_device(graph: Graph) -> Iterable[Node]:
+    return {node.device: node for node in graph.nodes.values()}.values()
 
 
 def _partitions_of(graph: Graph, options: PlanOptions) -> dict[str, Graph]:
@@ -128,7 +130,12 @@ def roots_of(part: Graph, whole: Graph, keep: frozenset[str]) -> frozenset[str]:
     return (keep & frozenset(part.nodes)).union(added_ends)
 
 
-def free_constants(graph: Graph) -> dict[str, Value]:
-    """Those that no region took. Passing them like feeds saves a step for each."""
-    facts = (analyze_node(node, []) for node in graph.nodes.values() if is_free_constant(node))
-    return {each.node.name: each.bound.kernel()() for each in facts if each.cost is not None}
+def free_constants(parts: Iterable[Graph], feed_count: int) -> tuple[dict[str, int], list[Value]]:
+    """The positions after the feeds, and the values, of the constants that no region took.
+
+    Passing them like feeds saves a step for each.
+    """
+    nodes = [node for part in parts for node in part.nodes.values() if is_free_constant(node)]
+    facts = (analyze_node(node, []) for node in nodes)
+    values = {each.node.name: each.bound.kernel()() for each in facts if each.cost is not None}
+    return {name: index for index, name in enumerate(values, feed_count)}, list(values.values())

@@ -1,6 +1,7 @@
 """Variables that nothing changes, as constants that plans can compute with ahead of a run."""
 
 import threading
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from asyncgraph.ops.variables import Lease, Variable
 from asyncgraph.passes.freezing import with_constant_variables
 from asyncgraph.passes.pipeline import require_valid
 from asyncgraph.runtime.host import Host
-from asyncgraph.session.variables import VARIABLE_OPS, variable_of
-from asyncgraph.values import Handle
+from asyncgraph.session.variables import variable_nodes, variable_of
+from asyncgraph.values import Handle, Value
 
 
 class ConstantVariables:
@@ -30,22 +31,18 @@ class ConstantVariables:
 
     def freeze(self, graph: Graph) -> tuple[Graph, Lease | None]:
         """The graph of one plan, with constants if it only reads its variables."""
-        nodes = [node for node in graph.nodes.values() if node.op in VARIABLE_OPS]
+        nodes = variable_nodes(graph)
         if not nodes or _may_see_changes(graph):
             return graph, None
         with self._lock:
             lease = self._current_lease()
         try:
             variables = {node.name: variable_of(node, self._host) for node in nodes}
-            values = {
-                name: variable.read()
-                for name, variable in variables.items()
-                if variable.is_initialized and variable not in self._changing
-            }
-            values = {name: each for name, each in values.items() if not isinstance(each, Handle)}
+            values = self._steady_values(variables)
             if not values:
                 return graph, None
-            frozen = with_constant_variables(graph, {k: np.asarray(v) for k, v in values.items()})
+            arrays = {name: np.asarray(value) for name, value in values.items()}
+            frozen = with_constant_variables(graph, arrays)
             require_valid(frozen)
         except GraphError:  # It writes a variable, or has a fault that the plan will report.
             return graph, None
@@ -60,6 +57,14 @@ class ConstantVariables:
         with self._lock:
             self._current_lease()
             self._changing.clear()
+
+    def _steady_values(self, variables: Mapping[str, Variable]) -> dict[str, Value]:
+        values = {
+            name: variable.read()
+            for name, variable in variables.items()
+            if variable.is_initialized and variable not in self._changing
+        }
+        return {name: value for name, value in values.items() if not isinstance(value, Handle)}
 
     def _current_lease(self) -> Lease:
         if self._lease.changed:

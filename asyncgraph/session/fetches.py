@@ -9,7 +9,8 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.tensor import Tensor
-from asyncgraph.values import Boxed, Value
+from asyncgraph.runtime.run import Run
+from asyncgraph.values import MAX_INLINE_WORK, Boxed, Value
 
 # A fetch or a feed's key in a form that hashes quickly. Names are resolved only when planning.
 Key: TypeAlias = str | Port | Node
@@ -74,6 +75,17 @@ def shared_positions(values: list[Value]) -> list[int]:
     return positions
 
 
-def copy_in_place(values: list[Value], positions: list[int]) -> None:
+async def copy_shared(values: list[Value], positions: list[int], run: Run) -> None:
+    """Replace the values at `positions` with copies, which are made on a thread if large."""
+    if run.recorder is not None:
+        size = sum(values[position].nbytes for position in positions)
+        run.recorder.note_memory(run.host.devices[0], extra=size)
+    if sum([values[position].size for position in positions]) > MAX_INLINE_WORK:
+        await run.wait_for(run.offload(_copy, values, positions))
+    else:
+        _copy(values, positions)
+
+
+def _copy(values: list[Value], positions: list[int]) -> None:
     for position in positions:
         values[position] = values[position].copy()

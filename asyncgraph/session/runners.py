@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import TypeAlias
 
 import anyio
@@ -10,6 +10,7 @@ import anyio
 from asyncgraph.errors import CancelledError, InvalidArgumentError, OutOfRangeError
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.tensor import Tensor
+from asyncgraph.runtime.shielding import wait_shielded
 
 Op: TypeAlias = Node | Tensor | str
 RunOp: TypeAlias = Callable[[Op], Awaitable[object]]
@@ -78,7 +79,7 @@ async def running(
         cancel_tasks()
         with anyio.CancelScope(shield=True):
             try:
-                await _wait_for_all(tasks)
+                await wait_shielded(tasks, pass_on=True)
             finally:
                 failures += await _run_cancel_ops(run, runners)
     if failures:
@@ -105,20 +106,6 @@ def _start(
             fail(error)
 
     return [asyncio.create_task(work(enqueue_op)) for enqueue_op in runner.enqueue_ops]
-
-
-async def _wait_for_all(tasks: Sequence[asyncio.Task[None]]) -> None:
-    """A `Task.cancel()` meanwhile is passed on to them, and raised once they have ended."""
-    interruption = None
-    while not all(task.done() for task in tasks):
-        try:
-            await asyncio.wait(tasks)
-        except asyncio.CancelledError as cancelled:
-            interruption = cancelled
-            for task in tasks:
-                task.cancel()
-    if interruption is not None:
-        raise interruption
 
 
 async def _run_cancel_ops(run: RunOp, runners: Iterable[QueueRunner]) -> list[Exception]:

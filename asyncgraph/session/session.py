@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 import functools
 import weakref
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Hashable, Iterable, Mapping
 from concurrent.futures import Future, InvalidStateError
 from contextlib import AbstractAsyncContextManager
 from time import perf_counter
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import anyio
 import anyio.lowlevel
@@ -34,16 +34,14 @@ from asyncgraph.runtime.shielding import wait_shielded
 from asyncgraph.session.compiler import PlanOptions
 from asyncgraph.session.constants import ConstantVariables
 from asyncgraph.session.feeds import UnlikelyShapeError, by_key, convert_feeds
-from asyncgraph.session.fetches import copy_in_place, flatten, key_of, shared_positions, unflatten
+from asyncgraph.session.fetches import copy_shared, flatten, key_of, shared_positions, unflatten
 from asyncgraph.session.plan import Plan, Request
 from asyncgraph.session.plan_cache import PlanCache
 from asyncgraph.session.queues import Queue, is_end_of_queue
+from asyncgraph.session.run_types import Feeds, Fetches, async_run
 from asyncgraph.session.runners import QueueRunner, running
-from asyncgraph.session.variables import assign_all, read_values, variables_of
+from asyncgraph.session.variables import assign_all, read_values, take_over, variables_of
 from asyncgraph.values import MAX_INLINE_WORK
-
-Fetches: TypeAlias = Tensor | Node | str | list[Any] | tuple[Any, ...] | Mapping[Any, Any]
-Feeds: TypeAlias = Mapping[Tensor, Any] | Mapping[str, Any] | Mapping[Tensor | str, Any]
 
 
 class RunInFlight(NamedTuple):
@@ -84,8 +82,7 @@ class Session:
         writable: Places = (),
         constant_variables: bool = False,
     ) -> None:
-        check_options(graph, threads, max_plans, max_iterations)
-        find_backend(backend)
+        check_options(graph, backend, threads, max_plans, max_iterations)
         self.graph = graph
         self.devices = full_device_names(devices)
         for name in self.devices:
@@ -93,21 +90,22 @@ class Session:
                 raise errors.InvalidArgumentError(
                     f"{name} is not a CPU, and only those are supported"
                 )
-        self.host = Host(threads or usable_cores(), max_iterations, self.devices)
-        self.host.files = FileAccess(readable, writable)
-        self.constants = ConstantVariables(self.host)
+        files = FileAccess(readable, writable)
+        self._host = Host(threads or usable_cores(), max_iterations, self.devices, files)
+        self._constants = ConstantVariables(self._host)
         options = PlanOptions(
             backend if optimize else None,
             self.devices,
             strict_placement,
-            self.constants if constant_variables else None,
+            self._constants if constant_variables else None,
         )
-        make_plan = functools.partial(Plan, graph, options, self.host)
-        self._plans = PlanCache(make_plan, max_plans, self.host.planners)
+        make_plan = functools.partial(Plan, graph, options, self._host)
+        self._plans = PlanCache(make_plan, max_plans, self._host.planners)
         self._runs: dict[Run, Request] = {}
         self._runs_ended: Future[None] | None = None  # set by `close`
-        weakref.finalize(self, self.host.close)
+        weakref.finalize(self, self._host.close)
 
+    @async_run
     async def run(
         self,
         fetches: Fetches,
@@ -132,10 +130,10 @@ class Session:
         graph = self.graph
         fed = {} if feeds is None else by_key(feeds, graph)
         request = (tuple(flatten(fetches, graph, [])), frozenset(fed), True)
-        run = Run(self.host, timeout, rendezvous, metadata)
+        run = Run(self._host, timeout, rendezvous, metadata)
         self._runs[run] = request
         try:
-            self.require_open()  # again, in case another thread has just closed it
+            self._host.require_open()  # again, in case another thread has just closed it
             while True:
                 plan = self._plans.get(request) or await self._new_plan(request, run)
                 # A cheap run never waits, so would not notice a cancelled scope.
@@ -161,13 +159,7 @@ class Session:
             arguments += constants
             values = plan.fetched(await execute(layout, arguments, run))
             if shared := shared_positions(values):
-                if run.recorder is not None:
-                    size = sum(values[position].nbytes for position in shared)
-                    run.recorder.note_memory(self.devices[0], extra=size)
-                if sum(values[position].size for position in shared) > MAX_INLINE_WORK:
-                    await run.wait_for(run.offload(copy_in_place, values, shared))
-                else:
-                    copy_in_place(values, shared)
+                await copy_shared(values, shared, run)
         except BaseException as error:
             await run.unwind(error)
             raise
@@ -199,7 +191,7 @@ class Session:
         """The application's end of one of the graph's queues."""
         return Queue(await self.run(self.graph.tensor(queue) if isinstance(queue, str) else queue))
 
-    def queue_runners(self, runners: Iterable[QueueRunner]) -> AbstractAsyncContextManager[Any]:
+    def queue_runners(self, runners: Iterable[QueueRunner]) -> AbstractAsyncContextManager[None]:
         """Keep filling queues in the background, for the length of an `async with` block."""
         return running(self.run, list(runners))
 
@@ -209,17 +201,17 @@ class Session:
         Any checkpoint there is replaced only once the new one is whole. A save that is cancelled
         may still complete.
         """
-        self.require_open()
-        variables = await self.host.planners.call(variables_of, self.graph, self.host)
+        self._host.require_open()
+        variables = await self._host.planners.call(variables_of, self.graph, self._host)
         values = {name: variable.read() for name, variable in variables.items()}
-        await self.host.planners.call(save_checkpoint, prefix, values)
+        await self._host.planners.call(save_checkpoint, prefix, values)
 
     async def restore(self, prefix: PathLike) -> None:
         """Set all the variables from a checkpoint, by name, or none of them if one does not fit."""
-        self.require_open()
-        variables = await self.host.planners.call(variables_of, self.graph, self.host)
-        assign_all(await self.host.planners.call(read_values, variables, prefix), self.host)
-        self.constants.note_restore()
+        self._host.require_open()
+        variables = await self._host.planners.call(variables_of, self.graph, self._host)
+        assign_all(await self._host.planners.call(read_values, variables, prefix), self._host)
+        self._constants.note_restore()
 
     def runs_in_flight(self) -> list[RunInFlight]:
         """What each run that has not ended is for, and what it is waiting on; oldest first."""
@@ -234,19 +226,8 @@ class Session:
 
     async def source(self, fetches: Fetches, feeds: Iterable[Tensor | str] = ()) -> str:
         """The code that is generated for a run with these fetches and these tensors fed."""
-        programs = (await self.programs(fetches, feeds)).items()
+        programs = (await programs_of(self, fetches, feeds)).items()
         return "\n".join(f"# {node.name!a}\n{each.program.source}" for node, each in programs)
-
-    async def programs(
-        self, fetches: Fetches, feeds: Iterable[Tensor | str] = ()
-    ) -> Mapping[Node, Installed]:
-        """Those of such a run's plan, by their fused nodes. It is for asyncgraph's own tools."""
-        self.require_open()
-        self.host.is_used = True
-        fed = frozenset(key_of(key, self.graph) for key in feeds)
-        request = (tuple(flatten(fetches, self.graph, [])), fed, True)
-        plan = self._plans.get(request) or await asyncio.wrap_future(self._plans.prepare(request))
-        return plan.general.layout.programs
 
     async def close(self, *, timeout: float = 2.0) -> None:
         """Refuse new runs, fail those in flight with `errors.CancelledError`, and free everything.
@@ -254,28 +235,28 @@ class Session:
         Waits up to `timeout` seconds for runs and threads to end, even if it is cancelled
         meanwhile. A kernel that is still stuck then is left on a daemon thread.
         """
-        if self.host.is_inherited:
+        if self._host.is_inherited:
             return
-        self.host.refusal = "the session is closed"
+        self._host.refusal = "the session is closed"
         if self._runs_ended is None:
             self._runs_ended = uncancellable_future()
         for run in list(self._runs):
             run.fail_from_any_thread(errors.CancelledError("the session was closed"))
         self._report_if_runs_ended()
         self._plans.clear()
-        ending = self.host.close()
+        ending = self._host.close()
         try:
             await wait_shielded([self._runs_ended, *ending], timeout)
         finally:
             for ended, thread in ending.items():
                 if thread is not None and ended.done():
                     thread.join()
-            self.host.processes.join_if_ended()
+            self._host.processes.join_if_ended()
             if all(ended.done() for ended in [self._runs_ended, *ending]):
-                self.host.programs.tear_down()
+                self._host.programs.tear_down()
 
     async def __aenter__(self) -> Self:
-        self.require_open()
+        self._host.require_open()
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -285,10 +266,6 @@ class Session:
         anyio.CancelScope()  # The first one imports much; better now than when a deadline passes.
         return await run.wait_for(asyncio.wrap_future(self._plans.prepare(request)))
 
-    def require_open(self) -> None:
-        if self.host.refusal is not None:
-            raise errors.FailedPreconditionError(self.host.refusal)
-
     def _report_if_runs_ended(self) -> None:
         assert self._runs_ended is not None
         if not self._runs:
@@ -296,8 +273,34 @@ class Session:
                 self._runs_ended.set_result(None)
 
 
+# For asyncgraph's own layers, which see more of a session than its users do
+
+
+def host_of(session: Session) -> Host:
+    return session._host
+
+
+async def programs_of(
+    session: Session, fetches: Fetches, feeds: Iterable[Tensor | str] = ()
+) -> Mapping[Node, Installed]:
+    """Plan a run with these fetches and these tensors fed, and give its programs by fused node."""
+    session._host.require_open()
+    session._host.is_used = True
+    fed = frozenset(key_of(key, session.graph) for key in feeds)
+    request = (tuple(flatten(fetches, session.graph, [])), fed, True)
+    plan = session._plans.get(request) or await asyncio.wrap_future(session._plans.prepare(request))
+    return plan.general.layout.programs
+
+
+def restore_from(resources: Mapping[Hashable, Any], session: Session) -> None:
+    """Give `session` the variables and tables that were restored in another of its graph."""
+    session._host.require_open()
+    take_over(resources, session._host)
+    session._constants.note_restore()
+
+
 def check_options(
-    graph: Graph, threads: int | None, max_plans: int, max_iterations: int | None
+    graph: Graph, backend: str, threads: int | None, max_plans: int, max_iterations: int | None
 ) -> None:
     if not isinstance(graph, Graph):
         raise errors.InvalidArgumentError(f"{graph!r} is not a Graph; see `load_graph`")
@@ -305,3 +308,4 @@ def check_options(
         raise errors.InvalidArgumentError("`threads` and `max_plans` must be at least 1")
     if max_iterations is not None and max_iterations < 0:
         raise errors.InvalidArgumentError("`max_iterations` cannot be negative")
+    find_backend(backend)

@@ -39,18 +39,21 @@ class _Outside:
 
 
 def variable_of(node: Node, host: Host) -> Variable:
-    found = bind(node, []).kernel()(context=_Outside(host))
-    variable: Variable = getattr(found, "cell", found)
+    variable: Variable = _cell_of(bind(node, []).kernel()(context=_Outside(host)))
     return variable
+
+
+def variable_nodes(graph: Graph) -> list[Node]:
+    nodes = list(graph.nodes.values())  # A copy, as another thread may be adding some.
+    return [node for node in nodes if node.op in VARIABLE_OPS]
 
 
 def variables_of(graph: Graph, host: Host) -> dict[str, Variable]:
     variables: dict[str, Variable] = {}
-    for node in list(graph.nodes.values()):
-        if node.op in VARIABLE_OPS:
-            variable = variable_of(node, host)
-            if variables.setdefault(variable.name, variable) is not variable:
-                raise InvalidArgumentError(f"two variables are named {variable.name!r}")
+    for node in variable_nodes(graph):
+        variable = variable_of(node, host)
+        if variables.setdefault(variable.name, variable) is not variable:
+            raise InvalidArgumentError(f"two variables are named {variable.name!r}")
     return variables
 
 
@@ -70,11 +73,10 @@ def read_values(variables: Mapping[str, Variable], prefix: PathLike) -> dict[Var
 def declared_shapes(graph: Graph, host: Host) -> dict[Variable, Shape]:
     """For a session in which no variable has a value yet."""
     shapes = {}
-    for node in list(graph.nodes.values()):
-        if node.op in VARIABLE_OPS:
-            with contextlib.suppress(GraphError):  # A run that needs the node will report it.
-                variable = variable_of(node, host)
-                shapes[variable] = variable.shape
+    for node in variable_nodes(graph):
+        with contextlib.suppress(GraphError):  # A run that needs the node will report it.
+            variable = variable_of(node, host)
+            shapes[variable] = variable.shape
     return shapes
 
 
@@ -90,12 +92,12 @@ def take_over(resources: Mapping[Hashable, Any], host: Host) -> None:
     """Give `host` what was put into the variables and tables of another session of its graph."""
     values = {}
     for key, source in resources.items():
-        variable = getattr(source, "cell", source)
+        variable = _cell_of(source)
         if isinstance(source, Table):
             host.resources.setdefault(key, source).take_over(source)
         elif isinstance(variable, Variable) and variable.is_initialized:
             target = host.resources.setdefault(key, source)
-            values[getattr(target, "cell", target)] = variable.read()
+            values[_cell_of(target)] = variable.read()
     assign_all(values, host)
 
 
@@ -103,3 +105,8 @@ def assign_all(values: Mapping[Variable, Value], host: Host) -> None:
     context: Any = _Outside(host)
     for variable, value in values.items():
         variable.assign(value, context)
+
+
+def _cell_of(resource: Any) -> Any:
+    """A resource variable is a handle to a `Variable`, and a reference variable is one itself."""
+    return getattr(resource, "cell", resource)

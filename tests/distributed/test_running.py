@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 
 import asyncgraph as ag
 from asyncgraph import errors, ops
-from asyncgraph.distributed import DistributedSession, crew, split_graph
+from asyncgraph.distributed import DistributedSession, recruiting, split_graph
 from examples.sharded_embeddings import sharded_embeddings
 from tests import channels
 from tests.distributed.watching import LOOPBACK, on, plans, until_all
@@ -96,7 +96,7 @@ async def test_tasks_are_in_the_order_of_names_or_as_given(client):
         async with DistributedSession(graph, client, workers=wanted) as session:
             assert session.workers == tuple(by_name[name] for name in names)
             assert await session.run(pids) == [pid_at[each] for each in session.workers[:2]]
-    assert sorted(["w-10", "w-2"], key=crew._natural) == ["w-2", "w-10"]
+    assert sorted(["w-10", "w-2"], key=recruiting._natural) == ["w-2", "w-10"]
 
 
 async def test_python_nodes_pass_objects_and_bring_their_functions(client):
@@ -207,8 +207,8 @@ async def test_a_partition_is_sent_once_and_forgotten_with_its_plan(client):
         x = ops.placeholder("float32", [])
         first, second = x + 1, x + 2
     async with DistributedSession(graph, client, workers=[0], max_plans=1) as session:
-        calls, call = [], session._remotes[0].call
-        session._remotes[0].call = lambda *given: calls.append(given[0]) or call(*given)
+        calls, call = [], session._crew.remotes[0].call
+        session._crew.remotes[0].call = lambda *given: calls.append(given[0]) or call(*given)
         await asyncio.gather(*(session.run(first, {x: n}) for n in range(5)))
         assert (await session.run(second, {x: 1}), calls) == (3, ["install"] * 2)
         await until_all(client, plans, 1, list(session.workers))
@@ -295,7 +295,7 @@ async def test_a_worker_with_another_version_is_refused_by_name(client):
 
         asyncgraph.__version__ = version
 
-    odd = (await crew.choose_workers(client, None))[1]
+    odd = (await recruiting.choose_workers(client, None))[1]
     await client.run(set_version, "0.0.1", workers=[odd])
     try:
         with pytest.raises(

@@ -24,10 +24,10 @@ def stations_of(worker):
 
 def holdings(dask_worker):
     """What the worker has of runs. `dask_worker` is filled in by `Client.run`."""
-    from asyncgraph.distributed.part_run import PartRun, RoutingRendezvous
+    from asyncgraph.distributed.part_run import PartRun, RoutingTable
 
     gc.collect()
-    count = sum(type(each) in (PartRun, RoutingRendezvous) for each in gc.get_objects())
+    count = sum(type(each) in (PartRun, RoutingTable) for each in gc.get_objects())
     for station in stations_of(dask_worker):
         count += sum(map(len, (station.runs, station.drivers, station.early, station.outbox)))
     return count

@@ -1,0 +1,54 @@
+"""Moving the workers' variables to and from a checkpoint on the client."""
+
+import asyncio
+from collections import defaultdict
+
+from asyncgraph.distributed.crew import Crew
+from asyncgraph.distributed.placement import Placer, task_of
+from asyncgraph.formats.checkpoint.writer import save_checkpoint
+from asyncgraph.graph.file_access import PathLike
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Node
+from asyncgraph.runtime.host import Host
+from asyncgraph.runtime.pickling import Packed, pack, unpack
+from asyncgraph.session.variables import read_values, variable_nodes, variable_of, variables_of
+from asyncgraph.values import Value
+
+
+async def save(graph: Graph, placer: Placer, crew: Crew, host: Host, prefix: PathLike) -> None:
+    def requests() -> dict[int, Packed]:
+        variables_of(graph, host)  # which refuses two of one name
+        by_task = _nodes_by_task(graph, placer)
+        return {task: pack(nodes, "a variable") for task, nodes in by_task.items()}
+
+    values: dict[str, Value] = {}
+    for reply in await _call_each(crew, "read_variables", await host.planners.call(requests)):
+        values |= unpack(reply, "a variable")
+    await host.planners.call(save_checkpoint, prefix, values)
+
+
+async def restore(graph: Graph, placer: Placer, crew: Crew, host: Host, prefix: PathLike) -> None:
+    def requests() -> dict[int, Packed]:
+        # The client's own variables never get values. They say what fits.
+        values = read_values(variables_of(graph, host), prefix)
+        return {
+            task: pack({node: values[variable_of(node, host)] for node in nodes}, "a value")
+            for task, nodes in _nodes_by_task(graph, placer).items()
+        }
+
+    await _call_each(crew, "assign_variables", await host.planners.call(requests))
+
+
+async def _call_each(crew: Crew, method: str, requests: dict[int, Packed]) -> list[Packed]:
+    crew.require_alive(requests)
+    calls = (crew.remotes[task].call(method, request) for task, request in requests.items())
+    return list(await asyncio.gather(*calls))
+
+
+def _nodes_by_task(graph: Graph, placer: Placer) -> dict[int, list[Node]]:
+    alone = Graph(node.rewired((), ()) for node in variable_nodes(graph))
+    placer.check(alone)
+    by_task = defaultdict(list)
+    for node in placer.place(alone).nodes.values():
+        by_task[task_of(node.device)].append(node)
+    return by_task
