@@ -16,6 +16,7 @@ async def run(graph, optimize, *arguments, **keywords):
         return await session.run(*arguments, **keywords)
 
 
+@pytest.mark.one_loop
 @pytest.mark.parametrize(("taken", "expected"), [(False, [6, 0]), (True, [-3, 1])])
 async def test_only_the_taken_branch_runs(optimize, taken, expected):
     ran = []
@@ -31,6 +32,7 @@ async def test_only_the_taken_branch_runs(optimize, taken, expected):
     assert ran == [taken]
 
 
+@pytest.mark.one_loop
 @pytest.mark.parametrize("taken", [False, True])
 async def test_constants_follow_their_branchs_pivot(optimize, taken):
     with ag.Graph() as graph:
@@ -44,6 +46,7 @@ async def test_constants_follow_their_branchs_pivot(optimize, taken):
     assert await run(graph, optimize, result, {pred: taken}) == 10 + taken
 
 
+@pytest.mark.one_loop
 async def test_fetching_a_dead_tensor_says_so(optimize):
     with ag.Graph() as graph:
         dead = ops.switch(1.0, True)[0]
@@ -119,6 +122,7 @@ async def test_a_node_gets_a_task_only_if_it_waits():
     assert tasks["after"].done()
 
 
+@pytest.mark.one_loop
 async def test_variables_belong_to_a_session_and_outlive_its_plans(optimize):
     with ag.Graph() as graph:
         variable = ops.variable("int32", [], name="counter")
@@ -134,6 +138,7 @@ async def test_variables_belong_to_a_session_and_outlive_its_plans(optimize):
         await run(graph, optimize, doubled)
 
 
+@pytest.mark.one_loop
 async def test_a_variable_is_read_when_its_reader_runs(optimize):
     with ag.Graph() as graph:
         variable = ops.variable("float32", [2])
@@ -147,6 +152,7 @@ async def test_a_variable_is_read_when_its_reader_runs(optimize):
     assert (await run(graph, optimize, both)).tolist() == [[1, 2], [11, 12]]
 
 
+@pytest.mark.one_loop
 async def test_assign_checks_the_shape_unless_told_not_to(optimize):
     with ag.Graph() as graph:
         variable, value = ops.variable("int32", [2]), ops.placeholder("int32")

@@ -26,6 +26,7 @@ def count_to(limit, body=lambda i: i, **options):
     return ops.while_loop(lambda i: i < limit, lambda i: body(i) + 1, [0], **options)[0]
 
 
+@pytest.mark.one_loop
 @pytest.mark.parametrize("count", [0, 1, 10, 2000])
 async def test_variables_change_together(optimize, count):
     with ag.Graph() as graph:
@@ -39,6 +40,7 @@ async def test_variables_change_together(optimize, count):
     assert await run(graph, optimize, (a, b), {n: count}) == expected
 
 
+@pytest.mark.one_loop
 async def test_loops_and_branches_nest(optimize):
     def collatz_steps(start):
         def step(x, steps):
@@ -60,6 +62,7 @@ async def test_loops_and_branches_nest(optimize):
         assert (await session.source(result, [n])).count("while True:") == 3 * optimize
 
 
+@pytest.mark.one_loop
 async def test_a_shape_may_change_only_if_the_loop_says_so(optimize):
     def grow(**options):
         return ops.while_loop(
@@ -95,6 +98,7 @@ def test_a_mistake_is_caught_and_leaves_a_graph_that_can_be_saved(build, cause, 
     assert list(ag.load_graph(tmp_path / "graph.pb").nodes) == list(graph.nodes)
 
 
+@pytest.mark.one_loop
 async def test_a_tensor_inside_a_loop_cannot_be_fetched_fed_or_used_outside(optimize):
     inside = []
     with ag.Graph() as graph:
@@ -105,6 +109,7 @@ async def test_a_tensor_inside_a_loop_cannot_be_fetched_fed_or_used_outside(opti
             await run(graph, optimize, *request)
 
 
+@pytest.mark.one_loop
 async def test_a_loop_reads_and_updates_variables(optimize):
     def body(i, seen):
         with graph.control_dependencies([ops.assign_add(total, i)]):
@@ -119,6 +124,7 @@ async def test_a_loop_reads_and_updates_variables(optimize):
         assert ("while True:" in await session.source(seen)) == optimize
 
 
+@pytest.mark.one_loop
 async def test_an_error_in_a_loop_names_its_node(optimize):
     with ag.Graph() as graph:
         result = count_to(9, lambda i: i + 0 * ops.floor_div(1, 5 - i, name="ratio"))
@@ -126,6 +132,7 @@ async def test_an_error_in_a_loop_names_its_node(optimize):
         await run(graph, optimize, result)
 
 
+@pytest.mark.one_loop
 async def test_a_loop_whose_variables_do_not_enter_together_is_left_to_the_executor(optimize):
     with ag.Graph() as graph:
         dead = ops.switch(1, True)[0]
@@ -179,6 +186,7 @@ async def test_sends_in_nested_loops_meet_their_own_iterations_receives(optimize
     )
 
 
+@pytest.mark.one_loop
 async def test_memory_does_not_grow_with_the_iterations():
     alive = []
 
@@ -194,6 +202,7 @@ async def test_memory_does_not_grow_with_the_iterations():
     assert alive[1] <= alive[0] + 10
 
 
+@pytest.mark.one_loop
 @pytest.mark.parametrize("form", ["functional", "lowered", "with transfer"])
 @pytest.mark.parametrize(("count", "variables"), [(0, 1), (10, 3)])
 async def test_the_benchmark_loop_in_each_form(optimize, form, count, variables):
@@ -204,6 +213,7 @@ async def test_the_benchmark_loop_in_each_form(optimize, form, count, variables)
     assert is_compiled == (optimize and form != "with transfer")
 
 
+@pytest.mark.one_loop
 async def test_an_executor_runs_functions_and_loops():
     metadata = ag.RunMetadata()
     await ag.Executor(loops.while_loop(4, 1, "functional").graph).run(metadata=metadata)
@@ -260,6 +270,7 @@ async def test_a_timeout_and_the_list_of_runs_say_what_is_going_on(optimize):
     assert raised.match("'lookup' is still running")
 
 
+@pytest.mark.one_loop
 @pytest.mark.parametrize(
     ("start", "step"),
     [
@@ -285,6 +296,7 @@ async def test_a_loop_whose_state_repeats_fails_without_a_timeout(optimize, star
         await asyncio.wait_for(run(graph, optimize, results), 30)
 
 
+@pytest.mark.one_loop
 async def test_a_loop_too_large_to_compile_is_still_found_to_be_endless(monkeypatch):
     monkeypatch.setattr("asyncgraph.backends.python._MAX_LOOP_KERNELS", 0)
     with ag.Graph() as graph:
@@ -293,6 +305,7 @@ async def test_a_loop_too_large_to_compile_is_still_found_to_be_endless(monkeypa
         await asyncio.wait_for(run(graph, True, results), 30)
 
 
+@pytest.mark.one_loop
 async def test_a_condition_that_depends_on_a_counter_only_through_a_branch_is_not_endless(optimize):
     def body(i, going):
         return i + 1, ops.cond(i < 1500, lambda: True, lambda: False)
@@ -317,6 +330,7 @@ async def test_a_loop_that_polls_a_variable_is_not_endless(optimize):
         assert await polling == 7
 
 
+@pytest.mark.one_loop
 @pytest.mark.parametrize("cap", [0, 5, 1234])
 async def test_the_iteration_cap_is_exact(optimize, cap):
     with ag.Graph() as graph:
@@ -327,6 +341,7 @@ async def test_the_iteration_cap_is_exact(optimize, cap):
         await run(graph, optimize, result, {n: cap + 1}, max_iterations=cap)
 
 
+@pytest.mark.one_loop
 async def test_an_exit_outside_any_loop_is_refused(optimize):
     with ag.Graph() as graph:
         ops.constant(1, name="x")
@@ -349,6 +364,7 @@ async def test_a_heavy_loop_leaves_its_thread_to_others_now_and_then(optimize):
         assert await polling is None
 
 
+@pytest.mark.one_loop
 @pytest.mark.parametrize("kind", ["unknown shapes", "IdentityN", "list"])
 async def test_endless_loops_are_found_within_a_few_turns(optimize, kind):
     with ag.Graph() as graph:
@@ -368,6 +384,7 @@ async def test_endless_loops_are_found_within_a_few_turns(optimize, kind):
         await run(graph, optimize, results, {x: [1, 2]}, max_iterations=10)
 
 
+@pytest.mark.one_loop
 async def test_branches_on_a_predicate_that_is_decided_already_still_compile():
     def body(i, going):
         inner = ops.cond(flag, lambda: ops.cond(flag, lambda: 1, lambda: 100), lambda: 2)
@@ -381,6 +398,7 @@ async def test_branches_on_a_predicate_that_is_decided_already_still_compile():
         assert "while True:" in await session.source(count, [flag])
 
 
+@pytest.mark.one_loop
 async def test_a_branch_may_be_just_an_effect(optimize):
     with ag.Graph() as graph:
         queue, wanted = ops.fifo_queue("int32", []), ops.placeholder("bool", [])

@@ -47,6 +47,7 @@ def tracing():
     tracemalloc.stop()
 
 
+@pytest.mark.one_loop
 async def test_the_cost_graph_has_the_original_nodes_and_their_real_outputs(optimize):
     with ag.Graph() as graph:
         x = ops.placeholder("float32", [None, 4], name="x")
@@ -87,6 +88,7 @@ async def test_measuring_changes_no_result(seed, optimize):
     assert metadata.critical_path()
 
 
+@pytest.mark.one_loop
 async def test_a_loop_is_summed_up_and_its_steps_are_bounded(optimize):
     with ag.Graph() as graph:
         _, grown = ops.while_loop(
@@ -102,6 +104,7 @@ async def test_a_loop_is_summed_up_and_its_steps_are_bounded(optimize):
     assert metadata.dropped_steps > 100
 
 
+@pytest.mark.one_loop
 async def test_a_dead_node_has_no_executions(optimize):
     with ag.Graph() as graph:
         untaken, taken = ops.switch(1.0, ops.placeholder("bool", [], name="choice"))
@@ -110,6 +113,7 @@ async def test_a_dead_node_has_no_executions(optimize):
     assert (nodes["dead"].executions, nodes["live"].executions) == (0, 1)
 
 
+@pytest.mark.one_loop
 async def test_waiting_is_told_from_computing(optimize, tmp_path):
     async def lookup(x):
         await turns(2)
@@ -177,6 +181,7 @@ async def test_a_stopped_run_reports_what_it_did_and_nothing_after(optimize):
     assert step_of(metadata, "late").spans[0].thread.startswith("asyncgraph-kernel")
 
 
+@pytest.mark.one_loop
 async def test_metadata_that_is_used_again_has_only_the_last_run():
     with ag.Graph() as graph:
         x = ops.placeholder("float32", [], name="x")
@@ -195,6 +200,7 @@ async def test_metadata_that_is_used_again_has_only_the_last_run():
             await session.run(first, {x: 1}, metadata=ag.RunMetadata(temporaries=True))
 
 
+@pytest.mark.one_loop
 async def test_views_count_once_and_spent_values_not_at_all(optimize):
     with ag.Graph() as graph:
         x = y = ops.placeholder("float32", [FLOATS_PER_MIB], name="x")
@@ -205,6 +211,7 @@ async def test_views_count_once_and_spent_values_not_at_all(optimize):
     assert peak_of(await measure(graph, y, {x: data[3]}, optimize)) // MIB == arrays
 
 
+@pytest.mark.one_loop
 async def test_state_counts_even_if_an_unmeasured_run_stored_it(optimize):
     with ag.Graph() as graph:
         x = ops.placeholder("float32", [FLOATS_PER_MIB], name="x")
@@ -261,6 +268,7 @@ async def test_the_peak_has_the_runtimes_own_copies(build, optimize, tracing):
     assert peak_of(metadata) == pytest.approx(tracemalloc.get_traced_memory()[1], rel=0.2)
 
 
+@pytest.mark.one_loop
 async def test_feeds_of_one_array_add_up_and_shared_strings_do_not(optimize):
     with ag.Graph() as graph:
         a, b = (ops.placeholder("float32", [None]) for _ in range(2))
@@ -290,6 +298,7 @@ async def test_the_wait_for_a_thread_is_put_down_to_the_node_that_needs_one(opti
     assert metadata.cost_graph["late"].wait_time >= waited
 
 
+@pytest.mark.one_loop
 async def test_temporaries_are_measured_on_request(optimize, tracing):
     def wasteful(x):
         return x + np.ones(8 * FLOATS_PER_MIB, np.float32)[0]

@@ -29,6 +29,7 @@ async def session(optimize):
         assert (await session.run("head/logits:0", {"x": [[1, 2]]})).tolist() == [[3, 5]]
 
 
+@pytest.mark.one_loop
 async def test_results_are_nested_like_the_fetches(session):
     pair = collections.namedtuple("pair", "left right")
     small = session.graph.tensor("small")
@@ -38,11 +39,13 @@ async def test_results_are_nested_like_the_fetches(session):
     assert type(result["b"].right) is np.int8
 
 
+@pytest.mark.one_loop
 async def test_a_feed_in_mid_graph_cuts_off_what_is_behind_it(session):
     result = await session.run("head/logits:0", {"head/doubled:0": [1, 2, 3]})
     assert (result.dtype, result.tolist()) == (np.float32, [2, 3, 4])
 
 
+@pytest.mark.one_loop
 @pytest.mark.parametrize(
     ("name", "given", "expected"),
     [
@@ -83,10 +86,12 @@ def test_bytes_that_are_not_text_may_be_mixed_with_text():
     assert (value.dtype, value.tolist()) == (object, [b"\xff", b"a"])
 
 
+@pytest.mark.one_loop
 async def test_a_scalar_string_is_bytes(session):
     assert await session.run("text:0", {"text": "a\0"}) == b"a\0"
 
 
+@pytest.mark.one_loop
 @pytest.mark.parametrize(
     ("name", "given", "cause"),
     [
@@ -110,6 +115,7 @@ async def test_a_feed_that_does_not_fit_is_refused(session, name, given, cause):
         await session.run(f"{name}:0", {name: given})
 
 
+@pytest.mark.one_loop
 @pytest.mark.parametrize(
     ("fetches", "feeds", "error", "cause"),
     [
@@ -135,6 +141,7 @@ async def test_a_bad_request_is_refused(session, fetches, feeds, error, cause):
         await session.run(fetches, feeds)
 
 
+@pytest.mark.one_loop
 async def test_things_from_another_graph_are_refused(session):
     with ag.Graph():
         stranger = ops.placeholder("int8", name="small")
@@ -143,6 +150,7 @@ async def test_things_from_another_graph_are_refused(session):
             await session.run(fetch, {"small": 1})
 
 
+@pytest.mark.one_loop
 async def test_unsupported_ops_are_listed_together_and_only_if_needed(optimize):
     graph = ag.Graph(
         [
@@ -160,6 +168,7 @@ async def test_unsupported_ops_are_listed_together_and_only_if_needed(optimize):
         assert repr(await session.run("y:0", {"c:1": 4})) == repr(np.int64(-4))
 
 
+@pytest.mark.one_loop
 async def test_a_default_applies_unless_its_placeholder_is_fed(optimize):
     with ag.Graph() as graph:
         x = ops.placeholder_with_default([1], shape=[None])
@@ -172,6 +181,7 @@ async def test_a_default_applies_unless_its_placeholder_is_fed(optimize):
             await session.run(y, {x: 5})
 
 
+@pytest.mark.one_loop
 @pytest.mark.parametrize("size", [4, 1_000_000])
 async def test_results_are_the_callers_to_change(optimize, size):
     fed = np.ones(size, np.float32)
@@ -190,6 +200,12 @@ async def test_results_are_the_callers_to_change(optimize, size):
                 assert (result == 1).all()
                 result += 1
     assert (fed == 1).all()
+
+
+@pytest.mark.one_loop
+async def test_a_rendezvous_of_another_type_is_refused(session):
+    with pytest.raises(ag.errors.InvalidArgumentError, match="must be a Rendezvous, not 'key'"):
+        await session.run([], rendezvous="key")
 
 
 async def test_concurrent_runs_get_their_own_answers(session):
@@ -219,6 +235,7 @@ async def test_plans_are_shared_and_the_least_recently_used_is_dropped(monkeypat
     assert planned == list("abcb")
 
 
+@pytest.mark.one_loop
 async def test_the_graph_may_grow_under_a_session(session):
     with pytest.raises(ag.errors.NotFoundError):
         await session.run("later:0")

@@ -47,6 +47,7 @@ def item_with_runner(produce):
     return ag.WorkItem(graph, ["take"], queue_runners=[ag.QueueRunner("put", cancel_op="cancel")])
 
 
+@pytest.mark.one_loop
 async def test_calls_out_of_order():
     machine = ag.SingleMachine(TIMEOUT, track_peak_memory=True)
     assert machine.devices == []
@@ -71,6 +72,7 @@ def test_bad_settings(arguments):
         ag.SingleMachine(*arguments)
 
 
+@pytest.mark.one_loop
 async def test_fetches_and_items_are_checked():
     item = ag.WorkItem.trivial(1, 1, 2)
     for bad in ({"queue_runners": ["enqueue"]}, {"init_ops": [3]}, {"fetches": {"y": "y"}}):
@@ -219,6 +221,7 @@ async def test_shutdown_fails_a_run_in_flight():
     assert waiter.cleaned_up
 
 
+@pytest.mark.one_loop
 async def test_a_stuck_kernel_is_named_even_inside_a_region_and_idle_threads_still_end(optimize):
     blocker, threads_before = Blocker(), our_threads()
     with ag.Graph() as graph:
@@ -237,6 +240,7 @@ async def test_a_stuck_kernel_is_named_even_inside_a_region_and_idle_threads_sti
         await run
 
 
+@pytest.mark.one_loop
 @pytest.mark.parametrize("queue", [False, True])
 async def test_a_wide_trivial_item(queue):
     item = ag.WorkItem.trivial(2, 3, -1, queue=queue, devices=["/CPU:0", "/CPU:1"])
@@ -249,6 +253,7 @@ async def test_a_wide_trivial_item(queue):
         assert (await machine.infer_properties(item)).outputs("y")[0].shape == (1, 1)
 
 
+@pytest.mark.one_loop
 async def test_an_item_from_a_meta_graph(tmp_path):
     with ag.Graph() as graph:
         variable = ops.variable("float32", [3], name="v")

@@ -311,6 +311,13 @@ async def test_bad_arguments_are_named(client):
         DistributedSession(ag.Graph(), "tcp://127.0.0.1:1")
     with pytest.raises(errors.NotFoundError, match="no worker 'nobody'"):
         await DistributedSession(ag.Graph(), client, workers=["nobody"]).run([])
+    for options, complaint in [
+        ({"metadata": True}, "must be a RunMetadata"),
+        ({"metadata": ag.RunMetadata(max_steps=None)}, "`max_steps` is a number"),
+        ({"rendezvous": {}}, "must be a Rendezvous"),
+    ]:
+        with pytest.raises(errors.InvalidArgumentError, match=complaint):
+            await DistributedSession(ag.Graph(), client).run([], **options)
 
 
 async def test_the_sharded_table_of_the_example(client):
@@ -356,6 +363,20 @@ async def test_nodes_that_name_one_queue_share_it_or_are_refused(client):
             size = ops.queue_size(ops.fifo_queue("int32", [], shared_name="q", name="twin"))
         with pytest.raises(errors.InvalidArgumentError, match=r"'twin' asks for task 2.*task:1"):
             await session.run(size)
+
+
+async def test_nodes_that_name_one_table_share_it_though_they_have_inputs(client):
+    def table():
+        return ops.mutable_dense_hash_table(-1, -2, value_dtype="int32", shared_name="t")
+
+    with ag.Graph() as graph:
+        with on(graph, 0):
+            key = ops.placeholder("int32", [1], name="key") + 1
+        put = ops.lookup_table_insert(table(), key, [7])
+        with on(graph, 1), graph.control_dependencies([put]):
+            found = ops.lookup_table_find(table(), key, 0)
+    async with DistributedSession(graph, client) as session:
+        assert (await session.run(found, {"key:0": [1]})).tolist() == [7]
 
 
 async def test_a_client_that_is_closed_is_unavailable(client):

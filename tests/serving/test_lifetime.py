@@ -130,6 +130,7 @@ async def test_health_is_answered_while_the_models_load(monkeypatch):
     await server.__aexit__()
 
 
+@pytest.mark.one_loop
 async def test_a_token_guards_all_but_health():
     async with serving(half_plus_two(), token="s3cret") as client:
         for given, status in [

@@ -144,6 +144,7 @@ async def test_requests_are_merged_across_protocols_and_a_bad_one_fails_alone():
         )
 
 
+@pytest.mark.one_loop
 async def test_a_signature_with_no_batch_axis_is_not_merged():
     with ag.Graph() as graph:
         x = ops.placeholder("float32", [None, 2])
@@ -154,6 +155,7 @@ async def test_a_signature_with_no_batch_axis_is_not_merged():
         assert client.metric("batch_rows_count") == 0
 
 
+@pytest.mark.one_loop
 async def test_sparse_tensors_are_not_merged(tmp_path):
     async with serving(write_version(tmp_path, 2), batching=Batching()) as client:
         endpoints = client.service.models["m"].servable(ModelSpec("m")).endpoints
@@ -161,6 +163,7 @@ async def test_sparse_tensors_are_not_merged(tmp_path):
         assert endpoints["sparse"].batcher is None
 
 
+@pytest.mark.one_loop
 async def test_metrics_are_per_model_and_signature():
     async with serving(half_plus_two()) as client:
         await client.post({"inputs": 1})
