@@ -3,59 +3,69 @@
 import inspect
 import re
 from functools import cached_property
+from typing import Any, NamedTuple
+from unittest import mock
 
+import grpc
 import typer
 
 import asyncgraph as ag
 from asyncgraph import distributed, serving
 from asyncgraph.cli import app
-from asyncgraph.serving import rest, rpc
+from asyncgraph.serving import rest
 from asyncgraph.serving.app import service_of
+from asyncgraph.serving.grpc_api import GrpcApi
 
 MODULES = (ag, ag.errors, ag.passes, ag.ops, serving, distributed)
 
-# Methods that other layers call, and that the manual does not offer.
-INTERNAL = {
-    *("Rendezvous.recv_checked", "Rendezvous.send_checked", "Rendezvous.starved_receivers"),
-    *("RendezvousKey.stem", "Session.programs", "Session.require_open"),
-}
+
+class Entry(NamedTuple):
+    name: str  # within its module, such as `Session.run`
+    value: Any
+
+    @property
+    def is_async(self):
+        return inspect.iscoroutinefunction(self.value)
+
+    @property
+    def doc(self):
+        """Not the one that Python makes up for a dataclass or a named tuple."""
+        text = inspect.getdoc(self.value) or ""
+        return "" if text.startswith(f"{self.name}(") else text
+
+    @property
+    def parameters(self):
+        """Without annotations, whose spelling depends on the version of Python."""
+        if not callable(self.value):
+            return ""
+        given = inspect.signature(self.value).parameters.values()
+        bare = [each.replace(annotation=each.empty) for each in given if each.name != "self"]
+        return re.sub(r" at 0x[0-9a-f]+", "", str(inspect.Signature(bare)))
+
+
+def entries_of(module):
+    """Each name that it exports, and after a class, its methods and properties."""
+    for name in sorted(module.__all__):
+        value = getattr(module, name)
+        yield Entry(name, value)
+        if inspect.isclass(value):
+            for key, member in sorted(vars(value).items()):
+                is_code = isinstance(member, classmethod | staticmethod | property | cached_property)
+                if not key.startswith("_") and (is_code or inspect.isfunction(member)):
+                    yield Entry(f"{name}.{key}", getattr(value, key))
 
 
 def surface():
-    names = [line for module in MODULES for line in _exports(module)]
+    names = [_line(module, entry) for module in MODULES for entry in entries_of(module)]
     return "\n".join([*names, *_flags(), *_routes()]) + "\n"
 
 
-def _exports(module):
-    for name in sorted(module.__all__):
-        value, path = getattr(module, name), f"{module.__name__}.{name}"
-        if inspect.isclass(value):
-            yield from _members(value, path)
-        else:
-            yield path + (_parameters(value) if callable(value) else "")
-
-
-def _members(kind, path):
-    if issubclass(kind, Exception):
-        yield f"{path}: {', '.join(each.__name__ for each in kind.__bases__)}; code {kind.code}"
-        return
-    yield path + _parameters(kind)
-    for name, member in sorted(vars(kind).items()):
-        if name.startswith("_") or f"{kind.__name__}.{name}" in INTERNAL:
-            continue
-        if inspect.isfunction(member) or isinstance(member, classmethod | staticmethod):
-            is_async = inspect.iscoroutinefunction(member)
-            yield f"{'async ' * is_async}{path}.{name}{_parameters(getattr(kind, name))}"
-        elif isinstance(member, property | cached_property):
-            yield f"{path}.{name}"
-
-
-def _parameters(function):
-    """Without annotations, whose spelling depends on the version of Python."""
-    signature = inspect.signature(function)
-    bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
-    text = str(signature.replace(parameters=bare, return_annotation=signature.empty))
-    return re.sub(r" at 0x[0-9a-f]+", "", text)
+def _line(module, entry):
+    path = f"{module.__name__}.{entry.name}"
+    if module is ag.errors:
+        bases = ", ".join(each.__name__ for each in entry.value.__bases__)
+        return f"{path}: {bases}; code {entry.value.code}"
+    return f"{'async ' * entry.is_async}{path}{entry.parameters}"
 
 
 def _flags():
@@ -66,7 +76,11 @@ def _flags():
 
 
 def _routes():
-    api = rest.RestApi(service_of(serving.create_app({"model": "anywhere"})))
-    yield from (f"route {each.path}" for each in api.routes)
+    service = service_of(serving.create_app({"model": "anywhere"}))
+    yield from (f"route {each.path}" for each in rest.RestApi(service).routes)
     yield f"target {rest._TARGET.pattern}"
-    yield from (f"gRPC {name.title()}" for name in rpc.METHODS)
+    with mock.patch.object(grpc, "method_handlers_generic_handler") as add:
+        GrpcApi(service, mock.Mock())
+    for call in add.call_args_list:
+        name, methods = call.args
+        yield from (f"gRPC {name}/{method}" for method in sorted(methods))
