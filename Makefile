@@ -4,6 +4,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 
+# Or each of the many processes that tests start would compile the package afresh.
+unexport PYTHONDONTWRITEBYTECODE
+
 PYTEST = pytest -q -n auto --maxprocesses 4
 MAIN_TESTS = --ignore=tests/browser --ignore=tests/oracle --ignore=tests/packaging
 

@@ -1,4 +1,4 @@
-"""Write the files that follow from the code: the builders' stub, the op list and the surface."""
+"""Write the files that follow from the code: the builders' stub, two pages and the surface."""
 
 import inspect
 import typing
@@ -9,6 +9,7 @@ import asyncgraph as ag
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.backend import FUSED_OP
 from asyncgraph.graph.registry import OPS, REQUIRED, Role
+from scripts.reference import reference
 from scripts.surface import surface
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -106,6 +107,7 @@ def op_list():
 def generated_files():
     return {
         ROOT / "asyncgraph/ops/__init__.pyi": stub(),
+        ROOT / "docs/api.md": reference(),
         ROOT / "docs/op-list.md": op_list(),
         ROOT / "tests/surface.txt": surface(),
     }

@@ -18,6 +18,11 @@ from asyncgraph.serving.grpc_api import GrpcApi
 
 MODULES = (ag, ag.errors, ag.passes, ag.ops, serving, distributed)
 
+# Users get these from asyncgraph, so their constructors are no promise.
+NOT_CONSTRUCTED = (ag.DType, ag.GraphProperties, ag.Queue, ag.RegionContext, ag.Tensor, serving.App)
+# The rest of a region's context serves generated code alone.
+FOR_BACKENDS = ("is_alone", "offload", "stopped")
+
 
 class Entry(NamedTuple):
     name: str  # within its module, such as `Session.run`
@@ -36,11 +41,12 @@ class Entry(NamedTuple):
     @property
     def parameters(self):
         """Without annotations, whose spelling depends on the version of Python."""
-        if not callable(self.value):
+        if not callable(self.value) or self.value in NOT_CONSTRUCTED:
             return ""
         given = inspect.signature(self.value).parameters.values()
         bare = [each.replace(annotation=each.empty) for each in given if each.name != "self"]
-        return re.sub(r" at 0x[0-9a-f]+", "", str(inspect.Signature(bare)))
+        text = str(inspect.Signature(bare)).replace(repr(ag.Limits()), "Limits()")
+        return re.sub(r"<class '[\w.]*?(\w+)'>", r"\1", text)
 
 
 def entries_of(module):
@@ -48,9 +54,13 @@ def entries_of(module):
     for name in sorted(module.__all__):
         value = getattr(module, name)
         yield Entry(name, value)
-        if inspect.isclass(value):
+        if value is ag.RegionContext:
+            yield from (Entry(f"{name}.{key}", getattr(value, key)) for key in FOR_BACKENDS)
+        elif inspect.isclass(value):
             for key, member in sorted(vars(value).items()):
-                is_code = isinstance(member, classmethod | staticmethod | property | cached_property)
+                is_code = isinstance(
+                    member, classmethod | staticmethod | property | cached_property
+                )
                 if not key.startswith("_") and (is_code or inspect.isfunction(member)):
                     yield Entry(f"{name}.{key}", getattr(value, key))
 
@@ -83,4 +93,7 @@ def _routes():
         GrpcApi(service, mock.Mock())
     for call in add.call_args_list:
         name, methods = call.args
-        yield from (f"gRPC {name}/{method}" for method in sorted(methods))
+        if name.startswith("grpc."):  # Its methods depend on the version of gRPC.
+            yield f"gRPC {name}"
+        else:
+            yield from (f"gRPC {name}/{method}" for method in sorted(methods))

@@ -64,7 +64,8 @@ def test_links_lead_somewhere_and_the_readme_has_every_page():
         return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
 
     for path in PAGES.values():
-        for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose(path)):
+        text = re.sub(r"`[^`]*`", "", prose(path))
+        for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
             target = path.parent / file if file else path
             assert target.exists(), (path.name, file)
             assert not anchor or anchor in anchors(target), (path.name, file, anchor)

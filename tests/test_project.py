@@ -1,10 +1,13 @@
 """The demo, the generated files, and what importing costs."""
 
+import inspect
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import asyncgraph as ag
+from asyncgraph.session.session import SessionOptions
 from scripts.generate import generated_files
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -39,3 +42,9 @@ def test_importing_loads_no_heavy_library():
         "uvloop",
     }
     assert not heavy & set(modules)
+
+
+def test_the_options_that_are_passed_on_are_those_of_a_session():
+    parameters = inspect.signature(ag.Session).parameters.values()
+    keywords = {it.name: it.annotation for it in parameters if it.kind is it.KEYWORD_ONLY}
+    assert SessionOptions.__annotations__ == keywords

@@ -24,6 +24,7 @@ class GraphProperties:
         return f"<GraphProperties of {len(self._outputs)} nodes>"
 
     def outputs(self, node: str | Node) -> list[TensorSpec]:
+        """The spec of each output, or none for a node that is not in the graph."""
         return [_comparable(spec) for spec in self._outputs.get(_name_of(node), ())]
 
     def inputs(self, node: str | Node) -> list[TensorSpec]:

@@ -94,7 +94,8 @@ class Backend(abc.ABC):
         return False
 
     @abc.abstractmethod
-    def setup(self, region: Region) -> Program: ...
+    def setup(self, region: Region) -> Program:
+        """Prepare a region for running. It is called on a planning thread, and may be slow."""
 
 
 _BACKENDS: dict[str, Backend] = {}

@@ -63,6 +63,7 @@ class Graph:
         return render_svg(self)
 
     def node(self, name: str) -> Node:
+        """The node of that name, or a `NotFoundError` that suggests others."""
         try:
             return self._nodes[name]
         except KeyError:
@@ -154,7 +155,7 @@ def add_node(graph: Graph, node: Node, specs: tuple[TensorSpec, ...] | None = No
     """Nothing is checked but its name. Without `specs`, they are inferred on first use."""
     holder = graph._nodes.setdefault(node.name, node)
     if holder is not node:
-        raise node_error(node, f"has the same name as another node, a {holder.op}")
+        raise node_error(node, f"has the same name as another node, of the op {holder.op}")
     if specs is not None:
         graph._specs[node.name] = specs
 

@@ -44,6 +44,7 @@ class RendezvousKey:
 
     @classmethod
     def parse(cls, text: str) -> "RendezvousKey":
+        """The key that `str` writes as `text`, which is TensorFlow's form."""
         parts = text.split(";")
         if len(parts) != 5 or not _HEX.fullmatch(parts[1]):
             raise InvalidArgumentError(

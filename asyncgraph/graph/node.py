@@ -55,6 +55,7 @@ class Node:
         yield from self.control_inputs
 
     def rewired(self, inputs: tuple[Port, ...], control_inputs: tuple[str, ...]) -> "Node":
+        """The same node with other inputs, as a pass gives to `Graph.with_nodes`."""
         if inputs == self.inputs and control_inputs == self.control_inputs:
             return self
         return Node(

@@ -50,10 +50,12 @@ class Tensor:
 
     @property
     def name(self) -> str:
+        """Such as `head/y:0`."""
         return str(self.port)
 
     @property
     def node(self) -> Node:
+        """The node that computes it."""
         return self.graph.nodes[self.port.node]
 
     @property

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Mapping
 from contextlib import AsyncExitStack
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, Unpack
 
 from asyncgraph.errors import CancelledError, FailedPreconditionError, GraphError
 from asyncgraph.formats.checkpoint.pieces import prefix_of
@@ -17,6 +17,8 @@ from asyncgraph.models.calls import Call, flat_names
 from asyncgraph.models.freezing import freeze
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.session import Session
+from asyncgraph.session.run_types import Result
+from asyncgraph.session.session import SessionOptions
 
 
 class _Loaded(NamedTuple):
@@ -39,7 +41,7 @@ class SavedModel:
         *,
         checkpoint: PathLike | None = None,
         limits: Limits | None = None,
-        **options: Any,
+        **options: Unpack[SessionOptions],
     ) -> None:
         self.path = path
         self._arguments = limits or Limits(), tags, checkpoint
@@ -83,10 +85,12 @@ class SavedModel:
 
     @property
     def signatures(self) -> Mapping[str, Signature]:
+        """By name, each with its `inputs` and `outputs` by key, and its `method`."""
         return self._loaded().stored.signatures
 
     @property
     def tags(self) -> tuple[str, ...]:
+        """Those of the graph that was loaded."""
         return self._loaded().stored.meta.tags
 
     @property
@@ -102,7 +106,7 @@ class SavedModel:
         outputs: Iterable[str] | None = None,
         timeout: float | None = None,
         metadata: RunMetadata | None = None,
-    ) -> dict[str, Any]:
+    ) -> dict[str, Result]:
         """The signature's outputs by key, or only those in `outputs`.
 
         Inputs are not checked against the signature's shapes. A sparse one is a `SparseValue`.

@@ -4,7 +4,7 @@ import contextlib
 import inspect
 import re
 from collections.abc import AsyncIterator, Mapping
-from typing import Any, Self, TypeAlias
+from typing import Self, TypeAlias, Unpack
 
 from prometheus_client import CollectorRegistry
 from starlette.routing import Router
@@ -19,6 +19,7 @@ from asyncgraph.serving.settings import Batching, Settings
 from asyncgraph.serving.sources import GraphModel, ModelPath, default_name
 from asyncgraph.serving.telemetry import Metrics
 from asyncgraph.session import Session
+from asyncgraph.session.session import SessionOptions
 
 Source: TypeAlias = PathLike | ModelPath | GraphModel
 
@@ -71,7 +72,7 @@ def create_app(
     token: str | None = None,
     registry: CollectorRegistry | None = None,
     limits: Limits | None = None,
-    **options: Any,
+    **options: Unpack[SessionOptions],
 ) -> App:
     """TensorFlow Serving's REST routes for these models, by name. A lone path names itself.
 

@@ -80,6 +80,7 @@ class Server:
         await self._stop(self._drain_seconds)
 
     def address(self, port: int) -> str:
+        """Its host and `port`, as they are written in a URL."""
         return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"
 
     def _bind(self, port: int) -> socket.socket:

@@ -4,7 +4,7 @@ import asyncio
 import threading
 import weakref
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from asyncgraph.errors import FailedPreconditionError, OutOfRangeError
 from asyncgraph.graph.graph import Graph
@@ -12,7 +12,7 @@ from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.session.queues import is_end_of_queue
 from asyncgraph.session.run_types import Feeds, Fetches, blocking_run
-from asyncgraph.session.session import Session, host_of
+from asyncgraph.session.session import Session, SessionOptions, host_of
 
 _MAX_CLOSING_SECONDS = 5.0
 
@@ -23,7 +23,7 @@ class BlockingSession:
     Any number of threads may call it at once. Async nodes run on that loop.
     """
 
-    def __init__(self, graph: Graph, **options: Any) -> None:
+    def __init__(self, graph: Graph, **options: Unpack[SessionOptions]) -> None:
         self._session = Session(graph, **options)
         self._host = host_of(self._session)
         self._host.is_used = True  # A forked child would lack the loop's thread.
@@ -79,6 +79,7 @@ class BlockingSession:
             yield result
 
     def close(self) -> None:
+        """As `Session.close`. It also ends the loop's thread."""
         if not self._host.is_inherited:
             with self._submitting:
                 self._finalizer()

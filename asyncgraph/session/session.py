@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Hashable, Iterable, Mapping
 from concurrent.futures import Future, InvalidStateError
 from contextlib import AbstractAsyncContextManager
 from time import perf_counter
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypedDict
 
 import anyio
 import anyio.lowlevel
@@ -48,6 +48,21 @@ class RunInFlight(NamedTuple):
     fetches: tuple[str, ...]
     seconds: float  # since it began
     activities: tuple[str, ...]  # its loops and waiting nodes, one line each
+
+
+class SessionOptions(TypedDict, total=False):
+    """`Session`'s keywords, for those who pass them on."""
+
+    optimize: bool
+    backend: str
+    threads: int | None
+    max_plans: int
+    max_iterations: int | None
+    devices: int | Iterable[str]
+    strict_placement: bool
+    readable: Places
+    writable: Places
+    constant_variables: bool
 
 
 class Session:
