@@ -65,7 +65,10 @@ def _polynomial(coefficients: tuple[float, ...], x: Value) -> Value:
 def _fitted(x: Any, y: Any, degree: int, weights: Any = None) -> tuple[float, ...]:
     # Powers are too much alike to be fitted directly.
     series = np.polynomial.chebyshev
-    return tuple(series.cheb2poly(series.chebfit(x, y, degree, w=weights))[::-1].tolist())
+    fit = series.chebfit(x, y, degree, w=weights)
+    # Fitting what is left takes out the solver's rounding, which differs between builds of LAPACK.
+    fit += series.chebfit(x, y - series.chebval(x, fit), degree, w=weights)
+    return tuple(series.cheb2poly(fit)[::-1].tolist())
 
 
 def _sample_points(low: float, high: float) -> Any:
