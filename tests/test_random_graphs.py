@@ -5,11 +5,15 @@ import pytest
 
 import asyncgraph as ag
 from tests.random_graphs import RandomGraph
+from tests.sweeps import sweep_seeds
 
 pytestmark = pytest.mark.one_loop
 
 
-@pytest.mark.parametrize("seed", range(150))
+def pytest_generate_tests(metafunc):
+    sweep_seeds(metafunc, seed=(50, 150))
+
+
 async def test_fused_and_unfused_runs_agree(seed):
     subject = RandomGraph(seed, size=300 if seed % 25 == 0 else 40)
     fetches = [subject.tensors[-1], *subject.random.sample(subject.tensors, 4)]

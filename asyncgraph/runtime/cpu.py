@@ -1,5 +1,6 @@
 """How many cores this process may really use."""
 
+import functools
 import math
 import os
 from collections.abc import Iterator
@@ -8,12 +9,17 @@ from pathlib import Path
 
 def usable_cores(root: Path = Path("/")) -> int:
     """The cores that the process may run on, capped by its container's CPU quota, rounded up."""
-    return max(1, math.ceil(min([visible_cores(), *_quotas(root)])))
+    return max(1, math.ceil(min(visible_cores(), _least_quota(root))))
 
 
 def visible_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return cores or 1
+
+
+@functools.cache  # Reading the files takes longer than all the rest of opening a session.
+def _least_quota(root: Path) -> float:
+    return min(_quotas(root), default=math.inf)
 
 
 def _quotas(root: Path) -> Iterator[float]:
