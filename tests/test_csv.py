@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from asyncgraph import TensorSpec, dtypes, errors
-from asyncgraph.cli.tables import read_table
+from asyncgraph.cli.csv_tables import read_table
 
 INPUTS = {
     "age": TensorSpec(dtypes.int64, (None, 1)),

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from asyncgraph.cli.csv_tables import read_table
 from asyncgraph.cli.models import ModelFile
-from asyncgraph.cli.tables import read_table
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.formats.files import errors_naming, read_file
 from asyncgraph.graph.spec import TensorSpec

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from asyncgraph.analysis.interface import likely_inputs, likely_outputs
 from asyncgraph.cli.options import split_tags
@@ -26,6 +26,13 @@ from asyncgraph.models.calls import flat_names
 from asyncgraph.session import Session
 
 
+class Keys(NamedTuple):
+    """The names of tensors, by the keys of a signature."""
+
+    inputs: dict[str, str]
+    outputs: dict[str, str]
+
+
 @dataclass
 class ModelFile:
     graph: Graph
@@ -43,33 +50,35 @@ class ModelFile:
         stored = load_stored_model(path, limits, split_tags(tags))
         return cls(stored.meta.graph, stored, signature)
 
-    def keys(self) -> tuple[dict[str, str], dict[str, str]] | None:
-        """The input and the output tensors by the keys of the signature, if there is one."""
+    def keys(self) -> Keys | None:
+        """Those of the signature, if there is one."""
         signature = self._chosen_signature()
         if signature is None:
             return None
-        return flat_names(signature.inputs), flat_names(signature.outputs)
+        return Keys(flat_names(signature.inputs), flat_names(signature.outputs))
 
     def inputs(self) -> dict[str, str]:
         """Those that a value with no name could be for."""
         if (keys := self.keys()) is not None:
-            return keys[0]
+            return keys.inputs
         ports = likely_inputs(self.graph)
         required = [port for port in ports if self.graph.nodes[port.node].op == "Placeholder"]
         return {port.node: str(port) for port in required or ports}
 
     def input_tensor(self, name: str) -> str:
-        return self._tensor(name, 0, "input")
+        keys = self.keys()
+        return self._tensor(name, keys.inputs if keys else None, "input")
 
     def outputs(self, fetches: list[str] | None) -> dict[str, str]:
         """The tensors to compute, by the names to show them under."""
         keys = self.keys()
+        by_key = keys.outputs if keys else None
         if fetches:
             names = [part for name in fetches for part in self._parts_of_output(name)]
-            tensors = {name: self._tensor(name, 1, "output") for name in names}
-            return {name if keys and name in keys[1] else it: it for name, it in tensors.items()}
-        if keys is not None:
-            return keys[1]
+            tensors = {name: self._tensor(name, by_key, "output") for name in names}
+            return {name if name in (by_key or ()) else it: it for name, it in tensors.items()}
+        if by_key is not None:
+            return by_key
         ends = (
             likely_outputs(self.graph)
             if self.stored is None
@@ -108,13 +117,12 @@ class ModelFile:
             return [name]
         return list(flat_names({name: signature.outputs[name]}))
 
-    def _tensor(self, name: str, side: int, kind: str) -> str:
+    def _tensor(self, name: str, by_key: dict[str, str] | None, kind: str) -> str:
         """`name` is a key of the signature, or else that of a tensor."""
-        keys = self.keys()
-        if keys is not None and name in keys[side]:
-            return keys[side][name]
+        if by_key is not None and name in by_key:
+            return by_key[name]
         port = Port.parse(name)
-        if keys is not None and port.node not in self.graph.nodes:
-            hint, choices = suggest(name, keys[side]).rstrip("?"), ", ".join(map(repr, keys[side]))
+        if by_key is not None and port.node not in self.graph.nodes:
+            hint, choices = suggest(name, by_key).rstrip("?"), ", ".join(map(repr, by_key))
             raise InvalidArgumentError(f"there is no {kind} {name!r}{hint}; choose from {choices}")
         return str(port)

@@ -14,6 +14,7 @@ from asyncgraph.analysis.interface import runnable_ends
 from asyncgraph.cli.loop import run_to_end
 from asyncgraph.cli.models import ModelFile
 from asyncgraph.cli.options import (
+    BackendName,
     LimitSettings,
     Model,
     Readable,
@@ -83,7 +84,7 @@ def optimize(
     fuse_all: Annotated[
         bool, typer.Option("--fuse-all", help="Fuse all that the backend takes.")
     ] = False,
-    backend: Annotated[str, typer.Option(help="What runs the fused nodes.")] = DEFAULT_BACKEND,
+    backend: BackendName = DEFAULT_BACKEND,
     readable: Readable = None,
     limit: LimitSettings = None,
 ) -> None:
@@ -94,7 +95,9 @@ def optimize(
     loaded = ModelFile.load(model, parse_limits(limit), tags, signature)
     original = before = loaded.graph
     if loaded.stored is not None:
-        fed = [*map(loaded.input_tensor, inputs or ())] or [*(loaded.keys() or [{}])[0].values()]
+        fed = [loaded.input_tensor(name) for name in inputs or ()]
+        if not fed and (keys := loaded.keys()) is not None:
+            fed = list(keys.inputs.values())
         wanted = loaded.outputs(fetches)
         before = run_to_end(_frozen(loaded, fed, wanted, readable or []))
         # One of these may feed another output, and then is no end of the graph.

@@ -51,6 +51,7 @@ Readable = Annotated[
     list[Path] | None,
     typer.Option(metavar="PATH", help="Let the model read this folder or file too. Repeatable."),
 ]
+BackendName = Annotated[str, typer.Option(metavar="NAME", help="What runs the fused regions.")]
 Optimize = Annotated[bool, typer.Option(help="Simplify and fuse the graph.")]
 
 

@@ -9,6 +9,7 @@ from asyncgraph.cli.inputs import read_feeds
 from asyncgraph.cli.loop import run_to_end
 from asyncgraph.cli.models import ModelFile
 from asyncgraph.cli.options import (
+    BackendName,
     Fetches,
     InitOps,
     Inputs,
@@ -38,7 +39,7 @@ def run(
     ] = None,
     timeout: Annotated[float | None, typer.Option(help="Give up after this many seconds.")] = None,
     optimize: Optimize = True,
-    backend: Annotated[str, typer.Option(help="What runs the fused regions.")] = DEFAULT_BACKEND,
+    backend: BackendName = DEFAULT_BACKEND,
     show_source: Annotated[
         bool, typer.Option("--show-source", help="Print the generated code first.")
     ] = False,

@@ -12,7 +12,7 @@ import typer
 from typer.core import TyperCommand
 
 from asyncgraph.cli.loop import run_to_end
-from asyncgraph.cli.options import LimitSettings, Readable, parse_limits, split_tags
+from asyncgraph.cli.options import BackendName, LimitSettings, Readable, parse_limits, split_tags
 from asyncgraph.errors import InvalidArgumentError, UnimplementedError
 from asyncgraph.formats.files import read_file
 from asyncgraph.graph.backend import DEFAULT_BACKEND
@@ -84,7 +84,7 @@ def serve(
     drain_seconds: Annotated[
         float, typer.Option(min=0, help="For requests, after SIGTERM.")
     ] = DRAIN_SECONDS,
-    backend: Annotated[str, typer.Option(help="What runs the fused regions.")] = DEFAULT_BACKEND,
+    backend: BackendName = DEFAULT_BACKEND,
     readable: Readable = None,
     limit: LimitSettings = None,
 ) -> None:
