@@ -126,7 +126,8 @@ async def _measure(machine: SingleMachine, item: WorkItem, warmup: int, runs: in
     was_tracing = tracemalloc.is_tracing()
     await machine.provision()
     try:
-        with progress:
+        # Some versions of rich end even a disabled one with an empty line.
+        with progress if console.is_terminal else contextlib.nullcontext():
             return await typical_run(machine, item, warmup, runs, advance)
     finally:
         # The process is ending, and a busy kernel can end with it.
