@@ -64,10 +64,16 @@ def return_type(op):
 
 def declaration(name, builder):
     op = builder.definition
+    attrs = {key: parameter(key, attr) for key, attr in op.attrs.items()}
+    by_position = builder.__signature__.parameters.values()
+    first = [
+        attrs.pop(it.name) for it in by_position if it.kind < it.KEYWORD_ONLY and it.name in attrs
+    ]
     parameters = [
         *(f"{a.name}: {'Sequence[TensorLike]' if a.is_list else 'TensorLike'}" for a in op.inputs),
+        *first,
         "*",
-        *(parameter(key, attr) for key, attr in op.attrs.items()),
+        *attrs.values(),
         "name: str | None = None",
     ]
     doc = inspect.getdoc(builder).replace("\n", "\n    ").replace("    \n", "\n")

@@ -1,6 +1,7 @@
 """The public surface as text: names, signatures, flags and routes."""
 
 import inspect
+import operator
 import re
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,14 +13,26 @@ import typer
 import asyncgraph as ag
 from asyncgraph import distributed, serving
 from asyncgraph.cli import app
+from asyncgraph.formats.signatures import Signature, TensorInfo
+from asyncgraph.graph.measurements import CostNode, NodeStats, OutputInfo, Span
 from asyncgraph.serving import rest
 from asyncgraph.serving.app import service_of
 from asyncgraph.serving.grpc_api import GrpcApi
+from asyncgraph.session.session import RunInFlight
 
 MODULES = (ag, ag.errors, ag.passes, ag.ops, serving, distributed)
 
 # Users get these from asyncgraph, so their constructors are no promise.
 NOT_CONSTRUCTED = (ag.DType, ag.GraphProperties, ag.Queue, ag.RegionContext, ag.Tensor, serving.App)
+# These parameters of constructors are asyncgraph's own.
+PRIVATE_PARAMETERS = {
+    ag.Graph: ("functions", "passthrough"),
+    ag.Node: ("built_at", "passthrough"),
+    ag.TensorSpec: ("is_ref", "partial", "content"),
+    ag.WorkItem: ("model",),
+}
+# What calls give, to be read by field.
+RECORDS = (CostNode, NodeStats, OutputInfo, RunInFlight, Signature, Span, TensorInfo)
 # The rest of a region's context serves generated code alone.
 FOR_BACKENDS = ("is_alone", "offload", "stopped")
 
@@ -44,7 +57,8 @@ class Entry(NamedTuple):
         if not callable(self.value) or self.value in NOT_CONSTRUCTED:
             return ""
         given = inspect.signature(self.value).parameters.values()
-        bare = [each.replace(annotation=each.empty) for each in given if each.name != "self"]
+        hidden = ("self", *PRIVATE_PARAMETERS.get(self.value, ()))
+        bare = [each.replace(annotation=each.empty) for each in given if each.name not in hidden]
         text = str(inspect.Signature(bare)).replace(repr(ag.Limits()), "Limits()")
         return re.sub(r"<class '[\w.]*?(\w+)'>", r"\1", text)
 
@@ -67,7 +81,7 @@ def entries_of(module):
 
 def surface():
     names = [_line(module, entry) for module in MODULES for entry in entries_of(module)]
-    return "\n".join([*names, *_flags(), *_routes()]) + "\n"
+    return "\n".join([*names, *_attributes(), *_flags(), *_routes()]) + "\n"
 
 
 def _line(module, entry):
@@ -78,8 +92,33 @@ def _line(module, entry):
     return f"{'async ' * entry.is_async}{path}{entry.parameters}"
 
 
+def _attributes():
+    with ag.Graph() as graph:
+        tensor = ag.ops.constant(1)
+    documented = {
+        ag: "__version__",
+        graph: "functions limits nodes",
+        tensor: "graph",
+        tensor.dtype: "name",
+        ag.errors.GraphError(): "code node",
+        ag.RunMetadata(): (
+            "dropped_steps duration partition_graphs peak_memory started_at step_stats"
+        ),
+        ag.Session(graph): "devices graph",
+    }
+    for owner, names in documented.items():
+        prefix = "asyncgraph" if owner is ag else type(owner).__name__
+        yield from (f"{prefix}.{name}" for name in names.split() if hasattr(owner, name))
+    operators = (name for name in vars(ag.Tensor) if re.sub("^__r", "__", name) in vars(operator))
+    yield from (f"Tensor.{name}" for name in sorted(operators) if callable(vars(ag.Tensor)[name]))
+    for record in RECORDS:
+        yield f"{record.__name__}: {', '.join(record._fields)}"
+
+
 def _flags():
-    for name, command in sorted(typer.main.get_command(app).commands.items()):
+    group = typer.main.get_command(app)
+    yield from (f"asyncgraph {' '.join(each.opts)}" for each in group.params)
+    for name, command in sorted(group.commands.items()):
         for each in command.params:
             spellings = " ".join([*each.opts, *each.secondary_opts])
             yield f"asyncgraph {name} {spellings} = {each.default}"

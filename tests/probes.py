@@ -44,8 +44,10 @@ class Signal:
     def __init__(self):
         self._loop = asyncio.get_running_loop()
         self._event = asyncio.Event()
+        self.is_set = False
 
     def set(self):
+        self.is_set = True
         self._loop.call_soon_threadsafe(self._event.set)
 
     async def wait(self):

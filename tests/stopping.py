@@ -10,9 +10,12 @@ import asyncgraph as ag
 
 async def by_timeout(session, fetches, started):
     await session.source(fetches)  # so that planning does not use up the time
-    with pytest.raises(ag.errors.DeadlineExceededError) as raised:
-        await session.run(fetches, timeout=0.05)
-    assert isinstance(raised.value, TimeoutError)
+    for timeout in (0.05, 0.5, 5):  # On a busy machine, the first may pass before anything starts.
+        with pytest.raises(ag.errors.DeadlineExceededError) as raised:
+            await session.run(fetches, timeout=timeout)
+        assert isinstance(raised.value, TimeoutError)
+        if started.is_set:
+            break
     await started.wait()
 
 

@@ -182,3 +182,10 @@ async def test_what_is_stored_is_a_copy_even_of_a_read_only_array():
         weights += 1
         assert not np.any(await session.run([constant, variable]))
     assert not (await rendezvous.recv(key("a"))).value.any()
+
+
+def test_a_lone_required_attribute_may_be_given_by_position_and_misuse_names_the_builder():
+    with ag.Graph():
+        assert ops.cast(1.5, "int32").dtype == ops.cast(1.5, DstT="int32").dtype == "int32"
+        with pytest.raises(TypeError, match=r"cast\(x, DstT, .*too many"):
+            ops.cast(1.5, "int32", True)

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pytest
@@ -295,3 +296,40 @@ def test_run_reads_a_spreadsheets_csv(command, tmp_path):
     assert np.load("y.npy").tolist() == [3, 4]
     (tmp_path / "x.csv").write_text("x\n1\nn/a\n")
     assert "x.csv: line 3 has 'n/a'" in command("run", "double.pb", "-i", "x.csv", fails=True)
+
+
+def test_the_version_is_shown(command):
+    assert command("--version") == f"asyncgraph {ag.__version__}\n"
+
+
+def test_mistakes_are_told_in_the_users_terms(command, tmp_path):
+    write_saved_model(tmp_path / "model")
+    with zipfile.ZipFile("book.xlsx", "w") as archive:
+        archive.writestr("sheet.xml", "<sheet/>")
+    for arguments, complaint in [
+        ("run model", "the input 'x', float32[?, 1]"),
+        ("run model -i book.xlsx", "save a spreadsheet as CSV"),
+        ("inspect model --signature nope", "no signature 'nope'"),
+        ("inspect double.pb -f nope", "no node 'nope'"),
+        ("profile double.pb --backend nope", "no backend 'nope'"),
+    ]:
+        assert complaint in command(*arguments.split(), fails=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it uses a POSIX shell and /dev/full")
+@pytest.mark.parametrize(
+    ("script", "status", "complaint"),
+    [
+        ('"$@" run double.pb -i x.npy <&- >&-', 0, ""),
+        ('PYTHONIOENCODING=ascii "$@" profile double.pb --runs 1', 0, ""),
+        (
+            '"$@" run double.pb -i x.npy >/dev/full',
+            1,
+            "OSError: [Errno 28] No space left on device",
+        ),
+    ],
+)
+def test_unusual_standard_streams(command, script, status, complaint):
+    arguments = ["sh", "-c", script, "sh", sys.executable, "-m", "asyncgraph"]
+    ended = subprocess.run(arguments, capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr.strip()) == (status, complaint)

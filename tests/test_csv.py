@@ -56,6 +56,7 @@ def test_every_spelling_gives_the_same_matrix(text, shape):
         ("7,5", (), 7.5),
         ("1,2,3,4", (None, 2, 2), [[[1, 2], [3, 4]]]),
         ("1,234;5\n", None, [[1.234, 5]]),
+        ("\N{MINUS SIGN}5,\N{MINUS SIGN}1\n2,3", (None, 2), [[-5, -1], [2, 3]]),
         ("TRUE,false", None, [[True, False]]),
         (f"{2**62 + 1}\n", None, [[2**62 + 1]]),
     ],
@@ -91,6 +92,22 @@ def test_a_header_of_inputs_feeds_each_its_column():
         ("1.5,2\n\n3", "line 3 has 1 values, not 2"),
         ("1.5,2\n,3", "line 2 has '', not a number"),
         ("1.5,x\n1,2", "line 1 has 'x', not a number"),
+        ('h\n1\n""\n3', "line 3 has '', not a number"),
+        *(
+            (f"{first};{first}\n1;2", "line 1 has .*, not a number")
+            for first in (
+                "1,234.5",
+                "1 234",
+                "1'234",
+                "5%",
+                "$5",
+                "(5)",
+                "NA",
+                "#N/A",
+                "#REF!",
+                "-",
+            )
+        ),
         ("1_000;2", "not a number"),
         ("A title\na;b\n1;2", "line 2 has 2 values, not 1"),
         ('1.5,"2\n', "unexpected end"),
@@ -105,3 +122,13 @@ def test_what_is_wrong_or_ambiguous_is_named(text, complaint):
 def test_text_needs_its_header():
     with pytest.raises(errors.InvalidArgumentError, match="text needs a first row"):
         read("words\nhello", dtype="string")
+
+
+def test_a_quoted_empty_string_is_a_row():
+    assert read('town\ngood\n""\n\nbad\n') == {"town": ["good", "", "bad"]}
+
+
+def test_a_long_integer_with_a_point_stays_exact():
+    assert read("age\n9007199254740993.0") == {"age": [[9007199254740993]]}
+    with pytest.raises(errors.InvalidArgumentError, match="not a whole number"):
+        read("age\n9007199254740993.5")

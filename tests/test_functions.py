@@ -42,6 +42,27 @@ async def test_calls_nest_and_a_function_can_be_an_op(optimize):
     assert await run(graph, optimize, x=3) == -12
 
 
+async def test_a_users_function_stands_in_for_an_op_of_the_file(optimize):
+    @ag.op("TestTimes", dtype="int32")
+    def times(x, *, factors):
+        return x * factors[0] * factors[1]
+
+    foreign = {"factors": "list { i: 2 i: 5 }", "Tin": INT, "Tout": INT}
+    inner = function("f", ["a"], {"out": "t:product:0"}, node("t", "TestTimes", "a", **foreign))
+    graph = load([X, call("c", "f", "x"), node("y", "TestTimes", "c", **foreign)], [inner])
+    assert await run(graph, optimize, x=3) == 300
+
+
+async def test_a_stand_in_with_several_outputs_needs_their_names(optimize):
+    inner = function("f", ["a"], {"out": "d:rest:0"}, node("d", "TestDivMod", "a"))
+    graph = load([X, call("y", "f", "x")], [inner])
+    ag.op("TestDivMod", dtype=["int32"] * 2)(lambda x: divmod(x, 10))
+    with pytest.raises(ag.errors.InvalidArgumentError, match=r"TestDivMod .* needs `outputs=`"):
+        await run(graph, optimize, x=37)
+    ag.op("TestDivMod", dtype=["int32"] * 2, outputs=["times", "rest"])(lambda x: divmod(x, 10))
+    assert await run(graph, optimize, x=37) == 7
+
+
 async def test_a_functions_attributes_are_filled_in_by_its_call(optimize):
     cast = function(
         "cast", ["a"], {"out": "c:y:0"}, node("c", "Cast", "a", DstT='placeholder: "U"')

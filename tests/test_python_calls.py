@@ -311,6 +311,18 @@ async def test_a_saved_graph_refers_to_a_registered_op_by_name(tmp_path, optimiz
     assert await run(ag.load_graph(tmp_path / "graph.pbtxt"), optimize, "y:0") == 8
 
 
+async def test_a_shape_with_no_dtype_and_a_forgotten_await_are_refused(optimize):
+    async def forgetful():
+        return asyncio.sleep(0)
+
+    with ag.Graph() as graph:
+        ops.call(forgetful, name="y")
+        with pytest.raises(ag.errors.InvalidArgumentError, match="`shape` needs a `dtype`"):
+            ops.call(len, shape=[2])
+    with pytest.raises(ag.errors.InvalidArgumentError, match="`await` missing"):
+        await run(graph, optimize, "y:0")
+
+
 def test_no_file_holds_code_and_no_op_replaces_a_built_in_one(tmp_path):
     with ag.Graph() as graph:
         ops.call(len, name="f")

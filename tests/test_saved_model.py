@@ -349,3 +349,14 @@ async def test_freezing_warns_of_a_key_that_is_an_input_or_another_output(key, t
             frozen = await model.freeze()
     async with ag.Session(frozen) as session:
         assert await session.run([f"{key}_1:0", "extra:0"], {"x": [[2]]}) == [5, 1]
+
+
+async def test_a_failed_run_names_the_input_that_is_not_as_declared(request):
+    async with ag.SavedModel(request.config.rootpath / "examples/digits/versions/1") as model:
+        with pytest.raises(ag.errors.InvalidArgumentError) as raised:
+            await model.run({"images": np.zeros((8, 8))})
+        with pytest.raises(ag.errors.NotFoundError, match=r"mean .*'serving_default_images'"):
+            model.session.graph.node("images")
+    assert str(raised.value).startswith(
+        "the input 'images' has shape [8, 8], where float32[?, 8, 8]"
+    )

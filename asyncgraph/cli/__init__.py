@@ -1,14 +1,17 @@
 """The `asyncgraph` command."""
 
 import sys
+from typing import Annotated
 
 import typer
 
+import asyncgraph
 from asyncgraph.cli.inspect import inspect
 from asyncgraph.cli.optimize import optimize
 from asyncgraph.cli.profile import profile
 from asyncgraph.cli.run import run
 from asyncgraph.cli.serve import ServeCommand, serve
+from asyncgraph.cli.streams import flush_output, prepare_streams
 from asyncgraph.cli.terminal import printable
 from asyncgraph.errors import GraphError
 
@@ -25,9 +28,28 @@ app.command()(optimize)
 app.command(cls=ServeCommand)(serve)
 
 
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"asyncgraph {asyncgraph.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Those that come before a command."""
+
+
 def main() -> None:
+    prepare_streams()
     try:
-        app(prog_name="asyncgraph")
-    except (GraphError, MemoryError) as error:
+        try:
+            app(prog_name="asyncgraph")
+        finally:
+            flush_output()
+    except (GraphError, MemoryError, OSError) as error:
         message = "\n".join(map(printable, str(error).split("\n")))
         sys.exit(f"{type(error).__name__}: {message}")

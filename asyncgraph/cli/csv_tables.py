@@ -6,6 +6,7 @@ import io
 import re
 import reprlib
 from collections.abc import Callable, Collection, Mapping
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ _NUMBER = re.compile(
 )
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _WHOLE_OR_PAIR = re.compile(r"[+-]?[0-9]+(?:,[0-9]+(?:[eE][+-]?[0-9]+)?)?")
+# A value, even one that cannot be read. Its row must not be skipped as a header.
+_NO_NAME = re.compile(r"\W*\d|\W+$|#\w+[/!?]|(?:true|false|n/?a|null|none)$", re.I)
 _MAX_DIGITS = 400
 _TRUTHS = {"true": True, "false": False}
 
@@ -42,7 +45,7 @@ def read_table(
     separator = stated[1] if stated else _separator_of(text, inputs)
     rows = _rows(text, separator)
     names = [cell.strip() for cell in rows[0].cells]
-    has_header = not any(_NUMBER.fullmatch(name) or name.lower() in _TRUTHS for name in names)
+    has_header = not any(_NUMBER.fullmatch(name) or _NO_NAME.match(name) for name in names)
     spec = None if _names_inputs(rows[0].line, names, inputs) else wanted()
     if spec is not None:
         _check_first_row(rows[0].line, names, has_header, spec, is_stated=bool(stated))
@@ -91,12 +94,14 @@ def _rows(text: str, separator: str) -> list[_Row]:
     lines = io.StringIO(text, newline="")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=is_spaced, strict=True)
     try:
-        rows = [_Row(reader.line_num, cells) for cells in reader if "".join(cells).strip()]
+        # `[""]` is from a quoted empty string, as an empty line gives no cell at all.
+        rows = [_Row(reader.line_num, it) for it in reader if "".join(it).strip() or it == [""]]
     except csv.Error as error:
         raise InvalidArgumentError(f"line {reader.line_num}: {error}") from None
     if not rows:
         raise InvalidArgumentError("it is empty")
-    width = max(at + 1 for row in rows for at, cell in enumerate(row.cells) if cell.strip())
+    ends = (at + 1 for row in rows for at, cell in enumerate(row.cells) if cell.strip())
+    width = max(ends, default=1)
     return [_Row(line, cells[:width]) for line, cells in rows]
 
 
@@ -175,12 +180,12 @@ class _Table:
     def column(self, index: int, spec: TensorSpec) -> np.ndarray:
         """As Python's own objects, so that a long integer stays exact."""
         cells = ((row.line, row.cells[index]) for row in self._rows)
-        is_text = spec.dtype is dtypes.string
-        return np.array(
-            [cell if is_text else self._number(line, cell) for line, cell in cells], object
-        )
+        if spec.dtype is dtypes.string:
+            return np.array([cell for _, cell in cells], object)
+        is_whole = spec.dtype is not None and spec.dtype.kind == "int"
+        return np.array([self._number(line, cell, is_whole) for line, cell in cells], object)
 
-    def _number(self, line: int, given: str) -> bool | int | float:
+    def _number(self, line: int, given: str, is_whole: bool) -> bool | int | float:
         cell = given.strip().replace("\N{MINUS SIGN}", "-")
         if cell.lower() in _TRUTHS:
             return _TRUTHS[cell.lower()]
@@ -191,4 +196,12 @@ class _Table:
                 f"line {line} has {given!r}, which may be a fraction or have a mark for thousands; "
                 "write it without that mark, or with a 0 at its end"
             )
-        return int(cell) if cell.lstrip("+-").isdigit() else float(cell.replace(",", "."))
+        if cell.lstrip("+-").isdigit():
+            return int(cell)
+        cell = cell.replace(",", ".")
+        if is_whole and 2**52 <= abs(float(cell)) <= 2**64:  # where a float would round it
+            exact = Fraction(cell)
+            if exact.denominator != 1:
+                raise InvalidArgumentError(f"line {line} has {given!r}, not a whole number")
+            return int(exact)
+        return float(cell)

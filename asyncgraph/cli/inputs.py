@@ -119,9 +119,16 @@ def _parse_numpy(data: bytes, source: str) -> Any:
         raise InvalidArgumentError(f"{source} is not a .npy or .npz file")
     try:
         loaded = np.load(io.BytesIO(data), allow_pickle=False)  # A pickle could run code.
-        return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
+        if isinstance(loaded, np.ndarray):
+            return loaded
+        arrays = dict(loaded)
     except _NUMPY_ERRORS as error:
         raise InvalidArgumentError(f"cannot read {source}: {error}") from error
+    if not all(isinstance(each, np.ndarray) for each in arrays.values()):
+        raise InvalidArgumentError(
+            f"{source} is a zip file, but not of NumPy's arrays; save a spreadsheet as CSV"
+        )
+    return arrays
 
 
 def _parse_json(text: str | bytes, subject: str) -> Any:

@@ -52,6 +52,9 @@ def inspect(
     if backend is not None:
         find_backend(backend)
     graph, stored = loaded.graph, loaded.stored
+    if signature or fetches:  # Only a plan uses them, but a mistake should not pass unnoticed.
+        for name in loaded.outputs(fetches).values():
+            graph.node(Port.parse(name).node)
     in_functions = [node for function in graph.functions.values() for node, _ in function.body]
     nodes = [*graph.nodes.values(), *in_functions]
     counts = Counter(node.op for node in nodes)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from asyncgraph.analysis.interface import likely_inputs, likely_outputs
 from asyncgraph.cli.options import split_tags
-from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.errors import GraphError, InvalidArgumentError
 from asyncgraph.formats.graph_files import load_graph
 from asyncgraph.formats.signatures import Signature
 from asyncgraph.formats.stored_model import (
@@ -22,7 +22,7 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
 from asyncgraph.limits import Limits
 from asyncgraph.models import loading
-from asyncgraph.models.calls import flat_names
+from asyncgraph.models.calls import flat_names, naming_input
 from asyncgraph.session import Session
 
 
@@ -104,6 +104,10 @@ class ModelFile:
                 yield session
         finally:
             await session.close(timeout=0)  # The process is ending; a busy kernel can end with it.
+
+    def naming_input(self, error: GraphError, feeds: dict[str, Any]) -> GraphError:
+        signature = self._chosen_signature()
+        return error if signature is None else naming_input(error, signature, feeds)
 
     def _chosen_signature(self) -> Signature | None:
         if self.stored is None or not (self.stored.signatures or self.signature):

@@ -14,6 +14,7 @@ from asyncgraph.cli.inputs import read_feeds
 from asyncgraph.cli.loop import run_to_end
 from asyncgraph.cli.models import ModelFile
 from asyncgraph.cli.options import (
+    BackendName,
     Fetches,
     InitOps,
     Inputs,
@@ -34,6 +35,7 @@ from asyncgraph.cluster.single_machine import SingleMachine
 from asyncgraph.cluster.work_item import WorkItem, unfed_item
 from asyncgraph.dtypes import as_dtype
 from asyncgraph.errors import UnavailableError
+from asyncgraph.graph.backend import DEFAULT_BACKEND
 from asyncgraph.models.loading import noting_missing_checkpoint, with_open_inputs
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.shapes import format_shape
@@ -64,6 +66,7 @@ def profile(
     metadata: Annotated[Path | None, _destination("Write TensorFlow's RunMetadata.")] = None,
     timeout: Annotated[float, typer.Option(help="Give up on a run after this many seconds.")] = 300,
     optimize: Optimize = True,
+    backend: BackendName = DEFAULT_BACKEND,
     readable: Readable = None,
     limit: LimitSettings = None,
 ) -> None:
@@ -90,7 +93,7 @@ def profile(
     if made_up:  # before the runs, as these are the likely cause if one fails
         rows = [(k, f"{as_dtype(v.dtype)}{format_shape(v.shape)}") for k, v in made_up.items()]
         show_table(console, "Inputs made up (see --input, --batch-size and --unknown-size)", rows)
-    machine = SingleMachine(timeout, optimize=optimize, readable=readable or ())
+    machine = SingleMachine(timeout, optimize=optimize, backend=backend, readable=readable or ())
     with noting_missing_checkpoint(loaded.stored):
         result = run_to_end(_measure(machine, item, warmup, runs))
     show_profile(console, result, runs, top)

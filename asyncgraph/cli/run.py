@@ -22,6 +22,7 @@ from asyncgraph.cli.options import (
     parse_limits,
 )
 from asyncgraph.cli.outputs import check_destination, print_results, save_results
+from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.backend import DEFAULT_BACKEND
 from asyncgraph.graph.node import Port
 
@@ -61,7 +62,10 @@ def run(
                 print(await session.source(wanted, feeds))
             return await session.run(wanted, feeds, timeout=timeout)
 
-    results = run_to_end(compute())
+    try:
+        results = run_to_end(compute())
+    except InvalidArgumentError as error:
+        raise loaded.naming_input(error, feeds) from None
     if output is None:
         print_results(results)
     else:

@@ -11,6 +11,7 @@ from asyncgraph.cluster.loaded import LoadedItem
 from asyncgraph.cluster.measured import measured_properties
 from asyncgraph.cluster.work_item import WorkItem, listed_ops
 from asyncgraph.devices import LOCAL_CPU
+from asyncgraph.graph.backend import DEFAULT_BACKEND
 from asyncgraph.graph.file_access import Places, listed_places
 from asyncgraph.graph.graph import Graph
 from asyncgraph.reports.metadata import RunMetadata
@@ -22,6 +23,7 @@ from asyncgraph.session.runners import Op
 
 class _Settings(NamedTuple):
     optimize: bool
+    backend: str
     warmup_steps: int
     peak_memory: dict[str, int]
     track_peak_memory: bool
@@ -44,6 +46,7 @@ class SingleMachine:
         cores: int | None = None,
         *,
         optimize: bool = True,
+        backend: str = DEFAULT_BACKEND,
         warmup_steps: int = 0,
         track_peak_memory: bool = False,
         readable: Places = (),
@@ -55,6 +58,7 @@ class SingleMachine:
         self.timeout = timeout
         self.cores = cores
         self.optimize = optimize
+        self.backend = backend
         self.warmup_steps = warmup_steps
         self.track_peak_memory = track_peak_memory
         self.readable = readable
@@ -76,6 +80,7 @@ class SingleMachine:
         peaks = {LOCAL_CPU: 0}
         self._settings = _Settings(
             self.optimize,
+            self.backend,
             self.warmup_steps,
             peaks,
             self.track_peak_memory,
@@ -176,6 +181,7 @@ class SingleMachine:
         session = Session(
             graph,
             optimize=settings.optimize,
+            backend=settings.backend,
             threads=self.cores,
             readable=readable,
             constant_variables=item.model is not None,

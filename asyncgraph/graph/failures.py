@@ -54,13 +54,10 @@ def suggest(name: str, choices: Collection[str]) -> str:
     """A clause that offers the choices nearest to `name`, or nothing."""
     wanted = name.lower()
     names = list(choices)
-    near = [choice for choice in names if wanted in (choice.lower(), _last_part(choice).lower())]
+    endings = (f"/{wanted}", f"_{wanted}")  # as the key `x` is the node `serving_default_x`
+    near = [it for it in names if it.lower() == wanted or it.lower().endswith(endings)]
     if len(names) > _MAX_NAMES_COMPARED:  # difflib would take seconds
         names = [choice for choice in names if choice[:3] == name[:3] or choice[-3:] == name[-3:]]
     near += difflib.get_close_matches(name, names[:_MAX_NAMES_COMPARED])
     offers = list(dict.fromkeys(near))[:3]
     return f"; did you mean {' or '.join(map(repr, offers))}?" if offers else ""
-
-
-def _last_part(name: str) -> str:
-    return name.rpartition("/")[2]

@@ -79,6 +79,7 @@ class OpDef:
     host_memory: Mapping[str, tuple[str, ...]]
     waits: bool
     role: Role
+    output_names: tuple[str, ...] = ()  # of a user's op, by which a file's functions read it
 
     def keeps_on_host(self, arg: Arg, device_type: str) -> bool:
         """Whether its kernel for that type of device declares the argument as in host memory."""

@@ -1,15 +1,17 @@
 """From a signature's keys to feeds and fetches, and back."""
 
+import contextlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.errors import GraphError, InvalidArgumentError, reworded
 from asyncgraph.formats.signatures import Signature, SparseValue, TensorInfo
 from asyncgraph.graph.failures import suggest
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
+from asyncgraph.shapes import compatible, format_shape
 
 
 class Call:
@@ -17,7 +19,7 @@ class Call:
 
     def __init__(self, name: str, signature: Signature, graph: Graph) -> None:
         self._name = name
-        self._signature = signature
+        self.signature = signature
         self._inputs = {key: _tensors_of(info) for key, info in signature.inputs.items()}
         # Usually each input has one tensor, of its own, and then a full set needs no checks.
         dense_keys = (key for key, info in signature.inputs.items() if info.kind == "dense")
@@ -73,7 +75,7 @@ class Call:
 
     def _parts(self, key: str, value: Any) -> list[Any]:
         """One value for each of the input's tensors."""
-        kind = self._signature.inputs[key].kind
+        kind = self.signature.inputs[key].kind
         if kind == "dense":
             return [value]
         if hasattr(value, "dense_shape"):
@@ -89,6 +91,22 @@ class Call:
         return InvalidArgumentError(
             f"the signature {self._name!r} {complaint}; its {kind} are {listed}"
         )
+
+
+def naming_input(error: GraphError, signature: Signature, feeds: Mapping[str, Any]) -> GraphError:
+    """A caller knows its inputs by their keys. `feeds` are those of the failed run, by tensor."""
+    dense = {key: info for key, info in signature.inputs.items() if info.kind == "dense"}
+    for key, info in dense.items():
+        if Port.parse(info.tensors[0]).node == error.node:
+            return reworded(error, f"the input {key!r}, {info}: {error}")
+    # A declared shape is only advice, until the run fails.
+    for key, info in dense.items():
+        (tensor,) = _tensors_of(info)
+        with contextlib.suppress(KeyError, ValueError):  # It was left out, or is not rectangular.
+            if not compatible(shape := np.shape(feeds[tensor]), info.shape):
+                given = f"the input {key!r} has shape {format_shape(shape)}"
+                return reworded(error, f"{given}, where {info} is declared: {error}")
+    return error
 
 
 def flat_names(infos: Mapping[str, TensorInfo]) -> dict[str, str]:

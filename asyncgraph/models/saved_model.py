@@ -5,7 +5,12 @@ from collections.abc import Iterable, Mapping
 from contextlib import AsyncExitStack
 from typing import Any, NamedTuple, Self, Unpack
 
-from asyncgraph.errors import CancelledError, FailedPreconditionError, GraphError
+from asyncgraph.errors import (
+    CancelledError,
+    FailedPreconditionError,
+    GraphError,
+    InvalidArgumentError,
+)
 from asyncgraph.formats.checkpoint.pieces import prefix_of
 from asyncgraph.formats.signatures import Signature
 from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE, StoredModel, load_stored_model
@@ -13,7 +18,7 @@ from asyncgraph.graph.file_access import PathLike
 from asyncgraph.graph.graph import Graph
 from asyncgraph.limits import Limits
 from asyncgraph.models import loading
-from asyncgraph.models.calls import Call, flat_names
+from asyncgraph.models.calls import Call, flat_names, naming_input
 from asyncgraph.models.freezing import freeze
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.session import Session
@@ -118,10 +123,10 @@ class SavedModel:
             call = calls[signature] = Call(signature, stored.signature(signature), session.graph)
         fetches, feeds = call.fetches(outputs), call.feeds(inputs)
         with loading.noting_missing_checkpoint(stored):
-            results: dict[str, Any] = await session.run(
-                fetches, feeds, timeout=timeout, metadata=metadata
-            )
-        return results
+            try:
+                return await session.run(fetches, feeds, timeout=timeout, metadata=metadata)
+            except InvalidArgumentError as error:
+                raise naming_input(error, call.signature, feeds) from error.__cause__
 
     async def save(self, prefix: PathLike) -> None:
         """Write a checkpoint with the model's own keys, replacing any there once it is whole."""

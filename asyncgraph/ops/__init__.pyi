@@ -130,7 +130,7 @@ def bias_add(value: TensorLike, bias: TensorLike, *, data_format: Literal['NHWC'
 def bincount(arr: TensorLike, size: TensorLike, weights: TensorLike, *, name: str | None = None) -> Tensor:
     """The total weight in `arr` of each number below `size`. Empty `weights` stand for ones."""
 
-def bitcast(input: TensorLike, *, type: DTypeLike, name: str | None = None) -> Tensor:
+def bitcast(input: TensorLike, type: DTypeLike, *, name: str | None = None) -> Tensor:
     """The bytes of `input` as `type`. A narrower one adds a last axis, and a wider one takes it."""
 
 def bitwise_and(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
@@ -153,16 +153,16 @@ def broadcast_args(s0: TensorLike, s1: TensorLike, *, name: str | None = None) -
 def broadcast_to(input: TensorLike, shape: TensorLike, *, name: str | None = None) -> Tensor:
     """`input` repeated along new leading axes and axes of size 1, until it has this `shape`."""
 
-def bucketize(input: TensorLike, *, boundaries: Sequence[float], name: str | None = None) -> Tensor:
+def bucketize(input: TensorLike, boundaries: Sequence[float], *, name: str | None = None) -> Tensor:
     """For each element, how many of the sorted `boundaries` it has reached. NaN is past all."""
 
-def cast(x: TensorLike, *, DstT: DTypeLike, Truncate: bool = False, name: str | None = None) -> Tensor:
+def cast(x: TensorLike, DstT: DTypeLike, *, Truncate: bool = False, name: str | None = None) -> Tensor:
     """`x` as `DstT`. With `Truncate`, floats narrow by dropping bits instead of by rounding."""
 
 def ceil(x: TensorLike, *, name: str | None = None) -> Tensor:
     """`x` rounded up to a whole number."""
 
-def check_numerics(tensor: TensorLike, *, message: str, name: str | None = None) -> Tensor:
+def check_numerics(tensor: TensorLike, message: str, *, name: str | None = None) -> Tensor:
     """`tensor`, if it has no NaN and no infinity. Otherwise the run fails with `message`."""
 
 def cholesky(input: TensorLike, *, name: str | None = None) -> Tensor:
@@ -219,7 +219,7 @@ def cos(x: TensorLike, *, name: str | None = None) -> Tensor:
 def cosh(x: TensorLike, *, name: str | None = None) -> Tensor:
     """The hyperbolic cosine."""
 
-def count_up_to(ref: TensorLike, *, limit: int, name: str | None = None) -> Tensor:
+def count_up_to(ref: TensorLike, limit: int, *, name: str | None = None) -> Tensor:
     """The variable's value, to which 1 is added atomically. At `limit`, `OutOfRangeError`."""
 
 def crop_and_resize(image: TensorLike, boxes: TensorLike, box_ind: TensorLike, crop_size: TensorLike, *, method: Literal['bilinear', 'nearest'] = 'bilinear', extrapolation_value: float = 0.0, name: str | None = None) -> Tensor:
@@ -268,13 +268,13 @@ def decode_image(contents: TensorLike, *, channels: int = 0, dtype: DTypeLike = 
 def decode_jpeg(contents: TensorLike, *, channels: int = 0, ratio: int = 1, fancy_upscaling: bool = True, try_recover_truncated: bool = False, acceptable_fraction: float = 1.0, dct_method: Literal['', 'INTEGER_FAST', 'INTEGER_ACCURATE'] = '', name: str | None = None) -> Tensor:
     """The pixels of a JPEG file, made `ratio` times smaller. With 0 `channels`, it has its own."""
 
-def decode_padded_raw(input_bytes: TensorLike, fixed_length: TensorLike, *, out_type: DTypeLike, little_endian: bool = True, name: str | None = None) -> Tensor:
+def decode_padded_raw(input_bytes: TensorLike, fixed_length: TensorLike, out_type: DTypeLike, *, little_endian: bool = True, name: str | None = None) -> Tensor:
     """Like `decode_raw`, once each string is cut, or padded with zeros, to `fixed_length` bytes."""
 
 def decode_png(contents: TensorLike, *, channels: int = 0, dtype: DTypeLike = 'uint8', name: str | None = None) -> Tensor:
     """The pixels of a PNG file. With 0 `channels`, it has its own."""
 
-def decode_raw(bytes: TensorLike, *, out_type: DTypeLike, little_endian: bool = True, name: str | None = None) -> Tensor:
+def decode_raw(bytes: TensorLike, out_type: DTypeLike, *, little_endian: bool = True, name: str | None = None) -> Tensor:
     """The bytes of each string as numbers, along a new last axis. All must have one length."""
 
 def decode_wav(contents: TensorLike, *, desired_channels: int = -1, desired_samples: int = -1, name: str | None = None) -> tuple[Tensor, Tensor]:
@@ -285,16 +285,16 @@ def decode_wav(contents: TensorLike, *, desired_channels: int = -1, desired_samp
 def dense_bincount(input: TensorLike, size: TensorLike, weights: TensorLike, *, binary_output: bool = False, name: str | None = None) -> Tensor:
     """`bincount` of a vector, or of each row of a matrix. `binary_output` gives 1 for any count."""
 
-def dense_count_sparse_output(values: TensorLike, weights: TensorLike, *, binary_output: bool, minlength: int = -1, maxlength: int = -1, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
+def dense_count_sparse_output(values: TensorLike, weights: TensorLike, binary_output: bool, *, minlength: int = -1, maxlength: int = -1, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """How often each number occurs in each row, or the sum of its `weights`, as a sparse tensor."""
 
-def dense_to_dense_set_operation(set1: TensorLike, set2: TensorLike, *, set_operation: Literal['a-b', 'b-a', 'intersection', 'union'], validate_indices: bool = True, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
+def dense_to_dense_set_operation(set1: TensorLike, set2: TensorLike, set_operation: Literal['a-b', 'b-a', 'intersection', 'union'], *, validate_indices: bool = True, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """The differences, intersections or unions of the sets in two dense tensors, each sorted."""
 
-def dense_to_sparse_set_operation(set1: TensorLike, set2_indices: TensorLike, set2_values: TensorLike, set2_shape: TensorLike, *, set_operation: Literal['a-b', 'b-a', 'intersection', 'union'], validate_indices: bool = True, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
+def dense_to_sparse_set_operation(set1: TensorLike, set2_indices: TensorLike, set2_values: TensorLike, set2_shape: TensorLike, set_operation: Literal['a-b', 'b-a', 'intersection', 'union'], *, validate_indices: bool = True, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """`dense_to_dense_set_operation` for a dense tensor and a sparse one."""
 
-def depth_to_space(input: TensorLike, *, block_size: int, data_format: Literal['NHWC', 'NCHW'] = 'NHWC', name: str | None = None) -> Tensor:
+def depth_to_space(input: TensorLike, block_size: int, *, data_format: Literal['NHWC', 'NCHW'] = 'NHWC', name: str | None = None) -> Tensor:
     """Spread the channels of each pixel over a square of `block_size` pixels a side."""
 
 def depthwise_conv2d(input: TensorLike, filter: TensorLike, *, strides: Sequence[int], padding: Literal['SAME', 'VALID', 'EXPLICIT'], explicit_paddings: Sequence[int] = (), data_format: Literal['NHWC', 'NCHW'] = 'NHWC', dilations: Sequence[int] = (1, 1, 1, 1), name: str | None = None) -> Tensor:
@@ -303,7 +303,7 @@ def depthwise_conv2d(input: TensorLike, filter: TensorLike, *, strides: Sequence
 def dequantize(input: TensorLike, min_range: TensorLike, max_range: TensorLike, *, dtype: DTypeLike = 'float32', mode: Literal['MIN_COMBINED', 'MIN_FIRST', 'SCALED'] = 'MIN_COMBINED', narrow_range: bool = False, axis: int = -1, name: str | None = None) -> Tensor:
     """Undo `quantize`, given the range that it gave."""
 
-def deserialize_sparse(serialized_sparse: TensorLike, *, dtype: DTypeLike, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
+def deserialize_sparse(serialized_sparse: TensorLike, dtype: DTypeLike, *, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """Undo `serialize_sparse`. Several tensors are stacked, and get the largest of their sizes."""
 
 def destroy_resource_op(resource: TensorLike, *, ignore_lookup_error: bool = True, name: str | None = None) -> Node:
@@ -327,7 +327,7 @@ def div(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
 def div_no_nan(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     """`x / y`, but 0 wherever `y` is 0."""
 
-def dynamic_partition(data: TensorLike, partitions: TensorLike, *, num_partitions: int, name: str | None = None) -> tuple[Tensor, ...]:
+def dynamic_partition(data: TensorLike, partitions: TensorLike, num_partitions: int, *, name: str | None = None) -> tuple[Tensor, ...]:
     """For each partition, the slices of `data` that have its number in `partitions`."""
 
 def dynamic_stitch(indices: Sequence[TensorLike], data: Sequence[TensorLike], *, name: str | None = None) -> Tensor:
@@ -336,7 +336,7 @@ def dynamic_stitch(indices: Sequence[TensorLike], data: Sequence[TensorLike], *,
 def edit_distance(hypothesis_indices: TensorLike, hypothesis_values: TensorLike, hypothesis_shape: TensorLike, truth_indices: TensorLike, truth_values: TensorLike, truth_shape: TensorLike, *, normalize: bool = True, name: str | None = None) -> Tensor:
     """The fewest edits between sequences along the last axis, over the truth's length or not."""
 
-def einsum(inputs: Sequence[TensorLike], *, equation: str, name: str | None = None) -> Tensor:
+def einsum(inputs: Sequence[TensorLike], equation: str, *, name: str | None = None) -> Tensor:
     """The product of one or two tensors, summed over the labels that the output lacks.
 
     `equation` has a letter for each axis, as in `"bij,bjk->bik"`. A repeated letter stands for a
@@ -345,7 +345,7 @@ def einsum(inputs: Sequence[TensorLike], *, equation: str, name: str | None = No
 def elu(features: TensorLike, *, name: str | None = None) -> Tensor:
     """`features` where it is positive, else `exp(features) - 1`."""
 
-def empty_tensor_list(element_shape: TensorLike, max_num_elements: TensorLike, *, element_dtype: DTypeLike, name: str | None = None) -> Tensor:
+def empty_tensor_list(element_shape: TensorLike, max_num_elements: TensorLike, element_dtype: DTypeLike, *, name: str | None = None) -> Tensor:
     """A list onto which `max_num_elements` can be pushed, or any number if that is -1."""
 
 def encode_base64(input: TensorLike, *, pad: bool = False, name: str | None = None) -> Tensor:
@@ -360,7 +360,7 @@ def encode_png(image: TensorLike, *, compression: int = -1, name: str | None = N
 def encode_wav(audio: TensorLike, sample_rate: TensorLike, *, name: str | None = None) -> Tensor:
     """A WAV file of `audio`, which has a column per channel and is clipped to [-1, 1]."""
 
-def ensure_shape(input: TensorLike, *, shape: Sequence[int | None] | None, name: str | None = None) -> Tensor:
+def ensure_shape(input: TensorLike, shape: Sequence[int | None] | None, *, name: str | None = None) -> Tensor:
     """`input`, if its shape fits `shape`, in which `None` stands for any size."""
 
 def equal(x: TensorLike, y: TensorLike, *, incompatible_shape_error: bool = True, name: str | None = None) -> Tensor:
@@ -480,7 +480,7 @@ def igammac(a: TensorLike, x: TensorLike, *, name: str | None = None) -> Tensor:
 def imag(input: TensorLike, *, Tout: DTypeLike = 'float32', name: str | None = None) -> Tensor:
     """The imaginary part. For complex128, `Tout` must be float64."""
 
-def image_projective_transform(images: TensorLike, transforms: TensorLike, output_shape: TensorLike, fill_value: TensorLike, *, interpolation: Literal['NEAREST', 'BILINEAR'], fill_mode: Literal['CONSTANT', 'NEAREST', 'REFLECT', 'WRAP'] = 'CONSTANT', name: str | None = None) -> Tensor:
+def image_projective_transform(images: TensorLike, transforms: TensorLike, output_shape: TensorLike, fill_value: TensorLike, interpolation: Literal['NEAREST', 'BILINEAR'], *, fill_mode: Literal['CONSTANT', 'NEAREST', 'REFLECT', 'WRAP'] = 'CONSTANT', name: str | None = None) -> Tensor:
     """Warp images, by one transform `[a0, a1, a2, b0, b1, b2, c0, c1]` for all or one for each.
 
     The pixel `(x, y)` comes from `(a0 x + a1 y + a2, b0 x + b1 y + b2) / (c0 x + c1 y + 1)`."""
@@ -661,7 +661,7 @@ def mfcc(spectrogram: TensorLike, sample_rate: TensorLike, *, upper_frequency_li
 def minimum(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     """The lesser of `x` and `y`, or NaN if either is."""
 
-def mirror_pad(input: TensorLike, paddings: TensorLike, *, mode: Literal['REFLECT', 'SYMMETRIC'], name: str | None = None) -> Tensor:
+def mirror_pad(input: TensorLike, paddings: TensorLike, mode: Literal['REFLECT', 'SYMMETRIC'], *, name: str | None = None) -> Tensor:
     """`input` with its mirror images around it. "SYMMETRIC" repeats the edge; "REFLECT" not."""
 
 def mod(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
@@ -676,7 +676,7 @@ def mul_no_nan(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tens
 def multinomial(logits: TensorLike, num_samples: TensorLike, *, output_dtype: DTypeLike = 'int64', seed: int = 0, seed2: int = 0, name: str | None = None) -> Tensor:
     """For each row of `logits`, `num_samples` classes drawn with the chances of its softmax."""
 
-def mutable_dense_hash_table(empty_key: TensorLike, deleted_key: TensorLike, *, value_dtype: DTypeLike, value_shape: Sequence[int | None] | None = (), initial_num_buckets: int = 131072, max_load_factor: float = 0.8, container: str = '', shared_name: str = '', use_node_name_sharing: bool = False, name: str | None = None) -> Tensor:
+def mutable_dense_hash_table(empty_key: TensorLike, deleted_key: TensorLike, value_dtype: DTypeLike, *, value_shape: Sequence[int | None] | None = (), initial_num_buckets: int = 131072, max_load_factor: float = 0.8, container: str = '', shared_name: str = '', use_node_name_sharing: bool = False, name: str | None = None) -> Tensor:
     """A mutable table that is exported as an array of buckets. Two keys mark the unused ones."""
 
 def mutable_hash_table(*, key_dtype: DTypeLike, value_dtype: DTypeLike, container: str = '', shared_name: str = '', use_node_name_sharing: bool = False, name: str | None = None) -> Tensor:
@@ -733,10 +733,10 @@ def parse_single_example(serialized: TensorLike, dense_defaults: Sequence[Tensor
 def parse_single_sequence_example(serialized: TensorLike, feature_list_dense_missing_assumed_empty: TensorLike, context_sparse_keys: Sequence[TensorLike], context_dense_keys: Sequence[TensorLike], feature_list_sparse_keys: Sequence[TensorLike], feature_list_dense_keys: Sequence[TensorLike], context_dense_defaults: Sequence[TensorLike], debug_name: TensorLike, *, context_sparse_types: Sequence[DTypeLike] = (), feature_list_dense_types: Sequence[DTypeLike] = (), context_dense_shapes: Sequence[Sequence[int | None] | None] = (), feature_list_sparse_types: Sequence[DTypeLike] = (), feature_list_dense_shapes: Sequence[Sequence[int | None] | None] = (), name: str | None = None) -> tuple[Tensor, ...]:
     """The context and the feature lists of one record."""
 
-def parse_tensor(serialized: TensorLike, *, out_type: DTypeLike, name: str | None = None) -> Tensor:
+def parse_tensor(serialized: TensorLike, out_type: DTypeLike, *, name: str | None = None) -> Tensor:
     """Undo `serialize_tensor`."""
 
-def placeholder_with_default(input: TensorLike, *, shape: Sequence[int | None] | None, name: str | None = None) -> Tensor:
+def placeholder_with_default(input: TensorLike, shape: Sequence[int | None] | None, *, name: str | None = None) -> Tensor:
     """A tensor that may be fed, and is `input` when it is not."""
 
 def polygamma(a: TensorLike, x: TensorLike, *, name: str | None = None) -> Tensor:
@@ -759,7 +759,7 @@ def print_string(input: TensorLike, *, output_stream: str = 'stderr', end: str =
 def qr(input: TensorLike, *, full_matrices: bool = False, name: str | None = None) -> tuple[Tensor, Tensor]:
     """Orthonormal columns `q` and an upper triangle `r`. With `full_matrices`, `q` is square."""
 
-def quantize(input: TensorLike, min_range: TensorLike, max_range: TensorLike, *, T: DTypeLike, mode: Literal['MIN_COMBINED', 'MIN_FIRST', 'SCALED'] = 'MIN_COMBINED', round_mode: Literal['HALF_AWAY_FROM_ZERO', 'HALF_TO_EVEN'] = 'HALF_AWAY_FROM_ZERO', narrow_range: bool = False, axis: int = -1, ensure_minimum_range: float = 0.01, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
+def quantize(input: TensorLike, min_range: TensorLike, max_range: TensorLike, T: DTypeLike, *, mode: Literal['MIN_COMBINED', 'MIN_FIRST', 'SCALED'] = 'MIN_COMBINED', round_mode: Literal['HALF_AWAY_FROM_ZERO', 'HALF_TO_EVEN'] = 'HALF_AWAY_FROM_ZERO', narrow_range: bool = False, axis: int = -1, ensure_minimum_range: float = 0.01, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """The nearest of the levels of `T`, and the range that they span, which includes 0."""
 
 def quantize_and_dequantize(input: TensorLike, input_min: TensorLike, input_max: TensorLike, *, signed_input: bool = True, num_bits: int = 8, range_given: bool = False, round_mode: Literal['HALF_TO_EVEN', 'HALF_UP'] = 'HALF_TO_EVEN', narrow_range: bool = False, axis: int = -1, name: str | None = None) -> Tensor:
@@ -779,7 +779,7 @@ def queue_size(handle: TensorLike, *, name: str | None = None) -> Tensor:
 def ragged_bincount(splits: TensorLike, values: TensorLike, size: TensorLike, weights: TensorLike, *, binary_output: bool = False, name: str | None = None) -> Tensor:
     """`sparse_bincount` for the rows of a ragged tensor."""
 
-def ragged_count_sparse_output(splits: TensorLike, values: TensorLike, weights: TensorLike, *, binary_output: bool, minlength: int = -1, maxlength: int = -1, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
+def ragged_count_sparse_output(splits: TensorLike, values: TensorLike, weights: TensorLike, binary_output: bool, *, minlength: int = -1, maxlength: int = -1, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """`dense_count_sparse_output` for the rows of a ragged tensor."""
 
 def ragged_cross(ragged_values: Sequence[TensorLike], ragged_row_splits: Sequence[TensorLike], sparse_indices: Sequence[TensorLike], sparse_values: Sequence[TensorLike], sparse_shape: Sequence[TensorLike], dense_inputs: Sequence[TensorLike], *, input_order: str, hashed_output: bool, num_buckets: int, hash_key: int, out_values_type: DTypeLike, out_row_splits_type: DTypeLike, name: str | None = None) -> tuple[Tensor, Tensor]:
@@ -790,7 +790,7 @@ def ragged_cross(ragged_values: Sequence[TensorLike], ragged_row_splits: Sequenc
 def ragged_fill_empty_rows(value_rowids: TensorLike, values: TensorLike, nrows: TensorLike, default_value: TensorLike, *, name: str | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """`sparse_fill_empty_rows` for a ragged matrix that is given by the row of each value."""
 
-def ragged_gather(params_nested_splits: Sequence[TensorLike], params_dense_values: TensorLike, indices: TensorLike, *, OUTPUT_RAGGED_RANK: int, name: str | None = None) -> tuple[Tensor, ...]:
+def ragged_gather(params_nested_splits: Sequence[TensorLike], params_dense_values: TensorLike, indices: TensorLike, OUTPUT_RAGGED_RANK: int, *, name: str | None = None) -> tuple[Tensor, ...]:
     """The rows of a ragged tensor at `indices`: the splits of each ragged axis, then the values."""
 
 def ragged_range(starts: TensorLike, limits: TensorLike, deltas: TensorLike, *, Tsplits: DTypeLike = 'int64', name: str | None = None) -> tuple[Tensor, Tensor]:
@@ -799,16 +799,16 @@ def ragged_range(starts: TensorLike, limits: TensorLike, deltas: TensorLike, *, 
 def ragged_tensor_to_sparse(rt_nested_splits: Sequence[TensorLike], rt_dense_values: TensorLike, *, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """The indices, values and shape of a sparse tensor with the elements of a ragged one."""
 
-def ragged_tensor_to_tensor(shape: TensorLike, values: TensorLike, default_value: TensorLike, row_partition_tensors: Sequence[TensorLike], *, row_partition_types: Sequence[Literal['FIRST_DIM_SIZE', 'ROW_SPLITS', 'VALUE_ROWIDS']], name: str | None = None) -> Tensor:
+def ragged_tensor_to_tensor(shape: TensorLike, values: TensorLike, default_value: TensorLike, row_partition_tensors: Sequence[TensorLike], row_partition_types: Sequence[Literal['FIRST_DIM_SIZE', 'ROW_SPLITS', 'VALUE_ROWIDS']], *, name: str | None = None) -> Tensor:
     """A ragged tensor padded or cut to `shape`, where -1 stands for the longest row."""
 
 def random_shuffle(value: TensorLike, *, seed: int = 0, seed2: int = 0, name: str | None = None) -> Tensor:
     """The rows of `value` in a random order."""
 
-def random_standard_normal(shape: TensorLike, *, dtype: DTypeLike, seed: int = 0, seed2: int = 0, name: str | None = None) -> Tensor:
+def random_standard_normal(shape: TensorLike, dtype: DTypeLike, *, seed: int = 0, seed2: int = 0, name: str | None = None) -> Tensor:
     """Normally distributed values with a mean of 0 and a standard deviation of 1."""
 
-def random_uniform(shape: TensorLike, *, dtype: DTypeLike, seed: int = 0, seed2: int = 0, name: str | None = None) -> Tensor:
+def random_uniform(shape: TensorLike, dtype: DTypeLike, *, seed: int = 0, seed2: int = 0, name: str | None = None) -> Tensor:
     """Values spread evenly from 0 up to, but never including, 1."""
 
 def random_uniform_int(shape: TensorLike, minval: TensorLike, maxval: TensorLike, *, seed: int = 0, seed2: int = 0, name: str | None = None) -> Tensor:
@@ -823,7 +823,7 @@ def rank(input: TensorLike, *, name: str | None = None) -> Tensor:
 def read_file(filename: TensorLike, *, name: str | None = None) -> Tensor:
     """All the bytes of a file, which the session must be allowed to read."""
 
-def read_variable_op(resource: TensorLike, *, dtype: DTypeLike, name: str | None = None) -> Tensor:
+def read_variable_op(resource: TensorLike, dtype: DTypeLike, *, name: str | None = None) -> Tensor:
     """The variable's value, which later assignments leave as it is."""
 
 def reader_read(reader_handle: TensorLike, queue_handle: TensorLike, *, name: str | None = None) -> tuple[Tensor, Tensor]:
@@ -931,10 +931,10 @@ def resource_apply_rms_prop(var: TensorLike, ms: TensorLike, mom: TensorLike, lr
 def resource_count_up_to(resource: TensorLike, *, limit: int, T: DTypeLike, name: str | None = None) -> Tensor:
     """The variable's value, to which 1 is added atomically. At `limit`, `OutOfRangeError`."""
 
-def resource_gather(resource: TensorLike, indices: TensorLike, *, dtype: DTypeLike, batch_dims: int = 0, validate_indices: bool = True, name: str | None = None) -> Tensor:
+def resource_gather(resource: TensorLike, indices: TensorLike, dtype: DTypeLike, *, batch_dims: int = 0, validate_indices: bool = True, name: str | None = None) -> Tensor:
     """The slices of the variable at `indices`, along the first axis after `batch_dims`."""
 
-def resource_gather_nd(resource: TensorLike, indices: TensorLike, *, dtype: DTypeLike, name: str | None = None) -> Tensor:
+def resource_gather_nd(resource: TensorLike, indices: TensorLike, dtype: DTypeLike, *, name: str | None = None) -> Tensor:
     """The slices of the variable at the vectors along the last axis of `indices`."""
 
 def resource_scatter_add(resource: TensorLike, indices: TensorLike, updates: TensorLike, *, name: str | None = None) -> Node:
@@ -976,13 +976,13 @@ def resource_scatter_update(resource: TensorLike, indices: TensorLike, updates: 
 def resource_strided_slice_assign(ref: TensorLike, begin: TensorLike, end: TensorLike, strides: TensorLike, value: TensorLike, *, begin_mask: int = 0, end_mask: int = 0, ellipsis_mask: int = 0, new_axis_mask: int = 0, shrink_axis_mask: int = 0, name: str | None = None) -> Node:
     """Put `value`, broadcast, in the part of the variable that `strided_slice` would read."""
 
-def restore(prefix: TensorLike, tensor_names: TensorLike, shape_and_slices: TensorLike, *, dtypes: Sequence[DTypeLike], name: str | None = None) -> tuple[Tensor, ...]:
+def restore(prefix: TensorLike, tensor_names: TensorLike, shape_and_slices: TensorLike, dtypes: Sequence[DTypeLike], *, name: str | None = None) -> tuple[Tensor, ...]:
     """Tensors from a checkpoint: whole where `shape_and_slices` has "", or as in `"4 5 0,2:-"`."""
 
 def reverse(tensor: TensorLike, axis: TensorLike, *, name: str | None = None) -> Tensor:
     """`tensor` in reverse order along each axis in the vector `axis`."""
 
-def reverse_sequence(input: TensorLike, seq_lengths: TensorLike, *, seq_dim: int, batch_dim: int = 0, name: str | None = None) -> Tensor:
+def reverse_sequence(input: TensorLike, seq_lengths: TensorLike, seq_dim: int, *, batch_dim: int = 0, name: str | None = None) -> Tensor:
     """`input` with the first `seq_lengths[i]` steps of each sequence `i` in reverse order."""
 
 def rfft(input: TensorLike, fft_length: TensorLike, *, Tcomplex: DTypeLike = 'complex64', name: str | None = None) -> Tensor:
@@ -1108,7 +1108,7 @@ def softsign(features: TensorLike, *, name: str | None = None) -> Tensor:
 def space_to_batch_nd(input: TensorLike, block_shape: TensorLike, paddings: TensorLike, *, name: str | None = None) -> Tensor:
     """Pad the axes after the batch, then make a batch of its own from each place in a block."""
 
-def space_to_depth(input: TensorLike, *, block_size: int, data_format: Literal['NHWC', 'NCHW'] = 'NHWC', name: str | None = None) -> Tensor:
+def space_to_depth(input: TensorLike, block_size: int, *, data_format: Literal['NHWC', 'NCHW'] = 'NHWC', name: str | None = None) -> Tensor:
     """Fold each square of `block_size` pixels a side into the channels of one pixel."""
 
 def sparse_add(a_indices: TensorLike, a_values: TensorLike, a_shape: TensorLike, b_indices: TensorLike, b_values: TensorLike, b_shape: TensorLike, thresh: TensorLike, *, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
@@ -1117,10 +1117,10 @@ def sparse_add(a_indices: TensorLike, a_values: TensorLike, a_shape: TensorLike,
 def sparse_bincount(indices: TensorLike, values: TensorLike, dense_shape: TensorLike, size: TensorLike, weights: TensorLike, *, binary_output: bool = False, name: str | None = None) -> Tensor:
     """How often each number below `size` occurs in each row, or the sum of its `weights`."""
 
-def sparse_concat(indices: Sequence[TensorLike], values: Sequence[TensorLike], shapes: Sequence[TensorLike], *, concat_dim: int, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
+def sparse_concat(indices: Sequence[TensorLike], values: Sequence[TensorLike], shapes: Sequence[TensorLike], concat_dim: int, *, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """Sparse tensors joined along `concat_dim`. Their other sizes must be equal."""
 
-def sparse_count_sparse_output(indices: TensorLike, values: TensorLike, dense_shape: TensorLike, weights: TensorLike, *, binary_output: bool, minlength: int = -1, maxlength: int = -1, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
+def sparse_count_sparse_output(indices: TensorLike, values: TensorLike, dense_shape: TensorLike, weights: TensorLike, binary_output: bool, *, minlength: int = -1, maxlength: int = -1, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """`dense_count_sparse_output` for the entries of a sparse tensor."""
 
 def sparse_cross(indices: Sequence[TensorLike], values: Sequence[TensorLike], shapes: Sequence[TensorLike], dense_inputs: Sequence[TensorLike], sep: TensorLike, *, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
@@ -1192,7 +1192,7 @@ def sparse_sparse_maximum(a_indices: TensorLike, a_values: TensorLike, a_shape: 
 def sparse_sparse_minimum(a_indices: TensorLike, a_values: TensorLike, a_shape: TensorLike, b_indices: TensorLike, b_values: TensorLike, b_shape: TensorLike, *, name: str | None = None) -> tuple[Tensor, Tensor]:
     """The indices and values of the lesser of two sparse tensors, where a missing entry is 0."""
 
-def sparse_split(split_dim: TensorLike, indices: TensorLike, values: TensorLike, shape: TensorLike, *, num_split: int, name: str | None = None) -> tuple[Tensor, ...]:
+def sparse_split(split_dim: TensorLike, indices: TensorLike, values: TensorLike, shape: TensorLike, num_split: int, *, name: str | None = None) -> tuple[Tensor, ...]:
     """A sparse tensor cut into near-equal parts: all their indices, then values, then shapes."""
 
 def sparse_tensor_dense_add(a_indices: TensorLike, a_values: TensorLike, a_shape: TensorLike, b: TensorLike, *, name: str | None = None) -> Tensor:
@@ -1204,13 +1204,13 @@ def sparse_tensor_dense_matmul(a_indices: TensorLike, a_values: TensorLike, a_sh
 def sparse_to_dense(sparse_indices: TensorLike, output_shape: TensorLike, sparse_values: TensorLike, default_value: TensorLike, *, validate_indices: bool = True, name: str | None = None) -> Tensor:
     """The dense form of a sparse tensor. `validate_indices` refuses repeats and disorder."""
 
-def sparse_to_sparse_set_operation(set1_indices: TensorLike, set1_values: TensorLike, set1_shape: TensorLike, set2_indices: TensorLike, set2_values: TensorLike, set2_shape: TensorLike, *, set_operation: Literal['a-b', 'b-a', 'intersection', 'union'], validate_indices: bool = True, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
+def sparse_to_sparse_set_operation(set1_indices: TensorLike, set1_values: TensorLike, set1_shape: TensorLike, set2_indices: TensorLike, set2_values: TensorLike, set2_shape: TensorLike, set_operation: Literal['a-b', 'b-a', 'intersection', 'union'], *, validate_indices: bool = True, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """`dense_to_dense_set_operation` for two sparse tensors."""
 
-def split(split_dim: TensorLike, value: TensorLike, *, num_split: int, name: str | None = None) -> tuple[Tensor, ...]:
+def split(split_dim: TensorLike, value: TensorLike, num_split: int, *, name: str | None = None) -> tuple[Tensor, ...]:
     """`value` cut into `num_split` equal parts along the axis `split_dim`."""
 
-def split_v(value: TensorLike, size_splits: TensorLike, split_dim: TensorLike, *, num_split: int, name: str | None = None) -> tuple[Tensor, ...]:
+def split_v(value: TensorLike, size_splits: TensorLike, split_dim: TensorLike, num_split: int, *, name: str | None = None) -> tuple[Tensor, ...]:
     """`value` cut along `split_dim` into `num_split` parts of given sizes; -1 takes the rest."""
 
 def sqrt(x: TensorLike, *, name: str | None = None) -> Tensor:
@@ -1280,10 +1280,10 @@ def string_split(input: TensorLike, sep: TensorLike, *, maxsplit: int = -1, name
 def string_strip(input: TensorLike, *, name: str | None = None) -> Tensor:
     """Remove ASCII white space from both ends of each string."""
 
-def string_to_hash_bucket(string_tensor: TensorLike, *, num_buckets: int, name: str | None = None) -> Tensor:
+def string_to_hash_bucket(string_tensor: TensorLike, num_buckets: int, *, name: str | None = None) -> Tensor:
     """The bucket of each string, by MurmurHash, as the oldest models have it."""
 
-def string_to_hash_bucket_fast(input: TensorLike, *, num_buckets: int, name: str | None = None) -> Tensor:
+def string_to_hash_bucket_fast(input: TensorLike, num_buckets: int, *, name: str | None = None) -> Tensor:
     """The bucket of each string, by FarmHash."""
 
 def string_to_hash_bucket_strong(input: TensorLike, *, num_buckets: int, key: Sequence[int], name: str | None = None) -> Tensor:
@@ -1315,19 +1315,19 @@ def tan(x: TensorLike, *, name: str | None = None) -> Tensor:
 def tanh(x: TensorLike, *, name: str | None = None) -> Tensor:
     """The hyperbolic tangent."""
 
-def tensor_array(size: TensorLike, *, dtype: DTypeLike, element_shape: Sequence[int | None] | None = None, dynamic_size: bool = False, clear_after_read: bool = True, identical_element_shapes: bool = False, tensor_array_name: str = '', name: str | None = None) -> tuple[Tensor, Tensor]:
+def tensor_array(size: TensorLike, dtype: DTypeLike, *, element_shape: Sequence[int | None] | None = None, dynamic_size: bool = False, clear_after_read: bool = True, identical_element_shapes: bool = False, tensor_array_name: str = '', name: str | None = None) -> tuple[Tensor, Tensor]:
     """A new array of `size` unwritten elements, and its first flow."""
 
 def tensor_array_close(handle: TensorLike, *, name: str | None = None) -> Node:
     """Free the elements now. The array cannot be used afterwards."""
 
-def tensor_array_concat(handle: TensorLike, flow_in: TensorLike, *, dtype: DTypeLike, element_shape_except0: Sequence[int | None] | None = None, name: str | None = None) -> tuple[Tensor, Tensor]:
+def tensor_array_concat(handle: TensorLike, flow_in: TensorLike, dtype: DTypeLike, *, element_shape_except0: Sequence[int | None] | None = None, name: str | None = None) -> tuple[Tensor, Tensor]:
     """All elements joined along their first axis, and the length of each."""
 
-def tensor_array_gather(handle: TensorLike, indices: TensorLike, flow_in: TensorLike, *, dtype: DTypeLike, element_shape: Sequence[int | None] | None = None, name: str | None = None) -> Tensor:
+def tensor_array_gather(handle: TensorLike, indices: TensorLike, flow_in: TensorLike, dtype: DTypeLike, *, element_shape: Sequence[int | None] | None = None, name: str | None = None) -> Tensor:
     """The elements at `indices`, stacked along a new first axis."""
 
-def tensor_array_read(handle: TensorLike, index: TensorLike, flow_in: TensorLike, *, dtype: DTypeLike, name: str | None = None) -> Tensor:
+def tensor_array_read(handle: TensorLike, index: TensorLike, flow_in: TensorLike, dtype: DTypeLike, *, name: str | None = None) -> Tensor:
     """The element at `index`, or zeros if it was never written."""
 
 def tensor_array_scatter(handle: TensorLike, indices: TensorLike, value: TensorLike, flow_in: TensorLike, *, name: str | None = None) -> Tensor:
@@ -1342,31 +1342,31 @@ def tensor_array_split(handle: TensorLike, value: TensorLike, lengths: TensorLik
 def tensor_array_write(handle: TensorLike, index: TensorLike, value: TensorLike, flow_in: TensorLike, *, name: str | None = None) -> Tensor:
     """Store `value` at `index`, and give the flow that comes after that."""
 
-def tensor_list_concat(input_handle: TensorLike, element_shape: TensorLike, leading_dims: TensorLike, *, element_dtype: DTypeLike, name: str | None = None) -> tuple[Tensor, Tensor]:
+def tensor_list_concat(input_handle: TensorLike, element_shape: TensorLike, leading_dims: TensorLike, element_dtype: DTypeLike, *, name: str | None = None) -> tuple[Tensor, Tensor]:
     """All elements joined along their first axis, and the length of each."""
 
-def tensor_list_element_shape(input_handle: TensorLike, *, shape_type: DTypeLike, name: str | None = None) -> Tensor:
+def tensor_list_element_shape(input_handle: TensorLike, shape_type: DTypeLike, *, name: str | None = None) -> Tensor:
     """The `element_shape` that the list was made with."""
 
 def tensor_list_from_tensor(tensor: TensorLike, element_shape: TensorLike, *, name: str | None = None) -> Tensor:
     """A list of the rows of `tensor`."""
 
-def tensor_list_gather(input_handle: TensorLike, indices: TensorLike, element_shape: TensorLike, *, element_dtype: DTypeLike, name: str | None = None) -> Tensor:
+def tensor_list_gather(input_handle: TensorLike, indices: TensorLike, element_shape: TensorLike, element_dtype: DTypeLike, *, name: str | None = None) -> Tensor:
     """The elements at `indices`, stacked along a new first axis."""
 
-def tensor_list_get_item(input_handle: TensorLike, index: TensorLike, element_shape: TensorLike, *, element_dtype: DTypeLike, name: str | None = None) -> Tensor:
+def tensor_list_get_item(input_handle: TensorLike, index: TensorLike, element_shape: TensorLike, element_dtype: DTypeLike, *, name: str | None = None) -> Tensor:
     """The element at `index`. `element_shape` matters only if it was never written."""
 
 def tensor_list_length(input_handle: TensorLike, *, name: str | None = None) -> Tensor:
     """The number of elements, written or not."""
 
-def tensor_list_pop_back(input_handle: TensorLike, element_shape: TensorLike, *, element_dtype: DTypeLike, name: str | None = None) -> tuple[Tensor, Tensor]:
+def tensor_list_pop_back(input_handle: TensorLike, element_shape: TensorLike, element_dtype: DTypeLike, *, name: str | None = None) -> tuple[Tensor, Tensor]:
     """The list without its last element, and that element."""
 
 def tensor_list_push_back(input_handle: TensorLike, tensor: TensorLike, *, name: str | None = None) -> Tensor:
     """The list with `tensor` added at its end."""
 
-def tensor_list_reserve(element_shape: TensorLike, num_elements: TensorLike, *, element_dtype: DTypeLike, name: str | None = None) -> Tensor:
+def tensor_list_reserve(element_shape: TensorLike, num_elements: TensorLike, element_dtype: DTypeLike, *, name: str | None = None) -> Tensor:
     """A list of `num_elements` unwritten elements."""
 
 def tensor_list_resize(input_handle: TensorLike, size: TensorLike, *, name: str | None = None) -> Tensor:
@@ -1384,7 +1384,7 @@ def tensor_list_set_item(input_handle: TensorLike, index: TensorLike, item: Tens
 def tensor_list_split(tensor: TensorLike, element_shape: TensorLike, lengths: TensorLike, *, name: str | None = None) -> Tensor:
     """A list of consecutive runs of `lengths` rows of `tensor`."""
 
-def tensor_list_stack(input_handle: TensorLike, element_shape: TensorLike, *, element_dtype: DTypeLike, num_elements: int = -1, name: str | None = None) -> Tensor:
+def tensor_list_stack(input_handle: TensorLike, element_shape: TensorLike, element_dtype: DTypeLike, *, num_elements: int = -1, name: str | None = None) -> Tensor:
     """All elements, stacked along a new first axis."""
 
 def tensor_scatter_add(tensor: TensorLike, indices: TensorLike, updates: TensorLike, *, bad_indices_policy: Literal['', 'DEFAULT', 'ERROR', 'IGNORE'] = '', name: str | None = None) -> Tensor:
@@ -1423,16 +1423,16 @@ def tridiagonal_solve(diagonals: TensorLike, rhs: TensorLike, *, partial_pivotin
 def truncate_div(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     """`x / y`, rounded towards zero."""
 
-def truncated_normal(shape: TensorLike, *, dtype: DTypeLike, seed: int = 0, seed2: int = 0, name: str | None = None) -> Tensor:
+def truncated_normal(shape: TensorLike, dtype: DTypeLike, *, seed: int = 0, seed2: int = 0, name: str | None = None) -> Tensor:
     """Standard normal values, of which any that is not between -2 and 2 is drawn again."""
 
-def unicode_decode(input: TensorLike, *, input_encoding: str, errors: Literal['strict', 'replace', 'ignore'] = 'replace', replacement_char: int = 65533, replace_control_characters: bool = False, Tsplits: DTypeLike = 'int64', name: str | None = None) -> tuple[Tensor, Tensor]:
+def unicode_decode(input: TensorLike, input_encoding: str, *, errors: Literal['strict', 'replace', 'ignore'] = 'replace', replacement_char: int = 65533, replace_control_characters: bool = False, Tsplits: DTypeLike = 'int64', name: str | None = None) -> tuple[Tensor, Tensor]:
     """The code points of each string, as ragged rows."""
 
-def unicode_decode_with_offsets(input: TensorLike, *, input_encoding: str, errors: Literal['strict', 'replace', 'ignore'] = 'replace', replacement_char: int = 65533, replace_control_characters: bool = False, Tsplits: DTypeLike = 'int64', name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
+def unicode_decode_with_offsets(input: TensorLike, input_encoding: str, *, errors: Literal['strict', 'replace', 'ignore'] = 'replace', replacement_char: int = 65533, replace_control_characters: bool = False, Tsplits: DTypeLike = 'int64', name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """Like `unicode_decode`, and also the byte at which each character starts in its string."""
 
-def unicode_encode(input_values: TensorLike, input_splits: TensorLike, *, output_encoding: Literal['UTF-8', 'UTF-16-BE', 'UTF-32-BE'], errors: Literal['strict', 'replace', 'ignore'] = 'replace', replacement_char: int = 65533, name: str | None = None) -> Tensor:
+def unicode_encode(input_values: TensorLike, input_splits: TensorLike, output_encoding: Literal['UTF-8', 'UTF-16-BE', 'UTF-32-BE'], *, errors: Literal['strict', 'replace', 'ignore'] = 'replace', replacement_char: int = 65533, name: str | None = None) -> Tensor:
     """A string for each ragged row of code points."""
 
 def unicode_transcode(input: TensorLike, *, input_encoding: str, output_encoding: Literal['UTF-8', 'UTF-16-BE', 'UTF-32-BE'], errors: Literal['strict', 'replace', 'ignore'] = 'replace', replacement_char: int = 65533, replace_control_characters: bool = False, name: str | None = None) -> Tensor:
@@ -1450,7 +1450,7 @@ def unique_slices_with_counts(x: TensorLike, axis: TensorLike, *, out_idx: DType
 def unique_with_counts(x: TensorLike, *, out_idx: DTypeLike = 'int32', name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """The results of `unique`, and how often each distinct element occurs."""
 
-def unpack(value: TensorLike, *, num: int, axis: int = 0, name: str | None = None) -> tuple[Tensor, ...]:
+def unpack(value: TensorLike, num: int, *, axis: int = 0, name: str | None = None) -> tuple[Tensor, ...]:
     """The `num` slices of `value` along `axis`, each without that axis."""
 
 def unravel_index(indices: TensorLike, dims: TensorLike, *, name: str | None = None) -> Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from asyncgraph.graph.builder import build
-from asyncgraph.graph.registry import Elements, Memory, OpDef, Role, Rule, register_op
+from asyncgraph.graph.registry import REQUIRED, Elements, Memory, OpDef, Role, Rule, register_op
 from asyncgraph.graph.signature import Types
 
 Builder: TypeAlias = Callable[..., Any]
@@ -63,17 +63,24 @@ def op(
 
 def _builder_for(definition: OpDef) -> Builder:
     parameter = inspect.Parameter
+    required = [key for key, attr in definition.attrs.items() if attr.default is REQUIRED]
+    # A lone required attribute may follow the inputs by position, as in `cast(x, "int32")`.
+    positional = [arg.name for arg in definition.inputs] + (required if len(required) == 1 else [])
     signature = inspect.Signature(
-        [parameter(arg.name, parameter.POSITIONAL_OR_KEYWORD) for arg in definition.inputs]
+        [parameter(key, parameter.POSITIONAL_OR_KEYWORD) for key in positional]
         + [
             parameter(key, parameter.KEYWORD_ONLY, default=attr.default)
             for key, attr in definition.attrs.items()
+            if key not in positional
         ]
         + [parameter("name", parameter.KEYWORD_ONLY, default=None)]
     )
 
     def builder(*arguments: Any, **keywords: Any) -> Any:
-        given = signature.bind(*arguments, **keywords).arguments
+        try:
+            given = signature.bind(*arguments, **keywords).arguments
+        except TypeError as error:
+            raise TypeError(f"{builder.__name__}{signature}: {error}") from None
         name = given.pop("name", None)
         inputs = [given.pop(arg.name) for arg in definition.inputs]
         return build(definition.name, inputs, given, name)

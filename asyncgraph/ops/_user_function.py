@@ -58,6 +58,10 @@ class UserFunction:
         self._pool, self._timeout, self._limit = pool, timeout, limit
         self._key = uuid.uuid4()  # of its limiter, which copies that were pickled must share
 
+        if dtype is None and shape is not None:
+            raise InvalidArgumentError(
+                "`shape` needs a `dtype`; without one the result is an object"
+            )
         self.gives_tuple = isinstance(dtype, list | tuple)
         given: Sequence[Any] = dtype if isinstance(dtype, list | tuple) else [dtype]
         shapes: Any = shape if self.gives_tuple else [shape]
@@ -151,6 +155,9 @@ class UserFunction:
     def _outputs(self, results: Sequence[Any]) -> list[Value]:
         outputs = []
         for result, dtype, shape in zip(results, self.dtypes, self.shapes, strict=True):
+            if inspect.iscoroutine(result):
+                result.close()
+                raise InvalidArgumentError("returned a coroutine; is an `await` missing?")
             try:
                 value = to_value(result, dtype)
                 if value.shape != shape and not compatible(value.shape, shape):

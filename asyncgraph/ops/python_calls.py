@@ -23,7 +23,8 @@ __all__ = ["call"]
 CALL_OP = "PythonCall"
 
 _KEYWORDS = "_keywords"
-_SIGNATURE = "input: *Tin -> output: *Tout"
+# Not `Tin` and `Tout`, which may mean something else to the op that a function stands in for.
+_SIGNATURE = "input: *_Tin -> output: *_Tout"
 _define = functools.partial(op, cost=0, stateful=True, role=Role.USER)
 
 
@@ -56,12 +57,16 @@ def user_op(
     pool: Pool | None = None,
     timeout: float | None = None,
     limit: int | None = None,
+    outputs: Sequence[str] = (),
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Register a function as an op, by default under its own name, and give the op's builder.
 
     A saved graph refers to it by that name, and runs wherever the name is registered. The options
     are those of `ops.call`. The function's keyword-only parameters are the op's attributes, each
     a bool, int, float or str. Registering a name again replaces the function for later plans.
+
+    It can stand in for an op that asyncgraph lacks. If that has several outputs, `outputs` gives
+    TensorFlow's name for each.
     """
     if callable(name):
         raise InvalidArgumentError("write `@ag.op()` or `@ag.op(dtype=...)`, with the parentheses")
@@ -71,7 +76,9 @@ def user_op(
         function = UserFunction(fn, dtype, shape, pool, timeout, limit)
         parameters = inspect.signature(fn).parameters.values()
         attr_names = {each.name for each in parameters if each.kind is each.KEYWORD_ONLY}
-        _register(op_name, function, attr_names)
+        if outputs and (isinstance(outputs, str) or len(outputs) != len(function.dtypes)):
+            raise InvalidArgumentError("`outputs` needs one name for each of `dtype`")
+        _register(op_name, function, attr_names, tuple(outputs))
 
         @functools.wraps(fn, assigned=("__name__", "__doc__"), updated=())
         def builder(*inputs: TensorLike, name: str | None = None, **attrs: Any) -> Any:
@@ -93,16 +100,18 @@ def with_its_function(node: Node) -> Node:
     if node.op == CALL_OP or OPS[node.op].role is not Role.USER:
         return node
     call = OPS[node.op].kernel(node=node)
-    attrs = {key: node.attrs[key] for key in ("Tin", "Tout") if key in node.attrs}
-    attrs |= {"function": call.func.__self__, _KEYWORDS: call.args[0]}
+    function = call.func.__self__
+    attrs = {"function": function, "_Tout": function.dtypes, _KEYWORDS: call.args[0]}
     return replace(node, op=CALL_OP, attrs=attrs)
 
 
-def _register(name: str, function: UserFunction, attr_names: set[str]) -> None:
-    def shapes(input: list[TensorSpec], *, Tout: tuple[Any, ...]) -> list[Shape]:
-        if Tout != function.dtypes:
+def _register(
+    name: str, function: UserFunction, attr_names: set[str], output_names: tuple[str, ...]
+) -> None:
+    def shapes(input: list[TensorSpec], *, _Tout: tuple[Any, ...]) -> list[Shape]:
+        if _Tout != function.dtypes:
             raise InvalidArgumentError(
-                f"was saved with results {Tout}, but gives {function.dtypes}"
+                f"was saved with results {_Tout}, but gives {function.dtypes}"
             )
         return list(function.shapes)
 
@@ -113,7 +122,12 @@ def _register(name: str, function: UserFunction, attr_names: set[str]) -> None:
     if name in OPS and (OPS[name].role is not Role.USER or name == CALL_OP):
         raise AlreadyExistsError(f"{name!r} is the name of a built-in op")
     OPS.pop(name, None)
-    register_op(name, _SIGNATURE, kernel, shape=shapes, cost=0, stateful=True, role=Role.USER)
+    made = register_op(
+        name, _SIGNATURE, kernel, shape=shapes, cost=0, stateful=True, role=Role.USER
+    )
+    # A node that TensorFlow wrote does not say what it gives.
+    attrs = {"_Tout": made.attrs["_Tout"]._replace(default=function.dtypes)}
+    OPS[name] = replace(made, attrs=attrs, output_names=output_names)
 
 
 def _add_node(
@@ -123,7 +137,7 @@ def _add_node(
     attrs: dict[str, Any],
     name: str | None,
 ) -> Any:
-    outputs = build(op_name, [list(inputs)], {**attrs, "Tout": function.dtypes}, name)
+    outputs = build(op_name, [list(inputs)], {**attrs, "_Tout": function.dtypes}, name)
     assert isinstance(outputs, tuple)
     return outputs if function.gives_tuple else outputs[0]
 

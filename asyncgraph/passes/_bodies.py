@@ -47,7 +47,7 @@ def instantiate(
     tensors = {name: [port] for name, port in zip(function.arguments, arguments, strict=True)}
     names = {name: port.node for name, port in zip(function.arguments, arguments, strict=True)}
     copies = []
-    unsupported = set()
+    unnamed = set()  # the nodes whose outputs' names are not known
     for node, reads in function.body:
         names[node.name] = rename(node.name)
         filled = {key: _filled_in(value, attrs) for key, value in node.attrs.items()}
@@ -56,18 +56,17 @@ def instantiate(
             filled["frame_name"] = f"{prefix}{filled.get('frame_name')}"
         copy = replace(node, name=names[node.name], attrs=filled)
         copies.append(copy)
-        outputs: Sequence[str] = ()
-        if node.op in OPS or node.op in library:
-            outputs = _output_names(copy, len(reads), library)
-        else:
-            unsupported.add(node.name)
+        outputs = _output_names(copy, len(reads), library)
+        if outputs is None:
+            outputs = ()
+            unnamed.add(node.name)
         take_room(1 + (len(reads) + len(node.control_inputs) + len(outputs)) // _EDGES_PER_NODE)
         for index, output in enumerate(outputs):
             ports = tensors.setdefault(f"{node.name}:{output}", [])
             tensors[f"{node.name}:{output}:{len(ports)}"] = [Port(copy.name, index)]
             ports.append(Port(copy.name, index))
-    if unsupported:
-        tensors |= _outputs_as_read(function, unsupported, names)
+    if unnamed:
+        tensors |= _outputs_as_read(function, unnamed, names)
 
     try:
         nodes = [
@@ -110,14 +109,14 @@ def returns_unchanged(function: Function) -> set[int]:
 
 
 def _outputs_as_read(
-    function: Function, unsupported: Set[str], names: Mapping[str, str]
+    function: Function, unnamed: Set[str], names: Mapping[str, str]
 ) -> dict[str, list[Port]]:
-    """Nothing says how the outputs of an unsupported op are numbered, so any numbering will do."""
+    """Any numbering will do: for an unsupported op, and for a user's that has one output."""
     tensors: dict[str, list[Port]] = {}
     counts: Counter[str] = Counter()
     for text in chain(*(reads for _, reads in function.body), function.returns.values()):
         producer, colon, _ = text.partition(":")
-        if colon and producer in unsupported and text not in tensors:
+        if colon and producer in unnamed and text not in tensors:
             tensors[text] = [Port(names[producer], counts[producer])]
             counts[producer] += 1
     return tensors
@@ -135,11 +134,20 @@ def _filled_in(value: Any, attrs: Mapping[str, Any]) -> Any:
     return value
 
 
-def _output_names(node: Node, input_count: int, library: Mapping[str, Function]) -> Sequence[str]:
-    """For each output of the node, the name of the argument that it belongs to."""
+def _output_names(
+    node: Node, input_count: int, library: Mapping[str, Function]
+) -> Sequence[str] | None:
+    """For each output of the node, the name of the argument that it belongs to, if known."""
     if node.op not in OPS:
-        return library[node.op].results
-    outputs = OPS[node.op].outputs
+        return library[node.op].results if node.op in library else None
+    op = OPS[node.op]
+    if op.role is Role.USER:
+        if not op.output_names and len(bind_alone(node).output_args) > 1:
+            raise InvalidArgumentError(
+                f"has a {node.op} in its function, for which `ag.op` needs `outputs=`"
+            )
+        return op.output_names or None
+    outputs = op.outputs
     if not any(arg.is_list for arg in outputs):
         return [arg.name for arg in outputs]
     wired = node.rewired((Port(""),) * input_count, ())

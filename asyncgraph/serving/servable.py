@@ -10,19 +10,18 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.batching import Batcher
-from asyncgraph.errors import FailedPreconditionError, GraphError, InvalidArgumentError, reworded
+from asyncgraph.errors import FailedPreconditionError, InvalidArgumentError
 from asyncgraph.formats.serving_messages import ModelSpec
 from asyncgraph.formats.signatures import Signature, TensorInfo
 from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.tensor import Tensor
-from asyncgraph.models.calls import Call, flat_names
+from asyncgraph.models.calls import Call, flat_names, naming_input
 from asyncgraph.serving.occupancy import Occupancy
 from asyncgraph.serving.settings import Batching
 from asyncgraph.session import Session
 from asyncgraph.session.session import programs_of
-from asyncgraph.shapes import compatible, format_shape
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -41,24 +40,13 @@ class Runner:
         await programs_of(self.session, self._call.fetches(None), fed)
 
     async def run(self, inputs: Arrays, outputs: Iterable[str] | None) -> Arrays:
+        fetches, feeds = self._call.fetches(outputs), self._call.feeds(inputs)
         try:
-            results = await self.session.run(self._call.fetches(outputs), self._call.feeds(inputs))
+            results = await self.session.run(fetches, feeds)
         except InvalidArgumentError as error:
-            raise self._naming_input(error, inputs) from error.__cause__
+            raise naming_input(error, self._signature, feeds) from error.__cause__
         # A node that is only run, such as a training step, has no value.
         return {key: _as_array(key, value) for key, value in results.items() if value is not None}
-
-    def _naming_input(self, error: GraphError, inputs: Arrays) -> GraphError:
-        """The client knows its inputs by their keys, and not by their tensors."""
-        for key, info in self._signature.inputs.items():
-            if Port.parse(info.tensors[0]).node == error.node:
-                return reworded(error, f"the input {key!r}: {error}")
-        # A declared shape is only advice, until the run fails.
-        for key, info in self._signature.inputs.items():
-            if key in inputs and not compatible(inputs[key].shape, info.shape):
-                given = f"the input {key!r} has shape {format_shape(inputs[key].shape)}"
-                return reworded(error, f"{given}, where {info} is declared: {error}")
-        return error
 
 
 class Endpoint:

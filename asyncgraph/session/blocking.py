@@ -79,7 +79,7 @@ class BlockingSession:
             yield result
 
     def close(self) -> None:
-        """As `Session.close`. It also ends the loop's thread."""
+        """Fail the runs in flight, free everything, and end the loop's thread."""
         if not self._host.is_inherited:
             with self._submitting:
                 self._finalizer()

@@ -6,6 +6,7 @@ import pytest
 from grpc import StatusCode
 
 from asyncgraph._protos import serving_pb2 as protos
+from asyncgraph._protos.tensor_pb2 import TensorProto
 from asyncgraph.dtypes import as_dtype, float32, int64
 from asyncgraph.formats.example import encode_example
 from tests.op_cases import assert_same, sample
@@ -74,7 +75,7 @@ async def test_status_and_metadata(tmp_path):
 
 
 def with_tensor(**fields):
-    return protos.PredictRequest(model_spec={"name": "m"}, inputs={"x": fields})
+    return protos.PredictRequest(model_spec={"name": "m"}, inputs={"x": TensorProto(**fields)})
 
 
 async def test_bad_requests_get_their_code_and_cause(caplog):
