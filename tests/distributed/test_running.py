@@ -69,7 +69,7 @@ async def test_nested_loops_and_a_cond_span_workers_in_concurrent_runs(client):
         "case_nested_cond",
     ],
 )
-async def test_a_public_model_that_the_helper_has_split(client, name):
+async def test_a_public_model_that_split_graph_has_placed(client, name):
     case, metadata = load_case(name), ag.RunMetadata()
     graph, fetches = ag.load_graph(case.path), {name: name for name in case.expected}
     async with ag.Session(graph) as session:
