@@ -43,8 +43,7 @@ lint: $(VENV)/.installed-lint
 oracle: .venv-oracle/.installed
 	.venv-oracle/bin/$(PYTEST) tests/oracle $(ARGS)
 
-bench: .venv-oracle/.installed
-	.venv-oracle/bin/pip install -q -e ".[bench]"
+bench: .venv-oracle/.installed-bench .venv-exports/.installed
 	.venv-oracle/bin/python -m benchmarks $(ARGS)
 
 soak: $(VENV)/.installed
@@ -71,7 +70,7 @@ protos:
 		--python_out=. --pyi_out=. protos/*.proto
 
 clean:
-	rm -rf $(VENV) .venv-oldest .venv-oracle .venv-protoc
+	rm -rf $(VENV) .venv-exports .venv-oldest .venv-oracle .venv-protoc
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -87,4 +86,18 @@ $(VENV)/.installed-%: $(VENV)/.installed
 	.venv-oracle/bin/pip install -q -e ".[test,oracle,examples]"
 	@# It asks for the full `tensorflow`, where `tensorflow-cpu` does as well.
 	.venv-oracle/bin/pip install -q --no-deps "tensorflow-serving-api==2.21.*"
+	@touch $@
+
+.venv-oracle/.installed-bench: .venv-oracle/.installed
+	.venv-oracle/bin/pip install -q -e ".[bench]"
+	@# With its dependency `openvino-telemetry` present, importing it sends an event.
+	.venv-oracle/bin/pip install -q --no-deps "openvino==2026.4.*"
+	@touch $@
+
+# For scripts/export_transformers.py, as later releases of transformers have dropped TensorFlow.
+.venv-exports/.installed:
+	$(PYTHON) -m venv .venv-exports
+	.venv-exports/bin/pip install -q tensorflow-cpu==2.19.1 transformers==4.49.0
+	@# It asks for the full `tensorflow`, where `tensorflow-cpu` does as well.
+	.venv-exports/bin/pip install -q --no-deps tf-keras==2.19.0
 	@touch $@

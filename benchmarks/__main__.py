@@ -3,18 +3,23 @@
 import argparse
 import asyncio
 import sys
+import tempfile
 from functools import partial
+from pathlib import Path
 
 from benchmarks import parallelism, responsiveness, workloads
+from benchmarks.cases import CASES
 from benchmarks.compare import compare
+from benchmarks.contention import busy, callers
 from benchmarks.dask_cluster import dask_cluster
+from benchmarks.footprint import footprint
 from benchmarks.loops import while_loop
-from benchmarks.models import GOALS as MODELS
-from benchmarks.models import models
+from benchmarks.memory import memory
+from benchmarks.models import models, openvino
 from benchmarks.scaling import seconds_per_stage
 from benchmarks.serving import serving
 from benchmarks.start_up import start_up
-from benchmarks.tables import duration, header, row
+from benchmarks.tables import duration, header, row, verdict
 
 # The work, whether the optimisers are on, and the least speed against TensorFlow.
 GOALS = [
@@ -78,7 +83,7 @@ async def goals():
     for name, build, optimize, goal in GOALS:
         result = await compare(build(), optimize)
         all_met &= result.speed >= goal
-        row(name, *timings(result), f"{goal}x" + ("" if result.speed >= goal else ", MISSED"))
+        row(name, *timings(result), verdict(f"{goal}x", result.speed >= goal))
     return all_met
 
 
@@ -120,19 +125,18 @@ async def promptness():
     for name, measure in measures.items():
         times = [await measure(optimize) for optimize in (True, False)]
         all_met &= max(times) < 0.01
-        row(name, *map(duration, times), "10 ms" + ("" if max(times) < 0.01 else ", MISSED"))
+        row(name, *map(duration, times), verdict("10 ms", max(times) < 0.01))
 
     header("1,000 async nodes that each wait", "TaskGroup", "asyncgraph", "Time", "Goal")
     for wait in (0, 0.01):
         ours, theirs, ratio = await responsiveness.fan_out(1000, wait)
         all_met &= ratio <= 1.5
-        verdict = "1.5x" + ("" if ratio <= 1.5 else ", MISSED")
         row(
             duration(wait) if wait else "one turn",
             duration(theirs),
             duration(ours),
             f"{ratio:.2f}x",
-            verdict,
+            verdict("1.5x", ratio <= 1.5),
         )
     return all_met
 
@@ -140,8 +144,8 @@ async def promptness():
 async def processes():
     header("Two scalar loops of", "`python`", "`process`", "Speed", "Goal")
     here, apart, speed = await parallelism.on_each_backend(1_000_000)
-    verdict = "1.6x" + ("" if speed >= 1.6 else ", MISSED")
-    row("1,000,000 turns", duration(here), duration(apart), f"{speed:.2f}x", verdict)
+    goal = verdict("1.6x", speed >= 1.6)
+    row("1,000,000 turns", duration(here), duration(apart), f"{speed:.2f}x", goal)
     return speed >= 1.6
 
 
@@ -163,6 +167,11 @@ def main():
             goals,
             start_up,
             models,
+            callers,
+            busy,
+            openvino,
+            footprint,
+            memory,
             serving,
             dask_cluster,
             promptness,
@@ -175,13 +184,19 @@ def main():
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", choices=suites, action="append", help="run just this suite")
-    parser.add_argument("--model", choices=MODELS, action="append", help="time just this model")
+    parser.add_argument("--model", choices=CASES, action="append", help="time just this model")
     parser.add_argument("--cache", help="a folder in which to keep the exported models")
     parser.add_argument("--plot", help="an image file for the models' speeds")
     given = parser.parse_args()
-    suites["models"] = partial(models, given.cache, given.plot, given.model or list(MODELS))
-    suites["serving"] = partial(serving, given.cache)
-    passed = [asyncio.run(suites[name]()) for name in given.only or suites]
+    with tempfile.TemporaryDirectory() as folder:
+        cache, names = Path(given.cache or folder).resolve(), given.model or list(CASES)
+        arguments = {
+            models: (cache, names, given.plot),
+            **dict.fromkeys((callers, busy, openvino, footprint), (cache, names)),
+            **dict.fromkeys((memory, serving), (cache,)),
+        }
+        chosen = [suites[name] for name in given.only or suites]
+        passed = [asyncio.run(suite(*arguments.get(suite, ()))) for suite in chosen]
     sys.exit(0 if all(passed) else 1)
 
 

@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster, get_worker
 import asyncgraph as ag
 from asyncgraph import ops
 from asyncgraph.distributed import DistributedSession
-from benchmarks.tables import duration, header, row
+from benchmarks.tables import duration, header, row, verdict
 
 ROUNDS = 5
 HOPS = 100
@@ -30,10 +30,6 @@ async def dask_cluster():
         Client(cluster, asynchronous=True, direct_to_workers=True) as client,
     ):
         return all([await measure(client) for measure in (_edges, _pipeline, _losses)])
-
-
-def _verdict(goal, is_met):
-    return goal + ("" if is_met else ", MISSED")
 
 
 async def _seconds(call):
@@ -94,10 +90,8 @@ async def _edges(client):
             times = await _in_turns(calls, _seconds)
             bare, ours = times["bare"] / HOPS, (times["many"] - times["few"]) / HOPS
             ratio = np.median(ours / bare)
-            verdict = _verdict(f"{MAX_EDGE_TIME}x at most", ratio <= MAX_EDGE_TIME)
-            row(
-                name, duration(np.median(bare)), duration(np.median(ours)), f"{ratio:.2f}x", verdict
-            )
+            goal = verdict(f"{MAX_EDGE_TIME}x at most", ratio <= MAX_EDGE_TIME)
+            row(name, duration(np.median(bare)), duration(np.median(ours)), f"{ratio:.2f}x", goal)
             are_met &= ratio <= MAX_EDGE_TIME
     return are_met
 
@@ -164,7 +158,7 @@ async def _pipeline(client):
     speeds = {name: np.median(each / rates["one worker"]) for name, each in rates.items()}
     is_met = speeds["two workers"] >= LEAST_SPEED
     for name, speed in speeds.items():
-        goal = _verdict(f"{LEAST_SPEED}x", is_met) if name == "two workers" else ""
+        goal = verdict(f"{LEAST_SPEED}x", is_met) if name == "two workers" else ""
         row(
             name,
             f"{np.median(rates[name]):.1f}",
@@ -197,6 +191,6 @@ async def _losses(client):
                     if fate == signal.SIGSTOP:
                         os.kill(pid, signal.SIGCONT)
                 assert isinstance(run.exception(), ag.errors.UnavailableError)
-        row(name, duration(statistics.median(times)), _verdict(f"{goal} s", max(times) <= goal))
+        row(name, duration(statistics.median(times)), verdict(f"{goal} s", max(times) <= goal))
         are_met &= max(times) <= goal
     return are_met

@@ -1,67 +1,34 @@
-"""One runtime with one frozen model, in a process of its own. Prints its figures as JSON."""
+"""One way to run one model, in a process of its own. Prints its figures and output as JSON."""
 
 import asyncio
 import json
-import re
 import sys
 from pathlib import Path
 from time import perf_counter
 
-CALLERS = 32
-SECONDS = 6.0
-TICK = 0.001
+from benchmarks.processes import peak_megabytes
+from benchmarks.runtimes import opened
+
+# Enough of both for plans to be specialised, which may take more memory.
+LEAST_CALLS, LEAST_SECONDS = 5, 2.0
 
 
-def open_model(runtime, export):
-    """An `async` function that runs it. TensorFlow goes to threads, as servers must send it."""
-    feeds = {export.feed: export.input}
-    if runtime == "tensorflow":
-        from benchmarks import peer
-
-        theirs = peer.open_session(export.frozen, optimize=True)
-        return lambda: asyncio.to_thread(theirs.run, export.fetch, feeds)
-    import asyncgraph as ag
-
-    ours = ag.Session(ag.load_graph(export.frozen), backend=runtime)
-    return lambda: ours.run(export.fetch, feeds)
-
-
-async def under_load(call):
-    """Calls a second, and the 99th percentile of how late a ticker wakes meanwhile."""
-    lags, calls, start = [], 0, perf_counter()
-
-    async def keep_calling():
-        nonlocal calls
-        while perf_counter() < start + SECONDS:
-            await call()
-            calls += 1
-
-    load = asyncio.gather(*(keep_calling() for _ in range(CALLERS)))
-    while not load.done():
-        before = perf_counter()
-        await asyncio.sleep(TICK)
-        lags.append(perf_counter() - before - TICK)
-    await load
-    return calls / (perf_counter() - start), sorted(lags)[int(0.99 * len(lags))]
-
-
-def peak_memory():
-    """`getrusage` would count that of the parent too."""
-    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-
-
-async def main(runtime, folder):
+async def main(name, cache, way, callers):
     start = perf_counter()  # before any import that takes long
-    from benchmarks.keras_models import Export
+    from benchmarks.cases import CASES
 
-    call = open_model(runtime, Export(Path(folder)))
-    await call()
-    first = perf_counter() - start
-    for _ in range(5):
-        await call()
-    await asyncio.sleep(1)
-    rate, lag = await under_load(call)
-    print(json.dumps({"first": first, "memory": peak_memory(), "rate": rate, "lag": lag}))
+    case = CASES[name]
+    export = case.export(cache)
+    async with opened([way], export, case.inputs(export), callers) as calls:
+        await calls[way]()
+        answered, count = perf_counter(), 0
+        while count < LEAST_CALLS or perf_counter() < answered + LEAST_SECONDS:
+            outputs = await asyncio.gather(*(calls[way]() for _ in range(callers)))
+            count += 1
+        figures = {"seconds": answered - start, "megabytes": peak_megabytes()}
+    print(json.dumps({**figures, "output": outputs[0].tolist()}))
 
 
-asyncio.run(main(*sys.argv[1:]))
+if __name__ == "__main__":
+    name, cache, way, callers = sys.argv[1:]
+    asyncio.run(main(name, Path(cache), way, int(callers)))

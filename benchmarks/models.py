@@ -1,171 +1,71 @@
-"""Real models beside TensorFlow: one caller's time, and then each runtime in a process alone."""
+"""One caller's time on real models, beside TensorFlow's and OpenVINO's."""
 
-import asyncio
-import contextlib
-import json
-import statistics
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
-from time import perf_counter
+from statistics import median
 
-import numpy as np
+from benchmarks.cases import CASES
+from benchmarks.plot import plot_speeds
+from benchmarks.rounds import median_times, quickest, ratio
+from benchmarks.runtimes import OPENVINO, OURS, OURS_FROZEN, OURS_IN_PYTHON, tensorflow_ways
+from benchmarks.tables import duration, header, row, verdict
 
-import asyncgraph as ag
-from asyncgraph.session.session import programs_of
-from benchmarks import peer
-from benchmarks.keras_models import exported
-from benchmarks.tables import duration, header, row
-
-# A title, and the least speeds with NumPy and with ONNX Runtime.
+# The least speeds against TensorFlow. The other cases are only reported.
 GOALS = {
-    "mlp": ("MLP 128-256-256-10, 256 rows", 1.2, 1.5),
-    "lstm": ("Keras LSTM, 128 units, 64 steps", 1.5, 1.5),
-    "encoder": ("4-layer encoder, width 256, 128 tokens", 0.7, 1.1),
-    "mobilenet": ("MobileNetV2, 224 x 224", 0.9, 2.5),
-    "resnet": ("ResNet-50, 224 x 224", 0.7, 1.1),
+    "mlp": 1.6,
+    "lstm": 4,
+    "gru": 4,
+    "encoder": 1.6,
+    "minilm_1x12": 1.6,
+    "minilm_1x128": 1.6,
+    "minilm_8x48": 1.6,
+    "mobilenet": 2.5,
+    "resnet": 1.25,
+    "distilgpt2": 1.5,
+    "half": 1,
 }
-BACKENDS = ("python", "onnxruntime")
+OPENVINO_GOALS = {"encoder": 0.9, "mobilenet": 0.9, "resnet": 0.9}
 MAX_SAVED_MODEL_TIME = 1.1  # over that of the frozen graph
 
-ROUNDS = 15
-SECONDS_PER_TURN = 0.25
-PAUSE = 0.15  # for the last runtime's threads to stop spinning
-TOLERANCE = 1e-4  # of the largest result
 
-
-async def models(cache=None, plot=None, names=tuple(GOALS)):
-    with tempfile.TemporaryDirectory() as folder:
-        exports = {name: exported(name, cache or folder) for name in names}
-        speeds, are_met = await _speed_table(exports)
-        if plot is not None:
-            _plot(speeds, plot)
-        return _process_table(exports) and are_met
-
-
-async def _speed_table(exports):
+async def models(cache, names, plot=None):
     header(
-        *("Model", "TensorFlow", "NumPy", "Goal", "`onnxruntime`", "Goal"),
-        *("ONNX Runtime alone", "SavedModel's time"),
+        *("Model", "TensorFlow", "asyncgraph", "Speed", "Goal"),
+        *('`backend="python"`', "SavedModel's time"),
     )
     speeds, are_met = {}, True
-    for name, export in exports.items():
-        title, *goals = GOALS[name]
-        times = await _take_turns(export)
-        theirs = min(times["Session"], times["tf.function"], key=statistics.median)
-        speeds[title] = [_ratio(theirs, times[backend]) for backend in BACKENDS]
-        saved = [_ratio(times["saved", backend], times[backend]) for backend in BACKENDS]
-        cells = [title, duration(statistics.median(theirs))]
-        for speed, goal in zip(speeds[title], goals, strict=True):
-            cells += [f"{speed:.2f}x", f"{goal}x" + ("" if speed >= goal else ", MISSED")]
-        cells.append(f"{_ratio(theirs, times['alone']):.2f}x" if "alone" in times else "")
-        verdict = "" if max(saved) <= MAX_SAVED_MODEL_TIME else ", MISSED"
-        row(*cells, " / ".join(f"{each:.2f}" for each in saved) + verdict)
-        are_met &= not any("MISSED" in cell for cell in (*cells, verdict))
-    return speeds, are_met
-
-
-def _ratio(numerators, denominators):
-    return statistics.median(a / b for a, b in zip(numerators, denominators, strict=True))
-
-
-async def _take_turns(export):
-    """For each way to run the model, the median time of a call in each round."""
-    async with contextlib.AsyncExitStack() as stack:
-        calls = await _calls(export, stack)
-        expected = await calls["Session"]()
-        for name, call in calls.items():
-            for _ in range(5):
-                limit = TOLERANCE * abs(expected).max()
-                np.testing.assert_allclose(await call(), expected, 0, limit, err_msg=str(name))
-        await asyncio.sleep(2)  # Plans are being specialised.
-        times = {name: [] for name in calls}
-        for _ in range(ROUNDS):
-            for name, call in calls.items():
-                await asyncio.sleep(PAUSE)
-                await call()
-                marks = [perf_counter()]
-                while marks[-1] - marks[0] < SECONDS_PER_TURN:
-                    await call()
-                    marks.append(perf_counter())
-                times[name].append(np.median(np.diff(marks)))
-    return times
-
-
-async def _calls(export, stack):
-    feeds, fetch = {export.feed: export.input}, export.fetch
-    session = stack.enter_context(contextlib.closing(peer.open_session(export.frozen, True)))
-    function = peer.open_function(export.frozen, export.feed, fetch)
-    calls = {
-        "Session": _blocking(session.run, fetch, feeds),
-        "tf.function": _blocking(function, export.input),
-    }
-    graph = ag.load_graph(export.frozen)
-    for backend in BACKENDS:
-        ours = await stack.enter_async_context(ag.Session(graph, backend=backend))
-        model = await stack.enter_async_context(ag.SavedModel(export.saved_model, backend=backend))
-        calls[backend] = lambda ours=ours: ours.run(fetch, feeds)
-        calls["saved", backend] = lambda model=model: _only_output(model, export.input)
-    programs = [each.program for each in (await programs_of(ours, fetch, feeds)).values()]
-    if len(programs) == 1 and hasattr(programs[0], "session"):  # It has the whole model.
-        alone, given = programs[0].session, programs[0].feeds([export.input])
-        calls["alone"] = _blocking(lambda: alone.run(None, given)[0])
-    return calls
-
-
-def _blocking(function, *arguments):
-    async def call():
-        return function(*arguments)
-
-    return call
-
-
-async def _only_output(model, value):
-    (output,) = (await model.run({"x": value})).values()
-    return output
-
-
-def _process_table(exports):
-    """Each cell has TensorFlow's figure, and then each backend's."""
-    header("Model", "First answer, s", "Peak memory, MB", "Calls a second", "Lag, ms")
-    are_met = True
-    for name, export in exports.items():
-        results = [_in_new_process(export, runtime) for runtime in ("tensorflow", *BACKENDS)]
-        cells = [
-            " / ".join(f"{result[key] * scale:,.{digits}f}" for result in results)
-            for key, scale, digits in [
-                ("first", 1, 1),
-                ("memory", 1e-6, 0),
-                ("rate", 1, 0 if results[0]["rate"] > 30 else 1),
-                ("lag", 1e3, 1),
-            ]
-        ]
-        if max(result["memory"] for result in results) > results[0]["memory"]:
-            cells[1], are_met = f"{cells[1]}, MISSED", False
-        row(GOALS[name][0], *cells)
+    for name in names:
+        case = CASES[name]
+        export = case.export(cache)
+        peers = tensorflow_ways(export)
+        ways = [*peers, OURS, OURS_IN_PYTHON, *([OURS_FROZEN] if export.frozen else [])]
+        times = await median_times(case, export, ways)
+        theirs, ours = times[quickest(times, peers)], times[OURS]
+        speed, in_python = ratio(theirs, ours), ratio(theirs, times[OURS_IN_PYTHON])
+        speeds[case.title] = speed, in_python
+        goal = saved_model_time = ""
+        if name in GOALS:
+            is_met = speed >= GOALS[name]
+            goal = verdict(f"{GOALS[name]}x", is_met)
+            are_met &= is_met
+        if export.frozen:
+            over_frozen = ratio(ours, times[OURS_FROZEN])
+            is_met = over_frozen <= MAX_SAVED_MODEL_TIME
+            saved_model_time = verdict(f"{over_frozen:.2f}", is_met)
+            are_met &= is_met
+        durations = duration(median(theirs)), duration(median(ours))
+        row(case.title, *durations, f"{speed:.2f}x", goal, f"{in_python:.2f}x", saved_model_time)
+    if plot is not None:
+        plot_speeds(speeds, plot)
     return are_met
 
 
-def _in_new_process(export, runtime):
-    command = [sys.executable, "-m", "benchmarks.model_process", runtime, export.folder]
-    root = Path(__file__).resolve().parents[1]
-    return json.loads(subprocess.check_output(command, cwd=root, stderr=subprocess.DEVNULL))
-
-
-def _plot(speeds, path):
-    from matplotlib.figure import Figure
-
-    figure = Figure((8, 3.6), layout="constrained")
-    axes, places = figure.subplots(), np.arange(len(speeds))
-    for index, (label, colour) in enumerate([("NumPy", "#3b6ea8"), ("onnxruntime", "#e08a2e")]):
-        values = [pair[index] for pair in speeds.values()]
-        bars = axes.barh(places + 0.38 * (index - 0.5), values, 0.38, label=label, color=colour)
-        axes.bar_label(bars, fmt="%.2fx", padding=3)
-    axes.axvline(1, color="grey", linestyle=":", zorder=0)
-    axes.set(yticks=places, yticklabels=list(speeds), xlabel="TensorFlow's time over ours")
-    axes.margins(x=0.12)
-    axes.invert_yaxis()
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside upper right", ncols=2, frameon=False)
-    figure.savefig(path, dpi=110)
+async def openvino(cache, names):
+    header("Model", "OpenVINO, float32", "asyncgraph", "Speed", "Goal")
+    are_met = True
+    for name in (name for name in names if name in OPENVINO_GOALS):
+        case, goal = CASES[name], OPENVINO_GOALS[name]
+        times = await median_times(case, case.export(cache), [OPENVINO, OURS])
+        speed = ratio(times[OPENVINO], times[OURS])
+        durations = duration(median(times[OPENVINO])), duration(median(times[OURS]))
+        row(case.title, *durations, f"{speed:.2f}x", verdict(f"{goal}x", speed >= goal))
+        are_met &= speed >= goal
+    return are_met

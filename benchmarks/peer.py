@@ -1,4 +1,4 @@
-"""TensorFlow's session, as the peer."""
+"""TensorFlow, as the peer."""
 
 import os
 
@@ -26,6 +26,18 @@ def open_function(path, feed, fetch):
     whole = v1.wrap_function(lambda: tf.import_graph_def(definition, name=""), [])
     function = whole.prune(feed, fetch)
     return lambda value: function(tf.constant(value)).numpy()
+
+
+def open_signature(path):
+    """A SavedModel's default signature, from arrays by key to its only output."""
+    model = tf.saved_model.load(str(path))
+
+    def run(inputs):
+        tensors = {key: tf.constant(value) for key, value in inputs.items()}
+        (output,) = model.signatures["serving_default"](**tensors).values()
+        return output.numpy()
+
+    return run
 
 
 def node_count(session, fetches, feeds):

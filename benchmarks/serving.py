@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import json
-import re
 import shutil
 import socket
 import statistics
@@ -16,10 +15,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import load, workloads
-from benchmarks.keras_models import exported
-from benchmarks.tables import duration, header, row
+from benchmarks.exports import exported
+from benchmarks.processes import ROOT, resident_megabytes
+from benchmarks.tables import duration, header, row, verdict
 
-ROOT = Path(__file__).resolve().parents[1]
 PREDICT = "/v1/models/m:predict"
 CLIENTS = 32
 ROUNDS, SECONDS_PER_TURN = 7, 2.0
@@ -29,11 +28,11 @@ RELOADS = 200
 MAX_GROWTH = 1.1  # of resident memory after warming up, to count as flat
 
 
-async def serving(cache=None):
+async def serving(cache):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         results = [await _throughput(folder), await _overload(folder)]
-        return await _reloads(folder, exported("mlp", cache or folder)) and all(results)
+        return await _reloads(folder, exported("mlp", cache)) and all(results)
 
 
 class Process:
@@ -41,8 +40,7 @@ class Process:
         self.port, self._pid = port, process.pid
 
     def megabytes(self):
-        status = Path(f"/proc/{self._pid}/status").read_text()
-        return int(re.search(r"VmRSS:\s*(\d+)", status)[1]) * 1024 / 1e6
+        return resident_megabytes(self._pid)
 
 
 @contextlib.asynccontextmanager
@@ -76,10 +74,6 @@ def _request(rows):
     return load.request_for(PREDICT, json.dumps({"instances": rows.tolist()}).encode())
 
 
-def _verdict(goal, is_met):
-    return goal + ("" if is_met else ", MISSED")
-
-
 async def _throughput(folder):
     work, path = workloads.mlp([128, 256, 256, 10], 1), folder / "small.pb"
     work.graph.save(path)
@@ -111,7 +105,7 @@ async def _throughput(folder):
     for name, turns in crowds.items():
         (count, tail), (speed, lateness) = np.median(turns, 0), np.median(turns / theirs, 0)
         is_met = name.startswith("TensorFlow") or (speed >= LEAST_SPEED and lateness < 1)
-        goal = "" if name.startswith("TensorFlow") else _verdict("2x, and a lower tail", is_met)
+        goal = "" if name.startswith("TensorFlow") else verdict("2x, and a lower tail", is_met)
         times = duration(tail), duration(load.percentile(lone[name], 50))
         row(name, f"{count / SECONDS_PER_TURN:,.0f}", f"{speed:.2f}x", *times, goal)
         are_met &= is_met
@@ -150,7 +144,7 @@ async def _overload(folder):
     for name, part in [("answered", accepted), ("refused with 429", refused), ("/readyz", health)]:
         row(name, f"{len(part):,}", *(duration(load.percentile(part, rank)) for rank in (99, 100)))
     print(
-        _verdict(
+        verdict(
             f"\n{failed} failed; memory went from {growth[0]:.0f} to {growth[1]:.0f} MB", is_met
         )
     )
@@ -161,7 +155,7 @@ async def _reloads(folder, export):
     base, sizes = folder / "versions", []
     shutil.copytree(export.saved_model, base / "0")
     async with _ours(base, "--file_system_poll_wait_seconds=0.02") as server:
-        request = _request(export.input[:1])
+        request = _request(export.inputs["x"][:1])
         asking = asyncio.create_task(
             load.closed_loop(server.port, request, 8, lambda: len(sizes) == RELOADS)
         )
@@ -182,5 +176,5 @@ async def _reloads(folder, export):
     counts = (
         f"{count:,}" for count in (RELOADS, statuses.total(), statuses.total() - statuses[200])
     )
-    row(*counts, f"{early:.0f} MB", f"{late:.0f} MB", _verdict("none fails; flat", is_met))
+    row(*counts, f"{early:.0f} MB", f"{late:.0f} MB", verdict("none fails; flat", is_met))
     return is_met

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from time import perf_counter
 
-from benchmarks.tables import duration, header, row
+from benchmarks.tables import duration, header, row, verdict
 
 ROUNDS = 5
 LEAST_SPEED, MOST_MEGABYTES = 5, 80
@@ -43,7 +43,7 @@ async def start_up():
     their_time, their_size, our_time, our_size = map(statistics.median, zip(*rounds, strict=True))
     speed = statistics.median(theirs / ours for theirs, _, ours, _ in rounds)
     is_met = speed >= LEAST_SPEED and our_size <= MOST_MEGABYTES
-    goal = f"{LEAST_SPEED}x, in {MOST_MEGABYTES} MB" + ("" if is_met else ", MISSED")
+    goal = verdict(f"{LEAST_SPEED}x, in {MOST_MEGABYTES} MB", is_met)
     header("A new process, until", "Time", "Peak memory", "Speed", "Goal")
     row("`import tensorflow` ends", duration(their_time), f"{their_size:.0f} MB", "", "")
     row("our first answer", duration(our_time), f"{our_size:.0f} MB", f"{speed:.1f}x", goal)

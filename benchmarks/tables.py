@@ -11,6 +11,10 @@ def header(*titles):
     print("|---" * len(titles) + "|")
 
 
+def verdict(goal, is_met):
+    return goal + ("" if is_met else ", MISSED")
+
+
 def duration(seconds):
     for unit, size in (("s", 1), ("ms", 1e-3)):
         if seconds >= size:
