@@ -40,7 +40,7 @@ def run_of(nodes, repeats=1):
         spans = (Span(start + node.wait_time, now, EVENT_LOOP),)
         live = node.outputs[0].size
         step = NodeStats(node.name, node.op, node.device, node.region, start, now, spans, live)
-        metadata.step_stats.append(step)
+        metadata.step_stats.append(step._replace(engine=node.engine))
         metadata.peak_memory[node.device] = max(metadata.peak_memory.get(node.device, 0), live)
     metadata.duration = now
     return metadata
@@ -59,6 +59,35 @@ def small_run():
             cost("sum", "AddN", "big", "small", computing=3),
         ]
     )
+
+
+WRAPPER = "StatefulPartitionedCall/__inference_serve_12/model"
+
+
+def transformer_run(engine="numpy"):
+    """100 ms, named as an export is: 4 in `embed`, and 24 in each of four layers.
+
+    `engine` runs the layers, but for their Erfc. Any other than NumPy merges BiasAdd with MatMul.
+    """
+    nodes = [
+        cost("dense/kernel", "VarHandleOp"),
+        cost("StatefulPartitionedCall/argument", "Identity"),
+        cost(f"{WRAPPER}/embed/Gather", "GatherV2", computing=4),
+    ]
+
+    def add(name, computing, engine=engine):
+        op = name.rpartition("/")[2]
+        nodes.append(cost(name, op, nodes[-1].name, computing=computing, engine=engine))
+
+    bias = 1 if engine == "numpy" else 0
+    for index in range(4):
+        layer = f"{WRAPPER}/encoder/layer_{index}"
+        for part, computing in (("attention", 8), ("output", 12)):
+            add(f"{layer}/{part}/dense/Tensordot/MatMul", computing - bias)
+            add(f"{layer}/{part}/dense/BiasAdd", bias)
+        add(f"{layer}/output/Erfc", 3, "numpy")
+        add(f"{layer}/AddV2", 1)
+    return run_of(nodes)
 
 
 def chain(count):
@@ -88,11 +117,10 @@ def loops(count):
 
 
 def awkward_run():
-    """Each awkward name is that of a node, its op, its device and its region."""
+    """Each awkward name is that of a node, its op, its device, its region and its engine."""
     names = list(AWKWARD_NAMES)
-    return run_of(
-        [
-            cost(name, name, *names[:index][-1:], computing=20 - index, device=name, region=name)
-            for index, name in enumerate(names)
-        ]
-    )
+    nodes = [
+        cost(name, name, *names[:index][-1:], computing=20 - index, device=name, region=name)
+        for index, name in enumerate(names)
+    ]
+    return run_of([node._replace(engine=node.name) for node in nodes])

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +15,8 @@ import asyncgraph as ag
 from asyncgraph import ops
 from asyncgraph.cli import main
 from tests.stored_models import with_outputs, write_saved_model
+
+DIGITS = Path(__file__).parents[1] / "examples" / "digits" / "versions" / "1"
 
 
 @pytest.fixture
@@ -149,6 +152,41 @@ def test_profile_makes_inputs_up_and_writes_its_files(command, tmp_path):
     assert {"y", "z"} <= {event["name"] for event in events}
     assert "two.pbtxt" in (tmp_path / "p.html").read_text("utf-8")
     assert 'name: "z"' in (tmp_path / "m.pbtxt").read_text()
+
+
+def test_profile_groups_by_scope_to_the_depth_asked_for(command):
+    with ag.Graph() as graph:
+        x = ops.placeholder("float32", [2], name="x")
+        for name in ("net/a/p/Exp", "net/a/q/Exp", "net/b/Exp"):
+            x = ops.exp(x, name=name)
+        graph.save("scoped.pb")
+
+    def scopes(*options):
+        output = command("profile", "scoped.pb", "--runs", "1", *options)
+        table = output.partition("Costliest scopes")[2].partition("\n\n")[0]
+        return {line.split()[0] for line in table.splitlines()[2:]}
+
+    assert scopes() == {"a", "b"}
+    assert scopes("--scope-depth", "2") == {"a/p", "a/q", "b"}
+
+
+@pytest.mark.parametrize(
+    ("folder", "start", "given"),
+    [
+        ("models/digits/1", ".", "models/digits/1/"),
+        ("models/digits/1", ".", "models/digits/1/saved_model.pb"),
+        ("models/digits/1", "models/digits/1", "."),
+        ("digits/versions/2", "digits/versions/2", "saved_model.pb"),
+        ("digits/saved_model", "digits", "saved_model"),
+        ("digits/1/model.savedmodel", "digits/1", "../1/model.savedmodel"),
+        ("models/digits", ".", "models/digits"),
+    ],
+)
+def test_the_page_is_named_after_the_model(command, tmp_path, monkeypatch, folder, start, given):
+    shutil.copytree(DIGITS, tmp_path / folder)
+    monkeypatch.chdir(start)
+    command("profile", given, "--runs", "1", "--html", str(tmp_path / "p.html"))
+    assert "<title>digits</title>" in (tmp_path / "p.html").read_text("utf-8")
 
 
 def test_profile_shows_progress_on_a_terminal(command):

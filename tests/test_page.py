@@ -87,7 +87,7 @@ def test_names_and_the_title_stay_text(title):
     assert page.markup() == page_of(small_run()).markup()
     assert page.text_of("title") == page.text_of("h1") == AWKWARD_NAMES[title]
     assert "<" not in page.text_of("script", id="data")
-    for key in ("name", "op", "device", "region"):
+    for key in ("name", "label", "op", "device", "region", "engine"):
         assert [node[key] for node in page.data["nodes"]] == list(AWKWARD_NAMES.values())
 
 

@@ -1,6 +1,8 @@
 """`asyncgraph profile`."""
 
 import contextlib
+import os
+import re
 import tracemalloc
 from pathlib import Path
 from typing import Annotated, Any
@@ -35,10 +37,14 @@ from asyncgraph.cluster.single_machine import SingleMachine
 from asyncgraph.cluster.work_item import WorkItem, unfed_item
 from asyncgraph.dtypes import as_dtype
 from asyncgraph.errors import UnavailableError
+from asyncgraph.formats.graph_files import saved_model_file
 from asyncgraph.graph.backend import DEFAULT_BACKEND
 from asyncgraph.models.loading import noting_missing_checkpoint, with_open_inputs
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.shapes import format_shape
+
+# Folders that exporters and servers put between a model's name and its files.
+_NOT_A_NAME = re.compile(r"v?\d+|versions|latest|exports?|(model\.)?saved_?model", re.IGNORECASE)
 
 
 def _destination(help: str) -> Any:
@@ -61,6 +67,10 @@ def profile(
     runs: Annotated[int, typer.Option(min=1, help="How many runs to time.")] = 10,
     warmup: Annotated[int, typer.Option(min=0, help="How many runs to make before those.")] = 2,
     top: Annotated[int, typer.Option(min=1, help="How many rows each table shows.")] = 10,
+    scope_depth: Annotated[
+        int | None,
+        typer.Option(min=1, help="Group by name scopes this deep. The default suits the model."),
+    ] = None,
     trace: Annotated[Path | None, _destination("Write a Chrome/Perfetto trace.")] = None,
     html: Annotated[Path | None, _destination("Write a page: graph, timeline and table.")] = None,
     metadata: Annotated[Path | None, _destination("Write TensorFlow's RunMetadata.")] = None,
@@ -96,7 +106,7 @@ def profile(
     machine = SingleMachine(timeout, optimize=optimize, backend=backend, readable=readable or ())
     with noting_missing_checkpoint(loaded.stored):
         result = run_to_end(_measure(machine, item, warmup, runs))
-    show_profile(console, result, runs, top)
+    show_profile(console, result, runs, top, scope_depth)
     if trace is not None:
         result.save_trace(trace)
         if result.dropped_steps:
@@ -105,9 +115,19 @@ def profile(
                 f"\nThe trace has the first {kept:,} of {kept + result.dropped_steps:,} steps."
             )
     if html is not None:
-        result.save_html(html, title=model.name)
+        result.save_html(html, title=_name_of(model))
     if metadata is not None:
         result.save(metadata)
+
+
+def _name_of(model: Path) -> str:
+    """A file's own name, or for a SavedModel that of the nearest folder that has a real one."""
+    path = Path(os.path.abspath(model))  # not `resolve`: the name of a link is the user's choice
+    file = saved_model_file(path)
+    if file is None:
+        return path.name
+    names = [folder.name for folder in file.parents if folder.name]
+    return next((name for name in names if not _NOT_A_NAME.fullmatch(name)), path.name)
 
 
 async def _measure(machine: SingleMachine, item: WorkItem, warmup: int, runs: int) -> RunMetadata:

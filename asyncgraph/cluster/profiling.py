@@ -3,11 +3,12 @@
 import contextlib
 import statistics
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 from asyncgraph.cluster.single_machine import SingleMachine
 from asyncgraph.cluster.work_item import WorkItem
 from asyncgraph.errors import DeadlineExceededError
+from asyncgraph.graph.measurements import CostNode
 from asyncgraph.reports.metadata import RunMetadata
 
 
@@ -17,8 +18,9 @@ async def typical_run(
     """The steps of a run of about the median duration, and each node's median times.
 
     Memory comes from one more run, under `tracemalloc`, which would distort the times. That is
-    left running, as stopping it beside other threads is not safe. If it makes that run time out,
-    temporaries are left unmeasured.
+    left running, as stopping it beside other threads is not safe. That run is on NumPy, so
+    nodes that were timed on another engine get no temporaries. If it times out, none do, and the
+    result's `temporaries` is false.
     """
     await machine.initialize(item)
     for _ in range(warmup):
@@ -41,13 +43,22 @@ async def typical_run(
         weighed = await machine.run(temporaries=True)
     after_each()
 
-    typical.peak_memory = weighed.peak_memory
+    typical.peak_memory, typical.temporaries = weighed.peak_memory, weighed.temporaries
     typical.cost_graph = {
-        name: node._replace(
-            compute_time=statistics.median(each.get(name, node).compute_time for each in costs),
-            wait_time=statistics.median(each.get(name, node).wait_time for each in costs),
-            temporary_memory=weighed.cost_graph.get(name, node).temporary_memory,
-        )
+        name: _typical_cost(node, costs, weighed.cost_graph.get(name, node))
         for name, node in typical.cost_graph.items()
     }
     return typical
+
+
+def _typical_cost(
+    node: CostNode, costs: Sequence[Mapping[str, CostNode]], weighed: CostNode
+) -> CostNode:
+    """A node can change engines between runs, and only figures from its own are used."""
+    timed = [each[node.name] for each in costs if node.name in each]
+    timed = [each for each in timed if each.engine == node.engine]
+    return node._replace(
+        compute_time=statistics.median(each.compute_time for each in timed),
+        wait_time=statistics.median(each.wait_time for each in timed),
+        temporary_memory=weighed.temporary_memory if weighed.engine == node.engine else None,
+    )

@@ -9,6 +9,9 @@ from asyncgraph.graph.drawing.labels import box_width, printable, shortened
 from asyncgraph.graph.drawing.layout import BOX_HEIGHT, lay_out
 from asyncgraph.graph.measurements import CostNode, NodeStats
 from asyncgraph.reports.critical_path import nodes_of_run
+from asyncgraph.reports.engines import memory_caveat
+from asyncgraph.reports.scopes import Scopes
+from asyncgraph.reports.short_names import short_names
 from asyncgraph.reports.trace import tracks_of
 from asyncgraph.shapes import format_shape
 
@@ -17,6 +20,8 @@ if TYPE_CHECKING:
 
 MAX_BOXES = 5_000
 MAX_EDGES = 15_000
+_LABEL_LENGTH = 34  # what fits in the table
+_MAX_NAME_COLUMNS = 48  # in a box; a label may be longer than was asked for
 _MAX_OP_COLUMNS = 22
 _ROOM_FOR_COST = " 1000 MiB"
 
@@ -24,23 +29,29 @@ _ROOM_FOR_COST = " 1000 MiB"
 def page_data(metadata: "RunMetadata") -> dict[str, Any]:
     costs = metadata.cost_graph
     indices = {name: index for index, name in enumerate(costs)}
+    labels = short_names(costs, _LABEL_LENGTH)
+    caveat = memory_caveat(metadata)
     return {
         "duration": _nanoseconds(metadata.duration),
         "steps": len(metadata.step_stats),
         "droppedSteps": metadata.dropped_steps,
         "peakMemory": [[printable(device), peak] for device, peak in metadata.peak_memory.items()],
-        "nodes": [_node(node, indices) for node in costs.values()],
+        "memoryCaveat": caveat and printable(caveat),
+        "nodes": [_node(node, labels[node.name], indices) for node in costs.values()],
+        "scopes": _scopes(Scopes(costs.values()), indices),
         "criticalPath": [indices[node.name] for node in metadata.critical_path()],
-        "graph": _graph(costs, indices),
+        "graph": _graph(costs, labels, indices),
         "timeline": _timeline(metadata.step_stats, indices),
     }
 
 
-def _node(node: CostNode, indices: Mapping[str, int]) -> dict[str, Any]:
+def _node(node: CostNode, label: str, indices: Mapping[str, int]) -> dict[str, Any]:
     inputs = dict.fromkeys([*(port.node for port in node.inputs), *node.control_inputs])
     return {
         "name": printable(node.name),
+        "label": printable(label),
         "op": printable(node.op),
+        "engine": printable(node.engine),
         "device": printable(node.device),
         "region": node.region and printable(node.region),
         "phase": node.phase,
@@ -58,7 +69,27 @@ def _node(node: CostNode, indices: Mapping[str, int]) -> dict[str, Any]:
     }
 
 
-def _graph(costs: Mapping[str, CostNode], indices: Mapping[str, int]) -> dict[str, Any]:
+def _scopes(scopes: Scopes, indices: Mapping[str, int]) -> dict[str, Any]:
+    levels = []
+    for depth in range(1, scopes.max_depth + 1):
+        groups = scopes.groups(depth)
+        labels = short_names(groups, _LABEL_LENGTH)
+        levels.append(
+            [
+                {
+                    "name": printable(name),
+                    "label": printable(labels[name]),
+                    "members": [indices[node.name] for node in nodes],
+                }
+                for name, nodes in groups.items()
+            ]
+        )
+    return {"levels": levels, "defaultDepth": scopes.default_depth()}
+
+
+def _graph(
+    costs: Mapping[str, CostNode], labels: Mapping[str, str], indices: Mapping[str, int]
+) -> dict[str, Any]:
     shown, edges = diagram_of(nodes_of_run(costs), fold_constants=True)
     if len(shown) > MAX_BOXES or len(edges) > MAX_EDGES:
         return {
@@ -69,15 +100,18 @@ def _graph(costs: Mapping[str, CostNode], indices: Mapping[str, int]) -> dict[st
     if not shown:
         return {"refusal": "No nodes were measured."}
 
-    labels = [(shortened(node.name), shortened(node.op, _MAX_OP_COLUMNS)) for node in shown]
-    layout = lay_out([box_width(name, op + _ROOM_FOR_COST) for name, op in labels], edges)
+    lines = [
+        (shortened(labels[node.name], _MAX_NAME_COLUMNS), shortened(node.op, _MAX_OP_COLUMNS))
+        for node in shown
+    ]
+    layout = lay_out([box_width(name, op + _ROOM_FOR_COST) for name, op in lines], edges)
     return {
         "width": layout.width,
         "height": layout.height,
         "boxHeight": BOX_HEIGHT,
         "boxes": [
             {"node": indices[node.name], "name": name, "op": op, **box._asdict()}
-            for node, (name, op), box in zip(shown, labels, layout.boxes, strict=True)
+            for node, (name, op), box in zip(shown, lines, layout.boxes, strict=True)
         ],
         "edges": [
             {

@@ -92,7 +92,11 @@ def _events(metadata: "RunMetadata") -> Iterator[dict[str, Any]]:
                 "ts": _microseconds(start),
                 "dur": round(_microseconds(end) - _microseconds(start), 3),
                 **place,
-                "args": {"op": step.op, **({"region": step.region} if step.region else {})},
+                "args": {
+                    "op": step.op,
+                    "engine": step.engine,
+                    **({"region": step.region} if step.region else {}),
+                },
             }
     for step in metadata.step_stats:
         sample = {"ts": _microseconds(step.end), "args": {"bytes": step.live_memory}}

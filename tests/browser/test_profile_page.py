@@ -6,7 +6,17 @@ import pytest
 from playwright.sync_api import expect
 
 import asyncgraph as ag
-from tests.made_up_runs import AWKWARD_NAMES, awkward_run, chain, fan, loops, run_of, small_run
+from tests.made_up_runs import (
+    AWKWARD_NAMES,
+    WRAPPER,
+    awkward_run,
+    chain,
+    fan,
+    loops,
+    run_of,
+    small_run,
+    transformer_run,
+)
 
 # Where the timeline of a run on one device draws, in pixels.
 GUTTER, RIGHT_MARGIN = 140, 10
@@ -126,6 +136,60 @@ def test_an_op_type_has_totals_and_selects_its_nodes(page):
     expect(page.locator(".node.selected .name")).to_have_text(["big", "small"])
 
 
+def test_scopes_have_totals_at_the_chosen_depth(show):
+    page = show(transformer_run())
+    press(page, "By scope")
+    expect(page.get_by_label("Depth")).to_have_value("2")
+    expect(page.locator("#row-0 td")).to_contain_text(["encoder/layer_0", "6", "24 ms", "24.0%"])
+    page.get_by_label("Depth").select_option("1")
+    expect(listed(page)).to_have_text(["encoder", "embed", "(top level)"])
+
+    page.get_by_label("Depth").select_option("3")
+    page.get_by_label("Filter the table").fill("layer_2")
+    inner = ["output", "attention", "(own nodes)"]
+    expect(listed(page)).to_have_text([f"encoder/layer_2/{each}" for each in inner])
+    listed(page).first.click()
+    expect(page.locator(".node.selected")).to_have_count(3)
+
+    page.get_by_label("Find a node").fill("gather")
+    expect(page.locator("[aria-selected=true] .name")).to_have_text("embed")
+
+
+def test_long_names_keep_what_tells_them_apart(show):
+    page = show(transformer_run())
+    listed(page).first.click()
+    label = "…/layer_0/output/…/MatMul"
+    for place in ("[aria-selected=true] .name", ".node.selected .name"):
+        expect(page.locator(place)).to_have_text(label)
+    name = f"{WRAPPER}/encoder/layer_0/output/dense/Tensordot/MatMul"
+    expect(page.locator("#details h2")).to_have_text(name)
+
+
+def test_a_plain_run_has_no_controls_for_scopes_or_engines(page):
+    expect(page.locator("#summary .source")).to_have_text(["on numpy"])
+    expect(page.locator("#by-scope")).to_be_hidden()
+    expect(page.locator("th.engine")).to_have_count(0)
+
+
+def test_times_and_memory_say_which_engine_they_are_from(show):
+    metadata = transformer_run("onnxruntime")
+    metadata.temporaries = True
+    page = show(metadata)
+    expect(page.locator("#summary .source")).to_have_text(
+        ["on onnxruntime 84.0%, numpy 16.0%", "from a run on numpy, not onnxruntime"]
+    )
+    page.get_by_label("Filter the table").fill("layer_1/output")
+    expect(page.locator("td.engine")).to_have_text(["onnxruntime", "numpy", "onnxruntime"])
+    listed(page).last.click()
+    expect(page.locator("#details")).to_contain_text("within another node's kernel")
+
+    press(page, "By scope")
+    page.get_by_label("Filter the table").fill("onnxruntime")
+    expect(page.locator("td.engine")).to_have_text(["onnxruntime, numpy"] * 4)
+    listed(page).first.click()
+    expect(page.locator("#details")).to_contain_text("onnxruntime 87.5%, numpy 12.5%")
+
+
 def test_the_table_works_by_keyboard(page):
     page.get_by_role("button", name="Computing").press("Enter")
     for key, name in [("ArrowDown", "big"), ("ArrowDown", "small"), ("Home", "big")]:
@@ -234,6 +298,8 @@ def test_names_stay_text(show):
         expect(page.locator("#tooltip div").first).to_have_text(name)
     press(page, "By op type")
     expect(listed(page)).to_have_text(shown)
+    press(page, "By scope")
+    expect(listed(page)).to_contain_text(["<"])
     expect(page.locator("img, b")).to_have_count(0)
     expect(page.locator("script")).to_have_count(2)
 

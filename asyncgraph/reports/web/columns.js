@@ -1,4 +1,4 @@
-// The table's columns. Each sorts by the property `key` of a node or an op type.
+// The table's columns. Each sorts by the property `key` of a node or a group.
 
 import { formatBytes, formatCount, formatDuration, formatShare } from "./numbers.js";
 
@@ -25,14 +25,17 @@ const COSTS = [
   },
 ];
 
-export const NODE_COLUMNS = [
-  { key: "name", label: "Node", isText: true },
-  { key: "op", label: "Op", isText: true },
-  ...COSTS,
-];
+const named = (label) => ({ key: "name", label, isText: true });
+const COUNT = { key: "count", label: "Nodes", format: formatCount };
+const ENGINE = { key: "engine", label: "Engine", isText: true };
 
-export const OP_COLUMNS = [
-  { key: "name", label: "Op type", isText: true },
-  { key: "count", label: "Nodes", format: formatCount },
-  ...COSTS,
-];
+const FIRST_COLUMNS = {
+  node: [named("Node"), { key: "op", label: "Op", isText: true }],
+  scope: [named("Scope"), COUNT],
+  op: [named("Op type"), COUNT],
+};
+
+/** With one engine for the whole run, the summary says enough. */
+export function columnsFor(grouping, profile) {
+  return [...FIRST_COLUMNS[grouping], ...(profile.mixesEngines ? [ENGINE] : []), ...COSTS];
+}

@@ -3,7 +3,7 @@
 import { byId, html, isolated } from "./dom.js";
 import { counted, formatBytes, formatCount, formatDuration, formatShare } from "./numbers.js";
 import { costliestFirst } from "./profile.js";
-import { shortDevice } from "./summary.js";
+import { describeEngines, shortDevice } from "./summary.js";
 
 const MAX_LISTED = 30;
 
@@ -19,7 +19,7 @@ export class DetailsView {
 
   #show() {
     const { item, node } = this.selection;
-    const parts = node ? this.#node(node) : item ? this.#opType(item) : this.#criticalPath();
+    const parts = node ? this.#node(node) : item ? this.#group(item) : this.#criticalPath();
     this.#panel.replaceChildren(...parts);
     this.#panel.scrollTop = 0;
   }
@@ -43,12 +43,12 @@ export class DetailsView {
     ];
   }
 
-  #opType(opType) {
+  #group(group) {
     return [
-      title(html("h2", { class: "name" }, opType.name), tag(counted(opType.count, "node"))),
+      title(html("h2", { class: "name" }, group.name), tag(counted(group.count, "node"))),
       columns(
-        factList([...this.#costs(opType), ["Output size", formatBytes(opType.output)]]),
-        this.#links("Nodes, costliest first", costliestFirst(opType.members)),
+        factList([...this.#costs(group), ["Output size", formatBytes(group.output)]]),
+        this.#links("Nodes, costliest first", costliestFirst(group.members)),
       ),
     ];
   }
@@ -63,8 +63,10 @@ export class DetailsView {
 
   #costs(item) {
     if (!item.executions) return [["Runs", "none: dead, or no work was needed"]];
+    const isMerged = !item.computing && item.engine !== "numpy";
     return [
-      ["Computing", formatDuration(item.computing)],
+      ["Computing", isMerged ? "within another node's kernel" : formatDuration(item.computing)],
+      ["Engine", describeEngines(item)],
       ["Waiting", formatDuration(item.waiting)],
       ["Share", item.inRun && formatShare(this.profile.shareOf(item))],
       ["Runs", formatCount(item.executions)],
@@ -73,7 +75,7 @@ export class DetailsView {
 
   #links(heading, nodes) {
     const entries = nodes.slice(0, MAX_LISTED).map((node) => {
-      const button = html("button", { title: node.name }, isolated(node.name));
+      const button = html("button", { title: node.name }, isolated(node.label));
       button.addEventListener("click", () => {
         this.selection.set(node);
         this.#panel.focus({ preventScroll: true }); // The button that had it is gone.

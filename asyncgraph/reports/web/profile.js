@@ -9,6 +9,7 @@ export class Profile {
       node.time = node.computing + node.waiting;
       node.inRun = node.phase === "run";
       node.isCritical = false;
+      if (!node.executions) node.engine = "";
       node.readers = [];
     }
     for (const node of this.nodes) {
@@ -21,10 +22,16 @@ export class Profile {
     // Init ops and queue runners are listed on request, but count for nothing.
     this.runNodes = this.nodes.filter((node) => node.inRun);
     this.totals = totalsOf(this.runNodes);
-    this.opTypes = opTypesOf(this.runNodes);
+    this.opTypes = [...groupedBy(this.runNodes, "op")].map(([name, all]) => groupOf(name, all));
+    this.scopesByDepth = data.scopes.levels.map((level) => {
+      return level.map(({ name, label, members }) => {
+        return { ...groupOf(name, members.map((index) => this.nodes[index])), label };
+      });
+    });
+    this.mixesEngines = this.totals.engines.length > 1;
   }
 
-  /** The part of all nodes' time that a node or an op type took. */
+  /** The part of all nodes' time that a node or a group took. */
   shareOf(item) {
     return item.inRun && item.time ? item.time / this.totals.time : 0;
   }
@@ -32,27 +39,34 @@ export class Profile {
 
 export const costliestFirst = (nodes) => [...nodes].sort((a, b) => b.time - a.time);
 
-/** A test for whether a node or an op type has each word of `query` in its name or its op. */
+/** A test for whether a node or a group has each word of `query` in its name, op or engine. */
 export function matcher(query) {
   const words = query.toLowerCase().split(" ").filter(Boolean);
   return (item) => {
-    const text = `${item.name} ${item.op ?? ""}`.toLowerCase();
+    const text = `${item.name} ${item.op ?? ""} ${item.engine}`.toLowerCase();
     return words.every((word) => text.includes(word));
   };
 }
 
 function totalsOf(nodes) {
   const keys = ["executions", "computing", "waiting", "time", "output"];
-  return Object.fromEntries(keys.map((key) => [key, sumOf(nodes, key)]));
+  const sums = Object.fromEntries(keys.map((key) => [key, sumOf(nodes, key)]));
+  const engines = [...groupedBy(nodes.filter((node) => node.engine), "engine")]
+    .map(([name, members]) => ({ name, computing: sumOf(members, "computing") }))
+    .sort((a, b) => b.computing - a.computing);
+  return { ...sums, engines, engine: engines.map(({ name }) => name).join(", ") };
 }
 
-function opTypesOf(nodes) {
+/** An op type or a scope. */
+function groupOf(name, members) {
+  return { name, label: name, members, count: members.length, inRun: true, ...totalsOf(members) };
+}
+
+function groupedBy(nodes, key) {
   const groups = new Map();
   for (const node of nodes) {
-    if (!groups.has(node.op)) groups.set(node.op, []);
-    groups.get(node.op).push(node);
+    if (!groups.has(node[key])) groups.set(node[key], []);
+    groups.get(node[key]).push(node);
   }
-  return [...groups].map(([name, members]) => {
-    return { name, members, count: members.length, inRun: true, ...totalsOf(members) };
-  });
+  return groups;
 }

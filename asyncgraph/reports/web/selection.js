@@ -1,4 +1,4 @@
-// The node or op type that all views show.
+// The node, or the group of nodes, that all views show.
 
 export class Selection {
   item = null;

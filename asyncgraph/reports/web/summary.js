@@ -1,7 +1,7 @@
 // The figures at the top.
 
 import { byId, html } from "./dom.js";
-import { counted, formatBytes, formatDuration, sumOf } from "./numbers.js";
+import { counted, formatBytes, formatDuration, formatShare, sumOf } from "./numbers.js";
 
 export function showSummary(profile) {
   const { totals, criticalPath, peakMemory } = profile;
@@ -12,12 +12,14 @@ export function showSummary(profile) {
   ].join(" · ");
 
   const pathTime = formatDuration(sumOf(criticalPath, "time"));
+  const engines = totals.engine && `on ${describeEngines(totals)}`;
   byId("summary").append(
     figure("Duration", formatDuration(profile.duration), "measuring included"),
-    figure("Computing", formatDuration(totals.computing), "summed over nodes"),
+    figure("Computing", formatDuration(totals.computing), "summed over nodes", engines),
     figure("Waiting", formatDuration(totals.waiting), "summed over nodes"),
-    ...peakMemory.map(([device, peak]) => {
-      return figure("Peak memory", formatBytes(peak), shortDevice(device));
+    ...peakMemory.map(([device, peak], index) => {
+      const caveat = index ? null : profile.memoryCaveat; // Once is enough for all devices.
+      return figure("Peak memory", formatBytes(peak), shortDevice(device), caveat);
     }),
     figure("Critical path", pathTime, counted(criticalPath.length, "node")),
   );
@@ -25,12 +27,19 @@ export function showSummary(profile) {
 
 export const shortDevice = (name) => name.replace(/^\/job:localhost\/replica:0\/task:0\/device:/, "");
 
-function figure(label, value, note) {
+/** Of several engines, each has its share of the computing. */
+export function describeEngines({ engine, engines = [], computing }) {
+  if (engines.length < 2 || !computing) return engine;
+  return engines.map((each) => `${each.name} ${formatShare(each.computing / computing)}`).join(", ");
+}
+
+function figure(label, value, note, source) {
   return html(
     "div",
     {},
     html("dt", {}, label),
     html("dd", { class: "figure" }, value),
     html("dd", { class: "note" }, note),
+    source ? html("dd", { class: "source", title: source }, source) : "",
   );
 }

@@ -1,12 +1,13 @@
 // The table of costs. Only the rows in view exist as elements.
 
-import { NODE_COLUMNS, OP_COLUMNS } from "./columns.js";
+import { columnsFor } from "./columns.js";
 import { byId, html, isolated } from "./dom.js";
 import { clamp, counted, formatCount } from "./numbers.js";
 import { matcher } from "./profile.js";
 
 const ROW_HEIGHT = 26; // as in page.css
 const SPARE_ROWS = 8;
+const NOUNS = { node: "node", scope: "scope", op: "op type" }; // by grouping
 const compareText = new Intl.Collator("en", { numeric: true }).compare;
 
 export class TableView {
@@ -14,40 +15,56 @@ export class TableView {
   #scroller = byId("table-scroller");
   #filter = byId("filter");
   #otherPhases = byId("other-phases").control;
-  #byOp = false;
+  #depth = byId("depth").control;
+  #grouping;
   #order = { key: "time", isDescending: true };
   #items = [];
 
   constructor(profile, selection) {
     Object.assign(this, { profile, selection });
-    byId("by-node").addEventListener("click", () => this.#group(false));
-    byId("by-op").addEventListener("click", () => this.#group(true));
+    for (const grouping of Object.keys(NOUNS)) {
+      byId(`by-${grouping}`).addEventListener("click", () => this.#group(grouping));
+    }
+    byId("by-scope").hidden = !profile.scopesByDepth.length;
+    document.querySelector("main").classList.toggle("mixed-engines", profile.mixesEngines);
+    this.#depth.append(...profile.scopesByDepth.map((_, index) => html("option", {}, index + 1)));
+    this.#depth.value = profile.scopes.defaultDepth;
+    this.#depth.addEventListener("change", () => this.#list());
     this.#filter.addEventListener("input", () => this.#list());
     this.#otherPhases.addEventListener("change", () => this.#list());
     this.#table.addEventListener("keydown", (event) => this.#onKey(event));
     this.#scroller.addEventListener("scroll", () => this.#drawRows());
     new ResizeObserver(() => this.#drawRows()).observe(this.#scroller);
     selection.onChange((origin) => this.#onSelection(origin));
-    this.#group(false);
+    this.#group("node");
   }
 
   get #columns() {
-    return this.#byOp ? OP_COLUMNS : NODE_COLUMNS;
+    return columnsFor(this.#grouping, this.profile);
   }
 
-  /** The row for the selection, which among op types is that of the selected node's op. */
+  get #unfiltered() {
+    const { nodes, runNodes, opTypes, scopesByDepth } = this.profile;
+    if (this.#grouping === "op") return opTypes;
+    if (this.#grouping === "scope") return scopesByDepth[this.#depth.selectedIndex];
+    return this.#otherPhases.checked ? nodes : runNodes;
+  }
+
+  /** The row for the selection, which among groups is the one that has the selected node. */
   get #selectedIndex() {
     const { item, node } = this.selection;
-    if (this.#byOp && node) return this.#items.findIndex((each) => each.name === node.op);
-    return this.#items.indexOf(item);
+    if (!node || this.#grouping === "node") return this.#items.indexOf(item);
+    return this.#items.findIndex((group) => group.members.includes(node));
   }
 
-  #group(byOp) {
+  #group(grouping) {
     const { nodes, runNodes } = this.profile;
-    this.#byOp = byOp;
-    byId("by-node").setAttribute("aria-pressed", !byOp);
-    byId("by-op").setAttribute("aria-pressed", byOp);
-    byId("other-phases").hidden = byOp || nodes.length === runNodes.length;
+    this.#grouping = grouping;
+    for (const each of Object.keys(NOUNS)) {
+      byId(`by-${each}`).setAttribute("aria-pressed", each === grouping);
+    }
+    byId("depth").hidden = grouping !== "scope";
+    byId("other-phases").hidden = grouping !== "node" || nodes.length === runNodes.length;
     if (!this.#columns.some((column) => column.key === this.#order.key)) {
       this.#order = { key: "time", isDescending: true };
     }
@@ -67,8 +84,7 @@ export class TableView {
   }
 
   #list() {
-    const { nodes, runNodes, opTypes } = this.profile;
-    const all = this.#byOp ? opTypes : this.#otherPhases.checked ? nodes : runNodes;
+    const all = this.#unfiltered;
     const { key, isDescending } = this.#order;
     const { isText } = this.#columns.find((column) => column.key === key);
     const compare = isText ? compareText : (a, b) => a - b;
@@ -80,7 +96,7 @@ export class TableView {
       else header.setAttribute("aria-sort", isDescending ? "descending" : "ascending");
     }
     const shown = this.#items.length < all.length ? `${formatCount(this.#items.length)} of ` : "";
-    byId("row-count").textContent = shown + counted(all.length, this.#byOp ? "op type" : "node");
+    byId("row-count").textContent = shown + counted(all.length, NOUNS[this.#grouping]);
     this.#table.setAttribute("aria-rowcount", this.#items.length + 1);
     this.#scroller.scrollTop = 0;
     this.#drawRows();
@@ -102,8 +118,9 @@ export class TableView {
 
   #row(item, index, isSelected) {
     const cells = this.#columns.map(({ key, isText, format }) => {
-      if (isText) return html("td", { class: key, title: item[key] }, isolated(item[key]));
-      return html("td", { class: key }, format(item[key], item, this.profile));
+      if (!isText) return html("td", { class: key }, format(item[key], item, this.profile));
+      const text = key === "name" ? item.label : item[key];
+      return html("td", { class: key, title: item[key] }, isolated(text));
     });
     const state = { "aria-rowindex": index + 2, "aria-selected": isSelected };
     const row = html("tr", { id: `row-${index}`, ...state }, ...cells);

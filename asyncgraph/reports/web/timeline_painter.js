@@ -138,7 +138,7 @@ export class TimelinePainter {
 
   #label(node, left, top, width, height, colour) {
     if (width < LEAST_LABELLED.width || height < LEAST_LABELLED.height) return;
-    const text = shortenedTo(node.name, width - 8);
+    const text = shortenedTo(node.label, width - 8);
     this.context.font = `10px ${this.theme("mono")}`;
     this.context.fillStyle = this.theme(colour);
     this.context.fillText(text, left + 4, top + height / 2 + 0.5, width - 8);
