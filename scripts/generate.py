@@ -100,7 +100,8 @@ def op_list():
     families = defaultdict(list)
     for name, op in sorted(OPS.items()):
         package, _, family = op.kernel.__module__.rpartition(".")
-        if package == "asyncgraph.ops" and name != FUSED_OP and op.role is not Role.USER:
+        is_for_files = name != FUSED_OP and op.role is not Role.USER and not op.is_internal
+        if package == "asyncgraph.ops" and is_for_files:
             families[family].append(name)
     lines = [LIST_HEADER.format(count=sum(map(len, families.values())))]
     lines += ["| Family | Op (builder) |", "|---|---|"]

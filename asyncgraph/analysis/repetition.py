@@ -1,5 +1,6 @@
 """Which of a loop's variables prove, by repeating, that it will never end."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from asyncgraph.analysis.frames import Frame
@@ -55,6 +56,13 @@ def repeating_state(frame: Frame, graph: Graph) -> tuple[str, ...] | None:
 def with_noted_state(condition: Node, frame: Frame, graph: Graph) -> Node:
     noted = _Noted(repeating_state(frame, graph))
     return replace(condition, attrs={**condition.attrs, _NOTED_STATE: noted})
+
+
+def with_noted_states(graph: Graph, frames: Iterable[Frame]) -> Graph:
+    nodes = dict(graph.nodes)
+    for frame in frames:
+        nodes.update((it.name, with_noted_state(it, frame, graph)) for it in frame.loop_conds())
+    return graph.with_nodes(nodes.values())
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from asyncgraph.analysis.unsupported import require_supported_ops
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import GraphError, InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
-from asyncgraph.graph.backend import FUSED_OP, CheckedRegion, Region
+from asyncgraph.graph.backend import CALL_REGION_OP, FUSED_OP, CheckedRegion, Region
 from asyncgraph.graph.binding import BoundNode, bind
 from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
@@ -26,6 +26,7 @@ from asyncgraph.shapes import Shape, common_shape, is_known
 
 _MAX_WIDENINGS = 4  # after which nothing is assumed, so that the work stays linear
 _SIZE_DTYPES = (dtypes.int32, dtypes.int64, dtypes.bool_)
+_JOINING = ("Pack", "ConcatV2")
 _COMPARABLE_ATTRS = frozenset({DType, bool, int, str})
 
 
@@ -124,6 +125,8 @@ def _may_compute_sizes(found: NodeFacts, facts: Mapping[str, NodeFacts]) -> bool
     """Whether it gives integers from what is known of a shape. Constants are left to folding."""
     if found.cost is None or not found.outputs or found.outputs[0].dtype not in _SIZE_DTYPES:
         return False
+    if found.node.op in _JOINING and any(spec.value is None for spec in found.inputs):
+        return True  # as in `[batch, 128]`
     return any(
         spec.partial is not None or (spec.value is not None and facts[port.node].node.op != "Const")
         for port, spec in zip(found.node.inputs, found.inputs, strict=True)
@@ -145,6 +148,8 @@ def analyze_node(node: Node, inputs: list[TensorSpec]) -> NodeFacts:
     bound = bind(node, inputs)
     if node.op == FUSED_OP:
         return NodeFacts(bound, inputs, _region_outputs(bound, inputs), 0.0)
+    if node.op == CALL_REGION_OP:
+        return NodeFacts(bound, inputs, bound.attrs["call"].region.typical_outputs, 0.0)
     if bound.op.shape is None and not bound.op.cost:
         return NodeFacts(bound, inputs, bound.unknown_outputs(), 0.0)
     try:

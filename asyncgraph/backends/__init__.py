@@ -1,10 +1,12 @@
 """What runs a fused region. Importing this registers the built-in backends."""
 
+from asyncgraph.backends.auto import AutoBackend
 from asyncgraph.backends.onnx import OnnxRuntime
 from asyncgraph.backends.process import ProcessBackend
 from asyncgraph.backends.python import PythonBackend
 from asyncgraph.graph.backend import register_backend
 
+register_backend("auto", AutoBackend())
 register_backend("python", PythonBackend())
 register_backend("process", ProcessBackend())
 register_backend("onnxruntime", OnnxRuntime())

@@ -9,9 +9,10 @@ from collections.abc import Container, Sequence
 
 from asyncgraph import dtypes
 from asyncgraph.analysis.static import NodeFacts
+from asyncgraph.analysis.structure import LoopVariable
 from asyncgraph.backends.source import inline_form
 from asyncgraph.graph.node import Port
-from asyncgraph.graph.registry import Memory
+from asyncgraph.graph.registry import Elements, Memory, Role
 from asyncgraph.ops._rules import broadcast
 from asyncgraph.shapes import Shape
 
@@ -36,7 +37,7 @@ def overwritten(nodes: Sequence[NodeFacts], leaving: Container[Port]) -> dict[No
             lost.update(read)
         elif memory is Memory.NEW:
             origins[result] = result
-        elif facts.node.inputs[0] in origins:
+        elif memory is Memory.VIEW and facts.node.inputs[0] in origins:
             origins[result] = origins[facts.node.inputs[0]]
         if result in origins and result in leaving:
             lost.add(origins[result])
@@ -53,6 +54,38 @@ def overwritten(nodes: Sequence[NodeFacts], leaving: Container[Port]) -> dict[No
             if is_spent(port, facts) and _has_shape_of_result(facts, position):
                 chosen.setdefault(facts, port)
     return chosen
+
+
+def update_in_place(variable: LoopVariable, turn: Sequence[NodeFacts]) -> NodeFacts | None:
+    """The node that writes a part of a loop's variable, if nothing sees the old value after it.
+
+    `turn` has the loop's nodes in the order in which they run. The loop must own the first value.
+    """
+    same = {Port(variable.merge.name)}  # the ports that are the whole array, before the update
+    result: set[Port] = set()  # and after it
+    old, new = set(same), set(result)  # these have whatever may share their memory, too
+    update = None
+    for facts in turn:
+        op, inputs, outputs = facts.bound.op, facts.node.inputs, facts.output_ports
+        reads_old, reads_new = not old.isdisjoint(inputs), not new.isdisjoint(inputs)
+        if not (reads_old or reads_new) or op.role is Role.EXIT:
+            continue
+        if op.role is Role.NEXT_ITERATION:
+            if outputs != [variable.next] or inputs[0] not in result:
+                return None
+        elif not (op.is_pure or op.role is Role.SWITCH) or (reads_old and update):
+            return None
+        elif op.takes_out and op.elements is Elements.MOVED and inputs[0] in same:
+            update = facts
+            result.update(outputs)
+            new.update(outputs)
+        elif _memory_of(facts) not in (Memory.NEW, Memory.APART):
+            (old if reads_old else new).update(outputs)
+            if op.role is Role.SWITCH or facts.node.op == "Identity":
+                for ports in (same, result):
+                    ports.update(outputs if inputs[0] in ports else ())
+    next_value = next(facts for facts in turn if facts.node.name == variable.next.node)
+    return update if next_value.node.inputs[0] in result else None
 
 
 def _has_shape_of_result(facts: NodeFacts, position: int) -> bool:

@@ -34,7 +34,7 @@ from asyncgraph.analysis.frames import frames_of
 from asyncgraph.analysis.repetition import repeating_state
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.analysis.structure import Condition, Item, Loop, Structure
-from asyncgraph.backends.buffers import overwritten
+from asyncgraph.backends.buffers import overwritten, update_in_place
 from asyncgraph.backends.source import (
     GeneratedCode,
     Piece,
@@ -43,7 +43,7 @@ from asyncgraph.backends.source import (
     is_negligible,
     stretches,
 )
-from asyncgraph.graph.backend import Region
+from asyncgraph.graph.backend import CALL_REGION_OP, Region
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import Role
 from asyncgraph.ops._rules import passed_on
@@ -66,6 +66,7 @@ class _LoopWriter:
         self._names = self._symbols.names
         self._piece = Piece("piece_0")
         self._computed: set[str] = set()  # the nodes that take a statement
+        self._in_place: dict[NodeFacts, Port] = {}  # those that write into a loop's variable
         self._readers: defaultdict[str, list[NodeFacts]] = defaultdict(list)  # by variable
         for name, facts in self._facts.items():
             if _only_steers(facts):
@@ -110,11 +111,17 @@ class _LoopWriter:
 
     def _write_loop(self, loop: Loop) -> None:
         write, names = self._piece.write, self._names
+        changing = self._updated_in_place(loop)
         for merge, enter, _ in loop.variables:
-            write(f"{names[Port(merge.name)]} = {names[enter]}")
+            copy = ".copy()" if merge.name in changing else ""
+            write(f"{names[Port(merge.name)]} = {names[enter]}{copy}")
         watched = repeating_state(loop.frame, self._region.graph)
         start_watch = functools.partial(
-            LoopWatch, loop.frame, watched is not None, self._stride(loop)
+            LoopWatch,
+            loop.frame,
+            watched is not None,
+            self._stride(loop),
+            is_in_place=not changing.isdisjoint(watched or ()),
         )
         watch = self._symbols.identifier("watch")
         write(f"{watch} = {self._symbols.add_global('loop', start_watch)}(context)")
@@ -133,6 +140,18 @@ class _LoopWriter:
                 write("continue")
             write("break")
         write(f"{watch}.end()")
+
+    def _updated_in_place(self, loop: Loop) -> set[str]:
+        """Choose the variables whose parts are written where they are, such as a decoder's cache."""
+        works = [item.work for item in (*loop.header, *loop.body)]
+        turn = [self._facts[work.name] for work in works if isinstance(work, Node)]
+        chosen = set()
+        for variable in loop.variables if any(f.bound.op.takes_out for f in turn) else ():
+            is_array = self._facts[variable.merge.name].outputs[0].shape
+            if is_array and (update := update_in_place(variable, turn)):
+                self._in_place[update] = update.node.inputs[0]
+                chosen.add(variable.merge.name)
+        return chosen
 
     def _write_updates(self, updates: dict[str, str]) -> None:
         if updates.keys().isdisjoint(updates.values()):
@@ -155,6 +174,7 @@ class _LoopWriter:
         """Nodes that are live together, one after another."""
         block = [f for f in block if f.node.name in self._computed or _only_steers(f)]
         spent, outs = self._last_uses(block), overwritten(block, self._leaving(block))
+        outs |= self._in_place
         for reading, nodes in itertools.groupby(block, lambda facts: bool(facts.variable_reads)):
             if reading:
                 for facts in nodes:
@@ -216,8 +236,8 @@ class _LoopWriter:
         """How many turns make a round."""
         cost = _STATEMENT_COST
         for item in (*loop.header, *loop.body):
-            # An inner loop, or a node whose shapes are not known, may take any time.
-            if isinstance(item.work, Loop):
+            # An inner loop, a call, or a node whose shapes are not known, may take any time.
+            if isinstance(item.work, Loop) or item.work.op == CALL_REGION_OP:
                 return 1
             facts = self._facts[item.work.name]
             if facts.node.name in self._computed and facts.bound.op.cost:

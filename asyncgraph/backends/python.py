@@ -1,7 +1,6 @@
 """The `python` backend: runs the code that `codegen` writes."""
 
 import asyncio
-import collections
 import itertools
 import linecache
 import math
@@ -15,12 +14,13 @@ from asyncgraph import dtypes
 from asyncgraph.backends.codegen import generate
 from asyncgraph.backends.loop_codegen import generate_loop
 from asyncgraph.backends.source import Piece
-from asyncgraph.graph.backend import Backend, MeasurableProgram, Program, Region
+from asyncgraph.graph.backend import Backend, MeasurableProgram, Program, Region, Steps
 from asyncgraph.graph.context import BRIEF, HEAVY, RegionContext
 from asyncgraph.graph.failures import blame
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.passes.delegation import calls_in
 from asyncgraph.runtime.culprits import NODES_BY_LINE
 from asyncgraph.values import Value
 
@@ -29,6 +29,7 @@ _Steps: TypeAlias = Iterator[float | None]
 _MAX_LOOP_DEPTH = 8  # Python allows 20 nested blocks, and each loop takes two.
 _MAX_LOOP_KERNELS = 1000  # A loop cannot be compiled in pieces.
 _LOOP_TURN_SECONDS = 0.02
+_THREADED_BLAS = 20_000.0  # nanoseconds of work, from which its threads can add up to much
 
 _region_numbers = itertools.count(1)
 
@@ -53,7 +54,8 @@ class PythonProgram(MeasurableProgram):
     def __init__(self, region: Region, is_measuring: bool = False) -> None:
         has_control_flow = any(OPS[node.op].is_gate for node in region.graph.nodes.values())
         code = (generate_loop if has_control_flow else generate)(region, is_measuring)
-        self._region = region
+        self.region = region
+        self.callees = {name: call.callee for name, call in calls_in(region.graph).items()}
         # A loop may never end, or wait for a change that needs its thread, so it takes turns.
         self._thread_seconds = _LOOP_TURN_SECONDS if has_control_flow else math.inf
         self._leeway = BRIEF if _is_plain_arithmetic(region) else 0.0
@@ -68,10 +70,16 @@ class PythonProgram(MeasurableProgram):
 
     @property
     def source(self) -> str:
-        return "\n".join("".join(piece.lines) for piece in self._pieces.values())
+        own = ["".join(piece.lines) for piece in self._pieces.values()]
+        called = [f"# {name!a}\n{callee.source}" for name, callee in self.callees.items()]
+        return "\n".join([*own, *called])
+
+    def teardown(self) -> None:
+        for callee in self.callees.values():
+            callee.release()
 
     def measuring(self) -> "PythonProgram":
-        return PythonProgram(self._region, is_measuring=True)
+        return PythonProgram(self.region, is_measuring=True)
 
     async def run(self, inputs: list[Value], context: RegionContext) -> Sequence[Value]:
         slots = inputs
@@ -82,28 +90,51 @@ class PythonProgram(MeasurableProgram):
             steps = itertools.chain.from_iterable(each(slots, context) for each in self._functions)
         leeway = self._leeway
         is_underway = False  # The executor has only just looked at the clock.
+        is_limited = False  # whether BLAS is being kept to the session's threads
         try:
             for cost in steps:
                 if cost is None:
                     continue
                 if cost > HEAVY and ((leeway := leeway - cost) < 0 or not context.is_alone):
+                    if is_limited:
+                        context.budget.end_job()
+                        is_limited = False
                     while await context.offload(_advance, steps, context, self._thread_seconds):
                         pass
                     break
                 if is_underway and context.should_yield():
+                    if is_limited:
+                        context.budget.end_job()
+                        is_limited = False
                     await context.next_turn()
+                if cost > _THREADED_BLAS and not is_limited and context.budget.is_part_of_machine:
+                    context.budget.begin_job()
+                    is_limited = True
                 is_underway = True
         except (Exception, asyncio.CancelledError) as error:
             raise self._blame(error)  # noqa: B904 (it has its cause already)
+        finally:
+            if is_limited:
+                context.budget.end_job()
         return list(map(slots.__getitem__, self._output_slots))
 
     def run_here(self, inputs: list[Value], context: RegionContext) -> Sequence[Value]:
         """Run to the end without a pause, where there is no event loop to keep free."""
+        steps = self.steps(inputs, context)
+        try:
+            while True:
+                next(steps)
+        except StopIteration as returned:
+            outputs: Sequence[Value] = returned.value
+            return outputs
+
+    def steps(self, inputs: list[Value], context: RegionContext) -> Steps:
+        """For whoever decides where the work is done. It takes the values out of `inputs`."""
         slots = inputs + self._spare_slots
         inputs.clear()
         try:
             for function in self._functions:
-                collections.deque(function(slots, context), maxlen=0)
+                yield from function(slots, context)
         except Exception as error:
             raise self._blame(error)  # noqa: B904 (it has its cause already)
         return list(map(slots.__getitem__, self._output_slots))

@@ -16,6 +16,7 @@ import numpy as np
 from asyncgraph.analysis.guards import Guard
 from asyncgraph.analysis.static import NodeFacts, is_settled
 from asyncgraph.errors import GraphError
+from asyncgraph.graph.backend import CALL_REGION_OP, Callee
 from asyncgraph.graph.node import Port
 
 _NEGLIGIBLE_COST = 1500.0  # nanoseconds; a whole piece of such nodes is still not heavy
@@ -87,7 +88,7 @@ class Symbols:
         outputs = ", ".join(self.names[port] for port in facts.output_ports)
         targets = f"[{outputs}]" if facts.bound.op.returns_sequence else outputs
         statement = f"{targets} = {call}" if targets else call
-        if not self._is_measuring:
+        if not self._is_measuring or node.op == CALL_REGION_OP:  # A callee reports its own nodes.
             return statement
         inputs = ", ".join(self.names[port] for port in node.inputs)
         begin = f"meter = context.begin_node({self.add_global('node', node)}, [{inputs}])"
@@ -129,6 +130,10 @@ class Symbols:
             f"[{', '.join(each)}]" if isinstance(each, list) else each
             for each in bound.group(operands)
         ]
+        if facts.node.op == CALL_REGION_OP:
+            callee: Callee = bound.attrs["call"].callee
+            steps = callee.measured_steps if self._is_measuring else callee.steps
+            return f"yield from {self.add_global('call', steps)}({arguments[0]}, context)"
         inline = inline_form(facts)
         if inline is not None and out is None and not bound.gives_strings:
             fields = dict(zip((arg.name for arg in bound.op.inputs), arguments, strict=True))

@@ -7,7 +7,7 @@ from rich.console import Console
 
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.cli.terminal import show_table
-from asyncgraph.graph.backend import DEFAULT_BACKEND, Region, find_backend
+from asyncgraph.graph.backend import PYTHON_BACKEND, Region, find_backend
 from asyncgraph.passes.offering import has_state, inputs_in_region
 from asyncgraph.runtime.programs import Installed
 
@@ -21,7 +21,7 @@ def show_regions(console: Console, programs: Sequence[Installed], backend: str) 
     for installed in programs:
         region, declined = installed.region, installed.program.declined
         work = list(_work_in(region))
-        runner = DEFAULT_BACKEND if declined else region.backend
+        runner = PYTHON_BACKEND if declined else region.backend
         counts = Counter(facts.node.op for facts in work)
         ops = [f"{count} {op}" for op, count in counts.most_common(_OPS_SHOWN)]
         if work:
@@ -34,7 +34,7 @@ def show_regions(console: Console, programs: Sequence[Installed], backend: str) 
     largest = sorted(rows, key=lambda row: -row[2])[:_MAX_REGIONS_SHOWN]
     cells = [(runner, ops, f"{size:,}") for runner, ops, size in largest]
     show_table(console, f"Regions: {len(rows):,}", cells, ("backend", "ops", "nodes"))
-    if backend != DEFAULT_BACKEND:
+    if backend != PYTHON_BACKEND:
         reasons = [
             (*key, _tail(names[0]), f"{len(names):,}") for key, names in sorted(left.items())
         ]

@@ -33,14 +33,17 @@ class Share(NamedTuple):
 
 class RemotePlan(BasePlan):
     def __init__(
-        self, graph: Graph, placer: Placer, optimize: bool, number: int, request: Request
+        self, graph: Graph, placer: Placer, backend: str | None, number: int, request: Request
     ) -> None:
         self.number = number
         cut = self._cut_out(graph, request)
         placer.check(cut.graph)
         require_valid(cut.graph)
         _refuse_resources_at_ends(cut)
-        whole = placer.place(simplify(cut.graph, keep=cut.roots) if optimize else cut.graph)
+        graph, optimize = cut.graph, backend is not None
+        if backend is not None:
+            graph = simplify(graph, keep=cut.roots, backend=backend)
+        whole = placer.place(graph)
         parts = partition(whole, copy_constants=optimize)
         keep = cut.roots | effects_of_items(whole)
         effectful = _sends_toward_effects(whole, parts)

@@ -211,8 +211,8 @@ class DistributedSession:
         return plan
 
     def _make_plan(self, request: Request) -> RemotePlan:
-        optimize = self._options.backend is not None
-        return RemotePlan(self.graph, self._placer, optimize, next(self._numbers), request)
+        backend = self._options.backend
+        return RemotePlan(self.graph, self._placer, backend, next(self._numbers), request)
 
     def _on_message(self, remote: Remote, message: Message) -> None:
         if (flight := self._flights.get(message.run)) is not None:

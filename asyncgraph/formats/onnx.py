@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Final, NamedTuple, TypeAlias
+from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from asyncgraph import dtypes
 from asyncgraph._protos import onnx_pb2
 from asyncgraph.dtypes import DType, as_dtype
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.shapes import Dims
 
-Attribute: TypeAlias = int | float | str | Sequence[int]
+Attribute: TypeAlias = int | float | str | Sequence[int] | Sequence[float] | Sequence[str]
 
 TYPE_NUMBERS: Final[Mapping[DType | None, int]] = {
     dtypes.float32: 1,
@@ -22,7 +23,9 @@ TYPE_NUMBERS: Final[Mapping[DType | None, int]] = {
     dtypes.int32: 6,
     dtypes.int64: 7,
     dtypes.bool_: 9,
+    dtypes.float16: 10,
     dtypes.float64: 11,
+    dtypes.bfloat16: 16,
 }
 
 _IR_VERSION = 9
@@ -31,10 +34,15 @@ _MAX_INLINE_BYTES = 1024  # ONNX's shape inference reads sizes and axes only fro
 
 
 class OnnxNode(NamedTuple):
-    op: str
+    op: str  # after its domain and a dot, unless it is a standard one
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     attrs: Mapping[str, Attribute]
+    origin: str = ""  # the node of our own graph that it works for
+
+    @property
+    def name(self) -> str:
+        return next(filter(None, self.outputs))
 
 
 @dataclass
@@ -43,12 +51,14 @@ class OnnxModel:
     constants: dict[str, np.ndarray] = field(default_factory=dict)
     nodes: list[OnnxNode] = field(default_factory=list)  # producers first
     outputs: dict[str, TensorSpec] = field(default_factory=dict)
+    shapes: dict[str, Dims] = field(default_factory=dict)  # of some tensors; they are not written
 
 
 def serialize(model: OnnxModel) -> tuple[bytes, dict[str, np.ndarray]]:
     """The model, and the constants that it only names. So its 2 GiB limit is not theirs."""
     message = onnx_pb2.Model(ir_version=_IR_VERSION)
-    message.opset_import.add(domain="", version=_OPSET)
+    for domain in sorted({"", *(node.op.rpartition(".")[0] for node in model.nodes)}):
+        message.opset_import.add(domain=domain, version=1 if domain else _OPSET)
     graph, external = message.graph, {}
     graph.name = "region"
     for name, spec in model.inputs.items():
@@ -65,8 +75,9 @@ def serialize(model: OnnxModel) -> tuple[bytes, dict[str, np.ndarray]]:
             tensor.external_data.add(key="location", value=name)
             external[name] = np.require(array, requirements=["C", "A"])
     for node in model.nodes:
+        domain, _, op = node.op.rpartition(".")
         written = graph.node.add(
-            name=node.outputs[0], op_type=node.op, input=node.inputs, output=node.outputs
+            name=node.name, domain=domain, op_type=op, input=node.inputs, output=node.outputs
         )
         written.attribute.extend(_attribute(*item) for item in node.attrs.items())
     return message.SerializeToString(), external
@@ -89,4 +100,9 @@ def _attribute(name: str, value: Attribute) -> onnx_pb2.Attribute:
         return kinds(name=name, type=kinds.FLOAT, f=value)
     if isinstance(value, int):
         return kinds(name=name, type=kinds.INT, i=int(value))
-    return kinds(name=name, type=kinds.INTS, ints=value)
+    items: Sequence[Any] = value
+    if items and isinstance(items[0], str):
+        return kinds(name=name, type=kinds.STRINGS, strings=[each.encode() for each in items])
+    if items and isinstance(items[0], float):
+        return kinds(name=name, type=kinds.FLOATS, floats=items)
+    return kinds(name=name, type=kinds.INTS, ints=items)

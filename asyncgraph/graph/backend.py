@@ -1,19 +1,26 @@
 """Regions, which fusion cuts out of a graph, and the backends that run them."""
 
 import abc
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Generator, Sequence
 from dataclasses import dataclass
-from typing import Final
+from typing import Final, TypeAlias
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.attrs import Note
 from asyncgraph.graph.context import RegionContext
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
 FUSED_OP: Final = "RemoteFusedGraphExecute"
-DEFAULT_BACKEND: Final = "python"
+CALL_REGION_OP: Final = "_CallRegion"
+DEFAULT_BACKEND: Final = "auto"
+PYTHON_BACKEND: Final = "python"
+
+Steps: TypeAlias = Generator[float | None, None, Sequence[Value]]
+"""Work that yields the cost of what comes next, or `None` as a chance to stop; then its results."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +39,11 @@ class Region:
     typical_inputs: tuple[TensorSpec, ...] = ()
     typical_outputs: tuple[TensorSpec, ...] = ()
 
+    @property
+    def members(self) -> list[str]:
+        """The names of its nodes, other than those that stand for its inputs."""
+        return [name for name in self.graph.nodes if name not in self.inputs]
+
 
 @dataclass(frozen=True, eq=False)
 class CheckedRegion(Region):
@@ -44,7 +56,7 @@ class CheckedRegion(Region):
 class Program(abc.ABC):
     """A region that is set up, and can run any number of times at once."""
 
-    declined = ""  # if it only passes the region on to the default backend: why, for `inspect`
+    declined = ""  # if it only passes the region on to the `python` backend: why, for `inspect`
 
     @abc.abstractmethod
     def run(
@@ -68,6 +80,8 @@ class Program(abc.ABC):
 class MeasurableProgram(Program):
     """One whose time can be attributed to the nodes of its region."""
 
+    region: Region  # as it runs it
+
     @abc.abstractmethod
     def measuring(self) -> Program:
         """One that does the same, and reports each node to `context.begin_node`."""
@@ -80,6 +94,7 @@ class Backend(abc.ABC):
     shares_state = False  # whether it may be offered stateful nodes, resources and variants
     call_seconds = 0.0  # A session keeps from it the regions that are known to take less.
     likely_size: int | None = None  # to assume for an unknown axis in that, rather than a huge one
+    delegate: "Delegate | None" = None  # for built-in ones: what generated code calls
 
     @abc.abstractmethod
     def accepts(self, node: Node, inputs: Sequence[TensorSpec]) -> bool:
@@ -98,6 +113,47 @@ class Backend(abc.ABC):
         """Prepare a region for running. It is called on a planning thread, and may be slow."""
 
 
+class Callee(abc.ABC):
+    """A region that generated code calls. It chooses an engine for each size of input."""
+
+    @abc.abstractmethod
+    def steps(self, inputs: list[Value], context: RegionContext) -> Steps:
+        """Compute the outputs, none of which shares memory with an input."""
+
+    @abc.abstractmethod
+    def measured_steps(self, inputs: list[Value], context: RegionContext) -> Steps:
+        """The same, reporting each of the region's nodes to `context`."""
+
+    @abc.abstractmethod
+    def prepare(self, threads: int, only_if_likely: bool) -> None:
+        """Do now the slow work that its first heavy call would; or not, if few calls are heavy."""
+
+    @abc.abstractmethod
+    def release(self) -> None:
+        """Free what `prepare` has made."""
+
+    @property
+    @abc.abstractmethod
+    def source(self) -> str:
+        """What it runs, for people to read."""
+
+
+class Delegate(Backend):
+    """One whose regions are called from generated code, rather than by the executor."""
+
+    name: str  # of its engine
+
+    @abc.abstractmethod
+    def callee(self, region: Region, shapes: Sequence[Shape], *, shares_weights: bool) -> Callee:
+        """`shapes` are likely for the inputs. Weights that it shares with a loop are not worth a copy."""
+
+
+@dataclass(frozen=True, eq=False)
+class RegionCall(Note):
+    region: Region
+    callee: Callee
+
+
 _BACKENDS: dict[str, Backend] = {}
 
 
@@ -107,7 +163,7 @@ def register_backend(name: str, backend: Backend) -> None:
         raise InvalidArgumentError(f"{backend!r} is not an instance of a Backend")
     if not isinstance(name, str) or not name:
         raise InvalidArgumentError(f"{name!r} is not a name for a backend")
-    if name == DEFAULT_BACKEND and name in _BACKENDS:
+    if name == PYTHON_BACKEND and name in _BACKENDS:
         raise InvalidArgumentError(f"the backend {name!r} cannot be replaced: all plans rely on it")
     _BACKENDS[name] = backend
 

@@ -1,11 +1,13 @@
 """All that a kernel can reach of the run that it is part of."""
 
 from collections.abc import Awaitable, Callable, Hashable, Sequence
-from typing import Any, Final, Protocol, TypeVar
+from contextlib import AbstractContextManager
+from typing import Any, Final, NamedTuple, Protocol, TypeVar
 
 from asyncgraph.graph.file_access import FileAccess
 from asyncgraph.graph.keys import RendezvousKey
 from asyncgraph.graph.node import Node
+from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.values import Value
 
 T = TypeVar("T")
@@ -63,8 +65,44 @@ class NodeMeter(Protocol):
         """Note that the node has computed `outputs` from `inputs`."""
 
 
+class Budget(Protocol):
+    """The threads that a session may keep busy, its pool's and its libraries' together."""
+
+    threads: int
+    is_part_of_machine: bool  # If not, the operating system keeps it to them.
+
+    def begin_job(self) -> None:
+        """Note that this thread computes from now on, and may call BLAS."""
+
+    def end_job(self) -> None:
+        """Undo `begin_job`."""
+
+    def turn(self, width: int) -> AbstractContextManager[object]:
+        """Blocks until there is room for a call that `width` threads work on."""
+
+
+class NodeShare(NamedTuple):
+    """One node's part in a call of another engine."""
+
+    node: Node
+    share: float  # of the time
+    outputs: Sequence[TensorSpec]
+    memory: int  # the bytes that are live in the engine as it ends
+
+
 class RegionContext(RunContext, Protocol):
     """What the program of a fused region gets."""
+
+    @property
+    def budget(self) -> Budget: ...
+
+    @property
+    def on_stop(self) -> list[Callable[[], None]]:
+        """What is called as the run stops, to interrupt work that cannot look at `stopped`."""
+
+    @property
+    def measures_temporaries(self) -> bool:
+        """Whether the run is measured in a way that sees only NumPy's memory."""
 
     @property
     def max_iterations(self) -> int | None:
@@ -81,6 +119,9 @@ class RegionContext(RunContext, Protocol):
     def begin_node(self, node: Node, inputs: Sequence[Value]) -> NodeMeter:
         """For a measuring program: one of the region's nodes starts to compute now."""
 
+    def record_call(self, engine: str, seconds: float, shares: Sequence[NodeShare]) -> None:
+        """For a measuring program: another engine has just computed these nodes, in this order."""
+
 
 class KernelContext(RunContext, Protocol):
     """The rest is for kernels that are never fused: those that are `async def`, and Send."""
@@ -90,6 +131,9 @@ class KernelContext(RunContext, Protocol):
 
         It is for ops that have a resource among their inputs.
         """
+
+    def call_blocking(self, function: Callable[[], T]) -> Awaitable[T]:
+        """Like `offload`, for a function that may only wait, and so leaves BLAS its threads."""
 
     def begin_effect(self) -> None:
         """Like `commit`, for a side effect that is about to start outside the graph."""

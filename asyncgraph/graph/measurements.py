@@ -9,6 +9,9 @@ from asyncgraph.shapes import Shape
 EVENT_LOOP = "event loop"
 WORKER_PROCESS = "worker process"
 
+NUMPY = "numpy"
+"""The engine of all that no other backend ran, the user's own functions included."""
+
 
 class Span(NamedTuple):
     """A stretch of computing, on the event loop, in a worker process or on the named thread."""
@@ -29,6 +32,7 @@ class NodeStats(NamedTuple):
     end: float
     spans: tuple[Span, ...]
     live_memory: int  # on its device, as it ended
+    engine: str = NUMPY
 
     @property
     def compute_time(self) -> float:
@@ -68,3 +72,4 @@ class CostNode(NamedTuple):
     temporary_memory: int | None = None  # the most that its kernel took and gave back, if measured
     persistent_memory: int = 0  # the most that it added to what outlives the run
     phase: Literal["run", "queue runner", "init"] = "run"
+    engine: str = NUMPY  # what its times are from; of several, the one that ran it last

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from asyncgraph.dtypes import DType, resource
 from asyncgraph.errors import AlreadyExistsError
-from asyncgraph.graph.attrs import as_attr
+from asyncgraph.graph.attrs import Note, as_attr
 from asyncgraph.graph.signature import ANY, Arg, Types, parse_signature
 
 Rule: TypeAlias = Callable[..., Any]
@@ -48,6 +48,7 @@ class Memory(enum.Enum):
     ANY = enum.auto()  # It may be an input's, and the kernel may keep its inputs.
     NEW = enum.auto()  # A new, writable array's. No output shares memory with an input.
     VIEW = enum.auto()  # The first input's or a new array's, with no element in it twice.
+    APART = enum.auto()  # Not an input's, nor is any other output, and the kernel keeps none.
 
 
 class AttrDef(NamedTuple):
@@ -86,6 +87,12 @@ class OpDef:
         return arg.name in self.host_memory.get(device_type, ()) or (
             arg.is_host and device_type != "CPU"
         )
+
+    @cached_property
+    def is_internal(self) -> bool:
+        """Whether only the planner can make such a node, as no file can hold its attributes."""
+        kinds = (attr.kind for attr in self.attrs.values())
+        return any(isinstance(kind, type) and issubclass(kind, Note) for kind in kinds)
 
     @cached_property
     def touches_refs(self) -> bool:

@@ -37,6 +37,7 @@ class Call:
             for key, value in signature.defaults.items()
             if len(self._inputs.get(key, ())) == 1
         }
+        self.fed = {tensor for tensors in self._inputs.values() for tensor in tensors}
         self._fetches = {key: _fetch_for(info) for key, info in signature.outputs.items()}
 
     def feeds(self, inputs: Mapping[str, Any]) -> dict[str, Any]:

@@ -117,16 +117,21 @@ class SavedModel:
         Inputs are not checked against the signature's shapes. A sparse one is a `SparseValue`.
         Stopping a run is as for `Session.run`.
         """
-        stored, session, calls = self._loaded()
-        call = calls.get(signature) if isinstance(signature, str) else None
-        if call is None:
-            call = calls[signature] = Call(signature, stored.signature(signature), session.graph)
+        stored, session, _ = self._loaded()
+        call = self._call(signature)
         fetches, feeds = call.fetches(outputs), call.feeds(inputs)
         with loading.noting_missing_checkpoint(stored):
             try:
                 return await session.run(fetches, feeds, timeout=timeout, metadata=metadata)
             except InvalidArgumentError as error:
                 raise naming_input(error, call.signature, feeds) from error.__cause__
+
+    async def prepare(
+        self, signature: str = DEFAULT_SIGNATURE, *, outputs: Iterable[str] | None = None
+    ) -> None:
+        """Do now what would slow down the first run of that signature, as `Session.prepare`."""
+        call = self._call(signature)
+        await self.session.prepare(call.fetches(outputs), call.fed)
 
     async def save(self, prefix: PathLike) -> None:
         """Write a checkpoint with the model's own keys, replacing any there once it is whole."""
@@ -146,6 +151,13 @@ class SavedModel:
         inputs, outputs = flat_names(chosen.inputs).values(), flat_names(chosen.outputs)
         with loading.noting_missing_checkpoint(stored):
             return await freeze(self.session, stored.meta.graph, inputs, outputs)
+
+    def _call(self, signature: str) -> Call:
+        stored, session, calls = self._loaded()
+        call = calls.get(signature) if isinstance(signature, str) else None
+        if call is None:
+            call = calls[signature] = Call(signature, stored.signature(signature), session.graph)
+        return call
 
     def _open(self) -> tuple[StoredModel, Session]:
         stored = load_stored_model(self.path, *self._arguments)

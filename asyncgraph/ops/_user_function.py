@@ -147,7 +147,7 @@ class UserFunction:
                 return await function(*arguments)
             if self._pool == "process":
                 return await context.in_process(function, arguments)
-            result = await context.offload(on_thread)
+            result = await context.call_blocking(on_thread)
             return await result.coroutine if type(result) is _Unstarted else result
         finally:
             place.leave()

@@ -1,12 +1,13 @@
-"""The node that stands for a fused region."""
+"""The nodes that stand for regions."""
 
 from collections.abc import Sequence
 
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.backend import FUSED_OP, Region
+from asyncgraph.graph.backend import CALL_REGION_OP, FUSED_OP, Region, RegionCall
 from asyncgraph.graph.builder import as_tensor, graph_for
 from asyncgraph.graph.context import RegionContext
 from asyncgraph.graph.node import Port
+from asyncgraph.graph.registry import Memory
 from asyncgraph.graph.tensor import Tensor, TensorLike
 from asyncgraph.ops._define import op
 from asyncgraph.values import Value
@@ -32,3 +33,8 @@ def fused(
 @op(FUSED_OP, "inputs: *Tinputs -> outputs: *Toutputs", shape=None, cost=0, stateful=True)
 async def _fused(inputs: list[Value], *, region: Region, context: RegionContext) -> None:
     """The executor calls the region's program in the place of this; see `runtime.programs`."""
+
+
+@op(CALL_REGION_OP, "inputs: *Tinputs -> outputs: *Toutputs", shape=None, cost=0, memory=Memory.APART)
+def _call(inputs: list[Value], *, call: RegionCall, context: RegionContext) -> None:
+    """It is always inside a region, whose code runs the callee's steps in the place of this."""

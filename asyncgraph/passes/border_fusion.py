@@ -5,7 +5,7 @@ import operator
 from collections.abc import Iterable, Set
 
 from asyncgraph.errors import GraphError, InvalidArgumentError
-from asyncgraph.graph.backend import DEFAULT_BACKEND, FUSED_OP, find_backend
+from asyncgraph.graph.backend import PYTHON_BACKEND, FUSED_OP, find_backend
 from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph, checked_name
 from asyncgraph.graph.kinds import (
@@ -28,7 +28,7 @@ def fuse_by_border(
     *,
     inputs: Iterable[Ref] = (),
     outputs: Iterable[Ref] | None = None,
-    backend: str = DEFAULT_BACKEND,
+    backend: str = PYTHON_BACKEND,
     name: str = "fused",
     require_shapes: bool = False,
 ) -> Graph:

@@ -10,7 +10,7 @@ from asyncgraph.analysis.frames import frames_of, has_loops
 from asyncgraph.analysis.static import analyze
 from asyncgraph.analysis.unsupported import unsupported_ops
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.backend import DEFAULT_BACKEND, Region, find_backend
+from asyncgraph.graph.backend import PYTHON_BACKEND, Region, find_backend
 from asyncgraph.graph.graph import Graph, checked_name
 from asyncgraph.graph.kinds import is_free_constant
 from asyncgraph.graph.node import Node, Port
@@ -29,7 +29,7 @@ def fuse_nodes(
     *,
     inputs: Iterable[Ref] = (),
     outputs: Iterable[Ref] | None = None,
-    backend: str = DEFAULT_BACKEND,
+    backend: str = PYTHON_BACKEND,
     prefix: str = "fused",
 ) -> Graph:
     """Fuse each connected part of `names` into a node, named `prefix/0`, `prefix/1` and so on.
@@ -48,7 +48,7 @@ def fuse_op_types(
     *,
     inputs: Iterable[Ref] = (),
     outputs: Iterable[Ref] | None = None,
-    backend: str = DEFAULT_BACKEND,
+    backend: str = PYTHON_BACKEND,
     prefix: str = "fused",
 ) -> Graph:
     """`fuse_nodes`, for all nodes of these ops."""
@@ -75,7 +75,7 @@ def make_region(
     inputs: Iterable[Ref],
     outputs: Iterable[Ref],
     *,
-    backend: str = DEFAULT_BACKEND,
+    backend: str = PYTHON_BACKEND,
     parameters: bytes = b"",
     require_shapes: bool = False,
 ) -> Region:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from asyncgraph.analysis.interface import loose_ends
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.backend import DEFAULT_BACKEND
+from asyncgraph.graph.backend import PYTHON_BACKEND
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.traversal import connected_components, topological_order
@@ -74,7 +74,7 @@ def cluster_subgraph(graph: Graph, cluster: Cluster) -> Graph:
 
     That for `a:0` is named `a`, and that for `a:1` is named `a/_1`.
     """
-    cutter = Cutter(graph, DEFAULT_BACKEND, typical_specs(graph), set(), specs_hold=False)
+    cutter = Cutter(graph, PYTHON_BACKEND, typical_specs(graph), set(), specs_hold=False)
     inner: Graph = cutter.fused_node(cut_of(graph, cluster, "subgraph")).attrs["region"].graph
     in_order = {name: inner.nodes[name] for name in graph.nodes if name in inner.nodes}
     return graph.with_nodes((in_order | dict(inner.nodes)).values())

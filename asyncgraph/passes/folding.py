@@ -10,6 +10,7 @@ from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.traversal import topological_order
+from asyncgraph.ops._rules import passed_on
 from asyncgraph.passes._rewrite import Names, Redirects, constant_node
 from asyncgraph.passes.prune import prune
 from asyncgraph.shapes import element_count
@@ -19,6 +20,7 @@ MAX_GROWTH_BYTES = 1 << 20  # by which one result may be larger than its inputs
 MAX_TOTAL_BYTES = 1 << 28  # of all results together
 MAX_TOTAL_COST = 2e9  # nanoseconds, as estimated
 _MAX_INHERITED_CONTROLS = 16  # or a long chain would gather them quadratically
+_RESHAPES = ("Reshape", "ExpandDims", "Squeeze")
 
 
 def fold_constants(graph: Graph, *, keep: Set[str], spare: Set[str] = frozenset()) -> Graph:
@@ -97,12 +99,19 @@ class _Folder:
             # The shape of a string or a list does not show its size, which may double at each node.
             if np.dtype(spec.dtype).hasobject or element_count(spec.shape) is None:
                 return False
-        size = sum(map(_byte_size, facts.outputs))
+        size = 0 if _shares_memory(facts) else sum(map(_byte_size, facts.outputs))
         if size > min(self._bytes_left, sum(map(_stored_size, facts.inputs)) + MAX_GROWTH_BYTES):
             return False
         self._bytes_left -= size
         self._cost_left -= facts.cost
         return True
+
+
+def _shares_memory(facts: NodeFacts) -> bool:
+    """Weights pass through many such nodes, which would use up the budget for nothing."""
+    value = facts.inputs[0].value
+    is_reshaping = facts.node.op in _RESHAPES or facts.bound.op.shape is passed_on
+    return is_reshaping and value is not None and value.flags.c_contiguous
 
 
 def _to_store(result: np.ndarray, operands: list[Value]) -> np.ndarray:

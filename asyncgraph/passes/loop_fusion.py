@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Set
 
 from asyncgraph.analysis.frames import Frame, frames_of, has_loops
-from asyncgraph.analysis.repetition import with_noted_state
+from asyncgraph.analysis.repetition import with_noted_states
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.analysis.structure import Structure
 from asyncgraph.graph.backend import find_backend
@@ -27,13 +27,8 @@ def fuse_loops(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
     root = frames_of(facts)
     loops = fusable_loops(root, facts, backend, lambda node: node.name not in keep)
     fused = {node.name for members in loops for node in members}
-    noted = {
-        node.name: with_noted_state(node, frame, graph)
-        for frame in root.descendants()
-        for node in frame.loop_conds()
-        if node.name not in fused
-    }
-    graph = graph.with_nodes(noted.get(name, node) for name, node in graph.nodes.items())
+    left = (f for f in root.descendants() if any(n.name not in fused for n in f.loop_conds()))
+    graph = with_noted_states(graph, left)
     copied = {name for name, node in graph.nodes.items() if is_free_constant(node)}
     copied.update(*(variables_of(members, facts) for members in loops))
     return fuse_planned(graph, loops, facts, backend, copied)

@@ -1,6 +1,6 @@
 """The reverse of fusion: put a region's nodes back in the place of its fused node."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,15 +17,18 @@ class Opened(NamedTuple):
     names: dict[Node, str]  # what each node of the old graph and of its regions is now called
 
 
-def open_regions(graph: Graph, fused_names: Collection[str]) -> Opened:
-    """Nodes keep their names where those are free. One that regions share comes back once."""
+def open_regions(graph: Graph, regions: Mapping[str, Region]) -> Opened:
+    """`regions` are by the names of their nodes. One node that regions share comes back once.
+
+    Nodes keep their names where those are free.
+    """
     free_names = Names(graph.nodes)
-    names = {node: name for name, node in graph.nodes.items() if name not in fused_names}
+    names = {node: name for name, node in graph.nodes.items() if name not in regions}
     nodes = list(names)
     outer = Redirects()
     ends: dict[str, list[str]] = {}  # what to wait for in the place of each fused node
-    for fused in (node for node in topological_order(graph.nodes) if node.name in fused_names):
-        region: Region = fused.attrs["region"]
+    for fused in (node for node in topological_order(graph.nodes) if node.name in regions):
+        region = regions[fused.name]
         inner = Redirects()
         for name, port in zip(region.inputs, map(outer.port, fused.inputs), strict=True):
             inner.tensors[Port(name)], inner.nodes[name] = port, port.node

@@ -5,18 +5,25 @@ from collections.abc import Set
 from asyncgraph.analysis.frames import frames_of
 from asyncgraph.analysis.static import analyze
 from asyncgraph.analysis.taking import find_takers
-from asyncgraph.graph.backend import DEFAULT_BACKEND, find_backend
+from asyncgraph.graph.backend import PYTHON_BACKEND, find_backend
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.passes.biases import merge_biases
+from asyncgraph.passes.delegation import delegate_heavy_parts
 from asyncgraph.passes.duplicates import merge_duplicates
 from asyncgraph.passes.folding import fold_constants
 from asyncgraph.passes.gates import merge_gates
 from asyncgraph.passes.identities import bypass_identities
 from asyncgraph.passes.invariants import hoist_invariants
+from asyncgraph.passes.joined_slices import bypass_joins
 from asyncgraph.passes.layers import fold_into_layers
+from asyncgraph.passes.loop_constants import copy_constants_into_loops
 from asyncgraph.passes.loop_fusion import fuse_loops
+try:  # TEMPORARY
+    from asyncgraph.passes.recurrence import replace_recurrences
+except ImportError:
+    replace_recurrences = lambda graph, keep: graph
 from asyncgraph.passes.region_fusion import fuse_regions
 from asyncgraph.passes.shape_folding import fold_shapes
 
@@ -26,14 +33,15 @@ def require_valid(graph: Graph) -> None:
     frames_of(analyze(graph), graph.limits.max_loop_depth)
 
 
-def simplify(graph: Graph, *, keep: Set[str]) -> Graph:
+def simplify(graph: Graph, *, keep: Set[str], backend: str = PYTHON_BACKEND) -> Graph:
     """A smaller graph in which the nodes named in `keep` do the same."""
     require_valid(graph)
     graph = fold_constants(bypass_identities(graph, keep=keep), keep=keep)
-    for rewrite in (fold_shapes, hoist_invariants):
+    early = [replace_recurrences] if find_backend(backend).delegate else []
+    for rewrite in (*early, fold_shapes, hoist_invariants, copy_constants_into_loops):
         if (rewritten := rewrite(graph, keep=keep)) is not graph:
             graph = fold_constants(rewritten, keep=keep)
-    for rewrite in (merge_duplicates, merge_gates, fold_into_layers):
+    for rewrite in (merge_duplicates, bypass_joins, merge_gates, fold_into_layers):
         graph = rewrite(graph, keep=keep)
     return graph
 
@@ -45,16 +53,18 @@ def effects_of_items(graph: Graph) -> set[str]:
 
 
 def hand_over(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
-    """Give a backend other than the default one its first choice."""
-    if backend == DEFAULT_BACKEND or not find_backend(backend).is_enabled:
+    """Give a backend other than `python` its first choice."""
+    if backend == PYTHON_BACKEND or not find_backend(backend).is_enabled:
         return graph
+    if (delegate := find_backend(backend).delegate) is not None:
+        return delegate_heavy_parts(graph, keep=keep, delegate=delegate)
     graph = fuse_loops(graph, keep=keep, backend=backend)
     if find_backend(backend).call_seconds:  # A call on every turn would also unfuse the loop.
-        graph = fuse_loops(graph, keep=keep, backend=DEFAULT_BACKEND)
+        graph = fuse_loops(graph, keep=keep, backend=PYTHON_BACKEND)
     return fuse_regions(graph, keep=keep, backend=backend)
 
 
 def fuse_rest(graph: Graph, *, keep: Set[str]) -> Graph:
-    """Give the default backend all that it can run."""
-    graph = fuse_loops(merge_biases(graph, keep=keep), keep=keep, backend=DEFAULT_BACKEND)
-    return fuse_regions(graph, keep=keep, backend=DEFAULT_BACKEND)
+    """Give the `python` backend all that it can run."""
+    graph = fuse_loops(merge_biases(graph, keep=keep), keep=keep, backend=PYTHON_BACKEND)
+    return fuse_regions(graph, keep=keep, backend=PYTHON_BACKEND)

@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import Any
 
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.backend import DEFAULT_BACKEND, is_registered
+from asyncgraph.graph.backend import PYTHON_BACKEND, is_registered
 from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph, checked_name
 from asyncgraph.graph.node import Node, Port
@@ -47,7 +47,7 @@ def place_fusion(
     op_types: Iterable[str] = (),
     border_inputs: Iterable[Ref] = (),
     border_outputs: Iterable[Ref] = (),
-    backend: str = DEFAULT_BACKEND,
+    backend: str = PYTHON_BACKEND,
     name: str = "fused",
 ) -> Graph:
     """Note the arguments of a fusion on the nodes. `backend` need not be registered yet."""

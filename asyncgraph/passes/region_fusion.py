@@ -1,15 +1,12 @@
 """Fuse the nodes that a backend accepts, other than control flow, where that is worth a call."""
 
-import math
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import replace
 
 from asyncgraph.analysis.static import NodeFacts, analyze
-from asyncgraph.errors import GraphError
-from asyncgraph.graph.backend import DEFAULT_BACKEND, Backend, find_backend
+from asyncgraph.analysis.work import likely_cost
+from asyncgraph.graph.backend import PYTHON_BACKEND, Backend, find_backend
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
-from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.traversal import connected_components
 from asyncgraph.passes.fusion import fuse_planned
 from asyncgraph.passes.offering import inputs_in_region, takes_node
@@ -29,7 +26,7 @@ def fuse_regions(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
         return node.name not in keep and takes_node(taker, node, inputs, known.outputs)
 
     regions = choose_regions(graph, accepts)
-    if backend != DEFAULT_BACKEND:  # Its work may leave the interpreter, and so run side by side.
+    if backend != PYTHON_BACKEND:  # Its work may leave the interpreter, and so run side by side.
         parts = (part for nodes in regions for part in connected_components(nodes))
         regions = [part for part in parts if _is_worth_a_call(part, facts, taker)]
     copied = {name for name, node in graph.nodes.items() if node.op == "Const"}
@@ -39,22 +36,5 @@ def fuse_regions(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
 def _is_worth_a_call(
     nodes: Sequence[Node], facts: Mapping[str, NodeFacts], backend: Backend
 ) -> bool:
-    costs = (_likely_cost(facts[node.name], backend.likely_size) for node in nodes)
+    costs = (likely_cost(facts[node.name], backend.likely_size) for node in nodes)
     return (sum(costs) + _STATEMENT_COST * len(nodes)) / 1e9 >= backend.call_seconds
-
-
-def _likely_cost(facts: NodeFacts, likely_size: int | None) -> float:
-    if facts.cost is not None:
-        return facts.cost
-    # An op with a cost rule of its own, such as a product, is worth a call for a large batch.
-    if likely_size is None or callable(facts.bound.op.cost):
-        return math.inf
-
-    def guessed(spec: TensorSpec) -> TensorSpec:
-        sizes = spec.shape and tuple(likely_size if n is None else n for n in spec.shape)
-        return replace(spec, shape=sizes)
-
-    try:
-        return facts.bound.cost([*map(guessed, facts.inputs)], [*map(guessed, facts.outputs)])
-    except GraphError:  # The guesses do not fit together.
-        return math.inf

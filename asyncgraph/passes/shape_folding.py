@@ -24,6 +24,12 @@ def fold_shapes(graph: Graph, *, keep: Set[str]) -> Graph:
     return prune(graph.with_nodes(_folded(each, facts) for each in facts.values()), keep=keep)
 
 
+def sizing_inputs(known: NodeFacts, is_sizing: bool) -> list[str]:
+    """The inputs whose values decide shapes. `is_sizing` tells whether the node's own value does."""
+    passes_on = is_sizing and known.node.op not in SIZE_OPS
+    return [port.node for port, _, arg in known.operands() if passes_on or arg.is_host]
+
+
 def _folded(known: NodeFacts, facts: Mapping[str, NodeFacts]) -> Node:
     node = known.node
     if not (node.inputs and known.bound.op.is_pure and len(known.outputs) == 1):

@@ -10,11 +10,11 @@ from typing import Any
 from asyncgraph.devices import LOCAL_CPU
 from asyncgraph.errors import FailedPreconditionError
 from asyncgraph.graph.file_access import FileAccess
-from asyncgraph.runtime.blas import blas_share
 from asyncgraph.runtime.culprits import node_on
 from asyncgraph.runtime.pool import ThreadPool
 from asyncgraph.runtime.processes import ProcessPool
 from asyncgraph.runtime.programs import Programs
+from asyncgraph.runtime.thread_budget import ThreadBudget
 from asyncgraph.values import Handle
 
 _hosts: weakref.WeakSet["Host"] = weakref.WeakSet()
@@ -32,7 +32,8 @@ class Host:
     ) -> None:
         self.devices = devices
         self.files = files or FileAccess()
-        self.threads = ThreadPool(size, "asyncgraph-kernel", lambda n: blas_share().count(n))
+        self.threads = ThreadPool(size, "asyncgraph-kernel")
+        self.budget = ThreadBudget(size)
         # Apart from the kernels, so that a cheap run never queues behind heavy ones for its plan.
         self.planners = ThreadPool(max(size, 2), "asyncgraph-planner")
         self.processes = ProcessPool(size)

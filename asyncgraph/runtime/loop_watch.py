@@ -7,7 +7,7 @@ import numpy as np
 from asyncgraph.analysis.frames import Frame
 from asyncgraph.errors import InfiniteLoopError, ResourceExhaustedError
 from asyncgraph.graph.context import RegionContext
-from asyncgraph.values import Value, is_same
+from asyncgraph.values import Value, is_same, snapshot
 
 
 class LoopWatch:
@@ -22,12 +22,21 @@ class LoopWatch:
         "_count",
         "_frame",
         "_is_closed",
+        "_is_in_place",
         "_saved",
         "_stride",
         "turns",
     )
 
-    def __init__(self, frame: Frame, is_closed: bool, stride: int, context: RegionContext) -> None:
+    def __init__(
+        self,
+        frame: Frame,
+        is_closed: bool,
+        stride: int,
+        context: RegionContext,
+        is_in_place: bool = False,
+    ) -> None:
+        self._is_in_place = is_in_place  # whether later turns write into arrays of the state
         self._frame = frame
         self._is_closed = is_closed  # whether the state given to `check` decides all that follows
         self._stride = stride
@@ -59,7 +68,7 @@ class LoopWatch:
             # Brent's method: saving at ever longer intervals finds a cycle of any length.
             self._checks += 1
             if self._checks.bit_count() == 1:
-                self._saved = state
+                self._saved = list(map(snapshot, state)) if self._is_in_place else state
         return 0.0
 
     def end(self) -> None:

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from asyncgraph.graph.context import DEAD, NodeMeter
+from asyncgraph.graph.context import DEAD, Budget, NodeMeter, NodeShare
 from asyncgraph.graph.file_access import FileAccess
 from asyncgraph.graph.keys import RendezvousKey, stem_of
 from asyncgraph.graph.node import Node
@@ -107,6 +107,21 @@ class NodeContext:
     def begin_node(self, node: Node, inputs: Sequence[Value]) -> NodeMeter:
         return self._run.begin_node(node, inputs)
 
+    def record_call(self, engine: str, seconds: float, shares: Sequence[NodeShare]) -> None:
+        self._run.record_call(engine, seconds, shares)
+
+    @property
+    def measures_temporaries(self) -> bool:
+        return self._run.measures_temporaries
+
+    @property
+    def budget(self) -> Budget:
+        return self._run.budget
+
+    @property
+    def on_stop(self) -> list[Callable[[], None]]:
+        return self._run.on_stop
+
     def note_memory(self, arrays: Sequence[Any]) -> None:
         if (recorder := self._run.recorder) is not None:
             recorder.note_memory(recorder.device_of(self._step.facts.node), arrays)
@@ -124,6 +139,9 @@ class NodeContext:
 
     def offload(self, function: Callable[..., T], *arguments: Any) -> Awaitable[T]:
         return self._run.offload(on_behalf_of, self._step, function, *arguments)
+
+    def call_blocking(self, function: Callable[[], T]) -> Awaitable[T]:
+        return self._run.call_blocking(on_behalf_of, self._step, function)
 
     @property
     def is_alone(self) -> bool:

@@ -6,13 +6,14 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.analysis.static import analyze
-from asyncgraph.graph.backend import MeasurableProgram, Program
+from asyncgraph.graph.backend import FUSED_OP, MeasurableProgram, Program, Region
 from asyncgraph.graph.binding import BoundNode
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.measurements import CostNode, OutputInfo
+from asyncgraph.graph.measurements import NUMPY, CostNode, OutputInfo
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.passes._rewrite import Names, Redirects
+from asyncgraph.passes.delegation import calls_in
 from asyncgraph.passes.opening import open_regions
 from asyncgraph.runtime.ledger import buffer_of, size_of
 from asyncgraph.shapes import element_count
@@ -36,6 +37,11 @@ class Outline:
             for node, each in programs.items()
             if isinstance(each, MeasurableProgram)
         }
+        self._regions = {
+            node: each.region
+            for node, each in programs.items()
+            if isinstance(each, MeasurableProgram)
+        }
         self.cost_graph: dict[str, CostNode] = {}
         self.entries: dict[Node, CostNode] = {}  # by the nodes that the executor and programs hold
         self.feeds: dict[Node, int] = {}  # with their positions among the arguments
@@ -46,13 +52,14 @@ class Outline:
 
     def _add(self, graph: Graph, device: str, arguments: Mapping[str, int]) -> None:
         fused = [node for node in graph.nodes.values() if node in self.programs]
-        opened, names = open_regions(graph, {node.name for node in fused})
-        region_of = {
-            names[member]: node.name
-            for node in fused
-            for member in node.attrs["region"].graph.nodes.values()
-            if member in names
-        }
+        regions = {node.name: self._regions[node] for node in fused}
+        opened, names = open_regions(graph, regions)
+        region_of = _regions_by_member(regions, names)
+        if called := {name: call.region for name, call in calls_in(opened).items()}:
+            opened, inner_names = open_regions(opened, called)
+            members = _regions_by_member(called, inner_names)
+            region_of = {name: region_of[call] for name, call in members.items()} | region_of
+            names = {node: name for node, name in names.items() if name not in called} | inner_names
         # As in TensorFlow, a feed does not go by the name of the node that it stands in for.
         free_names, aliases = Names(opened.nodes), Redirects()
         for name, node in graph.nodes.items():
@@ -70,6 +77,7 @@ class Outline:
                 node.inputs,
                 node.control_inputs,
                 tuple(map(_known_ahead, facts.outputs)),
+                engine=node.attrs["region"].backend if node.op == FUSED_OP else NUMPY,
             )
             if node.op == "Const" and (value := facts.outputs[0].value) is not None:
                 self.constants.append((value, device))
@@ -81,6 +89,15 @@ class Outline:
             self.entries[node] = self.cost_graph[aliases.nodes.get(name, name)]
         for node in fused:
             self.entries[node] = CostNode(node.name, node.op, device, None, (), (), ())
+
+
+def _regions_by_member(regions: Mapping[str, Region], names: Mapping[Node, str]) -> dict[str, str]:
+    return {
+        names[member]: name
+        for name, region in regions.items()
+        for member in region.graph.nodes.values()
+        if member in names
+    }
 
 
 def _looks_state_up(bound: BoundNode) -> bool:

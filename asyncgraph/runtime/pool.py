@@ -35,15 +35,9 @@ class _Job:
 
 
 class ThreadPool:
-    """Up to `size` threads, started as they are needed.
+    """Up to `size` threads, started as they are needed."""
 
-    `count_jobs` is called with 1 as a job is queued, and with -1 just before its outcome is known.
-    """
-
-    def __init__(
-        self, size: int, name: str, count_jobs: Callable[[int], None] = lambda change: None
-    ) -> None:
-        self._count_jobs = count_jobs
+    def __init__(self, size: int, name: str) -> None:
         self.size = size
         self._name = name
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
@@ -69,7 +63,6 @@ class ThreadPool:
             if len(self._threads) < min(self._unfinished + 1, self.size):
                 self._start_thread()
             self._unfinished += 1
-            self._count_jobs(1)
             self._jobs.put(job)
         return job.future
 
@@ -120,7 +113,8 @@ class ThreadPool:
                     return
                 result = contextvars.Context.run(*job.call)
             finally:
-                self._count_jobs(-1)  # or the caller's next job would seem to have company
+                with self._lock:  # first, or the caller's next run would seem to have company
+                    self._unfinished -= 1
             job.future.set_result(result)
         except StopIteration as error:  # which an asyncio future refuses to carry
             replacement = RuntimeError("the function raised StopIteration")
@@ -128,9 +122,6 @@ class ThreadPool:
             job.future.set_exception(replacement)
         except BaseException as error:
             job.future.set_exception(error)
-        finally:
-            with self._lock:
-                self._unfinished -= 1
 
 
 @atexit.register

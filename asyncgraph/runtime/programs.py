@@ -11,7 +11,7 @@ import numpy as np
 
 from asyncgraph.analysis.static import NodeFacts
 from asyncgraph.errors import InternalError
-from asyncgraph.graph.backend import DEFAULT_BACKEND, CheckedRegion, Program, Region, find_backend
+from asyncgraph.graph.backend import PYTHON_BACKEND, CheckedRegion, Program, Region, find_backend
 from asyncgraph.graph.context import RegionContext
 from asyncgraph.graph.failures import blame
 from asyncgraph.passes.region_checks import checked_region
@@ -23,10 +23,10 @@ _log = logging.getLogger("asyncgraph")
 class Installed:
     """Plans, their runs and the threads that work for those all hold this, so it outlives them."""
 
-    def __init__(self, program: Program, region: Region) -> None:
+    def __init__(self, program: Program, region: Region, is_trusted: bool) -> None:
         self.program = program
         self.region = region
-        self.is_trusted = region.backend == DEFAULT_BACKEND
+        self.is_trusted = is_trusted
         self.teardown = weakref.finalize(self, _tear_down, program)
 
     def kernel(self) -> Callable[..., Awaitable[Any]]:
@@ -70,7 +70,8 @@ class Programs:
                 raise InternalError(f"was set up as {program!r}, which is not a Program")
         except Exception as error:
             raise blame(fused, error)  # noqa: B904 (it has its cause already)
-        return self._installed.setdefault(key, Installed(program, region))
+        is_trusted = region.backend == PYTHON_BACKEND or backend.delegate is not None
+        return self._installed.setdefault(key, Installed(program, region, is_trusted))
 
     def tear_down(self) -> None:
         """Call this once no run or thread is left. A traceback may still hold a plan."""

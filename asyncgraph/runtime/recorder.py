@@ -13,9 +13,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from asyncgraph.errors import FailedPreconditionError, GraphError, InvalidArgumentError
+from asyncgraph.graph.context import NodeShare
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.measurements import CostNode, NodeStats
+from asyncgraph.graph.measurements import EVENT_LOOP, CostNode, NodeStats, Span
 from asyncgraph.graph.node import Node
+from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops.variables import Variable
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.ledger import Ledger
@@ -181,17 +183,43 @@ class Recorder:
             live = ledger.sample(device, 0 if is_opened else meter.temporary or 0)
             spans = tuple(sorted(meter.spans))
             end = max([span.end for span in spans]) if spans else self.now()
-            step = NodeStats(
-                entry.name, entry.op, device, entry.region, meter.start, end, spans, live
-            )
-            if len(self._steps) < self.metadata.max_steps:
-                self._steps.append(step)
-            else:
-                self._dropped_steps += 1
+            step = self._add_step(entry, meter.start, end, spans, live, entry.engine)
             if not is_opened:
                 tally = self._tallies[entry.name]
                 tally.add_step(step, meter.regions_wait, meter.temporary, stored)
                 tally.add_outputs(inputs, outputs)
+
+    def record_call(self, engine: str, seconds: float, shares: Sequence[NodeShare]) -> None:
+        """The nodes follow one another through the call, which has just ended on this thread."""
+        end, thread, region = self.now() - seconds, threading.current_thread(), self.current
+        place, waited = EVENT_LOOP if thread is self.loop_thread else thread.name, 0.0
+        if region is not None:
+            waited, region.unclaimed_wait = region.unclaimed_wait, 0.0
+        with self._lock:
+            for node, share, outputs, memory in () if self._is_finished else shares:
+                entry, start, end = self._outline.entries[node], end, end + share * seconds
+                live = self._ledger.sample(entry.device, memory) + memory
+                step = self._add_step(entry, start, end, (Span(start, end, place),), live, engine)
+                self._tallies[entry.name].add_step(step, waited, None, 0)
+                self._tallies[entry.name].add_outputs((), list(map(_stand_in, outputs)))
+                waited = 0.0
+
+    def _add_step(
+        self,
+        entry: CostNode,
+        start: float,
+        end: float,
+        spans: tuple[Span, ...],
+        live: int,
+        engine: str,
+    ) -> NodeStats:
+        where = entry.name, entry.op, entry.device, entry.region
+        step = NodeStats(*where, start, end, spans, live, engine)
+        if len(self._steps) < self.metadata.max_steps:
+            self._steps.append(step)
+        else:
+            self._dropped_steps += 1
+        return step
 
 
 def check_metadata(metadata: RunMetadata) -> None:
@@ -206,6 +234,11 @@ def _cost_graph(nodes: Mapping[str, CostNode], tallies: Mapping[str, Tally]) -> 
         name: tallies[name].applied_to(node) if name in tallies else node
         for name, node in nodes.items()
     }
+
+
+def _stand_in(spec: TensorSpec) -> np.ndarray:
+    """It has the shape and the size of a tensor that never left another engine."""
+    return np.broadcast_to(np.zeros((), spec.dtype), [size or 0 for size in spec.shape or ()])
 
 
 def _outputs_in(result: Any, step: Step) -> Sequence[Value]:

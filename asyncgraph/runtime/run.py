@@ -21,7 +21,7 @@ import anyio
 
 from asyncgraph import errors
 from asyncgraph.errors import GraphError
-from asyncgraph.graph.context import NodeMeter
+from asyncgraph.graph.context import Budget, NodeMeter, NodeShare
 from asyncgraph.graph.file_access import FileAccess
 from asyncgraph.graph.node import Node
 from asyncgraph.reports.metadata import RunMetadata
@@ -70,6 +70,7 @@ class Run:
         "activities",
         "callers_context",
         "host",
+        "on_stop",
         "pending",
         "receivers",
         "recorder",
@@ -98,6 +99,7 @@ class Run:
         self.pending: dict[asyncio.Future[Any], object] = {}
         self.activities: dict[Hashable, object] = {}  # its loops
         self.taken: list[Taken] = []  # changed only under the commit lock
+        self.on_stop: list[Callable[[], None]] = []
         self.receivers = 0  # nodes that wait on the rendezvous
         self.recorder = None if metadata is None else Recorder(metadata)
         self.stopped = False
@@ -180,6 +182,8 @@ class Run:
         with _commit_lock:
             self.stopped = True
         self._error = error
+        for interrupt in self.on_stop.copy():  # Threads may be changing it.
+            interrupt()
         for each in reversed(self.taken if put_back else ()):
             each.put_back()
         if self._channels is not None:
@@ -292,7 +296,14 @@ class Run:
                 raise errors.CancelledError("came too late: the run has stopped")
             return change()
 
+    @property
+    def budget(self) -> Budget:
+        return self.host.budget
+
     def offload(self, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
+        return self.call_blocking(self.host.budget.compute, function, *arguments)
+
+    def call_blocking(self, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
         if self.recorder is not None and self.recorder.current is not None:
             return self.host.threads.call(self.recorder.current.compute, function, *arguments)
         return self.host.threads.call(function, *arguments)
@@ -300,6 +311,14 @@ class Run:
     def begin_node(self, node: Node, inputs: Sequence[Value]) -> NodeMeter:
         assert self.recorder is not None
         return self.recorder.begin(node, inputs)
+
+    def record_call(self, engine: str, seconds: float, shares: Sequence[NodeShare]) -> None:
+        assert self.recorder is not None
+        self.recorder.record_call(engine, seconds, shares)
+
+    @property
+    def measures_temporaries(self) -> bool:
+        return self.recorder is not None and self.recorder.metadata.temporaries
 
     def should_yield(self) -> bool:
         return perf_counter() > self.time_slice.ends_at()

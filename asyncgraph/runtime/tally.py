@@ -13,11 +13,13 @@ class Tally:
     def __init__(self) -> None:
         self._executions = self._persistent = 0
         self._elapsed = self._computing = 0.0
+        self._engine: str | None = None
         self._temporary: int | None = None
         self._outputs: dict[int, tuple[Shape, int, int | None]] = {}  # as in `OutputInfo`
 
     def add_step(self, step: NodeStats, waited: float, temporary: int | None, stored: int) -> None:
         self._executions += 1
+        self._engine = step.engine
         self._elapsed += waited + step.end - step.start
         self._computing += step.compute_time
         self._persistent = max(self._persistent, stored)
@@ -45,6 +47,7 @@ class Tally:
             wait_time=max(self._elapsed - self._computing, 0.0),
             temporary_memory=self._temporary,
             persistent_memory=max(self._persistent, node.persistent_memory),
+            engine=self._engine or node.engine,
         )
 
 

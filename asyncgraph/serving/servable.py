@@ -15,13 +15,12 @@ from asyncgraph.formats.serving_messages import ModelSpec
 from asyncgraph.formats.signatures import Signature, TensorInfo
 from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.node import Port
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.models.calls import Call, flat_names, naming_input
 from asyncgraph.serving.occupancy import Occupancy
 from asyncgraph.serving.settings import Batching
 from asyncgraph.session import Session
-from asyncgraph.session.session import programs_of
+from asyncgraph.session.session import prepare_run
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -36,8 +35,7 @@ class Runner:
 
     async def plan(self) -> None:
         """So that the first request does not wait for that, nor find an op missing."""
-        fed = {str(Port.parse(info.tensors[0])) for info in self._signature.inputs.values()}
-        await programs_of(self.session, self._call.fetches(None), fed)
+        await prepare_run(self.session, self._call.fetches(None), self._call.fed, only_likely=True)
 
     async def run(self, inputs: Arrays, outputs: Iterable[str] | None) -> Arrays:
         fetches, feeds = self._call.fetches(outputs), self._call.feeds(inputs)

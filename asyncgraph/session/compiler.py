@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from asyncgraph.analysis.interface import loose_ends
-from asyncgraph.analysis.static import analyze_node
+from asyncgraph.analysis.static import analyze, analyze_node
 from asyncgraph.graph.attrs import ShapeAttr
-from asyncgraph.graph.backend import FUSED_OP
+from asyncgraph.graph.backend import FUSED_OP, find_backend
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.kinds import is_free_constant
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS
+from asyncgraph.passes.delegation import all_calls_in, is_worth_a_call
 from asyncgraph.passes.partitioning import partition
 from asyncgraph.passes.pipeline import effects_of_items, fuse_rest, hand_over, simplify
 from asyncgraph.passes.placement import place, requested_device
@@ -49,7 +50,7 @@ class Compiler:
             layout = Layout(partitions, programs, cut.arguments, cut.results, cut.graph)
             self.general = Compiled(layout, [])
             return
-        self._whole = whole = simplify(cut.graph, keep=cut.roots)
+        self._whole = whole = simplify(cut.graph, keep=cut.roots, backend=options.backend)
         self._partitions = _partitions_of(whole, options)
         self._keep = keep = cut.roots | effects_of_items(whole)
         # Variants share other backends' regions, each of which may hold a copy of the weights.
@@ -60,10 +61,12 @@ class Compiler:
         self.general = self._finished(handed)
         if len(handed) == 1 and keep == cut.roots:
             (self._base,) = handed.values()
+            self._delegate = find_backend(options.backend).delegate
+            self._called = [call.region.members for call in all_calls_in(self._base)]
 
     def open_positions(self) -> list[int]:
         """Those of the feeds on whose shapes it is worth specialising."""
-        if self._base is None or len(self._base.nodes) > _MAX_SPECIALIZED_NODES:
+        if self._base is None or len(self._whole.nodes) > _MAX_SPECIALIZED_NODES:
             return []
         nodes = self._base.nodes
         if any(OPS[node.op].waits and node.op != FUSED_OP for node in nodes.values()):
@@ -76,8 +79,17 @@ class Compiler:
 
     def specialized(self, shapes: Mapping[int, Shape]) -> Compiled:
         assert self._base is not None
-        graph = simplify(with_shapes(self._base, self._arguments, shapes), keep=self._roots)
-        return self._finished(dict.fromkeys(self._partitions, graph))
+        is_light = self._makes_no_calls(shapes)
+        graph = with_shapes(self._whole if is_light else self._base, self._arguments, shapes)
+        return self._finished(dict.fromkeys(self._partitions, simplify(graph, keep=self._roots)))
+
+    def _makes_no_calls(self, shapes: Mapping[int, Shape]) -> bool:
+        """Whether every callee would choose NumPy, so that the code is better off without them."""
+        if self._delegate is None or not self._called:
+            return False
+        facts = analyze(with_shapes(self._whole, self._arguments, shapes))
+        members = ([facts[name] for name in names if name in facts] for names in self._called)
+        return not any(is_worth_a_call(each, self._delegate, None) for each in members)
 
     def _finished(self, parts: Mapping[str, Graph]) -> Compiled:
         running = {

@@ -67,6 +67,7 @@ class Plan(BasePlan):
         cut = self._cut_out(graph, request)
         whole = cut.graph
         check_devices(whole, options)
+        host.budget.prepare()
         if options.backend is not None and options.constant_variables is not None:
             whole, self.lease = options.constant_variables.freeze(whole)
         self.is_stateful = any(OPS[node.op].stateful for node in whole.nodes.values())

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple, Self, TypedDict
 import anyio
 import anyio.lowlevel
 
-import asyncgraph.backends  # noqa: F401 (registers them)
 from asyncgraph import errors
+from asyncgraph.backends.python import PythonProgram
 from asyncgraph.devices import full_device_names, parse_device
 from asyncgraph.formats.checkpoint.writer import save_checkpoint
-from asyncgraph.graph.backend import find_backend
+from asyncgraph.graph.backend import DEFAULT_BACKEND, find_backend
 from asyncgraph.graph.file_access import FileAccess, PathLike, Places
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
@@ -69,10 +69,10 @@ class Session:
     """Runs parts of a graph, any number at once, and holds the graph's variables.
 
     With `optimize=False` every node is run as it stands. Otherwise the graph is simplified, and
-    `backend` runs what can be fused. Heavy work goes to at most `threads` threads, by default one
-    per core that the container may use. The last `max_plans` combinations of feeds and fetches
-    stay planned. A run fails if a loop goes round more than `max_iterations` times. Nodes
-    may be added to the graph at any time.
+    `backend` runs what can be fused: by default ONNX Runtime where that is quicker, and otherwise
+    NumPy. Heavy work takes at most `threads` threads, by default one per core that the container
+    may use. The last `max_plans` combinations of feeds and fetches stay planned. A run fails if a
+    loop goes round more than `max_iterations` times. Nodes may be added to the graph at any time.
 
     `devices` is a number of CPU devices, or their names. A node that asks for another device falls
     back to one of those, unless `strict_placement`. Nodes can touch only the files and folders
@@ -87,7 +87,7 @@ class Session:
         graph: Graph,
         *,
         optimize: bool = True,
-        backend: str = "python",
+        backend: str = DEFAULT_BACKEND,
         threads: int | None = None,
         max_plans: int = 64,
         max_iterations: int | None = None,
@@ -239,10 +239,18 @@ class Session:
             for run, (fetches, _, _) in list(self._runs.items())
         ]
 
+    async def prepare(self, fetches: Fetches, feeds: Iterable[Tensor | str] = ()) -> None:
+        """Do now what would slow down the first run with these fetches and these tensors fed.
+
+        That is planning it, and loading its heavy regions into ONNX Runtime. No node is run.
+        """
+        await prepare_run(self, fetches, feeds)
+
     async def source(self, fetches: Fetches, feeds: Iterable[Tensor | str] = ()) -> str:
         """The code that is generated for a run with these fetches and these tensors fed."""
         programs = (await programs_of(self, fetches, feeds)).items()
-        return "\n".join(f"# {node.name!a}\n{each.program.source}" for node, each in programs)
+        parts = (f"# {node.name!a}\n{each.program.source}" for node, each in programs)
+        return await self._host.planners.call("\n".join, parts)
 
     async def close(self, *, timeout: float = 2.0) -> None:
         """Refuse new runs, fail those in flight with `errors.CancelledError`, and free everything.
@@ -305,6 +313,17 @@ async def programs_of(
     request = (tuple(flatten(fetches, session.graph, [])), fed, True)
     plan = session._plans.get(request) or await asyncio.wrap_future(session._plans.prepare(request))
     return plan.general.layout.programs
+
+
+async def prepare_run(
+    session: Session, fetches: Fetches, feeds: Iterable[Tensor | str], *, only_likely: bool = False
+) -> None:
+    """With `only_likely`, without the regions that only an unusually large input makes heavy."""
+    host = session._host
+    for installed in (await programs_of(session, fetches, feeds)).values():
+        if isinstance(installed.program, PythonProgram):
+            for callee in installed.program.callees.values():
+                await host.planners.call(callee.prepare, host.budget.threads, only_likely)
 
 
 def restore_from(resources: Mapping[Hashable, Any], session: Session) -> None:

@@ -1,22 +1,10 @@
-"""The `onnxruntime` backend. Importing a family of ops adds its translations to the table."""
+"""The `auto` and `onnxruntime` backends, which run heavy regions in ONNX Runtime.
 
-from asyncgraph.backends.onnx import (  # noqa: F401
-    activations,
-    arithmetic,
-    blocks,
-    comparison,
-    convolution,
-    filling,
-    joining,
-    normalization,
-    pooling,
-    products,
-    reductions,
-    reshaping,
-    resizing,
-    slicing,
-    unary,
-)
+`backend` says what they take, and `program` chooses an engine for each size of input, once `checks`
+has applied the shape rules. `translation` writes a region in ONNX, from `translations` of single
+ops and `patterns` of several. `rewrites` optimise the result, and `engine` runs it.
+"""
+
 from asyncgraph.backends.onnx.backend import OnnxRuntime
 
 __all__ = ["OnnxRuntime"]

@@ -1,34 +1,33 @@
-"""The backend itself: which nodes it takes, and how it sets a region up."""
+"""The backend itself: which nodes it takes, and with which options."""
 
 import functools
 from collections.abc import Mapping, Sequence
 
-from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.backends.onnx import engine
+from asyncgraph.backends.onnx.callee import OnnxCallee, Settings
 from asyncgraph.backends.onnx.engine import CPU_PROVIDER, Provider
-from asyncgraph.backends.onnx.fallback import Fallback
-from asyncgraph.backends.onnx.program import OnnxProgram
 from asyncgraph.backends.onnx.table import UntranslatableError
-from asyncgraph.backends.onnx.translation import translate, try_node
+from asyncgraph.backends.onnx.translation import try_node
+from asyncgraph.backends.python import PythonProgram
 from asyncgraph.errors import GraphError, InvalidArgumentError, reworded
-from asyncgraph.graph.backend import Backend, Program, Region
+from asyncgraph.graph.backend import Callee, Delegate, Program, Region
 from asyncgraph.graph.node import Node
-from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.runtime.cpu import usable_cores
+from asyncgraph.passes.delegation import with_heavy_parts_delegated
+from asyncgraph.shapes import Shape
 
-_FILLING = frozenset({"Fill", "ZerosLike", "OnesLike", "Range"})
 
-
-class OnnxRuntime(Backend):
+class OnnxRuntime(Delegate):
     """Translates regions to ONNX, and runs them in ONNX Runtime.
 
     `providers` are its execution providers in order of preference, each a name or a pair of a name
-    and its options. `threads` work on one call; by default there is one for each usable core.
+    and its options. `threads` work on one call; by default, and at most, the session's `threads`.
     """
 
+    name = engine.NAME
     call_seconds = 0.0002
     likely_size = 64
+    is_required = True  # If it was asked for by name, its absence is an error.
 
     def __init__(
         self, providers: Sequence[Provider] = (CPU_PROVIDER,), threads: int | None = None
@@ -44,6 +43,7 @@ class OnnxRuntime(Backend):
             each if isinstance(each, str) else (each[0], dict(each[1])) for each in providers
         ]
         self._threads = threads
+        self.delegate = self
 
     @functools.cached_property
     def is_enabled(self) -> bool:  # type: ignore[override]
@@ -66,16 +66,14 @@ class OnnxRuntime(Backend):
 
     def setup(self, region: Region) -> Program:
         engine.require_providers(self._providers)
-        facts, least_cost = analyze(region.graph), self.call_seconds * 1e9
-        if not region.outputs or _highest_cost(facts) < least_cost:
-            return Fallback(region)
-        try:
-            translated = translate(region)
-        except UntranslatableError as error:
-            return Fallback(region, str(error))
-        threads = self._threads or usable_cores()
-        opener = functools.partial(engine.open_session, translated.model, self._providers, threads)
-        return OnnxProgram(region, facts, translated, opener, least_cost)
+        return PythonProgram(with_heavy_parts_delegated(region, self))
+
+    def callee(self, region: Region, shapes: Sequence[Shape], *, shares_weights: bool) -> Callee:
+        least_work = self.call_seconds * 1e9
+        settings = Settings(
+            self._providers, self._threads, least_work, self.likely_size, self.is_required
+        )
+        return OnnxCallee(region, shapes, settings, shares_weights)
 
 
 def _is_provider(item: object) -> bool:
@@ -83,12 +81,3 @@ def _is_provider(item: object) -> bool:
         case str() | (str(), Mapping()):
             return True
     return False
-
-
-def _highest_cost(facts: Mapping[str, NodeFacts]) -> float:
-    """Of the arithmetic: NumPy fills and moves elements as quickly, or just makes a view."""
-    return sum(
-        each.bound.cost(each.inputs, each.outputs)
-        for each in facts.values()
-        if each.bound.op.elements is not Elements.MOVED and each.node.op not in _FILLING
-    )

@@ -1,12 +1,13 @@
 """What translations write ONNX nodes with.
 
-They need not avoid work on constants, such as reordering a filter: ONNX Runtime does it once, and
-so no second copy of a weight is made here.
+They need not avoid moving constants about, such as reordering a filter: `rewrites` do that once.
+Nor need they compute sizes in the model. Our shape rules have given every tensor's before a call, so
+those that are not known here are *late*, and come as further inputs.
 """
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -16,8 +17,11 @@ from asyncgraph import dtypes
 from asyncgraph.backends.onnx.table import UntranslatableError
 from asyncgraph.dtypes import DType
 from asyncgraph.formats.onnx import TYPE_NUMBERS, Attribute, OnnxModel, OnnxNode
-from asyncgraph.graph.node import Port
+from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.shapes import Dims
+
+_RECURRENT = ("LSTM", "GRU", "RNN")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,7 @@ class Operand:
     dtype: DType
     shape: Dims
     value: np.ndarray | None
+    half: DType | None = None  # its own dtype, if it is only computed as float32
 
     @property
     def rank(self) -> int:
@@ -46,18 +51,30 @@ class Operand:
 
 
 Tensor: TypeAlias = Operand | str | np.ndarray  # A string is a name in the model.
-Size: TypeAlias = int | str  # or the name of a vector that holds it
+ShapeOf: TypeAlias = Callable[[Port], tuple[int, ...]]  # in one call
+Late: TypeAlias = Callable[[ShapeOf], int]
+Assumption: TypeAlias = Callable[[ShapeOf], bool]
+Size: TypeAlias = int | Late | str  # or the name of a vector that holds it
 
 
 def integers(values: int | Iterable[int]) -> np.ndarray:
     return np.array(values if isinstance(values, int) else list(values), np.int64)
 
 
+def _as_late(size: int | Late) -> Late:
+    return size if callable(size) else lambda shape_of: size
+
+
 class Emitter:
+    node: Node  # the one that is being translated
+
     def __init__(self) -> None:
         self.model = OnnxModel()
-        self.conditions: list[str] = []
-        self.assumed_sizes: list[tuple[Port, int, int]] = []
+        self.conditions: list[tuple[Node, str]] = []
+        self.assumptions: list[tuple[Node, Assumption]] = []
+        self.late_sizes: dict[str, list[Late]] = {}  # by the model's input
+        self.turns: list[tuple[Port, int]] = []
+        self.gains_from_packing = False  # whether weights are worth a copy in the kernel's order
         self._numbers = itertools.count()
 
     def __call__(self, op: str, *inputs: Tensor, **attrs: Attribute) -> str:
@@ -67,7 +84,8 @@ class Emitter:
     def several(self, count: int, op: str, *inputs: Tensor, **attrs: Attribute) -> list[str]:
         names = tuple(map(self.name_of, inputs))
         outputs = [self.new_name() for _ in range(count)]
-        self.model.nodes.append(OnnxNode(op, names, tuple(outputs), attrs))
+        self.model.nodes.append(OnnxNode(op, names, tuple(outputs), attrs, self.node.name))
+        self.gains_from_packing |= op in _RECURRENT
         return outputs
 
     def new_name(self) -> str:
@@ -84,7 +102,7 @@ class Emitter:
 
     def require(self, condition: Tensor) -> None:
         """Have a run done again on NumPy, unless every element of `condition` is true."""
-        self.conditions.append(self.name_of(condition))
+        self.conditions.append((self.node, self.name_of(condition)))
 
     def require_finite_images(self, channels_first: Tensor) -> None:
         # Unlike a reduction, this reads images in the blocked layout that convolutions give.
@@ -92,8 +110,15 @@ class Emitter:
         self.require(self("Less", self("Abs", means), np.array(np.inf, np.float32)))
 
     def assume_size(self, x: Operand, axis: int, size: int) -> None:
-        """Leave to NumPy the runs in which that axis has another size."""
-        self.assumed_sizes.append((x.port, axis, size))
+        self.assume(lambda shape_of: shape_of(x.port)[axis] == size)
+
+    def assume(self, assumption: Assumption) -> None:
+        """Leave to NumPy the runs for whose shapes this is false."""
+        self.assumptions.append((self.node, assumption))
+
+    def count_turns(self, port: Port, axis: int) -> None:
+        """Leave to NumPy the runs in which that size is over `max_iterations`."""
+        self.turns.append((port, axis))
 
     def cast(self, x: Tensor, dtype: DType) -> Tensor:
         if isinstance(x, Operand) and x.dtype is dtype:
@@ -105,9 +130,10 @@ class Emitter:
         return self.cast(x, dtypes.int64) if x.value is None else x.value.astype(np.int64)
 
     def size(self, x: Operand | str, axis: int) -> Size:
-        if isinstance(x, Operand) and (size := x.shape[axis]) is not None:
-            return size
-        return self("Shape", x, start=axis, end=axis + 1)
+        if isinstance(x, str):
+            return self("Shape", x, start=axis, end=axis + 1)
+        size = x.shape[axis]
+        return (lambda shape_of: shape_of(x.port)[axis]) if size is None else size
 
     def sizes(self, x: Operand) -> list[Size]:
         return [self.size(x, axis) for axis in range(x.rank)]
@@ -116,23 +142,32 @@ class Emitter:
         sizes = list(sizes)
         known = math.prod(size for size in sizes if isinstance(size, int))
         result: Size = known
+        if late := [size for size in sizes if callable(size)]:
+            result = lambda shape_of: known * math.prod(size(shape_of) for size in late)  # noqa: E731
         for size in sizes:
             if isinstance(size, str):
                 result = size if result == 1 else self("Mul", self.vector([result]), size)
         return result
 
     def quotient(self, size: Size, divisor: int) -> Size:
+        if callable(size):
+            return lambda shape_of: size(shape_of) // divisor
         return size // divisor if isinstance(size, int) else self("Div", size, integers(divisor))
 
     def vector(self, sizes: Sequence[Size]) -> Tensor:
         if all(isinstance(size, int) for size in sizes):
             return np.array(sizes, np.int64)
-        parts = [size if isinstance(size, str) else integers([size]) for size in sizes]
-        return self("Concat", *parts, axis=0)
+        if any(isinstance(size, str) for size in sizes):
+            parts = [size if isinstance(size, str) else self.vector([size]) for size in sizes]
+            return self("Concat", *parts, axis=0)
+        name = self.new_name()
+        self.model.inputs[name] = TensorSpec(dtypes.int64, (len(sizes),))
+        self.late_sizes[name] = [_as_late(size) for size in sizes if not isinstance(size, str)]
+        return name
 
     def reshape(self, x: Tensor, sizes: Sequence[Size]) -> str:
-        if sum(isinstance(size, str) for size in sizes) == 1:
-            sizes = [-1 if isinstance(size, str) else size for size in sizes]
+        if sum(not isinstance(size, int) for size in sizes) == 1 and -1 not in sizes:
+            sizes = [size if isinstance(size, int) else -1 for size in sizes]
         return self("Reshape", x, self.vector(sizes))
 
     def transpose(self, x: Tensor, order: Iterable[int]) -> Tensor:
@@ -140,7 +175,7 @@ class Emitter:
         return x if order == sorted(order) else self("Transpose", x, perm=order)
 
     def channels_first(self, images: Tensor, layout: str) -> Tensor:
-        """ONNX knows no other layout. Its optimiser cancels these between one op and the next."""
+        """ONNX knows no other layout. A rewrite cancels these between one op and the next."""
         last = len(layout) - 1
         return self.transpose(images, [0, last, *range(1, last)]) if layout[-1] == "C" else images
 

@@ -1,78 +1,143 @@
-"""All that touches the `onnxruntime` package."""
+"""All that touches the `onnxruntime` package.
 
+Its graph optimisers are all off. Several of them change answers, and each release adds more, so a
+list of those to leave out could never be trusted. It runs the very kernels that we name.
+"""
+
+import contextlib
 import ctypes
+import functools
+import importlib
+import json
 import logging
 import os
 import sys
+import tempfile
 import weakref
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
-from asyncgraph.errors import InvalidArgumentError
+import numpy as np
+
+from asyncgraph.errors import InvalidArgumentError, UnimplementedError
 from asyncgraph.formats.onnx import OnnxModel, serialize
-from asyncgraph.ops._extras import from_extra
 
 Provider: TypeAlias = str | tuple[str, Mapping[str, Any]]
 
+NAME = "onnxruntime"
 CPU_PROVIDER = "CPUExecutionProvider"
+PROFILED_CALLS = 3  # The first finds its memory, and the second plans it.
 
 _FATAL_ONLY = 4  # Its errors also come as exceptions, so it has nothing to add on stderr.
+_KERNEL_TIME = "_kernel_time"
 
 _log = logging.getLogger("asyncgraph")
 _sessions: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
+@functools.cache
 def library() -> Any:
-    if "onnxruntime" in sys.modules:  # Its settings are then for whoever imported it.
-        return from_extra("onnxruntime", "onnxruntime")
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read on import.
-    ort = from_extra("onnxruntime", "onnxruntime")
-    ort.set_default_logger_severity(_FATAL_ONLY)
+    is_ours = NAME not in sys.modules  # If not, its settings are for whoever imported it.
+    if is_ours:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read on import.
+    try:
+        ort = importlib.import_module(NAME)
+        if is_ours:
+            ort.set_default_logger_severity(_FATAL_ONLY)
+    except Exception as error:  # A broken build can fail in any way.
+        raise UnimplementedError(
+            f"cannot import onnxruntime ({error}); install it with: pip install onnxruntime"
+        ) from error
     return ort
+
+
+@functools.cache
+def can_be_imported() -> bool:
+    try:
+        library()
+    except UnimplementedError as error:
+        _log.warning("heavy regions run on NumPy, as asyncgraph %s", error)
+        return False
+    return True
 
 
 def require_providers(providers: Sequence[Provider]) -> None:
     """ONNX Runtime would only warn, and run on the CPU."""
     available = library().get_available_providers()
-    for name in map(_name_of, providers):
+    for name in map(name_of, providers):
         if name not in available:
             choices = ", ".join(map(repr, available))
             raise InvalidArgumentError(f"has no provider {name!r}; choose from {choices}")
 
 
-def _name_of(provider: Provider) -> str:
+def name_of(provider: Provider) -> str:
     return provider if isinstance(provider, str) else provider[0]
 
 
-def open_session(model: OnnxModel, providers: Sequence[Provider], threads: int) -> Any:
-    ort = library()
-    content, external = serialize(model)
-    options = ort.SessionOptions()
-    options.log_severity_level = _FATAL_ONLY
-    options.intra_op_num_threads = threads
-    # Threads spin between the kernels of a run, which is quicker, and sleep once it has ended.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    values = [ort.OrtValue.ortvalue_from_numpy(array) for array in external.values()]
-    if values:  # The session copies them.
-        options.add_external_initializers(list(external), values)
-    session = ort.InferenceSession(
-        content,
-        options,
-        list(providers),
-        enable_fallback=False,  # which prints, and swaps providers in the middle of a run
-        # The first can lose the zeros before a MaxPool, and the second refuses float64.
-        disabled_optimizers=["Pad_Fusion", "FuseReluClip"],
-    )
-    for name in set(map(_name_of, providers)).difference(session.get_providers()):
-        _log.warning("ONNX Runtime could not start the provider %r, and runs without it", name)
-    _sessions.add(session)
-    return session
+class Session:
+    """It reads the model's constants where they are. If it `packs`, it copies those of products."""
+
+    def __init__(
+        self,
+        model: OnnxModel,
+        providers: Sequence[Provider] = (CPU_PROVIDER,),
+        threads: int = 1,
+        packs: bool = False,
+        profile: Path | None = None,
+    ) -> None:
+        ort = library()
+        content, self._constants = serialize(model)
+        options = ort.SessionOptions()
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.log_severity_level = _FATAL_ONLY
+        options.intra_op_num_threads = threads
+        options.enable_cpu_mem_arena = bool(os.environ.get("ARENA"))  # which would keep the peak of each region for good
+        # Threads spin between the kernels of a run, which is quicker, and sleep once it has ended.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.add_session_config_entry("session.disable_prepacking", str(int(not packs)))
+        options.add_session_config_entry("session.use_external_initializer_file_buffers_directly", "1")
+        if self._constants:
+            buffers = [each.reshape(-1).view(np.uint8) for each in self._constants.values()]
+            options.add_external_initializers_from_files_in_memory(
+                list(self._constants), buffers, list(map(len, buffers))
+            )
+        if profile is not None:
+            options.enable_profiling, options.profile_file_prefix = True, str(profile)
+        # Its fallback prints, and swaps providers in the middle of a run.
+        self.inner = ort.InferenceSession(content, options, list(providers), enable_fallback=False)
+        for name in set(map(name_of, providers)).difference(self.inner.get_providers()):
+            _log.warning("ONNX Runtime could not start the provider %r, and runs without it", name)
+        self._outputs = list(model.outputs)
+        _sessions.add(self.inner)
+
+    def run(self, feeds: Mapping[str, np.ndarray], options: Any = None) -> list[np.ndarray]:
+        results: list[np.ndarray] = self.inner.run(self._outputs, feeds, options)
+        return results
 
 
 def run_options() -> Any:
     options = library().RunOptions()
     options.log_severity_level = _FATAL_ONLY
     return options
+
+
+@contextlib.contextmanager
+def profiling(open_session: Callable[..., Session]) -> Iterator[tuple[Session, dict[str, float]]]:
+    """A session, and what will have the least seconds that each kernel took once the block ends."""
+    seconds: dict[str, float] = {}
+    with tempfile.TemporaryDirectory() as folder:
+        session = open_session(Path(folder, "profile"))
+        try:
+            yield session, seconds
+        finally:
+            path = Path(session.inner.end_profiling())
+        durations = defaultdict(list)
+        for event in json.loads(path.read_bytes()):
+            if event["name"].endswith(_KERNEL_TIME):
+                durations[event["name"].removesuffix(_KERNEL_TIME)].append(event["dur"] / 1e6)
+    seconds.update((name, min(each)) for name, each in durations.items())
 
 
 def _never_free_sessions() -> None:

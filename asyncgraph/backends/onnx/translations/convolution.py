@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, Tensor, integers
 from asyncgraph.backends.onnx.table import FLOAT32, UntranslatableError, translates
-from asyncgraph.backends.onnx.windows import spatial, window_attrs
+from asyncgraph.backends.onnx.translations.windows import spatial, window_attrs
 from asyncgraph.graph.node import Node
 from asyncgraph.ops._layouts import channel_axis, in_nhwc_order
 from asyncgraph.ops._windows import Padding, Sliding, Track, tracks

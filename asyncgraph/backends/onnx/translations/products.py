@@ -2,17 +2,31 @@
 
 from collections.abc import Sequence
 
+from asyncgraph import dtypes
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, Size, Tensor, integers
 from asyncgraph.backends.onnx.table import FLOATS, UntranslatableError, translates
 from asyncgraph.dtypes import DType
 from asyncgraph.ops.einsum import Label, Labels, labels_of
+from asyncgraph.shapes import Dims
 
 
 def _product(emit: Emitter, a: Operand, b: Operand, swap_a: bool, swap_b: bool) -> Tensor:
     def swapped(x: Operand) -> Tensor:
         return emit.transpose(x, [*range(x.rank - 2), x.rank - 1, x.rank - 2])
 
-    return emit("MatMul", swapped(a) if swap_a else a, swapped(b) if swap_b else b)
+    emit.gains_from_packing |= _has_weights_for_rows(a.shape, a.rank - 1 - swap_a, b)
+    right: Tensor = b
+    if 2 < b.rank <= a.rank and set(b.shape[:-2]) == {1}:  # One product, rather than a batch.
+        right = emit("Squeeze", b, integers(range(b.rank - 2)))
+    if swap_b and b.dtype is dtypes.float32:  # Weights then need no transposed copy.
+        return emit("com.microsoft.FusedMatMul", swapped(a) if swap_a else a, right, transB=1)
+    return emit("MatMul", swapped(a) if swap_a else a, swapped(b) if swap_b else right)
+
+
+def _has_weights_for_rows(shape: Dims, inner_axis: int, weights: Operand) -> bool:
+    """A single row is as quick with the weights as they are."""
+    rows = [size for axis, size in enumerate(shape) if axis != inner_axis]
+    return weights.value is not None and any(size != 1 for size in rows)
 
 
 @translates("MatMul", dtypes=FLOATS)
@@ -71,6 +85,7 @@ def _einsum(inputs: list[Operand], *, emit: Emitter, equation: str) -> Tensor:
     stacked = [(label,) for label in batch]
     # Against a single matrix, any number of axes count as rows.
     row_axes = [(label,) for label in rows] if rows and not batch else [rows]
+    emit.gains_from_packing |= b.value is not None
     product = emit(
         "MatMul",
         _grouped(emit, a, left, [*stacked, *row_axes, inner]),

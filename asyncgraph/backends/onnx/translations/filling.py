@@ -3,24 +3,24 @@
 import numpy as np
 
 from asyncgraph import dtypes
-from asyncgraph.backends.onnx.comparison import select
+from asyncgraph.backends.onnx.translations.comparison import select
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, Tensor, integers
 from asyncgraph.backends.onnx.table import INDICES, MOVABLE, UntranslatableError, translates
 
 
 @translates("Fill", dtypes=MOVABLE)
-def _fill(sizes: Operand, value: Operand, *, emit: Emitter) -> Tensor:
-    return emit("Expand", emit.reshape(value, []), emit.reshape(emit.indices(sizes), [-1]))
+def _fill(sizes: Operand, value: Operand, *, emit: Emitter, outputs: list[Operand]) -> Tensor:
+    return emit("Expand", emit.reshape(value, []), emit.vector(emit.sizes(outputs[0])))
 
 
 @translates("ZerosLike", dtypes=MOVABLE)
 def _zeros_like(x: Operand, *, emit: Emitter) -> Tensor:
-    return emit("Expand", x.number(0), emit("Shape", x))
+    return emit("Expand", x.number(0), emit.vector(emit.sizes(x)))
 
 
 @translates("OnesLike", dtypes=MOVABLE)
 def _ones_like(x: Operand, *, emit: Emitter) -> Tensor:
-    return emit("Expand", x.number(1), emit("Shape", x))
+    return emit("Expand", x.number(1), emit.vector(emit.sizes(x)))
 
 
 @translates("Range", dtypes=INDICES)

@@ -41,5 +41,5 @@ def _leaky_relu(x: Operand, *, emit: Emitter, alpha: float) -> Tensor:
 
 @translates("Sigmoid", dtypes=FLOATS)
 def _sigmoid(x: Operand, *, emit: Emitter) -> Tensor:
-    """ONNX Runtime's own has no correct digit in small probabilities. See `Idioms._gate`."""
+    """ONNX Runtime's own has no correct digit in small probabilities. See `patterns.gate`."""
     return emit("Reciprocal", emit("Add", emit("Exp", emit("Neg", x)), x.number(1)))

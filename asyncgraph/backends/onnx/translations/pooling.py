@@ -2,13 +2,13 @@
 
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, Tensor
 from asyncgraph.backends.onnx.table import FLOAT32, UntranslatableError, translates
-from asyncgraph.backends.onnx.windows import spatial, window_attrs
+from asyncgraph.backends.onnx.translations.windows import spatial, window_attrs
 from asyncgraph.graph.node import Node
 from asyncgraph.ops._layouts import in_nhwc_order
 from asyncgraph.ops._windows import Padding, Sliding
 
 
-def _pooled(
+def pooled(
     emit: Emitter, op: str, images: Operand, ksize: tuple[int, ...], sliding: Sliding
 ) -> Tensor:
     if any(in_nhwc_order(each, sliding.layout)[-1] > 1 for each in (ksize, sliding.strides)):
@@ -32,7 +32,7 @@ def _max_pool(
     data_format: str,
 ) -> Tensor:
     sliding = Sliding(strides, padding, explicit_paddings, data_format)
-    return _pooled(emit, "MaxPool", images, ksize, sliding)
+    return pooled(emit, "MaxPool", images, ksize, sliding)
 
 
 @translates("MaxPoolV2", dtypes=FLOAT32)
@@ -46,7 +46,7 @@ def _max_pool_v2(
     data_format: str,
 ) -> Tensor:
     sliding = Sliding(tuple(strides.known("strides")), padding, (), data_format)
-    return _pooled(emit, "MaxPool", images, tuple(ksize.known("window sizes")), sliding)
+    return pooled(emit, "MaxPool", images, tuple(ksize.known("window sizes")), sliding)
 
 
 @translates("MaxPool3D", "AvgPool", "AvgPool3D", dtypes=FLOAT32)
@@ -61,4 +61,4 @@ def _pool(
     data_format: str,
 ) -> Tensor:
     op = "MaxPool" if node.op == "MaxPool3D" else "AveragePool"
-    return _pooled(emit, op, images, ksize, Sliding(strides, padding, (), data_format))
+    return pooled(emit, op, images, ksize, Sliding(strides, padding, (), data_format))

@@ -7,6 +7,7 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, Tensor
+from asyncgraph.backends.onnx.half_precision import HALVES, rounded
 from asyncgraph.backends.onnx.table import (
     BOOL,
     FLOAT32,
@@ -98,6 +99,10 @@ def _erfc(x: Operand, *, emit: Emitter) -> Tensor:
 def _cast(x: Operand, *, emit: Emitter, DstT: DType, Truncate: bool) -> Tensor:
     if Truncate and x.dtype is dtypes.float64 and DstT is dtypes.float32:
         raise UntranslatableError("drops bits where ONNX rounds")
+    if DstT in HALVES:
+        if Truncate or x.dtype is dtypes.float64:
+            raise UntranslatableError("would round otherwise than TensorFlow")
+        return rounded(emit, emit.cast(x, dtypes.float32), DstT)
     if x.dtype.kind == "float" and DstT.kind == "int":
         # What does not fit has no agreed result, so it gets the same as on the other backends.
         limits = np.iinfo(DstT.dtype)

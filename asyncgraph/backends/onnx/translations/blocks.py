@@ -3,7 +3,7 @@
 import math
 
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, Size, Tensor, integers
-from asyncgraph.backends.onnx.filling import pads_of
+from asyncgraph.backends.onnx.translations.filling import pads_of
 from asyncgraph.backends.onnx.table import FLOATS, MOVABLE, translates
 from asyncgraph.graph.node import Node
 

@@ -24,7 +24,7 @@ def _nothing() -> list[Tensor]:
 
 @translates("Shape", dtypes=MOVABLE)
 def _shape(x: Operand, *, emit: Emitter, out_type: DType) -> Tensor:
-    return emit.cast(emit("Shape", x), out_type)
+    return emit.cast(emit.vector(emit.sizes(x)), out_type)
 
 
 @translates("ShapeN", dtypes=MOVABLE)
@@ -44,10 +44,7 @@ def _rank(x: Operand) -> Tensor:
 
 @translates("Reshape", dtypes=MOVABLE)
 def _reshape(x: Operand, shape: Operand, *, emit: Emitter, outputs: list[Operand]) -> Tensor:
-    sizes = outputs[0].shape
-    if sizes.count(None) <= 1:
-        return emit.reshape(x, [size or -1 for size in sizes])
-    return emit("Reshape", x, emit.indices(shape))
+    return emit.reshape(x, emit.sizes(outputs[0]))
 
 
 @translates("ExpandDims", dtypes=MOVABLE)
@@ -68,5 +65,5 @@ def _transpose(x: Operand, order: Operand, *, emit: Emitter) -> Tensor:
 
 
 @translates("BroadcastTo", dtypes=MOVABLE)
-def _broadcast_to(x: Operand, shape: Operand, *, emit: Emitter) -> Tensor:
-    return emit("Expand", x, emit.indices(shape))
+def _broadcast_to(x: Operand, shape: Operand, *, emit: Emitter, outputs: list[Operand]) -> Tensor:
+    return emit("Expand", x, emit.vector(emit.sizes(outputs[0])))

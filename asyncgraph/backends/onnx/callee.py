@@ -1,0 +1,172 @@
+"""A region that runs in ONNX Runtime or on NumPy, as the shapes of its inputs decide.
+
+NumPy gets the calls that are small, or wrong, or in a corner where the two would differ. So an
+error is always NumPy's, and names its node.
+"""
+
+import logging
+import math
+import threading
+from collections.abc import Generator, Hashable, Sequence
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+
+from asyncgraph.analysis.static import analyze
+from asyncgraph.analysis.work import likely_work
+from asyncgraph.backends.onnx import engine
+from asyncgraph.backends.onnx.checks import InputCheck, UnfitError
+from asyncgraph.backends.onnx.prepared import Call, Prepared, RefusalError, listing
+from asyncgraph.backends.onnx.shares import shares_of_nodes
+from asyncgraph.backends.python import PythonProgram
+from asyncgraph.graph.backend import Callee, Region, Steps
+from asyncgraph.graph.context import RegionContext
+from asyncgraph.shapes import Shape, compatible
+from asyncgraph.values import Value
+
+_MAX_REMEMBERED = 1024
+_COMPILING_COST = 50_000.0  # nanoseconds for each node
+
+_log = logging.getLogger("asyncgraph")
+
+
+class Settings(NamedTuple):
+    providers: Sequence[engine.Provider]
+    threads: int | None
+    least_work: float  # nanoseconds
+    likely_size: int | None
+    is_required: bool
+
+
+class OnnxCallee(Callee):
+    """Each engine is set up for the first call that it gets. `shapes` are likely, not certain."""
+
+    def __init__(
+        self, region: Region, shapes: Sequence[Shape], settings: Settings, shares_weights: bool
+    ) -> None:
+        self._region = region
+        self._shapes = shapes
+        self._settings = settings
+        self._shares_weights = shares_weights
+        self._check = InputCheck(analyze(region.graph), region.inputs)
+        self._calls: dict[Hashable, Call | str] = {}  # by the check's key; or why NumPy gets it
+        self._preparing = threading.Lock()
+        self._prepared: Prepared | None = None
+        self._is_refused = False
+        self._programs: dict[bool, PythonProgram] = {}  # NumPy's, by whether they measure
+        self._has_logged = False
+
+    @property
+    def source(self) -> str:
+        small = PythonProgram(self._region).source
+        return f"{listing(self._region, self._shapes)}# or, for small inputs:\n{small}"
+
+    def steps(self, inputs: list[Value], context: RegionContext) -> Steps:
+        return self._steps(inputs, context, False)
+
+    def measured_steps(self, inputs: list[Value], context: RegionContext) -> Steps:
+        if context.measures_temporaries:
+            return self._on_numpy(inputs, context, True)
+        return self._steps(inputs, context, True)
+
+    def prepare(self, threads: int, only_if_likely: bool) -> None:
+        _, _, least_work, size, _ = self._settings
+        if only_if_likely:
+            nodes = analyze(self._region.graph).values()
+            if sum(likely_work(each, size, is_bounded=True) for each in nodes) < least_work:
+                return
+        self._prepare(threads)
+
+    def release(self) -> None:
+        self._prepared, self._calls = None, {}
+
+    def _steps(self, inputs: list[Value], context: RegionContext, is_measuring: bool) -> Steps:
+        key = self._check.key(inputs)
+        if (call := self._calls.get(key)) is None:
+            call = yield from self._choose(inputs, context)
+            if len(self._calls) >= _MAX_REMEMBERED:
+                self._calls.clear()
+            self._calls[key] = call
+        level = logging.WARNING if self._settings.is_required else logging.DEBUG
+        reason = call
+        if not isinstance(call, str):
+            try:
+                if is_measuring:
+                    return (yield from self._measure(call, inputs, context))
+                yield call.cost
+                return call.prepared.run(call, inputs, context)
+            except UnfitError as error:
+                reason = str(error)
+            except RefusalError as error:
+                reason, level = str(error), logging.WARNING
+            yield None  # It may have failed because the run has stopped.
+        outputs = yield from self._on_numpy(inputs, context, is_measuring)
+        if reason:  # only now, as an error speaks for itself
+            self._explain(level, str(reason))
+        return outputs
+
+    def _choose(
+        self, inputs: list[Value], context: RegionContext
+    ) -> Generator[float, None, Call | str]:
+        if self._is_refused:
+            return ""
+        yield self._check.cost
+        try:
+            checked = self._check.apply(inputs)
+            if checked.work < self._settings.least_work:
+                return ""
+            if not all(map(compatible, (each.shape for each in inputs), self._shapes)):
+                return "an input does not have the shape that the graph declares"
+            if self._prepared is None:
+                yield math.inf
+            prepared = self._prepare(context.budget.threads)
+            return "" if prepared is None else prepared.call_for(checked, context.max_iterations)
+        except UnfitError as error:
+            return str(error)
+
+    def _prepare(self, threads: int) -> Prepared | None:
+        providers, own_limit, *_ = self._settings
+        with self._preparing:
+            if self._prepared is None and not self._is_refused:
+                self._is_refused = not engine.can_be_imported()
+            if self._prepared is None and not self._is_refused:
+                width = min(own_limit or threads, threads)
+                try:
+                    self._prepared = Prepared(
+                        self._region, self._shapes, providers, width, self._shares_weights
+                    )
+                except RefusalError as error:
+                    self._is_refused = True
+                    self._explain(logging.WARNING, str(error))
+            return self._prepared
+
+    def _measure(self, call: Call, inputs: list[Value], context: RegionContext) -> Steps:
+        yield max(call.cost, self._check.cost) if call.prepared.has_profile(inputs) else math.inf
+        seconds_by_node = call.prepared.profile(call, inputs, context)
+        shares = shares_of_nodes(self._region, self._check.apply(inputs).specs, seconds_by_node)
+        start = perf_counter()
+        outputs = call.prepared.run(call, inputs, context)
+        context.record_call(engine.NAME, perf_counter() - start, shares)
+        return outputs
+
+    def _on_numpy(self, inputs: list[Value], context: RegionContext, is_measuring: bool) -> Steps:
+        if is_measuring not in self._programs:
+            yield _COMPILING_COST * len(self._region.graph.nodes)
+            self._programs[is_measuring] = PythonProgram(self._region, is_measuring)
+        outputs = yield from self._programs[is_measuring].steps(inputs.copy(), context)
+        return [_apart_from(inputs, each) for each in outputs]
+
+    def _explain(self, level: int, reason: str) -> None:
+        if not self._has_logged and _log.isEnabledFor(level):
+            self._has_logged = True
+            *_, last_node = self._region.graph.nodes
+            message = "the region that ends in %r falls back from ONNX Runtime to NumPy: %s"
+            _log.log(level, message, last_node, reason)
+
+
+def _apart_from(inputs: Sequence[Value], output: Value) -> Value:
+    for each in inputs:
+        if output is each or (output.base is not None and np.may_share_memory(output, each)):
+            return output.copy()
+    return output

@@ -1,0 +1,159 @@
+"""A region that is loaded into ONNX Runtime, and its calls."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from asyncgraph.backends.onnx import engine
+from asyncgraph.backends.onnx.checks import Checked, UnfitError
+from asyncgraph.backends.onnx.rewrites import optimized
+from asyncgraph.backends.onnx.rewrites.blocked import block_size
+from asyncgraph.backends.onnx.table import UntranslatableError
+from asyncgraph.backends.onnx.translation import translate
+from asyncgraph.graph.backend import Region
+from asyncgraph.graph.context import HEAVY, RegionContext
+from asyncgraph.runtime.memory import return_free_memory
+from asyncgraph.shapes import Shape
+from asyncgraph.values import Value
+
+# The allocator keeps a call's working memory for the next, unless a tensor had more elements.
+_MAX_KEPT_ELEMENTS = 1 << 22
+_MAX_PROFILES = 64
+
+
+class RefusalError(Exception):
+    """A region cannot be translated or loaded, or ONNX Runtime has failed in a call."""
+
+
+class Call(NamedTuple):
+    """All that follows from one combination of shapes."""
+
+    prepared: "Prepared"
+    cost: float  # always heavy, so that it never waits for its turn on the event loop
+    sizes: Mapping[str, np.ndarray]  # the model's further inputs
+    is_large: bool
+
+
+class Prepared:
+    def __init__(
+        self,
+        region: Region,
+        shapes: Sequence[Shape],
+        providers: Sequence[engine.Provider],
+        threads: int,
+        shares_weights: bool,
+    ) -> None:
+        try:
+            self._translated = translated = translate(region, shapes)
+            is_cpu = [engine.name_of(each) for each in providers] == [engine.CPU_PROVIDER]
+            self._model = optimized(translated.model, is_cpu, block_size if is_cpu else lambda: 1)
+            packs = translated.gains_from_packing and not shares_weights
+            self._open = functools.partial(engine.Session, self._model, providers, threads, packs)
+            self._session = self._open()
+        except Exception as error:  # ONNX Runtime's have no closer base in common.
+            raise RefusalError(str(error)) from error
+        return_free_memory()  # Loading leaves behind as much again as the weights.
+        self._threads = threads
+        given = translated.positions.items()
+        self._inputs = [(name, position) for name, position in given if name in self._model.inputs]
+        self._input_dtypes = [np.dtype(self._model.inputs[name].dtype) for name, _ in self._inputs]
+        self._output_dtypes = [np.dtype(spec.dtype) for spec in region.typical_outputs]
+        self._profiles: dict[Hashable, Mapping[str, float]] = {}  # by shapes
+
+    def call_for(self, checked: Checked, max_iterations: int | None) -> Call:
+        specs, translated = checked.specs, self._translated
+
+        def shape_of(port: Any) -> tuple[int, ...]:
+            return tuple(size or 0 for size in specs[port].shape or ())
+
+        for node, holds in translated.assumptions:
+            if not holds(shape_of):
+                raise UnfitError(f"{node.label} has shapes that its translation does not expect")
+        turns = max((shape_of(port)[axis] for port, axis in translated.turns), default=0)
+        if max_iterations is not None and turns > max_iterations:
+            raise UnfitError
+        sizes = {
+            name: np.array([size(shape_of) for size in vector], np.int64)
+            for name, vector in translated.late_sizes.items()
+            if name in self._model.inputs
+        }
+        for name, port in translated.late_values.items():
+            if name in self._model.inputs:
+                sizes[name] = np.asarray(specs[port].value, self._model.inputs[name].dtype)
+        return Call(self, max(checked.cost / 2, HEAVY + 1), sizes, checked.largest > _MAX_KEPT_ELEMENTS)
+
+    def run(self, call: Call, inputs: Sequence[Value], context: RegionContext) -> list[Value]:
+        results = self._results(self._session, call, inputs, context)
+        count = len(self._output_dtypes)
+        for position in range(count, len(results)):
+            if not results[position].all():
+                node = self._translated.requiring.get(position - count)
+                culprit = "an input" if node is None else node.label
+                raise UnfitError(f"{culprit} has values for which the two would disagree")
+        outputs = []
+        for result, dtype in zip(results, self._output_dtypes, strict=False):
+            result = result.astype(dtype, copy=False)
+            outputs.append(result if result.ndim else result[()])
+        if call.is_large:
+            return_free_memory()
+        return outputs
+
+    def has_profile(self, inputs: Sequence[Value]) -> bool:
+        return tuple(each.shape for each in inputs) in self._profiles
+
+    def profile(
+        self, call: Call, inputs: Sequence[Value], context: RegionContext
+    ) -> Mapping[str, float]:
+        """The seconds that each of our nodes takes for such inputs, by name.
+
+        ONNX Runtime can only profile the whole life of a session, so this takes one of its own.
+        """
+        key = tuple(each.shape for each in inputs)
+        if (seconds := self._profiles.get(key)) is None:
+            with engine.profiling(self._open) as (session, by_kernel):
+                for _ in range(engine.PROFILED_CALLS):
+                    self._results(session, call, inputs, context)
+            seconds = defaultdict(float)
+            for node in self._model.nodes:
+                seconds[node.origin] += by_kernel.get(node.name, 0.0)
+            if len(self._profiles) >= _MAX_PROFILES:
+                self._profiles.clear()
+            self._profiles[key] = seconds
+        return seconds
+
+    def _results(
+        self, session: engine.Session, call: Call, inputs: Sequence[Value], context: RegionContext
+    ) -> list[np.ndarray]:
+        feeds = dict(call.sizes)
+        for (name, position), dtype in zip(self._inputs, self._input_dtypes, strict=True):
+            feeds[name] = np.asarray(inputs[position], dtype)
+        options = engine.run_options()
+        interrupt = functools.partial(setattr, options, "terminate", True)
+        context.on_stop.append(interrupt)
+        try:
+            with context.budget.turn(self._threads):
+                if context.stopped:
+                    interrupt()
+                return session.run(feeds, options)
+        except Exception as error:
+            raise RefusalError(str(error)) from None
+        finally:
+            context.on_stop.remove(interrupt)
+
+
+def listing(region: Region, shapes: Sequence[Shape]) -> str:
+    """The model, for people to read; but not in the blocked layout, which depends on the CPU."""
+    try:
+        model = optimized(translate(region, shapes).model, True, lambda: 1)
+    except UntranslatableError as error:
+        return f"# There is no ONNX, as {str(error)!a}\n"
+    lines = [f"# ONNX, of {', '.join(f'{n}: {spec}' for n, spec in model.inputs.items())}"]
+    for node in model.nodes:
+        arguments = [name or "None" for name in node.inputs]
+        arguments += [f"{key}={value!r}" for key, value in node.attrs.items()]
+        op = node.op.rpartition(".")[2]
+        lines.append(f"{', '.join(node.outputs)} = {op}({', '.join(arguments)})")
+    return "\n".join([*lines, f"# gives {', '.join(model.outputs)}\n"])

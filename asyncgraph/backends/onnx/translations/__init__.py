@@ -1,0 +1,7 @@
+"""One module for each family of ops. Importing it adds its translations to the table."""
+
+import importlib
+import pkgutil
+
+for _family in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_family.name}")
