@@ -4,7 +4,6 @@ import contextlib
 from unittest import mock
 
 import asyncgraph as ag
-from asyncgraph.backends.onnx.program import OnnxProgram
 from asyncgraph.graph import backend as registry
 
 
@@ -14,7 +13,8 @@ class Watched(ag.OnnxRuntime):
     def __init__(self, **options):
         super().__init__(**{"threads": 1, **options})
         self.refusals = {}  # by op
-        self.programs = []
+        self.callees = []
+        self.loaded = []  # what each has loaded into ONNX Runtime, kept after its session closes
 
     def refusal(self, node, inputs):
         reason = super().refusal(node, inputs)
@@ -22,18 +22,32 @@ class Watched(ag.OnnxRuntime):
             self.refusals[node.op] = reason
         return reason
 
-    def setup(self, region):
-        self.programs.append(super().setup(region))
-        return self.programs[-1]
+    def callee(self, *arguments, **options):
+        callee = super().callee(*arguments, **options)
+        release = callee.release
+
+        def note_and_release():
+            self.loaded += filter(None, [callee._prepared])
+            release()
+
+        callee.release = note_and_release
+        self.callees.append(callee)
+        return callee
 
     @property
     def used_numpy(self):
         """Whether any of its regions has fallen back, for good or for one run."""
-        return not all(isinstance(p, OnnxProgram) and p._fallback is None for p in self.programs)
+        return any(each._programs for each in self.callees)
 
     @property
     def ran_all(self):
-        return bool(self.programs) and not self.refusals and not self.used_numpy
+        return bool(self.callees) and not self.refusals and not self.used_numpy
+
+    @property
+    def kernels(self):
+        """The ops of the models as ONNX Runtime ran them, once the session has closed."""
+        nodes = (node for each in self.loaded for node in each._model.nodes)
+        return [node.op.rpartition(".")[2] for node in nodes]
 
 
 @contextlib.contextmanager

@@ -322,7 +322,12 @@ def test_inspect_shows_what_a_backend_gets_and_why_not_the_rest(command):
         ops.while_loop(lambda i, y: i < 2, lambda i, y: (i + 1, ops.tanh(y)), [0, -y])
         graph.save("mixed.pb")
     output = " ".join(command("inspect", "mixed.pb", "--backend", "onnxruntime").split())
-    for part in ("onnxruntime 1 MatMul", "Neg is too little work", "Tanh is in a loop", "Lgamma "):
+    for part in (
+        "onnxruntime 1 MatMul",
+        "onnxruntime 1 Tanh",
+        "Neg is too little",
+        "Lgamma has no",
+    ):
         assert part in output.partition("Regions")[2]
     assert "'onnxruntime'" in command("inspect", "mixed.pb", "--backend", "onnx", fails=True)
     assert "[2., 4.]" in command("run", "double.pb", "-i", "[1, 2]", "--backend", "onnxruntime")

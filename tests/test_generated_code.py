@@ -124,13 +124,15 @@ async def test_source_is_forgotten_with_its_plan():
         assert len(remembered() - before) == 2
 
 
-async def test_brief_work_goes_to_a_thread_only_if_it_has_company():
+@pytest.mark.parametrize("backend", ["python", "auto"])
+async def test_brief_work_goes_to_a_thread_only_if_it_has_company(backend):
     blocker = Blocker()
     with ag.Graph() as graph:
         x = ops.placeholder("float32", [None, 256])
         y, company = x @ np.eye(256, dtype=np.float32), call_heavy(blocker, x)
     brief = {x: np.ones((256, 256), np.float32)}
-    async with ag.Session(graph, threads=1) as session:
+    async with ag.Session(graph, threads=1, backend=backend) as session:
+        await session.prepare(y, [x])
         await session.run(y, brief)
         assert not session._host.threads._threads
         blocked = asyncio.create_task(session.run(company, brief))

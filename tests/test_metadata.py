@@ -239,7 +239,7 @@ async def test_the_peak_is_near_that_of_tracemalloc(optimize, tracing):
         wide = ops.concat([hidden, ops.tanh(hidden), x], 1)
         result = ops.reduce_sum(wide * wide + wide, [1])
     metadata = ag.RunMetadata()
-    async with ag.Session(graph, optimize=optimize) as session:
+    async with ag.Session(graph, optimize=optimize, backend="python") as session:
         await session.run(result, {x: np.ones((1024, 1024), np.float32)}, metadata=metadata)
     assert peak_of(metadata) == pytest.approx(tracemalloc.get_traced_memory()[1], rel=0.2)
 

@@ -138,7 +138,7 @@ async def test_the_bias_of_a_widening_layer_is_merged_into_its_product():
     with ag.Graph() as graph:
         x = ops.placeholder("float32", [None, 32, 32, 4])
         y = ops.bias_add(ops.conv2d(x, weights, strides=ONES, padding="SAME"), bias)
-    async with ag.Session(graph) as session:
+    async with ag.Session(graph, backend="python") as session:
         assert "bias_add" not in await session.source(y, [x])
         result = await session.run(y, {x: value})
     np.testing.assert_allclose(result, value @ weights[0, 0] + bias, 1e-5, 1e-5)

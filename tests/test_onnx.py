@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from asyncgraph.backends.onnx.fallback import Fallback
+from asyncgraph.backends.onnx.program import OnnxProgram
 
 import asyncgraph as ag
 from asyncgraph import ops
 from asyncgraph.backends.onnx import engine, program
-from asyncgraph.backends.onnx.fallback import Fallback
-from asyncgraph.backends.onnx.program import OnnxProgram
 from asyncgraph.formats.onnx import OnnxNode, serialize
 from tests.onnx_runs import Watched, registered, run_watched
 from tests.op_cases import assert_same, sample

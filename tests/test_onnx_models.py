@@ -1,6 +1,5 @@
-"""Whole models on the `onnxruntime` backend, and the kernels that its optimiser finds for them."""
+"""Whole models on the `onnxruntime` backend, and the kernels that we choose for them."""
 
-import json
 import math
 from collections import Counter
 
@@ -9,7 +8,6 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import ops
-from asyncgraph.backends.onnx import engine
 from tests.onnx_runs import Watched, registered, run_watched
 from tests.op_cases import sample
 from tests.random_graphs import RandomGraph
@@ -54,35 +52,18 @@ async def test_random_graphs_give_what_they_do_node_for_node(seed, caplog):
     assert not caplog.records
 
 
-@pytest.fixture
-def kernels_of(tmp_path, monkeypatch):
+async def kernels_of(function, given):
     """Runs a function as one region, checks its result, and counts the kernels that it took."""
-    ort = engine.library()
-    plain = ort.SessionOptions
-
-    def profiling():
-        options = plain()
-        options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
-        return options
-
-    monkeypatch.setattr(ort, "SessionOptions", profiling)
-
-    async def count(function, given):
-        with ag.Graph() as graph:
-            x = ops.placeholder("float32", [None, *given.shape[1:]])
-            y = function(x)
-        async with ag.Session(graph, optimize=False) as session:
-            want = await session.run(y, {x: given})
-        got, backend = await run_watched(graph, y, {x: given})
-        np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5, strict=True)
-        assert backend.ran_all
-        (program,) = backend.programs
-        program.session.end_profiling()
-        (path,) = tmp_path.iterdir()
-        events = json.loads(path.read_text())
-        return Counter(e["args"]["op_name"] for e in events if e["name"].endswith("kernel_time"))
-
-    return count
+    with ag.Graph() as graph:
+        x = ops.placeholder("float32", [None, *given.shape[1:]])
+        y = function(x)
+    async with ag.Session(graph, optimize=False) as session:
+        want = await session.run(y, {x: given})
+    got, backend = await run_watched(graph, y, {x: given})
+    np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5, strict=True)
+    assert backend.ran_all
+    assert len(backend.callees) == 1
+    return Counter(backend.kernels)
 
 
 def mean(x, axis=-1):
@@ -135,21 +116,21 @@ LOOKALIKES = [
 
 
 @pytest.mark.parametrize("function", LAYER_NORMS)
-async def test_layer_normalization_is_one_kernel(function, kernels_of):
+async def test_layer_normalization_is_one_kernel(function):
     assert await kernels_of(function, sample((2, 8, 8))) == {"LayerNormalization": 1}
 
 
 @pytest.mark.parametrize("function", GELUS)
-async def test_gelu_is_one_kernel(function, kernels_of):
+async def test_gelu_is_one_kernel(function):
     assert await kernels_of(function, sample((2, 8, 8))) == {"Gelu": 1}
 
 
-async def test_hard_sigmoid_is_one_kernel_and_keeps_nan(kernels_of):
+async def test_hard_sigmoid_is_one_kernel_and_keeps_nan():
     given = np.resize(np.float32([np.nan, np.inf, -np.inf, -3, 3, 0, 1]), (2, 70))
     assert await kernels_of(lambda x: ops.relu6(x + 3.0) / 6.0, given) == {"HardSigmoid": 1}
 
 
-async def test_colours_are_scaled_a_row_at_a_time(kernels_of):
+async def test_colours_are_scaled_a_row_at_a_time():
     def scaled(x):
         return sample((1, 1, 1, 3)) - 1.0 * (x / np.float32([1, 2, 4]))
 
@@ -157,11 +138,11 @@ async def test_colours_are_scaled_a_row_at_a_time(kernels_of):
 
 
 @pytest.mark.parametrize("function", LOOKALIKES)
-async def test_what_only_looks_like_those_is_computed_as_written(function, kernels_of):
+async def test_what_only_looks_like_those_is_computed_as_written(function):
     assert "Gelu" not in await kernels_of(function, sample((2, 8, 8)))
 
 
-async def test_images_are_reordered_only_on_their_way_in_and_out(kernels_of):
+async def test_images_are_reordered_only_on_their_way_in_and_out():
     window = {"strides": (1, 1, 1, 1), "padding": "SAME"}
 
     def network(x):

@@ -169,7 +169,7 @@ def rows_by_op():
 
 
 # They are bypassed or folded when they stand alone.
-ONLY_IN_GRAPHS = {"Identity", "IdentityN", "StopGradient", "NoOp", "Rank"}
+ONLY_IN_GRAPHS = {"Identity", "IdentityN", "StopGradient", "NoOp", "Rank", "_Recurrence"}
 
 
 @pytest.mark.parametrize("op", sorted(TRANSLATIONS.keys() - ONLY_IN_GRAPHS))
@@ -227,7 +227,7 @@ async def test_ops_that_pass_tensors_on_do_not_split_a_region():
         async with ag.Session(fused) as session:
             assert (await session.run("y:0", {"x:0": [1, 2]})).tolist() == [0, -1]
     assert list(fused.nodes) == ["x", "fused/0", "y"]
-    assert len(backend.programs) == 1
+    assert len(backend.callees) == 1
     assert not backend.used_numpy
 
 

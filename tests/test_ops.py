@@ -74,6 +74,7 @@ def test_every_op_has_a_row_or_a_scenario_with_a_known_answer():
         name
         for name, op in OPS.items()
         if op.role is not Role.USER and op.kernel.__module__.startswith("asyncgraph.")
+        if not op.is_internal
     }
     assert built_in - covered - TESTED_IN_GRAPHS == set()
     assert TESTED_IN_GRAPHS - built_in == set()

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from asyncgraph import dtypes
 from asyncgraph.analysis.static import NodeFacts
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.binding import BoundNode
@@ -12,20 +13,23 @@ from asyncgraph.graph.spec import TensorSpec
 
 _FILLING = frozenset({"Fill", "ZerosLike", "OnesLike", "Range"})
 _CALL_COST = 700.0  # of starting one of NumPy's functions on arrays
+_INTENSE = 2.0  # nanoseconds for each element, as for `exp`
 
 
 def work(bound: BoundNode, inputs: Sequence[TensorSpec], outputs: Sequence[TensorSpec]) -> float:
     """That of arithmetic on floats. NumPy fills and moves elements as quickly as any engine."""
     if not _computes_floats(bound, inputs):
         return 0.0
-    return bound.cost(inputs, outputs) + _CALL_COST
+    return _CALL_COST + (bound.cost(inputs, outputs) if _is_intense(bound, inputs) else 0.0)
 
 
 def likely_work(facts: NodeFacts, likely_size: int | None, *, is_bounded: bool = False) -> float:
     """`work`, with a guess for each size that is unknown; if `is_bounded`, for products too."""
     if not _computes_floats(facts.bound, facts.inputs):
         return 0.0
-    return likely_cost(facts, likely_size, is_bounded=is_bounded) + _CALL_COST
+    if not _is_intense(facts.bound, facts.inputs):
+        return _CALL_COST
+    return _CALL_COST + likely_cost(facts, likely_size, is_bounded=is_bounded)
 
 
 def likely_cost(facts: NodeFacts, likely_size: int | None, *, is_bounded: bool = False) -> float:
@@ -58,6 +62,12 @@ def _computes_floats(bound: BoundNode, inputs: Sequence[TensorSpec]) -> bool:
     if not op.cost or op.elements is Elements.MOVED or op.name in _FILLING:
         return False
     return any(map(_is_floats, inputs))
+
+
+def _is_intense(bound: BoundNode, inputs: Sequence[TensorSpec]) -> bool:
+    """A sum or a comparison only waits for memory, and NumPy often does it in place."""
+    is_half = any(spec.dtype in (dtypes.float16, dtypes.bfloat16) for spec in inputs)
+    return is_half or callable(bound.op.cost) or bound.op.cost >= _INTENSE
 
 
 def _is_floats(spec: TensorSpec) -> bool:

@@ -142,7 +142,7 @@ class _LoopWriter:
         write(f"{watch}.end()")
 
     def _updated_in_place(self, loop: Loop) -> set[str]:
-        """Choose the variables whose parts are written where they are, such as a decoder's cache."""
+        """Choose the variables whose parts are written in place, such as a decoder's cache."""
         works = [item.work for item in (*loop.header, *loop.body)]
         turn = [self._facts[work.name] for work in works if isinstance(work, Node)]
         chosen = set()

@@ -2,12 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from rich.console import Console
 
+from asyncgraph.analysis.frames import has_loops
 from asyncgraph.analysis.static import NodeFacts, analyze
+from asyncgraph.backends.python import PythonProgram
 from asyncgraph.cli.terminal import show_table
-from asyncgraph.graph.backend import PYTHON_BACKEND, Region, find_backend
+from asyncgraph.graph.backend import CALL_REGION_OP, PYTHON_BACKEND, Region, find_backend
+from asyncgraph.passes.delegation import calls_in
 from asyncgraph.passes.offering import has_state, inputs_in_region
 from asyncgraph.runtime.programs import Installed
 
@@ -18,15 +22,16 @@ _NAME_LENGTH = 24
 
 def show_regions(console: Console, programs: Sequence[Installed], backend: str) -> None:
     rows, left = [], defaultdict(list)
-    for installed in programs:
-        region, declined = installed.region, installed.program.declined
+    delegate = find_backend(backend).delegate
+    taker = backend if delegate is None else delegate.name
+    for region, declined in _regions_of(programs):
         work = list(_work_in(region))
         runner = PYTHON_BACKEND if declined else region.backend
         counts = Counter(facts.node.op for facts in work)
         ops = [f"{count} {op}" for op, count in counts.most_common(_OPS_SHOWN)]
         if work:
             rows.append((runner, ", ".join(ops) + ", ..." * (len(counts) > _OPS_SHOWN), len(work)))
-        if runner != backend:
+        if runner != taker:
             for facts in work:
                 reason = declined or _why_left(facts, region, backend)
                 left[facts.node.op, reason].append(facts.node.name)
@@ -39,7 +44,18 @@ def show_regions(console: Console, programs: Sequence[Installed], backend: str) 
             (*key, _tail(names[0]), f"{len(names):,}") for key, names in sorted(left.items())
         ]
         headings = ("op", "why", "such as", "nodes")
-        show_table(console, f"Not given to {backend}", reasons, headings, text_columns=3)
+        show_table(console, f"Not given to {taker}", reasons, headings, text_columns=3)
+
+
+def _regions_of(programs: Sequence[Installed]) -> Iterator[tuple[Region, str]]:
+    """Each with why its backend only passes it on, if it does."""
+    for installed in programs:
+        program = installed.program
+        if isinstance(program, PythonProgram) and installed.is_trusted:
+            yield replace(program.region, backend=PYTHON_BACKEND), ""
+            yield from ((call.region, "") for call in calls_in(program.region.graph).values())
+        else:
+            yield installed.region, program.declined
 
 
 def _tail(name: str) -> str:
@@ -48,14 +64,15 @@ def _tail(name: str) -> str:
 
 def _work_in(region: Region) -> Iterator[NodeFacts]:
     for facts in analyze(region.graph).values():
-        is_trivial = facts.node.op in ("Const", "Placeholder", "Identity", "NoOp")
+        is_trivial = facts.node.op in ("Const", "Placeholder", "Identity", "NoOp", CALL_REGION_OP)
         if not (is_trivial or facts.bound.op.is_gate):
             yield facts
 
 
 def _why_left(facts: NodeFacts, region: Region, backend: str) -> str:
-    taker = find_backend(backend)
-    if any(node.op == "Enter" for node in region.graph.nodes.values()):
+    chosen = find_backend(backend)
+    taker = chosen.delegate or chosen
+    if chosen.delegate is None and has_loops(region.graph):
         return "is in a loop"
     if not taker.shares_state and has_state(facts.node, facts.inputs, facts.outputs):
         return "uses state, a resource or a variant"

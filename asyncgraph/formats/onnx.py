@@ -51,7 +51,9 @@ class OnnxModel:
     constants: dict[str, np.ndarray] = field(default_factory=dict)
     nodes: list[OnnxNode] = field(default_factory=list)  # producers first
     outputs: dict[str, TensorSpec] = field(default_factory=dict)
-    shapes: dict[str, Dims] = field(default_factory=dict)  # of some tensors; they are not written
+    # What is known of some tensors, for rewrites. It is not written.
+    shapes: dict[str, Dims] = field(default_factory=dict)
+    float32: set[str] = field(default_factory=set)
 
 
 def serialize(model: OnnxModel) -> tuple[bytes, dict[str, np.ndarray]]:

@@ -145,7 +145,7 @@ class Delegate(Backend):
 
     @abc.abstractmethod
     def callee(self, region: Region, shapes: Sequence[Shape], *, shares_weights: bool) -> Callee:
-        """`shapes` are likely for the inputs. Weights that it shares with a loop are not worth a copy."""
+        """`shapes` are the inputs' likely ones. If a loop has the same weights, none is copied."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1489,6 +1489,12 @@ def where(input: TensorLike, *, name: str | None = None) -> Tensor:
 def xdivy(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     """`x / y`, but 0 wherever `x` is 0."""
 
+def xla_dynamic_slice(input: TensorLike, start_indices: TensorLike, size_indices: TensorLike, *, name: str | None = None) -> Tensor:
+    """The part of `input` that has the shape `size_indices`, and starts at `start_indices`."""
+
+def xla_dynamic_update_slice(input: TensorLike, update: TensorLike, indices: TensorLike, *, name: str | None = None) -> Tensor:
+    """`input`, with `update` as the part that starts at `indices`."""
+
 def xlog1py(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     """`x * log1p(y)`, but 0 wherever `x` is 0."""
 

@@ -35,6 +35,12 @@ async def _fused(inputs: list[Value], *, region: Region, context: RegionContext)
     """The executor calls the region's program in the place of this; see `runtime.programs`."""
 
 
-@op(CALL_REGION_OP, "inputs: *Tinputs -> outputs: *Toutputs", shape=None, cost=0, memory=Memory.APART)
+@op(
+    CALL_REGION_OP,
+    "inputs: *Tinputs -> outputs: *Toutputs",
+    shape=None,
+    cost=0,
+    memory=Memory.APART,
+)
 def _call(inputs: list[Value], *, call: RegionCall, context: RegionContext) -> None:
     """It is always inside a region, whose code runs the callee's steps in the place of this."""

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Iterable, Set
 
 from asyncgraph.errors import GraphError, InvalidArgumentError
-from asyncgraph.graph.backend import PYTHON_BACKEND, FUSED_OP, find_backend
+from asyncgraph.graph.backend import FUSED_OP, PYTHON_BACKEND, find_backend
 from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph, checked_name
 from asyncgraph.graph.kinds import (

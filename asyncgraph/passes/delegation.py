@@ -7,16 +7,23 @@ share a call whenever they are live together, and it makes no cycle.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
-from asyncgraph.analysis.frames import Frame, frames_of
+from asyncgraph.analysis.frames import frames_of
 from asyncgraph.analysis.inference import infer_outputs
 from asyncgraph.analysis.repetition import with_noted_states
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.analysis.structure import Item, Loop, Structure
 from asyncgraph.analysis.work import is_light, likely_work
-from asyncgraph.graph.backend import CALL_REGION_OP, FUSED_OP, PYTHON_BACKEND, Delegate, Region, RegionCall
+from asyncgraph.graph.backend import (
+    CALL_REGION_OP,
+    FUSED_OP,
+    PYTHON_BACKEND,
+    Delegate,
+    Region,
+    RegionCall,
+)
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import Role
@@ -28,7 +35,7 @@ from asyncgraph.passes.offering import inputs_in_region, takes_node
 from asyncgraph.passes.prune import prune
 from asyncgraph.passes.regions import choose_regions
 from asyncgraph.passes.shape_folding import SIZE_OPS, sizing_inputs
-from asyncgraph.shapes import Shape, element_count
+from asyncgraph.shapes import element_count
 
 _MAX_SIZES = 64  # elements of a tensor that may take part in working sizes out
 _WAITING_ROLES = (Role.TRANSFER, Role.TRIGGER)
@@ -50,14 +57,15 @@ def delegate_heavy_parts(graph: Graph, *, keep: Set[str], delegate: Delegate) ->
     parts = [part for frame in frames for part in chooser.parts_of(structure.items_of(frame))]
     looped = _weights_in(node for frame in root.children for node in frame.all_nodes())
     outside = {node.name for node in root.nodes}
+    shared = {part[-1].name: looped for part in parts if part[-1].name in outside}
     graph = with_noted_states(graph, root.descendants())
-    graph = _with_calls(graph, parts, facts, chooser, lambda n: looped if n in outside else set())
+    graph = _with_calls(graph, parts, chooser, shared)
     if root not in frames:  # The rest may have to wait, or may be dead, at the executor's gates.
         graph = fuse_loops(prune(graph, keep=keep), keep=keep, backend=PYTHON_BACKEND)
         facts = analyze(graph)
         chooser = _Chooser(graph, facts, keep, delegate)
         parts = list(chooser.worthwhile(choose_regions(graph, chooser.accepts)))
-        graph = _with_calls(graph, parts, facts, chooser, lambda name: looped)
+        graph = _with_calls(graph, parts, chooser, {part[-1].name: looped for part in parts})
     return prune(graph, keep=keep)
 
 
@@ -77,7 +85,9 @@ def with_heavy_parts_delegated(region: Region, delegate: Delegate) -> Region:
 
 def calls_in(graph: Graph) -> dict[str, RegionCall]:
     """By their nodes' names, and without those inside regions."""
-    return {name: node.attrs["call"] for name, node in graph.nodes.items() if node.op == CALL_REGION_OP}
+    return {
+        name: node.attrs["call"] for name, node in graph.nodes.items() if node.op == CALL_REGION_OP
+    }
 
 
 def all_calls_in(graph: Graph) -> list[RegionCall]:
@@ -94,11 +104,15 @@ class _Chooser:
     def __init__(
         self, graph: Graph, facts: Mapping[str, NodeFacts], keep: Set[str], delegate: Delegate
     ) -> None:
-        self._facts = facts = _with_likely_shapes(graph, facts)
+        self.facts = facts
+        self.likely = facts = _with_likely_shapes(graph, facts)
         self.delegate = delegate
         self._accepted: set[str] = set()
         self._sizing: set[str] = set()  # those whose values decide the shapes of accepted nodes
+        self._readers: defaultdict[str, set[str]] = defaultdict(set)
         for name, known in reversed(list(facts.items())):
+            for port in known.node.inputs:
+                self._readers[port.node].add(name)
             # A call's shapes are checked before it runs, so they cannot follow from its own data.
             if name in keep or (name in self._sizing and not _gives_sizes(known)):
                 continue
@@ -108,9 +122,6 @@ class _Chooser:
 
     def accepts(self, node: Node) -> bool:
         return node.name in self._accepted
-
-    def likely_shapes(self, ports: Iterable[Port]) -> list[Shape]:
-        return [self._facts[port.node].outputs[port.output].shape for port in ports]
 
     def parts_of(self, items: Sequence[Item]) -> Iterator[list[Node]]:
         """Of one frame, where an inner loop is one item."""
@@ -122,8 +133,10 @@ class _Chooser:
 
     def worthwhile(self, groups: Iterable[Sequence[Node]]) -> Iterator[list[Node]]:
         for nodes in map(self._trimmed, groups):
-            facts = [self._facts[node.name] for node in nodes]
-            if nodes and is_worth_a_call(facts, self.delegate, self.delegate.likely_size):
+            facts = [self.likely[node.name] for node in nodes]
+            inside = {node.name for node in nodes}
+            is_read = any(self._readers[name] - inside for name in inside)
+            if is_read and is_worth_a_call(facts, self.delegate, self.delegate.likely_size):
                 yield nodes
 
     def _levels(self, items: Sequence[Item]) -> dict[str, int]:
@@ -157,14 +170,14 @@ class _Chooser:
         # What works sizes out stays, as the parts of those that are constant are worth knowing.
         for node in reversed(nodes):
             if node.name in chosen:
-                inputs = sizing_inputs(self._facts[node.name], node.name in self._sizing)
-                chosen.update(name for name in inputs if self._facts[name].node.inputs)
+                inputs = sizing_inputs(self.likely[node.name], node.name in self._sizing)
+                chosen.update(name for name in inputs if self.likely[name].node.inputs)
         chosen = _between(nodes, chosen)
         return [node for node in nodes if node.name in chosen]
 
     def _is_heavy(self, node: Node) -> bool:
         takes_all = not self.delegate.call_seconds and bool(node.inputs)
-        return takes_all or not is_light(self._facts[node.name])
+        return takes_all or not is_light(self.likely[node.name])
 
 
 def _with_likely_shapes(graph: Graph, facts: Mapping[str, NodeFacts]) -> Mapping[str, NodeFacts]:
@@ -182,7 +195,9 @@ def _with_likely_shapes(graph: Graph, facts: Mapping[str, NodeFacts]) -> Mapping
 
     return {
         name: replace(
-            each, inputs=[*map(likely, each.node.inputs)], outputs=(*map(likely, each.output_ports),)
+            each,
+            inputs=[*map(likely, each.node.inputs)],
+            outputs=(*map(likely, each.output_ports),),
         )
         for name, each in facts.items()
     }
@@ -190,7 +205,8 @@ def _with_likely_shapes(graph: Graph, facts: Mapping[str, NodeFacts]) -> Mapping
 
 def _between(nodes: Sequence[Node], ends: Set[str]) -> set[str]:
     """Those of `nodes` that are among `ends`, or on a path from one to another."""
-    later, earlier = set(), set(ends)
+    later: set[str] = set()
+    earlier = set(ends)
     for node in nodes:
         if node.name in ends or not later.isdisjoint(node.dependencies()):
             later.add(node.name)
@@ -216,34 +232,26 @@ def _weights_in(nodes: Iterable[Node]) -> set[int]:
 
 
 def _with_calls(
-    graph: Graph,
-    parts: Sequence[Sequence[Node]],
-    facts: Mapping[str, NodeFacts],
-    chooser: _Chooser,
-    weights_elsewhere: Callable[[str], Set[int]],
+    graph: Graph, parts: Sequence[Sequence[Node]], chooser: _Chooser, shared: Mapping[str, Set[int]]
 ) -> Graph:
-    delegate = chooser.delegate
+    """`shared` has, by a part's last node, the weights that it should leave to a loop."""
     copied = {name for name, node in graph.nodes.items() if node.op == "Const"}
-    fused = fuse_planned(graph, parts, facts, delegate.name, copied)
-    members = {node.name: node for part in parts for node in part}
+    fused = fuse_planned(graph, parts, chooser.facts, chooser.delegate.name, copied)
+    by_last = {part[-1].name: part for part in parts}
 
     def as_call(node: Node) -> Node:
         if node.op != FUSED_OP or node.name in graph.nodes:
             return node
         region: Region = node.attrs["region"]
-        *_, last = region.graph.nodes
-        shared = weights_elsewhere(last)
+        part = by_last[region.members[-1]]
+        inside = copied.union(each.name for each in part)
+        inputs = dict.fromkeys(p for each in part for p in each.inputs if p.node not in inside)
+        shapes = [chooser.likely[port.node].outputs[port.output].shape for port in inputs]
         values = [n.attrs["value"] for n in region.graph.nodes.values() if n.op == "Const"]
-        balance = sum(v.nbytes if v.ctypes.data in shared else -v.nbytes for v in values)
-        sources = {
-            inner.node: outer
-            for each in region.graph.nodes.values()
-            if each.name in members
-            for inner, outer in zip(each.inputs, members[each.name].inputs, strict=True)
-        }
-        shapes = chooser.likely_shapes(map(sources.__getitem__, region.inputs))
-        call = RegionCall(region, delegate.callee(region, shapes, shares_weights=balance > 0))
+        looped = shared.get(part[-1].name, ())
+        balance = sum(v.nbytes if v.ctypes.data in looped else -v.nbytes for v in values)
+        callee = chooser.delegate.callee(region, shapes, shares_weights=balance > 0)
         attrs = {key: node.attrs[key] for key in ("Tinputs", "Toutputs")}
-        return replace(node, op=CALL_REGION_OP, attrs={**attrs, "call": call})
+        return replace(node, op=CALL_REGION_OP, attrs={**attrs, "call": RegionCall(region, callee)})
 
     return fused.with_nodes(map(as_call, fused.nodes.values()))

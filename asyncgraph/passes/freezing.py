@@ -1,6 +1,6 @@
 """Replace variables with constants."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import replace
 
 import numpy as np
@@ -46,6 +46,26 @@ def with_constant_variables(graph: Graph, values: Mapping[str, np.ndarray]) -> G
         else:
             nodes += _as_reader(node, names)
     return graph.with_nodes(nodes)
+
+
+def changed_variables(graph: Graph, names: Set[str]) -> set[str]:
+    """Those of these variables' nodes that reach an op which may do more than read them."""
+    origins: dict[Port, frozenset[str]] = {}
+    handles: set[Port] = set()
+    changed: set[str] = set()
+    for node in topological_order(graph.nodes):
+        if node.name in names:
+            origins[Port(node.name)] = frozenset([node.name])
+            handles.update([Port(node.name)] * (node.op == "VarHandleOp"))
+        carried = {port for port in node.inputs if port in origins}
+        if carried & handles or _takes_as_variable(node, carried):
+            reached = frozenset().union(*map(origins.__getitem__, carried))
+            outputs = [Port(node.name, output) for output in _CARRIERS.get(node.op, ())]
+            origins.update(dict.fromkeys(outputs, reached))
+            handles.update(outputs if carried & handles else ())
+            if node.op not in (*_CARRIERS, *_READERS, *_INITIALIZED_CHECKS, "ResourceGather"):
+                changed |= reached
+    return changed
 
 
 def _takes_as_variable(node: Node, refs: set[Port]) -> bool:

@@ -65,8 +65,9 @@ def _only_span(known: NodeFacts) -> tuple[int, slice] | None:
     if shape is None or known.outputs[0].shape is None or len(spelt) < len(bounds):
         return None
     index = strided_index(*spelt, *(known.bound.attrs[mask] for mask in _MASKS))
-    spans = one_entry_per_axis(index, len(shape))
-    if not all(isinstance(span, slice) and span.step in (1, None) for span in spans):
+    entries = one_entry_per_axis(index, len(shape))
+    spans = [each for each in entries if isinstance(each, slice) and each.step in (1, None)]
+    if len(spans) < len(entries):
         return None
     cut = [(axis, s) for axis, s in enumerate(spans) if s.start or s.stop is not None]
     return cut[0] if len(cut) == 1 else None

@@ -1,4 +1,4 @@
-"""Make constants of the weights that enter a loop, so that its body is optimised as any graph is."""
+"""Make constants of the weights that enter a loop, so that its body can be optimised."""
 
 from collections.abc import Set
 
@@ -19,7 +19,11 @@ def copy_constants_into_loops(graph: Graph, *, keep: Set[str]) -> Graph:
         if facts.node.op == "Enter" and facts.bound.attrs["is_constant"] and name in read:
             value = facts.inputs[0].value
             if value is not None and value.ndim:
-                constant = constant_node(names.claim(f"{name}/value"), value, [name], like=facts.node)
+                constant = constant_node(
+                    names.claim(f"{name}/value"), value, [name], like=facts.node
+                )
                 redirects.tensors[Port(name)] = Port(constant.name)
                 added.append(constant)
-    return graph.with_nodes([*map(redirects.apply, graph.nodes.values()), *added]) if added else graph
+    return (
+        graph.with_nodes([*map(redirects.apply, graph.nodes.values()), *added]) if added else graph
+    )

@@ -20,10 +20,7 @@ from asyncgraph.passes.joined_slices import bypass_joins
 from asyncgraph.passes.layers import fold_into_layers
 from asyncgraph.passes.loop_constants import copy_constants_into_loops
 from asyncgraph.passes.loop_fusion import fuse_loops
-try:  # TEMPORARY
-    from asyncgraph.passes.recurrence import replace_recurrences
-except ImportError:
-    replace_recurrences = lambda graph, keep: graph
+from asyncgraph.passes.recurrence import replace_recurrences
 from asyncgraph.passes.region_fusion import fuse_regions
 from asyncgraph.passes.shape_folding import fold_shapes
 

@@ -25,7 +25,7 @@ def fold_shapes(graph: Graph, *, keep: Set[str]) -> Graph:
 
 
 def sizing_inputs(known: NodeFacts, is_sizing: bool) -> list[str]:
-    """The inputs whose values decide shapes. `is_sizing` tells whether the node's own value does."""
+    """The inputs whose values decide shapes. `is_sizing` is whether the node's own value does."""
     passes_on = is_sizing and known.node.op not in SIZE_OPS
     return [port.node for port, _, arg in known.operands() if passes_on or arg.is_host]
 

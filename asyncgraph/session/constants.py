@@ -10,7 +10,7 @@ from asyncgraph.errors import GraphError
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.registry import OPS
 from asyncgraph.ops.variables import Lease, Variable
-from asyncgraph.passes.freezing import with_constant_variables
+from asyncgraph.passes.freezing import changed_variables, with_constant_variables
 from asyncgraph.passes.pipeline import require_valid
 from asyncgraph.runtime.host import Host
 from asyncgraph.session.variables import variable_nodes, variable_of
@@ -30,7 +30,7 @@ class ConstantVariables:
         self._changing: set[Variable] = set()
 
     def freeze(self, graph: Graph) -> tuple[Graph, Lease | None]:
-        """The graph of one plan, with constants if it only reads its variables."""
+        """The graph of one plan, with constants for the variables that it only reads."""
         nodes = variable_nodes(graph)
         if not nodes or _may_see_changes(graph):
             return graph, None
@@ -38,13 +38,14 @@ class ConstantVariables:
             lease = self._current_lease()
         try:
             variables = {node.name: variable_of(node, self._host) for node in nodes}
-            values = self._steady_values(variables)
+            written = {variables[name] for name in changed_variables(graph, variables.keys())}
+            values = self._steady_values({n: v for n, v in variables.items() if v not in written})
             if not values:
                 return graph, None
             arrays = {name: np.asarray(value) for name, value in values.items()}
             frozen = with_constant_variables(graph, arrays)
             require_valid(frozen)
-        except GraphError:  # It writes a variable, or has a fault that the plan will report.
+        except GraphError:  # It mixes their handles, or has a fault that the plan will report.
             return graph, None
         with self._lock:
             if lease is self._lease:  # A variable has one lease, and an ended one must not take it.

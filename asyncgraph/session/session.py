@@ -26,6 +26,7 @@ from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.cpu import usable_cores
 from asyncgraph.runtime.executor import execute
 from asyncgraph.runtime.host import Host
+from asyncgraph.runtime.memory import return_free_memory
 from asyncgraph.runtime.pool import uncancellable_future
 from asyncgraph.runtime.programs import Installed
 from asyncgraph.runtime.rendezvous import Rendezvous
@@ -78,8 +79,8 @@ class Session:
     back to one of those, unless `strict_placement`. Nodes can touch only the files and folders
     that are `readable` or `writable`.
 
-    With `constant_variables`, a run that changes no variable and never waits is planned with their
-    values as constants, and is planned again once one of them has changed.
+    With `constant_variables`, a run that never waits is planned with the values of the variables
+    that it only reads as constants, and is planned again once one of them has changed.
     """
 
     def __init__(
@@ -277,6 +278,7 @@ class Session:
             self._host.processes.join_if_ended()
             if all(ended.done() for ended in [self._runs_ended, *ending]):
                 self._host.programs.tear_down()
+                return_free_memory()
 
     async def __aenter__(self) -> Self:
         self._host.require_open()

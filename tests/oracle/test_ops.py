@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.compiler.tf2xla.ops import gen_xla_ops
 from tensorflow.python.framework import op_def_registry
 
 from asyncgraph._protos.node_pb2 import AttrValue
@@ -59,7 +60,8 @@ def tensorflows_outputs(row):
 
     # By position, past the wrapper that insists on keywords: it renames some arguments.
     attrs = {"axis" if key == "squeeze_dims" else key: value for key, value in row.attrs.items()}
-    call = getattr(tf.raw_ops, STAND_INS.get(row.op, row.op)).__wrapped__
+    home = gen_xla_ops if row.op.startswith("Xla") else tf.raw_ops
+    call = getattr(home, STAND_INS.get(row.op, row.op)).__wrapped__
     needs_xla = row.op in XLA_ONLY or (row.op == "ApproxTopK" and "is_max_k" in attrs)
     if needs_xla or row.op in GRAPH_ONLY:
         call = tf.function(call, autograph=False, jit_compile=needs_xla)

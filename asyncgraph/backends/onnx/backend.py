@@ -25,7 +25,7 @@ class OnnxRuntime(Delegate):
     """
 
     name = engine.NAME
-    call_seconds = 0.0002
+    call_seconds = 0.0001
     likely_size = 64
     is_required = True  # If it was asked for by name, its absence is an error.
 

@@ -121,7 +121,7 @@ class OnnxCallee(Callee):
             if self._prepared is None:
                 yield math.inf
             prepared = self._prepare(context.budget.threads)
-            return "" if prepared is None else prepared.call_for(checked, context.max_iterations)
+            return "" if prepared is None else prepared.call_for(checked, context)
         except UnfitError as error:
             return str(error)
 

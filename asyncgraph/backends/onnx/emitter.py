@@ -1,7 +1,7 @@
 """What translations write ONNX nodes with.
 
 They need not avoid moving constants about, such as reordering a filter: `rewrites` do that once.
-Nor need they compute sizes in the model. Our shape rules have given every tensor's before a call, so
+Nor need they compute sizes in the model. Our shape rules give every tensor's before a call, so
 those that are not known here are *late*, and come as further inputs.
 """
 

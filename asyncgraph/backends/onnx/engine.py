@@ -93,11 +93,12 @@ class Session:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = _FATAL_ONLY
         options.intra_op_num_threads = threads
-        options.enable_cpu_mem_arena = bool(os.environ.get("ARENA"))  # which would keep the peak of each region for good
         # Threads spin between the kernels of a run, which is quicker, and sleep once it has ended.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         options.add_session_config_entry("session.disable_prepacking", str(int(not packs)))
-        options.add_session_config_entry("session.use_external_initializer_file_buffers_directly", "1")
+        options.add_session_config_entry(
+            "session.use_external_initializer_file_buffers_directly", "1"
+        )
         if self._constants:
             buffers = [each.reshape(-1).view(np.uint8) for each in self._constants.values()]
             options.add_external_initializers_from_files_in_memory(
@@ -109,12 +110,25 @@ class Session:
         self.inner = ort.InferenceSession(content, options, list(providers), enable_fallback=False)
         for name in set(map(name_of, providers)).difference(self.inner.get_providers()):
             _log.warning("ONNX Runtime could not start the provider %r, and runs without it", name)
-        self._outputs = list(model.outputs)
+        self._inputs, self._outputs = model.inputs, list(model.outputs)
         _sessions.add(self.inner)
 
     def run(self, feeds: Mapping[str, np.ndarray], options: Any = None) -> list[np.ndarray]:
+        """The results are in its working memory, all of which they keep alive."""
         results: list[np.ndarray] = self.inner.run(self._outputs, feeds, options)
         return results
+
+    def free_working_memory(self) -> None:
+        """It does that only at the end of a run, so this starts one that ends at once."""
+        options = run_options()
+        options.terminate = True
+        options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+        feeds = {
+            name: np.empty([size or 0 for size in spec.shape or ()], spec.dtype)
+            for name, spec in self._inputs.items()
+        }
+        with contextlib.suppress(Exception):
+            self.run(feeds, options)
 
 
 def run_options() -> Any:

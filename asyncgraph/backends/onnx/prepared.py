@@ -1,8 +1,10 @@
 """A region that is loaded into ONNX Runtime, and its calls."""
 
 import functools
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from time import monotonic
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +21,12 @@ from asyncgraph.runtime.memory import return_free_memory
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-# The allocator keeps a call's working memory for the next, unless a tensor had more elements.
-_MAX_KEPT_ELEMENTS = 1 << 22
+# A call with a tensor of more elements is large. Its working memory is kept only while such calls
+# follow one another closely, as fresh memory makes each about a third slower.
+_LARGE_ELEMENTS = 1 << 20
+_SECONDS_BETWEEN_LARGE = 2.0
 _MAX_PROFILES = 64
+_GAIN = 1.5  # on what NumPy is estimated to take, which is less than it does take
 
 
 class RefusalError(Exception):
@@ -32,7 +37,7 @@ class Call(NamedTuple):
     """All that follows from one combination of shapes."""
 
     prepared: "Prepared"
-    cost: float  # always heavy, so that it never waits for its turn on the event loop
+    cost: float
     sizes: Mapping[str, np.ndarray]  # the model's further inputs
     is_large: bool
 
@@ -61,9 +66,10 @@ class Prepared:
         self._inputs = [(name, position) for name, position in given if name in self._model.inputs]
         self._input_dtypes = [np.dtype(self._model.inputs[name].dtype) for name, _ in self._inputs]
         self._output_dtypes = [np.dtype(spec.dtype) for spec in region.typical_outputs]
+        self._holds_much, self._large_ended = False, -math.inf
         self._profiles: dict[Hashable, Mapping[str, float]] = {}  # by shapes
 
-    def call_for(self, checked: Checked, max_iterations: int | None) -> Call:
+    def call_for(self, checked: Checked, context: RegionContext) -> Call:
         specs, translated = checked.specs, self._translated
 
         def shape_of(port: Any) -> tuple[int, ...]:
@@ -73,7 +79,7 @@ class Prepared:
             if not holds(shape_of):
                 raise UnfitError(f"{node.label} has shapes that its translation does not expect")
         turns = max((shape_of(port)[axis] for port, axis in translated.turns), default=0)
-        if max_iterations is not None and turns > max_iterations:
+        if context.max_iterations is not None and turns > context.max_iterations:
             raise UnfitError
         sizes = {
             name: np.array([size(shape_of) for size in vector], np.int64)
@@ -83,10 +89,28 @@ class Prepared:
         for name, port in translated.late_values.items():
             if name in self._model.inputs:
                 sizes[name] = np.asarray(specs[port].value, self._model.inputs[name].dtype)
-        return Call(self, max(checked.cost / 2, HEAVY + 1), sizes, checked.largest > _MAX_KEPT_ELEMENTS)
+        cost = checked.cost / _GAIN
+        if context.budget.is_part_of_machine:  # It must not wait for its turn on the event loop.
+            cost = max(cost, HEAVY + 1)
+        return Call(self, cost, sizes, checked.largest > _LARGE_ELEMENTS)
 
     def run(self, call: Call, inputs: Sequence[Value], context: RegionContext) -> list[Value]:
-        results = self._results(self._session, call, inputs, context)
+        started = monotonic()
+        try:
+            return self._outputs(self._results(self._session, call, inputs, context))
+        finally:
+            if call.is_large or self._holds_much:
+                self._settle_memory(call.is_large, started)
+
+    def _settle_memory(self, was_large: bool, started: float) -> None:
+        self._holds_much = started - self._large_ended < _SECONDS_BETWEEN_LARGE
+        if not self._holds_much:
+            self._session.free_working_memory()
+            return_free_memory()
+        if was_large:
+            self._large_ended = monotonic()
+
+    def _outputs(self, results: list[np.ndarray]) -> list[Value]:
         count = len(self._output_dtypes)
         for position in range(count, len(results)):
             if not results[position].all():
@@ -95,10 +119,8 @@ class Prepared:
                 raise UnfitError(f"{culprit} has values for which the two would disagree")
         outputs = []
         for result, dtype in zip(results, self._output_dtypes, strict=False):
-            result = result.astype(dtype, copy=False)
+            result = result.astype(dtype)  # a copy, which the caller may keep for long
             outputs.append(result if result.ndim else result[()])
-        if call.is_large:
-            return_free_memory()
         return outputs
 
     def has_profile(self, inputs: Sequence[Value]) -> bool:

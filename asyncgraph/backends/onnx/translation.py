@@ -85,6 +85,8 @@ def translate(region: Region, shapes: Sequence[Shape]) -> Translated:
         try:
             for each in add(node):
                 operands[each.port], emit.model.shapes[each.name] = each, each.shape
+                if each.dtype is dtypes.float32:
+                    emit.model.float32.add(each.name)
         except UntranslatableError as error:
             raise UntranslatableError(f"{node.label} {error}") from None
 
@@ -92,7 +94,8 @@ def translate(region: Region, shapes: Sequence[Shape]) -> Translated:
     for port in region.outputs:
         emit.node = graph.nodes[port.node]
         emit.model.outputs[emit("Identity", operands[port])] = TensorSpec(operands[port].dtype)
-    for emit.node, condition in emit.conditions:
+    for node, condition in emit.conditions:
+        emit.node = node
         emit.model.outputs[emit("Identity", condition)] = TensorSpec(dtypes.bool_)
     return Translated(
         emit.model,

@@ -35,6 +35,7 @@ def layer_norm(match: Matcher, emit: Emitter, port: Port) -> str | None:
     flat = (emit.reshape(vector, [width]) for vector in vectors)
     return emit("LayerNormalization", operand, *flat, axis=-1, epsilon=epsilon)
 
+
 def rms_norm(match: Matcher, emit: Emitter, port: Port) -> str | None:
     """`x * rsqrt(mean(x ** 2) + epsilon) * gamma`."""
     for plain, gamma in match.either_way(port, "Mul"):
@@ -62,6 +63,7 @@ def _normalized(match: Matcher, port: Port) -> tuple[_Deviation, Port | None] | 
     deviation = _standard(match, port)
     return None if deviation is None else (deviation, None)
 
+
 def _standard(match: Matcher, port: Port) -> _Deviation | None:
     """For `(x - mean) / deviation`."""
     for op, root in (("Mul", "Rsqrt"), ("RealDiv", "Sqrt")):
@@ -71,6 +73,7 @@ def _standard(match: Matcher, port: Port) -> _Deviation | None:
             if deviation and _is_centred(match, centred, deviation.x):
                 return deviation
     return None
+
 
 def _multiplied_out(
     match: Matcher, term: Port, rest: Port
@@ -89,6 +92,7 @@ def _multiplied_out(
                     return found, beta
     return None
 
+
 def _inverse(match: Matcher, port: Port) -> tuple[_Deviation, Port | None] | None:
     """For `gamma / deviation`, both. There may be no `gamma`."""
     for root, gamma in match.either_way(port, "Mul"):
@@ -98,6 +102,7 @@ def _inverse(match: Matcher, port: Port) -> tuple[_Deviation, Port | None] | Non
     deviation = _deviation(match, port, "Rsqrt")
     return None if deviation is None else (deviation, None)
 
+
 def _deviation(match: Matcher, port: Port, root: str) -> _Deviation | None:
     for total in match.inputs(port, root):
         for variance, small in match.either_way(total, *ADDS):
@@ -105,6 +110,7 @@ def _deviation(match: Matcher, port: Port, root: str) -> _Deviation | None:
             if epsilon is not None and epsilon > 0 and x is not None:
                 return _Deviation(x, epsilon)
     return None
+
 
 def _varying(match: Matcher, port: Port) -> Port | None:
     """The tensor of which this is the variance."""
@@ -127,9 +133,11 @@ def _varying(match: Matcher, port: Port) -> Port | None:
             return None
     return pair[0]
 
+
 def _is_centred(match: Matcher, port: Port, x: Port) -> bool:
     pair = match.inputs(port, "Sub")
     return bool(pair) and pair[0] == x and _averaged(match, pair[1]) == x
+
 
 def _averaged(match: Matcher, port: Port) -> Port | None:
     """The tensor of which this is the mean along the last axis, with that axis kept."""
@@ -140,7 +148,7 @@ def _averaged(match: Matcher, port: Port) -> Port | None:
     is_last = axes is not None and axes.ravel().tolist() in ([-1], [rank - 1])
     return pair[0] if is_last and match.operands[port].rank == rank else None
 
+
 def _is_per_feature(match: Matcher, port: Port, x: Port) -> bool:
     vector, (width,) = match.operands[port], match.operands[x].shape[-1:] or (None,)
     return width is not None and vector.shape == (*[1] * (vector.rank - 1), width)
-

@@ -56,7 +56,7 @@ def block_size() -> int:
 
 class _Blocker(Rewriter):
     def __init__(self, model: OnnxModel, block: int) -> None:
-        super().__init__(model, "b")
+        super().__init__(model)
         self._block = block
         self._blocked: dict[str, _Blocked] = {}  # by the name in the plain layout
         self._entering: list[str] = []

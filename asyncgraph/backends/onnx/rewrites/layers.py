@@ -23,7 +23,7 @@ def with_fused_layers(model: OnnxModel, block: int) -> OnnxModel:
 
 class _Layers(Rewriter):
     def __init__(self, model: OnnxModel, block: int) -> None:
-        super().__init__(model, "f")
+        super().__init__(model)
         self._block = block
         self._images: set[str] = set()  # the tensors that have their channels first
 
@@ -70,11 +70,12 @@ class _Layers(Rewriter):
         name, *parameters = node.inputs
         if not all(each in self.constants for each in parameters):
             return None
-        gamma, beta, mean, variance = (np.float64(self.constants[each]) for each in parameters)
+        gamma, beta, mean, variance = (self.constants[each].astype(float) for each in parameters)
         epsilon: Any = node.attrs["epsilon"]
         with np.errstate(all="ignore"):
             scale = gamma / np.sqrt(variance + epsilon)
-            return self._depthwise(node, name, *np.float32([scale, beta - mean * scale]))
+            weights, bias = np.array([scale, beta - mean * scale], np.float32)
+        return self._depthwise(node, name, weights, bias)
 
     def _depthwise(
         self, node: OnnxNode, name: str, scale: np.ndarray, *bias: np.ndarray

@@ -11,8 +11,7 @@ from asyncgraph.formats.onnx import Attribute, OnnxModel, OnnxNode
 
 
 class Rewriter:
-    def __init__(self, model: OnnxModel, prefix: str) -> None:
-        """`prefix` starts the names that it gives out."""
+    def __init__(self, model: OnnxModel) -> None:
         self._old_nodes = model.nodes
         self.model = replace(
             model,
@@ -25,7 +24,9 @@ class Rewriter:
         self.producers: dict[str, OnnxNode] = {}  # in the new model
         self._uses = Counter(name for node in model.nodes for name in node.inputs)
         self._uses.update(model.outputs.keys())
-        self._names = (f"{prefix}{number}" for number in itertools.count())
+        taken = {*self._uses, *model.constants, *model.shapes, *model.float32}
+        taken.update(name for node in model.nodes for name in node.outputs)
+        self._names = (name for n in itertools.count() if (name := f"t{n}") not in taken)
         self._origin = ""
 
     def apply(self, rewrite: Callable[[OnnxNode], OnnxNode | None]) -> OnnxModel:

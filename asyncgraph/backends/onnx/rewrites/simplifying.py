@@ -24,7 +24,7 @@ def _expanded(x: np.ndarray, sizes: np.ndarray) -> np.ndarray | None:
 # Translations leave these to be done to weights here. All but the last make views.
 _FOLDS: Mapping[str, Callable[..., np.ndarray | None]] = {
     "Transpose": lambda x, perm: x.transpose(perm),
-    "Reshape": np.reshape,
+    "Reshape": lambda x, sizes: x.reshape(sizes) if sizes.all() else None,
     "Unsqueeze": lambda x, axes: np.expand_dims(x, tuple(axes)),
     "Squeeze": lambda x, axes: np.squeeze(x, tuple(axes)),
     "Expand": _expanded,
@@ -49,7 +49,9 @@ def simplified(model: OnnxModel) -> OnnxModel:
     nodes = []
     for node in model.nodes:
         inputs = [aliases.get(name, name) for name in node.inputs]
-        while node.op == "Reshape" and inputs[0] in producers:
+        # A size of 0 stands for the input's own, so then that must stay the same.
+        is_reshape = node.op == "Reshape" and np.all(constants.get(inputs[1], 1))
+        while is_reshape and inputs[0] in producers:
             if producers[inputs[0]].op not in _RESHAPES:
                 break
             inputs[0] = producers[inputs[0]].inputs[0]
@@ -57,8 +59,8 @@ def simplified(model: OnnxModel) -> OnnxModel:
         key = node.op, node.inputs, tuple(map(bool, node.outputs)), repr(node.attrs)
         if node.name in model.outputs:
             nodes.append(node)
-        elif (value := _folded(node, constants)) is not None:
-            add_constant(node.name, value)
+        elif (result := _folded(node, constants)) is not None:
+            add_constant(node.name, result)
         elif _changes_nothing(node, shapes):
             aliases[node.name] = inputs[0]
         elif (twin := seen.setdefault(key, node)) is not node:

@@ -29,9 +29,6 @@ def with_fewer_transposes(model: OnnxModel) -> OnnxModel:
 
 
 class _Transposes(Rewriter):
-    def __init__(self, model: OnnxModel) -> None:
-        super().__init__(model, "p")
-
     def run(self) -> OnnxModel:
         return self.apply(self._rewritten)
 
@@ -78,7 +75,9 @@ class _Transposes(Rewriter):
     def _has_other_layout(self, name: str, order: list[int]) -> bool:
         if name in self.constants:
             return self.constants[name].ndim <= len(order)
-        return self._channels_last_order(name) == order or len(self.shapes.get(name, ())) == len(order)
+        return self._channels_last_order(name) == order or len(self.shapes.get(name, ())) == len(
+            order
+        )
 
     def _before(self, name: str, order: list[int]) -> str:
         """The tensor of which `name` is the transpose by `order`."""

@@ -3,8 +3,8 @@
 import math
 
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, Size, Tensor, integers
-from asyncgraph.backends.onnx.translations.filling import pads_of
 from asyncgraph.backends.onnx.table import FLOATS, MOVABLE, translates
+from asyncgraph.backends.onnx.translations.filling import pads_of
 from asyncgraph.graph.node import Node
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from asyncgraph import dtypes
-from asyncgraph.backends.onnx.translations.comparison import select
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, Tensor, integers
 from asyncgraph.backends.onnx.table import INDICES, MOVABLE, UntranslatableError, translates
+from asyncgraph.backends.onnx.translations.comparison import select
 
 
 @translates("Fill", dtypes=MOVABLE)
@@ -47,6 +47,22 @@ def _one_hot(
 @translates("Tile", dtypes=MOVABLE)
 def _tile(x: Operand, multiples: Operand, *, emit: Emitter) -> Tensor:
     return emit("Tile", x, emit.indices(multiples)) if x.rank else x
+
+
+@translates("MatrixBandPart", dtypes=MOVABLE)
+def _band(x: Operand, lower: Operand, upper: Operand, *, emit: Emitter) -> Tensor:
+    height, width = (emit.reshape(emit.vector([size]), []) for size in emit.sizes(x)[-2:])
+    rows = emit("Unsqueeze", emit("Range", integers(0), height, integers(1)), integers([1]))
+    columns = emit("Range", integers(0), width, integers(1))
+    is_inside = []
+    for limit, size, pair in ((lower, height, (rows, columns)), (upper, width, (columns, rows))):
+        count = emit.indices(limit)
+        emit.require(emit("LessOrEqual", count, size))
+        reach = emit("Where", emit("Less", count, integers(0)), size, count)
+        is_inside.append(emit("LessOrEqual", emit("Sub", *pair), reach))
+    if x.dtype is dtypes.bool_:
+        return emit("And", emit("And", *is_inside), x)
+    return emit("Where", emit("And", *is_inside), x, x.number(0))
 
 
 def pads_of(emit: Emitter, paddings: Operand) -> Tensor:

@@ -77,11 +77,11 @@ def _norm(x: Operand, axes: Operand, *, emit: Emitter, keep_dims: bool) -> Tenso
 def _extreme(x: Operand, axes: Operand, *, emit: Emitter, node: Node, keep_dims: bool) -> Tensor:
     along = _axes(x, axes)
     if x.dtype.kind == "float":
-        _require_no_nan(emit, x, along)
+        require_no_nan(emit, x, along)
     return _reduced(emit, _ONNX_OPS[node.op], x, along, keep_dims)
 
 
-def _require_no_nan(emit: Emitter, x: Operand, axes: list[int]) -> None:
+def require_no_nan(emit: Emitter, x: Operand, axes: list[int]) -> None:
     """Whether ONNX Runtime notices one depends on where it is."""
     total = _reduced(emit, "ReduceSum", x, axes, False)
     emit.require(emit("Equal", total, total))

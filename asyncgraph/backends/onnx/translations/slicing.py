@@ -71,7 +71,9 @@ def _reverse(x: Operand, axes: Operand, *, emit: Emitter) -> Tensor:
     return emit("Slice", x, back, far, integers(along), back) if along else x
 
 
-def _gathered(emit: Emitter, params: Operand, indices: Operand, axis: int) -> Tensor:
+def _gathered(
+    emit: Emitter, params: Operand, indices: Operand, axis: int, batch_dims: int = 0
+) -> Tensor:
     """ONNX counts negative indices from the end, where TensorFlow refuses them."""
     positions = emit.indices(indices)
     size = emit.reshape(emit.vector([emit.size(params, axis)]), [])
@@ -81,7 +83,12 @@ def _gathered(emit: Emitter, params: Operand, indices: Operand, axis: int) -> Te
             raise UntranslatableError("has an index out of range")
     else:
         emit.require(emit("And", *is_inside))
-    return emit("Gather", params, positions, axis=axis)
+    if not batch_dims:
+        return emit("Gather", params, positions, axis=axis)
+    inside = emit(
+        "Unsqueeze", emit("Where", emit("And", *is_inside), positions, integers(0)), integers([-1])
+    )
+    return emit("GatherND", params, inside, batch_dims=batch_dims)
 
 
 @translates("Gather", dtypes=MOVABLE)
@@ -93,6 +100,10 @@ def _gather_rows(params: Operand, indices: Operand, *, emit: Emitter) -> Tensor:
 def _gather(
     params: Operand, indices: Operand, axis: Operand, *, emit: Emitter, batch_dims: int
 ) -> Tensor:
-    if batch_dims:
-        raise UntranslatableError("has batch axes")
-    return _gathered(emit, params, indices, axis.known("axes") % params.rank)
+    along = axis.known("axes") % params.rank
+    batch_dims += indices.rank * (batch_dims < 0)
+    if params.half and params.value is not None:
+        raise UntranslatableError("reads a table that would take twice the memory in float32")
+    if batch_dims not in (0, along):
+        raise UntranslatableError("has axes between the batch's and its own")
+    return _gathered(emit, params, indices, along, batch_dims)
