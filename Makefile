@@ -23,7 +23,7 @@ test: $(VENV)/.installed-test
 oldest: $(VENV)/.installed-packaging
 	$(VENV)/bin/uv venv -q --clear --python $(VENV)/bin/python .venv-oldest
 	$(VENV)/bin/uv pip install -q --python .venv-oldest --resolution lowest-direct \
-		-e ".[distributed,images,onnxruntime,serve,special]"
+		-e ".[distributed,images,serve,special]"
 	$(VENV)/bin/uv pip freeze -q --python .venv-oldest --exclude-editable > .venv-oldest/pins.txt
 	$(VENV)/bin/uv pip install -q --python .venv-oldest -c .venv-oldest/pins.txt -e ".[test]"
 	.venv-oldest/bin/$(PYTEST) $(MAIN_TESTS) $(ARGS)
@@ -40,7 +40,7 @@ lint: $(VENV)/.installed-lint
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
-oracle: .venv-oracle/.installed
+oracle: .venv-oracle/.installed .venv-exports/.installed
 	.venv-oracle/bin/$(PYTEST) tests/oracle $(ARGS)
 
 bench: .venv-oracle/.installed-bench .venv-exports/.installed

@@ -31,6 +31,8 @@ PRIVATE_PARAMETERS = {
     ag.TensorSpec: ("is_ref", "partial", "content"),
     ag.WorkItem: ("model",),
 }
+# And this is for the planner alone.
+PRIVATE_METHODS = ((ag.OnnxRuntime, "callee"),)
 # What calls give, to be read by field.
 RECORDS = (CostNode, NodeStats, OutputInfo, RunInFlight, Signature, Span, TensorInfo)
 # The rest of a region's context serves generated code alone.
@@ -75,7 +77,8 @@ def entries_of(module):
                 is_code = isinstance(
                     member, classmethod | staticmethod | property | cached_property
                 )
-                if not key.startswith("_") and (is_code or inspect.isfunction(member)):
+                is_private = key.startswith("_") or (value, key) in PRIVATE_METHODS
+                if not is_private and (is_code or inspect.isfunction(member)):
                     yield Entry(f"{name}.{key}", getattr(value, key))
 
 

@@ -10,13 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from asyncgraph.backends.onnx.fallback import Fallback
-from asyncgraph.backends.onnx.program import OnnxProgram
 
 import asyncgraph as ag
 from asyncgraph import ops
-from asyncgraph.backends.onnx import engine, program
-from asyncgraph.formats.onnx import OnnxNode, serialize
+from asyncgraph.backends.onnx import callee, engine, prepared
+from asyncgraph.backends.onnx.table import TRANSLATIONS
+from asyncgraph.formats.onnx import serialize
 from tests.onnx_runs import Watched, registered, run_watched
 from tests.op_cases import assert_same, sample
 
@@ -74,10 +73,10 @@ async def test_it_needs_no_setting_up_and_one_program_serves_all_sizes():
 async def test_tiny_runs_stay_on_numpy_and_open_no_session(thrifty, caplog):
     async with ag.Session(dense(), backend="onnxruntime") as session:
         await session.run("y:0", {"x:0": sample((1, 64))})
-        (only,) = thrifty.programs
-        assert only._session is None
+        (only,) = thrifty.callees
+        assert only._prepared is None
         await session.run("y:0", {"x:0": sample((5000, 64))})
-        assert only._session is not None
+        assert only._prepared is not None
     assert not caplog.records
 
 
@@ -87,7 +86,7 @@ async def test_shape_arithmetic_alone_stays_on_numpy(thrifty):
         zeros = ops.fill(ops.pack([ops.shape(x)[0] * 2, 5]), 0.0)
     async with ag.Session(graph, backend="onnxruntime") as session:
         assert (await session.run(zeros, {x: sample((4, 3))})).shape == (8, 5)
-    assert not any(isinstance(each, OnnxProgram) for each in thrifty.programs)
+    assert not thrifty.callees
 
 
 async def test_shape_arithmetic_does_not_split_a_region(backend):
@@ -101,7 +100,7 @@ async def test_shape_arithmetic_does_not_split_a_region(backend):
             given = sample((batch, 5, 4))
             assert_same(await session.run(y, {x: given}), -given.reshape(5, -1, 2))
     assert backend.ran_all
-    assert len(backend.programs) == 1
+    assert len(backend.callees) == 1
 
 
 async def test_results_are_the_callers_own(backend):
@@ -126,19 +125,12 @@ async def test_results_are_the_callers_own(backend):
 
 async def test_weights_stay_outside_the_model_and_are_not_copied_for_it():
     _, backend = await run_watched(dense(), "y:0", {"x:0": sample((2, 64))})
-    (only,) = backend.programs
-    content, external = serialize(only._model)
+    (only,) = backend.callees
+    content, external = serialize(backend.loaded[0]._model)
     (weights,) = external.values()
     assert len(content) < 1000
     stored = next(n.attrs["value"] for n in only._region.graph.nodes.values() if n.op == "Const")
     assert np.shares_memory(weights, stored)
-
-
-async def test_a_program_lets_onnx_runtime_be_called_alone():
-    rows = sample((2, 64))
-    _, backend = await run_watched(dense(), "y:0", {"x:0": rows})
-    (only,) = backend.programs
-    assert_same(only.session.run(None, only.feeds([rows]))[0], answer(rows))
 
 
 @pytest.mark.parametrize(
@@ -147,7 +139,7 @@ async def test_a_program_lets_onnx_runtime_be_called_alone():
         (lambda x: ops.relu(x("float32", [2])), None),
         (lambda x: ops.unique(x("float32", [2]))[0], "has no translation"),
         (lambda x: ops.relu(x("float32", None)), "has a tensor of unknown rank"),
-        (lambda x: ops.relu(x("float16", [2])), "has a tensor of dtype float16"),
+        (lambda x: ops.relu(x("int8", [2])), "has a tensor of dtype int8"),
         (lambda x: ops.elu(x("float64", [2])), "has a tensor of dtype float64"),
         (lambda x: ops.relu(x("float32", [0])), "has an empty tensor"),
         (lambda x: x("int32", [2]) // -2, "divides integers by a number below 1"),
@@ -176,12 +168,12 @@ def test_the_refusal_of_other_backends_follows_from_what_they_accept():
     assert OnlyRelu().refusal(nodes["product"], []) == "is not supported"
 
 
-async def test_a_region_that_it_refuses_falls_back_with_a_reason(backend, caplog, capfd):
-    rows = sample((3, 64))
-    async with ag.Session(dense(), backend="onnxruntime") as session:
-        await session.source("y:0", ["x:0"])
-        nodes = backend.programs[0]._model.nodes
-        nodes[0] = OnnxNode("NoSuchOp", *nodes[0][1:])
+@pytest.mark.parametrize("name", ["auto", "onnxruntime"])
+async def test_a_region_that_it_refuses_falls_back_with_a_reason(name, caplog, capfd, monkeypatch):
+    unknown = TRANSLATIONS["Relu"]._replace(rule=lambda x, *, emit: emit("NoSuchOp", x))
+    monkeypatch.setitem(TRANSLATIONS, "Relu", unknown)
+    rows = sample((3000, 64))
+    async with ag.Session(dense(), backend=name) as session:
         for _ in range(2):
             assert_same(await session.run("y:0", {"x:0": rows}), answer(rows))
     (record,) = caplog.records
@@ -195,7 +187,7 @@ async def test_a_region_that_cannot_be_translated_falls_back(monkeypatch, caplog
     rows = sample((3, 64))
     result, backend = await run_watched(dense(shape=None), "y:0", {"x:0": rows})
     assert_same(result, answer(rows))
-    assert isinstance(backend.programs[0], Fallback)
+    assert backend.used_numpy
     assert "has a tensor of unknown rank" in caplog.text
 
 
@@ -246,13 +238,16 @@ async def test_sizes_that_are_fed_are_checked_by_their_values(backend):
             await session.run(y, {x: [1, 2, 3, 4], count: [3]})
 
 
-async def test_sizes_that_depend_on_a_large_tensor_are_left_to_numpy(caplog):
+async def test_a_region_is_cut_where_sizes_depend_on_its_values(caplog):
     with ag.Graph() as graph:
-        mask = ops.placeholder("int32", [None])
-        y = ops.range(0, ops.reduce_max(mask, 0), 1, name="count")
-    result, _ = await run_watched(graph, y, {mask: np.full(10_000, 3)})
-    assert result.tolist() == [0, 1, 2]
-    assert "Range 'count' has sizes that depend on" in caplog.text
+        x = ops.placeholder("float32", [None])
+        count = ops.cast(ops.reduce_max(ops.sqrt(x), 0), "int32")
+        y = ops.tanh(ops.fill([count], 0.5))
+    result, backend = await run_watched(graph, y, {x: np.full(10_000, 9)})
+    assert_same(result, np.tanh(np.float32([0.5] * 3)))
+    assert {"Sqrt", "Tanh"} <= set(backend.kernels)
+    assert not backend.used_numpy
+    assert not caplog.records
 
 
 async def test_a_corner_is_computed_by_numpy_and_logged_once(backend, caplog):
@@ -266,23 +261,22 @@ async def test_a_corner_is_computed_by_numpy_and_logged_once(backend, caplog):
     assert "Max 'greatest'" in record.getMessage()
 
 
-async def test_each_shape_is_checked_once_off_the_loop_and_few_are_kept(backend, monkeypatch):
-    monkeypatch.setattr(program, "_MAX_REMEMBERED", 4)
+async def test_each_shape_is_checked_once_and_few_are_kept(backend, monkeypatch):
+    monkeypatch.setattr(callee, "_MAX_REMEMBERED", 4)
     async with ag.Session(dense(), backend="onnxruntime") as session:
-        await session.source("y:0", ["x:0"])
-        (only,), threads = backend.programs, []
-        cost = only._check.cost
-        only._check.cost = lambda inputs: threads.append(threading.current_thread()) or cost(inputs)
+        await session.prepare("y:0", ["x:0"])
+        (only,), checked = backend.callees, []
+        apply = only._check.apply
+        only._check.apply = lambda inputs: checked.append(len(inputs[0])) or apply(inputs)
         for count in range(1, 11):
             for _ in range(2):
                 await session.run("y:0", {"x:0": sample((count, 64))})
-    assert len(threads) == 10
-    assert threading.current_thread() not in threads
-    assert len(only._costs) <= 4
+        assert 0 < len(only._calls) <= 4
+    assert checked == list(range(1, 11))
 
 
 async def test_cancelling_a_run_terminates_its_call_alone(backend, caplog, monkeypatch):
-    monkeypatch.setattr(program, "BRIEF", 0)  # This call stands for a long one.
+    monkeypatch.setattr(prepared, "_GAINS", (1e-6, 1e-6))  # This call stands for a long one.
     loop, rows = asyncio.get_running_loop(), sample((2, 64))
     started, go_on, outcome = asyncio.Event(), threading.Event(), loop.create_future()
 
@@ -292,16 +286,15 @@ async def test_cancelling_a_run_terminates_its_call_alone(backend, caplog, monke
             loop.call_soon_threadsafe(started.set)
             go_on.wait(60)
             try:
-                result = real.run(*arguments)
+                return real.run(*arguments)
             except Exception as error:
-                result = error
-            loop.call_soon_threadsafe(outcome.set_result, result)
-            return result
+                loop.call_soon_threadsafe(outcome.set_result, error)
+                raise
 
-    async with ag.Session(dense(), backend="onnxruntime") as session:
+    async with ag.Session(dense(), backend="onnxruntime", threads=2) as session:
         await session.run("y:0", {"x:0": rows})
-        (only,) = backend.programs
-        real, only._session = only.session, Held()
+        only = backend.callees[0]._prepared
+        real, only._session = only._session, Held()
         running = asyncio.create_task(session.run("y:0", {"x:0": rows}))
         await started.wait()
         running.cancel()
@@ -314,26 +307,20 @@ async def test_cancelling_a_run_terminates_its_call_alone(backend, caplog, monke
     assert not caplog.records
 
 
-async def test_providers_and_threads_are_passed_on(monkeypatch):
+@pytest.mark.parametrize(("own", "budget", "threads"), [(None, 5, 5), (3, 5, 3), (3, 2, 2)])
+async def test_providers_and_threads_are_passed_on(own, budget, threads, monkeypatch):
     ort, seen = engine.library(), []
     real = ort.InferenceSession
     monkeypatch.setattr(ort, "InferenceSession", lambda *a, **k: seen.append(a) or real(*a, **k))
     providers = [("CPUExecutionProvider", {"use_arena": "0"})]
-    feeds = {"x:0": sample((2, 64))}
-    _, backend = await run_watched(dense(), "y:0", feeds, providers=providers, threads=3)
+    with registered(Watched(providers=providers, threads=own)) as backend:
+        async with ag.Session(dense(), backend="onnxruntime", threads=budget) as session:
+            await session.run("y:0", {"x:0": sample((2, 64))})
     ((_, options, given),) = seen
     assert backend.ran_all
     assert given == providers
-    assert options.intra_op_num_threads == 3
+    assert options.intra_op_num_threads == threads
     assert options.get_session_config_entry("session.force_spinning_stop") == "1"
-
-
-async def test_by_default_it_has_the_cpu_and_a_thread_for_each_core(monkeypatch):
-    monkeypatch.setattr("asyncgraph.backends.onnx.backend.usable_cores", lambda: 5)
-    _, backend = await run_watched(dense(), "y:0", {"x:0": sample((2, 64))}, threads=None)
-    session = backend.programs[0].session
-    assert session.get_providers() == ["CPUExecutionProvider"]
-    assert session.get_session_options().intra_op_num_threads == 5
 
 
 async def test_a_provider_that_is_not_installed_is_an_error():
@@ -363,14 +350,14 @@ with ag.Graph() as graph:
     x = ag.ops.placeholder("float32", {shape})
     y = x @ x
 
-def run():
-    with ag.BlockingSession(graph, backend="onnxruntime") as session:
+def run(backend="onnxruntime"):
+    with ag.BlockingSession(graph, backend=backend) as session:
         return session.run(y, {{x: np.ones({fed})}})
 """
 HEAVY_PROGRAM = PROGRAM.format(shape=[None, None], fed=[400, 400])
 
 
-def test_without_the_extra_even_a_tiny_graph_says_how_to_install_it():
+def test_asked_for_by_name_even_a_tiny_graph_says_how_to_install_it():
     code = """
 sys.modules["onnxruntime"] = None
 try:
@@ -379,7 +366,26 @@ except ag.errors.UnimplementedError as error:
     print(error)
 """
     (message,) = python(PROGRAM.format(shape=[1, 1], fed=[1, 1]) + code)
-    assert message.endswith("pip install 'asyncgraph[onnxruntime]'")
+    assert message.endswith("pip install onnxruntime")
+
+
+def test_without_it_the_default_is_numpy_with_one_reason():
+    code = """
+import logging
+logging.basicConfig(stream=sys.stdout, format="%(levelname)s %(message)s")
+sys.modules["onnxruntime"] = None
+print(run("auto")[0, 0], run("auto")[0, 0])
+"""
+    reason, results = python(HEAVY_PROGRAM + code)
+    assert reason.startswith("WARNING heavy regions run on NumPy, as asyncgraph cannot import")
+    assert results == "400.0 400.0"
+
+
+@pytest.mark.parametrize(("size", "is_imported"), [(4, False), (400, True)])
+def test_by_default_only_heavy_work_imports_it(size, is_imported):
+    program = PROGRAM.format(shape=[None, None], fed=[size, size])
+    code = 'print(run("auto")[0, 0], "onnxruntime" in sys.modules)'
+    assert python(program + code) == [f"{size}.0 {is_imported}"]
 
 
 @pytest.mark.parametrize("setting", [None, "true"])
@@ -425,8 +431,8 @@ async def test_shapes_pass_through_regions_and_loops_to_the_next_region(backend,
     fused.save(tmp_path / "fused.pb")
     feeds, results = {"x:0": sample((2, 64))}, []
     for each, name in [(graph, "onnxruntime"), (ag.load_graph(tmp_path / "fused.pb"), "python")]:
-        backend.programs.clear()
+        backend.callees.clear()
         async with ag.Session(each, backend=name) as session:
             results.append(await session.run("y:0", feeds))
-        assert any("Softmax(" in each.source for each in backend.programs)
+        assert any("Softmax(" in each.source for each in backend.callees)
     assert_same(*results)

@@ -23,17 +23,19 @@ _CROSSINGS = (Role.ENTER, Role.NEXT_ITERATION, Role.EXIT)
 
 @dataclass(eq=False)
 class Frame:
-    """A loop, or the root: all that is outside any loop."""
+    """A loop, or the root: all that is outside any loop.
+
+    It does not refer to its parent, as a cycle would keep the weights among its nodes for long.
+    """
 
     name: str = ""
-    parent: "Frame | None" = None
     depth: int = 0
     nodes: list[Node] = field(default_factory=list)  # in topological order
     enters: list[Node] = field(default_factory=list)
     children: list["Frame"] = field(default_factory=list)
 
     def __str__(self) -> str:
-        return f"the loop {self.name!r}" if self.parent else "no loop"
+        return f"the loop {self.name!r}" if self.depth else "no loop"
 
     def descendants(self) -> Iterator["Frame"]:
         """This frame and all inside it."""
@@ -61,6 +63,7 @@ def find_frames(order: Sequence[Node], max_depth: int = DEEPEST_LOOP) -> Frame:
         return root
 
     loops: dict[tuple[Frame, str], Frame] = {}
+    parents: dict[Frame, Frame] = {}
     leads_to: dict[str, Frame] = {}  # the frame of each node's outputs
     for node in order:
         frame = next((leads_to[name] for name in node.dependencies() if name in leads_to), root)
@@ -73,17 +76,18 @@ def find_frames(order: Sequence[Node], max_depth: int = DEEPEST_LOOP) -> Frame:
             key = (frame, node.attrs["frame_name"])
             if key not in loops:
                 loops[key] = _new_loop(frame, node, max_depth)
+                parents[loops[key]] = frame
             loops[key].enters.append(node)
             leads_to[node.name] = loops[key]
-        elif role in _CROSSINGS and frame.parent is None:
+        elif role in _CROSSINGS and frame is root:
             raise node_error(node, "is not inside a loop (a feed inside one cuts it open)")
-        elif role is Role.EXIT and frame.parent is not None:
-            leads_to[node.name] = frame.parent
+        elif role is Role.EXIT:
+            leads_to[node.name] = parents[frame]
 
     for frame in root.descendants():
         for node in frame.nodes:
             for name in node.dependencies():
-                if leads_to[name] is not frame or (frame.parent and node.op == "_Retval"):
+                if leads_to[name] is not frame or (frame.depth and node.op == "_Retval"):
                     raise _crossing_error(node, frame, name, leads_to[name])
     return root
 
@@ -97,7 +101,7 @@ def _new_loop(parent: Frame, enter: Node, max_depth: int) -> Frame:
     if parent.depth >= max_depth:
         complaint = f"nests loops more than {max_depth} deep (max_loop_depth)"
         raise node_error(enter, complaint, kind=ResourceExhaustedError)
-    parent.children.append(Frame(enter.attrs["frame_name"], parent, parent.depth + 1))
+    parent.children.append(Frame(enter.attrs["frame_name"], parent.depth + 1))
     return parent.children[-1]
 
 
@@ -105,7 +109,7 @@ def _crossing_error(node: Node, frame: Frame, name: str, source: Frame) -> Graph
     if node.op == "_Retval":
         return InvalidArgumentError(f"cannot fetch {name!r}: it is inside {source}", node=name)
     if node.name.startswith("_targets"):
-        name, source = (name, source) if source.parent else (node.control_inputs[0], frame)
+        name, source = (name, source) if source.depth else (node.control_inputs[0], frame)
         return InvalidArgumentError(f"cannot run {name!r}: it is inside {source}", node=name)
     return node_error(
         node,

@@ -12,24 +12,19 @@ from asyncgraph.graph.registry import Elements, Memory
 from asyncgraph.graph.spec import TensorSpec
 
 _FILLING = frozenset({"Fill", "ZerosLike", "OnesLike", "Range"})
-_CALL_COST = 700.0  # of starting one of NumPy's functions on arrays
+_STARTING_COST = 3000.0  # of NumPy's calls for such an op, and for the few around it
 _INTENSE = 2.0  # nanoseconds for each element, as for `exp`
 
 
 def work(bound: BoundNode, inputs: Sequence[TensorSpec], outputs: Sequence[TensorSpec]) -> float:
-    """That of arithmetic on floats. NumPy fills and moves elements as quickly as any engine."""
-    if not _computes_floats(bound, inputs):
-        return 0.0
-    return _CALL_COST + (bound.cost(inputs, outputs) if _is_intense(bound, inputs) else 0.0)
+    return _STARTING_COST + bound.cost(inputs, outputs) if _counts(bound, inputs) else 0.0
 
 
 def likely_work(facts: NodeFacts, likely_size: int | None, *, is_bounded: bool = False) -> float:
     """`work`, with a guess for each size that is unknown; if `is_bounded`, for products too."""
-    if not _computes_floats(facts.bound, facts.inputs):
+    if not _counts(facts.bound, facts.inputs):
         return 0.0
-    if not _is_intense(facts.bound, facts.inputs):
-        return _CALL_COST
-    return _CALL_COST + likely_cost(facts, likely_size, is_bounded=is_bounded)
+    return _STARTING_COST + likely_cost(facts, likely_size, is_bounded=is_bounded)
 
 
 def likely_cost(facts: NodeFacts, likely_size: int | None, *, is_bounded: bool = False) -> float:
@@ -57,17 +52,14 @@ def is_light(facts: NodeFacts) -> bool:
     return is_view or is_update or not any(map(_is_floats, (*facts.inputs, *facts.outputs)))
 
 
-def _computes_floats(bound: BoundNode, inputs: Sequence[TensorSpec]) -> bool:
+def _counts(bound: BoundNode, inputs: Sequence[TensorSpec]) -> bool:
+    """Moving, adding or comparing only waits for memory, and NumPy often does it in place."""
     op = bound.op
-    if not op.cost or op.elements is Elements.MOVED or op.name in _FILLING:
+    is_moving = not op.cost or op.elements is Elements.MOVED or op.name in _FILLING
+    if is_moving or not any(map(_is_floats, inputs)):
         return False
-    return any(map(_is_floats, inputs))
-
-
-def _is_intense(bound: BoundNode, inputs: Sequence[TensorSpec]) -> bool:
-    """A sum or a comparison only waits for memory, and NumPy often does it in place."""
     is_half = any(spec.dtype in (dtypes.float16, dtypes.bfloat16) for spec in inputs)
-    return is_half or callable(bound.op.cost) or bound.op.cost >= _INTENSE
+    return is_half or callable(op.cost) or op.cost >= _INTENSE
 
 
 def _is_floats(spec: TensorSpec) -> bool:

@@ -79,13 +79,17 @@ def update_in_place(variable: LoopVariable, turn: Sequence[NodeFacts]) -> NodeFa
             update = facts
             result.update(outputs)
             new.update(outputs)
-        elif _memory_of(facts) not in (Memory.NEW, Memory.APART):
+        elif _memory_of(facts) not in (Memory.NEW, Memory.APART) and not _is_a_test(facts):
             (old if reads_old else new).update(outputs)
             if op.role is Role.SWITCH or facts.node.op == "Identity":
                 for ports in (same, result):
                     ports.update(outputs if inputs[0] in ports else ())
     next_value = next(facts for facts in turn if facts.node.name == variable.next.node)
     return update if next_value.node.inputs[0] in result else None
+
+
+def _is_a_test(facts: NodeFacts) -> bool:
+    return all(spec.dtype is dtypes.bool_ and spec.shape == () for spec in facts.outputs)
 
 
 def _has_shape_of_result(facts: NodeFacts, position: int) -> bool:

@@ -39,11 +39,6 @@ class Region:
     typical_inputs: tuple[TensorSpec, ...] = ()
     typical_outputs: tuple[TensorSpec, ...] = ()
 
-    @property
-    def members(self) -> list[str]:
-        """The names of its nodes, other than those that stand for its inputs."""
-        return [name for name in self.graph.nodes if name not in self.inputs]
-
 
 @dataclass(frozen=True, eq=False)
 class CheckedRegion(Region):
@@ -152,6 +147,11 @@ class Delegate(Backend):
 class RegionCall(Note):
     region: Region
     callee: Callee
+
+    @property
+    def members(self) -> list[str]:
+        """The names of the region's nodes, other than those that stand for its inputs."""
+        return [name for name in self.region.graph.nodes if name not in self.region.inputs]
 
 
 _BACKENDS: dict[str, Backend] = {}

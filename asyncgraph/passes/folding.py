@@ -77,7 +77,10 @@ class _Folder:
         operands = [each.bound.kernel()() for each in sources]
         try:
             with np.errstate(all="ignore"):
-                result = facts.bound.flat_kernel()(*operands)
+                if _shares_memory(facts):
+                    result = operands[0].reshape(facts.outputs[0].shape)
+                else:
+                    result = facts.bound.flat_kernel()(*operands)
         except Exception:
             return None
 
@@ -110,7 +113,8 @@ class _Folder:
 def _shares_memory(facts: NodeFacts) -> bool:
     """Weights pass through many such nodes, which would use up the budget for nothing."""
     value = facts.inputs[0].value
-    is_reshaping = facts.node.op in _RESHAPES or facts.bound.op.shape is passed_on
+    op, is_alone = facts.bound.op, len(facts.inputs) == 1
+    is_reshaping = op.name in _RESHAPES or op.shape is passed_on or (op.name == "Pack" and is_alone)
     return is_reshaping and value is not None and value.flags.c_contiguous
 
 

@@ -1,6 +1,6 @@
 """Fuse each whole loop that never waits into one node."""
 
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Mapping, Set
 
 from asyncgraph.analysis.frames import Frame, frames_of, has_loops
 from asyncgraph.analysis.repetition import with_noted_states
@@ -51,9 +51,12 @@ def fusable_loops(
             and takes_control_flow(find_backend(backend), [facts[n.name] for n in members], depth)
         )
 
-    def loops_under(parent: Frame) -> Iterator[list[Node]]:
-        for frame in parent.children:
-            members = sorted([*frame.enters, *frame.all_nodes()], key=lambda n: positions[n.name])
-            yield from [members] if can_fuse(frame, members) else loops_under(frame)
-
-    return list(loops_under(root))
+    loops, waiting = [], root.children[::-1]
+    while waiting:
+        frame = waiting.pop()
+        members = sorted([*frame.enters, *frame.all_nodes()], key=lambda n: positions[n.name])
+        if can_fuse(frame, members):
+            loops.append(members)
+        else:
+            waiting += reversed(frame.children)
+    return loops

@@ -206,7 +206,7 @@ class Layout:
         return Outline(self._graphs, programs, self._arguments)
 
     def _lay_out(self, frame: Frame, graph: Graph, facts: Mapping[str, NodeFacts]) -> FrameLayout:
-        layout = FrameLayout(frame, repeating_state(frame, graph) if frame.parent else None)
+        layout = FrameLayout(frame, repeating_state(frame, graph) if frame.depth else None)
         for node in frame.nodes:
             if node.name not in self._arguments:
                 self._add_step(facts[node.name], layout)

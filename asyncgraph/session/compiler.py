@@ -12,7 +12,8 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.kinds import is_free_constant
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS
-from asyncgraph.passes.delegation import all_calls_in, is_worth_a_call
+from asyncgraph.passes.delegation import all_calls_in
+from asyncgraph.passes.heavy_parts import is_worth_a_call
 from asyncgraph.passes.partitioning import partition
 from asyncgraph.passes.pipeline import effects_of_items, fuse_rest, hand_over, simplify
 from asyncgraph.passes.placement import place, requested_device
@@ -45,11 +46,13 @@ class Compiler:
         self._feed_count = len(cut.feed_specs)
         self._programs = programs
         self._base: Graph | None = None  # what can be specialised
+        self._called: list[list[str]] = []  # the members of each call in that
         if options.backend is None:
             partitions = _partitions_of(cut.graph, options)
             layout = Layout(partitions, programs, cut.arguments, cut.results, cut.graph)
             self.general = Compiled(layout, [])
             return
+        self._delegate = find_backend(options.backend).delegate
         self._whole = whole = simplify(cut.graph, keep=cut.roots, backend=options.backend)
         self._partitions = _partitions_of(whole, options)
         self._keep = keep = cut.roots | effects_of_items(whole)
@@ -61,8 +64,7 @@ class Compiler:
         self.general = self._finished(handed)
         if len(handed) == 1 and keep == cut.roots:
             (self._base,) = handed.values()
-            self._delegate = find_backend(options.backend).delegate
-            self._called = [call.region.members for call in all_calls_in(self._base)]
+            self._called = [call.members for call in all_calls_in(self._base)]
 
     def open_positions(self) -> list[int]:
         """Those of the feeds on whose shapes it is worth specialising."""

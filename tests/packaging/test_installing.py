@@ -41,10 +41,6 @@ async def main():
 async def main():
     return round(value_of(lambda: ag.ops.igamma(1.0, 100.0)).item())
 """,
-    "onnxruntime": """
-async def main():
-    return await read_digit(backend="onnxruntime")
-""",
     "serve": """
 async def main():
     import json, urllib.request
@@ -74,7 +70,7 @@ async def main():
 
 
 def check_core(installation):
-    for backend in ("python", "process"):
+    for backend in ("auto", "onnxruntime", "python", "process"):
         assert installation.python(f"{START}print(asyncio.run(read_digit({backend=})))") == "1"
     installation.command("asyncgraph", "run", "versions/1", "-i", "stroke.csv", "-o", "out.json")
     ((_, second, *_),) = json.loads((installation.folder / "out.json").read_text())["probabilities"]
@@ -100,9 +96,14 @@ def test_with_the_oldest_dependencies(install, wheel):
     check_core(install("--resolution", "lowest-direct", wheel, *dependencies))
 
 
-def test_the_core_is_at_most_150_megabytes(core):
+def test_the_core_is_at_most_220_megabytes(core):
     files = [path for path in core.environment.rglob("*") if not path.is_symlink()]
-    assert sum(path.stat().st_size for path in files) <= 150e6
+    assert sum(path.stat().st_size for path in files) <= 220e6
+
+
+def test_the_default_install_runs_heavy_work_on_onnx_runtime(core):
+    code = "import sys; asyncio.run(read_digit()); print('onnxruntime' in sys.modules)"
+    assert core.python(START + code) == "True"
 
 
 def test_every_extra_is_tried():

@@ -55,7 +55,7 @@ class OnnxCallee(Callee):
         self._prepared: Prepared | None = None
         self._is_refused = False
         self._programs: dict[bool, PythonProgram] = {}  # NumPy's, by whether they measure
-        self._has_logged = False
+        self._logged_levels: set[int] = set()
 
     @property
     def source(self) -> str:
@@ -158,8 +158,8 @@ class OnnxCallee(Callee):
         return [_apart_from(inputs, each) for each in outputs]
 
     def _explain(self, level: int, reason: str) -> None:
-        if not self._has_logged and _log.isEnabledFor(level):
-            self._has_logged = True
+        if level not in self._logged_levels:
+            self._logged_levels.add(level)
             *_, last_node = self._region.graph.nodes
             message = "the region that ends in %r falls back from ONNX Runtime to NumPy: %s"
             _log.log(level, message, last_node, reason)

@@ -26,7 +26,8 @@ from asyncgraph.values import Value
 _LARGE_ELEMENTS = 1 << 20
 _SECONDS_BETWEEN_LARGE = 2.0
 _MAX_PROFILES = 64
-_GAIN = 1.5  # on what NumPy is estimated to take, which is less than it does take
+# How many times quicker than the estimate for NumPy a call is, with one thread and with more.
+_GAINS = (1.25, 2.5)
 
 
 class RefusalError(Exception):
@@ -89,7 +90,7 @@ class Prepared:
         for name, port in translated.late_values.items():
             if name in self._model.inputs:
                 sizes[name] = np.asarray(specs[port].value, self._model.inputs[name].dtype)
-        cost = checked.cost / _GAIN
+        cost = checked.cost / _GAINS[self._threads > 1]
         if context.budget.is_part_of_machine:  # It must not wait for its turn on the event loop.
             cost = max(cost, HEAVY + 1)
         return Call(self, cost, sizes, checked.largest > _LARGE_ELEMENTS)
