@@ -8,7 +8,11 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import ops
+from asyncgraph.backends.onnx import prepared
+from asyncgraph.backends.onnx.rewrites.blocked import block_size
+from asyncgraph.graph.builder import build
 from tests.onnx_runs import Watched, registered, run_watched
+from tests.onnx_subjects import run_both
 from tests.op_cases import sample
 from tests.random_graphs import RandomGraph
 from tests.shared_models import case_names, load_case, needs_shared_models
@@ -17,6 +21,7 @@ from tests.sweeps import sweep_seeds
 pytestmark = pytest.mark.one_loop
 
 GAMMA, BETA = sample((8,)), sample((8,), seed=1)
+WINDOW = {"strides": (1, 1, 1, 1), "padding": "SAME"}
 
 
 def pytest_generate_tests(metafunc):
@@ -143,16 +148,59 @@ async def test_what_only_looks_like_those_is_computed_as_written(function):
 
 
 async def test_images_are_reordered_only_on_their_way_in_and_out():
-    window = {"strides": (1, 1, 1, 1), "padding": "SAME"}
-
     def network(x):
-        x = ops.conv2d(x, sample((3, 3, 3, 32)) / 9, **window)
+        x = ops.conv2d(x, sample((3, 3, 3, 32)) / 9, **WINDOW)
         x = ops.relu(ops.bias_add(x, sample((32,))))
         x = ops.max_pool(x, ksize=(1, 2, 2, 1), strides=(1, 2, 2, 1), padding="VALID")
-        y = ops.relu6(ops.depthwise_conv2d(x, sample((3, 3, 32, 1)) / 9, **window) + sample((32,)))
-        x = ops.relu(x + ops.conv2d(y, sample((1, 1, 32, 32)) / 32, **window))
+        y = ops.relu6(ops.depthwise_conv2d(x, sample((3, 3, 32, 1)) / 9, **WINDOW) + sample((32,)))
+        x = ops.relu(x + ops.conv2d(y, sample((1, 1, 32, 32)) / 32, **WINDOW))
         return ops.reduce_mean(x, [1, 2])
 
     kernels = await kernels_of(network, sample((2, 12, 12, 3)))
     assert (kernels["Conv"], kernels["Transpose"], kernels["ReorderInput"]) == (3, 1, 0)
     assert not kernels["Clip"]
+
+
+def convolved(x, seed=0):
+    return ops.conv2d(x, sample((1, 1, x.shape[-1], 16), seed=seed) / 16, **WINDOW)
+
+
+def padded_and_pooled(x):
+    padded = build("Pad", [ops.relu(x), np.int32([[0, 0], [1, 1], [1, 1], [0, 0]])], {})
+    return ops.max_pool(padded, ksize=(1, 3, 3, 1), strides=(1, 2, 2, 1), padding="VALID")
+
+
+@pytest.mark.parametrize(
+    ("layer", "absent"),
+    [
+        (padded_and_pooled, "Pad"),
+        (lambda x: x * ops.sigmoid(convolved(x)), "Exp"),
+        (lambda x: ops.relu(x) * sample((16,)) + sample((16,)), "Mul"),
+        (lambda x: ops.concat([x, convolved(x)], 3), "ReorderInput"),
+        (lambda x: ops.resize_nearest_neighbor(x, [8, 12]), "Resize"),
+    ],
+)
+async def test_layers_between_convolutions_stay_in_the_blocked_layout(layer, absent):
+    if block_size() == 1:
+        pytest.skip("this CPU has no blocked layout")
+    kernels = await kernels_of(lambda x: convolved(layer(convolved(x))), sample((2, 4, 6, 3)))
+    assert (kernels["Transpose"], kernels["ReorderInput"], kernels[absent]) == (1, 0, 0)
+
+
+async def test_without_the_blocked_layout_a_residual_layer_is_one_kernel(monkeypatch):
+    def residual(x):
+        return ops.relu(x + ops.bias_add(convolved(x), sample((16,))))
+
+    monkeypatch.setattr(prepared, "block_size", lambda: 1)
+    assert await kernels_of(residual, sample((2, 4, 6, 16))) == {"Transpose": 2, "FusedConv": 1}
+
+
+async def test_attention_whose_bias_adds_queries_is_not_fused():
+    def attention(*parts):
+        q, k, v = (ops.transpose(each, [0, 2, 1, 3]) for each in parts)
+        return ops.softmax(ops.batch_matmul(q, k, adj_y=True) + sample((3, 5))) @ v
+
+    keys = sample((1, 5, 2, 4))
+    got, want, backend = await run_both(attention, sample((1, 1, 2, 4)), keys, -keys)
+    assert backend.ran_all
+    np.testing.assert_allclose(got, want, rtol=1e-5, atol=1e-5)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from asyncgraph.backends.onnx.rewrites.attention import with_fused_attention
 from asyncgraph.backends.onnx.rewrites.blocked import with_blocked_images
+from asyncgraph.backends.onnx.rewrites.casts import with_casts_apart
 from asyncgraph.backends.onnx.rewrites.layers import with_fused_layers
 from asyncgraph.backends.onnx.rewrites.products import with_fused_products
 from asyncgraph.backends.onnx.rewrites.simplifying import simplified, with_direct_outputs
@@ -24,5 +25,5 @@ def optimized(model: OnnxModel, is_for_cpu: bool, block_size: Callable[[], int])
         block = block_size() if any(node.op == "Conv" for node in model.nodes) else 1
         model = simplified(with_fused_layers(model, block))
         if block > 1:
-            model = simplified(with_blocked_images(model, block))
-    return with_direct_outputs(model)
+            model = with_blocked_images(model, block)
+    return with_casts_apart(with_direct_outputs(model))

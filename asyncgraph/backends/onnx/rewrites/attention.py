@@ -44,9 +44,12 @@ class _Attention(Rewriter):
         if q is None or k is None or v is None:
             return None
         # Nothing may be broadcast. Should an unknown batch be after all, the kernel refuses it.
-        (batch, _, heads, depth), keys, values = (self.shapes[name] for name in (q, k, v))
+        (batch, length, heads, depth), keys, values = (self.shapes[name] for name in (q, k, v))
         whole = self.shapes[softmax.name]
-        if None in (heads, depth) or len(whole) != 4 or whole[1] not in (heads, None):
+        if None in (heads, depth) or len(whole) != 4:
+            return None
+        sizes = zip((heads, length, keys[1]), whole[1:], strict=True)
+        if any(own == 1 and with_biases not in (1, None) for own, with_biases in sizes):
             return None
         if {keys[2:], values[2:]} != {(heads, depth)} or {keys[0], values[0], whole[0]} != {batch}:
             return None

@@ -15,6 +15,7 @@ from asyncgraph import dtypes
 from asyncgraph.backends.onnx import engine
 from asyncgraph.backends.onnx.rewrites.layers import FUSED_CONV
 from asyncgraph.backends.onnx.rewrites.rewriter import Rewriter
+from asyncgraph.backends.onnx.rewrites.simplifying import simplified
 from asyncgraph.backends.onnx.rewrites.transposes import ACTIVATIONS, ELEMENTWISE
 from asyncgraph.formats.onnx import OnnxModel, OnnxNode
 from asyncgraph.graph.spec import TensorSpec
@@ -30,7 +31,21 @@ class _Blocked(NamedTuple):
 
 
 def with_blocked_images(model: OnnxModel, block: int) -> OnnxModel:
-    return _Blocker(model, block).run()
+    blocker = _Blocker(model, block)
+    model = simplified(blocker.run())
+    return _requiring_no_nan(model) if blocker.has_filling else model
+
+
+def _requiring_no_nan(model: OnnxModel) -> OnnxModel:
+    """The filling's weights are zeros, which make NaN of an infinity. That then reaches the end."""
+    rewriter = Rewriter(model)
+
+    def check(node: OnnxNode) -> None:
+        if node.op == f"{_DOMAIN}.ReorderOutput":
+            means = rewriter.add(f"{_DOMAIN}.GlobalAveragePool", *node.inputs)
+            rewriter.require(rewriter.add("Equal", means, means))
+
+    return rewriter.apply(check)
 
 
 @functools.cache
@@ -59,16 +74,10 @@ class _Blocker(Rewriter):
         super().__init__(model)
         self._block = block
         self._blocked: dict[str, _Blocked] = {}  # by the name in the plain layout
-        self._entering: list[str] = []
-        self._has_filling = False
+        self.has_filling = False
 
     def run(self) -> OnnxModel:
-        self.apply(self._rewritten)
-        for name in self._entering if self._has_filling else ():
-            # The filling's weights are zeros, which would make NaN of an infinity.
-            means = self.add("Abs", self.add("GlobalAveragePool", name))
-            self._require(self.add("Less", means, self.constant(np.array(np.inf, np.float32))))
-        return self.model
+        return self.apply(self._rewritten)
 
     def _rewritten(self, node: OnnxNode) -> OnnxNode | None:
         """A node that works on blocks is followed by the way out, in case something needs that."""
@@ -98,7 +107,6 @@ class _Blocker(Rewriter):
 
     def _way_in(self, name: str, channels: int) -> str:
         if name not in self._blocked:
-            self._entering.append(name)
             before = self.producer(name, "Transpose")
             is_last = before is not None and before.attrs["perm"] == [0, 3, 1, 2]
             source = before.inputs[0] if before is not None and is_last else name
@@ -128,10 +136,8 @@ class _Blocker(Rewriter):
             weights = self._filled(weights, 1)
             blocks = len(weights) // block, block, weights.shape[1] // block, block
             split = weights.reshape(*blocks, *window).transpose(0, 2, 4, 5, 3, 1)
-        if is_plain:  # The kernel reads so few channels as they are.
-            self._entering.append(images)
         operands = [
-            images if is_plain else self._way_in(images, channels),
+            images if is_plain else self._way_in(images, channels),  # It reads a few as they are.
             self.constant(split.reshape(weights.shape)),
             bias and self.constant(self._filled(self.constants[bias], 0)),
             shortcut and self._way_in(shortcut, outputs),
@@ -141,7 +147,7 @@ class _Blocker(Rewriter):
     def _filled(self, array: np.ndarray, axis: int) -> np.ndarray:
         if not (lacking := -array.shape[axis] % self._block):
             return array
-        self._has_filling = True
+        self.has_filling = True
         return np.pad(array, [(0, lacking * (each == axis)) for each in range(array.ndim)])
 
     def _enlarged(self, node: OnnxNode, images: _Blocked) -> _Blocked | None:
@@ -174,9 +180,6 @@ class _Blocker(Rewriter):
                 return None
             if None in shape[2:]:
                 sizes = (self.add("Shape", each.name, start=2) for each in (first, *rest))
-                self._require(self.add("Equal", *sizes))
+                self.require(self.add("Equal", *sizes))
         inputs = (self._blocked[name].name if name in images else name for name in node.inputs)
         return first._replace(name=self.add(node.op, *inputs, **node.attrs))
-
-    def _require(self, condition: str) -> None:
-        self.model.outputs[condition] = TensorSpec(dtypes.bool_)

@@ -7,7 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from asyncgraph import dtypes
 from asyncgraph.formats.onnx import Attribute, OnnxModel, OnnxNode
+from asyncgraph.graph.spec import TensorSpec
 
 
 class Rewriter:
@@ -48,6 +50,10 @@ class Rewriter:
         name = self.new_name()
         self.constants[name] = value
         return name
+
+    def require(self, condition: str) -> None:
+        """Have a run done again on NumPy, unless every element of `condition` is true."""
+        self.model.outputs[condition] = TensorSpec(dtypes.bool_)
 
     def new_name(self) -> str:
         return next(self._names)

@@ -12,7 +12,6 @@ from asyncgraph.backends.onnx.table import (
 translate_directly("BiasAddV1", "Add", NUMBERS)
 translate_directly("Softmax", "Softmax", FLOATS)
 translate_directly("LogSoftmax", "LogSoftmax", FLOAT32)  # In float64 it would hide a NaN.
-translate_directly("Tanh", "Tanh", FLOATS)
 for _op in ("Elu", "Selu", "Softplus", "Softsign"):
     translate_directly(_op, _op, FLOAT32)
 
@@ -37,6 +36,12 @@ def _relu6(x: Operand, *, emit: Emitter) -> Tensor:
 @translates("LeakyRelu", dtypes=FLOAT32)
 def _leaky_relu(x: Operand, *, emit: Emitter, alpha: float) -> Tensor:
     return emit("LeakyRelu", x, alpha=float(alpha))
+
+
+@translates("Tanh", dtypes=FLOATS)
+def _tanh(x: Operand, *, emit: Emitter) -> Tensor:
+    """ONNX Runtime's can pass 1, which would make NaN of `sqrt(1 - y * y)` or of `atanh(y)`."""
+    return emit("Clip", emit("Tanh", x), x.number(-1), x.number(1))
 
 
 @translates("Sigmoid", dtypes=FLOATS)

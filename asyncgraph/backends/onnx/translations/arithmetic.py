@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, Tensor, integers
+from asyncgraph.backends.onnx.half_precision import rounded
 from asyncgraph.backends.onnx.table import (
     FLOATS,
     INDICES,
@@ -87,7 +88,8 @@ def _divide(x: Operand, y: Operand, *, emit: Emitter) -> Tensor:
 @translates("FloorDiv", dtypes=NUMBERS)
 def _floor_divide(x: Operand, y: Operand, *, emit: Emitter) -> Tensor:
     if x.dtype.kind == "float":
-        return emit("Floor", emit("Div", x, y))
+        quotient = emit("Div", x, y)
+        return emit("Floor", rounded(emit, quotient, x.half) if x.half else quotient)
     divisor = _positive(emit, y)
     truncated = emit("Div", x, divisor)
     was_rounded_up = emit("Greater", emit("Mul", truncated, divisor), x)

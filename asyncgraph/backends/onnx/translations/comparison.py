@@ -1,5 +1,7 @@
 """Comparisons, logic, and choosing between two tensors."""
 
+import numpy as np
+
 from asyncgraph import dtypes
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, Tensor, integers
 from asyncgraph.backends.onnx.table import (
@@ -32,11 +34,24 @@ def _not_equal(x: Operand, y: Operand, *, emit: Emitter, incompatible_shape_erro
 
 
 @translates("SelectV2", dtypes=MOVABLE)
-def select(condition: Tensor, then: Operand, otherwise: Operand, *, emit: Emitter) -> Tensor:
+def select(
+    condition: Tensor, then: Operand, otherwise: Operand | np.ndarray, *, emit: Emitter
+) -> Tensor:
     if then.dtype is dtypes.bool_:  # for which Where has no kernel
         rest = emit("And", emit("Not", condition), otherwise)
         return emit("Or", emit("And", condition, then), rest)
-    return emit("Where", condition, then, otherwise)
+    if then.dtype.kind != "float" or _is_safe_first(then):
+        return emit("Where", condition, then, otherwise)
+    opposite, one = emit("Not", condition), then.number(1)
+    if _is_safe_first(otherwise):
+        return emit("Where", opposite, otherwise, then)
+    return emit("Mul", emit("Where", opposite, one, then), emit("Where", condition, one, otherwise))
+
+
+def _is_safe_first(choice: Operand | np.ndarray) -> bool:
+    """Where keeps the sign of a zero only in its second choice, and if the first is one number."""
+    value = choice.value if isinstance(choice, Operand) else choice
+    return value is not None and value.size == 1 and not (value == 0 and np.signbit(value))
 
 
 @translates("Select", dtypes=MOVABLE)

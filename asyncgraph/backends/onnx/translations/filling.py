@@ -60,9 +60,7 @@ def _band(x: Operand, lower: Operand, upper: Operand, *, emit: Emitter) -> Tenso
         emit.require(emit("LessOrEqual", count, size))
         reach = emit("Where", emit("Less", count, integers(0)), size, count)
         is_inside.append(emit("LessOrEqual", emit("Sub", *pair), reach))
-    if x.dtype is dtypes.bool_:
-        return emit("And", emit("And", *is_inside), x)
-    return emit("Where", emit("And", *is_inside), x, x.number(0))
+    return select(emit("And", *is_inside), x, x.number(0), emit=emit)
 
 
 def pads_of(emit: Emitter, paddings: Operand) -> Tensor:

@@ -1,8 +1,12 @@
 """Batch normalisation, and local response normalisation."""
 
+import numpy as np
+
 from asyncgraph import dtypes
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, Tensor, integers
 from asyncgraph.backends.onnx.table import FLOAT32, translates
+
+_MAX_DEVIATIONS = 64  # A mean that is so many of them from 0 costs a result 6 of its 24 bits.
 
 
 @translates("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3", dtypes=FLOAT32)
@@ -37,12 +41,19 @@ def _batch_norm(
             new if share == 1 else emit("Add", emit("Mul", old, rest), emit("Mul", new, share))
             for old, new in zip(running, latest, strict=True)
         ]
-        # The mean may dwarf the deviation, so it goes before anything is scaled.
-        per_channel = integers(range(1, x.rank - 1))
-        planes = emit("Sub", planes, emit("Unsqueeze", used[0], per_channel))
-    shift = emit("Sub", used[0], used[0]) if is_training else mean
+    shift = used[0]
+    if is_training or _may_dwarf(mean, variance, epsilon):  # The kernel scales before it subtracts.
+        planes = emit("Sub", planes, emit("Unsqueeze", shift, integers(range(1, x.rank - 1))))
+        shift = emit("Expand", x.number(0), emit.vector(emit.sizes(scale)))
     y = emit("BatchNormalization", planes, scale, offset, shift, used[1], epsilon=float(epsilon))
     return [emit.in_layout(y, layout), *running, *used, x.number(0)][: len(outputs)]
+
+
+def _may_dwarf(mean: Operand, variance: Operand, epsilon: float) -> bool:
+    if mean.value is None or variance.value is None:
+        return True
+    squares = np.square(mean.value, dtype=float)
+    return bool(np.any(squares > _MAX_DEVIATIONS**2 * (variance.value.astype(float) + epsilon)))
 
 
 def _moments(emit: Emitter, planes: Tensor, rank: int) -> list[Tensor]:

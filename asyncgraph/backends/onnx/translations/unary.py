@@ -25,9 +25,11 @@ _ERFC_REACH = 10.0  # beyond which it is 0 in float32
 
 for _op in ("Neg", "Abs"):
     translate_directly(_op, _op, NUMBERS)
-for _op in ("Sqrt", "Reciprocal", "Exp", "Log", "Sin", "Cos", "Floor", "Ceil", "Round"):
+for _op in ("Sqrt", "Reciprocal", "Exp", "Log", "Floor", "Ceil", "Round"):
     translate_directly(_op, _op, FLOATS)
 for _op in ("Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh", "Erf"):
+    translate_directly(_op, _op, FLOAT32)
+for _op in ("Sin", "Cos"):  # In float64 they would have no correct digit near their zeros.
     translate_directly(_op, _op, FLOAT32)
 translate_directly("Sign", "Sign", NUMBERS)
 translate_directly("Inv", "Reciprocal", FLOATS)
@@ -65,8 +67,8 @@ def _expm1(x: Operand, *, emit: Emitter) -> Tensor:
 
 def _unless_tiny(emit: Emitter, x: Operand, wide: str) -> Tensor:
     """Where even float64 is too coarse for `1 + x`, both functions round to `x`."""
-    is_tiny = emit("Less", emit("Abs", x), x.number(2**-25))
-    return emit("Where", is_tiny, x, emit.cast(wide, x.dtype))
+    is_large = emit("GreaterOrEqual", emit("Abs", x), x.number(2**-25))
+    return emit("Where", is_large, emit.cast(wide, x.dtype), x)  # Only the last keeps a -0.0.
 
 
 @functools.cache
