@@ -17,6 +17,7 @@ def network(s):
     net.convolve()
     layers = [net.convolve, net.depthwise, net.activate, net.shift_or_scale, net.add_shortcut] * 2
     layers += [net.normalize, net.pool, net.pad, net.resize, net.join, net.excite, net.transposed]
+    layers += [net.thin_out] * 2
     for _ in range(s.pick(2, 5, 9)):
         s.pick(*layers)()
     if s.chance(0.2):
@@ -86,6 +87,24 @@ class _Network:
         inputs, multiplier = self.channels, self.s.pick(1, 1, 1, 2)
         self.channels *= multiplier
         self._convolve(ops.depthwise_conv2d, inputs, multiplier)
+
+    def thin_out(self):
+        """As between the stages of a ResNet: a shortcut, and then two readers that skip pixels."""
+        s, whole = self.s, self.x
+
+        def convolved(x, window, strides):
+            shape = (*window, self.channels, self.channels)
+            weights = s.array(shape, math.prod(shape[:3]) ** -0.5)
+            attrs = {"strides": self._spatial(strides), "data_format": self.layout}
+            return ops.conv2d(x, weights, padding="SAME", **attrs)
+
+        for window in s.pick([(1, 1)], [(3, 3), (1, 1)], [(1, 1), (2, 3)]):
+            self.x = s.seen(ops.relu(convolved(self.x, window, (1, 1))))
+        total = ops.relu(convolved(self.x, (1, 1), (1, 1)) + whole)
+        strides = s.pick((2, 2), (2, 2), (3, 2), (1, 2))
+        self.size = tuple(math.ceil(a / b) for a, b in zip(self.size, strides, strict=True))
+        other = s.vary((1, 1), (3, 3))
+        self._set(convolved(total, (1, 1), strides) * convolved(total, other, strides))
 
     def transposed(self):
         inputs, self.channels = self.channels, self.s.pick(*CHANNELS)

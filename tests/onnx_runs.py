@@ -27,7 +27,7 @@ class Watched(ag.OnnxRuntime):
         release = callee.release
 
         def note_and_release():
-            self.loaded += filter(None, [callee._prepared])
+            self.loaded += callee._prepared.values()
             release()
 
         callee.release = note_and_release

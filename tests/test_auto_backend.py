@@ -119,7 +119,7 @@ async def test_a_detour_for_a_mask_and_a_check_do_not_cut_a_region(ort):
     def build(x):
         mask = ops.cast(ops.reduce_max(ops.unique(ops.cast(x[0], "int32"))[0], 0), "float32")
         hidden = layer(x)
-        check = ops.assert_(ops.reduce_all(hidden <= 1.0, [0, 1]), [mask])
+        check = ops.assert_(ops.reduce_all(hidden <= 1.0, [0, 1]), [mask])  # noqa: PT009
         result = layer(hidden + mask)
         with x.graph.control_dependencies([check]):
             return ops.identity(result)
@@ -215,6 +215,24 @@ async def test_a_repeated_state_is_noticed_beside_a_counter_in_the_same_call(ort
         with pytest.raises(ag.errors.InfiniteLoopError):
             await session.run(fetches, {x: ROWS}, timeout=60)
     assert ort.calls
+
+
+async def test_no_call_waits_for_a_loop_that_waits_for_it():
+    with ag.Graph() as graph:
+        x = ops.placeholder("float32", [None, WIDTH])
+        flag = ops.var_handle_op(dtype="float32", shape=[])
+        reset, hidden = ops.assign_variable_op(flag, 0.0), layer(x)
+        signal = ops.assign_variable_op(flag, hidden[0, 0] + 2.0)
+        (seen,) = ops.while_loop(
+            lambda seen: seen < 0.5,
+            lambda seen: [ops.read_variable_op(flag, dtype="float32") + seen],
+            [0.0],
+        )
+        y = layer(hidden * ops.sign(ops.reshape(seen, [])))
+    async with ag.Session(graph, threads=2) as session:
+        await session.run(reset)
+        got, _ = await session.run([y, signal], {x: ROWS}, timeout=60)
+    np.testing.assert_allclose(got, np.tanh(np.tanh(ROWS @ WEIGHTS) @ WEIGHTS), atol=1e-5)
 
 
 async def test_an_error_names_its_node():

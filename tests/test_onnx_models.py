@@ -204,3 +204,16 @@ async def test_attention_whose_bias_adds_queries_is_not_fused():
     got, want, backend = await run_both(attention, sample((1, 1, 2, 4)), keys, -keys)
     assert backend.ran_all
     np.testing.assert_allclose(got, want, rtol=1e-5, atol=1e-5)
+
+
+async def test_pixels_that_a_later_stride_skips_are_not_computed():
+    def convolved(x, size, stride=1):
+        weights = sample((size, size, 16, 16), seed=size + stride) / 30
+        return ops.conv2d(x, weights, strides=(1, stride, stride, 1), padding="SAME")
+
+    def network(x):
+        x = ops.relu(convolved(x, 3))
+        return convolved(ops.relu(x + convolved(ops.relu(convolved(x, 3)), 1)), 1, stride=2)
+
+    kernels = await kernels_of(network, sample((2, 9, 12, 16)))
+    assert (kernels["Conv"], kernels["AveragePool"]) == (4, 1)  # which thins the shortcut out

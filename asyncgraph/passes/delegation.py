@@ -7,6 +7,7 @@ has, and a loop stays one however heavy its turns are.
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 
+from asyncgraph import dtypes
 from asyncgraph.analysis.frames import frames_of
 from asyncgraph.analysis.repetition import with_noted_states
 from asyncgraph.analysis.static import NodeFacts, analyze
@@ -40,13 +41,15 @@ def delegate_heavy_parts(graph: Graph, *, keep: Set[str], delegate: Delegate) ->
     root = frames_of(facts)
     structure = Structure(root, facts)
     chooser = HeavyParts(graph, facts, keep, delegate)
-    if not _waits(facts.values()) and all(map(structure.is_regular, root.descendants())):
+    in_loops = [node for frame in root.children for node in frame.all_nodes()]
+    may_wait = _waits(facts.values()) or any(_may_poll(facts[node.name]) for node in in_loops)
+    if not may_wait and all(map(structure.is_regular, root.descendants())):
         frames = list(root.descendants())
     else:
         loops = structure.loops
         frames = [f for f in loops if not _waits(facts[node.name] for node in f.all_nodes())]
     parts = [part for frame in frames for part in chooser.in_frame(structure.items_of(frame))]
-    looped = _weights_in(node for frame in root.children for node in frame.all_nodes())
+    looped = _weights_in(in_loops)
     outside = {node.name for node in root.nodes}
     shared = {part[-1].name: looped for part in parts if part[-1].name in outside}
     graph = with_noted_states(graph, root.descendants())
@@ -88,6 +91,11 @@ def all_calls_in(graph: Graph) -> list[RegionCall]:
 
 def _waits(nodes: Iterable[NodeFacts]) -> bool:
     return any(each.bound.op.waits or each.bound.op.role in _WAITING_ROLES for each in nodes)
+
+
+def _may_poll(facts: NodeFacts) -> bool:
+    """A loop that reads state may be waiting for another part of its run to change that."""
+    return any(spec.is_ref or spec.dtype is dtypes.resource for spec in facts.inputs)
 
 
 def _weights_in(nodes: Iterable[Node]) -> set[int]:

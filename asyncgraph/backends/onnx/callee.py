@@ -22,11 +22,15 @@ from asyncgraph.backends.onnx.shares import shares_of_nodes
 from asyncgraph.backends.python import PythonProgram
 from asyncgraph.graph.backend import Callee, Region, Steps
 from asyncgraph.graph.context import RegionContext
+from asyncgraph.ops.recurrent_layers import RECURRENCE_OP
 from asyncgraph.shapes import Shape, compatible
 from asyncgraph.values import Value
 
 _MAX_REMEMBERED = 1024
 _COMPILING_COST = 50_000.0  # nanoseconds for each node
+# Threads meet at each step of a recurrent layer. For steps of fewer nanoseconds that gains little
+# on an idle machine, and makes a busy one many times slower.
+_LEAST_SHARED_STEP = 100_000.0
 
 _log = logging.getLogger("asyncgraph")
 
@@ -50,9 +54,11 @@ class OnnxCallee(Callee):
         self._settings = settings
         self._shares_weights = shares_weights
         self._check = InputCheck(analyze(region.graph), region.inputs)
+        nodes = region.graph.nodes.values()
+        self._sequences = [node.inputs[1] for node in nodes if node.op == RECURRENCE_OP]
         self._calls: dict[Hashable, Call | str] = {}  # by the check's key; or why NumPy gets it
         self._preparing = threading.Lock()
-        self._prepared: Prepared | None = None
+        self._prepared: dict[int, Prepared] = {}  # by their threads
         self._is_refused = False
         self._programs: dict[bool, PythonProgram] = {}  # NumPy's, by whether they measure
         self._logged_levels: set[int] = set()
@@ -76,10 +82,12 @@ class OnnxCallee(Callee):
             nodes = analyze(self._region.graph).values()
             if sum(likely_work(each, size, is_bounded=True) for each in nodes) < least_work:
                 return
-        self._prepare(threads)
+        self._prepare(self._width(threads))
+        if self._sequences:
+            self._prepare(1)
 
     def release(self) -> None:
-        self._prepared, self._calls = None, {}
+        self._prepared, self._calls = {}, {}
 
     def _steps(self, inputs: list[Value], context: RegionContext, is_measuring: bool) -> Steps:
         key = self._check.key(inputs)
@@ -118,28 +126,34 @@ class OnnxCallee(Callee):
                 return ""
             if not all(map(compatible, (each.shape for each in inputs), self._shapes)):
                 return "an input does not have the shape that the graph declares"
-            if self._prepared is None:
+            steps = sum((checked.specs[port].shape or ())[0] or 0 for port in self._sequences)
+            is_stepwise = checked.cost < steps * _LEAST_SHARED_STEP
+            width = 1 if is_stepwise else self._width(context.budget.threads)
+            if width not in self._prepared:
                 yield math.inf
-            prepared = self._prepare(context.budget.threads)
+            prepared = self._prepare(width)
             return "" if prepared is None else prepared.call_for(checked, context)
         except UnfitError as error:
             return str(error)
 
-    def _prepare(self, threads: int) -> Prepared | None:
-        providers, own_limit, *_ = self._settings
+    def _width(self, threads: int) -> int:
+        return min(self._settings.threads or threads, threads)
+
+    def _prepare(self, width: int) -> Prepared | None:
+        if (prepared := self._prepared.get(width)) is not None:
+            return prepared  # without the lock, as this may be the event loop
         with self._preparing:
-            if self._prepared is None and not self._is_refused:
-                self._is_refused = not engine.can_be_imported()
-            if self._prepared is None and not self._is_refused:
-                width = min(own_limit or threads, threads)
+            self._is_refused = self._is_refused or not engine.can_be_imported()
+            if not (self._is_refused or width in self._prepared):
+                providers = self._settings.providers
                 try:
-                    self._prepared = Prepared(
+                    self._prepared[width] = Prepared(
                         self._region, self._shapes, providers, width, self._shares_weights
                     )
                 except RefusalError as error:
                     self._is_refused = True
                     self._explain(logging.WARNING, str(error))
-            return self._prepared
+            return self._prepared.get(width)
 
     def _measure(self, call: Call, inputs: list[Value], context: RegionContext) -> Steps:
         yield max(call.cost, self._check.cost) if call.prepared.has_profile(inputs) else math.inf

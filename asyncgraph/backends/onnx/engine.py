@@ -1,7 +1,8 @@
 """All that touches the `onnxruntime` package.
 
 Its graph optimisers are all off. Several of them change answers, and each release adds more, so a
-list of those to leave out could never be trusted. It runs the very kernels that we name.
+list of those to leave out could never be trusted. It runs the very kernels that we name, once
+`rewrites.casts` has kept it from merging casts, which it does even then.
 """
 
 import contextlib
@@ -93,7 +94,9 @@ class Session:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = _FATAL_ONLY
         options.intra_op_num_threads = threads
-        # Threads spin between the kernels of a run, which is quicker, and sleep once it has ended.
+        # Threads spin for long enough to catch the next kernel. Spinning for longer would use up
+        # their share of a busy core, which they then lose in the middle of real work.
+        options.add_session_config_entry("session.intra_op.spin_duration_us", "10")
         options.add_session_config_entry("session.force_spinning_stop", "1")
         options.add_session_config_entry("session.disable_prepacking", str(int(not packs)))
         options.add_session_config_entry(

@@ -12,6 +12,7 @@ from asyncgraph.backends.onnx.rewrites.casts import with_casts_apart
 from asyncgraph.backends.onnx.rewrites.layers import with_fused_layers
 from asyncgraph.backends.onnx.rewrites.products import with_fused_products
 from asyncgraph.backends.onnx.rewrites.simplifying import simplified, with_direct_outputs
+from asyncgraph.backends.onnx.rewrites.strides import with_earlier_strides
 from asyncgraph.backends.onnx.rewrites.transposes import with_fewer_transposes
 from asyncgraph.formats.onnx import OnnxModel
 
@@ -23,7 +24,7 @@ def optimized(model: OnnxModel, is_for_cpu: bool, block_size: Callable[[], int])
         model = simplified(with_fewer_transposes(simplified(with_fused_attention(model))))
         model = simplified(with_fused_products(model))
         block = block_size() if any(node.op == "Conv" for node in model.nodes) else 1
-        model = simplified(with_fused_layers(model, block))
+        model = with_earlier_strides(simplified(with_fused_layers(model, block)))
         if block > 1:
             model = with_blocked_images(model, block)
     return with_casts_apart(with_direct_outputs(model))

@@ -128,6 +128,9 @@ class _Blocker(Rewriter):
         entering = [(shortcut, outputs)] * bool(shortcut) + [(images, channels)] * (not is_plain)
         if any(n not in self._blocked and count % _REORDERED_CHANNELS for n, count in entering):
             return None
+        is_one_pixel = self.shapes.get(node.name, ())[2:] == (1, 1)
+        if is_one_pixel and (outputs % block or channels % block):  # Filling takes checks.
+            return None
         weights = self._filled(weights, 0)
         if is_depthwise or is_plain:
             split = weights.reshape(-1, block, inputs, *window).transpose(0, 2, 3, 4, 1)
