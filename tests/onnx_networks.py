@@ -115,6 +115,7 @@ class _Network:
 
     def activate(self):
         plain = [ops.relu, ops.relu, ops.relu6, ops.tanh, ops.sigmoid, ops.leaky_relu, ops.elu]
+        slopes = self.s.array(self.ordered(1, 1, 1, self.channels))
         written_out = [
             lambda x: x * ops.sigmoid(x),
             lambda x: ops.relu6(x + 3.0) / 6.0,
@@ -122,6 +123,8 @@ class _Network:
             lambda x: ops.leaky_relu(x, alpha=-1.5),
             lambda x: ops.log(ops.abs(x) + 1.0),
             lambda x: ops.maximum(x, 0.25),
+            lambda x: ops.select(x > self.s.vary(0.0, 0.5), x, slopes * self.s.vary(x, -x)),
+            lambda x: ops.relu(x) + slopes * (x - ops.abs(x)) * 0.5,
         ]
         self._set(self.s.pick(*plain, *written_out)(self.x))
 

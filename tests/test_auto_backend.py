@@ -136,6 +136,21 @@ async def test_only_the_branch_that_is_taken_is_called(ort):
     assert ort.calls == 1
 
 
+async def test_weights_that_each_pass_a_switch_do_not_cut_a_branch_beside_a_wait(ort):
+    async def yes():
+        return True
+
+    def build(x):
+        test = ops.call(yes, dtype="bool", shape=[])
+        skipped, x = ops.switch(x, test)
+        for _ in range(3):
+            x = ops.tanh(x @ ops.switch(ops.constant(WEIGHTS), test)[1])
+        return ops.merge([skipped, x])[0]
+
+    await check(graph_of(build))
+    assert (ort.calls, ort.packs) == (1, [True])
+
+
 async def test_regions_on_each_side_of_a_wait_are_called(ort):
     async def doubled(x):
         await asyncio.sleep(0)
@@ -169,6 +184,21 @@ async def test_a_heavy_loop_is_called_a_turn_at_a_time_and_a_light_one_is_not(or
     assert not ort.opened_on
     await check(graph_of(repeated))
     assert ort.calls == 5
+
+
+async def test_a_variant_keeps_only_the_calls_that_are_heavy_for_it_and_their_callees(ort):
+    graph = graph_of(lambda x: repeated(ops.lgamma(layer(x)[:1] + 2.0)[: ops.shape(x)[0]]))
+    async with ag.Session(graph) as session:
+        want = await session.run("y:0", {"x:0": ROWS})
+        (plan,) = session._plans._plans.values()
+        plan.variants._make((ROWS.shape,))
+        np.testing.assert_allclose(await session.run("y:0", {"x:0": ROWS}), want, atol=1e-6)
+        counts = [
+            sum(len(each.program.callees) for each in compiled.layout.programs.values())
+            for compiled in (plan.general, *plan.variants._made.values())
+        ]
+    assert counts == [2, 1]
+    assert (len(ort.opened_on), ort.calls) == (1, 2)
 
 
 async def test_loops_nest(ort):

@@ -10,6 +10,7 @@ from asyncgraph.errors import GraphError
 from asyncgraph.graph.binding import BoundNode
 from asyncgraph.graph.registry import Elements, Memory
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.shapes import is_known
 
 _FILLING = frozenset({"Fill", "ZerosLike", "OnesLike", "Range"})
 _STARTING_COST = 3000.0  # of NumPy's calls for such an op, and for the few around it
@@ -30,6 +31,8 @@ def likely_work(facts: NodeFacts, likely_size: int | None, *, is_bounded: bool =
 def likely_cost(facts: NodeFacts, likely_size: int | None, *, is_bounded: bool = False) -> float:
     if facts.cost is not None:
         return facts.cost
+    if all(is_known(spec.shape) for spec in (*facts.inputs, *facts.outputs)):
+        likely_size, is_bounded = 1, True  # There is nothing to guess.
     # An op with a cost rule of its own, such as a product, is worth a call for a large batch.
     if likely_size is None or (callable(facts.bound.op.cost) and not is_bounded):
         return math.inf

@@ -146,12 +146,9 @@ class Delegate(Backend):
 @dataclass(frozen=True, eq=False)
 class RegionCall(Note):
     region: Region
+    members: tuple[str, ...]  # the nodes that it has taken the place of
+    delegate: Delegate
     callee: Callee
-
-    @property
-    def members(self) -> list[str]:
-        """The names of the region's nodes, other than those that stand for its inputs."""
-        return [name for name in self.region.graph.nodes if name not in self.region.inputs]
 
 
 _BACKENDS: dict[str, Backend] = {}

@@ -4,7 +4,7 @@ A call is an ordinary node of a `python` region, so a model stays one region how
 has, and a loop stays one however heavy its turns are.
 """
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 
 from asyncgraph import dtypes
@@ -23,9 +23,10 @@ from asyncgraph.graph.backend import (
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import Role
+from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.passes._rewrite import Names
-from asyncgraph.passes.fusion import fuse_planned
-from asyncgraph.passes.heavy_parts import HeavyParts, is_worth_a_call
+from asyncgraph.passes.fusion import Cut, Cutter
+from asyncgraph.passes.heavy_parts import HeavyParts, is_worth_a_call, with_likely_shapes
 from asyncgraph.passes.loop_fusion import fuse_loops
 from asyncgraph.passes.prune import prune
 from asyncgraph.passes.regions import choose_regions
@@ -58,7 +59,7 @@ def delegate_heavy_parts(graph: Graph, *, keep: Set[str], delegate: Delegate) ->
         graph = fuse_loops(prune(graph, keep=keep), keep=keep, backend=PYTHON_BACKEND)
         facts = analyze(graph)
         chooser = HeavyParts(graph, facts, keep, delegate)
-        parts = list(chooser.among(choose_regions(graph, chooser.accepts)))
+        parts = list(chooser.among(choose_regions(graph, chooser.accepts, by_predicate=True)))
         graph = _with_calls(graph, parts, chooser, {part[-1].name: looped for part in parts})
     return prune(graph, keep=keep)
 
@@ -75,6 +76,33 @@ def with_heavy_parts_delegated(region: Region, delegate: Delegate) -> Region:
     if not calls_in(graph):
         return region
     return replace(region, graph=graph, outputs=tuple(Port(node.name) for node in ends))
+
+
+def with_heavy_calls(graph: Graph, calls: Sequence[RegionCall], *, keep: Set[str]) -> Graph:
+    """Cut out again the parts that were chosen in `graph` before it knew more of its shapes.
+
+    They keep their callees. Those that would now always choose NumPy are better off not called.
+    """
+    facts = analyze(graph)
+    likely = with_likely_shapes(graph, facts)
+    heavy = {
+        call.members[-1]: call
+        for call in calls
+        if is_worth_a_call(map(likely.__getitem__, call.members), call.delegate, None)
+    }
+    if not heavy:
+        return graph
+    graph = with_noted_states(graph, frames_of(facts).descendants())
+    cuts = [
+        Cut([graph.nodes[name] for name in call.members], f"{last}/fused", (), call.region.outputs)
+        for last, call in heavy.items()
+    ]
+
+    def call_for(region: Region, last: str) -> RegionCall:
+        known = replace(heavy[last].region, typical_outputs=region.typical_outputs)
+        return replace(heavy[last], region=known)
+
+    return prune(_cut_out(graph, cuts, facts, call_for), keep=keep)
 
 
 def calls_in(graph: Graph) -> dict[str, RegionCall]:
@@ -110,24 +138,43 @@ def _with_calls(
     shared: Mapping[str, Set[int]],
 ) -> Graph:
     """`shared` has, by a part's last node, the weights that it should leave to a loop."""
-    copied = {name for name, node in graph.nodes.items() if node.op == "Const"}
-    fused = fuse_planned(graph, parts, chooser.facts, chooser.delegate.name, copied)
-    by_last = {part[-1].name: part for part in parts}
+    by_last, delegate = {part[-1].name: part for part in parts}, chooser.delegate
+
+    def call_for(region: Region, last: str) -> RegionCall:
+        members = tuple(node.name for node in by_last[last])
+        constants = [node for node in region.graph.nodes.values() if node.op == "Const"]
+        inside = {*members, *(node.name for node in constants)}
+        inputs = dict.fromkeys(p for n in by_last[last] for p in n.inputs if p.node not in inside)
+        shapes = [chooser.likely[port.node].outputs[port.output].shape for port in inputs]
+        looped, values = shared.get(last, ()), (node.attrs["value"] for node in constants)
+        balance = sum(v.nbytes if v.ctypes.data in looped else -v.nbytes for v in values)
+        region = replace(region, backend=delegate.name)
+        callee = delegate.callee(region, shapes, shares_weights=balance > 0)
+        return RegionCall(region, members, delegate, callee)
+
+    cuts = [Cut(part, f"{last}/fused") for last, part in by_last.items()]
+    return _cut_out(graph, cuts, chooser.facts, call_for)
+
+
+def _cut_out(
+    graph: Graph,
+    cuts: Sequence[Cut],
+    facts: Mapping[str, NodeFacts],
+    call_for: Callable[[Region, str], RegionCall],
+) -> Graph:
+    """`call_for` gets each new region, and the name of its last node."""
 
     def as_call(node: Node) -> Node:
         if node.op != FUSED_OP or node.name in graph.nodes:
             return node
         region: Region = node.attrs["region"]
         *_, last = region.graph.nodes
-        part = by_last[last]
-        inside = copied.union(each.name for each in part)
-        inputs = dict.fromkeys(p for each in part for p in each.inputs if p.node not in inside)
-        shapes = [chooser.likely[port.node].outputs[port.output].shape for port in inputs]
-        values = [n.attrs["value"] for n in region.graph.nodes.values() if n.op == "Const"]
-        looped = shared.get(last, ())
-        balance = sum(v.nbytes if v.ctypes.data in looped else -v.nbytes for v in values)
-        callee = chooser.delegate.callee(region, shapes, shares_weights=balance > 0)
         attrs = {key: node.attrs[key] for key in ("Tinputs", "Toutputs")}
-        return replace(node, op=CALL_REGION_OP, attrs={**attrs, "call": RegionCall(region, callee)})
+        return replace(node, op=CALL_REGION_OP, attrs={**attrs, "call": call_for(region, last)})
 
+    def spec_of(port: Port) -> TensorSpec:
+        return facts[port.node].outputs[port.output]
+
+    copied = {name for name, node in graph.nodes.items() if node.op == "Const"}
+    fused = Cutter(graph, PYTHON_BACKEND, spec_of, copied, specs_hold=True).fuse(cuts)
     return fused.with_nodes(map(as_call, fused.nodes.values()))

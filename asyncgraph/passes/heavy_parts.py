@@ -23,7 +23,7 @@ from asyncgraph.graph.registry import Role
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.passes.offering import inputs_in_region, takes_node
 from asyncgraph.passes.shape_folding import SIZE_OPS, sizing_inputs
-from asyncgraph.shapes import element_count
+from asyncgraph.shapes import compatible, element_count, merge_shapes
 
 _MAX_SIZES = 64  # elements of a tensor that may take part in working sizes out
 
@@ -38,7 +38,7 @@ class HeavyParts:
         self, graph: Graph, facts: Mapping[str, NodeFacts], keep: Set[str], delegate: Delegate
     ) -> None:
         self.facts = facts
-        self.likely = facts = _with_likely_shapes(graph, facts)
+        self.likely = facts = with_likely_shapes(graph, facts)
         self.delegate = delegate
         self._accepted: set[str] = set()
         self._sizing: set[str] = set()  # those whose values decide the shapes of accepted nodes
@@ -119,7 +119,7 @@ class HeavyParts:
         return takes_all or not is_light(self.likely[node.name])
 
 
-def _with_likely_shapes(graph: Graph, facts: Mapping[str, NodeFacts]) -> Mapping[str, NodeFacts]:
+def with_likely_shapes(graph: Graph, facts: Mapping[str, NodeFacts]) -> Mapping[str, NodeFacts]:
     """What comes from a variable or a list has no certain rank, but a callee checks its inputs."""
     if all(spec.shape is not None for each in facts.values() for spec in each.outputs):
         return facts
@@ -130,7 +130,9 @@ def _with_likely_shapes(graph: Graph, facts: Mapping[str, NodeFacts]) -> Mapping
         is_better = port.output < len(outputs) and certain.value is None
         if not is_better or (shape := outputs[port.output].shape) is None:
             return certain
-        return replace(certain, shape=shape) if certain.shape is None else certain
+        if not compatible(shape, certain.shape):
+            return certain
+        return replace(certain, shape=merge_shapes(shape, certain.shape))
 
     return {
         name: replace(

@@ -15,10 +15,10 @@ from asyncgraph.passes.duplicates import merge_duplicates
 from asyncgraph.passes.folding import fold_constants
 from asyncgraph.passes.gates import merge_gates
 from asyncgraph.passes.identities import bypass_identities
+from asyncgraph.passes.inner_constants import copy_constants_inward
 from asyncgraph.passes.invariants import hoist_invariants
 from asyncgraph.passes.joined_slices import bypass_joins
 from asyncgraph.passes.layers import fold_into_layers
-from asyncgraph.passes.loop_constants import copy_constants_into_loops
 from asyncgraph.passes.loop_fusion import fuse_loops
 from asyncgraph.passes.recurrence import replace_recurrences
 from asyncgraph.passes.region_fusion import fuse_regions
@@ -35,7 +35,7 @@ def simplify(graph: Graph, *, keep: Set[str], backend: str = PYTHON_BACKEND) -> 
     require_valid(graph)
     graph = fold_constants(bypass_identities(graph, keep=keep), keep=keep)
     early = [replace_recurrences] if find_backend(backend).delegate else []
-    for rewrite in (*early, fold_shapes, hoist_invariants, copy_constants_into_loops):
+    for rewrite in (*early, fold_shapes, hoist_invariants, copy_constants_inward):
         if (rewritten := rewrite(graph, keep=keep)) is not graph:
             graph = fold_constants(rewritten, keep=keep)
     for rewrite in (merge_duplicates, bypass_joins, merge_gates, fold_into_layers):

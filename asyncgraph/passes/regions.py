@@ -20,6 +20,7 @@ from asyncgraph.graph.kinds import (
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.graph.traversal import (
+    CONTROL,
     connected_components,
     cycles_of,
     edges_into,
@@ -33,10 +34,14 @@ _MAX_GATES = 32
 
 
 class Gates:
-    """The gates of nodes that are in topological order."""
+    """The gates of nodes that are in topological order.
 
-    def __init__(self, order: Sequence[Node]) -> None:
+    `by_predicate` has all the Switches on one predicate count as one, beside their own gates.
+    """
+
+    def __init__(self, order: Sequence[Node], by_predicate: bool = False) -> None:
         self.of: dict[str, _Labels] = {}
+        self._tests: dict[str, Port] = {}  # of the Switches
         self.nodes: dict[str, bool] = {}  # the gates themselves, and whether each has sides
         summaries: dict[_Labels, _Labels] = {}
         for node in order:
@@ -49,23 +54,29 @@ class Gates:
             self.of[node.name] = own
             if (op := OPS.get(node.op)) and op.is_gate:
                 self.nodes[node.name] = op.role in (Role.SWITCH, Role.TRANSFER)
+                if by_predicate and op.role is Role.SWITCH:
+                    self._tests[node.name] = node.inputs[1]
 
     def behind(self, edge: Port) -> _Labels:
         """The gates of whatever is at the other end of this edge."""
         if edge.node not in self.nodes:
             return self.of[edge.node]
+        if edge.node in self._tests and edge.output != CONTROL:
+            return self.of[edge.node] | {(self._tests[edge.node], edge.output)}
         # Any other gate's outputs come together, and are live together.
         return frozenset([edge if self.nodes[edge.node] else edge.node])
 
 
-def choose_regions(graph: Graph, accepts: Callable[[Node], bool]) -> list[list[Node]]:
+def choose_regions(
+    graph: Graph, accepts: Callable[[Node], bool], *, by_predicate: bool = False
+) -> list[list[Node]]:
     """For the planner, in one walk: as few sets of accepted nodes as it readily finds.
 
     A level is the most nodes outside any region that lie on one path. Free constants are in no set:
     each region takes its own copy of those that it reads.
     """
     order = topological_order(graph.nodes)
-    gates = Gates(order)
+    gates = Gates(order, by_predicate)
     regions: defaultdict[tuple[_Labels, int], list[Node]] = defaultdict(list)
     levels: dict[str, int] = {}  # the least level of a node that depends on this one
     for node in order:

@@ -5,15 +5,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from asyncgraph.analysis.interface import loose_ends
-from asyncgraph.analysis.static import analyze, analyze_node
+from asyncgraph.analysis.static import analyze_node
 from asyncgraph.graph.attrs import ShapeAttr
-from asyncgraph.graph.backend import FUSED_OP, find_backend
+from asyncgraph.graph.backend import FUSED_OP
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.kinds import is_free_constant
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS
-from asyncgraph.passes.delegation import all_calls_in
-from asyncgraph.passes.heavy_parts import is_worth_a_call
+from asyncgraph.passes.delegation import all_calls_in, with_heavy_calls
 from asyncgraph.passes.partitioning import partition
 from asyncgraph.passes.pipeline import effects_of_items, fuse_rest, hand_over, simplify
 from asyncgraph.passes.placement import place, requested_device
@@ -46,13 +45,11 @@ class Compiler:
         self._feed_count = len(cut.feed_specs)
         self._programs = programs
         self._base: Graph | None = None  # what can be specialised
-        self._called: list[list[str]] = []  # the members of each call in that
         if options.backend is None:
             partitions = _partitions_of(cut.graph, options)
             layout = Layout(partitions, programs, cut.arguments, cut.results, cut.graph)
             self.general = Compiled(layout, [])
             return
-        self._delegate = find_backend(options.backend).delegate
         self._whole = whole = simplify(cut.graph, keep=cut.roots, backend=options.backend)
         self._partitions = _partitions_of(whole, options)
         self._keep = keep = cut.roots | effects_of_items(whole)
@@ -64,7 +61,6 @@ class Compiler:
         self.general = self._finished(handed)
         if len(handed) == 1 and keep == cut.roots:
             (self._base,) = handed.values()
-            self._called = [call.members for call in all_calls_in(self._base)]
 
     def open_positions(self) -> list[int]:
         """Those of the feeds on whose shapes it is worth specialising."""
@@ -81,17 +77,11 @@ class Compiler:
 
     def specialized(self, shapes: Mapping[int, Shape]) -> Compiled:
         assert self._base is not None
-        is_light = self._makes_no_calls(shapes)
-        graph = with_shapes(self._whole if is_light else self._base, self._arguments, shapes)
+        calls = all_calls_in(self._base)
+        graph = with_shapes(self._whole if calls else self._base, self._arguments, shapes)
+        if calls:
+            graph = with_heavy_calls(graph, calls, keep=self._roots)
         return self._finished(dict.fromkeys(self._partitions, simplify(graph, keep=self._roots)))
-
-    def _makes_no_calls(self, shapes: Mapping[int, Shape]) -> bool:
-        """Whether every callee would choose NumPy, so that the code is better off without them."""
-        if self._delegate is None or not self._called:
-            return False
-        facts = analyze(with_shapes(self._whole, self._arguments, shapes))
-        members = ([facts[name] for name in names if name in facts] for names in self._called)
-        return not any(is_worth_a_call(each, self._delegate, None) for each in members)
 
     def _finished(self, parts: Mapping[str, Graph]) -> Compiled:
         running = {

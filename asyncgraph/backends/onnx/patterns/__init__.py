@@ -8,7 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 
 from asyncgraph import dtypes
 from asyncgraph.backends.onnx.emitter import Emitter, Tensor
-from asyncgraph.backends.onnx.patterns.activations import gate, gelu, hard_sigmoid, swish
+from asyncgraph.backends.onnx.patterns.activations import (
+    gate,
+    gelu,
+    hard_sigmoid,
+    parametric_relu,
+    swish,
+)
 from asyncgraph.backends.onnx.patterns.matching import ADDS, Matcher
 from asyncgraph.backends.onnx.patterns.normalization import layer_norm, rms_norm
 from asyncgraph.backends.onnx.patterns.pooling import padded_max_pool
@@ -22,6 +28,7 @@ _PATTERNS: Mapping[str, Sequence[Callable[[Matcher, Emitter, Port], Tensor | Non
     "Sigmoid": [gate],
     "Mul": [swish, gelu, hard_sigmoid, layer_norm, rms_norm],
     "RealDiv": [hard_sigmoid, layer_norm],
+    **dict.fromkeys(["Select", "SelectV2"], (parametric_relu,)),
     "MaxPool": [padded_max_pool],
     **dict.fromkeys(ADDS, (layer_norm,)),
 }

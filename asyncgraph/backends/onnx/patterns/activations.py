@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from asyncgraph.backends.onnx.emitter import Emitter
 from asyncgraph.backends.onnx.patterns.matching import ADDS, Matcher
 from asyncgraph.graph.node import Port
@@ -29,6 +31,20 @@ def swish(match: Matcher, emit: Emitter, port: Port) -> str | None:
             beta, factors = (1.0, [x]) if scaled == x else match.product(scaled, 1)
             if factors == [x] and 0 < beta < 16 and match.has_rank_of(x, port):
                 return emit("com.microsoft.QuickGelu", match.operands[x], alpha=float(beta))
+    return None
+
+
+def parametric_relu(match: Matcher, emit: Emitter, port: Port) -> str | None:
+    """`x if x > 0 else x * slopes`, as arithmetic, which is several times quicker than choosing."""
+    test, x, otherwise = match.inputs(port, "Select", "SelectV2")
+    compared = match.inputs(test, "Greater", "GreaterEqual")
+    if compared[:1] != [x] or match.scalar(compared[1]) != 0 or not match.has_rank_of(x, port):
+        return None
+    for scaled, slopes in match.either_way(otherwise, "Mul"):
+        value, operand = match.operands[slopes].value, match.operands[x]
+        if scaled == x and value is not None and np.isfinite(value).all():
+            below = emit("Mul", emit("Min", operand, operand.number(0)), match.operands[slopes])
+            return emit("Add", emit("Relu", operand), below)
     return None
 
 

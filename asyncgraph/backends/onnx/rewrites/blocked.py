@@ -22,6 +22,7 @@ from asyncgraph.graph.spec import TensorSpec
 
 _DOMAIN = "com.microsoft.nchwc"
 _POOLS = ("MaxPool", "AveragePool", "GlobalAveragePool")
+_BOUNDED = ACTIVATIONS | {"Add", "Sub", "Mul", "Max", "Min", "Neg", "Abs"}
 _REORDERED_CHANNELS = 4  # Its kernel for the way in takes only multiples of this.
 
 
@@ -174,7 +175,7 @@ class _Blocker(Rewriter):
         if not images or any(each is None or each.size > 1 or each.ndim > 4 for each in others):
             return None
         first, *rest = (self._blocked[name] for name in images)
-        is_bounded = node.op in ACTIVATIONS or (node.op in ("Add", "Sub", "Mul") and not others)
+        is_bounded = node.op in _BOUNDED or (node.op == "Div" and node.inputs[1] not in images)
         if first.channels % self._block and not is_bounded:  # The filling must stay finite.
             return None
         if len(set(images)) > 1:

@@ -5,6 +5,7 @@ from typing import Any, Final
 import numpy as np
 
 from asyncgraph.backends.onnx.rewrites.rewriter import Rewriter
+from asyncgraph.backends.onnx.rewrites.transposes import ELEMENTWISE
 from asyncgraph.formats.onnx import Attribute, OnnxModel, OnnxNode
 
 FUSED_CONV: Final = "com.microsoft.FusedConv"  # Its inputs are images, weights, bias and shortcut.
@@ -33,6 +34,9 @@ class _Layers(Rewriter):
     def _rewritten(self, node: OnnxNode) -> OnnxNode | None:
         if node.op == "Conv" or (node.op != "Transpose" and self._images & set(node.inputs)):
             self._images.add(node.name)
+        arrays = [name for name in node.inputs if np.ndim(self.constants.get(name, [])) > 0]
+        if node.op in ELEMENTWISE and len(arrays) == 1 and arrays[0] in self.shapes:
+            self.shapes.setdefault(node.name, self.shapes[arrays[0]])
         if node.op == "Add":
             return self._added(node, *node.inputs) or self._added(node, *node.inputs[::-1])
         if node.op == "Mul":
@@ -80,7 +84,7 @@ class _Layers(Rewriter):
     def _depthwise(
         self, node: OnnxNode, name: str, scale: np.ndarray, *bias: np.ndarray
     ) -> OnnxNode | None:
-        is_blocked = self._block > 1 and name in self._images and len(scale) % self._block == 0
+        is_blocked = self._block > 1 and name in self._images and len(scale) > 1
         if not is_blocked or len(self.shapes.get(name, ())) != 4:
             return None
         inputs = (name, *map(self.constant, (scale.reshape(-1, 1, 1, 1), *bias)))
