@@ -10,7 +10,7 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import ops
-from asyncgraph.backends.onnx import engine
+from asyncgraph.backends.onnx import engine, working_memory
 from tests.op_cases import sample
 
 pytestmark = pytest.mark.one_loop
@@ -297,16 +297,63 @@ async def test_a_measured_run_has_each_node_and_its_engine(rows, name):
 
 
 async def test_working_memory_is_kept_only_while_large_calls_go_on(ort, monkeypatch):
-    now, large = [0.0], sample((5000, WIDTH))
-    monkeypatch.setattr("asyncgraph.backends.onnx.prepared.monotonic", lambda: now[0])
-    steps = [(0, ROWS), (0, large), (1, large), (0, ROWS), (60, ROWS), (60, ROWS)]
-    releases = []
+    timers = []
+    monkeypatch.setattr(working_memory, "PAUSE_SECONDS", 600)
+    monkeypatch.setattr(threading.Timer, "start", lambda timer: timers.append(timer))
+    large, releases = sample((5000, WIDTH)), []
     async with ag.Session(graph_of(layer)) as session:
-        for seconds, rows in steps:
-            now[0] += seconds
+        for rows in (ROWS, large, large, ROWS, large):
             await session.run("y:0", {"x:0": rows})
             releases.append(ort.releases)
-    assert releases == [0, 1, 1, 1, 2, 2]
+        assert releases == [0, 1, 1, 1, 1]
+        assert [timer.finished.is_set() for timer in timers] == [True, False]  # if cancelled
+        timers[1].function(*timers[1].args)  # as after the pause
+        assert ort.releases == 2
+    assert timers[1].finished.is_set()
+
+
+async def test_a_measured_run_needs_no_temporary_folder(monkeypatch, tmp_path, caplog):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "missing"))
+    metadata = ag.RunMetadata()
+    async with ag.Session(graph_of(lambda x: layer(x, "product"))) as session:
+        got = await session.run("y:0", {"x:0": ROWS}, metadata=metadata)
+    np.testing.assert_allclose(got, np.tanh(ROWS @ WEIGHTS), atol=1e-5)
+    assert metadata.cost_graph["product"].engine == "numpy"
+    assert "cannot be profiled" in caplog.text
+
+
+def test_a_blocking_session_is_prepared_too(ort):
+    with ag.BlockingSession(graph_of(layer)) as session:
+        session.prepare("y:0", ["x:0"])
+    assert (len(ort.opened_on), ort.calls) == (1, 0)
+
+
+async def test_a_run_with_effects_has_its_weights_as_constants_but_watches_its_flag(ort):
+    with ag.Graph() as graph:
+        weights, stop, turns = (
+            ops.var_handle_op(dtype="float32", shape=shape, shared_name=name)
+            for name, shape in [("weights", WEIGHTS.shape), ("stop", []), ("turns", [])]
+        )
+        pairs = [(weights, WEIGHTS), (stop, 0.0), (turns, 0.0)]
+        start = [ops.assign_variable_op(*pair) for pair in pairs]
+        signal, count = ops.assign_variable_op(stop, 1.0), ops.read_variable_op(turns, "float32")
+
+        def body(_, x):
+            with graph.control_dependencies(
+                [ops.assign_add_variable_op(turns, x[0, 0] * 0.0 + 1.0)]
+            ):
+                flag = ops.read_variable_op(stop, "float32")
+            return flag, ops.tanh(x @ ops.read_variable_op(weights, "float32"))
+
+        ended, y = ops.while_loop(lambda flag, _: flag < 1.0, body, [0.0, ROWS])
+    async with ag.Session(graph, constant_variables=True, threads=2) as session:
+        await session.run(start)
+        run = asyncio.create_task(session.run([ended, y], timeout=60))
+        while not (await session.run(count) or run.done()):  # noqa: ASYNC110
+            await asyncio.sleep(0)
+        await session.run(signal)
+        assert (await run)[0] == 1
+    assert ort.packs == [True]
 
 
 async def test_closing_frees_the_weights_without_the_collector():

@@ -309,6 +309,7 @@ async def test_cancelling_a_run_terminates_its_call_alone(backend, caplog, monke
 
 @pytest.mark.parametrize(("own", "budget", "threads"), [(None, 5, 5), (3, 5, 3), (3, 2, 2)])
 async def test_providers_and_threads_are_passed_on(own, budget, threads, monkeypatch):
+    monkeypatch.setattr("asyncgraph.runtime.thread_budget.usable_cores", lambda: 8)
     ort, seen = engine.library(), []
     real = ort.InferenceSession
     monkeypatch.setattr(ort, "InferenceSession", lambda *a, **k: seen.append(a) or real(*a, **k))
@@ -402,6 +403,28 @@ print(run()[0, 0], "onnx" in sys.modules)
 """
     environment = {} if setting is None else {"ORT_DISABLE_TELEMETRY": setting}
     assert python(HEAVY_PROGRAM + code, **environment) == ["False", setting or "1", "400.0 False"]
+
+
+def test_a_process_ends_cleanly_while_a_thread_is_inside_it():
+    code = """
+import asyncio, threading
+from asyncgraph.backends.onnx import engine
+
+with graph:
+    for _ in range(2000):
+        y = ag.ops.tanh(y @ x)
+session, inside, real = ag.Session(graph), threading.Event(), engine.interrupter
+engine.interrupter = lambda options: inside.set() or real(options)
+
+async def main():
+    run = asyncio.create_task(session.run(y, {x: np.ones([400, 400])}))
+    await asyncio.to_thread(inside.wait)
+    await asyncio.to_thread(np.dot, *np.ones([2, 400, 400]))  # by when it has begun
+    print(run.done())
+
+asyncio.run(main())
+"""
+    assert python(HEAVY_PROGRAM + code) == ["False"]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")

@@ -27,6 +27,7 @@ def pretend(monkeypatch, threads, cores):
     monkeypatch.setattr(thread_budget, "_libraries", lambda: [library])
     monkeypatch.setattr(thread_budget, "blas_share", lambda: share)
     monkeypatch.setattr(thread_budget, "visible_cores", lambda: cores)
+    monkeypatch.setattr(thread_budget, "usable_cores", lambda: cores)
     return library, share
 
 
@@ -67,15 +68,19 @@ async def test_functions_that_only_wait_leave_blas_its_threads(monkeypatch):
     assert not library.history
 
 
-async def test_a_product_on_the_event_loop_keeps_to_the_budget_too(monkeypatch):
+@pytest.mark.parametrize(("rows", "history"), [(1, []), (16, [1, 8]), (256, [2, 8])])
+@pytest.mark.parametrize("is_static", [True, False])
+async def test_on_the_event_loop_a_light_product_gets_one_thread_and_a_brief_one_the_budget(
+    rows, history, is_static, monkeypatch
+):
     library, _ = pretend(monkeypatch, threads=8, cores=8)
     with ag.Graph() as graph:
-        x = ops.placeholder("float32", [128, 128])
-        y = x @ x
-    async with ag.Session(graph, threads=1, backend="python") as session:
-        await session.run(y, {x: np.ones((128, 128), np.float32)})
+        x = ops.placeholder("float32", [rows if is_static else None, 256])
+        y = x @ np.ones((256, 256), np.float32)
+    async with ag.Session(graph, threads=2, backend="python") as session:
+        await session.run(y, {x: np.ones((rows, 256), np.float32)})
         assert not session._host.threads._threads
-    assert library.history == [1, 8]
+    assert library.history == history
 
 
 @pytest.mark.parametrize(("width", "at_once"), [(4, 1), (3, 2), (1, 4)])
@@ -83,6 +88,13 @@ def test_calls_take_turns_where_the_budget_is_part_of_the_machine(width, at_once
     pretend(monkeypatch, threads=8, cores=8)
     turn = ThreadBudget(4).turn(width)
     assert sum(turn.acquire(blocking=False) for _ in range(8)) == at_once
+
+
+def test_a_pool_for_many_blocking_functions_does_not_widen_arithmetic(monkeypatch):
+    pretend(monkeypatch, threads=64, cores=64)
+    monkeypatch.setattr(thread_budget, "usable_cores", lambda: 2)  # as under a quota
+    budget = ThreadBudget(100)
+    assert (budget.threads, budget.is_part_of_machine) == (2, True)
 
 
 def test_the_real_library_obeys_whichever_thread_counts():

@@ -6,7 +6,7 @@ the cost of the work is known before it starts. The answer is remembered, so a s
 seen before costs one dictionary look-up.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,30 @@ import numpy as np
 from asyncgraph.analysis.static import NodeFacts, is_settled
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.shapes import element_count
 
 _MAX_REMEMBERED = 256
+# OpenBLAS shares a product out from half a million multiplications, which take this many
+# nanoseconds beside reading its operands.
+_THREADED_COST = 15_000.0
+_READING_COST = 0.2
+
+
+class BlasCost(float):
+    """The cost of work for which BLAS may wake its threads."""
+
+
+def total_cost(
+    nodes: Iterable[tuple[NodeFacts, float, Sequence[TensorSpec]]],
+) -> float:
+    """Of nodes, each with its cost and its inputs."""
+    total, has_products = 0.0, False
+    for facts, cost, inputs in nodes:
+        total += cost
+        if cost > _THREADED_COST and callable(facts.bound.op.cost):
+            reading = _READING_COST * sum(element_count(spec.shape) or 0 for spec in inputs)
+            has_products |= cost - reading > _THREADED_COST
+    return BlasCost(total) if has_products else total
 
 
 class Guard(dict[tuple[Any, ...], float]):
@@ -41,22 +63,22 @@ class Guard(dict[tuple[Any, ...], float]):
 
     def __missing__(self, key: tuple[Any, ...]) -> float:
         specs = self._specs_in(key)
-        total = 0.0
+        costs = []
         for facts in self._nodes:
             if facts.cost is not None:
-                total += facts.cost
+                costs.append((facts, facts.cost, facts.inputs))
                 continue
             ports = facts.node.inputs
             inputs = [
                 specs.get(port, known) for port, known in zip(ports, facts.inputs, strict=True)
             ]
             outputs = facts.bound.infer(inputs)
-            total += facts.bound.cost(inputs, outputs)
+            costs.append((facts, facts.bound.cost(inputs, outputs), inputs))
             for index, spec in enumerate(outputs):
                 specs[Port(facts.node.name, index)] = spec
         if len(self) >= _MAX_REMEMBERED:
             self.clear()
-        self[key] = total
+        self[key] = total = total_cost(costs)
         return total
 
     def _specs_in(self, key: tuple[Any, ...]) -> dict[Port, TensorSpec]:

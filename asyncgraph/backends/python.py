@@ -11,6 +11,7 @@ from time import perf_counter
 from typing import Any, TypeAlias
 
 from asyncgraph import dtypes
+from asyncgraph.analysis.guards import BlasCost
 from asyncgraph.backends.codegen import generate
 from asyncgraph.backends.loop_codegen import generate_loop
 from asyncgraph.backends.source import Piece
@@ -29,7 +30,6 @@ _Steps: TypeAlias = Iterator[float | None]
 _MAX_LOOP_DEPTH = 8  # Python allows 20 nested blocks, and each loop takes two.
 _MAX_LOOP_KERNELS = 1000  # A loop cannot be compiled in pieces.
 _LOOP_TURN_SECONDS = 0.02
-_THREADED_BLAS = 20_000.0  # nanoseconds of work, from which its threads can add up to much
 
 _region_numbers = itertools.count(1)
 
@@ -75,6 +75,7 @@ class PythonProgram(MeasurableProgram):
         return "\n".join([*own, *called])
 
     def teardown(self) -> None:
+        # A plan's variants share these, but all end together; and a callee can prepare again.
         for callee in self.callees.values():
             callee.release()
 
@@ -90,32 +91,30 @@ class PythonProgram(MeasurableProgram):
             steps = itertools.chain.from_iterable(each(slots, context) for each in self._functions)
         leeway = self._leeway
         is_underway = False  # The executor has only just looked at the clock.
-        is_limited = False  # whether BLAS is being kept to the session's threads
+        blas_threads = 0  # while it is being kept to so many
         try:
             for cost in steps:
                 if cost is None:
                     continue
+                if blas_threads:
+                    context.budget.end_job(blas_threads)
+                    blas_threads = 0
                 if cost > HEAVY and ((leeway := leeway - cost) < 0 or not context.is_alone):
-                    if is_limited:
-                        context.budget.end_job()
-                        is_limited = False
                     while await context.offload(_advance, steps, context, self._thread_seconds):
                         pass
                     break
                 if is_underway and context.should_yield():
-                    if is_limited:
-                        context.budget.end_job()
-                        is_limited = False
                     await context.next_turn()
-                if cost > _THREADED_BLAS and not is_limited and context.budget.is_part_of_machine:
-                    context.budget.begin_job()
-                    is_limited = True
+                if type(cost) is BlasCost:
+                    # Light work gains nothing from threads, and waits long for them on a busy host.
+                    blas_threads = context.budget.threads if cost > HEAVY else 1
+                    context.budget.begin_job(blas_threads)
                 is_underway = True
         except (Exception, asyncio.CancelledError) as error:
             raise self._blame(error)  # noqa: B904 (it has its cause already)
         finally:
-            if is_limited:
-                context.budget.end_job()
+            if blas_threads:
+                context.budget.end_job(blas_threads)
         return list(map(slots.__getitem__, self._output_slots))
 
     def run_here(self, inputs: list[Value], context: RegionContext) -> Sequence[Value]:

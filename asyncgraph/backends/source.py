@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from asyncgraph.analysis.guards import Guard
+from asyncgraph.analysis.guards import BlasCost, Guard, total_cost
 from asyncgraph.analysis.static import NodeFacts, is_settled
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.backend import CALL_REGION_OP, Callee
@@ -96,9 +96,9 @@ class Symbols:
 
     def cost_of(self, stretch: Sequence[NodeFacts]) -> str:
         """An expression for the cost of the nodes, which also checks their shapes if need be."""
-        costs = [facts.cost for facts in stretch if facts.cost is not None]
-        if len(costs) == len(stretch) and math.isfinite(sum(costs)):
-            return str(math.ceil(sum(costs)))
+        costs = [(facts, facts.cost, facts.inputs) for facts in stretch if facts.cost is not None]
+        if len(costs) == len(stretch) and math.isfinite(cost := total_cost(costs)):
+            return self.add_global("cost", cost) if type(cost) is BlasCost else str(math.ceil(cost))
         guard = Guard(stretch)
         key = []
         for port, by_value in guard.watched.items():

@@ -71,10 +71,10 @@ class Budget(Protocol):
     threads: int
     is_part_of_machine: bool  # If not, the operating system keeps it to them.
 
-    def begin_job(self) -> None:
-        """Note that this thread computes from now on, and may call BLAS."""
+    def begin_job(self, threads: int) -> None:
+        """Note that this thread computes from now on, for which BLAS may have up to `threads`."""
 
-    def end_job(self) -> None:
+    def end_job(self, threads: int) -> None:
         """Undo `begin_job`."""
 
     def turn(self, width: int) -> AbstractContextManager[object]:

@@ -44,24 +44,26 @@ def delegate_heavy_parts(graph: Graph, *, keep: Set[str], delegate: Delegate) ->
     chooser = HeavyParts(graph, facts, keep, delegate)
     in_loops = [node for frame in root.children for node in frame.all_nodes()]
     may_wait = _waits(facts.values()) or any(_may_poll(facts[node.name]) for node in in_loops)
-    if not may_wait and all(map(structure.is_regular, root.descendants())):
-        frames = list(root.descendants())
-    else:
-        loops = structure.loops
-        frames = [f for f in loops if not _waits(facts[node.name] for node in f.all_nodes())]
+    is_sequential = not may_wait and all(map(structure.is_regular, root.descendants()))
+    frames = [f for f in structure.loops if not _waits(facts[n.name] for n in f.all_nodes())]
+    frames += [root] * is_sequential
     parts = [part for frame in frames for part in chooser.in_frame(structure.items_of(frame))]
-    looped = _weights_in(in_loops)
-    outside = {node.name for node in root.nodes}
+    looped, outside = _weights_in(in_loops), {node.name for node in root.nodes}
     shared = {part[-1].name: looped for part in parts if part[-1].name in outside}
-    graph = with_noted_states(graph, root.descendants())
-    graph = _with_calls(graph, parts, chooser, shared)
-    if root not in frames:  # The rest may have to wait, or may be dead, at the executor's gates.
-        graph = fuse_loops(prune(graph, keep=keep), keep=keep, backend=PYTHON_BACKEND)
-        facts = analyze(graph)
-        chooser = HeavyParts(graph, facts, keep, delegate)
-        parts = list(chooser.among(choose_regions(graph, chooser.accepts, by_predicate=True)))
-        graph = _with_calls(graph, parts, chooser, {part[-1].name: looped for part in parts})
-    return prune(graph, keep=keep)
+    graph = _with_calls(with_noted_states(graph, root.descendants()), parts, chooser, shared)
+    graph = prune(graph, keep=keep)
+    return graph if is_sequential else _delegate_between_gates(graph, keep, delegate, looped)
+
+
+def _delegate_between_gates(
+    graph: Graph, keep: Set[str], delegate: Delegate, looped: Set[int]
+) -> Graph:
+    """For what the executor schedules, where no node may come to wait for more than it needs."""
+    graph = fuse_loops(graph, keep=keep, backend=PYTHON_BACKEND)
+    chooser = HeavyParts(graph, analyze(graph), keep, delegate)
+    parts = list(chooser.among(choose_regions(graph, chooser.accepts, by_predicate=True)))
+    shared = {part[-1].name: looped for part in parts}
+    return prune(_with_calls(graph, parts, chooser, shared), keep=keep)
 
 
 def with_heavy_parts_delegated(region: Region, delegate: Delegate) -> Region:

@@ -13,9 +13,7 @@ from asyncgraph.analysis.inference import infer_outputs
 from asyncgraph.analysis.static import NodeFacts
 from asyncgraph.analysis.structure import Item, Loop
 from asyncgraph.analysis.work import is_light, likely_work
-from asyncgraph.graph.backend import (
-    Delegate,
-)
+from asyncgraph.graph.backend import Delegate
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.kinds import role_of
 from asyncgraph.graph.node import Node, Port
@@ -38,12 +36,12 @@ class HeavyParts:
         self, graph: Graph, facts: Mapping[str, NodeFacts], keep: Set[str], delegate: Delegate
     ) -> None:
         self.facts = facts
-        self.likely = facts = with_likely_shapes(graph, facts)
+        self.likely = with_likely_shapes(graph, facts)
         self.delegate = delegate
         self._accepted: set[str] = set()
         self._sizing: set[str] = set()  # those whose values decide the shapes of accepted nodes
         self._readers: defaultdict[str, set[str]] = defaultdict(set)
-        for name, known in reversed(list(facts.items())):
+        for name, known in reversed(list(self.likely.items())):
             for port in known.node.inputs:
                 self._readers[port.node].add(name)
             # A call's shapes are checked before it runs, so they cannot follow from its own data.

@@ -31,17 +31,9 @@ class Outline:
         programs: Mapping[Node, Program],
         arguments: Mapping[str, int],
     ) -> None:
+        self._opened = {n: it for n, it in programs.items() if isinstance(it, MeasurableProgram)}
         # The measuring ones, by their fused nodes.
-        self.programs = {
-            node: each.measuring()
-            for node, each in programs.items()
-            if isinstance(each, MeasurableProgram)
-        }
-        self._regions = {
-            node: each.region
-            for node, each in programs.items()
-            if isinstance(each, MeasurableProgram)
-        }
+        self.programs = {node: each.measuring() for node, each in self._opened.items()}
         self.cost_graph: dict[str, CostNode] = {}
         self.entries: dict[Node, CostNode] = {}  # by the nodes that the executor and programs hold
         self.feeds: dict[Node, int] = {}  # with their positions among the arguments
@@ -52,7 +44,7 @@ class Outline:
 
     def _add(self, graph: Graph, device: str, arguments: Mapping[str, int]) -> None:
         fused = [node for node in graph.nodes.values() if node in self.programs]
-        regions = {node.name: self._regions[node] for node in fused}
+        regions = {node.name: self._opened[node].region for node in fused}
         opened, names = open_regions(graph, regions)
         region_of = _regions_by_member(regions, names)
         if called := {name: call.region for name, call in calls_in(opened).items()}:

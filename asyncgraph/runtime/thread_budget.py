@@ -12,34 +12,34 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from asyncgraph.runtime.cpu import visible_cores
+from asyncgraph.runtime.cpu import usable_cores, visible_cores
 
 T = TypeVar("T")
 
 
 class ThreadBudget:
     def __init__(self, threads: int) -> None:
-        self.threads = threads
-        self.is_part_of_machine = threads < visible_cores()
+        # A pool may be larger, for functions that block, but arithmetic gains nothing from that.
+        self.threads = min(threads, usable_cores())
+        self.is_part_of_machine = self.threads < visible_cores()
         self._turns: dict[int, threading.Semaphore] = {}  # by width
 
     def prepare(self) -> None:
         """Finding BLAS is too slow for the event loop, whose own work may have to limit it."""
-        if self.is_part_of_machine:
-            _libraries()
+        _libraries()
 
-    def begin_job(self) -> None:
-        blas_share().add(self.threads)
+    def begin_job(self, threads: int) -> None:
+        blas_share().add(threads)
 
-    def end_job(self) -> None:
-        blas_share().remove(self.threads)
+    def end_job(self, threads: int) -> None:
+        blas_share().remove(threads)
 
     def compute(self, function: Callable[..., T], *arguments: Any) -> T:
-        self.begin_job()
+        self.begin_job(self.threads)
         try:
             return function(*arguments)
         finally:
-            self.end_job()
+            self.end_job(self.threads)
 
     def turn(self, width: int) -> contextlib.AbstractContextManager[object]:
         """The calls of one region share its helper threads, so each further one adds its own."""

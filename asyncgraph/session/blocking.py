@@ -3,11 +3,12 @@
 import asyncio
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from typing import Any, Self, Unpack
 
 from asyncgraph.errors import FailedPreconditionError, OutOfRangeError
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.tensor import Tensor
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.session.queues import is_end_of_queue
@@ -50,20 +51,15 @@ class BlockingSession:
         metadata: RunMetadata | None = None,
     ) -> Any:
         """As `Session.run`. If the wait is interrupted, as by Ctrl-C, the run is cancelled."""
-        if threading.current_thread() is self._thread:
-            raise FailedPreconditionError("an async node cannot wait for its own blocking session")
-        self._host.require_open()  # before the lock, which a fork may have left held
-        with self._submitting:
-            if not self._finalizer.alive:
-                raise FailedPreconditionError("the session is closed")
-            run = self._session.run(
+        return self._wait_for(
+            lambda: self._session.run(
                 fetches, feeds, timeout=timeout, rendezvous=rendezvous, metadata=metadata
             )
-            future = asyncio.run_coroutine_threadsafe(run, self._loop)
-        try:
-            return future.result()
-        finally:
-            future.cancel()
+        )
+
+    def prepare(self, fetches: Fetches, feeds: Iterable[Tensor | str] | None = None) -> None:
+        """As `Session.prepare`."""
+        self._wait_for(lambda: self._session.prepare(fetches, feeds))
 
     def stream(
         self, fetches: Fetches, feeds: Feeds | None = None, *, timeout: float | None = None
@@ -89,6 +85,19 @@ class BlockingSession:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _wait_for(self, start: Callable[[], Coroutine[Any, Any, Any]]) -> Any:
+        if threading.current_thread() is self._thread:
+            raise FailedPreconditionError("an async node cannot wait for its own blocking session")
+        self._host.require_open()  # before the lock, which a fork may have left held
+        with self._submitting:
+            if not self._finalizer.alive:
+                raise FailedPreconditionError("the session is closed")
+            future = asyncio.run_coroutine_threadsafe(start(), self._loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()
 
 
 def _serve(session: Session, loop: asyncio.AbstractEventLoop, closing: asyncio.Event) -> None:

@@ -8,7 +8,9 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.kinds import role_of
+from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.graph.traversal import topological_order
 from asyncgraph.ops.variables import Lease, Variable
 from asyncgraph.passes.freezing import changed_variables, with_constant_variables
 from asyncgraph.passes.pipeline import require_valid
@@ -38,8 +40,11 @@ class ConstantVariables:
             lease = self._current_lease()
         try:
             variables = {node.name: variable_of(node, self._host) for node in nodes}
-            written = {variables[name] for name in changed_variables(graph, variables.keys())}
-            values = self._steady_values({n: v for n, v in variables.items() if v not in written})
+            names = changed_variables(graph, variables.keys())
+            if names:  # A run with effects may also be watching for those of another.
+                names |= _deciding(graph) & variables.keys()
+            live = {variables[name] for name in names}
+            values = self._steady_values({n: v for n, v in variables.items() if v not in live})
             if not values:
                 return graph, None
             arrays = {name: np.asarray(value) for name, value in values.items()}
@@ -72,6 +77,14 @@ class ConstantVariables:
             self._changing.update(self._lease.changed)
             self._lease = Lease()
         return self._lease
+
+
+def _deciding(graph: Graph) -> set[str]:
+    """The nodes whose values go into the choice of a branch, or of another turn of a loop."""
+    switches = (node for node in graph.nodes.values() if role_of(node) is Role.SWITCH)
+    tests = [port.node for node in switches for port in node.inputs[1:]]
+    sources = topological_order(graph.nodes, tests, lambda node: (p.node for p in node.inputs))
+    return {node.name for node in sources}
 
 
 def _may_see_changes(graph: Graph) -> bool:

@@ -240,12 +240,12 @@ class Session:
             for run, (fetches, _, _) in list(self._runs.items())
         ]
 
-    async def prepare(self, fetches: Fetches, feeds: Iterable[Tensor | str] = ()) -> None:
+    async def prepare(self, fetches: Fetches, feeds: Iterable[Tensor | str] | None = None) -> None:
         """Do now what would slow down the first run with these fetches and these tensors fed.
 
         That is planning it, and loading its heavy regions into ONNX Runtime. No node is run.
         """
-        await prepare_run(self, fetches, feeds)
+        await prepare_run(self, fetches, feeds or ())
 
     async def source(self, fetches: Fetches, feeds: Iterable[Tensor | str] = ()) -> str:
         """The code that is generated for a run with these fetches and these tensors fed."""

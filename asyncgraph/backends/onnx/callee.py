@@ -19,6 +19,7 @@ from asyncgraph.backends.onnx import engine
 from asyncgraph.backends.onnx.checks import InputCheck, UnfitError
 from asyncgraph.backends.onnx.prepared import Call, Prepared, RefusalError, listing
 from asyncgraph.backends.onnx.shares import shares_of_nodes
+from asyncgraph.backends.onnx.shutdown import is_exiting
 from asyncgraph.backends.python import PythonProgram
 from asyncgraph.graph.backend import Callee, Region, Steps
 from asyncgraph.graph.context import RegionContext
@@ -43,6 +44,11 @@ class Settings(NamedTuple):
     is_required: bool
 
 
+class _LeftToNumPy(NamedTuple):
+    reason: str = ""  # if the user would want to know
+    is_fault: bool = False  # of ONNX Runtime's, rather than a corner that we avoid
+
+
 class OnnxCallee(Callee):
     """Each engine is set up for the first call that it gets. `shapes` are likely, not certain."""
 
@@ -56,7 +62,7 @@ class OnnxCallee(Callee):
         self._check = InputCheck(analyze(region.graph), region.inputs)
         nodes = region.graph.nodes.values()
         self._sequences = [node.inputs[1] for node in nodes if node.op == RECURRENCE_OP]
-        self._calls: dict[Hashable, Call | str] = {}  # by the check's key; or why NumPy gets it
+        self._calls: dict[Hashable, Call | _LeftToNumPy] = {}  # by the check's key
         self._preparing = threading.Lock()
         self._prepared: dict[int, Prepared] = {}  # by their threads
         self._is_refused = False
@@ -87,7 +93,9 @@ class OnnxCallee(Callee):
             self._prepare(1)
 
     def release(self) -> None:
-        self._prepared, self._calls = {}, {}
+        prepared, self._prepared, self._calls = self._prepared, {}, {}
+        for each in list(prepared.values()):
+            each.close()
 
     def _steps(self, inputs: list[Value], context: RegionContext, is_measuring: bool) -> Steps:
         key = self._check.key(inputs)
@@ -96,45 +104,42 @@ class OnnxCallee(Callee):
             if len(self._calls) >= _MAX_REMEMBERED:
                 self._calls.clear()
             self._calls[key] = call
-        level = logging.WARNING if self._settings.is_required else logging.DEBUG
-        reason = call
-        if not isinstance(call, str):
+        if isinstance(call, Call):
             try:
                 if is_measuring:
                     return (yield from self._measure(call, inputs, context))
                 yield call.cost
                 return call.prepared.run(call, inputs, context)
-            except UnfitError as error:
-                reason = str(error)
-            except RefusalError as error:
-                reason, level = str(error), logging.WARNING
+            except (UnfitError, RefusalError) as error:
+                call = _LeftToNumPy(str(error), is_fault=isinstance(error, RefusalError))
             yield None  # It may have failed because the run has stopped.
         outputs = yield from self._on_numpy(inputs, context, is_measuring)
-        if reason:  # only now, as an error speaks for itself
-            self._explain(level, str(reason))
+        if call.reason:  # only now, as an error speaks for itself
+            is_notable = call.is_fault or self._settings.is_required
+            self._explain(logging.WARNING if is_notable else logging.DEBUG, call.reason)
         return outputs
 
     def _choose(
         self, inputs: list[Value], context: RegionContext
-    ) -> Generator[float, None, Call | str]:
+    ) -> Generator[float, None, Call | _LeftToNumPy]:
         if self._is_refused:
-            return ""
+            return _LeftToNumPy()
         yield self._check.cost
         try:
             checked = self._check.apply(inputs)
             if checked.work < self._settings.least_work:
-                return ""
+                return _LeftToNumPy()
             if not all(map(compatible, (each.shape for each in inputs), self._shapes)):
-                return "an input does not have the shape that the graph declares"
+                return _LeftToNumPy("an input does not have the shape that the graph declares")
             steps = sum((checked.specs[port].shape or ())[0] or 0 for port in self._sequences)
             is_stepwise = checked.cost < steps * _LEAST_SHARED_STEP
             width = 1 if is_stepwise else self._width(context.budget.threads)
             if width not in self._prepared:
                 yield math.inf
             prepared = self._prepare(width)
-            return "" if prepared is None else prepared.call_for(checked, context)
+            return _LeftToNumPy() if prepared is None else prepared.call_for(checked, context)
         except UnfitError as error:
-            return str(error)
+            return _LeftToNumPy(str(error))
 
     def _width(self, threads: int) -> int:
         return min(self._settings.threads or threads, threads)
@@ -172,7 +177,7 @@ class OnnxCallee(Callee):
         return [_apart_from(inputs, each) for each in outputs]
 
     def _explain(self, level: int, reason: str) -> None:
-        if level not in self._logged_levels:
+        if level not in self._logged_levels and not is_exiting():
             self._logged_levels.add(level)
             *_, last_node = self._region.graph.nodes
             message = "the region that ends in %r falls back from ONNX Runtime to NumPy: %s"

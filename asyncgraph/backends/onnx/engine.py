@@ -22,6 +22,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from asyncgraph.backends.onnx.shutdown import awaited_at_exit
 from asyncgraph.errors import InvalidArgumentError, UnimplementedError
 from asyncgraph.formats.onnx import OnnxModel, serialize
 
@@ -44,7 +45,8 @@ def library() -> Any:
     if is_ours:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read on import.
     try:
-        ort = importlib.import_module(NAME)
+        with awaited_at_exit():
+            ort = importlib.import_module(NAME)
         if is_ours:
             ort.set_default_logger_severity(_FATAL_ONLY)
     except Exception as error:  # A broken build can fail in any way.
@@ -110,7 +112,10 @@ class Session:
         if profile is not None:
             options.enable_profiling, options.profile_file_prefix = True, str(profile)
         # Its fallback prints, and swaps providers in the middle of a run.
-        self.inner = ort.InferenceSession(content, options, list(providers), enable_fallback=False)
+        with awaited_at_exit():
+            self.inner = ort.InferenceSession(
+                content, options, list(providers), enable_fallback=False
+            )
         for name in set(map(name_of, providers)).difference(self.inner.get_providers()):
             _log.warning("ONNX Runtime could not start the provider %r, and runs without it", name)
         self._inputs, self._outputs = model.inputs, list(model.outputs)
@@ -118,7 +123,9 @@ class Session:
 
     def run(self, feeds: Mapping[str, np.ndarray], options: Any = None) -> list[np.ndarray]:
         """The results are in its working memory, all of which they keep alive."""
-        results: list[np.ndarray] = self.inner.run(self._outputs, feeds, options)
+        options = options or run_options()
+        with awaited_at_exit(interrupter(options)):
+            results: list[np.ndarray] = self.inner.run(self._outputs, feeds, options)
         return results
 
     def free_working_memory(self) -> None:
@@ -138,6 +145,11 @@ def run_options() -> Any:
     options = library().RunOptions()
     options.log_severity_level = _FATAL_ONLY
     return options
+
+
+def interrupter(options: Any) -> Callable[[], None]:
+    """What ends the run that has these options, at its next kernel."""
+    return functools.partial(setattr, options, "terminate", True)
 
 
 @contextlib.contextmanager

@@ -1,10 +1,8 @@
 """A region that is loaded into ONNX Runtime, and its calls."""
 
 import functools
-import math
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from time import monotonic
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,16 +13,14 @@ from asyncgraph.backends.onnx.rewrites import optimized
 from asyncgraph.backends.onnx.rewrites.blocked import block_size
 from asyncgraph.backends.onnx.table import UntranslatableError
 from asyncgraph.backends.onnx.translation import translate
+from asyncgraph.backends.onnx.working_memory import WorkingMemory
 from asyncgraph.graph.backend import Region
 from asyncgraph.graph.context import HEAVY, RegionContext
 from asyncgraph.runtime.memory import return_free_memory
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-# A call with a tensor of more elements is large. Its working memory is kept only while such calls
-# follow one another closely, as fresh memory makes each about a third slower.
-_LARGE_ELEMENTS = 1 << 20
-_SECONDS_BETWEEN_LARGE = 2.0
+_LARGE_ELEMENTS = 1 << 20  # A call with a tensor of more takes much working memory.
 _MAX_PROFILES = 64
 # How many times quicker than the estimate for NumPy a call is, with one thread and with more.
 _GAINS = (1.25, 2.5)
@@ -67,7 +63,7 @@ class Prepared:
         self._inputs = [(name, position) for name, position in given if name in self._model.inputs]
         self._input_dtypes = [np.dtype(self._model.inputs[name].dtype) for name, _ in self._inputs]
         self._output_dtypes = [np.dtype(spec.dtype) for spec in region.typical_outputs]
-        self._holds_much, self._large_ended = False, -math.inf
+        self._memory = WorkingMemory(self._session)
         self._profiles: dict[Hashable, Mapping[str, float]] = {}  # by shapes
 
     def call_for(self, checked: Checked, context: RegionContext) -> Call:
@@ -96,20 +92,13 @@ class Prepared:
         return Call(self, cost, sizes, checked.largest > _LARGE_ELEMENTS)
 
     def run(self, call: Call, inputs: Sequence[Value], context: RegionContext) -> list[Value]:
-        started = monotonic()
-        try:
+        if not call.is_large:
             return self._outputs(self._results(self._session, call, inputs, context))
-        finally:
-            if call.is_large or self._holds_much:
-                self._settle_memory(call.is_large, started)
+        with self._memory.large_call():
+            return self._outputs(self._results(self._session, call, inputs, context))
 
-    def _settle_memory(self, was_large: bool, started: float) -> None:
-        self._holds_much = started - self._large_ended < _SECONDS_BETWEEN_LARGE
-        if not self._holds_much:
-            self._session.free_working_memory()
-            return_free_memory()
-        if was_large:
-            self._large_ended = monotonic()
+    def close(self) -> None:
+        self._memory.close()
 
     def _outputs(self, results: list[np.ndarray]) -> list[Value]:
         count = len(self._output_dtypes)
@@ -136,9 +125,12 @@ class Prepared:
         """
         key = tuple(each.shape for each in inputs)
         if (seconds := self._profiles.get(key)) is None:
-            with engine.profiling(self._open) as (session, by_kernel):
-                for _ in range(engine.PROFILED_CALLS):
-                    self._results(session, call, inputs, context)
+            try:
+                with engine.profiling(self._open) as (session, by_kernel):
+                    for _ in range(engine.PROFILED_CALLS):
+                        self._results(session, call, inputs, context)
+            except Exception as error:  # such as for want of a temporary folder
+                raise RefusalError(f"it cannot be profiled: {error}") from None
             seconds = defaultdict(float)
             for node in self._model.nodes:
                 seconds[node.origin] += by_kernel.get(node.name, 0.0)
@@ -154,7 +146,7 @@ class Prepared:
         for (name, position), dtype in zip(self._inputs, self._input_dtypes, strict=True):
             feeds[name] = np.asarray(inputs[position], dtype)
         options = engine.run_options()
-        interrupt = functools.partial(setattr, options, "terminate", True)
+        interrupt = engine.interrupter(options)
         context.on_stop.append(interrupt)
         try:
             with context.budget.turn(self._threads):
