@@ -2,8 +2,9 @@
 
 import builtins
 import functools
+from collections.abc import Iterable, Mapping
 from types import EllipsisType
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.registry import Elements
@@ -22,6 +23,7 @@ __all__ = ["slice", "strided_slice"]
 
 _Span = builtins.slice  # In this module, `slice` is the builder.
 _Index: TypeAlias = tuple[int | _Span | EllipsisType | None, ...]
+_MASK_ATTRS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 _WHOLE = _Span(None)
 _MAX_STRIDED_ENTRIES = 31  # one for each bit of a mask, which is a signed 32-bit number
@@ -84,6 +86,14 @@ class _Masks(NamedTuple):
     ellipsis: int
     new_axis: int
     shrink_axis: int
+
+
+def slice_entries(
+    bounds: Iterable[Iterable[int]], attrs: Mapping[str, Any], rank: int
+) -> tuple[object, ...]:
+    """A StridedSlice as a NumPy index, from its begin, end and strides, and its attributes."""
+    masks = (attrs[key] for key in _MASK_ATTRS)
+    return one_entry_per_axis(strided_index(*map(tuple, bounds), *masks), rank)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -11,11 +11,9 @@ from dataclasses import replace
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.ops.slicing import one_entry_per_axis, strided_index
+from asyncgraph.ops.slicing import slice_entries
 from asyncgraph.passes.prune import prune
 from asyncgraph.shapes import Dim
-
-_MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 
 def bypass_joins(graph: Graph, *, keep: Set[str]) -> Graph:
@@ -61,11 +59,10 @@ def _replacement(known: NodeFacts, facts: Mapping[str, NodeFacts]) -> Node | Non
 def _only_span(known: NodeFacts) -> tuple[int, slice] | None:
     """For a slice that takes a range along one axis, and all of the others."""
     shape, bounds = known.inputs[0].shape, [spec.value for spec in known.inputs[1:]]
-    spelt = [tuple(each.tolist()) for each in bounds if each is not None]
+    spelt = [each.tolist() for each in bounds if each is not None]
     if shape is None or known.outputs[0].shape is None or len(spelt) < len(bounds):
         return None
-    index = strided_index(*spelt, *(known.bound.attrs[mask] for mask in _MASKS))
-    entries = one_entry_per_axis(index, len(shape))
+    entries = slice_entries(spelt, known.bound.attrs, len(shape))
     spans = [each for each in entries if isinstance(each, slice) and each.step in (1, None)]
     if len(spans) < len(entries):
         return None

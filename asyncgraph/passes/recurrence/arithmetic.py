@@ -12,7 +12,7 @@ from asyncgraph.analysis.static import NodeFacts, analyze_node
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._cells import ACTIVATIONS
-from asyncgraph.ops.slicing import one_entry_per_axis, strided_index
+from asyncgraph.ops.slicing import slice_entries
 from asyncgraph.passes.recurrence import expressions
 from asyncgraph.passes.recurrence.expressions import (
     Expression,
@@ -25,7 +25,6 @@ from asyncgraph.shapes import element_count
 
 _COLUMN_AXES = (1, -1)
 _ALL_ROWS = (slice(None, None, 1), slice(0, None, 1), slice(None))
-_SLICE_MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 _MAX_COST = 1e8  # nanoseconds, for one op on constants
 
 
@@ -144,10 +143,9 @@ def _spans(facts: NodeFacts, numbers: list[Any], width: int) -> list[slice]:
 
 
 def strided_entries(facts: NodeFacts, vectors: Sequence[Any], *, rank: int) -> tuple[object, ...]:
-    """A StridedSlice as a NumPy index, given its begin, end and strides as lists."""
+    """`slice_entries`, if its begin, end and strides are lists of one length."""
     require(all(np.ndim(each) == 1 and len(each) == len(vectors[0]) for each in vectors))
-    masks = (facts.bound.attrs[key] for key in _SLICE_MASKS)
-    return one_entry_per_axis(strided_index(*map(tuple, vectors), *masks), rank)
+    return slice_entries(vectors, facts.bound.attrs, rank)
 
 
 def _computed(facts: NodeFacts, operands: list[np.ndarray]) -> list[np.ndarray]:

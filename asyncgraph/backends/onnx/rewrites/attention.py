@@ -23,14 +23,12 @@ class _Scores(NamedTuple):
 
 
 def with_fused_attention(model: OnnxModel) -> OnnxModel:
-    return _Attention(model).run()
+    attention = _Attention(model)
+    return attention.apply(attention.rewritten)
 
 
 class _Attention(Rewriter):
-    def run(self) -> OnnxModel:
-        return self.apply(self._rewritten)
-
-    def _rewritten(self, node: OnnxNode) -> OnnxNode | None:
+    def rewritten(self, node: OnnxNode) -> OnnxNode | None:
         softmax = self.sole_producer(node.inputs[0], "Softmax") if node.op == "MatMul" else None
         if softmax is None or softmax.name not in self.model.float32:
             return None

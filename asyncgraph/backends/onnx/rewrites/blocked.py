@@ -33,7 +33,7 @@ class _Blocked(NamedTuple):
 
 def with_blocked_images(model: OnnxModel, block: int) -> OnnxModel:
     blocker = _Blocker(model, block)
-    model = simplified(blocker.run())
+    model = simplified(blocker.apply(blocker.rewritten))
     return _requiring_no_nan(model) if blocker.has_filling else model
 
 
@@ -77,10 +77,7 @@ class _Blocker(Rewriter):
         self._blocked: dict[str, _Blocked] = {}  # by the name in the plain layout
         self.has_filling = False
 
-    def run(self) -> OnnxModel:
-        return self.apply(self._rewritten)
-
-    def _rewritten(self, node: OnnxNode) -> OnnxNode | None:
+    def rewritten(self, node: OnnxNode) -> OnnxNode | None:
         """A node that works on blocks is followed by the way out, in case something needs that."""
         first = self._blocked.get(node.inputs[0]) if node.inputs else None
         if node.op == "Transpose" and first and node.attrs["perm"] == [0, 2, 3, 1]:

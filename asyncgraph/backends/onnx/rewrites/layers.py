@@ -19,7 +19,8 @@ _PARAMETERS = {
 
 def with_fused_layers(model: OnnxModel, block: int) -> OnnxModel:
     """With a `block` above 1, a scale for each channel of blocked images is a convolution too."""
-    return _Layers(model, block).run()
+    layers = _Layers(model, block)
+    return layers.apply(layers.rewritten)
 
 
 class _Layers(Rewriter):
@@ -28,10 +29,7 @@ class _Layers(Rewriter):
         self._block = block
         self._images: set[str] = set()  # the tensors that have their channels first
 
-    def run(self) -> OnnxModel:
-        return self.apply(self._rewritten)
-
-    def _rewritten(self, node: OnnxNode) -> OnnxNode | None:
+    def rewritten(self, node: OnnxNode) -> OnnxNode | None:
         if node.op == "Conv" or (node.op != "Transpose" and self._images & set(node.inputs)):
             self._images.add(node.name)
         arrays = [name for name in node.inputs if np.ndim(self.constants.get(name, [])) > 0]

@@ -13,7 +13,8 @@ _MAX_SCALE = 1e6  # Within this either way, when it is applied makes no differen
 
 
 def with_fused_products(model: OnnxModel) -> OnnxModel:
-    return _Products(model).run()
+    products = _Products(model)
+    return products.apply(products.rewritten)
 
 
 def scaling(rewriter: Rewriter, node: OnnxNode | None) -> tuple[str, float] | None:
@@ -29,10 +30,7 @@ def scaling(rewriter: Rewriter, node: OnnxNode | None) -> tuple[str, float] | No
 
 
 class _Products(Rewriter):
-    def run(self) -> OnnxModel:
-        return self.apply(self._rewritten)
-
-    def _rewritten(self, node: OnnxNode) -> OnnxNode | None:
+    def rewritten(self, node: OnnxNode) -> OnnxNode | None:
         if node.op == "Add":
             return self._biased(node, *node.inputs) or self._biased(node, *node.inputs[::-1])
         if node.op == "Relu" and (product := self.sole_producer(node.inputs[0], "Gemm")):

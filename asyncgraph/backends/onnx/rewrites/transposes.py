@@ -25,14 +25,12 @@ _MOVABLE = ELEMENTWISE | {"Cast", "Where", "Less", "Greater", "Concat"}
 
 
 def with_fewer_transposes(model: OnnxModel) -> OnnxModel:
-    return _Transposes(model).run()
+    transposes = _Transposes(model)
+    return transposes.apply(transposes.rewritten)
 
 
 class _Transposes(Rewriter):
-    def run(self) -> OnnxModel:
-        return self.apply(self._rewritten)
-
-    def _rewritten(self, node: OnnxNode) -> OnnxNode | None:
+    def rewritten(self, node: OnnxNode) -> OnnxNode | None:
         if node.op == "Transpose":
             return self._joined(node)
         data = node.inputs[:1] if node.op in ("Clip", "Pad") else node.inputs

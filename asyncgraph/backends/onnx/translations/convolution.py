@@ -13,10 +13,12 @@ from asyncgraph.ops.convolution import conv_sliding
 from asyncgraph.shapes import is_known
 
 
-def _sliding(node: Node, strides: tuple[int, ...], padding: Padding, layout: str) -> Sliding:
+def _sliding(
+    node: Node, strides: tuple[int, ...], padding: Padding, layout: str, dilations: tuple[int, ...]
+) -> Sliding:
     """The ops on volumes have no explicit paddings."""
     explicit = tuple(node.attrs["explicit_paddings"]) if padding == "EXPLICIT" else ()
-    return Sliding(strides, padding, explicit, layout)
+    return Sliding(strides, padding, explicit, layout, dilations)
 
 
 def _filter_shape(filter: Operand) -> tuple[int, ...]:
@@ -65,7 +67,7 @@ def _convolve(
     data_format: str,
     dilations: tuple[int, ...],
 ) -> Tensor:
-    sliding = _sliding(node, strides, padding, data_format)._replace(dilations=dilations)
+    sliding = _sliding(node, strides, padding, data_format, dilations)
     return _convolved(emit, images, filter, sliding, node.op.startswith("Depthwise"))
 
 
@@ -108,7 +110,7 @@ def _convolve_transposed(
     dilations: tuple[int, ...],
 ) -> Tensor:
     """Spread each pixel over its window, then crop or extend the result to the wanted size."""
-    sliding = _sliding(node, strides, padding, data_format)._replace(dilations=dilations)
+    sliding = _sliding(node, strides, padding, data_format, dilations)
     (output,), window = outputs, _filter_shape(filter)[:-2]
     weights, groups = _weights(emit, output, filter, sliding, node.op.startswith("Depthwise"))
     steps, gaps = spatial(strides, sliding), spatial(dilations, sliding)

@@ -7,6 +7,7 @@ import numpy as np
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, Tensor, integers
 from asyncgraph.backends.onnx.table import FLOATS, INDICES, MOVABLE, UntranslatableError, translates
 from asyncgraph.backends.onnx.translations.reductions import require_no_nan
+from asyncgraph.backends.onnx.translations.slicing import are_inside
 from asyncgraph.shapes import element_count
 
 _MAX_UPDATED = 1 << 16  # elements, each of which takes an index
@@ -40,15 +41,14 @@ def _dynamic_update(x: Operand, update: Operand, starts: Operand, *, emit: Emitt
 def _gather_nd(
     params: Operand, indices: Operand, *, emit: Emitter, bad_indices_policy: str
 ) -> Tensor:
-    """ONNX counts negative indices from the end, where TensorFlow refuses them."""
     if bad_indices_policy == "IGNORE":
         raise UntranslatableError("ignores bad indices")
     if (depth := indices.shape[-1]) is None:
         raise UntranslatableError("has indices of unknown depth")
     positions, sizes = emit.indices(indices), emit.vector(emit.sizes(params)[:depth])
-    is_inside = emit("GreaterOrEqual", positions, integers(0)), emit("Less", positions, sizes)
-    emit.require(emit("And", *is_inside))
-    return emit("GatherND", params, emit("Where", emit("And", *is_inside), positions, integers(0)))
+    is_inside = are_inside(emit, positions, sizes)
+    emit.require(is_inside)
+    return emit("GatherND", params, emit("Where", is_inside, positions, integers(0)))
 
 
 @translates("TopKV2", dtypes=FLOATS | INDICES)

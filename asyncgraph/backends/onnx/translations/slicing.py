@@ -71,23 +71,26 @@ def _reverse(x: Operand, axes: Operand, *, emit: Emitter) -> Tensor:
     return emit("Slice", x, back, far, integers(along), back) if along else x
 
 
+def are_inside(emit: Emitter, positions: Tensor, sizes: Tensor) -> str:
+    """ONNX counts negative indices from the end, where TensorFlow refuses them."""
+    is_from_start = emit("GreaterOrEqual", positions, integers(0))
+    return emit("And", is_from_start, emit("Less", positions, sizes))
+
+
 def _gathered(
     emit: Emitter, params: Operand, indices: Operand, axis: int, batch_dims: int = 0
 ) -> Tensor:
-    """ONNX counts negative indices from the end, where TensorFlow refuses them."""
     positions = emit.indices(indices)
     size = emit.reshape(emit.vector([emit.size(params, axis)]), [])
-    is_inside = emit("GreaterOrEqual", positions, integers(0)), emit("Less", positions, size)
+    is_inside = are_inside(emit, positions, size)
     if indices.value is not None and (known := params.shape[axis]) is not None:
         if np.any((indices.value < 0) | (indices.value >= known)):
             raise UntranslatableError("has an index out of range")
     else:
-        emit.require(emit("And", *is_inside))
+        emit.require(is_inside)
     if not batch_dims:
         return emit("Gather", params, positions, axis=axis)
-    inside = emit(
-        "Unsqueeze", emit("Where", emit("And", *is_inside), positions, integers(0)), integers([-1])
-    )
+    inside = emit("Unsqueeze", emit("Where", is_inside, positions, integers(0)), integers([-1]))
     return emit("GatherND", params, inside, batch_dims=batch_dims)
 
 
