@@ -28,10 +28,11 @@ class GraphError(Exception):
     """The base of all asyncgraph errors.
 
     `code` is the status code that TensorFlow and gRPC use for this kind of failure, and `node`
-    is the name of the node at fault, if there is one.
+    and `op` are the name and the op of the node at fault, if there is one.
     """
 
     code: ClassVar[int] = 2
+    op: str | None = None
 
     def __init__(self, message: str = "", *, node: str | None = None) -> None:
         super().__init__(message)
@@ -145,4 +146,6 @@ def nearest_plain_kind(kind: type[GraphError]) -> type[GraphError]:
 
 def reworded(error: GraphError, message: str, node: str | None = None) -> GraphError:
     """An error like `error`, with another message. It blames `node`, or else the same node."""
-    return nearest_plain_kind(type(error))(message, node=node or error.node)
+    similar = nearest_plain_kind(type(error))(message, node=node or error.node)
+    similar.op = None if node else error.op
+    return similar

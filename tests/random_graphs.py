@@ -32,7 +32,8 @@ class RandomGraph:
                 for shape in [(), (3,), (3, 3)]
             }
             self.variable = ops.variable("float32", [])
-            self.last_use = ops.assign(self.variable, 0.0)
+            with self.graph.control_dependencies([ops.assign(self.variable, 0.0, name="init")]):
+                self.last_use = self.read = ops.identity(self.variable)
             self.tensors = list(self.inputs)
             self.grow(self.tensors, size, depth=0)
 
@@ -112,8 +113,39 @@ class RandomGraph:
         return inner[-1]
 
     def use_variable(self, a):
+        number = ops.reshape(a, [-1])[0]
         with self.graph.control_dependencies([self.last_use]):
-            update = ops.assign_add(self.variable, ops.reshape(a, [-1])[0])
-        with self.graph.control_dependencies([update]):
-            self.last_use = ops.tanh(self.variable)
+            self.last_use = ops.tanh(self.updated(number, depth=0))
         return self.last_use
+
+    def updated(self, number, depth):
+        """Updates the variable in a straight line, a branch or a loop, and then reads it."""
+        kind = self.random.random() if depth < 2 else 1
+        if kind < 0.25:
+            turns = self.random.randint(0, 3)
+            _, done = ops.while_loop(
+                lambda count, _: count < turns,
+                lambda count, last: (count + 1, self.updated(number + last, depth + 1)),
+                [0, ops.tanh(number)],
+                shape_invariants=[(), None],
+            )
+        elif kind < 0.5:
+            done = ops.cond(number > 0, lambda: self.updated(number, depth + 1), lambda: number)
+        else:
+            update = self.random.choice([ops.assign, ops.assign_add, ops.assign_sub])
+            with self.graph.control_dependencies([number]):
+                done = update(self.variable, ops.tanh(self.current()) + ops.tanh(number))
+        with self.graph.control_dependencies([done]):
+            return ops.tanh(self.current())
+
+    def current(self):
+        """The variable, or a tensor that shares its buffer in TensorFlow."""
+        return self.random.choice(
+            [
+                lambda: self.variable,
+                lambda: self.read,
+                lambda: self.read,
+                lambda: ops.stop_gradient(self.read),
+                lambda: ops.identity_n([self.read, self.read])[1],
+            ]
+        )()

@@ -116,3 +116,39 @@ sys.exit(3)
 """
     with start(code, folder=tmp_path) as process:
         assert ending(process) == (3, "")
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "threading.Event().wait()",
+        "while True: pass",
+        "np.ones((1500, 1500)) @ np.ones((1500, 500))",
+    ],
+    ids=["sleeping", "running Python", "about to leave BLAS"],
+)
+def test_other_libraries_exit_handlers_run_beside_an_abandoned_thread(tmp_path, work):
+    code = f"""
+import asyncio, ctypes, threading, numpy as np, asyncgraph as ag
+
+libc = ctypes.CDLL(None)
+libc.strdup.restype = ctypes.c_void_p
+libc["__cxa_atexit"](libc["perror"], ctypes.c_void_p(libc.strdup(b"the handler ran")), None)
+
+async def main():
+    loop, begun = asyncio.get_running_loop(), asyncio.Event()
+
+    def work():
+        loop.call_soon_threadsafe(begun.set)
+        {work}
+
+    with ag.Graph() as graph:
+        abandoned = ag.ops.call(work)
+    run = asyncio.create_task(ag.Session(graph).run(abandoned))
+    await begun.wait()
+
+asyncio.run(main())
+"""
+    with start(code, folder=tmp_path) as process:
+        status, complaint = ending(process)
+    assert (status, complaint.partition(":")[0]) == (0, "the handler ran")

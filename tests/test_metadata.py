@@ -134,7 +134,7 @@ async def test_waiting_is_told_from_computing(optimize, tmp_path):
 
     assert places("awaits") == ["event loop"] * 3
     assert step_of(metadata, "awaits").wait_time > 0
-    assert set(places("blocks")) == {"event loop", "asyncgraph-kernel"}
+    assert set(places("blocks")) == {"event loop", "asyncgraph-function"}
     assert set(places("apart")) == {"event loop", "worker process"}
     assert places("heavy") == ["asyncgraph-kernel"]
 

@@ -14,6 +14,7 @@ import pytest
 import asyncgraph as ag
 from asyncgraph import ops
 from tests.probes import PATIENCE, Blocker, Waiter, other_tasks, turns
+from tests.queues.harness import until
 from tests.stopping import by_task_cancel, every_way_to_stop
 
 SCALAR = {"dtype": "int32", "shape": []}
@@ -196,12 +197,9 @@ async def test_a_stopped_run_cancels_async_functions_and_abandons_threads(optimi
         await stop(session, fetches, blocker.started)
         assert waiter.cleaned_up
         assert not other_tasks()
-        await session.source(other)
-        queued = asyncio.create_task(session.run(other))
-        await turns(50)
-        assert not queued.done()
+        assert await session.run(other) == 5
         blocker.release.set()
-        assert await queued == 5
+        await until(lambda: session._host.function_threads.is_idle)
         assert await session.run(variable) == 0
 
 

@@ -377,10 +377,12 @@ def test_a_session_inherited_over_fork_works_if_unused_and_else_fails_at_once(re
 import asyncio, os, asyncgraph as ag
 with ag.Graph() as graph:
     y = ag.ops.call(lambda: 7)
-used, unused, blocking = ag.Session(graph), ag.Session(graph), ag.BlockingSession(graph)
+used, unused = ag.Session(graph), ag.Session(graph)
+blocking, unused_blocking = ag.BlockingSession(graph), ag.BlockingSession(graph)
 asyncio.run(used.run(y))
+blocking.run(y)
 if os.fork() == 0:
-    print(asyncio.run(unused.run(y)))
+    print(asyncio.run(unused.run(y)), unused_blocking.run(y))
     for attempt in (lambda: asyncio.run(used.run(y)), lambda: blocking.run(y)):
         try:
             attempt()
@@ -389,6 +391,6 @@ if os.fork() == 0:
     asyncio.run(used.close())
 else:
     os.wait()
-    print(asyncio.run(used.run(y)), blocking.run(y))
+    print(asyncio.run(used.run(y)), blocking.run(y), unused_blocking.run(y))
 """
-    assert run_python(request, program).stdout.split() == ["7", "True", "True", "7", "7"]
+    assert run_python(request, program).stdout.split() == ["7", "7", "True", "True", "7", "7", "7"]

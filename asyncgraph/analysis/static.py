@@ -21,7 +21,7 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.signature import Arg
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec
-from asyncgraph.graph.traversal import topological_order
+from asyncgraph.graph.traversal import MERGES, topological_order
 from asyncgraph.shapes import Shape, common_shape, is_known
 
 _MAX_WIDENINGS = 4  # after which nothing is assumed, so that the work stays linear
@@ -101,11 +101,12 @@ def _analyze_in_order(
     precedents: dict[Hashable, NodeFacts] = {}  # Large graphs are mostly nodes of a few forms.
     evaluator = Evaluator()
     for node in order:
-        if node.op == "Merge" and not all(port.node in facts for port in node.inputs):
+        if node.op in MERGES and not all(port.node in facts for port in node.inputs):
             merges.append(node)
             known = tuple(port for port in node.inputs if port.node in facts)
             entering = [*_input_specs(node.rewired(known, ()), facts), UNKNOWN]
-            assumed = TensorSpec(entering[0].dtype, carried.get(node.name, entering[0].shape))
+            shape = carried.get(node.name, entering[0].shape)
+            assumed = TensorSpec(entering[0].dtype, shape, is_ref=node.op == "RefMerge")
             inputs = [entering.pop(0) if port in known else assumed for port in node.inputs]
         else:
             inputs = _input_specs(node, facts)

@@ -145,7 +145,7 @@ class Structure:
             role = self._role(item.work) if isinstance(item.work, Node) else None
             if role is Role.EXIT:
                 assert isinstance(item.work, Node)
-                if item.condition != (leaving,) or self._reads_variable(item.work):
+                if item.condition != (leaving,) or self._facts[item.work.name].inputs[0].is_ref:
                     return None
             elif (leaving in item.condition and going not in item.condition) or (
                 role is Role.NEXT_ITERATION and item.condition != (going,)
@@ -167,7 +167,7 @@ class Structure:
                 continue
             ports = sorted(node.inputs, key=lambda port: is_back_edge(self._nodes[port.node], node))
             kinds = [self._role(self._nodes[port.node]) for port in ports if port.node in ends]
-            is_variable = self._role(node) is Role.MERGE and kinds == _VARIABLE_ENDS
+            is_variable = node.op == "Merge" and kinds == _VARIABLE_ENDS
             if not is_variable or len(ports) != 2 or node.control_inputs:
                 return None
             variables.append(LoopVariable(node, *ports))

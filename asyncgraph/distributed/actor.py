@@ -12,9 +12,10 @@ from asyncgraph.distributed.link import ActorAddress
 from asyncgraph.distributed.messages import pack_messages, unpack_messages
 from asyncgraph.distributed.station import Options, Station
 from asyncgraph.graph.node import Node
+from asyncgraph.ops.variables import assign_together, read_together
 from asyncgraph.runtime.pickling import Packed, pack, unpack
 from asyncgraph.runtime.threadsafe import call_soon_if_open
-from asyncgraph.session.variables import assign_all, variable_of
+from asyncgraph.session.variables import variable_of
 
 
 class GraphActor:
@@ -44,14 +45,15 @@ class GraphActor:
     async def read_variables(self, packed: Packed) -> Packed:
         nodes: Sequence[Node] = unpack(packed, "a variable")
         variables = [variable_of(node, self.station.host) for node in nodes]
-        return pack({each.name: each.read() for each in variables}, "a variable")
+        names = (each.name for each in variables)
+        return pack(dict(zip(names, read_together(variables), strict=True)), "a variable")
 
     async def assign_variables(self, packed: Packed) -> None:
         host = self.station.host
 
         def assign() -> None:
             values: Mapping[Node, object] = unpack(packed, "a variable")
-            assign_all({variable_of(node, host): value for node, value in values.items()}, host)
+            assign_together({variable_of(node, host): value for node, value in values.items()})
 
         await host.planners.call(assign)
 

@@ -8,6 +8,7 @@ from asyncgraph.distributed.measurements import add_measurements
 from asyncgraph.distributed.messages import Kind, Message, Start
 from asyncgraph.distributed.plan import RemotePlan
 from asyncgraph.distributed.remote import Remote
+from asyncgraph.graph.failures import is_end_of_queue
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.pickling import Packed, pack, unpack
 from asyncgraph.runtime.rendezvous import Received
@@ -61,7 +62,7 @@ class Flight:
     def abort(self, cause: BaseException) -> None:
         """As in a `Session`, items go back into their queues unless the graph was at fault."""
         is_refused = isinstance(cause, errors.GraphError) and not self._run.stopped
-        put_back = not (self._has_node_failed or is_refused)
+        put_back = is_end_of_queue(cause) or not (self._has_node_failed or is_refused)
         for remote in self._remotes.values():
             if remote.task in self._unanswered or remote in self._holding:
                 remote.post(Message(Kind.ABORT, self._number, put_back))

@@ -46,8 +46,9 @@ class RunContext(Protocol):
     def commit(self, change: Callable[[], T]) -> T:
         """Apply a brief change to such state, or raise `CancelledError` if the run has stopped.
 
-        No two changes overlap. This is a side effect: items that the node's inputs came from will
-        no longer be put back.
+        The run cannot stop meanwhile, but other runs can make their changes, so the state needs a
+        lock of its own. This is a side effect: items that the node's inputs came from will no
+        longer be put back.
         """
 
     def offload(self, function: Callable[..., T], *arguments: Any) -> Awaitable[T]:
@@ -133,7 +134,7 @@ class KernelContext(RunContext, Protocol):
         """
 
     def call_blocking(self, function: Callable[[], T]) -> Awaitable[T]:
-        """Like `offload`, for a function that may only wait, and so leaves BLAS its threads."""
+        """Like `offload`, for a function that may only wait, so takes no thread of the kernels."""
 
     def begin_effect(self) -> None:
         """Like `commit`, for a side effect that is about to start outside the graph."""

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from asyncgraph import errors
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.node import Node
+from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import TensorSpec
 
 _MAX_INPUTS_SHOWN = 8
@@ -27,7 +28,9 @@ def node_error(
         lines.append(f"  and {len(inputs) - _MAX_INPUTS_SHOWN} more inputs")
     if node.built_at:
         lines.append(f"  built at {node.built_at}")
-    return errors.nearest_plain_kind(kind)("\n".join(lines), node=node.name)
+    error = errors.nearest_plain_kind(kind)("\n".join(lines), node=node.name)
+    error.op = node.op
+    return error
 
 
 def blame(node: Node, error: BaseException, inputs: Sequence[TensorSpec] = ()) -> GraphError:
@@ -48,6 +51,18 @@ def blame(node: Node, error: BaseException, inputs: Sequence[TensorSpec] = ()) -
         blamed = node_error(node, f"failed: {type(error).__name__}: {error}", inputs, kind)
     blamed.__cause__ = error
     return blamed
+
+
+def is_bad_index(error: BaseException) -> bool:
+    """Whether it is a kernel's `OutOfRangeError`, and not a queue's, a counter's or a user's."""
+    op = OPS.get(error.op or "") if isinstance(error, errors.OutOfRangeError) else None
+    return op is not None and not (op.waits or op.uses_shared_state)
+
+
+def is_end_of_queue(error: BaseException) -> bool:
+    """Whether a dequeue has found its queue closed."""
+    op = OPS.get(error.op or "") if isinstance(error, errors.OutOfRangeError) else None
+    return op is not None and op.waits and op.uses_shared_state
 
 
 def suggest(name: str, choices: Collection[str]) -> str:

@@ -12,6 +12,8 @@ T = TypeVar("T", bound=Hashable)
 
 CONTROL = -1  # in place of an output's number, for a control edge
 
+MERGES = ("Merge", "RefMerge")
+
 _MAX_CYCLE_SHOWN = 8
 _NEXT_ITERATIONS = ("NextIteration", "RefNextIteration")
 
@@ -80,7 +82,7 @@ def edges_into(node: Node) -> list[Port]:
 
 
 def is_back_edge(producer: Node, consumer: Node) -> bool:
-    return consumer.op in ("Merge", "RefMerge") and producer.op in _NEXT_ITERATIONS
+    return consumer.op in MERGES and producer.op in _NEXT_ITERATIONS
 
 
 def _cycle_error(path: list[str], repeated: str) -> InvalidArgumentError:

@@ -454,7 +454,7 @@ def hsv_to_rgb(images: TensorLike, *, name: str | None = None) -> Tensor:
     """Hue, saturation and value as red, green and blue."""
 
 def identity(input: TensorLike, *, name: str | None = None) -> Tensor:
-    """`input` under a new name. Given a variable, this is a read of it."""
+    """`input` under a new name. Of a variable, it shows each reader the updates before it."""
 
 def identity_n(input: Sequence[TensorLike], *, name: str | None = None) -> tuple[Tensor, ...]:
     """All of `input`, once all of it is ready."""
@@ -1087,6 +1087,9 @@ def size(input: TensorLike, *, out_type: DTypeLike = 'int32', name: str | None =
 
 def slice(input: TensorLike, begin: TensorLike, size: TensorLike, *, name: str | None = None) -> Tensor:
     """The block of `input` that starts at `begin` and has this `size`; -1 reaches to the end."""
+
+def snapshot(input: TensorLike, *, name: str | None = None) -> Tensor:
+    """The value that a variable has now, whatever updates follow."""
 
 def soft_non_max_suppression(boxes: TensorLike, scores: TensorLike, max_output_size: TensorLike, iou_threshold: TensorLike, score_threshold: TensorLike, soft_nms_sigma: TensorLike, *, pad_to_max_output_size: bool = False, name: str | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """The chosen indices, their scores and their number.

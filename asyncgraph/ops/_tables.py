@@ -1,6 +1,7 @@
 """The kinds of lookup table. Each keeps a dict, in which a key or value that is a tensor is packed.
 
-Readers take no lock: under the GIL, one call that walks a dict in C sees no change halfway.
+A commit only queues a change, since the event loop may be waiting to stop the run. Whoever next
+takes the table's lock applies it, so nobody sees the table without it, or with a part of it.
 """
 
 import collections
@@ -8,7 +9,8 @@ import functools
 import itertools
 import math
 import sys
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -29,7 +31,11 @@ from asyncgraph.ops._strings import listed, require_room, shown
 from asyncgraph.shapes import format_shape
 from asyncgraph.values import Handle, Value
 
+R = TypeVar("R")
+
 KEY = INDEX | STRING
+
+_PAIRS_AT_ONCE = 10_000
 
 
 class ItemType(NamedTuple):
@@ -86,11 +92,16 @@ class _Footprint:
 class Table(Handle):
     def __init__(self, key: ItemType, value: ItemType) -> None:
         self.key, self.value = key, value
-        self.entries: dict[Any, Any] = {}
+        self._entries: dict[Any, Any] = {}
+        self._changes: collections.deque[Callable[[], None]] = collections.deque()
+        self._lock = threading.Lock()
         self._footprint: _Footprint | None = None
 
     def holdings(self) -> Iterable[Any]:
         return () if self._footprint is None else (self._footprint,)
+
+    def count(self) -> int:
+        return self._read(len)
 
     def find(self, keys: Value, default: Value) -> Value:
         batch = self.key.batch_of(keys)
@@ -100,45 +111,58 @@ class Table(Handle):
                 f"not {format_shape(default.shape)}"
             )
         defaults = itertools.cycle(self.value.packed(default))
-        found = list(map(self.entries.get, self._packed_keys(keys), defaults))
+        wanted = self._packed_keys(keys)
+        found = self._read(lambda entries: list(map(entries.get, wanted, defaults)))
         return self.value.unpacked(found, batch)
 
     def exported(self) -> tuple[Value, Value]:
-        entries = self.entries.copy()
+        entries = self._read(dict.copy)
         batch = (len(entries),)
         return self.key.unpacked(entries, batch), self.value.unpacked(entries.values(), batch)
 
     def restore(self, keys: Value, values: Value, context: KernelContext) -> None:
         """Hold exactly what `exported` gave."""
-        entries = dict(self._pairs(keys, values))
-        context.commit(lambda: self._hold(entries))
+        entries: dict[Any, Any] = {}
+        _add_in_parts(entries, self._pairs(keys, values))
+        self._change(lambda: self._hold(entries), context)
 
     def take_over(self, other: "Table") -> None:
         """Hold the entries of a table that is no longer used, if it was ever given any."""
         if other._footprint is not None:
-            self._hold(other.entries)
+            self._changes.append(lambda: self._hold(other._entries))
+            self.count()
 
     def insert(self, keys: Value, values: Value, context: KernelContext) -> None:
-        entries = dict(self._pairs(keys, values))
+        pairs = self._pairs(keys, values)
 
         def change() -> None:
-            self.entries.update(entries)
-            self._hold(self.entries)
+            _add_in_parts(self._entries, pairs)
+            self._hold(self._entries)
 
-        context.commit(change)
+        self._change(change, context)
 
     def remove(self, keys: Value, context: KernelContext) -> None:
         doomed = self._packed_keys(keys)
 
         def change() -> None:
-            # One call that pops them all, so that no reader sees only some of them gone.
-            collections.deque(map(self.entries.pop, doomed, itertools.repeat(None)), maxlen=0)
-            self._hold(self.entries)
+            for key in doomed:
+                self._entries.pop(key, None)
+            self._hold(self._entries)
 
-        context.commit(change)
+        self._change(change, context)
+
+    def _change(self, change: Callable[[], None], context: KernelContext) -> None:
+        context.commit(lambda: self._changes.append(change))
+        self.count()
+
+    def _read(self, look: Callable[[dict[Any, Any]], R]) -> R:
+        with self._lock:
+            while self._changes:
+                self._changes.popleft()()
+            return look(self._entries)
 
     def _hold(self, entries: dict[Any, Any]) -> None:
-        self.entries, self._footprint = entries, _Footprint(entries)
+        self._entries, self._footprint = entries, _Footprint(entries)
 
     def _packed_keys(self, keys: Value) -> list[Any]:
         return self.key.packed(keys)
@@ -150,6 +174,13 @@ class Table(Handle):
                 f"needs values of shape {format_shape(needed)}, not {format_shape(values.shape)}"
             )
         return zip(self._packed_keys(keys), self.value.packed(values), strict=True)
+
+
+def _add_in_parts(entries: dict[Any, Any], pairs: Iterable[tuple[Any, Any]]) -> None:
+    """One call for all of them would keep the interpreter's lock from the event loop."""
+    remaining = iter(pairs)
+    for first in remaining:
+        entries.update(itertools.chain([first], itertools.islice(remaining, _PAIRS_AT_ONCE)))
 
 
 T = TypeVar("T", bound=Table)
@@ -177,7 +208,7 @@ class HashTable(Table):
 
     @property
     def is_filled(self) -> bool:
-        return self._footprint is not None
+        return self._read(lambda _: self._footprint is not None)
 
     def find(self, keys: Value, default: Value) -> Value:
         if not self.is_filled:
@@ -199,12 +230,12 @@ class HashTable(Table):
             if not _is_same(entries.setdefault(key, value), value):
                 raise FailedPreconditionError(f"has two values for the key {shown(key)}")
 
-        def install() -> dict[Any, Any]:
-            if not self.is_filled:
+        def install() -> None:
+            if self._footprint is None:
                 self._hold(entries)
-            return self.entries
 
-        held = context.commit(install)
+        self._change(install, context)
+        held = self._entries
         if held is not entries and not _have_same_entries(held, entries):
             raise FailedPreconditionError("fills a table that already has other entries")
 

@@ -14,7 +14,16 @@ from asyncgraph.ops._rules import passed_on, scalar, with_rank
 from asyncgraph.shapes import Shape, common_shape
 from asyncgraph.values import Value
 
-__all__ = ["control_trigger", "identity", "identity_n", "merge", "no_op", "stop_gradient", "switch"]
+__all__ = [
+    "control_trigger",
+    "identity",
+    "identity_n",
+    "merge",
+    "no_op",
+    "snapshot",
+    "stop_gradient",
+    "switch",
+]
 
 
 @op(
@@ -23,10 +32,16 @@ __all__ = ["control_trigger", "identity", "identity_n", "merge", "no_op", "stop_
     shape=passed_on,
     cost=0,
     inline="{input}",
-    aliases=("Snapshot", "PreventGradient"),
+    aliases=("PreventGradient",),
 )
 def identity(input: Value) -> Value:
-    """`input` under a new name. Given a variable, this is a read of it."""
+    """`input` under a new name. Of a variable, it shows each reader the updates before it."""
+    return input
+
+
+@op("Snapshot", "input: T -> output: T", shape=passed_on, cost=0, inline="{input}")
+def snapshot(input: Value) -> Value:
+    """The value that a variable has now, whatever updates follow."""
     return input
 
 
@@ -117,7 +132,22 @@ def _merged(inputs: list[TensorSpec]) -> list[TensorSpec | Shape]:
 )
 def merge(inputs: list[Value]) -> tuple[Value, Value]:
     """The first of `inputs` to arrive live, and its position."""
+    return _first_live(inputs)
+
+
+def _first_live(inputs: list[Value]) -> tuple[Value, Value]:
     for position, value in enumerate(inputs):
         if value is not None:
             return value, np.int32(position)
     raise InternalError("ran without a live input")
+
+
+@op(
+    "RefMerge",
+    "ref inputs: N * T -> ref output: T, value_index: int32",
+    shape=_merge_shapes,
+    cost=0,
+    role=Role.MERGE,
+)
+def _merge_variables(inputs: list[Value]) -> tuple[Value, Value]:
+    return _first_live(inputs)

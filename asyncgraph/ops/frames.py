@@ -32,9 +32,25 @@ def next_iteration(data: Value) -> Value:
     return data
 
 
+@op(
+    "RefNextIteration",
+    "ref data: T -> ref output: T",
+    shape=same_shape,
+    cost=0,
+    role=Role.NEXT_ITERATION,
+)
+def _carry_variable(data: Value) -> Value:
+    return data
+
+
 @op("Exit", "data: T -> output: T", shape=passed_on, cost=0, role=Role.EXIT)
 def exit(data: Value) -> Value:
     """Pass `data` out of its loop."""
+    return data
+
+
+@op("RefExit", "ref data: T -> ref output: T", shape=same_shape, cost=0, role=Role.EXIT)
+def _exit_variable(data: Value) -> Value:
     return data
 
 

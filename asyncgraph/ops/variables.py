@@ -1,13 +1,16 @@
 """Reference variables. A node that takes one as a plain value reads it when that node runs."""
 
+import contextlib
+import functools
 import operator
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
 from asyncgraph import dtypes
-from asyncgraph.dtypes import DType, DTypeLike
+from asyncgraph.dtypes import DType, DTypeLike, as_dtype
 from asyncgraph.errors import FailedPreconditionError, InvalidArgumentError, OutOfRangeError
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.context import KernelContext
@@ -16,8 +19,8 @@ from asyncgraph.graph.signature import INDEX, NUMBER
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.ops._define import op
-from asyncgraph.ops._rules import equal_shapes, same_shape, scalar
-from asyncgraph.shapes import Shape, compatible, format_shape, merge_shapes
+from asyncgraph.ops._rules import equal_shapes, same_shape, scalar, with_rank
+from asyncgraph.shapes import Shape, common_shape, compatible, format_shape, merge_shapes
 from asyncgraph.values import Handle, Value, read_only, snapshot
 
 __all__ = [
@@ -29,12 +32,14 @@ __all__ = [
     "variable",
 ]
 
+T = TypeVar("T")
+
 
 class Lease:
     """Plans' reliance on the values of some variables. It holds while `changed` is empty."""
 
     def __init__(self) -> None:
-        self.changed: set[Variable] = set()
+        self.changed: set[int] = set()  # Ids: a cycle would keep the values after a close.
 
 
 class Variable:
@@ -46,6 +51,8 @@ class Variable:
         self._declared_shape = declared_shape
         self._value: Value | None = None
         self._lease: Lease | None = None
+        self._buffer: Variable | None = None
+        self._lock = threading.Lock()  # held only to swap values
 
     @property
     def shape(self) -> Shape:
@@ -70,7 +77,7 @@ class Variable:
         return value
 
     def assign(self, value: Value, context: KernelContext) -> None:
-        self._replace(value if isinstance(value, Handle) else snapshot(value), context)
+        self._replace(snapshot(value), context)
 
     def clear(self, context: KernelContext) -> None:
         self._replace(None, context)
@@ -90,15 +97,28 @@ class Variable:
         """Tell `lease` once the variable no longer holds `value`, which may be so already."""
         self._lease = lease
         if self._value is not value:
-            lease.changed.add(self)
+            lease.changed.add(id(self))
+
+    def buffer(self) -> "Variable":
+        """Follows this variable until its shape changes, when TensorFlow would allocate anew."""
+        self.read()
+        return self._buffer or self
 
     def _replace(self, new: Value, context: KernelContext) -> None:
-        context.commit(lambda: self._set(new))
+        def replace() -> None:
+            with self._lock:
+                self._set(new)
+
+        context.commit(replace)
 
     def _set(self, new: Value) -> None:
-        self._value = new
+        buffer, old = self._buffer, self._value
+        if buffer is None or old is None or new is None or old.shape != new.shape:
+            buffer = Variable(self.name, as_dtype(self.dtype), None)
+        buffer._value = new
+        self._buffer, self._value = buffer, new
         if self._lease is not None:
-            self._lease.changed.add(self)
+            self._lease.changed.add(id(self))
 
 
 def update_together(
@@ -106,8 +126,8 @@ def update_together(
 ) -> list[Value]:
     """Replace the variables' values, all at once, by what `compute` makes of them. Gives the old.
 
-    Commits take turns, and the event loop may be waiting for its own. So the arithmetic is done
-    before the commit, and is done again if another change came first.
+    The event loop may be waiting for one of their locks. So the arithmetic is done before the
+    commit, and is done again if another change came first.
     """
 
     def swap() -> bool:
@@ -124,8 +144,34 @@ def update_together(
         for value in new:
             if isinstance(value, np.ndarray):
                 value.setflags(write=False)
-        if context.commit(swap):
+        if context.commit(lambda: _with_locks(variables, swap)):
             return old
+
+
+def read_together(variables: Sequence[Variable]) -> list[Value]:
+    """The values of one moment, so that no update of several is seen in part."""
+    return _with_locks(variables, lambda: [variable.read() for variable in variables])
+
+
+def assign_together(values: Mapping[Variable, Value]) -> None:
+    """For a change that is part of no run, such as a restore."""
+    copies = {variable: snapshot(value) for variable, value in values.items()}
+
+    def assign() -> None:
+        for variable, value in copies.items():
+            variable._set(value)
+
+    _with_locks(list(copies), assign)
+
+
+def _with_locks(variables: Sequence[Variable], action: Callable[[], T]) -> T:
+    if len(variables) == 1:
+        with variables[0]._lock:
+            return action()
+    with contextlib.ExitStack() as held:
+        for variable in sorted(set(variables), key=id):  # in one order, or two could deadlock
+            held.enter_context(variable._lock)
+        return action()
 
 
 class ResourceName(Variable):
@@ -249,3 +295,20 @@ def count_up_to(ref: Variable, *, limit: int, context: KernelContext) -> Value:
 @op("RefIdentity", "ref input: T -> ref output: T", shape=same_shape, cost=0)
 def _same_variable(input: Variable) -> Variable:
     return input
+
+
+@op("_VariableBuffer", "ref input: T -> ref output: T", shape=same_shape, cost=0)
+def _variable_buffer(input: Variable) -> Variable:
+    return input.buffer()
+
+
+def _selected_shape(index: TensorSpec, inputs: list[TensorSpec]) -> Shape:
+    with_rank(index, 0, "index")
+    return functools.reduce(common_shape, (each.shape for each in inputs))
+
+
+@op("RefSelect", "index: int32, ref inputs: N * T -> ref output: T", shape=_selected_shape, cost=0)
+def _select_variable(index: Value, inputs: list[Variable]) -> Variable:
+    if not 0 <= index < len(inputs):
+        raise InvalidArgumentError(f"has no variable {index} among its {len(inputs)}")
+    return inputs[index]

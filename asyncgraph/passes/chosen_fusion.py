@@ -21,6 +21,7 @@ from asyncgraph.passes.offering import takes_node, variables_of
 from asyncgraph.passes.properties import infer_properties
 from asyncgraph.passes.regions import purposes, split_safely
 from asyncgraph.passes.shape_attrs import require_shape_attrs, typical_specs
+from asyncgraph.passes.variable_aliases import Aliases
 
 
 def fuse_nodes(
@@ -112,6 +113,8 @@ def _fuse_wanted(
 
     def rewrite(graph: Graph, keep: Set[str]) -> Graph:
         wanted = {name for name, node in graph.nodes.items() if is_wanted(node)} - keep
+        # Only a plan knows which of their readers follow an update of the variable.
+        wanted -= {port.node for port in Aliases(graph).sources}
         constants = {name for name in wanted if is_free_constant(graph.nodes[name])}
 
         loops, variables = _whole_loops(graph, wanted, keep, backend)

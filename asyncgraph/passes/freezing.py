@@ -17,7 +17,7 @@ from asyncgraph.passes._rewrite import Names, constant_node
 # What carried a variable now carries its value: through which outputs, and as which op.
 _CARRIERS = {
     **dict.fromkeys(["Identity", "Enter", "Exit", "NextIteration", "Merge"], (0,)),
-    **dict.fromkeys(["RefIdentity", "RefEnter"], (0,)),
+    **dict.fromkeys(["RefIdentity", "RefEnter", "RefMerge"], (0,)),
     **dict.fromkeys(["Switch", "RefSwitch"], (0, 1)),
 }
 _READERS = {"ReadVariableOp": "Identity", "VariableShape": "Shape", "ResourceGatherNd": "GatherNd"}

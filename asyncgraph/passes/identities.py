@@ -7,7 +7,8 @@ from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.passes._rewrite import substitute
 
-_IDENTITIES = frozenset({"Identity", "PreventGradient", "Snapshot", "StopGradient"})
+# Not Snapshot, which keeps a variable's later updates from its readers.
+_IDENTITIES = frozenset({"Identity", "PreventGradient", "StopGradient"})
 
 
 def bypass_identities(graph: Graph, *, keep: Set[str]) -> Graph:

@@ -126,7 +126,7 @@ def _with_control_loops(graph: Graph, names: Names) -> tuple[Graph, list[str]]:
             nodes[condition.name] = with_noted_state(condition, frame, graph)
         # Other devices wait to hear of every tensor in every turn, even of a variable that is dead.
         for node in frame.nodes:
-            if node.op == "NextIteration":
+            if node.op in ("NextIteration", "RefNextIteration"):
                 nodes[node.name] = replace(node, attrs={**node.attrs, PASSES_DEAD: True})
         loop = {
             "frame_name": frame.name,

@@ -9,6 +9,7 @@ from typing import Any
 from asyncgraph.devices import LOCAL_CPU
 from asyncgraph.graph.graph import Graph
 from asyncgraph.passes.inlining import inline_functions
+from asyncgraph.passes.variable_aliases import resolve_aliases
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.cpu import usable_cores
 from asyncgraph.runtime.frames import Dataflow
@@ -89,7 +90,8 @@ class Executor:
 
     def __init__(self, graph: Graph) -> None:
         self._host = Host(usable_cores())
-        self._layout = Layout({LOCAL_CPU: inline_functions(graph)}, self._host.programs)
+        graph = resolve_aliases(inline_functions(graph))
+        self._layout = Layout({LOCAL_CPU: graph}, self._host.programs)
         weakref.finalize(self, self._host.close)
 
     async def run(

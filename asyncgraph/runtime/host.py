@@ -3,6 +3,7 @@
 import os
 import threading
 import weakref
+from collections import Counter
 from collections.abc import Hashable
 from concurrent.futures import Future
 from typing import Any
@@ -16,6 +17,10 @@ from asyncgraph.runtime.processes import ProcessPool
 from asyncgraph.runtime.programs import Programs
 from asyncgraph.runtime.thread_budget import ThreadBudget
 from asyncgraph.values import Handle
+
+# Most of users' functions wait for I/O, so there is no reason to have only one for each core.
+MAX_FUNCTION_THREADS = 128
+_MAX_CAUSES_SHOWN = 3
 
 _hosts: weakref.WeakSet["Host"] = weakref.WeakSet()
 
@@ -33,6 +38,8 @@ class Host:
         self.devices = devices
         self.files = files or FileAccess()
         self.threads = ThreadPool(size, "asyncgraph-kernel")
+        # Apart from the kernels, which one that blocks for ever would otherwise starve.
+        self.function_threads = ThreadPool(max(size, MAX_FUNCTION_THREADS), "asyncgraph-function")
         self.budget = ThreadBudget(size)
         # Apart from the kernels, so that a cheap run never queues behind heavy ones for its plan.
         self.planners = ThreadPool(max(size, 2), "asyncgraph-planner")
@@ -66,13 +73,26 @@ class Host:
         lines = []
         for thread, ended in self._close_threads().items():
             if not ended.done():
-                node = node_on(thread)
-                work = "work for no node" if node is None else node.label
-                lines.append(f"{work} is still running on the thread {thread.name!r}")
+                lines.append(f"{_work_on(thread)} is still running on the thread {thread.name!r}")
+        return lines
+
+    def waits_for_threads(self, run: object) -> list[str]:
+        """One line for each pool in whose queue `run` has work, with what is in the way."""
+        lines = []
+        for pool, users in ((self.threads, "kernels"), (self.function_threads, "`def` nodes")):
+            if pool.keeps_waiting(run):
+                work = Counter(map(_work_on, pool.busy_threads)).most_common(_MAX_CAUSES_SHOWN)
+                causes = "".join(f", {count} with {each}" for each, count in work)
+                lines.append(f"it waits for a thread: all {pool.size} for {users} are busy{causes}")
         return lines
 
     def _close_threads(self) -> dict[threading.Thread, Future[None]]:
-        return self.threads.close() | self.planners.close()
+        return self.threads.close() | self.function_threads.close() | self.planners.close()
+
+
+def _work_on(thread: threading.Thread) -> str:
+    node = node_on(thread)
+    return "work for no node" if node is None else node.label
 
 
 def _disown_used_hosts() -> None:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_RUNNING = "is still running"
+
 
 class Taken(NamedTuple):
     """Items that the run may yet have to put back."""
@@ -39,7 +41,7 @@ class NodeContext:
         self._run = run
         self._step = step
         self._iteration = iteration
-        self._doing = "is still running"
+        self._doing = _RUNNING
 
     def __str__(self) -> str:
         place = f", in iteration {self._iteration.number:,}" if self._iteration.outer else ""
@@ -91,8 +93,13 @@ class NodeContext:
     def in_process(
         self, function: Callable[..., T], arguments: Sequence[Any], *, is_effect: bool = True
     ) -> Awaitable[T]:
+        def on_start() -> None:
+            self._doing = _RUNNING
+            if is_effect:
+                self.begin_effect()
+
+        self._doing = "waits for a worker process"
         call = functools.partial(self._run.host.processes.call, function, arguments)
-        on_start = self.begin_effect if is_effect else lambda: None
         meter = self._run.recorder and self._run.recorder.current
         return meter.in_process(call, on_start) if meter else call(on_start)
 
@@ -141,7 +148,12 @@ class NodeContext:
         return self._run.offload(on_behalf_of, self._step, function, *arguments)
 
     def call_blocking(self, function: Callable[[], T]) -> Awaitable[T]:
-        return self._run.call_blocking(on_behalf_of, self._step, function)
+        def call() -> T:
+            self._doing = _RUNNING
+            return function()
+
+        self._doing = "waits for a thread"
+        return self._run.call_blocking(on_behalf_of, self._step, call)
 
     @property
     def is_alone(self) -> bool:

@@ -7,10 +7,8 @@ wait for such a kernel for ever. These are daemon threads.
 import asyncio
 import atexit
 import contextvars
-import ctypes
 import functools
 import queue
-import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -18,6 +16,7 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from asyncgraph.errors import FailedPreconditionError
+from asyncgraph.runtime.exiting import leave_blas_or_skip_destructors
 from asyncgraph.runtime.threadsafe import call_soon_if_open
 
 T = TypeVar("T")
@@ -44,6 +43,8 @@ class ThreadPool:
         self._lock = threading.RLock()  # `close` can be called by the garbage collector
         self._threads: dict[threading.Thread, Future[None]] = {}
         self._unfinished = 0
+        self._busy: set[threading.Thread] = set()
+        self._queued: dict[_Job, int] = {}  # with the id of the owner of each
         self._closed = False
         _pools.add(self)
 
@@ -51,7 +52,19 @@ class ThreadPool:
     def is_idle(self) -> bool:
         return not self._unfinished
 
-    def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+    @property
+    def busy_threads(self) -> list[threading.Thread]:
+        """Those that are in a job. In a forked child, the parent's are not."""
+        return [thread for thread in self._busy.copy() if thread.is_alive()]
+
+    def keeps_waiting(self, owner: object) -> bool:
+        """Whether a job of `owner` has not begun because all the threads are taken."""
+        waiting = (key for job, key in self._queued.copy().items() if not job.future.cancelled())
+        return self._unfinished > self.size and id(owner) in waiting
+
+    def submit(
+        self, function: Callable[..., T], *arguments: Any, owner: object = None
+    ) -> Future[T]:
         """Call `function` with a copy of the caller's context variables.
 
         Cancelling the future withdraws a job that has not begun. One that has keeps its thread.
@@ -63,12 +76,15 @@ class ThreadPool:
             if len(self._threads) < min(self._unfinished + 1, self.size):
                 self._start_thread()
             self._unfinished += 1
+            self._queued[job] = id(owner)
             self._jobs.put(job)
         return job.future
 
-    def call(self, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
+    def call(
+        self, function: Callable[..., T], *arguments: Any, owner: object = None
+    ) -> asyncio.Future[T]:
         """`submit`, to be awaited. `asyncio.wrap_future` would swap some exceptions for copies."""
-        job, loop = self.submit(function, *arguments), asyncio.get_running_loop()
+        job, loop = self.submit(function, *arguments, owner=owner), asyncio.get_running_loop()
         outcome: asyncio.Future[T] = loop.create_future()
 
         # It must not refer to `job`, which keeps it: its result would wait for the collector.
@@ -107,12 +123,16 @@ class ThreadPool:
         ended.set_result(None)
 
     def _perform(self, job: _Job) -> None:
+        thread = threading.current_thread()
         try:
             try:
+                del self._queued[job]
                 if not job.future.set_running_or_notify_cancel():
                     return
+                self._busy.add(thread)
                 result = contextvars.Context.run(*job.call)
             finally:
+                self._busy.discard(thread)
                 with self._lock:  # first, or the caller's next run would seem to have company
                     self._unfinished -= 1
             job.future.set_result(result)
@@ -125,16 +145,8 @@ class ThreadPool:
 
 
 @atexit.register
-def _skip_destructors_if_busy() -> None:
-    """OpenBLAS's destructor joins its threads, and deadlocks if an abandoned kernel is using them.
-
-    So the process then ends as soon as Python has, and with the same status.
-    """
-    if sys.platform == "linux" and not all(pool.is_idle for pool in _pools):
-        libc = ctypes.CDLL(None)
-        libc.fflush(None)
-        if hasattr(libc, "on_exit"):  # It passes the status on to its handler.
-            libc.on_exit(libc["_exit"], None)
+def _let_kernels_leave_blas() -> None:
+    leave_blas_or_skip_destructors(lambda: [each for pool in _pools for each in pool.busy_threads])
 
 
 def uncancellable_future() -> Future[Any]:

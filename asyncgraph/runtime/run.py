@@ -10,7 +10,6 @@ task is never cancelled from here, so a `CancelledError` that reaches it is alwa
 """
 
 import asyncio
-import os
 import threading
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextvars import Context
@@ -22,10 +21,12 @@ import anyio
 from asyncgraph import errors
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.context import Budget, NodeMeter, NodeShare
+from asyncgraph.graph.failures import is_end_of_queue
 from asyncgraph.graph.file_access import FileAccess
 from asyncgraph.graph.node import Node
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.host import Host
+from asyncgraph.runtime.pool import ThreadPool
 from asyncgraph.runtime.recorder import Recorder
 from asyncgraph.runtime.rendezvous import ChannelTable, Rendezvous, table_of
 from asyncgraph.runtime.threadsafe import call_soon_if_open
@@ -42,25 +43,13 @@ STALLED = "the run waits for values that nothing will send (pass a `rendezvous`?
 
 _MAX_ACTIVITIES_SHOWN = 10
 
-# Makes "check that the run is going, then change state" atomic against stopping it. It is held
-# only for brief changes, so one lock can serve all runs.
-_commit_lock = threading.Lock()
-
-
-def _renew_commit_lock() -> None:
-    global _commit_lock
-    _commit_lock = threading.Lock()  # A thread of the parent may have held it during the fork.
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_commit_lock)
-
 
 class Run:
     """Also the `RegionContext` of the run's fused regions."""
 
     __slots__ = (
         "_channels",
+        "_commit_lock",
         "_deadline",
         "_error",
         "_is_private",
@@ -104,6 +93,8 @@ class Run:
         self.recorder = None if metadata is None else Recorder(metadata)
         self.stopped = False
         self._channels = None if rendezvous is None else table_of(rendezvous)
+        # Makes "check that the run is going, then change state" atomic against stopping it.
+        self._commit_lock = threading.Lock()
         self._is_private = rendezvous is None
         self._timeout = timeout
         self._deadline = None if timeout is None else deadline_after(timeout)
@@ -152,7 +143,7 @@ class Run:
         """What is going on, one line for each loop and waiting node."""
         # Copies, as other threads may be changing these.
         doing = [*list(self.activities.values()), *list(self.pending.values())]
-        return [str(each) for each in doing if each is not None]
+        return [*self.host.waits_for_threads(self), *map(str, filter(None, doing))]
 
     async def wait(self, wakeup: asyncio.Future[None] | None = None) -> None:
         """Sleep until something that the run owns is done, or until `wakeup` is."""
@@ -174,17 +165,17 @@ class Run:
     def fail(self, error: GraphError, *, put_back: bool = False) -> None:
         """Stop the run, unless it has stopped already. Call this on the run's event loop.
 
-        What it took from queues is put back if it was stopped from outside. After a node's
-        failure it is not, or an item that causes one would do so for ever.
+        What it took from queues is put back if it was stopped from outside, or another queue has
+        ended. After a node's failure it is not, or an item that causes one would do so for ever.
         """
         if self.stopped:
             return
-        with _commit_lock:
+        with self._commit_lock:
             self.stopped = True
         self._error = error
         for interrupt in self.on_stop.copy():  # Threads may be changing it.
             interrupt()
-        for each in reversed(self.taken if put_back else ()):
+        for each in reversed(self.taken if put_back or is_end_of_queue(error) else ()):
             each.put_back()
         if self._channels is not None:
             self._channels.abort(error)
@@ -201,7 +192,7 @@ class Run:
 
     def keep_taken_in(self, iteration: object) -> None:
         """An iteration has retired, so the items that it took are used up."""
-        with _commit_lock:
+        with self._commit_lock:
             self.taken[:] = [each for each in self.taken if each.iteration is not iteration]
 
     def fail_from_any_thread(self, error: GraphError) -> None:
@@ -291,7 +282,7 @@ class Run:
         return self.host.resources.setdefault(key, create()) if found is None else found
 
     def commit(self, change: Callable[[], T]) -> T:
-        with _commit_lock:
+        with self._commit_lock:
             if self.stopped:
                 raise errors.CancelledError("came too late: the run has stopped")
             return change()
@@ -301,12 +292,17 @@ class Run:
         return self.host.budget
 
     def offload(self, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
-        return self.call_blocking(self.host.budget.compute, function, *arguments)
+        return self._call_on(self.host.threads, self.host.budget.compute, function, *arguments)
 
     def call_blocking(self, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
+        return self._call_on(self.host.function_threads, function, *arguments)
+
+    def _call_on(
+        self, pool: ThreadPool, function: Callable[..., T], *arguments: Any
+    ) -> asyncio.Future[T]:
         if self.recorder is not None and self.recorder.current is not None:
-            return self.host.threads.call(self.recorder.current.compute, function, *arguments)
-        return self.host.threads.call(function, *arguments)
+            return pool.call(self.recorder.current.compute, function, *arguments, owner=self)
+        return pool.call(function, *arguments, owner=self)
 
     def begin_node(self, node: Node, inputs: Sequence[Value]) -> NodeMeter:
         assert self.recorder is not None
@@ -329,6 +325,6 @@ class Run:
     def channels(self) -> ChannelTable:
         """Those of the caller's rendezvous, or else the run's own."""
         if self._channels is None:
-            with _commit_lock:  # A large send runs on a thread.
+            with self._commit_lock:  # A large send runs on a thread.
                 self._channels = self._channels or ChannelTable()
         return self._channels

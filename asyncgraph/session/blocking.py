@@ -7,11 +7,11 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator
 from typing import Any, Self, Unpack
 
 from asyncgraph.errors import FailedPreconditionError, OutOfRangeError
+from asyncgraph.graph.failures import is_end_of_queue
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.rendezvous import Rendezvous
-from asyncgraph.session.queues import is_end_of_queue
 from asyncgraph.session.run_types import Feeds, Fetches, blocking_run
 from asyncgraph.session.session import Session, SessionOptions, host_of
 
@@ -27,18 +27,9 @@ class BlockingSession:
     def __init__(self, graph: Graph, **options: Unpack[SessionOptions]) -> None:
         self._session = Session(graph, **options)
         self._host = host_of(self._session)
-        self._host.is_used = True  # A forked child would lack the loop's thread.
-        # Not anyio's blocking portal, whose clean-up hangs a forked child as it exits.
-        self._loop, closing = asyncio.new_event_loop(), asyncio.Event()
-        thread = self._thread = threading.Thread(
-            target=_serve,
-            args=(self._session, self._loop, closing),
-            name="asyncgraph-loop",
-            daemon=True,
-        )
-        thread.start()
         self._submitting = threading.Lock()  # so that no run is handed to a loop that has ended
-        self._finalizer = weakref.finalize(self, _stop, self._session, self._loop, closing, thread)
+        # Started by the first call, so that the process can fork until then.
+        self._loop: _LoopThread | None = None
 
     @blocking_run
     def run(
@@ -69,7 +60,7 @@ class BlockingSession:
             try:
                 result = self.run(fetches, feeds, timeout=timeout)
             except OutOfRangeError as error:
-                if is_end_of_queue(error, self._session.graph):
+                if is_end_of_queue(error):
                     return
                 raise
             yield result
@@ -78,7 +69,10 @@ class BlockingSession:
         """Fail the runs in flight, free everything, and end the loop's thread."""
         if not self._host.is_inherited:
             with self._submitting:
-                self._finalizer()
+                if self._loop is None:
+                    self._host.close()
+                else:
+                    self._finalizer()
 
     def __enter__(self) -> Self:
         return self
@@ -87,35 +81,44 @@ class BlockingSession:
         self.close()
 
     def _wait_for(self, start: Callable[[], Coroutine[Any, Any, Any]]) -> Any:
-        if threading.current_thread() is self._thread:
+        if self._loop is not None and threading.current_thread() is self._loop.thread:
             raise FailedPreconditionError("an async node cannot wait for its own blocking session")
         self._host.require_open()  # before the lock, which a fork may have left held
+        self._host.is_used = True
         with self._submitting:
+            if self._loop is None:
+                self._host.require_open()
+                self._loop = _LoopThread(self._session)
+                self._finalizer = weakref.finalize(self, self._loop.stop)
             if not self._finalizer.alive:
                 raise FailedPreconditionError("the session is closed")
-            future = asyncio.run_coroutine_threadsafe(start(), self._loop)
+            future = asyncio.run_coroutine_threadsafe(start(), self._loop.loop)
         try:
             return future.result()
         finally:
             future.cancel()
 
 
-def _serve(session: Session, loop: asyncio.AbstractEventLoop, closing: asyncio.Event) -> None:
-    async def serve() -> None:
-        async with session:
-            await closing.wait()
+class _LoopThread:
+    """Not anyio's blocking portal, whose clean-up hangs a forked child as it exits."""
 
-    with asyncio.Runner(loop_factory=lambda: loop) as runner:
-        runner.run(serve())
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._closing = asyncio.Event()
+        self.loop = asyncio.new_event_loop()
+        self.thread = threading.Thread(target=self._run, name="asyncgraph-loop", daemon=True)
+        self.thread.start()
 
+    def stop(self) -> None:
+        if not host_of(self._session).is_inherited:
+            self.loop.call_soon_threadsafe(self._closing.set)
+            if self.thread is not threading.current_thread():
+                self.thread.join(_MAX_CLOSING_SECONDS)
 
-def _stop(
-    session: Session,
-    loop: asyncio.AbstractEventLoop,
-    closing: asyncio.Event,
-    thread: threading.Thread,
-) -> None:
-    if not host_of(session).is_inherited:
-        loop.call_soon_threadsafe(closing.set)
-        if thread is not threading.current_thread():
-            thread.join(_MAX_CLOSING_SECONDS)
+    def _run(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self.loop) as runner:
+            runner.run(self._serve())
+
+    async def _serve(self) -> None:
+        async with self._session:
+            await self._closing.wait()

@@ -29,7 +29,7 @@ class ConstantVariables:
         self._host = host
         self._lock = threading.Lock()
         self._lease = Lease()
-        self._changing: set[Variable] = set()
+        self._changing: set[int] = set()  # the variables' ids
 
     def freeze(self, graph: Graph) -> tuple[Graph, Lease | None]:
         """The graph of one plan, with constants for the variables that it only reads."""
@@ -68,7 +68,7 @@ class ConstantVariables:
         values = {
             name: variable.read()
             for name, variable in variables.items()
-            if variable.is_initialized and variable not in self._changing
+            if variable.is_initialized and id(variable) not in self._changing
         }
         return {name: value for name, value in values.items() if not isinstance(value, Handle)}
 

@@ -10,6 +10,7 @@ from asyncgraph.ops.variables import Lease
 from asyncgraph.passes.inlining import inline_functions
 from asyncgraph.passes.prune import prune
 from asyncgraph.passes.subgraph import Subgraph, extract_subgraph
+from asyncgraph.passes.variable_aliases import resolve_aliases
 from asyncgraph.runtime.host import Host
 from asyncgraph.session.compiler import Compiled, Compiler, PlanOptions, check_devices, with_shapes
 from asyncgraph.session.feeds import Feed, likely_shapes
@@ -43,7 +44,7 @@ class BasePlan:
                 zip(fed.items(), cut.feed_specs, strict=True)
             )
         ]
-        whole = inline_functions(with_shapes(cut.graph, cut.arguments, likely))
+        whole = resolve_aliases(inline_functions(with_shapes(cut.graph, cut.arguments, likely)))
         if whole is not cut.graph:
             whole = prune(whole, keep=cut.roots)
         return cut._replace(graph=whole)

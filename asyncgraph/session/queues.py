@@ -8,10 +8,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from asyncgraph import errors
 from asyncgraph.errors import InvalidArgumentError, OutOfRangeError
-from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.ops._fifo import FifoQueue, columns_of_item
 from asyncgraph.runtime.time_slice import TimeSlice
 from asyncgraph.values import MAX_INLINE_WORK, Boxed, Value, conversion_work, to_value
@@ -116,9 +113,3 @@ def _callers_own(value: Value) -> Value:
     if not isinstance(value, np.ndarray):
         return value
     return value.copy() if value.ndim else value[()]
-
-
-def is_end_of_queue(error: errors.OutOfRangeError, graph: Graph) -> bool:
-    """Whether it comes from a closed queue. A user's function can raise the same class."""
-    node = graph.nodes.get(error.node or "")
-    return node is None or node.op not in OPS or OPS[node.op].role is not Role.USER

@@ -8,6 +8,7 @@ from typing import TypeAlias
 import anyio
 
 from asyncgraph.errors import CancelledError, InvalidArgumentError, OutOfRangeError
+from asyncgraph.graph.failures import is_bad_index
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.runtime.shielding import wait_shielded
@@ -20,7 +21,8 @@ class QueueRunner:
     """Ops that are each run again and again, without feeds, to fill a queue.
 
     One that raises one of `closed_errors` has run dry, and the last to do so runs `close_op`.
-    `cancel_op` is run when the runner is stopped.
+    A built-in kernel's `OutOfRangeError` for a bad index never counts. `cancel_op` is run when the
+    runner is stopped.
     """
 
     def __init__(
@@ -94,10 +96,7 @@ def _start(
     async def work(enqueue_op: Op) -> None:
         nonlocal still_going
         try:
-            with contextlib.suppress(*runner.closed_errors):
-                while True:
-                    await run(enqueue_op)
-                    await asyncio.sleep(0)  # An unbounded queue never makes it wait.
+            await _run_until_dry(run, enqueue_op, runner.closed_errors)
             still_going -= 1
             if not still_going and runner.close_op is not None:
                 with contextlib.suppress(CancelledError):  # Someone else has closed the queue.
@@ -106,6 +105,16 @@ def _start(
             fail(error)
 
     return [asyncio.create_task(work(enqueue_op)) for enqueue_op in runner.enqueue_ops]
+
+
+async def _run_until_dry(run: RunOp, op: Op, closed_errors: tuple[type[Exception], ...]) -> None:
+    try:
+        while True:
+            await run(op)
+            await asyncio.sleep(0)  # An unbounded queue never makes it wait.
+    except closed_errors as error:
+        if is_bad_index(error):
+            raise
 
 
 async def _run_cancel_ops(run: RunOp, runners: Iterable[QueueRunner]) -> list[Exception]:

@@ -18,10 +18,12 @@ from asyncgraph.backends.python import PythonProgram
 from asyncgraph.devices import full_device_names, parse_device
 from asyncgraph.formats.checkpoint.writer import save_checkpoint
 from asyncgraph.graph.backend import DEFAULT_BACKEND, find_backend
+from asyncgraph.graph.failures import is_end_of_queue
 from asyncgraph.graph.file_access import FileAccess, PathLike, Places
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.tensor import Tensor
+from asyncgraph.ops.variables import assign_together, read_together
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.cpu import usable_cores
 from asyncgraph.runtime.executor import execute
@@ -38,10 +40,10 @@ from asyncgraph.session.feeds import UnlikelyShapeError, by_key, convert_feeds
 from asyncgraph.session.fetches import copy_shared, flatten, key_of, shared_positions, unflatten
 from asyncgraph.session.plan import Plan, Request
 from asyncgraph.session.plan_cache import PlanCache
-from asyncgraph.session.queues import Queue, is_end_of_queue
+from asyncgraph.session.queues import Queue
 from asyncgraph.session.run_types import Feeds, Fetches, async_run
 from asyncgraph.session.runners import QueueRunner, running
-from asyncgraph.session.variables import assign_all, read_values, take_over, variables_of
+from asyncgraph.session.variables import read_values, take_over, variables_of
 from asyncgraph.values import MAX_INLINE_WORK
 
 
@@ -198,7 +200,7 @@ class Session:
             try:
                 result = await self.run(fetches, feeds, timeout=timeout)
             except errors.OutOfRangeError as error:
-                if is_end_of_queue(error, self.graph):
+                if is_end_of_queue(error):
                     return
                 raise
             yield result
@@ -219,14 +221,14 @@ class Session:
         """
         self._host.require_open()
         variables = await self._host.planners.call(variables_of, self.graph, self._host)
-        values = {name: variable.read() for name, variable in variables.items()}
+        values = dict(zip(variables, read_together(list(variables.values())), strict=True))
         await self._host.planners.call(save_checkpoint, prefix, values)
 
     async def restore(self, prefix: PathLike) -> None:
         """Set all the variables from a checkpoint, by name, or none of them if one does not fit."""
         self._host.require_open()
         variables = await self._host.planners.call(variables_of, self.graph, self._host)
-        assign_all(await self._host.planners.call(read_values, variables, prefix), self._host)
+        assign_together(await self._host.planners.call(read_values, variables, prefix))
         self._constants.note_restore()
 
     def runs_in_flight(self) -> list[RunInFlight]:

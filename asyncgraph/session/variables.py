@@ -14,7 +14,7 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
 from asyncgraph.ops._handles import unwrapped
 from asyncgraph.ops._tables import Table
-from asyncgraph.ops.variables import Variable
+from asyncgraph.ops.variables import Variable, assign_together
 from asyncgraph.runtime.host import Host
 from asyncgraph.shapes import Shape, compatible, format_shape
 from asyncgraph.values import Value
@@ -25,7 +25,7 @@ VARIABLE_OPS = ("VarHandleOp", "Variable", "VariableV2")
 
 
 class _Outside:
-    """The context of a change that is part of no run."""
+    """The context for looking a variable up outside any run."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -33,9 +33,6 @@ class _Outside:
     def resource(self, key: Hashable, create: Callable[[], T]) -> T:
         found: T = self._host.resources.setdefault(key, create())
         return found
-
-    def commit(self, change: Callable[[], T]) -> T:
-        return change()
 
 
 def variable_of(node: Node, host: Host) -> Variable:
@@ -98,13 +95,7 @@ def take_over(resources: Mapping[Hashable, Any], host: Host) -> None:
         elif isinstance(variable, Variable) and variable.is_initialized:
             target = host.resources.setdefault(key, source)
             values[_cell_of(target)] = variable.read()
-    assign_all(values, host)
-
-
-def assign_all(values: Mapping[Variable, Value], host: Host) -> None:
-    context: Any = _Outside(host)
-    for variable, value in values.items():
-        variable.assign(value, context)
+    assign_together(values)
 
 
 def _cell_of(resource: Any) -> Any:

@@ -37,10 +37,11 @@ def normalized(graph_def):
     return graph_def
 
 
-def run_in_tensorflow(path, fetches, feeds=None):
+def run_in_tensorflow(path, fetches, feeds=None, first=()):
     with tf.Graph().as_default():
         tf.import_graph_def(read(path), name="")
         with v1.Session() as session:
+            session.run(first)
             return session.run(fetches, feeds)
 
 
@@ -113,7 +114,6 @@ async def test_tensorflow_gives_our_answers_on_graphs_that_we_built(seed, tmp_pa
     feeds = {tensor.name: value for tensor, value in subject.feeds().items()}
     async with ag.Session(subject.graph) as session:
         ours = await session.run(fetches, feeds)
-    for got, want in zip(
-        ours, run_in_tensorflow(tmp_path / "graph.pb", fetches, feeds), strict=True
-    ):
+    theirs = run_in_tensorflow(tmp_path / "graph.pb", fetches, feeds, first=["init"])
+    for got, want in zip(ours, theirs, strict=True):
         np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5, strict=True)

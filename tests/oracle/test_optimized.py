@@ -31,12 +31,27 @@ def test_a_public_model(name, passes, tmp_path):
 def test_a_random_graph(seed, passes, tmp_path):
     subject = RandomGraph(seed, size=30, with_probes=False)
     fetch, feeds = subject.tensors[-1].name, {t.name: v for t, v in subject.feeds().items()}
-    simple = ag.passes.simplify(subject.graph, inputs=feeds, outputs=[fetch], passes=passes)
+    simple = ag.passes.simplify(subject.graph, inputs=feeds, outputs=[fetch, "init"], passes=passes)
     simple.save(tmp_path / "out.pb")
     with ag.BlockingSession(subject.graph) as session:
         expected = session.run(fetch, feeds)
-    got = run_in_tensorflow(tmp_path / "out.pb", fetch, feeds)
+    got = run_in_tensorflow(tmp_path / "out.pb", fetch, feeds, first=["init"])
     np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_random_graph_that_updates_a_reference_variable(seed, optimize, tmp_path):
+    subject = RandomGraph(seed, size=15, with_probes=False)
+    for tensor in subject.tensors[-3:]:
+        with subject.graph:
+            subject.tensors.append(subject.use_variable(tensor))
+    fetches = [tensor.name for tensor in subject.tensors[-3:]]
+    feeds = {tensor.name: value for tensor, value in subject.feeds().items()}
+    subject.graph.save(tmp_path / "out.pb")
+    with ag.BlockingSession(subject.graph, optimize=optimize) as session:
+        got = session.run(fetches, feeds)
+    want = run_in_tensorflow(tmp_path / "out.pb", fetches, feeds, first=["init"])
+    np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -42,5 +42,10 @@ async def new_queue(session, items=(), dtypes="int32", shapes=(), **options):
     return tensor, queue
 
 
+def cropped(index):
+    """A kernel that raises `OutOfRangeError` unless the index is `[0]`."""
+    return ops.crop_and_resize([[[[1.0]]]], [[0.0, 0, 1, 1]], index, [1, 1])
+
+
 async def contents(queue):
     return [await queue.get() for _ in range(queue.size)]

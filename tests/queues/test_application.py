@@ -10,7 +10,7 @@ import pytest
 import asyncgraph as ag
 from asyncgraph import errors, ops
 from tests.probes import PATIENCE, Blocker, turns
-from tests.queues.harness import LARGE, cancel, contents, new_queue
+from tests.queues.harness import LARGE, cancel, contents, cropped, new_queue
 
 
 async def test_the_application_and_the_graph_exchange_items(session):
@@ -142,3 +142,23 @@ async def test_a_stream_that_times_out_loses_nothing(session):
     with pytest.raises(errors.DeadlineExceededError):
         await anext(stream)
     assert await contents(queue) == [3]
+
+
+async def test_a_stream_does_not_take_a_kernels_error_for_its_end(session):
+    q, _ = await new_queue(session, [[0], [7], [0]], shapes=[1])
+    results = session.stream(cropped(ops.dequeue(q)))
+    await anext(results)
+    with pytest.raises(errors.OutOfRangeError, match="no image 7") as raised:
+        await anext(results)
+    assert raised.value.op == "CropAndResize"
+
+
+async def test_the_end_of_one_queue_loses_no_item_of_another(session):
+    longer, longer_end = await new_queue(session, [1, 2, 3])
+    shorter, shorter_end = await new_queue(session, [10])
+    shorter_end.close()
+    first = ops.dequeue(longer)
+    with session.graph.control_dependencies([first]):
+        total = first + ops.dequeue(shorter)
+    assert [each async for each in session.stream(total)] == [11]
+    assert await contents(longer_end) == [2, 3]

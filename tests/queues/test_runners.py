@@ -8,7 +8,7 @@ import pytest
 import asyncgraph as ag
 from asyncgraph import errors, ops
 from tests.probes import Waiter, call_async, call_cheap, other_tasks
-from tests.queues.harness import contents, is_waiting, new_queue, until
+from tests.queues.harness import contents, cropped, is_waiting, new_queue, until
 
 
 def endless_runner(q):
@@ -90,6 +90,33 @@ async def test_a_runners_error_stops_the_block_and_is_raised_alone(session):
     assert not asyncio.current_task().cancelling()
     assert not other_tasks()
     assert await session.run(ops.queue_is_closed(q))
+
+
+async def test_a_kernels_bad_index_is_no_end_of_the_input(session):
+    source, _ = await new_queue(session, [[0], [7], [0]], shapes=[1])
+    q, queue = await new_queue(session, dtypes="float32", shapes=None)
+    runner = ag.QueueRunner([ops.enqueue(q, cropped(ops.dequeue(source)))], ops.queue_close(q))
+    with pytest.raises(errors.OutOfRangeError, match="no image 7"):
+        async with session.queue_runners([runner]):
+            await contents_until_closed(queue)
+
+
+async def contents_until_closed(queue):
+    return [item async for item in queue]
+
+
+async def test_a_counter_or_a_function_can_say_that_the_input_has_ended(session):
+    def no_more():
+        raise errors.OutOfRangeError("has no more")
+
+    q, queue = await new_queue(session)
+    with session.graph:
+        counter = ops.variable("int32", [])
+        sources = [ops.count_up_to(counter, limit=2), ops.call(no_more, dtype="int32", shape=[])]
+    await session.run(ops.assign(counter, 0))
+    runner = ag.QueueRunner([ops.enqueue(q, each) for each in sources], ops.queue_close(q))
+    async with session.queue_runners([runner]):
+        assert await contents_until_closed(queue) == [0, 1]
 
 
 async def test_the_blocks_own_error_passes_through(session):

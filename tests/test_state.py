@@ -1,0 +1,101 @@
+"""Variables and tables under concurrent change, and when their session closes."""
+
+import asyncio
+import gc
+import threading
+import weakref
+
+import numpy as np
+import pytest
+
+import asyncgraph as ag
+from asyncgraph import ops
+from asyncgraph.ops import _tables
+from asyncgraph.ops.variables import Variable
+from asyncgraph.session.variables import variable_of
+from tests import table_cases as cases
+from tests.probes import PATIENCE, Signal
+
+pytestmark = pytest.mark.one_loop
+
+LARGE = 1_000_000  # elements, whose update goes to a thread
+
+
+async def test_an_update_that_overlaps_a_restore_does_not_undo_it(tmp_path, monkeypatch):
+    with ag.Graph() as graph:
+        handle = ops.var_handle_op(dtype="float32", shape=[LARGE], shared_name="v")
+        init = ops.assign_variable_op(handle, np.zeros(LARGE, np.float32))
+        update = ops.assign_add_variable_op(handle, np.ones(LARGE, np.float32))
+        value = ops.read_variable_op(handle, dtype="float32")
+    ag.save_checkpoint(tmp_path / "ckpt", {"v": np.full(LARGE, 100, np.float32)})
+    is_swapping, has_restored, set_value = Signal(), threading.Event(), Variable._set
+
+    def slow_set(variable, new):
+        if new[0] == 1:  # The update has seen that the old value is still there.
+            is_swapping.set()
+            has_restored.wait(0.3)  # which the lock rules out, so that this passes
+        set_value(variable, new)
+
+    async with ag.Session(graph, optimize=False) as session:
+        await session.run(init)
+        monkeypatch.setattr(Variable, "_set", slow_set)
+        updating = asyncio.create_task(session.run(update))
+        await is_swapping.wait()
+        await session.restore(tmp_path / "ckpt")
+        has_restored.set()
+        await updating
+        assert (await session.run(value))[0] == 100
+
+
+async def test_a_long_insert_holds_up_neither_other_state_nor_its_own_cancellation(monkeypatch):
+    keys = np.arange(100_000)
+    with ag.Graph() as graph:
+        table = cases.mutable(key_dtype="int64", value_dtype="int64")()
+        insert, size = cases.insert(keys, keys)(table), cases.COUNT(table)
+        assigned = ops.assign(ops.variable("int32", []), 1)
+    has_begun, may_end, add_in_parts = Signal(), threading.Event(), _tables._add_in_parts
+    ended_in_time = []
+
+    def slow_add(entries, pairs):
+        has_begun.set()
+        ended_in_time.append(may_end.wait(PATIENCE))
+        add_in_parts(entries, pairs)
+
+    monkeypatch.setattr(_tables, "_add_in_parts", slow_add)
+    async with ag.Session(graph) as session, ag.Session(graph) as other:
+        inserting = asyncio.create_task(session.run(insert))
+        await has_begun.wait()
+        assert [await session.run(assigned), await other.run(assigned)] == [1, 1]
+        inserting.cancel()
+        await asyncio.wait([inserting])
+        may_end.set()
+        assert await session.run(size) == len(keys)  # It was committed before the cancellation.
+    assert ended_in_time == [True]
+
+
+@pytest.fixture
+def without_the_collector():
+    gc.disable()
+    yield
+    gc.enable()
+
+
+@pytest.mark.usefixtures("without_the_collector")
+@pytest.mark.parametrize("constant_variables", [False, True])
+async def test_closing_frees_updated_variables_at_once(constant_variables, optimize):
+    with ag.Graph() as graph:
+        variable = ops.variable("float32", [LARGE])
+        init = ops.assign(variable, ops.fill([LARGE], 1.0))
+        total = ops.reduce_sum(ops.identity(variable), 0)
+        update = ops.assign_add(variable, variable)
+    held = []
+    async with ag.Session(
+        graph, constant_variables=constant_variables, optimize=optimize
+    ) as session:
+        for change in (init, update, update):
+            await session.run(change.node)
+            held.append(weakref.ref(variable_of(variable.node, session._host).read()))
+            await session.run(total)
+        await session.run(update.node)
+        held.append(weakref.ref(variable_of(variable.node, session._host).read()))
+    assert [each() for each in held] == [None] * 4
