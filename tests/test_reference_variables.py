@@ -6,6 +6,7 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import ops
+from tests.queues.harness import until
 from tests.raw_nodes import const, node
 from tests.reference_variables import CASES, after, built
 
@@ -89,8 +90,7 @@ async def test_a_loop_can_poll_a_read(optimize):
         await session.run(init)
         await session.prepare(raised)
         polling = asyncio.create_task(session.run(done, timeout=30))
-        while not polling.done() and "loop" not in str(session.runs_in_flight()):
-            await asyncio.sleep(0)
+        await until(lambda: polling.done() or "loop" in str(session.runs_in_flight()))
         await session.run(raised)
         assert await polling == 7
 
