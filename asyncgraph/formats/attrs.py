@@ -9,7 +9,7 @@ from asyncgraph import dtypes
 from asyncgraph._protos.node_pb2 import AttrValue, NameAttrList
 from asyncgraph._protos.tensor_pb2 import TensorShapeProto
 from asyncgraph.dtypes import DType
-from asyncgraph.errors import GraphError, UnimplementedError, reworded
+from asyncgraph.errors import GraphError, InvalidArgumentError, UnimplementedError, reworded
 from asyncgraph.formats.tensors import TensorDecoder, decode_shape, encode_shape, encode_tensor
 from asyncgraph.graph.attrs import AttrReference, FunctionAttr, Note, OpaqueAttr, ShapeAttr
 from asyncgraph.graph.backend import Region
@@ -30,6 +30,8 @@ def decode_attrs(protos: Mapping[str, AttrValue], tensors: TensorDecoder) -> dic
             attrs[key] = _decode(protos[key], tensors)
         except _UnusableError as unusable:
             attrs[key] = OpaqueAttr(str(unusable), protos[key].SerializeToString())
+        except InvalidArgumentError as error:  # That is for a run that needs the node to raise.
+            attrs[key] = OpaqueAttr(f"it {error}", protos[key].SerializeToString(), True)
         except GraphError as error:
             raise reworded(error, f"has an attribute {key!r} that {error}") from None
     return attrs
@@ -87,7 +89,7 @@ def _decode_item(field: str, item: Any, tensors: TensorDecoder) -> Any:
             dtype = _decode_dtype(item.dtype)
             if dtype.kind == "handle":
                 raise _UnusableError(f"a tensor of dtype {dtype}")
-            return tensors.decode(item, dtype)
+            return tensors.decode_constant(item, dtype)
         case "func":
             return FunctionAttr(item.name, decode_attrs(item.attr, tensors))
     return item

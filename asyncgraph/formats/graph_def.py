@@ -1,6 +1,5 @@
 """GraphDef, to and from `Graph`. Nothing is dropped, whether or not asyncgraph has a use for it."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -24,6 +23,7 @@ from asyncgraph.limits import Limits, limit_error
 
 # Up to this version, a placeholder's `shape {}` meant "any shape" rather than "a scalar".
 _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS = 21
+_OUTPUT_SHAPES, _ONE_SCALAR = "_output_shapes", (ShapeAttr(()),)  # How such a file says "a scalar".
 _OUR_PRODUCER = 27  # Later than that, and earlier than the removal of any op that we can build.
 
 _NODE_FIELDS = ("name", "op", "input", "device", "attr")
@@ -41,10 +41,7 @@ def _decode_graph(proto: GraphDef, tensors: TensorDecoder) -> Graph:
     nodes = [_decode_graph_node(node, tensors) for node in proto.node]
     if proto.versions.producer <= _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS:
         nodes = [_with_legacy_shape(node) for node in nodes]
-    functions = [_decode_function(function, tensors) for function in proto.library.function]
-    for name, count in Counter(function.name for function in functions).items():
-        if count > 1:
-            raise InvalidArgumentError(f"the library has {count} functions named {name!r}")
+    functions = [_decode_function(each, tensors) for each in _distinct(proto.library.function)]
     if functions:
         proto.library.ClearField("function")
     graph = Graph(nodes, functions, _rest_of(proto, "node"), limits=tensors.limits)
@@ -58,7 +55,10 @@ def encode_graph(graph: Graph) -> GraphDef:
         proto.versions.producer = _OUR_PRODUCER
     else:
         proto.ParseFromString(graph.passthrough)
+    is_legacy = proto.versions.producer <= _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS
     for node in graph.nodes.values():
+        if is_legacy and _has_empty_shape(node):
+            node = replace(node, attrs={**node.attrs, _OUTPUT_SHAPES: _ONE_SCALAR})
         reads = (
             str(port) if port.output or ":" in port.node else port.node for port in node.inputs
         )
@@ -68,7 +68,21 @@ def encode_graph(graph: Graph) -> GraphDef:
     return proto
 
 
+def _distinct(functions: Iterable[FunctionDef]) -> Iterable[FunctionDef]:
+    """Joining two graphs can leave a function in the library twice."""
+    by_name: dict[str, FunctionDef] = {}
+    for function in functions:
+        first = by_name.setdefault(name := function.signature.name, function)
+        if first is not function and first != function:
+            raise InvalidArgumentError(f"the library has different functions named {name!r}")
+    return by_name.values()
+
+
 def _decode_graph_node(proto: NodeDef, tensors: TensorDecoder) -> Node:
+    if not (proto.name and proto.op):
+        raise InvalidArgumentError(
+            f"a node lacks its name or its op: name {proto.name!r}, op {proto.op!r}"
+        )
     node, reads = _decode_node(proto, tensors)
     try:
         return node.rewired(tuple(map(Port.parse, reads)), node.control_inputs)
@@ -80,8 +94,6 @@ def _decode_graph_node(proto: NodeDef, tensors: TensorDecoder) -> Node:
 
 def _decode_node(proto: NodeDef, tensors: TensorDecoder) -> BodyNode:
     name, op, device, inputs = proto.name, proto.op, proto.device, list(proto.input)
-    if not (name and op):
-        raise InvalidArgumentError(f"a node lacks its name or its op: name {name!r}, op {op!r}")
     try:
         attrs = decode_attrs(proto.attr, tensors)
         if op == FUSED_OP:
@@ -108,9 +120,15 @@ def _encode_node(node: Node, reads: Iterable[str], proto: NodeDef) -> None:
         raise blame(node, error) from error
 
 
-def _with_legacy_shape(node: Node) -> Node:
+def _has_empty_shape(node: Node) -> bool:
     shape = node.attrs.get("shape") if node.op == "Placeholder" else None
-    if isinstance(shape, ShapeAttr) and shape.dims == ():
+    return isinstance(shape, ShapeAttr) and shape.dims == ()
+
+
+def _with_legacy_shape(node: Node) -> Node:
+    shapes = node.attrs.get(_OUTPUT_SHAPES)
+    is_one_shape = type(shapes) is tuple and len(shapes) == 1 and type(shapes[0]) is ShapeAttr
+    if _has_empty_shape(node) and not (is_one_shape and shapes == _ONE_SCALAR):
         return replace(node, attrs={**node.attrs, "shape": ShapeAttr(None, spelling=b"")})
     return node
 
@@ -124,6 +142,7 @@ def _decode_function(proto: FunctionDef, tensors: TensorDecoder) -> Function:
         body=body,
         returns=dict(proto.ret),
         effects=tuple(sorted(proto.control_ret.values())),
+        is_stateful=proto.signature.is_stateful,
         passthrough=_rest_of(proto, "node_def", "ret"),
     )
 

@@ -1,6 +1,7 @@
 """Signatures: a model's inputs and outputs by key."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph._protos import meta_graph_pb2 as protos
 from asyncgraph.dtypes import DType
+from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.formats.tensors import TensorDecoder, decode_shape, encode_shape, encode_tensor
 from asyncgraph.shapes import Shape, format_shape
 
@@ -46,16 +48,17 @@ class Signature(NamedTuple):
 
 
 def decode_signature(proto: protos.SignatureDef, tensors: TensorDecoder) -> Signature:
-    known = {key: dtypes.from_number(each.dtype) for key, each in proto.defaults.items()}
+    defaults = {}
+    for key, tensor in proto.defaults.items():
+        dtype = dtypes.from_number(tensor.dtype)
+        if dtype is not None and dtype.kind != "handle":
+            with suppress(InvalidArgumentError):  # A run then asks for the input.
+                defaults[key] = tensors.decode_constant(tensor, dtype)
     return Signature(
         {key: _decode_info(proto.inputs[key]) for key in sorted(proto.inputs)},
         {key: _decode_info(proto.outputs[key]) for key in sorted(proto.outputs)},
         proto.method_name,
-        {
-            key: tensors.decode(proto.defaults[key], dtype)
-            for key, dtype in known.items()
-            if dtype is not None and dtype.kind != "handle"
-        },
+        defaults,
     )
 
 

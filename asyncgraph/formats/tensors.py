@@ -17,6 +17,8 @@ from asyncgraph.formats.varints import read_varints, varint
 from asyncgraph.limits import Limits, limit_error
 from asyncgraph.shapes import MAX_RANK, Shape, format_shape
 
+_IMPOSSIBLE_SHAPE = "has a shape that no value can have"
+
 # The field that lists a dtype's values, and the NumPy type whose bytes make up those values.
 _LISTS: dict[DType, tuple[str, Any]] = {
     dtypes.bool_: ("bool_val", np.bool_),
@@ -65,27 +67,46 @@ class TensorDecoder:
         self._padded_bytes = 0
 
     def decode(self, proto: TensorProto, dtype: DType) -> np.ndarray:
-        shape = tuple(dim.size for dim in proto.tensor_shape.dim)
-        if proto.tensor_shape.unknown_rank or min(shape, default=0) < 0 or len(shape) > MAX_RANK:
-            raise InvalidArgumentError("has a shape that no value can have")
-        count = math.prod(shape)
-        # Zeros are skipped because NumPy cannot represent [0, 2**62] either.
+        """A tensor that was sent as data, of which no value may be lost."""
+        if proto.tensor_shape.unknown_rank:
+            raise InvalidArgumentError(_IMPOSSIBLE_SHAPE)
+        if len(proto.scomplex_val) % 2 or len(proto.dcomplex_val) % 2:
+            raise InvalidArgumentError("has a complex number with no imaginary part")
+        shape = _sizes_of(proto)
+        values = self._values(proto, dtype, shape)
+        if len(values) > math.prod(shape):
+            raise InvalidArgumentError(
+                f"has {len(values)} values, too many for the shape {format_shape(shape)}"
+            )
+        return self._padded(values, dtype, shape)
+
+    def decode_constant(self, proto: TensorProto, dtype: DType) -> np.ndarray:
+        """A tensor of a graph. TensorFlow writes values that do not fit, and then ignores them."""
+        shape = _sizes_of(proto)
+        if count := math.prod(shape):
+            return self._padded(self._values(proto, dtype, shape)[:count], dtype, shape)
+        try:
+            return np.broadcast_to(np.empty(shape, dtype.dtype), shape)
+        except ValueError:  # NumPy cannot count the strides of [0, 2**62].
+            raise InvalidArgumentError(_IMPOSSIBLE_SHAPE) from None
+
+    def _values(self, proto: TensorProto, dtype: DType, shape: tuple[int, ...]) -> np.ndarray:
+        # Zeros are skipped, as one sum would turn [0, 2**40] into a tensor of that size.
         declared_bytes = math.prod(size for size in shape if size) * dtype.dtype.itemsize
         if declared_bytes > self._limit:
             raise self._too_large(
                 f"declares {declared_bytes:,} bytes, {dtype}{format_shape(shape)}"
             )
+        if content := proto.tensor_content:
+            return _from_content(content, dtype, math.prod(shape))
+        return _from_list(proto, dtype)
 
-        content = proto.tensor_content
-        values = _from_content(content, dtype, count) if content else _from_list(proto, dtype)
-        if len(values) > count:
-            raise InvalidArgumentError(
-                f"has {len(values)} values, too many for the shape {format_shape(shape)}"
-            )
+    def _padded(self, values: np.ndarray, dtype: DType, shape: tuple[int, ...]) -> np.ndarray:
+        count = math.prod(shape)
         if len(values) == 0 and count:
             values = np.full(1, b"" if dtype is dtypes.string else 0, dtype.dtype)
         elif 1 < len(values) < count:
-            self._padded_bytes += declared_bytes
+            self._padded_bytes += count * dtype.dtype.itemsize
             if self._padded_bytes > self._limit:
                 raise self._too_large(f"brings padded constants to {self._padded_bytes:,} bytes")
             values = np.pad(values, (0, count - len(values)), mode="edge")
@@ -156,6 +177,13 @@ def cut_strings(data: bytes, start: int, lengths: Sequence[int]) -> np.ndarray:
     return np.fromiter((data[begin:end] for begin, end in bounds), object, len(lengths))
 
 
+def _sizes_of(proto: TensorProto) -> tuple[int, ...]:
+    shape = tuple(dim.size for dim in proto.tensor_shape.dim)
+    if min(shape, default=0) < 0 or len(shape) > MAX_RANK:
+        raise InvalidArgumentError(_IMPOSSIBLE_SHAPE)
+    return shape
+
+
 def _empty_proto(dtype: DType, shape: Shape) -> TensorProto:
     return TensorProto(dtype=dtype.number, tensor_shape=encode_shape(shape))  # type: ignore[arg-type]
 
@@ -172,7 +200,7 @@ def _from_list(proto: TensorProto, dtype: DType) -> np.ndarray:
     if dtype is dtypes.string:
         return np.array(items, dtype=object)
     if dtype.kind == "complex" and len(items) % 2:
-        raise InvalidArgumentError("has a complex number with no imaginary part")
+        items.pop()
     wide_type = np.int32 if field in ("int_val", "half_val") else part_type
     return np.array(items, wide_type).astype(part_type, copy=False).view(dtype.dtype).copy()
 

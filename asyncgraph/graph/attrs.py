@@ -47,10 +47,11 @@ class AttrReference:
 
 @dataclass(frozen=True)
 class OpaqueAttr:
-    """A value that asyncgraph cannot use, such as a quantised tensor. Saving keeps it."""
+    """A value that asyncgraph cannot use, such as a float8 tensor. Saving keeps it."""
 
     description: str
     encoded: bytes = field(repr=False)
+    is_malformed: bool = False  # rather than unsupported
 
 
 class Note:
@@ -60,6 +61,8 @@ class Note:
 def as_attr(value: Any, kind: Any) -> Any:
     """Check `value` against a kernel's annotation, and give it the form that nodes hold."""
     if isinstance(value, OpaqueAttr):
+        if value.is_malformed:
+            raise InvalidArgumentError(value.description)
         raise UnimplementedError(f"{value.description} is not supported")
     if type(value) is kind or (dataclasses.is_dataclass(value) and kind in type(value).__bases__):
         return value

@@ -27,6 +27,7 @@ class Function:
     body: tuple[BodyNode, ...]
     returns: Mapping[str, str]  # result name -> the tensor of the body that supplies it
     effects: tuple[str, ...]  # nodes of the body that must run although no result needs them
+    is_stateful: bool  # whether the file says that it has a stateful node
     passthrough: bytes  # the file's definition without its body and returns
 
 

@@ -135,7 +135,8 @@ def _saver_of(model: StoredModel) -> Saver:
 def with_open_inputs(model: StoredModel) -> Graph:
     """The shapes of a signature's inputs are only advice, so a run may feed others."""
     infos = (info for each in model.signatures.values() for info in each.inputs.values())
-    fed = {Port.parse(name).node for info in infos for name in info.tensors}
+    # Not parsed, as a bad name is an error only for a run of its own signature.
+    fed = {name.partition(":")[0] for info in infos for name in info.tensors}
 
     def opened(node: Node) -> Node:
         likely = {LIKELY_SHAPE: node.attrs["shape"]} if "shape" in node.attrs else {}
