@@ -6,8 +6,10 @@ from google.protobuf import text_format
 import asyncgraph as ag
 from asyncgraph import ops
 from asyncgraph._protos import meta_graph_pb2 as protos
+from asyncgraph._protos.object_graph_pb2 import TrackableObjectGraph
 from asyncgraph.formats.graph_def import encode_graph
 from asyncgraph.formats.tensors import encode_shape, encode_tensor
+from benchmarks.graph_text import function, node
 
 WEIGHTS = {"scale": np.float32(2), "rows": np.arange(6, dtype=np.float32).reshape(3, 2)}
 
@@ -84,6 +86,106 @@ def with_outputs(tensors):
     for key, name in tensors.items():
         outputs[key].CopyFrom(protos.TensorInfo(name=name, dtype=1))
     return meta
+
+
+def write_twin_model(folder):
+    """As Keras 3 saves one: the saver and the signature have different handles for each weight.
+
+    `y` is `x * a - b`, with 3 and 4. The handles' names are crossed, so only objects match them.
+    """
+    keys = {"a": "layer/a/value", "b": "layer/b/value"}
+    stored = TrackableObjectGraph(  # which numbers its objects in another way
+        nodes=[
+            {"children": [{"local_name": "layer", "node_id": 3}]},
+            *(
+                {"attributes": [{"name": "VARIABLE_VALUE", "checkpoint_key": keys[k]}]}
+                for k in "ba"
+            ),
+            {"children": [{"local_name": "a", "node_id": 2}, {"local_name": "b", "node_id": 1}]},
+        ]
+    )
+    with ag.Graph() as graph:
+        for name in ("a", "b", "saver/a", "saver/b"):
+            ops.var_handle_op(dtype="int32", shape=[], name=name)
+        ops.placeholder("int32", name="x")
+        ops.placeholder("string", name="prefix")
+        ops.constant(stored.SerializeToString(), name="objects")
+
+    def strings(name, *texts):
+        values = " ".join(f'string_val: "{each}"' for each in texts)
+        tensor = f"dtype: DT_STRING tensor_shape {{ dim {{ size: {len(texts)} }} }} {values}"
+        return node(name, "Const", dtype="type: DT_STRING", value=f"tensor {{ {tensor} }}")
+
+    def call(name, *inputs, results=""):
+        attrs = {"f": f'func {{ name: "{name}_f" }}', "Tout": f"list {{ {results} }}"}
+        return f"node {{ {node(name, 'StatefulPartitionedCall', *inputs, **attrs)} }}"
+
+    integer, text = "type: DT_INT32", "type: DT_STRING"
+    reads = [node(f"read_{k}", "ReadVariableOp", k, dtype=integer) for k in "ab"]
+    lists = (
+        strings("keys", *keys.values(), "_CHECKPOINTABLE_OBJECT_GRAPH"),
+        strings("parts", "", "", ""),
+    )
+    entries = "prefix", "keys:output:0", "parts:output:0"
+    values = "read_a:value:0", "read_b:value:0"
+    functions = [
+        function(
+            "y_f",
+            ["x", "a", "b"],
+            {"y": "less:z:0"},
+            *reads,
+            node("times", "Mul", "x", values[0]),
+            node("less", "Sub", "times:z:0", values[1]),
+        ),
+        function(
+            "save_f",
+            ["prefix", "a", "b", "objects"],
+            {"p": "done:output:0"},
+            *reads,
+            *lists,
+            node("write", "SaveV2", *entries, *values, "objects"),
+            node("done", "Identity", "prefix", "^write"),
+        ),
+        function(
+            "restore_f",
+            ["prefix", "a", "b"],
+            {"p": "done:output:0"},
+            *lists,
+            node("read", "RestoreV2", *entries, dtypes=f"list {{ {integer} {integer} {text} }}"),
+            *(
+                node(f"set_{k}", "AssignVariableOp", k, f"read:tensors:{i}")
+                for i, k in enumerate("ab")
+            ),
+            node("done", "Identity", "prefix", "^set_a", "^set_b"),
+        ),
+    ]
+    meta = protos.MetaGraphDef(graph_def=encode_graph(graph), meta_info_def={"tags": ["serve"]})
+    calls = [
+        call("y", "x", "a", "b", results=integer),
+        call("save", "prefix", "saver/b", "saver/a", "objects", results=text),
+        call("restore", "prefix", "saver/b", "saver/a", results=text),
+    ]
+    text_format.Merge(f"{' '.join(calls)} library {{ {' '.join(functions)} }}", meta.graph_def)
+    meta.saver_def.filename_tensor_name = "prefix:0"
+    meta.saver_def.save_tensor_name, meta.saver_def.restore_op_name = "save:0", "restore"
+    meta.signature_def["serving_default"].inputs["x"].CopyFrom(
+        protos.TensorInfo(name="x:0", dtype=3)
+    )
+    meta.signature_def["serving_default"].outputs["y"].CopyFrom(
+        protos.TensorInfo(name="y:0", dtype=3)
+    )
+    objects = meta.object_graph_def
+    objects.nodes.add(children=[{"local_name": "layer", "node_id": 1}])
+    objects.nodes.add(
+        children=[{"local_name": "b", "node_id": 2}, {"local_name": "a", "node_id": 3}]
+    )
+    objects.nodes.add(), objects.nodes.add()
+    objects.concrete_functions["y_f"].bound_inputs.extend([3, 2])
+    write_saved_model(folder, meta)
+    weights = {keys["a"]: np.int32(3), keys["b"]: np.int32(4)}
+    listed = {"_CHECKPOINTABLE_OBJECT_GRAPH": np.array(stored.SerializeToString(), object)}
+    ag.save_checkpoint(folder / "variables" / "variables", weights | listed)
+    return folder
 
 
 def write_saved_model(folder, *meta_graphs, as_text=False):

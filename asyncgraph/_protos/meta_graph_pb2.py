@@ -13,11 +13,12 @@ _sym_db = _symbol_database.Default()
 
 
 from asyncgraph._protos import graph_pb2 as asyncgraph_dot___protos_dot_graph__pb2
+from asyncgraph._protos import object_graph_pb2 as asyncgraph_dot___protos_dot_object__graph__pb2
 from asyncgraph._protos import tensor_pb2 as asyncgraph_dot___protos_dot_tensor__pb2
 from asyncgraph._protos import types_pb2 as asyncgraph_dot___protos_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#asyncgraph/_protos/meta_graph.proto\x12\nasyncgraph\x1a\x1e\x61syncgraph/_protos/graph.proto\x1a\x1f\x61syncgraph/_protos/tensor.proto\x1a\x1e\x61syncgraph/_protos/types.proto\";\n\nSavedModel\x12-\n\x0bmeta_graphs\x18\x02 \x03(\x0b\x32\x18.asyncgraph.MetaGraphDef\"\x94\x04\n\x0cMetaGraphDef\x12;\n\rmeta_info_def\x18\x01 \x01(\x0b\x32$.asyncgraph.MetaGraphDef.MetaInfoDef\x12\'\n\tgraph_def\x18\x02 \x01(\x0b\x32\x14.asyncgraph.GraphDef\x12\'\n\tsaver_def\x18\x03 \x01(\x0b\x32\x14.asyncgraph.SaverDef\x12\x43\n\x0e\x63ollection_def\x18\x04 \x03(\x0b\x32+.asyncgraph.MetaGraphDef.CollectionDefEntry\x12\x41\n\rsignature_def\x18\x05 \x03(\x0b\x32*.asyncgraph.MetaGraphDef.SignatureDefEntry\x12\x30\n\x0e\x61sset_file_def\x18\x06 \x03(\x0b\x32\x18.asyncgraph.AssetFileDef\x1a\x1b\n\x0bMetaInfoDef\x12\x0c\n\x04tags\x18\x04 \x03(\t\x1aO\n\x12\x43ollectionDefEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12(\n\x05value\x18\x02 \x01(\x0b\x32\x19.asyncgraph.CollectionDef:\x02\x38\x01\x1aM\n\x11SignatureDefEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\'\n\x05value\x18\x02 \x01(\x0b\x32\x18.asyncgraph.SignatureDef:\x02\x38\x01\"[\n\x08SaverDef\x12\x1c\n\x14\x66ilename_tensor_name\x18\x01 \x01(\t\x12\x18\n\x10save_tensor_name\x18\x02 \x01(\t\x12\x17\n\x0frestore_op_name\x18\x03 \x01(\t\"\xae\x02\n\rCollectionDef\x12\x37\n\tnode_list\x18\x01 \x01(\x0b\x32\".asyncgraph.CollectionDef.NodeListH\x00\x12\x39\n\nbytes_list\x18\x02 \x01(\x0b\x32#.asyncgraph.CollectionDef.BytesListH\x00\x12\x35\n\x08\x61ny_list\x18\x05 \x01(\x0b\x32!.asyncgraph.CollectionDef.AnyListH\x00\x1a\x19\n\x08NodeList\x12\r\n\x05value\x18\x01 \x03(\t\x1a\x1a\n\tBytesList\x12\r\n\x05value\x18\x01 \x03(\x0c\x1a\x33\n\x07\x41nyList\x12(\n\x05value\x18\x01 \x03(\x0b\x32\x19.asyncgraph.PackedMessageB\x06\n\x04kind\"Z\n\rPackedMessage\x12\x10\n\x08type_url\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c\x12(\n\x05\x61sset\x18\xe8\x07 \x01(\x0b\x32\x18.asyncgraph.AssetFileDef\"M\n\x0c\x41ssetFileDef\x12+\n\x0btensor_info\x18\x01 \x01(\x0b\x32\x16.asyncgraph.TensorInfo\x12\x10\n\x08\x66ilename\x18\x02 \x01(\t\"\xa4\x03\n\x0cSignatureDef\x12\x34\n\x06inputs\x18\x01 \x03(\x0b\x32$.asyncgraph.SignatureDef.InputsEntry\x12\x36\n\x07outputs\x18\x02 \x03(\x0b\x32%.asyncgraph.SignatureDef.OutputsEntry\x12\x13\n\x0bmethod_name\x18\x03 \x01(\t\x12\x38\n\x08\x64\x65\x66\x61ults\x18\x04 \x03(\x0b\x32&.asyncgraph.SignatureDef.DefaultsEntry\x1a\x45\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.asyncgraph.TensorInfo:\x02\x38\x01\x1a\x46\n\x0cOutputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.asyncgraph.TensorInfo:\x02\x38\x01\x1aH\n\rDefaultsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.asyncgraph.TensorProto:\x02\x38\x01\"\xa3\x03\n\nTensorInfo\x12\x0e\n\x04name\x18\x01 \x01(\tH\x00\x12\x36\n\ncoo_sparse\x18\x04 \x01(\x0b\x32 .asyncgraph.TensorInfo.CooSparseH\x00\x12\x42\n\x10\x63omposite_tensor\x18\x05 \x01(\x0b\x32&.asyncgraph.TensorInfo.CompositeTensorH\x00\x12#\n\x05\x64type\x18\x02 \x01(\x0e\x32\x14.asyncgraph.DataType\x12\x32\n\x0ctensor_shape\x18\x03 \x01(\x0b\x32\x1c.asyncgraph.TensorShapeProto\x1a\x65\n\tCooSparse\x12\x1a\n\x12values_tensor_name\x18\x01 \x01(\t\x12\x1b\n\x13indices_tensor_name\x18\x02 \x01(\t\x12\x1f\n\x17\x64\x65nse_shape_tensor_name\x18\x03 \x01(\t\x1a=\n\x0f\x43ompositeTensor\x12*\n\ncomponents\x18\x02 \x03(\x0b\x32\x16.asyncgraph.TensorInfoB\n\n\x08\x65ncoding\">\n\x0bVariableDef\x12\x15\n\rvariable_name\x18\x01 \x01(\t\x12\x18\n\x10initializer_name\x18\x02 \x01(\t\"\x92\x01\n\x0eQueueRunnerDef\x12\x12\n\nqueue_name\x18\x01 \x01(\t\x12\x17\n\x0f\x65nqueue_op_name\x18\x02 \x03(\t\x12\x15\n\rclose_op_name\x18\x03 \x01(\t\x12\x16\n\x0e\x63\x61ncel_op_name\x18\x04 \x01(\t\x12$\n\x1cqueue_closed_exception_types\x18\x05 \x03(\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#asyncgraph/_protos/meta_graph.proto\x12\nasyncgraph\x1a\x1e\x61syncgraph/_protos/graph.proto\x1a%asyncgraph/_protos/object_graph.proto\x1a\x1f\x61syncgraph/_protos/tensor.proto\x1a\x1e\x61syncgraph/_protos/types.proto\";\n\nSavedModel\x12-\n\x0bmeta_graphs\x18\x02 \x03(\x0b\x32\x18.asyncgraph.MetaGraphDef\"\xcc\x04\n\x0cMetaGraphDef\x12;\n\rmeta_info_def\x18\x01 \x01(\x0b\x32$.asyncgraph.MetaGraphDef.MetaInfoDef\x12\'\n\tgraph_def\x18\x02 \x01(\x0b\x32\x14.asyncgraph.GraphDef\x12\'\n\tsaver_def\x18\x03 \x01(\x0b\x32\x14.asyncgraph.SaverDef\x12\x43\n\x0e\x63ollection_def\x18\x04 \x03(\x0b\x32+.asyncgraph.MetaGraphDef.CollectionDefEntry\x12\x41\n\rsignature_def\x18\x05 \x03(\x0b\x32*.asyncgraph.MetaGraphDef.SignatureDefEntry\x12\x30\n\x0e\x61sset_file_def\x18\x06 \x03(\x0b\x32\x18.asyncgraph.AssetFileDef\x12\x36\n\x10object_graph_def\x18\x07 \x01(\x0b\x32\x1c.asyncgraph.SavedObjectGraph\x1a\x1b\n\x0bMetaInfoDef\x12\x0c\n\x04tags\x18\x04 \x03(\t\x1aO\n\x12\x43ollectionDefEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12(\n\x05value\x18\x02 \x01(\x0b\x32\x19.asyncgraph.CollectionDef:\x02\x38\x01\x1aM\n\x11SignatureDefEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\'\n\x05value\x18\x02 \x01(\x0b\x32\x18.asyncgraph.SignatureDef:\x02\x38\x01\"[\n\x08SaverDef\x12\x1c\n\x14\x66ilename_tensor_name\x18\x01 \x01(\t\x12\x18\n\x10save_tensor_name\x18\x02 \x01(\t\x12\x17\n\x0frestore_op_name\x18\x03 \x01(\t\"\xae\x02\n\rCollectionDef\x12\x37\n\tnode_list\x18\x01 \x01(\x0b\x32\".asyncgraph.CollectionDef.NodeListH\x00\x12\x39\n\nbytes_list\x18\x02 \x01(\x0b\x32#.asyncgraph.CollectionDef.BytesListH\x00\x12\x35\n\x08\x61ny_list\x18\x05 \x01(\x0b\x32!.asyncgraph.CollectionDef.AnyListH\x00\x1a\x19\n\x08NodeList\x12\r\n\x05value\x18\x01 \x03(\t\x1a\x1a\n\tBytesList\x12\r\n\x05value\x18\x01 \x03(\x0c\x1a\x33\n\x07\x41nyList\x12(\n\x05value\x18\x01 \x03(\x0b\x32\x19.asyncgraph.PackedMessageB\x06\n\x04kind\"Z\n\rPackedMessage\x12\x10\n\x08type_url\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c\x12(\n\x05\x61sset\x18\xe8\x07 \x01(\x0b\x32\x18.asyncgraph.AssetFileDef\"M\n\x0c\x41ssetFileDef\x12+\n\x0btensor_info\x18\x01 \x01(\x0b\x32\x16.asyncgraph.TensorInfo\x12\x10\n\x08\x66ilename\x18\x02 \x01(\t\"\xa4\x03\n\x0cSignatureDef\x12\x34\n\x06inputs\x18\x01 \x03(\x0b\x32$.asyncgraph.SignatureDef.InputsEntry\x12\x36\n\x07outputs\x18\x02 \x03(\x0b\x32%.asyncgraph.SignatureDef.OutputsEntry\x12\x13\n\x0bmethod_name\x18\x03 \x01(\t\x12\x38\n\x08\x64\x65\x66\x61ults\x18\x04 \x03(\x0b\x32&.asyncgraph.SignatureDef.DefaultsEntry\x1a\x45\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.asyncgraph.TensorInfo:\x02\x38\x01\x1a\x46\n\x0cOutputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.asyncgraph.TensorInfo:\x02\x38\x01\x1aH\n\rDefaultsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.asyncgraph.TensorProto:\x02\x38\x01\"\xa3\x03\n\nTensorInfo\x12\x0e\n\x04name\x18\x01 \x01(\tH\x00\x12\x36\n\ncoo_sparse\x18\x04 \x01(\x0b\x32 .asyncgraph.TensorInfo.CooSparseH\x00\x12\x42\n\x10\x63omposite_tensor\x18\x05 \x01(\x0b\x32&.asyncgraph.TensorInfo.CompositeTensorH\x00\x12#\n\x05\x64type\x18\x02 \x01(\x0e\x32\x14.asyncgraph.DataType\x12\x32\n\x0ctensor_shape\x18\x03 \x01(\x0b\x32\x1c.asyncgraph.TensorShapeProto\x1a\x65\n\tCooSparse\x12\x1a\n\x12values_tensor_name\x18\x01 \x01(\t\x12\x1b\n\x13indices_tensor_name\x18\x02 \x01(\t\x12\x1f\n\x17\x64\x65nse_shape_tensor_name\x18\x03 \x01(\t\x1a=\n\x0f\x43ompositeTensor\x12*\n\ncomponents\x18\x02 \x03(\x0b\x32\x16.asyncgraph.TensorInfoB\n\n\x08\x65ncoding\">\n\x0bVariableDef\x12\x15\n\rvariable_name\x18\x01 \x01(\t\x12\x18\n\x10initializer_name\x18\x02 \x01(\t\"\x92\x01\n\x0eQueueRunnerDef\x12\x12\n\nqueue_name\x18\x01 \x01(\t\x12\x17\n\x0f\x65nqueue_op_name\x18\x02 \x03(\t\x12\x15\n\rclose_op_name\x18\x03 \x01(\t\x12\x16\n\x0e\x63\x61ncel_op_name\x18\x04 \x01(\t\x12$\n\x1cqueue_closed_exception_types\x18\x05 \x03(\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,46 +35,46 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_SIGNATUREDEF_OUTPUTSENTRY']._serialized_options = b'8\001'
   _globals['_SIGNATUREDEF_DEFAULTSENTRY']._options = None
   _globals['_SIGNATUREDEF_DEFAULTSENTRY']._serialized_options = b'8\001'
-  _globals['_SAVEDMODEL']._serialized_start=148
-  _globals['_SAVEDMODEL']._serialized_end=207
-  _globals['_METAGRAPHDEF']._serialized_start=210
-  _globals['_METAGRAPHDEF']._serialized_end=742
-  _globals['_METAGRAPHDEF_METAINFODEF']._serialized_start=555
-  _globals['_METAGRAPHDEF_METAINFODEF']._serialized_end=582
-  _globals['_METAGRAPHDEF_COLLECTIONDEFENTRY']._serialized_start=584
-  _globals['_METAGRAPHDEF_COLLECTIONDEFENTRY']._serialized_end=663
-  _globals['_METAGRAPHDEF_SIGNATUREDEFENTRY']._serialized_start=665
-  _globals['_METAGRAPHDEF_SIGNATUREDEFENTRY']._serialized_end=742
-  _globals['_SAVERDEF']._serialized_start=744
-  _globals['_SAVERDEF']._serialized_end=835
-  _globals['_COLLECTIONDEF']._serialized_start=838
-  _globals['_COLLECTIONDEF']._serialized_end=1140
-  _globals['_COLLECTIONDEF_NODELIST']._serialized_start=1026
-  _globals['_COLLECTIONDEF_NODELIST']._serialized_end=1051
-  _globals['_COLLECTIONDEF_BYTESLIST']._serialized_start=1053
-  _globals['_COLLECTIONDEF_BYTESLIST']._serialized_end=1079
-  _globals['_COLLECTIONDEF_ANYLIST']._serialized_start=1081
-  _globals['_COLLECTIONDEF_ANYLIST']._serialized_end=1132
-  _globals['_PACKEDMESSAGE']._serialized_start=1142
-  _globals['_PACKEDMESSAGE']._serialized_end=1232
-  _globals['_ASSETFILEDEF']._serialized_start=1234
-  _globals['_ASSETFILEDEF']._serialized_end=1311
-  _globals['_SIGNATUREDEF']._serialized_start=1314
-  _globals['_SIGNATUREDEF']._serialized_end=1734
-  _globals['_SIGNATUREDEF_INPUTSENTRY']._serialized_start=1519
-  _globals['_SIGNATUREDEF_INPUTSENTRY']._serialized_end=1588
-  _globals['_SIGNATUREDEF_OUTPUTSENTRY']._serialized_start=1590
-  _globals['_SIGNATUREDEF_OUTPUTSENTRY']._serialized_end=1660
-  _globals['_SIGNATUREDEF_DEFAULTSENTRY']._serialized_start=1662
-  _globals['_SIGNATUREDEF_DEFAULTSENTRY']._serialized_end=1734
-  _globals['_TENSORINFO']._serialized_start=1737
-  _globals['_TENSORINFO']._serialized_end=2156
-  _globals['_TENSORINFO_COOSPARSE']._serialized_start=1980
-  _globals['_TENSORINFO_COOSPARSE']._serialized_end=2081
-  _globals['_TENSORINFO_COMPOSITETENSOR']._serialized_start=2083
-  _globals['_TENSORINFO_COMPOSITETENSOR']._serialized_end=2144
-  _globals['_VARIABLEDEF']._serialized_start=2158
-  _globals['_VARIABLEDEF']._serialized_end=2220
-  _globals['_QUEUERUNNERDEF']._serialized_start=2223
-  _globals['_QUEUERUNNERDEF']._serialized_end=2369
+  _globals['_SAVEDMODEL']._serialized_start=187
+  _globals['_SAVEDMODEL']._serialized_end=246
+  _globals['_METAGRAPHDEF']._serialized_start=249
+  _globals['_METAGRAPHDEF']._serialized_end=837
+  _globals['_METAGRAPHDEF_METAINFODEF']._serialized_start=650
+  _globals['_METAGRAPHDEF_METAINFODEF']._serialized_end=677
+  _globals['_METAGRAPHDEF_COLLECTIONDEFENTRY']._serialized_start=679
+  _globals['_METAGRAPHDEF_COLLECTIONDEFENTRY']._serialized_end=758
+  _globals['_METAGRAPHDEF_SIGNATUREDEFENTRY']._serialized_start=760
+  _globals['_METAGRAPHDEF_SIGNATUREDEFENTRY']._serialized_end=837
+  _globals['_SAVERDEF']._serialized_start=839
+  _globals['_SAVERDEF']._serialized_end=930
+  _globals['_COLLECTIONDEF']._serialized_start=933
+  _globals['_COLLECTIONDEF']._serialized_end=1235
+  _globals['_COLLECTIONDEF_NODELIST']._serialized_start=1121
+  _globals['_COLLECTIONDEF_NODELIST']._serialized_end=1146
+  _globals['_COLLECTIONDEF_BYTESLIST']._serialized_start=1148
+  _globals['_COLLECTIONDEF_BYTESLIST']._serialized_end=1174
+  _globals['_COLLECTIONDEF_ANYLIST']._serialized_start=1176
+  _globals['_COLLECTIONDEF_ANYLIST']._serialized_end=1227
+  _globals['_PACKEDMESSAGE']._serialized_start=1237
+  _globals['_PACKEDMESSAGE']._serialized_end=1327
+  _globals['_ASSETFILEDEF']._serialized_start=1329
+  _globals['_ASSETFILEDEF']._serialized_end=1406
+  _globals['_SIGNATUREDEF']._serialized_start=1409
+  _globals['_SIGNATUREDEF']._serialized_end=1829
+  _globals['_SIGNATUREDEF_INPUTSENTRY']._serialized_start=1614
+  _globals['_SIGNATUREDEF_INPUTSENTRY']._serialized_end=1683
+  _globals['_SIGNATUREDEF_OUTPUTSENTRY']._serialized_start=1685
+  _globals['_SIGNATUREDEF_OUTPUTSENTRY']._serialized_end=1755
+  _globals['_SIGNATUREDEF_DEFAULTSENTRY']._serialized_start=1757
+  _globals['_SIGNATUREDEF_DEFAULTSENTRY']._serialized_end=1829
+  _globals['_TENSORINFO']._serialized_start=1832
+  _globals['_TENSORINFO']._serialized_end=2251
+  _globals['_TENSORINFO_COOSPARSE']._serialized_start=2075
+  _globals['_TENSORINFO_COOSPARSE']._serialized_end=2176
+  _globals['_TENSORINFO_COMPOSITETENSOR']._serialized_start=2178
+  _globals['_TENSORINFO_COMPOSITETENSOR']._serialized_end=2239
+  _globals['_VARIABLEDEF']._serialized_start=2253
+  _globals['_VARIABLEDEF']._serialized_end=2315
+  _globals['_QUEUERUNNERDEF']._serialized_start=2318
+  _globals['_QUEUERUNNERDEF']._serialized_end=2464
 # @@protoc_insertion_point(module_scope)

@@ -13,6 +13,7 @@ from asyncgraph.formats.files import errors_naming
 from asyncgraph.formats.graph_def import decode_graph
 from asyncgraph.formats.graph_files import read_graph_file
 from asyncgraph.formats.messages import is_text, parse_message
+from asyncgraph.formats.object_graph import with_bound_variables
 from asyncgraph.formats.signatures import Signature, decode_signature
 from asyncgraph.formats.tensors import TensorDecoder
 from asyncgraph.graph.graph import Graph
@@ -45,8 +46,32 @@ class MetaGraph(NamedTuple):
     saver: Saver | None
     assets: dict[str, str]  # the name of a file, by the tensor that takes its path
     node_lists: dict[str, list[str]]  # the collections that name nodes or tensors
-    initializers: list[str]  # of the variables, in the order of their creation
-    queue_runners: list[RunnerOps]
+    message_lists: dict[str, list[bytes]]  # the other collections, parsed only if they are used
+
+    @property
+    def initializers(self) -> list[str]:
+        """Those of the variables, in the order of their creation."""
+        names = (
+            variable.initializer_name
+            for collection in _VARIABLE_COLLECTIONS
+            for variable in self._messages_in(collection, protos.VariableDef)
+        )
+        return list(dict.fromkeys(filter(None, names)))
+
+    @property
+    def queue_runners(self) -> list[RunnerOps]:
+        return [
+            RunnerOps(
+                list(each.enqueue_op_name),
+                each.close_op_name or None,
+                each.cancel_op_name or None,
+                list(each.queue_closed_exception_types),
+            )
+            for each in self._messages_in("queue_runners", protos.QueueRunnerDef)
+        ]
+
+    def _messages_in(self, collection: str, kind: type[M]) -> Iterator[M]:
+        return _decoded(self.message_lists.get(collection, ()), collection, kind)
 
 
 def load_meta_graph(path: Path, limits: Limits) -> MetaGraph:
@@ -84,14 +109,9 @@ def _parse(data: bytes, proto: M) -> M:
 def _decode(proto: protos.MetaGraphDef, limits: Limits) -> MetaGraph:
     if not proto.graph_def.node:
         raise DataLossError("no nodes found: the file is corrupt, or not a MetaGraphDef")
-    initializers = [
-        variable.initializer_name
-        for collection in _VARIABLE_COLLECTIONS
-        for variable in _messages_in(proto, collection, protos.VariableDef)
-    ]
-    tensors = TensorDecoder(limits)
+    graph, tensors = decode_graph(proto.graph_def, limits), TensorDecoder(limits)
     return MetaGraph(
-        graph=decode_graph(proto.graph_def, limits),
+        graph=with_bound_variables(graph, proto.object_graph_def, proto.saver_def.save_tensor_name),
         tags=tuple(proto.meta_info_def.tags),
         signatures={
             key: decode_signature(each, tensors)
@@ -100,16 +120,9 @@ def _decode(proto: protos.MetaGraphDef, limits: Limits) -> MetaGraph:
         saver=_saver_of(proto),
         assets={each.tensor_info.name: each.filename for each in _assets_of(proto)},
         node_lists={key: list(each.node_list.value) for key, each in proto.collection_def.items()},
-        initializers=list(dict.fromkeys(filter(None, initializers))),
-        queue_runners=[
-            RunnerOps(
-                list(each.enqueue_op_name),
-                each.close_op_name or None,
-                each.cancel_op_name or None,
-                list(each.queue_closed_exception_types),
-            )
-            for each in _messages_in(proto, "queue_runners", protos.QueueRunnerDef)
-        ],
+        message_lists={
+            key: list(each.bytes_list.value) for key, each in proto.collection_def.items()
+        },
     )
 
 
@@ -126,10 +139,6 @@ def _assets_of(proto: protos.MetaGraphDef) -> Iterable[protos.AssetFileDef]:
     packed = proto.collection_def[_ASSET_COLLECTION].any_list.value
     items = (each.value or each.asset.SerializeToString() for each in packed)
     return _decoded(items, _ASSET_COLLECTION, protos.AssetFileDef)
-
-
-def _messages_in(proto: protos.MetaGraphDef, collection: str, kind: type[M]) -> Iterator[M]:
-    return _decoded(proto.collection_def[collection].bytes_list.value, collection, kind)
 
 
 def _decoded(items: Iterable[bytes], collection: str, kind: type[M]) -> Iterator[M]:
