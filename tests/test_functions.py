@@ -6,6 +6,7 @@ import pytest
 
 import asyncgraph as ag
 from benchmarks.graph_text import const, function, load, node
+from tests import function_cases
 
 pytestmark = pytest.mark.one_loop
 
@@ -114,6 +115,41 @@ async def test_an_endless_while_is_noticed_although_its_counter_never_repeats(op
         await run(load([X, loop], [test, body]), optimize, x=1)
 
 
+@pytest.mark.parametrize(("site", "body", "expected"), function_cases.CASES)
+def test_only_the_nodes_that_tensorflow_runs_are_run(optimize, site, body, expected):
+    graph = load(*function_cases.graph_parts(site, body))
+    with ag.BlockingSession(graph, optimize=optimize) as session:
+        assert function_cases.outcome(session, ag.errors.InvalidArgumentError) == expected
+
+
+async def test_a_result_that_a_run_does_not_use_may_need_an_unsupported_op(optimize):
+    pair = function("pair", ["a"], {"good": "a", "bad": "m:y:0"}, node("m", "Mystery", "a"))
+    nodes = [X, function_cases.call("y", "pair", "x", results=function_cases.TWO)]
+    graph = load([*nodes, node("z", "Riddle", "y:1")], [pair])
+    assert await run(graph, optimize, x=3) == 3
+    with pytest.raises(ag.errors.UnimplementedError, match="Mystery: 'y/pair/m'\n  Riddle: 'z'"):
+        await run(graph, optimize, "z:0", x=3)
+
+
+async def test_what_only_an_unused_lookup_needs_is_left_out(optimize):
+    lookup = node("u", "ResourceGather", "h:resource:0", "m:y:0", dtype=INT)
+    body = function_cases.HANDLE, node("m", "Mystery", "a"), lookup
+    looks_up = function_cases.stateful("f", ["a"], {"out": "a"}, *body, effects=["u"])
+    assert await run(load([X, call("y", "f", "x")], [looks_up]), optimize, x=3) == 3
+
+
+@pytest.mark.parametrize("x", [0, 5])
+async def test_an_old_function_may_have_a_stateful_node_on_a_branch(optimize, x):
+    body = (
+        node("test", "ToBool", "a"),
+        node("fork", "Switch", "a", "test:output:0"),
+        node("shown", "Print", "fork:output_true:0", U="list {}", first_n="i: 0"),
+        node("join", "Merge", "fork:output_false:0", "shown:output:0"),
+    )
+    branching = function("branching", ["a"], {"out": "join:output:0"}, *body)
+    assert await run(load([X, node("y", "branching", "x")], [branching]), optimize, x=x) == x
+
+
 def doubling_calls(depth):
     return [DOUBLE] + [
         function(
@@ -151,9 +187,13 @@ def doubling_calls(depth):
         ),
         (
             "f",
-            [function("f", ["a"], {"out": "a"}, node("m", "Mystery"), node("r", "Riddle"))],
+            [
+                function(
+                    "f", ["a"], {"out": "r:y:0"}, node("m", "Mystery"), node("r", "Riddle", "m:y:0")
+                )
+            ],
             ag.errors.UnimplementedError,
-            "Mystery: 'm'\n  Riddle: 'r'",
+            "Mystery: 'y/f/m'\n  Riddle: 'y/f/r'",
         ),
         (
             "f39",

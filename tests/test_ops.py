@@ -60,6 +60,7 @@ TESTED_IN_GRAPHS = {
     # These reach files or the log, so each has a test of its own that provides them.
     *("SaveV2", "RestoreV2", "MergeV2Checkpoints", "ShardedFilename", "PrintV2", "ReadFile"),
     *("InitializeTableFromTextFile", "InitializeTableFromTextFileV2"),
+    *("SummaryWriter", "CreateSummaryFileWriter", "FlushSummaryWriter", "CloseSummaryWriter"),
     "MutableDenseHashTable",  # TensorFlow 2 cannot run this version; see `test_tables.py`.
 }
 

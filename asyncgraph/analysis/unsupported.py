@@ -1,6 +1,5 @@
 """The ops in a graph that asyncgraph lacks, and what the graph shows of their outputs."""
 
-import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
@@ -8,7 +7,7 @@ from contextlib import suppress
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import GraphError, UnimplementedError
 from asyncgraph.graph.binding import expected_dtypes
-from asyncgraph.graph.function import Function, functions_called
+from asyncgraph.graph.function import Function
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
@@ -17,11 +16,9 @@ from asyncgraph.graph.registry import OPS
 def unsupported_ops(
     nodes: Collection[Node], functions: Mapping[str, Function]
 ) -> dict[str, list[str]]:
-    """Each such op, with its users among `nodes` and the functions that they call."""
-    called = functions_called(nodes, functions).values()
-    in_bodies = (each.node for function in called for each in function.body)
+    """Each such op, with its users among `nodes`. Inlining shows what their functions need."""
     users = defaultdict(list)
-    for node in itertools.chain(nodes, in_bodies):
+    for node in nodes:
         if node.op not in OPS and node.op not in functions:
             users[node.op].append(node.name)
     return dict(sorted(users.items()))

@@ -26,9 +26,11 @@ from asyncgraph.errors import GraphError
 from asyncgraph.formats.stored_model import StoredModel
 from asyncgraph.graph.backend import find_backend
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.node import Port
+from asyncgraph.graph.node import Node, Port
 from asyncgraph.models.calls import flat_names
 from asyncgraph.models.loading import likely_results
+from asyncgraph.passes._rewrite import Names, Redirects
+from asyncgraph.passes.inlining import needed_after_inlining
 from asyncgraph.passes.subgraph import needed_for
 from asyncgraph.runtime.programs import Installed
 from asyncgraph.session.session import programs_of
@@ -79,7 +81,7 @@ def inspect(
         "Unsupported ops",
         [
             (op, f"{len(names):,}, such as {names[0]}")
-            for op, names in unsupported_ops(graph.nodes.values(), graph.functions).items()
+            for op, names in unsupported_ops(nodes, graph.functions).items()
         ],
     )
     if backend is not None:
@@ -100,12 +102,22 @@ def _show_signature(console: Console, stored: StoredModel, name: str) -> None:
     # Models carry training and summary ops that no signature reaches.
     fed, wanted = ({*map(Port.parse, flat_names(infos).values())} for infos in sides.values())
     try:
-        needed = needed_for(graph, [graph.node(port.node).name for port in wanted - fed], fed)
-        if lacking := unsupported_ops(needed, graph.functions):
+        if lacking := unsupported_ops(_nodes_that_run(graph, fed, wanted), graph.functions):
             rows.append(("needs", ", ".join(lacking), "unsupported"))
     except GraphError as error:
         rows.append(("invalid", str(error), ""))
     show_table(console, printable(f"Signature {name}"), rows, text_columns=3)
+
+
+def _nodes_that_run(graph: Graph, fed: set[Port], wanted: set[Port]) -> list[Node]:
+    needed = needed_for(graph, [graph.node(port.node).name for port in wanted - fed], fed)
+    names, redirects = Names(graph.nodes), Redirects()
+    feed, results = Node(names.claim("feed"), "Placeholder"), names.claim("results")
+    redirects.tensors = dict.fromkeys(fed, Port(feed.name))
+    absent = {port.node for port in fed}.difference(node.name for node in needed)
+    redirects.nodes = dict.fromkeys(absent, feed.name)
+    nodes = map(redirects.apply, [feed, *needed, Node(results, "IdentityN", tuple(wanted))])
+    return list(needed_after_inlining(graph.with_nodes(nodes), [results]).nodes.values())
 
 
 def _tensor_rows(graph: Graph, ports: list[Port]) -> list[tuple[str, str]]:

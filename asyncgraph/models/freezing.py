@@ -89,8 +89,8 @@ def _with_variables_frozen(
     def value_of(node: Node) -> np.ndarray:
         return np.asarray(variable_of(node, host_of(session)).read())
 
-    def rewrite(graph: Graph, keep: Iterable[str]) -> Graph:
-        flat = prune(inline_functions(graph), keep=keep)
+    def rewrite(graph: Graph, keep: Set[str]) -> Graph:
+        flat = prune(inline_functions(graph, keep=keep), keep=keep)
         variables = (node for node in flat.nodes.values() if node.op in VARIABLE_OPS)
         return with_constant_variables(flat, {node.name: value_of(node) for node in variables})
 

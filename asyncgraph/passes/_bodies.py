@@ -9,15 +9,14 @@ from typing import Any, NamedTuple
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.attrs import AttrReference, FunctionAttr
 from asyncgraph.graph.binding import bind_alone
-from asyncgraph.graph.function import Function
-from asyncgraph.graph.kinds import (
-    may_be_stateful,
-    role_of,
-)
+from asyncgraph.graph.function import BodyNode, Function
+from asyncgraph.graph.kinds import role_of
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.graph.traversal import post_order
 
 _EDGES_PER_NODE = 8  # So many take about the time and memory of one more node.
+_STATELESS_CALLS = ("PartitionedCall", "Stateless")
 
 
 class Body(NamedTuple):
@@ -33,8 +32,9 @@ def instantiate(
     library: Mapping[str, Function],
     rename: Callable[[str], str],
     take_room: Callable[[int], None],
+    effects: Sequence[str],
 ) -> Body:
-    """A copy of the body that reads `arguments`, with the function's attributes filled in.
+    """A copy of the nodes that the results and `effects` need, with the attributes filled in.
 
     `take_room` is told how many nodes' worth each step adds, and may raise to end a huge copy.
     """
@@ -48,7 +48,9 @@ def instantiate(
     names = {name: port.node for name, port in zip(function.arguments, arguments, strict=True)}
     copies = []
     unnamed = set()  # the nodes whose outputs' names are not known
-    for node, reads in function.body:
+    body = _needed(function, effects)
+    take_room((len(function.body) - len(body)) // _EDGES_PER_NODE)  # for looking at the others
+    for node, reads in body:
         names[node.name] = rename(node.name)
         filled = {key: _filled_in(value, attrs) for key, value in node.attrs.items()}
         if role_of(node) is Role.ENTER:  # Each copy is a loop of its own.
@@ -74,18 +76,59 @@ def instantiate(
                 tuple(port for text in reads for port in tensors[text]),
                 tuple(names[name] for name in copy.control_inputs),
             )
-            for copy, (_, reads) in zip(copies, function.body, strict=True)
+            for copy, (_, reads) in zip(copies, body, strict=True)
         ]
         results = [port for name in function.results for port in tensors[function.returns[name]]]
-        effects = [names[name] for name in function.effects]
+        return Body(nodes, results, [names[name] for name in effects])
     except KeyError as error:
         raise InvalidArgumentError(
             f"calls {function.name!r}, whose body refers to {error}, which it does not have"
         ) from None
-    # Older files do not list their effects, and rely on every stateful node being run.
-    used = {name for node in nodes for name in node.dependencies()}
-    effects += [node.name for node in nodes if node.name not in used and may_be_stateful(node)]
-    return Body(nodes, results, list(dict.fromkeys(effects)))
+
+
+def effects_of(
+    function: Function, library: Mapping[str, Function], *, runs_all_stateful: bool
+) -> Sequence[str]:
+    """What to wait for so that the listed effects have happened, or those of all stateful nodes.
+
+    A function from before there were such lists makes its results depend on its effects.
+    """
+    if function.effects and not runs_all_stateful:
+        return function.effects
+    body = function.body if runs_all_stateful else _needed(function, ())
+
+    def is_stateful(node: Node) -> bool:
+        if node.op in OPS:
+            return OPS[node.op].stateful and not node.op.startswith(_STATELESS_CALLS)
+        # A function that lists its effects would have listed those of an unknown op.
+        return node.op in library or (function.is_stateful and not function.effects)
+
+    covered = {each.node.name for each in _upstream(function, function.effects)}
+    unlisted = [n.name for n, _ in body if is_stateful(n) and n.name not in covered]
+    if unlisted and any(role_of(node) is Role.SWITCH for node, _ in body):
+        # A node in a branch or a loop cannot be waited for from outside, but what follows it can.
+        used = {name for each in body for name in _dependencies(each)}
+        unlisted = [name for name in unlisted if name not in used] + _producers_of_results(function)
+    return list(dict.fromkeys([*function.effects, *unlisted]))
+
+
+def _needed(function: Function, effects: Sequence[str]) -> list[BodyNode]:
+    return _upstream(function, [*_producers_of_results(function), *effects])
+
+
+def _producers_of_results(function: Function) -> list[str]:
+    return [text.partition(":")[0] for _, text in sorted(function.returns.items())]
+
+
+def _upstream(function: Function, names: Sequence[str]) -> list[BodyNode]:
+    """These nodes of the body and all that they depend on, in the body's order."""
+    edges = {each.node.name: _dependencies(each) for each in function.body}
+    reached = set(post_order(names, lambda name: edges.get(name, ())))
+    return [each for each in function.body if each.node.name in reached]
+
+
+def _dependencies(each: BodyNode) -> list[str]:
+    return [*(text.partition(":")[0] for text in each.reads), *each.node.control_inputs]
 
 
 def returns_unchanged(function: Function) -> set[int]:

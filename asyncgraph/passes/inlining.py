@@ -5,10 +5,13 @@ After this there is one form of control flow, for the executor and for fusion al
 Every function is copied behind a *pivot*, a node that is live only where the function is to run.
 Its arguments, and those of its nodes that have no inputs, wait for the pivot. Its results wait
 for its side effects, so that whatever follows the call also follows those.
+
+Only what the results and the side effects need is copied. As in TensorFlow, the side effects are
+the nodes that the function lists, and under the older kinds of call every stateful node too.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -31,23 +34,31 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.graph.spec import UNKNOWN
-from asyncgraph.passes._bodies import instantiate, returns_unchanged
+from asyncgraph.passes._bodies import effects_of, instantiate, returns_unchanged
 from asyncgraph.passes._expansion_size import require_bounded_expansion
 from asyncgraph.passes._rewrite import Names, Redirects
+from asyncgraph.passes._unused_values import without_unused_values
 
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_.-]")
 
 
-def inline_functions(graph: Graph) -> Graph:
+def inline_functions(graph: Graph, *, keep: Iterable[str] | None = None) -> Graph:
     """A graph with no calls, or `graph` itself if it has none.
 
     A call's name passes to a node that waits for all of it, and its readers are reconnected.
+    Of a graph with calls only what `keep` needs is left: by default, what its own nodes need.
     """
-    if not any(_is_call(node, graph) for node in graph.nodes.values()):
+    if not has_calls(graph.nodes.values(), graph):
         return graph
-    require_supported_ops(graph.nodes.values(), graph.functions)
+    flat = needed_after_inlining(graph, graph.nodes if keep is None else keep)
+    require_supported_ops(flat.nodes.values(), flat.functions)
+    return flat
+
+
+def needed_after_inlining(graph: Graph, keep: Iterable[str]) -> Graph:
+    """The nodes that would run for those in `keep`, whether or not their ops are supported."""
     require_bounded_expansion(graph)
-    return _inlined(graph, is_strict=True)[0]
+    return without_unused_values(_inlined(graph, is_strict=True)[0], graph.nodes, keep)
 
 
 def inline_where_possible(graph: Graph) -> tuple[Graph, dict[Port, Port]]:
@@ -55,9 +66,13 @@ def inline_where_possible(graph: Graph) -> tuple[Graph, dict[Port, Port]]:
 
     Also gives the tensor that took the place of each result of a call.
     """
-    if not any(_is_call(node, graph) for node in graph.nodes.values()):
+    if not has_calls(graph.nodes.values(), graph):
         return graph, {}
     return _inlined(graph, is_strict=False)
+
+
+def has_calls(nodes: Iterable[Node], graph: Graph) -> bool:
+    return any(_is_call(node, graph) for node in nodes)
 
 
 def _is_call(node: Node, graph: Graph) -> bool:
@@ -86,6 +101,12 @@ def _inlined(graph: Graph, *, is_strict: bool) -> tuple[Graph, dict[Port, Port]]
             waiting += expansion.nodes
         room = expansion.room  # A failed attempt counts too, as it took as long.
     return graph.with_nodes(map(redirects.apply, nodes)), redirects.tensors
+
+
+def _is_old_kind(call: Node) -> bool:
+    """TensorFlow 2 marks its own branches and loops for lowering, unless XLA is to compile them."""
+    is_lowered = call.attrs.get("_lower_using_switch_merge") is True
+    return call.op not in OPS or not (is_lowered or call.op.endswith("PartitionedCall"))
 
 
 class _Outcome(NamedTuple):
@@ -127,7 +148,9 @@ class _Expansion:
                 outcome = self._inline(attrs["f"], inputs, pivot)
             else:
                 outcome = self._branches(attrs, inputs[0], inputs[1:], pivot)
-        finished = (outcome.done.node, *(port.node for port in outcome.results))
+        # Inside a function, waiting for a call is not a use of its results.
+        awaited_results = [] if self._callers else outcome.results
+        finished = (outcome.done.node, *(port.node for port in awaited_results))
         self.nodes.append((Node(call.name, "NoOp", (), finished), self._callers))
         return outcome.results
 
@@ -214,6 +237,7 @@ class _Expansion:
             self._functions,
             lambda n: self._names.claim(f"{prefix}/{n}"),
             self._take_room,
+            effects_of(function, self._functions, runs_all_stateful=_is_old_kind(self._call)),
         )
         callers = self._callers | {function.name}
         for node in body.nodes:

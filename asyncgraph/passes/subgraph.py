@@ -18,6 +18,7 @@ from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.passes._rewrite import Names, Redirects
+from asyncgraph.passes.inlining import has_calls
 
 
 class Subgraph(NamedTuple):
@@ -51,7 +52,8 @@ def extract_subgraph(
     fed_placeholders = _placeholders_among(graph, fed)
     targets = [name for name in targets if name not in fed_placeholders]
     needed = needed_for(graph, [port.node for port in fetches if port not in fed] + targets, fed)
-    require_supported_ops(needed, graph.functions)
+    if not has_calls(needed, graph):  # Else inlining lists them, with those that it finds.
+        require_supported_ops(needed, graph.functions)
     specs = _feed_specs(graph, feeds, needed)
     _require_fed(needed)
 
