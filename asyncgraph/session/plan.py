@@ -44,7 +44,8 @@ class BasePlan:
                 zip(fed.items(), cut.feed_specs, strict=True)
             )
         ]
-        whole = resolve_aliases(inline_functions(with_shapes(cut.graph, cut.arguments, likely)))
+        flat = inline_functions(with_shapes(cut.graph, cut.arguments, likely), keep=cut.roots)
+        whole = resolve_aliases(flat)
         if whole is not cut.graph:
             whole = prune(whole, keep=cut.roots)
         return cut._replace(graph=whole)
