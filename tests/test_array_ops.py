@@ -6,7 +6,7 @@ import pytest
 import asyncgraph as ag
 from asyncgraph import ops
 from asyncgraph.errors import InvalidArgumentError
-from tests.op_cases import assert_same, sample
+from tests.op_cases import assert_same, case, run_case, sample
 
 pytestmark = pytest.mark.one_loop
 
@@ -133,3 +133,13 @@ def test_constant_indices_show_the_size_of_a_stitched_tensor():
     with ag.Graph() as graph:
         ops.dynamic_stitch([[0, 3], [1]], [floats(2, 5), floats(1, None)], name="merged")
     assert ag.infer_properties(graph).outputs("merged")[0].shape == (4, 5)
+
+
+@pytest.mark.parametrize("with_batch", [False, True])
+async def test_max_pool_with_argmax_pools_across_channels_as_max_pool_does(with_batch):
+    images = np.float32([1, 5, 7, 7, 4, 3, 0, 2]).reshape(2, 1, 1, 4)
+    window = {"ksize": [1, 1, 1, 2], "strides": [1, 1, 1, 2], "padding": "VALID"}
+    row = case("MaxPoolWithArgmax", images, **window, include_batch_in_index=with_batch)
+    _, (maxima, places) = await run_case(row)
+    assert maxima.tolist() == [[[[5, 7]]], [[[4, 2]]]]
+    assert places.tolist() == [[[[1, 2]]], [[[4, 7] if with_batch else [0, 3]]]]

@@ -10,7 +10,8 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import INDEX, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._half_precision import widened
-from asyncgraph.shapes import Dim, Shape, compatible, format_shape
+from asyncgraph.ops._sums import MAX_TERMS_IN_ORDER
+from asyncgraph.shapes import Dim, Shape, compatible, element_count, format_shape
 from asyncgraph.values import Value
 
 ANY_INDEX = only(dtypes.int16) | INDEX
@@ -28,6 +29,15 @@ def common_count(**counts: Dim) -> Dim:
         listed = " and ".join(f"{count} in {name!r}" for name, count in known.items())
         raise InvalidArgumentError(f"needs equally many entries, not {listed}")
     return next(iter(known.values()), None)
+
+
+def require_weight_for_each(values: TensorSpec, weights: TensorSpec) -> None:
+    """For a rule: `weights` has the shape of `values`, or else no elements."""
+    if element_count(weights.shape) and not compatible(values.shape, weights.shape):
+        raise InvalidArgumentError(
+            f"needs no weights, or weights of shape {format_shape(values.shape)}, "
+            f"not {format_shape(weights.shape)}"
+        )
 
 
 def labelled_shape(data: TensorSpec, labels: TensorSpec, name: str) -> Shape:
@@ -106,10 +116,18 @@ def reduce_groups(ufunc: np.ufunc, data: Value, groups: Value, count: int) -> Va
 
     A group with no rows gets the identity of `ufunc`, or 0 if it has none.
     """
+    if ufunc is np.add and data.dtype.char in "fF" and _has_long_group(groups):
+        precise = data.astype(np.result_type(data, np.float64))
+        return reduce_groups(ufunc, precise, groups, count).astype(data.dtype)
     start = np.full((count, *data.shape[1:]), ufunc.identity or 0, data.dtype)
     if ufunc.identity is None:  # The least or greatest may start from any member of the group.
         start[groups] = data
     return combine_rows(ufunc, start, groups, data)
+
+
+def _has_long_group(groups: Value) -> bool:
+    """Whether one has so many rows that their running total would drift in float32."""
+    return len(groups) > MAX_TERMS_IN_ORDER and np.bincount(groups).max() > MAX_TERMS_IN_ORDER
 
 
 def partitioned(data: Value, parts: Value, count: int) -> list[Value]:

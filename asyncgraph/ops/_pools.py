@@ -9,6 +9,7 @@ from asyncgraph.errors import InvalidArgumentError, UnimplementedError
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._layouts import in_layout_order, in_nhwc_order
 from asyncgraph.ops._rules import host_value, with_shape, with_size
+from asyncgraph.ops._sums import summed
 from asyncgraph.ops._windows import Sliding, Track, Tracks, check_per_axis, check_spatial, tracks
 from asyncgraph.shapes import Dims, element_count
 from asyncgraph.values import Value
@@ -68,6 +69,8 @@ def _pool_axis(images: Value, axis: int, track: Track, combine: np.ufunc, initia
     leading = (slice(None),) * axis
     if track.positions == 1:
         cells = images[(*leading, slice(track.taps - track.before))]
+        if combine is np.add:
+            return summed(cells, (axis,), keep_dims=True)
         return combine.reduce(cells, axis, images.dtype, keepdims=True, initial=initial)
     result = np.full(with_size(images.shape, axis, track.positions), initial, images.dtype)
     for positions, cells in track.overlaps() if result.size else ():
@@ -88,13 +91,20 @@ def spread(pooled: Value, along: Tracks) -> Value:
 
 
 def places_of_maxima(images: Value, along: Tracks) -> Value:
-    """For each window, the index into `images.ravel()` of its first largest cell."""
+    """For each window, the index into `images.ravel()` of its first largest cell.
+
+    NaN neither wins nor loses a comparison, so it is chosen only as a window's first cell.
+    """
     shape = (len(images), *(track.positions for track in along), images.shape[-1])
     if not (images.size and all(shape)):
         if all(shape):
             raise InvalidArgumentError("cannot find a maximum in nothing but padding")
         return np.zeros(shape, np.int64)
     values, places = images, np.arange(images.size).reshape(images.shape)
+    if images.dtype.kind not in "iu" and (is_nan := np.isnan(images)).any():
+        corners = places_of_maxima(np.zeros(images.shape, np.int8), along)
+        others = places_of_maxima(np.fmax(images, images.dtype.type(-np.inf)), along)
+        return np.where(is_nan.take(corners), corners, others)
     # Inner axes first, so that of equal cells the one in the earliest row wins.
     for axis, track in reversed(list(enumerate(along, 1))):
         leading = (slice(None),) * axis

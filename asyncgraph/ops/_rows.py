@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from asyncgraph.ops._sums import summed
 from asyncgraph.values import Value
 
 _LONG_ROW = 8192  # the size of NumPy's buffer
@@ -46,7 +47,7 @@ def row_sums(x: Value) -> Value:
     is_quicker = x.size >= _LONG_ROW and x.dtype.char in "fd" and x.strides[-1] == x.itemsize
     if is_quicker and x.shape[-1] <= _MAX_ROW_SUMMED_IN_ORDER:
         return np.einsum("...i->...", x)
-    return np.add.reduce(x, -1)
+    return summed(x, (-1,))
 
 
 def _is_short_row(row: Value, whole: Value) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._half_precision import widened
 from asyncgraph.ops._rows import row_sums
+from asyncgraph.ops._sums import summed
 from asyncgraph.values import Value
 
 _NS_PER_ELEMENT = 5
@@ -30,7 +31,7 @@ def probabilities(logits: Value) -> Value:
 def log_probabilities(logits: Value) -> Value:
     """A new array, in at least float32."""
     result = _below_zero(logits)
-    result -= np.log(np.add.reduce(np.exp(result), -1, keepdims=True))
+    result -= np.log(summed(np.exp(result), (-1,), keep_dims=True))
     return result
 
 

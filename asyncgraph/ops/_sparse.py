@@ -6,7 +6,7 @@ import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._indices import common_count, require_in_range
+from asyncgraph.ops._indices import common_count, require_in_range, require_inside
 from asyncgraph.ops._ragged import places_in_rows
 from asyncgraph.ops._rules import with_rank
 from asyncgraph.shapes import MAX_RANK, Dim, Shape
@@ -39,6 +39,13 @@ def sizes_of(vector: Value) -> list[int]:
     sizes: list[int] = vector.tolist()
     if min(sizes, default=0) < 0:
         raise InvalidArgumentError(f"needs sizes of 0 or more, not {sizes}")
+    return sizes
+
+
+def checked_sizes(indices: Value, shape: Value | list[int]) -> list[int]:
+    """The sizes of a sparse tensor, which must have a place for each of its entries."""
+    sizes = sizes_of(np.asarray(shape))
+    require_inside(indices, sizes)
     return sizes
 
 

@@ -8,6 +8,7 @@ from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._layouts import Layout, channel_axis
 from asyncgraph.ops._rules import equal_shapes, with_rank_at_least
+from asyncgraph.ops._sums import summed
 from asyncgraph.ops.activations import SELU_ALPHA, SELU_SCALE
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
@@ -70,6 +71,5 @@ def _bias_add_grad(out_backprop: Value, *, data_format: Layout = "NHWC") -> Valu
     """The gradient of `bias_add` for the bias: the sum over all axes but that of the channels."""
     dtype, rank = out_backprop.dtype, out_backprop.ndim
     others = tuple(axis for axis in range(rank) if axis != channel_axis(data_format, rank))
-    # NumPy sums along outer axes one element after another, which short floats are too coarse for.
-    total_dtype = dtype if dtype.kind in "iuc" else np.float64
-    return out_backprop.sum(others, total_dtype).astype(dtype, copy=False)
+    terms = out_backprop if dtype.kind in "iu" else widened(out_backprop)
+    return summed(terms, others).astype(dtype, copy=False)

@@ -11,8 +11,9 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import INDEX, INDEX32, REAL, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
+from asyncgraph.ops._indices import common_count, require_weight_for_each
 from asyncgraph.ops._rules import host_size, with_shape
-from asyncgraph.shapes import Shape, element_count, format_shape
+from asyncgraph.shapes import Shape, element_count
 from asyncgraph.values import Value
 
 __all__ = ["bincount", "bucketize", "dense_bincount", "histogram_fixed_width"]
@@ -20,17 +21,8 @@ __all__ = ["bincount", "bucketize", "dense_bincount", "histogram_fixed_width"]
 _WIDE_REAL = INDEX | only(dtypes.float32, dtypes.float64)
 
 
-def _check_weights(values: TensorSpec, weights: TensorSpec) -> None:
-    count = element_count(weights.shape)
-    if count and element_count(values.shape) not in (None, count):
-        raise InvalidArgumentError(
-            f"needs no weights or one for each of {format_shape(values.shape)}, "
-            f"not {format_shape(weights.shape)}"
-        )
-
-
 def _bincount_shape(arr: TensorSpec, size: TensorSpec, weights: TensorSpec) -> Shape:
-    _check_weights(arr, weights)
+    common_count(arr=element_count(arr.shape), weights=element_count(weights.shape) or None)
     return (host_size(size, "size"),)
 
 
@@ -66,12 +58,13 @@ def bincount(arr: Value, size: int, weights: Value) -> Value:
 
 
 def _dense_bincount_shape(input: TensorSpec, size: TensorSpec, weights: TensorSpec) -> Shape:
-    bins = _bincount_shape(input, size, weights)
-    if input.shape is None or bins is None:
+    require_weight_for_each(input, weights)
+    bins = host_size(size, "size")
+    if input.shape is None:
         return None
     if len(input.shape) > 2:
         raise InvalidArgumentError(f"needs 'input' of rank 2 or less, not {len(input.shape)}")
-    return (*input.shape[:-1], *bins)
+    return (*input.shape[:-1], bins)
 
 
 @op(

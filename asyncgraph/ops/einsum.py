@@ -19,6 +19,7 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._products import multiplied, product_cost
+from asyncgraph.ops._sums import summed
 from asyncgraph.shapes import MAX_RANK, Dim, Shape, broadcast_shapes, element_count
 from asyncgraph.values import Value
 
@@ -155,8 +156,8 @@ def _arranged(x: Value, labels: Labels, wanted: Labels) -> Value:
         distinct = tuple(dict.fromkeys(labels))
         if len(distinct) < len(labels):
             x = _diagonal_view(x, labels, distinct)
-        if summed := tuple(axis for axis, label in enumerate(distinct) if label not in wanted):
-            x = x.sum(summed, x.dtype)
+        if dropped := tuple(axis for axis, label in enumerate(distinct) if label not in wanted):
+            x = summed(x, dropped)
         labels = tuple(label for label in distinct if label in wanted)
     return x if labels == wanted else x.transpose([labels.index(label) for label in wanted])
 

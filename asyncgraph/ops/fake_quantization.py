@@ -15,6 +15,7 @@ from asyncgraph.ops._define import op
 from asyncgraph.ops._number_ranges import highest_finite
 from asyncgraph.ops._rules import with_rank, with_rank_at_least, with_shape
 from asyncgraph.ops._sampling import rounded_away
+from asyncgraph.ops._sums import summed
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Value
 
@@ -161,7 +162,7 @@ def _fake_quant_vars_gradient(
     # Each goes to its input if that was in the range, and else to the end that replaced it.
     ends = (gradients * (beyond & ~is_unset) for beyond in (inputs < start, inputs > stop))
     is_kept = ((inputs >= start) & (inputs <= stop)) | is_unset
-    return [gradients * is_kept, *(end.sum(others) for end in ends)]
+    return [gradients * is_kept, *(summed(end, others) for end in ends)]
 
 
 op(

@@ -32,7 +32,7 @@ from asyncgraph.ops._pools import (
     window_tracks,
 )
 from asyncgraph.ops._rules import host_value, with_rank
-from asyncgraph.ops._windows import ImplicitPadding, Padding, Sliding
+from asyncgraph.ops._windows import ImplicitPadding, Padding, Sliding, Track
 from asyncgraph.shapes import Dims, Shape
 from asyncgraph.values import Value
 
@@ -81,8 +81,9 @@ def _maxima(input: Value, ksize: tuple[int, ...], sliding: Sliding) -> Value:
         runs = images.reshape(*images.shape[:-1], images.shape[-1] // depth, depth)
         return from_nhwc(runs.max(axis=-1), sliding.layout)
     along = window_tracks(images.shape, ksize, sliding)
-    # As in TensorFlow, neither NaN nor -inf ever wins against the lowest finite number.
-    return from_nhwc(pool(images, along, np.fmax, lowest_finite(images.dtype)), sliding.layout)
+    # As in TensorFlow, NaN never wins, and in 2-D -inf loses to the lowest finite number.
+    start = lowest_finite(images.dtype) if images.ndim == 4 else -np.inf
+    return from_nhwc(pool(images, along, np.fmax, start), sliding.layout)
 
 
 def _max_pool_shape(
@@ -167,7 +168,7 @@ def max_pool3d(
 def _argmax_shape(
     input: TensorSpec, *, ksize: tuple[int, ...], strides: tuple[int, ...], padding: Padding
 ) -> Shape:
-    return pooled_shape(input, ksize, Sliding(strides, padding, (), "NHWC"))
+    return _max_pooled_shape(input, ksize, Sliding(strides, padding, (), "NHWC"))
 
 
 def _argmax_cost(input: TensorSpec, *, ksize: tuple[int, ...], outputs: list[TensorSpec]) -> float:
@@ -192,8 +193,13 @@ def max_pool_with_argmax(
     include_batch_in_index: bool = False,
 ) -> tuple[Value, Value]:
     """The largest value in each window, and its index in the flattened image or batch."""
-    along = window_tracks(input.shape, ksize, Sliding(strides, padding, (), "NHWC"))
-    places = places_of_maxima(input, along)
+    if (depth := ksize[3]) == 1:
+        along = window_tracks(input.shape, ksize, Sliding(strides, padding, (), "NHWC"))
+        places = places_of_maxima(input, along)
+    else:  # Each run of channels is an image of one axis, and its own window.
+        run = Track(size=depth, taps=depth, stride=depth, dilation=1, before=0, positions=1)
+        places = places_of_maxima(input.reshape(-1, depth, 1), (run,))
+        places = places.reshape(*input.shape[:3], input.shape[3] // depth)
     maxima = input.take(places)
     if not include_batch_in_index:
         places %= math.prod(input.shape[1:])

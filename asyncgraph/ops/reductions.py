@@ -23,6 +23,7 @@ from asyncgraph.ops._rules import (
     with_rank,
     with_rank_at_least,
 )
+from asyncgraph.ops._sums import summed
 from asyncgraph.ops.arithmetic import truncated_quotient
 from asyncgraph.shapes import Shape, element_count
 from asyncgraph.values import Value
@@ -83,7 +84,7 @@ def _float_sum(input: Value, axes: Axes, keep_dims: bool) -> Value:
     if input.ndim > 1 and _as_tuple(axes) in ((-1,), (input.ndim - 1,)):
         sums = row_sums(widened(input))
         return sums[..., None] if keep_dims else sums
-    return _reduce(np.add, widened(input), axes, keep_dims)
+    return summed(widened(input), _as_tuple(axes), keep_dims)
 
 
 def _accumulate(ufunc: np.ufunc, input: Value, axes: Axes, keep_dims: bool) -> Value:
@@ -128,7 +129,7 @@ def reduce_euclidean_norm(
         total = _accumulate(np.add, input * input, reduction_indices, keep_dims).astype(np.float64)
     else:
         x = widened(input)
-        total = _reduce(np.add, (x * x.conjugate()).real, reduction_indices, keep_dims)
+        total = summed((x * x.conjugate()).real, _as_tuple(reduction_indices), keep_dims)
     return np.sqrt(total).astype(input.dtype, copy=False)
 
 

@@ -27,6 +27,7 @@ from asyncgraph.ops._rules import (
 from asyncgraph.ops._sparse import (
     Outline,
     Sparse,
+    checked_sizes,
     outline,
     row_major_order,
     sizes_of,
@@ -181,7 +182,6 @@ def _known_filled_shapes(
     "SparseFillEmptyRows",
     "indices: int64, values: T, dense_shape: int64, default_value: T -> output_indices: int64, "
     "output_values: T, empty_row_indicator: bool, reverse_index_map: int64",
-    T=DATA,
     shape=_filled_shapes,
     refined=_known_filled_shapes,
     cost=SORTING_COST,
@@ -237,7 +237,7 @@ def _slice_shapes(
 )
 def sparse_slice(indices: Value, values: Value, shape: Value, start: Value, size: Value) -> Sparse:
     """The block of a sparse tensor that begins at `start` and has this `size`, or less."""
-    bounds = zip(sizes_of(shape), start.tolist(), size.tolist(), strict=True)
+    bounds = zip(sizes_of(shape), start.tolist(), sizes_of(size), strict=True)
     sizes = [max(min(count, whole - first), 0) for whole, first, count in bounds]
     moved = indices - start
     is_kept = ((moved >= 0) & (moved < size)).all(1)
@@ -272,10 +272,12 @@ def sparse_concat(
     indices: list[Value], values: list[Value], shapes: list[Value], *, concat_dim: int
 ) -> Sparse:
     """Sparse tensors joined along `concat_dim`. Their other sizes must be equal."""
-    sizes = np.array(shapes)
+    sizes = np.array(list(map(checked_sizes, indices, shapes)), np.int64)
     if np.delete(sizes != sizes[0], concat_dim, 1).any():
         raise InvalidArgumentError(f"cannot join {sizes.tolist()} along axis {concat_dim}")
-    *starts, total = itertools.accumulate(sizes_of(sizes[:, concat_dim]), initial=0)
+    *starts, total = itertools.accumulate(sizes[:, concat_dim].tolist(), initial=0)
+    if total > _MAX_PLACES:
+        raise InvalidArgumentError(f"cannot make an axis of size {total}")
     shape, joined = sizes[0], np.concatenate(indices)
     shape[concat_dim] = total
     joined[:, concat_dim] += np.repeat(starts, list(map(len, indices)))
@@ -311,10 +313,9 @@ def sparse_split(
 ) -> list[Value]:
     """A sparse tensor cut into near-equal parts: all their indices, then values, then shapes."""
     axis = normalized_axis(int(split_dim), len(shape))
-    whole = sizes_of(shape)[axis]
+    whole = checked_sizes(indices, shape)[axis]
     if num_split > whole:
         raise InvalidArgumentError(f"cannot cut a size of {whole} into {num_split} parts")
-    require_in_range(indices[:, axis], whole)
     sizes = whole // num_split + (np.arange(num_split) < whole % num_split)
     ends = sizes.cumsum()
     parts = ends.searchsorted(indices[:, axis], "right")

@@ -16,12 +16,11 @@ from asyncgraph.ops._indices import (
     combine_rows,
     common_count,
     reduce_groups,
-    require_in_range,
-    require_inside,
+    require_weight_for_each,
 )
 from asyncgraph.ops._ragged import row_count, row_ids, row_lengths
 from asyncgraph.ops._rules import host_size, shape_from_sizes
-from asyncgraph.ops._sparse import Outline, Sparse, distinct_places, outline, sizes_of
+from asyncgraph.ops._sparse import Outline, Sparse, checked_sizes, distinct_places, outline
 from asyncgraph.shapes import Dim, Shape, element_count
 from asyncgraph.values import Value
 
@@ -103,11 +102,11 @@ def sparse_bincount(
     binary_output: bool = False,
 ) -> Value:
     """How often each number below `size` occurs in each row, or the sum of its `weights`."""
-    if len(dense_shape) == 1:
+    sizes = checked_sizes(indices, dense_shape)
+    if len(sizes) == 1:
         rows = np.zeros(len(values), np.int64)
         return _binned(rows, values, weights, (1, size), binary_output)[0]
-    require_in_range(indices[:, 0], dense_shape[0])
-    return _binned(indices[:, 0], values, weights, (dense_shape[0], size), binary_output)
+    return _binned(indices[:, 0], values, weights, (sizes[0], size), binary_output)
 
 
 def _ragged_bincount_shape(
@@ -148,7 +147,7 @@ def _sparse_counts(
     _require_countable(values)
     points = np.column_stack([rows, values.reshape(-1)])
     amounts = weights.reshape(-1) if weights.size else np.ones(len(points), weights.dtype)
-    if maxlength > 0:
+    if maxlength != -1:
         is_kept = points[:, 1] < maxlength
         points, amounts = points[is_kept], amounts[is_kept]
     places, groups = distinct_places(points)
@@ -175,7 +174,7 @@ def _sparse_count_op(name: str, inputs: str, shape: Rule) -> Decorator:
 
 
 def _dense_count_shapes(values: TensorSpec, weights: TensorSpec) -> list[Shape]:
-    _require_weights_fit(values, weights)
+    require_weight_for_each(values, weights)
     rank = None if values.shape is None else len(values.shape)
     if rank not in (1, 2, None):
         raise InvalidArgumentError(f"needs a vector or a matrix, not a tensor of rank {rank}")
@@ -221,8 +220,7 @@ def sparse_count_sparse_output(
     maxlength: int = -1,
 ) -> Sparse:
     """`dense_count_sparse_output` for the entries of a sparse tensor."""
-    sizes = sizes_of(dense_shape)
-    require_inside(indices, sizes)
+    sizes = checked_sizes(indices, dense_shape)
     if len(sizes) > 1:
         rows, count = indices[:, 0], sizes[0]
     else:

@@ -16,7 +16,14 @@ from asyncgraph.ops._indices import (
     require_inside,
 )
 from asyncgraph.ops._rules import shape_from_sizes, with_rank
-from asyncgraph.ops._sparse import Outline, distinct_places, outline, sizes_of
+from asyncgraph.ops._sparse import (
+    Outline,
+    Sparse,
+    checked_sizes,
+    distinct_places,
+    outline,
+    sizes_of,
+)
 from asyncgraph.ops.arithmetic import truncated_quotient
 from asyncgraph.shapes import Shape, broadcast_shapes, element_count, merge_shapes
 from asyncgraph.values import Value
@@ -44,7 +51,7 @@ def _union_shapes(*parts: TensorSpec) -> list[Shape]:
     return Outline(None, rank).shapes()[:2]
 
 
-def _aligned(a: tuple[Value, ...], b: tuple[Value, ...]) -> tuple[Value, Value, Value, Value]:
+def _aligned(a: Sparse, b: Sparse) -> tuple[Value, Value, Value, Value]:
     """The places where either has an entry, the value of each there, and where both have one."""
     (a_indices, a_values, a_shape), (b_indices, b_values, b_shape) = a, b
     if sizes_of(a_shape) != sizes_of(b_shape):
@@ -102,6 +109,12 @@ def _extremum_op(name: str) -> Decorator:
     )
 
 
+def _extremum(ufunc: np.ufunc, a: Sparse, b: Sparse) -> tuple[Value, Value]:
+    places, x, y, _ = _aligned(a, b)
+    checked_sizes(places, a[2])
+    return places, ufunc(x, y)
+
+
 @_extremum_op("SparseSparseMaximum")
 def sparse_sparse_maximum(
     a_indices: Value,
@@ -112,8 +125,7 @@ def sparse_sparse_maximum(
     b_shape: Value,
 ) -> tuple[Value, Value]:
     """The indices and values of the greater of two sparse tensors, where a missing entry is 0."""
-    places, x, y, _ = _aligned((a_indices, a_values, a_shape), (b_indices, b_values, b_shape))
-    return places, np.maximum(x, y)
+    return _extremum(np.maximum, (a_indices, a_values, a_shape), (b_indices, b_values, b_shape))
 
 
 @_extremum_op("SparseSparseMinimum")
@@ -126,8 +138,7 @@ def sparse_sparse_minimum(
     b_shape: Value,
 ) -> tuple[Value, Value]:
     """The indices and values of the lesser of two sparse tensors, where a missing entry is 0."""
-    places, x, y, _ = _aligned((a_indices, a_values, a_shape), (b_indices, b_values, b_shape))
-    return places, np.minimum(x, y)
+    return _extremum(np.minimum, (a_indices, a_values, a_shape), (b_indices, b_values, b_shape))
 
 
 def _dense_sum_shape(
@@ -234,10 +245,9 @@ def _entrywise_op(name: str) -> Decorator:
 
 def _at_entries(indices: Value, shape: Value, dense: Value) -> Value:
     """The elements of `dense`, broadcast to `shape`, where the sparse tensor has its entries."""
-    sizes = tuple(sizes_of(shape))
+    sizes = tuple(checked_sizes(indices, shape))
     if broadcast_shapes(sizes, dense.shape) != sizes:
         raise InvalidArgumentError(f"cannot broadcast {list(dense.shape)} to {list(sizes)}")
-    require_inside(indices, sizes)
     points = indices[:, len(sizes) - dense.ndim :] * (np.array(dense.shape) != 1)
     return dense[tuple(points.T)]
 

@@ -18,7 +18,14 @@ from asyncgraph.ops._indices import (
     require_inside,
 )
 from asyncgraph.ops._rules import host_value, normalized_axis, reduced_dims, shape_from_sizes
-from asyncgraph.ops._sparse import Outline, Sparse, distinct_places, outline, row_major_order
+from asyncgraph.ops._sparse import (
+    Outline,
+    Sparse,
+    checked_sizes,
+    distinct_places,
+    outline,
+    row_major_order,
+)
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
@@ -171,6 +178,7 @@ def _softmax_shape(sp_indices: TensorSpec, sp_values: TensorSpec, sp_shape: Tens
 )
 def sparse_softmax(sp_indices: Value, sp_values: Value, sp_shape: Value) -> Value:
     """The softmax of the entries along the last axis, in row-major order."""
+    checked_sizes(sp_indices, sp_shape)
     order = row_major_order(sp_indices)
     rows, groups = distinct_places(sp_indices[order, :-1])
     logits = widened(sp_values[order])

@@ -14,9 +14,8 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._elements import require_few_enough
 from asyncgraph.ops._handles import DATA
-from asyncgraph.ops._indices import require_inside
 from asyncgraph.ops._rules import with_rank_at_least, with_shape
-from asyncgraph.ops._sparse import Sparse, distinct_places, outline, sizes_of
+from asyncgraph.ops._sparse import Sparse, checked_sizes, distinct_places, outline
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Boxed, Value, snapshot
 
@@ -67,9 +66,8 @@ def serialize_many_sparse(
     sparse_indices: Value, sparse_values: Value, sparse_shape: Value, *, out_type: DType
 ) -> Value:
     """`serialize_sparse` of each row. The entries must be in row-major order."""
-    sizes = sizes_of(sparse_shape)
+    sizes = checked_sizes(sparse_indices, sparse_shape)
     require_few_enough(sizes[0])
-    require_inside(sparse_indices, sizes)
     if not np.array_equal(distinct_places(sparse_indices)[0], sparse_indices):
         raise InvalidArgumentError("needs indices that are in order, and not repeated")
     result = np.empty((sizes[0], 3), object)

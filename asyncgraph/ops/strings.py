@@ -61,9 +61,16 @@ def _joined_shape(inputs: list[TensorSpec]) -> Shape:
     return equal_unless_scalar(*inputs)
 
 
-@op("StringJoin", "inputs: N * string -> output: string", shape=_joined_shape, cost=CALL_COST)
+@op(
+    "StringJoin",
+    "optional inputs: N * string -> output: string",
+    shape=_joined_shape,
+    cost=CALL_COST,
+)
 def string_join(inputs: list[Value], *, separator: str = "") -> Value:
     """Join the strings in the same place of each input. A scalar is used in every place."""
+    if not inputs:
+        return tensor_of([b""], ())
     inputs = list(np.broadcast_arrays(*inputs))
     joined = map(as_bytes(separator).join, zip(*map(listed, inputs), strict=True))
     return tensor_of(joined, inputs[0].shape)
@@ -304,9 +311,11 @@ def string_ngrams(
     preserve_short_sequences: bool,
 ) -> tuple[Value, Value]:
     """Join each run of neighbours in each ragged row. A negative `pad_width` pads in full."""
-    if not data.size or not data_splits.size:
-        return tensor_of(()), np.zeros_like(data_splits)
+    if not data_splits.size:
+        return tensor_of(()), data_splits
     lengths = row_lengths(data_splits, len(data))
+    if not data.size:  # Then TensorFlow makes none even of padding.
+        return tensor_of(()), data_splits
     between, left, right = map(as_bytes, (separator, left_pad, right_pad))
     pads = [width - 1 if pad_width < 0 else min(pad_width, width - 1) for width in ngram_widths]
     piece_size = 8 + len(between) + max(len(left), len(right))

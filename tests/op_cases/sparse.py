@@ -11,6 +11,14 @@ MATRIX = (AT, VALUES, SHAPE)
 WORDS = (AT, [b"a", b"b\0", b"c"], SHAPE)
 NOTHING = (np.zeros((0, 2), i64), sample((0,)), SHAPE)
 
+# Each has an entry outside its shape, or a shape that cannot be.
+MISFITS = [
+    (i64([[0, -1]]), [1], SHAPE),
+    (i64([[-1, 0]]), [1], SHAPE),
+    (i64([[0, 4]]), [1], SHAPE),
+    (i64([[0, 0]]), [1], i64([3, -4])),
+]
+
 
 def shuffled(dtype="float32"):
     """A sparse tensor of rank 3 whose entries are not in order."""
@@ -90,4 +98,9 @@ CASES = [
     case("SparseSplit", i64(1), *NOTHING, num_split=1),
     case("SparseSplit", i64(0), *MATRIX, num_split=4, expect=Invalid),
     case("SparseSplit", i64(2), *MATRIX, num_split=1, expect=Invalid),
+    *(case("SparseSplit", i64(0), *parts, num_split=2, expect=Invalid) for parts in MISFITS),
+    case("SparseSlice", *MATRIX, i64([0, 0]), i64([1, -1]), expect=Invalid),
+    case(
+        "SparseConcat", [AT, AT], [VALUES] * 2, [SHAPE, i64([3, 0])], concat_dim=1, expect=Invalid
+    ),
 ]

@@ -2,7 +2,7 @@ import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError as Invalid
 from tests.op_cases import case, sample
-from tests.op_cases.sparse import AT, NOTHING, SHAPE, i64
+from tests.op_cases.sparse import AT, MISFITS, NOTHING, SHAPE, i64
 
 UNWEIGHTED = np.int32([])
 DENSE, SPARSE, RAGGED = (f"{kind}CountSparseOutput" for kind in ("Dense", "Sparse", "Ragged"))
@@ -48,4 +48,9 @@ CASES = [
     ),
     case(RAGGED, i64([0, 0, 3]), i64([7, 1, 1]), sample((3,)), **COUNT, maxlength=5),
     case(RAGGED, i64([0, 2]), [1, 1, 0], UNWEIGHTED, **COUNT, expect=Invalid),
+    *(case("SparseBincount", *parts, 2, UNWEIGHTED, expect=Invalid) for parts in MISFITS),
+    case("SparseBincount", i64([[-1]]), [1], i64([3]), 2, UNWEIGHTED, expect=Invalid),
+    case(DENSE, [3, 0], UNWEIGHTED, **COUNT, maxlength=0, expect=(np.zeros((0, 1), i64), [], [0])),
+    case(DENSE, [[0, 1]], [[1], [2]], **COUNT, expect=Invalid),
+    case("DenseBincount", [[0, 1]], 2, [[1], [2]], expect=Invalid),
 ]

@@ -2,7 +2,7 @@ import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError as Invalid
 from tests.op_cases import case, sample
-from tests.op_cases.sparse import AT, MATRIX, NOTHING, SHAPE, VALUES, i64, shuffled
+from tests.op_cases.sparse import AT, MATRIX, MISFITS, NOTHING, SHAPE, VALUES, i64, shuffled
 
 OTHER = (i64([[0, 1], [1, 1], [2, 0]]), [-1, -5, 4], SHAPE)
 UNION = [[0, 1], [0, 3], [1, 1], [2, 0]]
@@ -26,6 +26,7 @@ CASES = [
         for op in ("SparseSparseMaximum", "SparseSparseMinimum")
         for row in (
             case(op, *NOTHING, *matrix("float32")),
+            *(case(op, *MATRIX, *parts, expect=Invalid) for parts in MISFITS),
             case(op, *MATRIX, AT, VALUES, SHAPE + 1, expect=Invalid),
         )
     ),

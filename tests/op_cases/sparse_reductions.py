@@ -25,4 +25,5 @@ CASES = [
     case("SparseSoftmax", AT, [500.0, 500.0, -7.0], SHAPE, expect=[0.5, 0.5, 1]),
     *(case("SparseSoftmax", *parts) for parts in (shuffled(), shuffled("float16"), NOTHING)),
     case("SparseSoftmax", i64([[0]]), [1.0], i64([1]), expect=Invalid),
+    case("SparseSoftmax", AT, [1.0, 2.0, 3.0], i64([3, -4]), expect=Invalid),
 ]

@@ -97,4 +97,17 @@ CASES = [
     case("RegexReplace", "a", ["a"], "", expect=Invalid),
     case("StaticRegexReplace", ["a, b!"], pattern="[[:punct:]]", rewrite="", expect=["a b"]),
     case("StaticRegexReplace", [*ODD, b"aa a"], pattern=r"^a|\b", rewrite="_"),
+    case("StringJoin", [], separator="-", expect=b""),
+    case(
+        "StringNGrams",
+        NONE,
+        [-1, 0],
+        separator=" ",
+        ngram_widths=[2],
+        left_pad="",
+        right_pad="",
+        pad_width=0,
+        preserve_short_sequences=False,
+        expect=Invalid,
+    ),
 ]

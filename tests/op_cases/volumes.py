@@ -106,4 +106,7 @@ CASES = [
         expect=np.float32([1, 2, 2, 0]).reshape(1, 2, 1, 1, 2),
     ),
     case("ExtractVolumePatches", VOLUMES, ksizes=[1, 3, 2, 2, 1], **through(**HALVING)),
+    pool3d(
+        "MaxPool3D", rod(-np.inf, -np.inf), window=(2, 1, 1), padding="VALID", expect=rod(-np.inf)
+    ),
 ]

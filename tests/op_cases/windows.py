@@ -129,4 +129,15 @@ CASES = [
         for t in ("float16", "float32", "float64")
     ),
     case("AvgPoolGrad", [1, 3, 1], line(2, 20), **PAIRS, expect=InvalidArgumentError),
+    *(
+        case(
+            "MaxPoolWithArgmax",
+            np.float32(cells).reshape(1, 2, 2, 1),
+            ksize=[1, 2, 2, 1],
+            strides=[1, 1, 1, 1],
+            padding="VALID",
+            expect=([[[[cells[place]]]]], [[[[place]]]]),
+        )
+        for cells, place in (([1, 2, np.nan, 3], 3), ([np.nan, 2, 3, 4], 0), ([1, np.nan, 0, 1], 0))
+    ),
 ]
