@@ -14,6 +14,7 @@ from asyncgraph import errors, ops
 from asyncgraph.ops._sparse_vector import SparseVector
 from tests import handle_cases as cases
 from tests.handle_cases import all_scenarios
+from tests.moved_handle_cases import lengths, lists
 
 pytestmark = pytest.mark.one_loop
 
@@ -45,6 +46,22 @@ async def test_scenario(scenario, optimize):
                 await session.run(fetches)
         else:
             scenario.check(await session.run(fetches))
+
+
+async def test_a_vector_of_lists_is_zeroed_and_added_list_by_list(optimize):
+    def build():
+        total = ops.add_n([lists(), ops.zeros_like(lists()), lists()])
+        return lengths(total), cases.stack()(ops.gather_nd(total, [1]))
+
+    counts, second = await run(build, optimize)
+    assert (counts.tolist(), second.tolist()) == ([1, 2, 3], [2, 2])
+
+
+async def test_a_slice_outside_a_variable_is_refused_in_plain_words(optimize):
+    assign_slice = cases.call("ResourceStridedSliceAssign", [5], [6], [1], 1.0, shrink_axis_mask=1)
+    build = cases.steps(cases.variable(), cases.assign([1.0]), assign_slice, cases.VALUE)
+    with pytest.raises(errors.InvalidArgumentError, match="has no index 5 in an axis of size 1"):
+        await run(build, optimize)
 
 
 async def test_writers_that_branch_from_a_list_see_only_their_own_changes(optimize):

@@ -8,7 +8,7 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import ops
-from tests.op_cases import case, run_case
+from tests.op_cases import case, run_case, sample
 
 pytestmark = pytest.mark.one_loop
 
@@ -103,3 +103,52 @@ async def test_print_string_logs_harmless_text_and_writes_no_file(caplog, optimi
         ("asyncgraph.print", logging.ERROR, "b!"),
     ]
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("knowledge", ["shapes", "values"])
+async def test_a_half_power_of_minus_zero_is_plus_zero(knowledge):
+    _, (roots,) = await run_case(case("Pow", [-0.0, -0.0], 0.5), knowledge)
+    assert not np.signbit(roots).any()
+
+
+async def test_a_constant_half_power_is_no_square_root_in_generated_code():
+    with ag.Graph() as graph:
+        x = ops.placeholder("float32", [2])
+        roots = x**0.5
+    async with ag.Session(graph) as session:
+        assert (await session.run(roots, {x: [-np.inf, 4]})).tolist() == [np.inf, 2]
+
+
+TERMS = 200_003
+TENTHS = np.full((TERMS, 2), 0.1, np.float32)
+ONE_SEGMENT = np.zeros(TERMS, np.int32)
+WHOLE_IMAGE = {"ksize": [1, TERMS, 1, 1], "strides": [1, 1, 1, 1], "padding": "VALID"}
+
+
+@pytest.mark.parametrize(
+    ("row", "want"),
+    [
+        (case("Sum", TENTHS, 0), TERMS / 10),
+        (case("Sum", TENTHS.T, -1), TERMS / 10),
+        (case("Sum", TENTHS.astype(np.complex64), 0), TERMS / 10),
+        (case("Mean", TENTHS[None, :, None], [1, 2]), 0.1),
+        (case("EuclideanNorm", TENTHS, 0), math.sqrt(TERMS) / 10),
+        (case("Einsum", [TENTHS], equation="ij->j"), TERMS / 10),
+        (case("BiasAddGrad", TENTHS), TERMS / 10),
+        (case("AvgPool", TENTHS[None, :, None], **WHOLE_IMAGE), 0.1),
+        (case("SegmentSum", TENTHS, ONE_SEGMENT), TERMS / 10),
+        (case("SparseSegmentMean", TENTHS[:1], ONE_SEGMENT, ONE_SEGMENT), 0.1),
+    ],
+    ids=str,
+)
+async def test_long_sums_do_not_drift(row, want):
+    _, (value,) = await run_case(row, optimize=False)
+    np.testing.assert_allclose(value, want, rtol=5e-6)
+
+
+@pytest.mark.parametrize("keep_dims", [False, True])
+@pytest.mark.parametrize("axes", [(1,), (0, 1), (-2, 2), (2, 0, 1)])
+async def test_a_sum_in_parts_counts_each_term_once(axes, keep_dims):
+    whole_numbers = sample((2, 40_001, 3), "int32").astype(np.float32)[:, ::-1]
+    value = await result_of("Sum", whole_numbers, axes, keep_dims=keep_dims)
+    np.testing.assert_array_equal(value, whole_numbers.sum(axes, keepdims=keep_dims), strict=True)

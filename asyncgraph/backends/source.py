@@ -135,7 +135,7 @@ class Symbols:
             steps = callee.measured_steps if self._is_measuring else callee.steps
             return f"yield from {self.add_global('call', steps)}({arguments[0]}, context)"
         inline = inline_form(facts)
-        if inline is not None and out is None and not bound.gives_strings:
+        if inline is not None and out is None and not (bound.gives_strings or bound.moves_handles):
             fields = dict(zip((arg.name for arg in bound.op.inputs), arguments, strict=True))
             if "{zero}" in inline:
                 fields["zero"] = self._zero(np.dtype(facts.outputs[0].dtype))

@@ -19,6 +19,7 @@ from asyncgraph.graph.registry import OPS, REQUIRED, OpDef, Rule
 from asyncgraph.graph.signature import Arg
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.shapes import element_count
+from asyncgraph.values import Boxed, Handle
 
 T = TypeVar("T")
 
@@ -113,6 +114,8 @@ class BoundNode:
             if key != "context"
         }
         kernel = functools.partial(self.op.kernel, **keywords) if keywords else self.op.kernel
+        if self.moves_handles:
+            return functools.partial(_with_handles_in_arrays, kernel)
         if self.op.is_pure and self.gives_strings:
             return functools.partial(_with_boxed_strings, kernel)
         return kernel
@@ -137,6 +140,16 @@ class BoundNode:
     @property
     def gives_strings(self) -> bool:
         return any(dtype is dtypes.string for dtype in self.output_dtypes)
+
+    @property
+    def moves_handles(self) -> bool:
+        """Whether an op that knows nothing of handles, such as Pack, gives some that it gets."""
+        if not any(dtype and dtype.kind == "handle" for dtype in self.output_dtypes):
+            return False
+        args = self.op.inputs + self.op.outputs
+        return self.op.is_pure and not any(
+            arg.is_mixed_list or (arg.dtype and arg.dtype.kind == "handle") for arg in args
+        )
 
 
 def bind(node: Node, inputs: Sequence[TensorSpec]) -> BoundNode:
@@ -263,6 +276,23 @@ def _dtypes_of(arg: Arg, attrs: dict[str, Any]) -> Iterator[DType | None]:
 def _keywords_of(rule: Rule) -> tuple[str, ...]:
     parameters = inspect.signature(rule).parameters.values()
     return tuple(each.name for each in parameters if each.kind is each.KEYWORD_ONLY)
+
+
+def _with_handles_in_arrays(kernel: Callable[..., Any], *inputs: Any) -> Any:
+    """A scalar handle is no array, so the kernel gets it in a 0-d one, and may return it so."""
+
+    def wrap(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(wrap, value))
+        return np.fromiter([value], object).reshape(()) if isinstance(value, Handle) else value
+
+    def unwrap(value: Any) -> Any:
+        if isinstance(value, np.ndarray) and value.dtype.hasobject and not value.ndim:
+            value = value.item()
+        return Boxed(None) if isinstance(value, bytes) else value  # Padding is an empty string.
+
+    result = kernel(*map(wrap, inputs))
+    return list(map(unwrap, result)) if isinstance(result, list | tuple) else unwrap(result)
 
 
 def _with_boxed_strings(kernel: Callable[..., Any], *inputs: Any) -> Any:

@@ -75,8 +75,8 @@ def blank_element(shape: Shape, dtype: DType) -> Value:
 
 def rows(tensor: Value) -> list[Value]:
     tensor = read_only(tensor)
-    if tensor.dtype.hasobject:  # Iterating over a vector would give bare `bytes`.
-        return [tensor[index, ...] for index in range(len(tensor))]
+    if tensor.dtype.hasobject:  # Iterating over a vector gives bare `bytes`.
+        return list(map(unwrapped, tensor))
     return list(tensor)
 
 

@@ -5,15 +5,18 @@ from collections.abc import Callable
 
 import numpy as np
 
+from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.signature import BOOL, NUMBER, STRING
+from asyncgraph.graph.signature import BOOL, NUMBER, STRING, only
 from asyncgraph.ops._borders import zeros
 from asyncgraph.shapes import merge_shapes
 from asyncgraph.values import Handle, Value, read_only
 
 DATA = NUMBER | BOOL | STRING
-"""The dtypes that a tensor of any rank can have. A handle is always a scalar."""
+"""The dtypes of plain data, which can be compared, printed and saved."""
+
+QUANTIZED = only(dtypes.qint8, dtypes.quint8, dtypes.qint16, dtypes.quint16, dtypes.qint32)
 
 
 def wrong_kind(handle: object, wanted: type) -> InvalidArgumentError:
@@ -25,10 +28,10 @@ def wrong_dtype(holder: str, held: DType, given: DType) -> InvalidArgumentError:
 
 
 def unwrapped(array: Value) -> Value:
-    """`array` as a kernel must return it: a 0-d one as a scalar, unless it is a string."""
-    if isinstance(array, bytes):
-        return np.array(array, object)
-    return array if array.ndim or array.dtype.hasobject else array[()]
+    """`array` as a kernel must return it: a 0-d one as its element, unless that is a string."""
+    if isinstance(array, np.ndarray) and not array.ndim:
+        array = array[()]
+    return np.array(array, object) if isinstance(array, bytes) else array
 
 
 class Summable(Handle, abc.ABC):
@@ -40,12 +43,17 @@ class Summable(Handle, abc.ABC):
     def combined(self, combine: Callable[..., Value], *others: Handle) -> "Summable":
         """The same, holding what `combine` makes of the values in each place, here and there."""
 
-    def __add__(self, other: Handle) -> Value:
-        return _tensor_by_tensor(_sum, self, other)
-
 
 def zeros_like(x: Value) -> Value:
-    return _tensor_by_tensor(_zeros, x) if isinstance(x, Handle) else zeros(x.shape, x.dtype)
+    return _tensor_by_tensor(_zeros, x) if _has_handles(x) else zeros(x.shape, x.dtype)
+
+
+def added_variants(a: Value, b: Value) -> Value:
+    return _tensor_by_tensor(_sum, a, b)
+
+
+def _has_handles(x: Value) -> bool:
+    return x.dtype.hasobject and any(isinstance(each, Handle) for each in np.ravel(x))
 
 
 def _zeros(x: Value) -> Value:
@@ -59,12 +67,17 @@ def _sum(a: Value, b: Value) -> Value:
     return a + b
 
 
-def _tensor_by_tensor(function: Callable[..., Value], *variants: Handle) -> Value:
+def _tensor_by_tensor(function: Callable[..., Value], *variants: Value) -> Value:
     # Variants may nest and share their parts, so a small one can be a tree of any size.
     done: dict[tuple[int, ...], Value] = {}
 
-    def combine(first: Value, *others: Value) -> Value:
-        if not isinstance(first, Handle):
+    def combine(*operands: Value) -> Value:
+        first, *others = map(unwrapped, operands)
+        if isinstance(first, np.ndarray) and _has_handles(first):
+            for other in others:
+                merge_shapes(first.shape, other.shape)
+            return np.frompyfunc(combine, 1 + len(others), 1)(first, *others)
+        if isinstance(first, np.ndarray | np.generic):
             return read_only(function(first, *others))
         if not isinstance(first, Summable):
             raise InvalidArgumentError(f"cannot compute with a {type(first).__name__}")

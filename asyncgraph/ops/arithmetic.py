@@ -12,6 +12,7 @@ from asyncgraph.graph.registry import Elements, Rule
 from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, REAL, SIGNED, STRING, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
+from asyncgraph.ops._handles import added_variants
 from asyncgraph.ops._rows import combined
 from asyncgraph.ops._rules import broadcast
 from asyncgraph.ops.unary import log_of_one_plus
@@ -179,9 +180,26 @@ def _check_integer_divisor(x: Value, y: Value) -> None:
         raise InvalidArgumentError("divides an integer by zero")
 
 
-@_binary_op("Pow", T=FLOAT | COMPLEX | SIGNED, cost=6, inline="{x} ** {y}")
+def _is_plain_exponent(y: Value) -> bool:
+    """Whether `**` serves. It refuses negative integers, and takes 0.5 for a square root."""
+    return not np.count_nonzero(y < 0 if y.dtype.kind == "i" else y == 0.5)
+
+
+def _pow_inline(x: TensorSpec, y: TensorSpec) -> str | None:
+    return "{x} ** {y}" if y.value is not None and _is_plain_exponent(y.value) else None
+
+
+@_binary_op("Pow", T=FLOAT | COMPLEX | SIGNED, cost=6, inline=_pow_inline)
 def pow(x: Value, y: Value) -> Value:
     """`x ** y`. An integer cannot be raised to a negative power."""
+    if _is_plain_exponent(y) or x.dtype.kind == "c" or not x.size:
+        return x**y
+    if x.dtype.kind == "i":
+        raise InvalidArgumentError("raises an integer to a negative power")
+    # Unlike the square root, the power is positive at -0.0 and at -inf.
+    is_mirrored = (x == 0) | (x == -np.inf)
+    if np.count_nonzero(is_mirrored):
+        x = np.where(is_mirrored & (y == 0.5), abs(x), x)[()]
     return x**y
 
 
@@ -271,7 +289,7 @@ def _add_n_shape(inputs: list[TensorSpec]) -> Shape:
 )
 def add_n(inputs: list[Value]) -> Value:
     """The sum of tensors of one shape."""
-    return functools.reduce(operator.add, inputs)
+    return functools.reduce(added_variants if inputs[0].dtype.hasobject else operator.add, inputs)
 
 
 def _accumulate_n_shape(inputs: list[TensorSpec], *, shape: ShapeAttr) -> Shape:

@@ -17,7 +17,7 @@ __all__ = ["bitcast", "cast"]
 
 
 def _cast_shape(x: TensorSpec, *, DstT: DType) -> Shape:
-    if x.dtype and (x.dtype is dtypes.string) != (DstT is dtypes.string):
+    if x.dtype and x.dtype is not DstT and {x.dtype.kind, DstT.kind} & {"string", "handle"}:
         raise UnimplementedError(f"cannot convert {x.dtype} to {DstT}")
     return x.shape
 

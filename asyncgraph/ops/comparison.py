@@ -7,6 +7,7 @@ from asyncgraph.graph.registry import Elements, Rule
 from asyncgraph.graph.signature import FLOAT, REAL
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
+from asyncgraph.ops._handles import DATA, QUANTIZED
 from asyncgraph.ops._rules import broadcast, equal_shapes, same_shape
 from asyncgraph.shapes import (
     Shape,
@@ -87,7 +88,13 @@ def _equality_inline(expression: str) -> Rule:
     return choose
 
 
-@op("Equal", _COMPARISON, shape=_equality_shape, inline=_equality_inline("{x} == {y}"))
+@op(
+    "Equal",
+    _COMPARISON,
+    T=DATA | QUANTIZED,
+    shape=_equality_shape,
+    inline=_equality_inline("{x} == {y}"),
+)
 def equal(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Value:
     """`x == y`. Shapes that do not broadcast are an error or, if that is turned off, one false."""
     if incompatible_shape_error or _can_broadcast(x.shape, y.shape):
@@ -95,7 +102,13 @@ def equal(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Value
     return np.False_
 
 
-@op("NotEqual", _COMPARISON, shape=_equality_shape, inline=_equality_inline("{x} != {y}"))
+@op(
+    "NotEqual",
+    _COMPARISON,
+    T=DATA | QUANTIZED,
+    shape=_equality_shape,
+    inline=_equality_inline("{x} != {y}"),
+)
 def not_equal(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Value:
     """`x != y`. Shapes that do not broadcast are an error or, if that is turned off, one true."""
     if incompatible_shape_error or _can_broadcast(x.shape, y.shape):

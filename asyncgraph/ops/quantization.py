@@ -13,6 +13,7 @@ from asyncgraph.errors import InvalidArgumentError, UnimplementedError
 from asyncgraph.graph.signature import only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
+from asyncgraph.ops._handles import QUANTIZED
 from asyncgraph.ops._rules import with_rank_at_least, with_shape
 from asyncgraph.ops._sampling import rounded_away
 from asyncgraph.shapes import Dims, Shape, element_count
@@ -22,7 +23,6 @@ __all__ = ["dequantize", "quantize"]
 
 _Mode: TypeAlias = Literal["MIN_COMBINED", "MIN_FIRST", "SCALED"]
 
-_QUANTIZED = only(dtypes.qint8, dtypes.quint8, dtypes.qint16, dtypes.quint16, dtypes.qint32)
 _RANGE = "min_range: float32, max_range: float32"
 
 
@@ -64,7 +64,7 @@ def _quantized_shapes(
 @op(
     "QuantizeV2",
     f"input: float32, {_RANGE} -> output: T, output_min: float32, output_max: float32",
-    T=_QUANTIZED,
+    T=QUANTIZED,
     shape=_quantized_shapes,
     cost=3,
 )
@@ -119,7 +119,7 @@ def _dequantized_shape(
 @op(
     "Dequantize",
     f"input: T, {_RANGE} -> output: dtype",
-    T=_QUANTIZED,
+    T=QUANTIZED,
     dtype=only(dtypes.float32, dtypes.bfloat16).defaulting_to(dtypes.float32),
     shape=_dequantized_shape,
 )

@@ -15,7 +15,7 @@ from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops._borders import bordered
 from asyncgraph.ops._define import op
 from asyncgraph.ops._fifo import Batch, FifoQueue, ItemType, columns_of_item
-from asyncgraph.ops._handles import DATA, wrong_kind
+from asyncgraph.ops._handles import wrong_kind
 from asyncgraph.ops._rules import held_shapes, scalar, with_rank, with_rank_at_least
 from asyncgraph.shapes import Shape, format_shape, is_known
 from asyncgraph.values import MAX_INLINE_WORK, Handle, Value, conversion_work, snapshot
@@ -160,7 +160,6 @@ def _enqueued_rows(handle: TensorSpec, components: list[TensorSpec]) -> list[Sha
 @op(
     "QueueEnqueueManyV2",
     "handle: resource, components: *Tcomponents ->",
-    Tcomponents=DATA,
     shape=_rows_shape,
     cost=0,
     stateful=True,
@@ -227,7 +226,6 @@ def _short_batch_shapes(
 _batch_op = functools.partial(
     op,
     signature="handle: resource, n: int32 -> components: *component_types",
-    component_types=DATA,
     shape=_batch_shape,
     cost=0,
     sized_by_data=True,

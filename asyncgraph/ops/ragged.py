@@ -299,7 +299,6 @@ def _filled_shapes(
     "RaggedFillEmptyRows",
     "value_rowids: int64, values: T, host nrows: int64, default_value: T -> output_value_rowids: "
     "int64, output_values: T, empty_row_indicator: bool, reverse_index_map: int64",
-    T=DATA,
     shape=_filled_shapes,
     cost=SORTING_COST,
     sized_by_data=True,

@@ -16,7 +16,6 @@ from asyncgraph.graph.signature import FLOAT, INDEX, INDEX64
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops import _distributions
 from asyncgraph.ops._define import op
-from asyncgraph.ops._handles import DATA
 from asyncgraph.ops._philox import BLOCKS_PER_VALUE, Bits, Philox, Unrepeatable
 from asyncgraph.ops._rules import same_shape, shape_from_sizes
 from asyncgraph.shapes import Shape
@@ -137,7 +136,7 @@ def random_uniform_int(
     return _distributions.integers(bits, shape, minval, maxval)
 
 
-@_random_op("RandomShuffle", "value: T -> output: T", T=DATA, shape=same_shape)
+@_random_op("RandomShuffle", "value: T -> output: T", shape=same_shape)
 def random_shuffle(
     value: Value, *, seed: int = 0, seed2: int = 0, node: Node, context: KernelContext
 ) -> Value:

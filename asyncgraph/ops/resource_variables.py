@@ -15,7 +15,7 @@ from asyncgraph.graph.node import Node
 from asyncgraph.graph.signature import INDEX, INDEX32, NUMBER
 from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._handles import DATA, unwrapped, wrong_dtype, wrong_kind
+from asyncgraph.ops._handles import unwrapped, wrong_dtype, wrong_kind
 from asyncgraph.ops._rules import held_shapes, scalar, sizes_spec
 from asyncgraph.ops.gathering import gathered, gathered_shape
 from asyncgraph.ops.variables import Variable, counted_up, require_assignable
@@ -196,7 +196,6 @@ def _slices_shape(resource: TensorSpec, indices: TensorSpec, *, batch_dims: int)
 @op(
     "ResourceGather",
     "resource: resource, indices: Tindices -> output: dtype",
-    dtype=DATA,
     Tindices=INDEX,
     shape=_gather_shape,
     sized_by_data=True,

@@ -78,7 +78,7 @@ def _strided_slice_grad(
     return with_slice_assigned(zeros(shape, dy.dtype), dy, begin, end, strides, *masks)
 
 
-def _update_shape(
+def updated_shape(
     input: TensorSpec,
     begin: TensorSpec,
     end: TensorSpec,
@@ -107,7 +107,7 @@ def _update_shape(
     "TensorStridedSliceUpdate",
     f"input: T, {_SPANS}, value: T -> output: T",
     Index=INDEX,
-    shape=_update_shape,
+    shape=updated_shape,
     elements=Elements.MOVED,
 )
 def tensor_strided_slice_update(

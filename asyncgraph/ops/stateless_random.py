@@ -17,7 +17,6 @@ from asyncgraph.graph.signature import FLOAT, INDEX, INDEX32, INDEX64, Types, on
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops import _distributions
 from asyncgraph.ops._define import Builder, op
-from asyncgraph.ops._handles import DATA
 from asyncgraph.ops._philox import BLOCKS_PER_VALUE, Bits, Philox
 from asyncgraph.ops._rules import scalar, shape_from_sizes, with_rank, with_shape
 from asyncgraph.ops.resource_variables import assigned_cell_of
@@ -201,7 +200,7 @@ def _shuffled_shape(value: TensorSpec, *stream: TensorSpec) -> Shape:
     return value.shape
 
 
-@_drawing_op("StatelessShuffle", f"value: T, {_STREAM} -> output: T", T=DATA, shape=_shuffled_shape)
+@_drawing_op("StatelessShuffle", f"value: T, {_STREAM} -> output: T", shape=_shuffled_shape)
 def stateless_shuffle(value: Value, key: Value, counter: Value, alg: Value) -> Value:
     """The rows of `value` in an order that depends only on `key` and `counter`.
 

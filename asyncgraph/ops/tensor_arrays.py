@@ -17,7 +17,7 @@ from asyncgraph.graph.node import Node
 from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops import _elements
 from asyncgraph.ops._define import op
-from asyncgraph.ops._handles import DATA, wrong_dtype, wrong_kind
+from asyncgraph.ops._handles import wrong_dtype, wrong_kind
 from asyncgraph.ops._rules import held_shapes, scalar, with_rank, with_rank_at_least
 from asyncgraph.shapes import Shape, format_shape, is_known, merge_shapes
 from asyncgraph.values import Handle, Value, read_only
@@ -237,7 +237,6 @@ def _gathered_elements(
 @op(
     "TensorArrayGatherV3",
     "handle: resource, indices: int32, flow_in: float32 -> value: dtype",
-    dtype=DATA,
     shape=_gather_shape,
     cost=_elements.stacking_cost,
     sized_by_data=True,
@@ -284,7 +283,6 @@ def _written_rows(
 @op(
     "TensorArrayScatterV3",
     "handle: resource, indices: int32, value: T, flow_in: float32 -> flow_out: float32",
-    T=DATA,
     shape=_scatter_shape,
     cost=_scatter_cost,
     stateful=True,
@@ -315,7 +313,6 @@ def _joined_elements(
 @op(
     "TensorArrayConcatV3",
     "handle: resource, flow_in: float32 -> value: dtype, lengths: int64",
-    dtype=DATA,
     shape=_concat_shapes,
     sized_by_data=True,
     stateful=True,
@@ -358,7 +355,6 @@ def _written_pieces(
 @op(
     "TensorArraySplitV3",
     "handle: resource, value: T, lengths: int64, flow_in: float32 -> flow_out: float32",
-    T=DATA,
     shape=_split_shape,
     cost=_split_cost,
     stateful=True,

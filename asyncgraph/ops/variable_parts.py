@@ -8,7 +8,7 @@ import numpy as np
 
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.signature import INDEX, NUMBER, REAL, Types
+from asyncgraph.graph.signature import ANY, INDEX, NUMBER, REAL, Types
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import Builder, op
 from asyncgraph.ops._handles import DATA, unwrapped
@@ -17,7 +17,7 @@ from asyncgraph.ops._rules import held_shapes, with_rank, with_rank_at_least
 from asyncgraph.ops._updates import define_update
 from asyncgraph.ops.resource_variables import assigned_cell_of
 from asyncgraph.ops.scattering import Policy, as_rows, gathered_slices, placed_updates, slices_shape
-from asyncgraph.ops.slice_updates import with_slice_assigned
+from asyncgraph.ops.slice_updates import updated_shape, with_slice_assigned
 from asyncgraph.shapes import Shape, compatible, format_shape, merge_shapes
 from asyncgraph.values import Handle, Value
 
@@ -129,7 +129,7 @@ def _scatter_nd_op(name: str, combine: _Combine, types: Types, action: str) -> B
     )
 
 
-_UPDATE = ("Update", _replace_at, DATA, "Replace the {} at `indices` with `updates`.")
+_REPLACE = "Replace the {} at `indices` with `updates`."
 _ADD = ("Add", np.add.at, NUMBER, "Add `updates` to the {} at `indices`.")
 _SUB = ("Sub", np.subtract.at, NUMBER, "Subtract `updates` from the {} at `indices`.")
 _MUL = ("Mul", np.multiply.at, NUMBER, "Multiply the {} at `indices` by `updates`.")
@@ -137,14 +137,14 @@ _DIV = ("Div", _divide_at, NUMBER, "Divide the {} at `indices` by `updates`.")
 _MIN = ("Min", np.minimum.at, REAL, "Lower the {} at `indices` to at most `updates`.")
 _MAX = ("Max", np.maximum.at, REAL, "Raise the {} at `indices` to at least `updates`.")
 
-resource_scatter_update = _scatter_op(*_UPDATE)
+resource_scatter_update = _scatter_op("Update", _replace_at, ANY, _REPLACE)
 resource_scatter_add = _scatter_op(*_ADD)
 resource_scatter_sub = _scatter_op(*_SUB)
 resource_scatter_mul = _scatter_op(*_MUL)
 resource_scatter_div = _scatter_op(*_DIV)
 resource_scatter_min = _scatter_op(*_MIN)
 resource_scatter_max = _scatter_op(*_MAX)
-resource_scatter_nd_update = _scatter_nd_op(*_UPDATE)
+resource_scatter_nd_update = _scatter_nd_op("Update", _replace_at, DATA, _REPLACE)
 resource_scatter_nd_add = _scatter_nd_op(*_ADD)
 resource_scatter_nd_sub = _scatter_nd_op(*_SUB)
 resource_scatter_nd_min = _scatter_nd_op(*_MIN)
@@ -162,7 +162,6 @@ def _held_slices_shape(resource: TensorSpec, indices: TensorSpec) -> Shape:
 @op(
     "ResourceGatherNd",
     "resource: resource, indices: Tindices -> output: dtype",
-    dtype=DATA,
     Tindices=INDEX,
     shape=_gather_nd_shape,
     sized_by_data=True,
@@ -192,7 +191,7 @@ def _slice_assign_shape(
     check=_slice_assign_shape,
     cost=None,
     ref_output="output_ref",
-    T=DATA,
+    T=ANY,
     Index=INDEX,
 )
 def resource_strided_slice_assign(
@@ -210,5 +209,13 @@ def resource_strided_slice_assign(
 ) -> list[Value]:
     """Put `value`, broadcast, in the part of the variable that `strided_slice` would read."""
     masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    updated_shape(  # The op's own rule may not know the variable's shape.
+        *(TensorSpec(None, each.shape, each) for each in (old, begin, end, strides, value)),
+        begin_mask=begin_mask,
+        end_mask=end_mask,
+        ellipsis_mask=ellipsis_mask,
+        new_axis_mask=new_axis_mask,
+        shrink_axis_mask=shrink_axis_mask,
+    )
     spans = begin.tolist(), end.tolist(), strides.tolist()
     return [with_slice_assigned(np.array(old), value, *spans, *masks)]
