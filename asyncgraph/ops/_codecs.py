@@ -126,6 +126,9 @@ def png_pixels(data: bytes, channels: int) -> Value:
     channels = channels or (4 if has_key and colour_type == _PNG_PALETTE else stored)
     if depth == 16:
         pixels = _deep_png_samples(data, stored)
+        if has_key:
+            is_opaque = (pixels != image.info["transparency"]).any(2, keepdims=True)
+            pixels = np.concatenate([pixels, is_opaque * np.uint16(0xFFFF)], 2)
     else:
         pixels = _array(image, "RGBA" if has_key else ("L", "LA", "RGB", "RGBA")[stored - 1])
     colour_count = 1 if pixels.shape[2] < 3 else 3

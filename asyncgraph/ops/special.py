@@ -109,13 +109,17 @@ def igammac(a: Value, x: Value) -> Value:
 @op("Betainc", "a: T, b: T, x: T -> z: T", T=_WIDE_FLOAT, shape=equal_unless_scalar, cost=100)
 def betainc(a: Value, b: Value, x: Value) -> Value:
     """The share of the beta function's integral that lies below `x`. Only scalars broadcast."""
-    return _rounded(_scipy().betainc(_double(a), _double(b), _double(x)), x)
+    share = _scipy().betainc(_double(a), _double(b), _double(x))
+    is_at_an_end = (a > 0) & (b > 0) & ((x == 0) | (x == 1))  # even if `a` and `b` are infinite
+    return _rounded(np.where(is_at_an_end, x, share), x)
 
 
 def _zeta(x: Value, q: Value) -> Value:
     series = _scipy().zeta
     is_positive = q > 0
-    result = series(x, np.where(is_positive, q, 1))
+    # At an infinite `x` only the first term counts, and SciPy would make NaN of it.
+    is_first_term = (x == np.inf) & (q >= 0)
+    result = np.where(is_first_term, q**-x, series(x, np.where(is_positive, q, 1)))
     if is_positive.all():
         return result
     # SciPy would add up the terms below zero one by one, however many billions there are.
@@ -123,7 +127,7 @@ def _zeta(x: Value, q: Value) -> Value:
     below_zero = (-1.0) ** x * (series(x, 1 - fraction) - series(x, 1 + np.abs(q)))
     at_pole = np.where((x > 1) & (x % 2 == 0), np.inf, np.nan)
     reflected = np.where(fraction == 0, at_pole, below_zero + series(x, fraction))
-    return np.where(is_positive | (x == 1), result, reflected)
+    return np.where(is_positive | is_first_term | (x == 1), result, reflected)
 
 
 @_binary_op("Zeta", signature="x: T, q: T -> z: T", T=_WIDE_FLOAT)

@@ -20,19 +20,24 @@ def saved(pixels, format, mode=None, **options):
     return file.getvalue()
 
 
-def png(width, height, depth, colour_type, rows):
+def png(width, height, depth, colour_type, rows, key=None):
     """A file that Pillow would not write."""
     header = struct.pack(">IIBBxxx", width, height, depth, colour_type)
-    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(rows, wbits=9), b"IEND"
+    chunks = (
+        b"IHDR" + header,
+        *([b"tRNS" + key] if key else []),
+        b"IDAT" + zlib.compress(rows, wbits=9),
+        b"IEND",
+    )
     return b"\x89PNG\r\n\x1a\n" + b"".join(
         struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
         for chunk in chunks
     )
 
 
-def deep_png(channels):
+def deep_png(channels, key=None):
     rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in DEEP[..., :channels])
-    return png(4, 3, 16, (0, 4, 2, 6)[channels - 1], rows)
+    return png(4, 3, 16, (0, 4, 2, 6)[channels - 1], rows, key)
 
 
 JPEG, PNG, BMP = (saved(NOISE[..., :3], format) for format in ("JPEG", "PNG", "BMP"))
@@ -91,6 +96,23 @@ CASES = [
     *(case("DecodePng", deep_png(channels), dtype="uint16") for channels in (1, 2, 3, 4)),
     case("DecodePng", deep_png(3), channels=1, dtype="uint16"),
     case("DecodePng", deep_png(3)),
+    case(
+        "DecodePng",
+        png(2, 1, 16, 0, b"\0\1\2\1\3", key=b"\1\2"),
+        channels=4,
+        dtype="uint16",
+        expect=[[[258, 258, 258, 0], [259, 259, 259, 65535]]],
+    ),
+    *(
+        case(
+            "DecodePng",
+            deep_png(stored, DEEP[1, 2, :stored].astype(">u2").tobytes()),
+            channels=channels,
+            dtype=dtype,
+        )
+        for stored in (1, 3)
+        for channels, dtype in ((0, "uint16"), (3, "uint16"), (4, "uint16"), (4, "uint8"))
+    ),
     case("DecodePng", PNG, dtype="uint16", channels=4),
     case("DecodePng", PNG[:200], expect=InvalidArgumentError),
     case("DecodePng", PNG, channels=5, expect=InvalidArgumentError),

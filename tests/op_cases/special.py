@@ -57,4 +57,6 @@ CASES = [
     case("Betainc", *(sample((2, 3), "float64", 0, high) for high in (5, 9, 1))),
     case("Betainc", 1.0, 2.0, 0.5, expect=0.75),
     case("Betainc", [1.0], [1.0, 2], 0.5, expect=InvalidArgumentError),
+    case("Zeta", np.inf, [0, 0.5, 1, 2.5], expect=[np.inf, np.inf, 1, 0]),
+    case("Betainc", np.inf, np.inf, [0.0, 1.0], expect=[0, 1]),
 ]
