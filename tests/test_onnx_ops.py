@@ -152,7 +152,7 @@ def is_a_corner(row, reference):
         return values[0].dtype.kind == "i" and abs(values[0].astype(float)).sum() >= 2**31
     if row.op == "Range":
         return max(abs(int(each)) for each in values[:2]) >= 2**52
-    if row.op in ("Max", "Min", "MaxPool", "ResizeBilinear"):
+    if row.op in ("Max", "Min", "MaxPool", "MaxPool3D", "ResizeBilinear"):
         return not np.isfinite(values[0]).all()
     return False
 

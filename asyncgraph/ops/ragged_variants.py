@@ -1,7 +1,4 @@
-"""Ragged tensors as values of dtype variant, which is how a loop gets and gives their rows.
-
-A tensor of them, unlike any other variant, need not be a scalar: it is an array of objects.
-"""
+"""Ragged tensors as values of dtype variant, which is how a loop gets and gives their rows."""
 
 import math
 from collections.abc import Sequence
