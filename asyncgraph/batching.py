@@ -16,6 +16,7 @@ import anyio
 import numpy as np
 
 from asyncgraph import dtypes, errors
+from asyncgraph.exact_arrays import exact_array
 from asyncgraph.runtime.timer import Timer, deadline_after
 from asyncgraph.values import to_value
 
@@ -231,16 +232,13 @@ def _as_rows(inputs: Mapping[Any, Any]) -> tuple[Mapping[Any, Any], int, Hashabl
 
 
 def _as_array(value: Any) -> np.ndarray:
-    if isinstance(value, np.ndarray):
+    if type(value) is np.ndarray:
         return value
     if isinstance(value, tuple):
         raise ValueError("the parts of a sparse or ragged tensor")
-    array = np.asarray(value)
-    # NumPy's own strings drop trailing NULs, and its floats round huge integers.
-    if array.dtype.kind in "SU":
-        return np.asarray(to_value(value, dtypes.string))
-    is_rounded = array.dtype == np.float64 and (abs(array) >= 2**53).any()
-    return np.array(value, object) if is_rounded else array
+    array = exact_array(value)
+    is_text = isinstance(value, list) and array.size and isinstance(array.item(0), str | bytes)
+    return np.asarray(to_value(array, dtypes.string)) if is_text else array
 
 
 def _merged(calls: list[_Call]) -> dict[Any, Any]:

@@ -18,6 +18,7 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.exact_arrays import exact_array
 
 # NumPy's stubs cannot express "an array or a scalar, of a dtype known at run time".
 Value: TypeAlias = Any
@@ -25,6 +26,7 @@ Value: TypeAlias = Any
 MAX_INLINE_WORK = 100_000  # of `conversion_work`, which takes a few nanoseconds a unit
 _PYTHON_OBJECT_WORK = 100
 _MAX_FLOAT16 = 65504.0
+_MAX_WHOLE_FLOAT32 = 2**24  # up to which it holds every integer
 
 
 class Handle:
@@ -64,7 +66,8 @@ def to_value(obj: Any, dtype: DType | None = None) -> Value:
     """Convert `obj`, without copying an array that already fits.
 
     Integers become floats and floats narrow, but nothing is cut off or wrapped on its way into
-    an integer. With no `dtype`, NumPy values keep theirs and Python numbers get 32 bits.
+    an integer. With no `dtype`, NumPy values keep theirs, and Python numbers get 32 bits unless
+    an integer among them needs more.
     """
     if dtype is None:
         dtype = _natural_dtype(obj)
@@ -74,9 +77,9 @@ def to_value(obj: Any, dtype: DType | None = None) -> Value:
         return obj if isinstance(obj, Handle) else Boxed(obj)
     target = dtype.dtype
     if dtype.kind == "quantized":
-        array = _to_array(obj)
+        array = exact_array(obj)
         if array.dtype != target:
-            array = np.asarray(to_value(obj, dtypes.as_dtype(target[0]))).view(target)
+            array = np.asarray(to_value(array, dtypes.as_dtype(target[0]))).view(target)
         return array if array.ndim else array[()]
     given = type(obj)
     if given is target.type:
@@ -88,11 +91,9 @@ def to_value(obj: Any, dtype: DType | None = None) -> Value:
             return target.type(obj)
         except OverflowError:
             raise InvalidArgumentError(f"{reprlib.repr(obj)} does not fit in {dtype}") from None
+    array = obj if given is np.ndarray else exact_array(obj)
     if dtype is dtypes.string:
-        return _to_strings(obj)
-    array = obj if given is np.ndarray else _to_array(obj)
-    if dtype.kind == "int" and _may_have_rounded(obj, array):
-        array = np.array(obj, dtype=object)
+        return _to_strings(array)
     if array.dtype != target:
         array = _convert_numbers(array, dtype, obj)
     return array if array.ndim else array[()]
@@ -140,48 +141,52 @@ def conversion_work(obj: Any, dtype: DType | None) -> int:
         count, obj = count * len(obj), obj[0]
     if isinstance(obj, np.ndarray):
         return count * obj.size * (1 if obj.dtype.kind in "biufcV" else _PYTHON_OBJECT_WORK)
-    return count * _PYTHON_OBJECT_WORK
-
-
-def _to_array(obj: Any) -> np.ndarray:
-    try:
-        return np.asarray(obj)
-    except UnicodeDecodeError:  # Beside a `str`, NumPy would take `bytes` for ASCII text.
-        return np.array(obj, object)
-    except (ValueError, TypeError) as error:
-        raise InvalidArgumentError(f"{reprlib.repr(obj)} is not a rectangular array") from error
-
-
-def _may_have_rounded(obj: Any, array: np.ndarray) -> bool:
-    """NumPy makes floats of a list in which huge integers stand beside floats."""
-    is_mixed = isinstance(obj, (list, tuple)) and array.dtype == np.float64
-    return is_mixed and bool((abs(array) >= 2**53).any())
+    size = getattr(obj, "size", 1)  # as of a DataFrame
+    return count * (size if type(size) is int else 1) * _PYTHON_OBJECT_WORK
 
 
 def _natural_dtype(obj: Any) -> DType:
-    if hasattr(obj, "dtype"):
-        return dtypes.as_dtype(np.asarray(obj).dtype)
-    array = _to_array(obj)
-    first = obj
+    array, first = exact_array(obj), obj
     while isinstance(first, list | tuple) and first:
         first = first[0]
-    if hasattr(first, "dtype") and array.dtype.kind != "O":
+    is_typed = hasattr(first, "dtype") or hasattr(first, "dtypes")
+    if array.dtype.kind in "mM":
+        raise InvalidArgumentError(f"no tensor holds {array.dtype}; give numbers or strings")
+    if array.dtype.kind == "O":
+        is_numeric = array.size and isinstance(array.item(0), numbers.Number | np.bool_)
+        return _dtype_for_numbers(array, is_typed) if is_numeric else dtypes.string
+    if is_typed or array.dtype.kind not in "if":
         return dtypes.as_dtype(array.dtype)
-    if array.dtype.kind == "O" and isinstance(first, numbers.Real):
-        return dtypes.int64 if all(type(item) is int for item in array.ravel()) else dtypes.float32
     if array.dtype.kind == "i":
         return dtypes.int32 if (array == array.astype(np.int32)).all() else dtypes.int64
-    if array.dtype.kind == "f":
-        return dtypes.float32
-    return dtypes.as_dtype(array.dtype)
+    if (abs(array) > _MAX_WHOLE_FLOAT32).any():
+        return _dtype_for_numbers(np.array(obj, object), is_typed)
+    return dtypes.float32
 
 
-def _to_strings(obj: Any) -> np.ndarray:
-    # Never through NumPy's fixed-width strings, which drop trailing NULs.
-    try:
-        array = np.array(obj, dtype=object)
-    except ValueError as error:
-        raise InvalidArgumentError(f"{reprlib.repr(obj)} is not a rectangular array") from error
+def _dtype_for_numbers(array: np.ndarray, is_typed: bool) -> DType:
+    """For an array of objects. Nobody chose to round its integers, so the dtype holds them all."""
+    is_complex = _has_complex_numbers(array)
+    whole = [int(item) for item in array.ravel() if isinstance(item, numbers.Integral | np.bool_)]
+    if len(whole) == array.size:
+        return dtypes.uint64 if min(whole) >= 0 and max(whole) >= 2**63 else dtypes.int64
+    if is_complex:
+        choices = [dtypes.complex128]
+    else:
+        choices = [dtypes.float64] if is_typed else [dtypes.float32, dtypes.float64]
+    for dtype in choices:
+        held = _convert_numbers(np.array(whole, object), dtype, array).tolist()
+        rounded = [item for item, kept in zip(whole, held, strict=True) if item != kept]
+        if not rounded:
+            return dtype
+    raise InvalidArgumentError(
+        f"no dtype holds both {reprlib.repr(rounded[0])} and the floats beside it; "
+        "give the integers on their own"
+    )
+
+
+def _to_strings(array: np.ndarray) -> np.ndarray:
+    array = array.astype(object, copy=False)
     result = np.empty(array.size, dtype=object)
     for position, item in enumerate(array.reshape(-1)):
         if not isinstance(item, str | bytes):
@@ -194,13 +199,14 @@ def _to_strings(obj: Any) -> np.ndarray:
 
 
 def _convert_numbers(array: np.ndarray, dtype: DType, original: Any) -> np.ndarray:
+    is_complex = array.dtype.kind == "c"
     if array.dtype.kind == "O":
-        for item in array.reshape(-1):
-            if not isinstance(item, numbers.Real | np.bool_):
-                raise InvalidArgumentError(f"{reprlib.repr(item)} is not a number")
+        is_complex = _has_complex_numbers(array)
+        if dtype is dtypes.bfloat16 and not is_complex:  # which takes few types of object
+            array = _convert_numbers(array, dtypes.float64, original)
     elif array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
         raise InvalidArgumentError(f"{reprlib.repr(original)} is not made of numbers")
-    elif array.dtype.kind == "c" and dtype.kind != "complex":
+    if is_complex and dtype.kind != "complex":
         raise InvalidArgumentError(f"complex numbers do not fit in {dtype}")
     try:
         with np.errstate(all="ignore"):
@@ -212,9 +218,18 @@ def _convert_numbers(array: np.ndarray, dtype: DType, original: Any) -> np.ndarr
     return converted
 
 
+def _has_complex_numbers(objects: np.ndarray) -> bool:
+    """Anything that is no number at all is refused."""
+    one_of_each = {type(item): item for item in objects.reshape(-1)}.values()
+    for item in one_of_each:
+        if not isinstance(item, numbers.Number | np.bool_) or isinstance(item, np.timedelta64):
+            raise InvalidArgumentError(f"{reprlib.repr(item)} is not a number")
+    return any(map(np.iscomplexobj, one_of_each))
+
+
 def _require_exact(array: np.ndarray, converted: np.ndarray, dtype: DType) -> None:
     changed = converted != array
-    if array.dtype.kind == "f" and dtype.kind == "int":
+    if array.dtype.kind in "fV" and dtype.kind == "int":
         # Where conversion saturates, 2**63 becomes a number that compares equal as a float.
         changed |= array >= np.float64(np.iinfo(converted.dtype).max + 1)
     if np.any(changed):

@@ -98,7 +98,7 @@ async def test_a_scalar_string_is_bytes(session):
         ("x", [1, 2], r"float32\[\?, 2\]: the value has shape \[2\]"),
         ("x", np.zeros((1, 3)), r"has shape \[1, 3\]"),
         ("x", [[1, 2], [3]], "not a rectangular array"),
-        ("x", [["1", "2"]], "not made of numbers"),
+        ("x", [["1", "2"]], "'2' is not a number"),
         ("x", [[1, None]], "None is not a number"),
         ("x", [[1j, 2]], "complex"),
         ("small", 1.5, "1.5 does not fit in int8"),

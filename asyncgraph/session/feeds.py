@@ -39,7 +39,7 @@ class Feed:
     def needs_copying(self, given: Any) -> bool:
         if isinstance(given, np.ndarray):
             return bool(given.dtype.hasobject or given.dtype != np.dtype(self.spec.dtype))
-        return isinstance(given, (list, tuple))
+        return isinstance(given, (list, tuple)) or hasattr(given, "isna")  # pandas
 
     def convert(self, given: Any) -> Value:
         try:

@@ -1,0 +1,83 @@
+"""Any container as a NumPy array, without the losses of `np.asarray`.
+
+That drops masks and trailing NULs, and rounds integers that stand beside floats or gaps. Here what
+no dtype of NumPy's can hold comes as an array of objects.
+"""
+
+import itertools
+import reprlib
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from asyncgraph.errors import InvalidArgumentError
+
+_SEQUENCES = (list, tuple, deque)
+_MAX_DEPTH = 64  # NumPy's, and a list may hold itself
+_FIRST_ROUNDED = 2**53  # by float64
+
+
+def exact_array(obj: Any) -> np.ndarray:
+    """It shares the memory of an array, where it can."""
+    try:
+        return _from_sequence(obj) if isinstance(obj, _SEQUENCES) else _from_one(obj)
+    except InvalidArgumentError:
+        raise
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InvalidArgumentError(f"{reprlib.repr(obj)} is not a rectangular array") from error
+
+
+def _from_sequence(sequence: Any) -> np.ndarray:
+    items = sequence
+    for _ in range(_MAX_DEPTH):
+        types = set(map(type, items))
+        if not types or not types.issubset(_SEQUENCES):
+            break
+        items = list(itertools.chain.from_iterable(items))
+    if types == {float}:
+        return np.asarray(sequence)
+    if any(hasattr(each, "__len__") and not issubclass(each, str | bytes) for each in types):
+        return _stacked([exact_array(item) for item in sequence])
+    if any(issubclass(each, str | bytes) for each in types):
+        return np.array(sequence, object)
+    array = np.asarray(sequence)
+    return np.array(sequence, object) if _may_be_rounded(array) else array
+
+
+def _stacked(rows: list[np.ndarray]) -> np.ndarray:
+    kinds = {row.dtype.kind for row in rows}
+    if len(kinds) == 1:
+        return np.array(rows) if kinds != {"O"} else np.stack(rows)
+    if kinds & set("mM"):  # As objects, NumPy would turn some of them into integers.
+        raise InvalidArgumentError("dates and durations cannot be mixed with other values")
+    if kinds <= set("biufc") and not _may_be_rounded(array := np.array(rows)):
+        return array
+    return np.stack([row.astype(object) for row in rows])
+
+
+def _from_one(obj: Any) -> np.ndarray:
+    if isinstance(obj, str | bytes):
+        return np.array(obj, object)
+    if isinstance(obj, np.ndarray) and np.count_nonzero(getattr(obj, "mask", 0)):
+        raise InvalidArgumentError(
+            "a tensor has no mask; say what the masked values are, with `array.filled(value)`"
+        )
+    if hasattr(obj, "tocoo"):
+        raise InvalidArgumentError("a tensor is dense; give a sparse matrix's `toarray()`")
+    array = np.asarray(obj)
+    if array.dtype.kind != "f":
+        return array
+    if hasattr(obj, "isna"):  # pandas, which also puts NaN in the place of NA
+        columns = obj.dtypes if array.ndim == 2 else [obj.dtype]
+        is_all_floats = all(isinstance(each, np.dtype) and each.kind == "f" for each in columns)
+        if not is_all_floats and (_may_be_rounded(array) or np.isnan(array).any()):
+            return np.asarray(obj.astype(object))
+    elif hasattr(obj, "columns") and _may_be_rounded(array):  # Polars and Arrow
+        names = getattr(obj, "column_names", obj.columns)
+        return _stacked([np.asarray(obj[name]) for name in names]).T
+    return array
+
+
+def _may_be_rounded(array: np.ndarray) -> bool:
+    return array.dtype.char in "dD" and bool((abs(array) >= _FIRST_ROUNDED).any())
