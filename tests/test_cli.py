@@ -1,4 +1,5 @@
 import codecs
+import io
 import json
 import os
 import re
@@ -331,6 +332,23 @@ def test_inspect_shows_what_a_backend_gets_and_why_not_the_rest(command):
         assert part in output.partition("Regions")[2]
     assert "'onnxruntime'" in command("inspect", "mixed.pb", "--backend", "onnx", fails=True)
     assert "[2., 4.]" in command("run", "double.pb", "-i", "[1, 2]", "--backend", "onnxruntime")
+
+
+def test_run_shows_the_columns_that_it_takes_by_position(command, tmp_path, monkeypatch):
+    (tmp_path / "x.csv").write_text("size\n1.5\n")
+    monkeypatch.setattr(sys, "stderr", notes := io.StringIO())
+    assert "[3.]" in command("run", "double.pb", "-i", "x.csv")
+    assert notes.getvalue() == "x.csv: columns taken by position: size (line 1)\n"
+
+
+def test_run_loses_nothing_of_an_input(command):
+    with ag.Graph() as graph:
+        ops.identity(ops.placeholder("int64", [None], name="ids"))
+    graph.save("ids.pb")
+    assert "[9007199254740993]" in command("run", "ids.pb", "-i", "[9007199254740993.0]")
+    assert "does not fit" in command("run", "ids.pb", "-i", "[9007199254740992.5]", fails=True)
+    Path("twice.npy").write_bytes(Path("x.npy").read_bytes() * 2)
+    assert "several arrays" in command("run", "ids.pb", "-i", "twice.npy", fails=True)
 
 
 def test_run_reads_a_spreadsheets_csv(command, tmp_path):

@@ -1,150 +1,139 @@
 """Reading CSV as people and spreadsheets save it. What could mean two things is refused."""
 
-import codecs
 import csv
 import io
+import itertools
 import re
-import reprlib
+import textwrap
 from collections.abc import Callable, Collection, Mapping
-from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from asyncgraph import dtypes
+from asyncgraph.cli.cells import decimal_marks, read_cell
+from asyncgraph.cli.csv_headers import (
+    MAX_TITLES,
+    Row,
+    check_by_position,
+    check_titles,
+    input_named,
+    inputs_named_by,
+    is_header,
+    top_row,
+)
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.failures import suggest
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.shapes import element_count
 
-_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*$', re.MULTILINE)  # as Excel reads it
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"? *(?![^\r\n])')  # as Excel reads it
 _QUOTED = re.compile(r'"[^"]*"')
-_NUMBER = re.compile(
-    r"[+-]?(?:(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[+-]?[0-9]+)?|inf|infinity|nan)", re.I
-)
-_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _WHOLE_OR_PAIR = re.compile(r"[+-]?[0-9]+(?:,[0-9]+(?:[eE][+-]?[0-9]+)?)?")
-# A value, even one that cannot be read. Its row must not be skipped as a header.
-_NO_NAME = re.compile(r"\W*\d|\W+$|#\w+[/!?]|(?:true|false|n/?a|null|none)$", re.I)
-_MAX_DIGITS = 400
-_TRUTHS = {"true": True, "false": False}
-
-
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
 
 
 def read_table(
-    data: bytes, inputs: Mapping[str, TensorSpec], wanted: Callable[[], TensorSpec]
+    text: str,
+    inputs: Mapping[str, TensorSpec],
+    wanted: Callable[[], TensorSpec],
+    tell: Callable[[str], None],
 ) -> Any:
     """A value for each column if its header names `inputs`, else one for the `wanted` input."""
-    text = _decoded(data)
     stated = _SEPARATOR_LINE.match(text)
     text = text[stated.end() :] if stated else text
     separator = stated[1] if stated else _separator_of(text, inputs)
     rows = _rows(text, separator)
-    names = [cell.strip() for cell in rows[0].cells]
-    has_header = not any(_NUMBER.fullmatch(name) or _NO_NAME.match(name) for name in names)
-    spec = None if _names_inputs(rows[0].line, names, inputs) else wanted()
-    if spec is not None:
-        _check_first_row(rows[0].line, names, has_header, spec, is_stated=bool(stated))
+    top = top_row(rows, inputs)
+    keys = inputs_named_by(top, inputs)
+    specs = {at: inputs[key] for at, key in keys.items()}
+    spec = specs[min(specs)] if keys else wanted()
+    if not keys:
+        check_by_position(top, spec, is_stated=bool(stated))
+    is_sure = spec.dtype is not dtypes.string and (bool(keys) or (_width_of(spec) or 0) > 1)
+    check_titles(rows, top, is_sure)
+    has_header = bool(keys) or is_header(top)
 
-    # A lone column has no separator, so what looks like one is a part of its values.
-    width = len(names) if spec is None or has_header else _width_of(spec)
-    if not stated and width == 1 and (separator == "," or spec is None):
-        rows, names = _rows(text, "," if _QUOTED.search(text) else "\0"), names[:1]
-    elif not stated and width is None and separator == "," and len(names) <= 2:
-        _refuse_pairs(text)
-    table = _Table(rows[spec is None or has_header :], len(names), separator)
-    if spec is not None:
-        return _shaped(np.stack([table.column(i, spec) for i in range(len(names))], 1), spec)
-    columns = {name: table.column(index, inputs[name]) for index, name in enumerate(names)}
-    return {
-        n: it if inputs[n].shape is None else _shaped(it[:, None], inputs[n])
-        for n, it in columns.items()
-    }
+    # A lone name may be a title. A lone column has no separator, so that is a part of its values.
+    sets_width = bool(keys) or (has_header and len(top.filled) > 1)
+    width = len(top.filled) if sets_width else _width_of(spec) or (1 if has_header else None)
+    is_lone = width == 1 and not (stated or (has_header and top.cells[1:]))
+    if is_lone and (separator == "," or keys):
+        rows = _rows(text, "," if _QUOTED.search(text) else "\0")
+    elif any(cell.startswith(" ") for cell in top.cells[1:]):
+        rows = _rows(text, separator, is_spaced=True)
+    if not (stated or width) and "," in text and all(map(_WHOLE_OR_PAIR.fullmatch, text.split())):
+        raise InvalidArgumentError(
+            "its commas may be decimal points or separators; start the file with a line `sep=;` "
+            "for the first, or `sep=,` for the second"
+        )
+    body = [row for row in rows if row.line >= top.line + has_header and not row.is_empty]
+    if not body:
+        raise InvalidArgumentError("it has no row after its header")
+    indexes = _indexes(top if sets_width else body[0], body)
+    columns = _columns(body, specs or dict.fromkeys(indexes, spec), separator)
 
-
-def _decoded(data: bytes) -> str:
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return data.decode("utf-16" if is_wide else "utf-8-sig")
-    except UnicodeError:
-        raise InvalidArgumentError("it is not UTF-8; save it as that") from None
-
-
-def _first_line(text: str) -> str:
-    return re.split(r"[\r\n]", text.lstrip(), maxsplit=1)[0]
+    titles = [row.line for row in rows if row.line < top.line and row.filled]
+    gaps = [row.line for row in rows if top.line < row.line < body[-1].line and row.is_empty]
+    if titles or gaps:
+        tell(f"skipped as a title or as empty: line {_listed(titles + gaps)}")
+    if keys:
+        if unused := [top.cells[at].strip() or at + 1 for at in indexes if at not in keys]:
+            tell(f"columns that name no input: {_listed(unused)}")
+        parts = zip(keys.values(), columns, specs.values(), strict=True)
+        return {k: it if s.shape is None else _shaped(it[:, None], s) for k, it, s in parts}
+    names = f"{_listed(top.filled)} (line {top.line})" if has_header else f"{len(columns)}, unnamed"
+    tell(f"columns taken by position: {names}")
+    return _shaped(np.stack(columns, 1), spec)
 
 
 def _separator_of(text: str, inputs: Collection[str]) -> str:
     """Below a header of inputs there may be text, whose tabs and semicolons mean nothing."""
-    for separator in ",;\t":
-        names = _first_line(text).split(separator)
-        if len(names) > 1 and all(name.strip('" ') in inputs for name in names):
+    for line, separator in itertools.product(text.splitlines()[:MAX_TITLES], ",;\t"):
+        if sum(bool(input_named(name, inputs)) for name in line.split(separator)) > 1:
             return separator
     bare = _QUOTED.sub("", text)
     return next((each for each in "\t;" if each in bare), ",")
 
 
-def _rows(text: str, separator: str) -> list[_Row]:
-    """Without the rows that are empty, nor the columns at the right that are."""
-    is_spaced = f"{separator} " in _first_line(text)
+def _rows(text: str, separator: str, is_spaced: bool = False) -> list[Row]:
     lines = io.StringIO(text, newline="")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=is_spaced, strict=True)
     try:
+        parsed = ((cells, list(filter(None, map(str.strip, cells)))) for cells in reader)
         # `[""]` is from a quoted empty string, as an empty line gives no cell at all.
-        rows = [_Row(reader.line_num, it) for it in reader if "".join(it).strip() or it == [""]]
+        return [Row(reader.line_num, it, full, not full and it != [""]) for it, full in parsed]
     except csv.Error as error:
         raise InvalidArgumentError(f"line {reader.line_num}: {error}") from None
-    if not rows:
-        raise InvalidArgumentError("it is empty")
-    ends = (at + 1 for row in rows for at, cell in enumerate(row.cells) if cell.strip())
-    width = max(ends, default=1)
-    return [_Row(line, cells[:width]) for line, cells in rows]
 
 
-def _names_inputs(line: int, names: list[str], inputs: Collection[str]) -> bool:
-    """Whether the first row says which input each column is for. It may not do so by halves."""
-    if not {name.casefold() for name in names} & {name.casefold() for name in inputs}:
-        return False
-    if strangers := [name for name in names if name not in inputs]:
-        hint = suggest(strangers[0], inputs) or f"; the inputs are {list(inputs)}"
-        raise InvalidArgumentError(f"line {line} names inputs, but also {strangers}{hint}")
-    if len(set(names)) < len(names):
-        raise InvalidArgumentError(f"line {line} names an input twice")
-    return True
+def _indexes(first: Row, rows: list[Row]) -> range:
+    """Of the columns, without the empty ones at the right."""
+    width = max((at + 1 for at, cell in enumerate(first.cells) if cell.strip()), default=1)
+    for line, cells, *_ in rows:
+        if len(cells) < width or "".join(cells[width:]).strip():
+            raise InvalidArgumentError(f"line {line} has {len(cells)} values, not {width}")
+    return range(width)
 
 
-def _check_first_row(
-    line: int, names: list[str], has_header: bool, spec: TensorSpec, is_stated: bool
-) -> None:
-    """Of a table that is all for one input."""
-    if spec.dtype is dtypes.string:
-        raise InvalidArgumentError("text needs a first row with the name of each column's input")
-    if has_header and not names[0]:
-        raise InvalidArgumentError(f"line {line} has no name for the first column; is it an index?")
-    if len(names) > 1 and names == list(map(str, range(len(names)))) and not is_stated:
-        raise InvalidArgumentError(
-            f"line {line} may be a header of column numbers; remove it, or else start the file "
-            "with a line such as `sep=,`"
-        )
+def _columns(rows: list[Row], specs: Mapping[int, TensorSpec], separator: str) -> list[np.ndarray]:
+    """As Python's own objects, so that a long integer stays exact."""
+    numbers = (
+        row.cells[at] for at in specs if specs[at].dtype is not dtypes.string for row in rows
+    )
+    # Spreadsheets separate by semicolons where the decimal point is a comma.
+    marks = decimal_marks(map(str.strip, numbers)) or {"," if separator == ";" else "."}
+    return [
+        np.array([read_cell(row.cells[at], spec.dtype, marks, row.line) for row in rows], object)
+        for at, spec in specs.items()
+    ]
 
 
-def _refuse_pairs(text: str) -> None:
-    if "," in text and all(map(_WHOLE_OR_PAIR.fullmatch, text.split())):
-        raise InvalidArgumentError(
-            "its commas may be decimal points or separators; start the file with a line `sep=;` "
-            "for the first, or `sep=,` for the second"
-        )
+def _listed(items: list[Any]) -> str:
+    return textwrap.shorten(", ".join(map(str, items)), 200, placeholder=" ...")
 
 
 def _width_of(spec: TensorSpec) -> int | None:
     """How many values a row of the input has. A vector may be given as a row or as a column."""
-    if spec.shape is None or len(spec.shape) == 1:
-        return None
-    return element_count(spec.shape[1:])
+    return None if spec.shape is None or len(spec.shape) == 1 else element_count(spec.shape[1:])
 
 
 def _shaped(matrix: np.ndarray, spec: TensorSpec) -> np.ndarray:
@@ -156,52 +145,3 @@ def _shaped(matrix: np.ndarray, spec: TensorSpec) -> np.ndarray:
     if len(spec.shape) > 2 and _width_of(spec) == matrix.shape[1]:
         return matrix.reshape([len(matrix), *(size or 0 for size in spec.shape[1:])])
     return matrix
-
-
-class _Table:
-    def __init__(self, rows: list[_Row], width: int, separator: str) -> None:
-        if not rows:
-            raise InvalidArgumentError("it has no row after its header")
-        for line, cells in rows:
-            if len(cells) != width:
-                raise InvalidArgumentError(f"line {line} has {len(cells)} values, not {width}")
-        self._rows = rows
-        # Spreadsheets separate by semicolons where the decimal point is a comma.
-        self._usual_point = "," if separator == ";" else "."
-        numbers = (cell.strip() for row in rows for cell in row.cells)
-        self._sure_points = {
-            point
-            for cell in numbers
-            if _NUMBER.fullmatch(cell) and not _GROUPED.fullmatch(cell)
-            for point in ".,"
-            if point in cell
-        }
-
-    def column(self, index: int, spec: TensorSpec) -> np.ndarray:
-        """As Python's own objects, so that a long integer stays exact."""
-        cells = ((row.line, row.cells[index]) for row in self._rows)
-        if spec.dtype is dtypes.string:
-            return np.array([cell for _, cell in cells], object)
-        is_whole = spec.dtype is not None and spec.dtype.kind == "int"
-        return np.array([self._number(line, cell, is_whole) for line, cell in cells], object)
-
-    def _number(self, line: int, given: str, is_whole: bool) -> bool | int | float:
-        cell = given.strip().replace("\N{MINUS SIGN}", "-")
-        if cell.lower() in _TRUTHS:
-            return _TRUTHS[cell.lower()]
-        if not _NUMBER.fullmatch(cell) or len(cell) > _MAX_DIGITS:
-            raise InvalidArgumentError(f"line {line} has {reprlib.repr(given)}, not a number")
-        if _GROUPED.fullmatch(cell) and {cell[-4]} != (self._sure_points or {self._usual_point}):
-            raise InvalidArgumentError(
-                f"line {line} has {given!r}, which may be a fraction or have a mark for thousands; "
-                "write it without that mark, or with a 0 at its end"
-            )
-        if cell.lstrip("+-").isdigit():
-            return int(cell)
-        cell = cell.replace(",", ".")
-        if is_whole and 2**52 <= abs(float(cell)) <= 2**64:  # where a float would round it
-            exact = Fraction(cell)
-            if exact.denominator != 1:
-                raise InvalidArgumentError(f"line {line} has {given!r}, not a whole number")
-            return int(exact)
-        return float(cell)

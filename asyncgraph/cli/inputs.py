@@ -11,11 +11,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import typer
 
+from asyncgraph.cli.cells import read_decimal
 from asyncgraph.cli.csv_tables import read_table
 from asyncgraph.cli.models import ModelFile
+from asyncgraph.cli.terminal import printable
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.formats.files import errors_naming, read_file
+from asyncgraph.formats.text import decode_text
 from asyncgraph.graph.spec import TensorSpec
 
 _TABLE_SUFFIXES = (".csv", ".tsv")
@@ -91,10 +95,16 @@ def _read_table(model: ModelFile, name: str, source: str) -> Any:
             )
         return spec_of(name or _only_input(model, source))
 
+    def tell(note: str) -> None:
+        typer.echo(printable(f"{source}: {note}"), err=True)
+
     path = Path(source)
-    data, inputs = read_file(path), {key: spec_of(key) for key in [*model.inputs(), name] if key}
+    data, inputs = (
+        read_file(path),
+        {key: spec_of(key) for key in [*model.all_inputs(), name] if key},
+    )
     with errors_naming(path):
-        return read_table(data, inputs, wanted)
+        return read_table(decode_text(data), inputs, wanted, tell)
 
 
 def _read(source: str) -> Any:
@@ -117,9 +127,12 @@ def _is_file(source: str) -> bool:
 def _parse_numpy(data: bytes, source: str) -> Any:
     if not data.startswith(_NUMPY_MAGIC):
         raise InvalidArgumentError(f"{source} is not a .npy or .npz file")
+    file = io.BytesIO(data)
     try:
-        loaded = np.load(io.BytesIO(data), allow_pickle=False)  # A pickle could run code.
+        loaded = np.load(file, allow_pickle=False)  # A pickle could run code.
         if isinstance(loaded, np.ndarray):
+            if file.read().startswith(_NUMPY_MAGIC):
+                raise ValueError("it holds several arrays in a row; save them with np.savez")
             return loaded
         arrays = dict(loaded)
     except _NUMPY_ERRORS as error:
@@ -143,6 +156,6 @@ def _parse_json(text: str | bytes, subject: str) -> Any:
         return result
 
     try:
-        return json.loads(text, object_pairs_hook=read_object)
+        return json.loads(text, object_pairs_hook=read_object, parse_float=read_decimal)
     except (ValueError, RecursionError) as error:
         raise InvalidArgumentError(f"{subject} is not valid JSON: {error}") from error

@@ -65,6 +65,11 @@ class ModelFile:
         required = [port for port in ports if self.graph.nodes[port.node].op == "Placeholder"]
         return {port.node: str(port) for port in required or ports}
 
+    def all_inputs(self) -> list[str]:
+        """With those that have a default."""
+        keys = self.keys()
+        return list(keys.inputs) if keys else [port.node for port in likely_inputs(self.graph)]
+
     def input_tensor(self, name: str) -> str:
         keys = self.keys()
         return self._tensor(name, keys.inputs if keys else None, "input")

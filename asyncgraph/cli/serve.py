@@ -15,6 +15,7 @@ from asyncgraph.cli.loop import run_to_end
 from asyncgraph.cli.options import BackendName, LimitSettings, Readable, parse_limits, split_tags
 from asyncgraph.errors import InvalidArgumentError, UnimplementedError
 from asyncgraph.formats.files import read_file
+from asyncgraph.formats.text import decode_text
 from asyncgraph.graph.backend import DEFAULT_BACKEND
 from asyncgraph.limits import DRAIN_SECONDS, MAX_BODY_BYTES, MAX_PENDING
 from asyncgraph.runtime.cpu import usable_cores
@@ -170,7 +171,7 @@ def _token(file: Path | None) -> str | None:
     """Never a flag's value, which any user of the machine could read."""
     if file is None:
         return os.environ.get(TOKEN_VARIABLE)
-    return read_file(file).decode("utf-8-sig", "replace").strip()
+    return decode_text(read_file(file), "replace").strip()
 
 
 async def _serve_until_signalled(server: "Server", scheme: str) -> None:

@@ -1,6 +1,5 @@
 """Protobuf messages in files: binary or text, told apart by their content."""
 
-import codecs
 import re
 from pathlib import Path
 from typing import TypeVar
@@ -10,11 +9,14 @@ from google.protobuf.message import DecodeError, EncodeError, Message
 
 from asyncgraph import errors
 from asyncgraph.formats.files import require_real_content, write_atomically
+from asyncgraph.formats.text import decode_text
 
 M = TypeVar("M", bound=Message)
 
 _TEXT_SUFFIXES = (".pbtxt", ".textproto", ".txt")
-_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x19\x1b-\x1f]")  # every binary node has 0x12
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1b-\x1f]")  # every binary node has 0x12
+_LINE_END = re.compile(r"\r\n?")  # The parser would end no comment at a lone CR.
+_SAMPLE_BYTES = 1 << 16
 
 
 def parse_message(data: bytes, proto: M, *, skip_unknown: bool = False) -> M:
@@ -22,10 +24,9 @@ def parse_message(data: bytes, proto: M, *, skip_unknown: bool = False) -> M:
     require_real_content(data)
     kind = proto.DESCRIPTOR.name
     try:
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            text_format.Parse(data.decode("utf-16"), proto, allow_unknown_field=skip_unknown)
-        elif is_text(data):
-            text_format.Parse(data.decode("utf-8-sig"), proto, allow_unknown_field=skip_unknown)
+        if is_text(data):
+            text = _LINE_END.sub("\n", decode_text(data))
+            text_format.Parse(text, proto, allow_unknown_field=skip_unknown)
         else:
             proto.ParseFromString(data)
     except DecodeError as error:
@@ -52,7 +53,7 @@ def write_message(proto: Message, path: Path) -> None:
 
 
 def is_text(data: bytes) -> bool:
-    return data.startswith(codecs.BOM_UTF8) or not _CONTROL_BYTE.search(data)
+    return not _CONTROL.search(decode_text(data[:_SAMPLE_BYTES], "replace"))
 
 
 def _brief(error: Exception) -> str:
