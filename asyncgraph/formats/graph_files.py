@@ -9,6 +9,7 @@ from asyncgraph.formats.files import errors_naming, explained_os_errors
 from asyncgraph.formats.foreign import refuse_foreign_format
 from asyncgraph.formats.graph_def import decode_graph, encode_graph
 from asyncgraph.formats.messages import parse_message, write_message
+from asyncgraph.formats.region_weights import with_weights_once, with_weights_resolved
 from asyncgraph.graph.graph import Graph
 from asyncgraph.limits import Limits, limit_error
 
@@ -34,11 +35,11 @@ def load_graph(path: str | os.PathLike[str], *, limits: Limits | None = None) ->
         proto = parse_message(data, GraphDef())
         if not (proto.node or proto.library.function or proto.HasField("versions")):
             raise errors.DataLossError("no nodes found: the file is corrupt, or not a GraphDef")
-        return decode_graph(proto, limits)
+        return with_weights_resolved(decode_graph(proto, limits))
 
 
 def save_graph(graph: Graph, path: str | os.PathLike[str]) -> None:
-    write_message(encode_graph(graph), Path(path))
+    write_message(encode_graph(with_weights_once(graph)), Path(path))
 
 
 def saved_model_file(path: Path) -> Path | None:

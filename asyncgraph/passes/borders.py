@@ -16,6 +16,7 @@ from asyncgraph.passes.portable import portable
 from asyncgraph.passes.properties import infer_properties
 from asyncgraph.passes.prune import prune
 from asyncgraph.passes.shape_attrs import typical_specs
+from asyncgraph.passes.shared_weights import share_weights
 
 Ref: TypeAlias = str | Tensor | Node
 Rewrite: TypeAlias = Callable[[Graph, Set[str]], Graph]  # given the nodes that it must leave alone
@@ -72,7 +73,7 @@ def rewrite_between(
     keep = sources | {holder.name for holder in holding}
     graph = prune(graph.with_nodes([*graph.nodes.values(), *holding]), keep=keep)
     graph = _with_names_restored(rewrite(graph, keep), holders)
-    return portable(prune(graph, keep=sources | holders.keys()))
+    return portable(share_weights(prune(graph, keep=sources | holders.keys())))
 
 
 def _port_of(ref: object) -> Port:

@@ -1,5 +1,6 @@
 """Constant folding."""
 
+from collections import Counter
 from collections.abc import Set
 
 import numpy as np
@@ -10,6 +11,7 @@ from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.traversal import topological_order
+from asyncgraph.graph.weights import MAX_REPEATED_BYTES, weight_key
 from asyncgraph.ops._rules import passed_on
 from asyncgraph.passes._rewrite import Names, Redirects, constant_node
 from asyncgraph.passes.prune import prune
@@ -23,23 +25,25 @@ _MAX_INHERITED_CONTROLS = 16  # or a long chain would gather them quadratically
 _RESHAPES = ("Reshape", "ExpandDims", "Squeeze")
 
 
-def fold_constants(graph: Graph, *, keep: Set[str], spare: Set[str] = frozenset()) -> Graph:
+def fold_constants(graph: Graph, *, keep: Set[str], for_file: bool = False) -> Graph:
     """Replace pure nodes that read only constants with their results, within the bounds above.
 
     A node that fails is left for the run to report. Nodes named in `keep` keep their names, and
-    whatever they no longer depend on is dropped. Those in `spare`, which may be fed, stay as is.
+    whatever they no longer depend on is dropped. `for_file` leaves those as they are, since they
+    may be fed, and also any node whose results would make the file larger.
     """
-    folder = _Folder(graph, spare)
+    folder = _Folder(graph, keep if for_file else frozenset(), for_file)
     nodes = [folded for node in topological_order(graph.nodes) for folded in folder.visit(node)]
     return prune(graph.with_nodes(nodes), keep=keep) if folder.has_folded else graph
 
 
 class _Folder:
-    def __init__(self, graph: Graph, spare: Set[str]) -> None:
+    def __init__(self, graph: Graph, spare: Set[str], for_file: bool) -> None:
         self._spare = spare
+        self._reads = _count_reads(graph, spare) if for_file else None
         self._names = Names(graph.nodes)
         self._constants: dict[Port, NodeFacts] = {}
-        self._free: set[str] = set()
+        self._waits_for: dict[str, tuple[str, ...]] = {}  # in the place of these constants
         self._redirects = Redirects()
         self._bytes_left = MAX_TOTAL_BYTES
         self._cost_left = MAX_TOTAL_COST
@@ -47,22 +51,25 @@ class _Folder:
 
     def visit(self, node: Node) -> list[Node]:
         """The nodes that take the place of `node`."""
-        node = self._redirects.apply(node)
-        # A constant with no control inputs is always ready and live, so nothing need wait for it.
-        controls = tuple(name for name in node.control_inputs if name not in self._free)
+        reads, node = node.inputs, self._redirects.apply(node)
+        awaited = (
+            each for name in node.control_inputs for each in self._waits_for.get(name, [name])
+        )
+        controls = tuple(dict.fromkeys(awaited))
         self.has_folded |= controls != node.control_inputs
         node = node.rewired(node.inputs, controls)
-        replacements = self._fold(node) or [node]
+        replacements = self._fold(node, reads) or [node]
         for each in replacements:
             if each.op == "Const":
                 facts = analyze_node(each, [])
                 if facts.cost is not None:
                     self._constants[Port(each.name)] = facts
-                    if not each.control_inputs:
-                        self._free.add(each.name)
+                    # It is ready and live when they are. Waiting for a weight would keep it.
+                    if not each.control_inputs or weight_key(each):
+                        self._waits_for[each.name] = each.control_inputs
         return replacements
 
-    def _fold(self, node: Node) -> list[Node] | None:
+    def _fold(self, node: Node, reads: tuple[Port, ...]) -> list[Node] | None:
         if not (node.inputs and OPS[node.op].is_pure) or node.name in self._spare:
             return None
         if not all(port in self._constants for port in node.inputs):
@@ -72,7 +79,7 @@ class _Folder:
         controls = [name for source in sources for name in source.node.control_inputs]
         control_inputs = tuple(dict.fromkeys([*node.control_inputs, *controls]))
         facts = analyze_node(node, [source.outputs[0] for source in sources])
-        if len(control_inputs) > _MAX_INHERITED_CONTROLS or not self._afford(facts):
+        if len(control_inputs) > _MAX_INHERITED_CONTROLS or not self._afford(facts, reads):
             return None
         operands = [each.bound.kernel()() for each in sources]
         try:
@@ -94,7 +101,7 @@ class _Folder:
         self.has_folded = True
         return constants
 
-    def _afford(self, facts: NodeFacts) -> bool:
+    def _afford(self, facts: NodeFacts, reads: tuple[Port, ...]) -> bool:
         """Take the node's cost and size out of the budget, if they fit."""
         if facts.cost is None or facts.cost > self._cost_left or not facts.outputs:
             return False
@@ -102,12 +109,23 @@ class _Folder:
             # The shape of a string or a list does not show its size, which may double at each node.
             if np.dtype(spec.dtype).hasobject or element_count(spec.shape) is None:
                 return False
+        if self._reads is not None:
+            inputs = zip(reads, facts.inputs, strict=True)
+            freed = sum(_stored_size(spec) for port, spec in inputs if self._reads[port] == 1)
+            if sum(map(_byte_size, facts.outputs)) > freed + MAX_REPEATED_BYTES:
+                return False
         size = 0 if _shares_memory(facts) else sum(map(_byte_size, facts.outputs))
         if size > min(self._bytes_left, sum(map(_stored_size, facts.inputs)) + MAX_GROWTH_BYTES):
             return False
         self._bytes_left -= size
         self._cost_left -= facts.cost
         return True
+
+
+def _count_reads(graph: Graph, kept: Set[str]) -> Counter[Port]:
+    reads = Counter(port for node in graph.nodes.values() for port in set(node.inputs))
+    reads.update(map(Port, kept))
+    return reads
 
 
 def _shares_memory(facts: NodeFacts) -> bool:

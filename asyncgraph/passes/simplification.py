@@ -36,7 +36,7 @@ PASSES: dict[str, Rewrite] = {
     "prune": lambda graph, keep: graph,  # That is always done.
     "inline": _inlined,
     "identities": _on_valid_graph(bypass_identities),
-    "fold": _on_valid_graph(lambda graph, keep: fold_constants(graph, keep=keep, spare=keep)),
+    "fold": _on_valid_graph(lambda graph, keep: fold_constants(graph, keep=keep, for_file=True)),
     "duplicates": _on_valid_graph(merge_duplicates),
     "pin-to-host": lambda graph, keep: pin_to_host(graph),
 }
