@@ -120,10 +120,11 @@ def unfed_item(model: StoredModel) -> WorkItem:
     training = None if model.is_saved_model else meta.node_lists.get("train_op")
     with errors_naming(model.path):
         runners = list(map(_queue_runner, meta.queue_runners))
+        init_ops = meta.initializers if model.checkpoint is None else []
     return WorkItem(
         meta.graph,
         list(dict.fromkeys(training or signed or map(str, likely_results(model)))),
-        init_ops=meta.initializers if model.checkpoint is None else (),
+        init_ops=init_ops,
         queue_runners=runners,
         id=model.path.name,
         model=model,
