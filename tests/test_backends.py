@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import inspect
 import signal
 import sys
 import threading
@@ -25,7 +26,7 @@ class Negating(ag.Backend):
         backend = self
 
         class Program(ag.Program):
-            if asyncio.iscoroutinefunction(compute):
+            if inspect.iscoroutinefunction(compute):
 
                 async def run(self, inputs, context):
                     return await compute(*inputs)

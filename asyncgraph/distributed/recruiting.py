@@ -36,7 +36,7 @@ async def choose_workers(client: Client, wanted: Sequence[str | int] | None) -> 
 
 
 async def start_actors(
-    client: Client, workers: Sequence[str], futures: list[Future[Any]]
+    client: Client, workers: Sequence[str], futures: list[Future]
 ) -> list[ActorAddress]:
     """`futures` gets what keeps the actors alive, and must be released even if this fails."""
     prefix = f"asyncgraph-{uuid.uuid4().hex}"

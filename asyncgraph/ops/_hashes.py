@@ -7,7 +7,7 @@ of many strings. Hence the masks, which do nothing to an array.
 import collections
 import functools
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,13 +22,6 @@ _MULTIPLIER = 0xC6A4A7935BD1E995
 _MURMUR_SEED = 0xDECAFCAFFE
 _SIP_CONSTANTS = struct.unpack(">4Q", b"somepseudorandomlygeneratedbytes")
 _ENOUGH_FOR_ARRAYS = 12
-
-
-def fingerprints(strings: Iterable[bytes]) -> Value:
-    """FarmHash's Fingerprint64."""
-    import farmhash  # type: ignore[import-untyped]
-
-    return np.fromiter(map(farmhash.fingerprint64, strings), np.uint64)
 
 
 def chained(first: Word, second: Word) -> Word:

@@ -12,7 +12,8 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import INDEX, STRING, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._hashes import MASK, chained, fingerprints, sip_hashes
+from asyncgraph.ops._farmhash import fingerprints
+from asyncgraph.ops._hashes import MASK, chained, sip_hashes
 from asyncgraph.ops._ragged import places_in_rows, row_lengths, splits_of
 from asyncgraph.ops._rules import with_rank, with_shape
 from asyncgraph.ops._sparse import sparse_rows

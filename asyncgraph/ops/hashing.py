@@ -4,13 +4,15 @@ import math
 
 import numpy as np
 
+from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
+from asyncgraph.ops._farmhash import fingerprints
 from asyncgraph.ops._handles import DATA, unwrapped
-from asyncgraph.ops._hashes import fingerprints, murmur_hashes, sip_hashes
+from asyncgraph.ops._hashes import murmur_hashes, sip_hashes
 from asyncgraph.ops._rules import with_rank, with_rank_at_least
-from asyncgraph.ops._strings import CALL_COST, listed, require_room, shown
+from asyncgraph.ops._strings import listed, require_room, shown
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
@@ -40,7 +42,7 @@ def _buckets(hashes: Value, count: int, shape: tuple[int, ...]) -> Value:
     return unwrapped((hashes % count).view(np.int64).reshape(shape))
 
 
-@op("StringToHashBucketFast", _BUCKETS, shape=_bucket_shape, cost=CALL_COST)
+@op("StringToHashBucketFast", _BUCKETS, shape=_bucket_shape, cost=10)
 def string_to_hash_bucket_fast(input: Value, *, num_buckets: int) -> Value:
     """The bucket of each string, by FarmHash."""
     return _buckets(fingerprints(listed(input)), num_buckets, input.shape)
@@ -64,12 +66,23 @@ def _fingerprint_shape(data: TensorSpec, method: TensorSpec) -> Shape:
     return (None if shape is None else shape[0], 8)
 
 
+def _fingerprint_cost(data: TensorSpec, method: TensorSpec) -> float:
+    """A row's bytes are hashed in order, so a few long rows are far slower than many short ones."""
+    assert data.shape is not None
+    assert data.dtype is not None
+    rows, *others = (size or 0 for size in data.shape)
+    if data.dtype is dtypes.string:
+        return 20.0 * rows * math.prod(others)
+    row_bytes = math.prod(others) * data.dtype.dtype.itemsize
+    return row_bytes * (80.0 * min(rows, 32) + rows) + 200 * rows
+
+
 @op(
     "Fingerprint",
     "data: T, method: string -> fingerprint: uint8",
     T=DATA,
     shape=_fingerprint_shape,
-    cost=2,
+    cost=_fingerprint_cost,
 )
 def fingerprint(data: Value, method: Value) -> Value:
     """Eight bytes for each row of `data`. The only method is "farmhash64"."""
@@ -80,5 +93,5 @@ def fingerprint(data: Value, method: Value) -> Value:
     if data.dtype.hasobject:
         rows = fingerprints(listed(data)).reshape(rows.shape)
     is_done = data.dtype.hasobject and rows.shape[1] == 1
-    hashes = rows if is_done else fingerprints(map(np.ndarray.tobytes, rows))
+    hashes = rows if is_done else fingerprints([row.tobytes() for row in rows])
     return hashes.reshape(-1, 1).view(np.uint8)

@@ -3,13 +3,33 @@ import numpy as np
 from asyncgraph.errors import InvalidArgumentError as Invalid
 from tests.op_cases import case, sample
 
+
+def text_of(size):
+    return bytes((size * 31 + i * 97) % 256 for i in range(size))
+
+
 WORDS = [b"Hello", b"\0\xff\0", b""]
 # Every path through each hash: all short lengths, some long ones, and many strings of one length.
-VARIED = [
-    bytes((size * 31 + i * 97) % 256 for i in range(size))
-    for size in (*range(70), 128, 129, 300, *[3, 8, 17] * 12)
-]
+VARIED = [text_of(size) for size in (*range(70), 128, 129, 300, *[3, 8, 17] * 12)]
 MANY = {"num_buckets": 2**63 - 1}
+# TensorFlow's fingerprints of `text_of(size)`, at both ends of each range that has its own formula.
+FINGERPRINTS = {
+    0: 0x9AE16A3B2F90404F,
+    1: 0x1C5826C2E0ECAEE3,
+    3: 0x961AB5DF35DDD26F,
+    4: 0x94D79D638C588090,
+    7: 0x59BD35CA324E6BC7,
+    8: 0x2C57BE06E7C7D6B8,
+    16: 0xC26154C4667B7613,
+    17: 0xE8BA3267903D3170,
+    32: 0xDC62917D90A1F9CB,
+    33: 0x357CEE6FD660C83F,
+    64: 0x27494B4B951512E2,
+    65: 0xCA8F8137103D9AE3,
+    128: 0x3D94FCFF518D3393,
+    129: 0xF3632D9F0E031EC5,
+    1000: 0x35383D8628A3A7EB,
+}
 
 INDICES = [np.int64([[0, 0], [0, 1], [2, 0]]), np.int64([[0, 0], [1, 0], [2, 0], [2, 1]])]
 VALUES = [["a", "b", "c"], np.int64([1, 2, -3, 2**40])]
@@ -19,6 +39,11 @@ DENSE = [["x", "y"], ["z", "x"], ["", "w"]]
 NO_SPARSE = [], [], []
 PAIR = [[["a", "b"]], [["c"]]]
 PAIR_INDICES = [[0, 0], [0, 1]]
+
+
+def fingerprinted(sizes):
+    expect = np.array([FINGERPRINTS[size] for size in sizes], "<u8")[:, None].view(np.uint8)
+    return case("Fingerprint", list(map(text_of, sizes)), "farmhash64", expect=expect)
 
 
 def crossed(*inputs, dtype="int64", num_buckets=0, **rest):
@@ -58,6 +83,10 @@ CASES = [
     case("StringToHashBucketStrong", VARIED, **MANY, key=[-1, 2**62]),
     case("StringToHashBucketStrong", "a", num_buckets=3, key=[1], expect=Invalid),
     case("Fingerprint", ["Hello"], "farmhash64", expect=[[135, 32, 107, 50, 30, 124, 200, 213]]),
+    # One at a time, as arrays, and as arrays in several batches with a few strings left over.
+    *(fingerprinted([*FINGERPRINTS] * copies) for copies in (1, 20)),
+    fingerprinted([0, 1, 3, 4, 7, 8, 16, 17] * 1100 + [64, 129]),
+    case("StringToHashBucketFast", list(map(text_of, range(300))) * 16, **MANY),
     *(case("Fingerprint", sample((2, 3), t), "farmhash64") for t in ("string", "float16", "bool")),
     case("Fingerprint", np.zeros((0, 2)), "farmhash64"),
     case("Fingerprint", [1], "md5", expect=Invalid),

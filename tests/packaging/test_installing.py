@@ -5,8 +5,18 @@ from pathlib import Path
 
 import pytest
 
+from tests.packaging.conftest import uv
+
 ROOT = Path(__file__).resolve().parents[2]
 DEVELOPMENT_EXTRAS = {"bench", "browser", "examples", "lint", "oracle", "packaging", "test"}
+PYTHONS = ("3.11", "3.12", "3.13", "3.14")
+PLATFORMS = (
+    "x86_64-manylinux_2_28",
+    "aarch64-manylinux_2_28",
+    "x86_64-apple-darwin",
+    "aarch64-apple-darwin",
+    "x86_64-pc-windows-msvc",
+)
 
 START = """
 import asyncio, numpy as np, asyncgraph as ag
@@ -28,6 +38,11 @@ if __name__ == "__main__":
         print(asyncio.run(main()))
     except (ModuleNotFoundError, ag.errors.UnimplementedError) as error:
         print(error)
+"""
+HASH_AND_SAVE = """
+bucket = value_of(lambda: ag.ops.string_to_hash_bucket_fast("Hello", num_buckets=10**9))
+ag.save_checkpoint("saved", {"bucket": bucket})
+print(ag.load_checkpoint("saved")["bucket"])
 """
 
 # What each extra makes possible. Each gives 1.
@@ -77,6 +92,7 @@ def check_core(installation):
     assert second > 0.99
     installation.command("asyncgraph", "profile", "model.pb", "--html", "page.html")
     assert "<script" in (installation.folder / "page.html").read_text("utf-8")
+    assert installation.python(f"{START}{HASH_AND_SAVE}") == "557526151"
     assert "--rest_api_port" in installation.command("asyncgraph", "serve", "--help")
 
 
@@ -94,6 +110,16 @@ def test_with_the_oldest_dependencies(install, wheel):
     """An extra may raise a floor, so `make oldest` does not reach them all."""
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     check_core(install("--resolution", "lowest-direct", wheel, *dependencies))
+
+
+@pytest.mark.parametrize("python", PYTHONS)
+@pytest.mark.parametrize("platform", PLATFORMS)
+def test_no_compiler_is_needed(wheel, platform, python, tmp_path, monkeypatch):
+    monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")  # the oldest that ONNX Runtime allows
+    (tmp_path / "wanted.txt").write_text(f"asyncgraph @ {wheel.as_uri()}")
+    target = ("--python-platform", platform, "--python-version", python)
+    chosen = uv("pip", "compile", "wanted.txt", "--only-binary", ":all:", *target, folder=tmp_path)
+    assert ("onnxruntime==" in chosen) == (platform != "x86_64-apple-darwin")
 
 
 def test_the_core_is_at_most_220_megabytes(core):
