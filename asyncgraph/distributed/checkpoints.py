@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from asyncgraph.distributed.crew import Crew
 from asyncgraph.distributed.placement import Placer, task_of
-from asyncgraph.formats.checkpoint.writer import save_checkpoint
+from asyncgraph.formats.checkpoint.writer import pieces_of, write_on_thread
 from asyncgraph.graph.file_access import PathLike
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
@@ -24,7 +24,7 @@ async def save(graph: Graph, placer: Placer, crew: Crew, host: Host, prefix: Pat
     values: dict[str, Value] = {}
     for reply in await _call_each(crew, "read_variables", await host.planners.call(requests)):
         values |= unpack(reply, "a variable")
-    await host.planners.call(save_checkpoint, prefix, values)
+    await write_on_thread(host.planners.call, prefix, pieces_of(values))
 
 
 async def restore(graph: Graph, placer: Placer, crew: Crew, host: Host, prefix: PathLike) -> None:
@@ -40,9 +40,18 @@ async def restore(graph: Graph, placer: Placer, crew: Crew, host: Host, prefix: 
 
 
 async def _call_each(crew: Crew, method: str, requests: dict[int, Packed]) -> list[Packed]:
-    crew.require_alive(requests)
-    calls = (crew.remotes[task].call(method, request) for task, request in requests.items())
-    return list(await asyncio.gather(*calls))
+    """One save or restore at a time, and once begun on all workers, or they would mix values."""
+
+    async def call_all() -> list[Packed]:
+        try:
+            crew.require_alive(requests)
+            calls = (crew.remotes[task].call(method, request) for task, request in requests.items())
+            return list(await asyncio.gather(*calls))
+        finally:
+            crew.variables_lock.release()
+
+    await crew.variables_lock.acquire()
+    return await asyncio.shield(call_all())
 
 
 def _nodes_by_task(graph: Graph, placer: Placer) -> dict[int, list[Node]]:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import Any
 
 from distributed import Client, Future
 
@@ -30,10 +29,11 @@ class Crew:
         on_loss: Callable[[Remote], None],
     ) -> None:
         self.remotes: list[Remote] = []  # by task
+        self.variables_lock = asyncio.Lock()  # held by a save or a restore
         self._client = client
         self._on_message = on_message
         self._on_loss = on_loss
-        self._futures: list[Future[Any]] = []  # which keep the actors alive
+        self._futures: list[Future] = []  # which keep the actors alive
 
     async def assemble(
         self, wanted: Sequence[str | int] | None, options: Options, heartbeat: float

@@ -9,7 +9,7 @@ from asyncgraph.devices import parse_device
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.node import Node
+from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.ops.resource_variables import ANONYMOUS
 from asyncgraph.passes.inlining import inline_functions
@@ -60,7 +60,7 @@ class Placer:
                 if any(node.device for node in whole.nodes.values()):
                     with contextlib.suppress(GraphError):  # in a part that may never be run
                         self._settle(whole)
-            return self._settle(graph)
+            return _with_restores_together(self._settle(graph), self._graph)
 
     def _settle(self, graph: Graph) -> Graph:
         graph, homes = inline_functions(graph), dict(self._homes)
@@ -108,6 +108,37 @@ def _add_requested_homes(graph: Graph, homes: dict[Hashable, str]) -> None:
             home = homes.setdefault(identity_of(node), device_of(task))
             if home != device_of(task):
                 raise node_error(node, f"asks for task {task}, but its state is on {home}")
+
+
+def _with_restores_together(placed: Graph, whole: Graph) -> Graph:
+    """One worker reads for all of a saver's nodes, as two might open different checkpoints.
+
+    That is unless several workers save to that prefix, which must mean a disk each.
+    """
+    restores = [node for node in placed.nodes.values() if node.op == "RestoreV2"]
+    if len(restores) < 2:
+        return placed
+    savers: dict[Port, set[int | None]] = {}
+    for node in list(whole.nodes.values()):
+        if node.op == "SaveV2":
+            savers.setdefault(_prefix_of(node, whole), set()).add(requested_device(node).task)
+    readers: dict[Port, str] = {}
+    moved = {
+        node.name: replace(node, device=readers.setdefault(prefix, node.device))
+        for node in restores
+        if len(savers.get(prefix := _prefix_of(node, placed), ())) < 2
+    }
+    return placed.with_nodes({**placed.nodes, **moved}.values())
+
+
+def _prefix_of(node: Node, graph: Graph) -> Port:
+    port = node.inputs[0]
+    for _ in range(len(graph.nodes)):  # The graph may have a cycle that no run reaches.
+        source = graph.nodes.get(port.node)
+        if source is None or source.op != "Identity":
+            break
+        port = source.inputs[0]
+    return port
 
 
 def _sent_home(node: Node, homes: Mapping[Hashable, str]) -> Node:

@@ -7,13 +7,18 @@ import operator
 import os
 import secrets
 import stat
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from asyncgraph import errors
 from asyncgraph.errors import reworded
 
+T = TypeVar("T")
+
 _LFS_POINTER = b"version https://git-lfs."
+_ATTEMPTS_WHILE_IN_USE = 200 if os.name == "nt" else 0
 
 
 def read_file(path: Path) -> bytes:
@@ -30,9 +35,9 @@ def write_atomically(path: Path, data: bytes) -> None:
             replace_file(path.resolve(), [data], common_mode([path]))
 
 
-def replace_file(path: Path, chunks: Iterable[bytes], mode: int | None) -> None:
-    """Write beside `path` and then rename. A link there is replaced, and not written through."""
-    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
+def replace_file(path: Path, chunks: Iterable[bytes], mode: int | None, stem: str = "") -> None:
+    """Write `STEM.RANDOM.tmp` beside `path`, and rename it. A link is not written through."""
+    draft = path.with_name(f"{stem}.{secrets.token_hex(6)}.tmp")
     try:
         with draft.open("xb") as file:
             if mode is not None:
@@ -40,9 +45,18 @@ def replace_file(path: Path, chunks: Iterable[bytes], mode: int | None) -> None:
             file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        when_not_in_use(lambda: draft.replace(path))
     finally:
         draft.unlink(missing_ok=True)
+
+
+def when_not_in_use(action: Callable[[], T]) -> T:
+    """Windows refuses to replace a file that is being read, and to open one being replaced."""
+    for _ in range(_ATTEMPTS_WHILE_IN_USE):
+        with contextlib.suppress(PermissionError):
+            return action()
+        time.sleep(0.01)
+    return action()
 
 
 def common_mode(paths: Iterable[Path]) -> int | None:

@@ -43,6 +43,9 @@ class RunContext(Protocol):
     def resource(self, key: Hashable, create: Callable[[], T]) -> T:
         """State that outlives the run, created on the first request for `key`."""
 
+    def run_resource(self, key: Hashable, create: Callable[[], T]) -> T:
+        """Like `resource`, for state that is dropped when the run ends."""
+
     def commit(self, change: Callable[[], T]) -> T:
         """Apply a brief change to such state, or raise `CancelledError` if the run has stopped.
 

@@ -11,9 +11,9 @@ from typing import Any
 
 from asyncgraph.analysis.interface import likely_outputs
 from asyncgraph.errors import FailedPreconditionError, NotFoundError, reworded
-from asyncgraph.formats.checkpoint.pieces import index_path
+from asyncgraph.formats.checkpoint.pieces import Piece, index_path
 from asyncgraph.formats.checkpoint.reader import Checkpoint
-from asyncgraph.formats.checkpoint.writer import write_pieces
+from asyncgraph.formats.checkpoint.writer import write_on_thread
 from asyncgraph.formats.files import explained_os_errors
 from asyncgraph.formats.meta_graph import Saver
 from asyncgraph.formats.stored_model import OWN_CHECKPOINT, StoredModel
@@ -21,6 +21,7 @@ from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.file_access import FileAccess, granted, listed_places
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
+from asyncgraph.ops._open_checkpoints import given
 from asyncgraph.session import Session
 from asyncgraph.session.feeds import LIKELY_SHAPE
 from asyncgraph.session.session import host_of, restore_from
@@ -87,19 +88,19 @@ async def _run_restore_op(
     """In a new session. The model's own saver alone knows the key of each variable and table."""
     saver = _saver_of(model)
     feeds = {**model.asset_paths, saver.prefix_tensor: os.fsencode(prefix)}
-    files = await asyncio.to_thread(_files_to_grant, model, prefix)
+    checkpoint = await asyncio.to_thread(_open_unless_own, model, prefix)
     declared = await asyncio.to_thread(declared_shapes, session.graph, host_of(session))
-    with granted(FileAccess(readable=files)):
+    with given(checkpoint):
         await session.run(Port.parse(saver.restore_op).node, feeds, timeout=timeout)
     for variable, shape in declared.items():
         if variable.is_initialized:
             require_fit(variable.read(), variable, shape, prefix)
 
 
-def _files_to_grant(model: StoredModel, prefix: Path) -> list[Path]:
+def _open_unless_own(model: StoredModel, prefix: Path) -> Checkpoint | None:
     """The model's own checkpoint must not reach out of its folder by a link. The caller's may."""
     is_own = Path(os.path.abspath(prefix.parent)).is_relative_to(os.path.abspath(model.folder))
-    return [] if is_own else Checkpoint(prefix).files()
+    return None if is_own else Checkpoint(prefix)
 
 
 async def save(session: Session, model: StoredModel, prefix: Path) -> None:
@@ -115,9 +116,13 @@ async def save(session: Session, model: StoredModel, prefix: Path) -> None:
         with granted(FileAccess(writable=scratch.name)):
             feeds = {saver.prefix_tensor: os.fsencode(draft)}
             await session.run(Port.parse(saver.save_op).node, feeds)
-        await asyncio.to_thread(lambda: write_pieces(prefix, Checkpoint(draft).pieces()))
+        await write_on_thread(asyncio.to_thread, prefix, _pieces_in(draft))
     finally:
         await asyncio.shield(asyncio.to_thread(scratch.cleanup))
+
+
+def _pieces_in(prefix: Path) -> Iterator[Piece]:
+    yield from Checkpoint(prefix).pieces()  # opened by the thread that takes them
 
 
 def likely_results(model: StoredModel) -> list[Port]:

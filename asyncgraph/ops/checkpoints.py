@@ -1,7 +1,6 @@
 """The ops of a graph's own saver. They reach only the files that their session allows."""
 
 import contextlib
-import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,14 +9,16 @@ from typing import Any
 import numpy as np
 
 from asyncgraph.dtypes import DType, as_dtype
-from asyncgraph.errors import CancelledError, InvalidArgumentError
+from asyncgraph.errors import CancelledError, GraphError, InvalidArgumentError
 from asyncgraph.formats.checkpoint.pieces import Piece, Slice, index_path
 from asyncgraph.formats.checkpoint.reader import Checkpoint
-from asyncgraph.formats.checkpoint.writer import write_pieces
+from asyncgraph.formats.checkpoint.writer import remove_checkpoint, write_pieces
 from asyncgraph.graph.context import HEAVY, KernelContext
+from asyncgraph.graph.node import Node
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA, unwrapped
+from asyncgraph.ops._open_checkpoints import OpenCheckpoints
 from asyncgraph.ops._rules import with_rank, with_shape
 from asyncgraph.shapes import Shape, format_shape
 from asyncgraph.values import Value
@@ -65,13 +66,16 @@ def restore(
     shape_and_slices: Value,
     *,
     dtypes: tuple[DType, ...],
+    node: Node,
     context: KernelContext,
 ) -> list[Value]:
     """Tensors from a checkpoint: whole where `shape_and_slices` has "", or as in `"4 5 0,2:-"`."""
-    checkpoint = Checkpoint(_path_in(prefix.item()), context.files.for_reading)
+    allow = context.files.for_reading
+    checkpoint = OpenCheckpoints.of(context).get(_path_in(prefix.item()), node, allow)
     values = []
     for name, part, dtype in zip(tensor_names, shape_and_slices, dtypes, strict=True):
-        _require_running(context)
+        if context.stopped:
+            raise CancelledError("came too late: the run has stopped")
         value = checkpoint.read(name, _slice_in(part))
         if as_dtype(value.dtype) is not dtype:
             raise InvalidArgumentError(
@@ -135,23 +139,32 @@ def merge_checkpoints(
     *,
     delete_old_dirs: bool = True,
     allow_missing_files: bool = False,
+    node: Node,
     context: KernelContext,
 ) -> None:
     """Move the tensors of several checkpoints into one."""
     allow, itself = context.files.for_writing, context.files.for_replacing
-    prefixes = list(dict.fromkeys(map(_path_in, checkpoint_prefixes)))
-    present = [
-        each for each in prefixes if not allow_missing_files or allow(index_path(each)).exists()
-    ]
-    parts = [Checkpoint(each, allow) for each in present]
-    _write(destination_prefix, itertools.chain.from_iterable(p.pieces() for p in parts), context)
+    opened = OpenCheckpoints.of(context)
+    parts: dict[Path, Checkpoint] = {}
+
+    def pieces() -> Iterator[Piece]:
+        """The parts are opened in this saver's turn, as the destination may be one of them."""
+        for prefix in dict.fromkeys(map(_path_in, checkpoint_prefixes)):
+            if allow(index_path(prefix)).exists() or prefix in opened or not allow_missing_files:
+                parts[prefix] = opened.get(prefix, node, allow)
+                yield from parts[prefix].pieces()
+
+    _write(destination_prefix, pieces(), context)
     destination = itself(index_path(_path_in(destination_prefix.item())))
-    for part in (part for part in parts if itself(index_path(part.prefix)) != destination):
-        with contextlib.suppress(OSError):  # The merged one is whole, whatever is left beside it.
-            for path in part.files():
-                itself(path).unlink()
+    for prefix, part in parts.items():
+        if (index := itself(index_path(prefix))) == destination:
+            continue
+        opened.forget(prefix)
+        # The merged one is whole, whatever is left beside it.
+        with contextlib.suppress(GraphError, OSError):
+            remove_checkpoint(part, itself, lambda: context.stopped)
             if delete_old_dirs:
-                itself(index_path(part.prefix)).parent.rmdir()
+                index.parent.rmdir()
 
 
 def _filename_shape(basename: TensorSpec, shard: TensorSpec, num_shards: TensorSpec) -> Shape:
@@ -171,18 +184,13 @@ def sharded_filename(basename: Value, shard: Value, num_shards: Value) -> Value:
 
 
 def _write(prefix: Value, pieces: Iterator[Piece], context: KernelContext) -> None:
-    def until_stopped() -> Iterator[Piece]:
-        for piece in pieces:
-            _require_running(context)
-            yield piece
+    def committed() -> Iterator[Piece]:
+        yield from pieces
         context.commit(lambda: None)  # From here on, the checkpoint will be replaced.
 
-    write_pieces(_path_in(prefix.item()), until_stopped(), context.files.for_replacing)
-
-
-def _require_running(context: KernelContext) -> None:
-    if context.stopped:
-        raise CancelledError("came too late: the run has stopped")
+    path, allow = _path_in(prefix.item()), context.files.for_replacing
+    written = write_pieces(path, committed(), allow, lambda: context.stopped)
+    OpenCheckpoints.of(context).keep(path, written)
 
 
 def _path_in(text: bytes) -> Path:

@@ -144,6 +144,9 @@ class NodeContext:
     def resource(self, key: Hashable, create: Callable[[], T]) -> T:
         return self._run.resource(key, create)
 
+    def run_resource(self, key: Hashable, create: Callable[[], T]) -> T:
+        return self._run.run_resource(key, create)
+
     def offload(self, function: Callable[..., T], *arguments: Any) -> Awaitable[T]:
         return self._run.offload(on_behalf_of, self._step, function, *arguments)
 

@@ -53,6 +53,7 @@ class Run:
         "_deadline",
         "_error",
         "_is_private",
+        "_resources",
         "_timeout",
         "_timer",
         "_wakeup",
@@ -96,6 +97,7 @@ class Run:
         # Makes "check that the run is going, then change state" atomic against stopping it.
         self._commit_lock = threading.Lock()
         self._is_private = rendezvous is None
+        self._resources: dict[Hashable, Any] = {}
         self._timeout = timeout
         self._deadline = None if timeout is None else deadline_after(timeout)
         self._timer: Timer | None = None
@@ -234,6 +236,7 @@ class Run:
         self._error = None  # Its traceback refers to this run, and so to all of its tensors.
         self.activities.clear()
         self.taken.clear()
+        self._resources.clear()
         if self.recorder is not None:
             self.recorder.finish()
         if self._timer is not None:
@@ -280,6 +283,10 @@ class Run:
     def resource(self, key: Hashable, create: Callable[[], T]) -> T:
         found: T | None = self.host.resources.get(key)
         return self.host.resources.setdefault(key, create()) if found is None else found
+
+    def run_resource(self, key: Hashable, create: Callable[[], T]) -> T:
+        found: T | None = self._resources.get(key)
+        return self._resources.setdefault(key, create()) if found is None else found
 
     def commit(self, change: Callable[[], T]) -> T:
         with self._commit_lock:

@@ -16,7 +16,7 @@ import anyio.lowlevel
 from asyncgraph import errors
 from asyncgraph.backends.python import PythonProgram
 from asyncgraph.devices import full_device_names, parse_device
-from asyncgraph.formats.checkpoint.writer import save_checkpoint
+from asyncgraph.formats.checkpoint.writer import pieces_of, write_on_thread
 from asyncgraph.graph.backend import DEFAULT_BACKEND, find_backend
 from asyncgraph.graph.failures import is_end_of_queue
 from asyncgraph.graph.file_access import FileAccess, PathLike, Places
@@ -222,7 +222,7 @@ class Session:
         self._host.require_open()
         variables = await self._host.planners.call(variables_of, self.graph, self._host)
         values = dict(zip(variables, read_together(list(variables.values())), strict=True))
-        await self._host.planners.call(save_checkpoint, prefix, values)
+        await write_on_thread(self._host.planners.call, prefix, pieces_of(values))
 
     async def restore(self, prefix: PathLike) -> None:
         """Set all the variables from a checkpoint, by name, or none of them if one does not fit."""

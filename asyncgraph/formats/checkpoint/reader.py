@@ -1,8 +1,11 @@
 """Reading a checkpoint. All bytes are checked against checksums, and all sizes against files."""
 
+import contextlib
 import math
+import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -12,6 +15,7 @@ from asyncgraph._protos.checkpoint_pb2 import BundleEntryProto, BundleHeaderProt
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import (
     DataLossError,
+    GraphError,
     InvalidArgumentError,
     NotFoundError,
     UnimplementedError,
@@ -23,13 +27,14 @@ from asyncgraph.formats.checkpoint.pieces import (
     prefix_of,
     shard_path,
 )
+from asyncgraph.formats.checkpoint.shard import Shard
 from asyncgraph.formats.checkpoint.table import decode_table
 from asyncgraph.formats.checksums import crc32c, masked
 from asyncgraph.formats.files import (
     errors_naming,
     explained_os_errors,
-    read_file,
     require_real_content,
+    when_not_in_use,
 )
 from asyncgraph.formats.tensors import cut_strings
 from asyncgraph.formats.varints import read_varints
@@ -38,11 +43,13 @@ from asyncgraph.graph.file_access import PathLike
 from asyncgraph.shapes import MAX_RANK, format_shape
 
 _VERSION = 1
+_MAX_OPEN_SHARDS = 128  # A process may have as few as 256 descriptors.
 
 
 class Checkpoint(Mapping[str, np.ndarray]):
     """A checkpoint's tensors by name. Each is read, as a read-only array, when it is asked for.
 
+    It keeps its shards open, so a save to its prefix does not change it.
     `allow` is given each file's path before it is opened, and gives the one to open.
     """
 
@@ -50,10 +57,33 @@ class Checkpoint(Mapping[str, np.ndarray]):
         self.prefix = prefix_of(prefix)
         self._allow = allow
         self._index = index_path(self.prefix)
+        self._shards: dict[int, Shard] = {}
         with explained_os_errors("read", self._index):
             if not allow(self._index).exists():
                 _refuse_other_than_prefix(self.prefix)
-        data = read_file(allow(self._index))
+        self._open()
+        while not self.is_current():  # A save came between the index and the shards.
+            self._open()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Checkpoint, (self.prefix, self._allow)  # Descriptors cannot be copied.
+
+    def is_current(self) -> bool:
+        """Whether it is still the one at its prefix. A save spares the shards of that one."""
+        return self._read_index() == self._stamped_index
+
+    def release_files(self) -> None:
+        """Close them now, rather than when this is dropped."""
+        self._shards = {}
+
+    def _read_index(self) -> tuple[bytes, int]:
+        """With its time, as two saves of the same values make the same bytes."""
+        path = self._allow(self._index)
+        with explained_os_errors("read", path), when_not_in_use(lambda: path.open("rb")) as file:
+            return file.read(), os.fstat(file.fileno()).st_mtime_ns
+
+    def _open(self) -> None:
+        data, _ = self._stamped_index = self._read_index()
         with errors_naming(self._index):
             require_real_content(data)
             table = decode_table(data)
@@ -66,6 +96,10 @@ class Checkpoint(Mapping[str, np.ndarray]):
                 raise UnimplementedError("it is big-endian, or of a later version of the format")
         self._shard_count = header.num_shards
         self._names = {_text(key): key for key in self._entries if not key.startswith(b"\0")}
+        self.release_files()
+        for number in self._shard_numbers()[:_MAX_OPEN_SHARDS]:
+            with contextlib.suppress(GraphError):  # It is an error only to read from that one.
+                self._shards[number] = self._shard(number)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
@@ -104,8 +138,11 @@ class Checkpoint(Mapping[str, np.ndarray]):
                 yield Piece(name, value, None if key == name else part)
 
     def files(self) -> list[Path]:
-        shards = sorted({entry.shard_id for entry in self._entries.values()} | {0})
-        return [self._index, *(shard_path(self.prefix, n, self._shard_count) for n in shards)]
+        shards = (shard_path(self.prefix, n, self._shard_count) for n in self._shard_numbers())
+        return [self._index, *shards]
+
+    def _shard_numbers(self) -> list[int]:
+        return sorted({entry.shard_id for entry in self._entries.values()} | {0})
 
     def _type_of(self, name: bytes) -> tuple[DType, tuple[int, ...]]:
         entry = self._entries[name]
@@ -145,7 +182,7 @@ class Checkpoint(Mapping[str, np.ndarray]):
         shards = {self._entries[key].shard_id for key, _, _ in overlaps}
         least = 1 if dtype is dtypes.string else dtype.dtype.itemsize
         needed = least * sum(math.prod(part.shape) for _, part, _ in overlaps)
-        if needed > sum(self._shard(number)[1] for number in shards):
+        if needed > sum(self._shard(number).size for number in shards):
             raise self._corrupt(name, "is larger than its shards")
 
         result = np.full(wanted.shape, b"" if dtype is dtypes.string else 0, dtype.dtype)
@@ -155,12 +192,14 @@ class Checkpoint(Mapping[str, np.ndarray]):
         result.setflags(write=False)
         return result
 
-    def _shard(self, number: int) -> tuple[Path, int]:
+    def _shard(self, number: int) -> Shard:
+        if (shard := self._shards.get(number)) is not None:
+            return shard
         if not 0 <= number < self._shard_count:
             raise DataLossError(f"{self._index} refers to shard {number} of {self._shard_count}")
         path = self._allow(shard_path(self.prefix, number, self._shard_count))
         with explained_os_errors("read", path):
-            return path, path.stat().st_size
+            return Shard(path)
 
     def _read_entry(
         self, key: bytes, name: bytes, dtype: DType, shape: tuple[int, ...]
@@ -170,13 +209,12 @@ class Checkpoint(Mapping[str, np.ndarray]):
         fits = entry.size >= count if is_text else entry.size == count * dtype.dtype.itemsize
         if not fits:
             raise self._corrupt(name, f"has {entry.size} bytes, which do not fit its shape")
-        path, shard_size = self._shard(entry.shard_id)
-        with explained_os_errors("read", path), path.open("rb") as file, errors_naming(path):
-            require_real_content(file.read(100) or b"\0")
-            if entry.offset < 0 or entry.offset + entry.size > shard_size:
+        shard = self._shard(entry.shard_id)
+        with explained_os_errors("read", shard.path), errors_naming(shard.path):
+            require_real_content(shard.read(0, 100) or b"\0")
+            if entry.offset < 0 or entry.offset + entry.size > shard.size:
                 raise DataLossError(f"it is truncated: it ends before {_text(name)!r} does")
-            file.seek(entry.offset)
-            data = file.read(entry.size)
+            data = shard.read(entry.offset, entry.size)
             value, crc = _unpack_strings(data, count) if is_text else (None, crc32c(data))
             if masked(crc) != entry.crc32c or len(data) != entry.size:
                 raise DataLossError(f"it is corrupt: {_text(name)!r} has a wrong checksum")

@@ -2,14 +2,17 @@
 
 Renaming the index into place is the one step that commits. Shards have fixed names, which include
 their count, so the new checkpoint takes a count that the old one does not have: one shard, or else
-two, of which the second is empty.
+two, of which the second is empty. On Windows, shards that a reader has open cannot be removed, and
+their counts are passed over too.
 """
 
 import contextlib
+import functools
+import itertools
 import os
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +21,8 @@ from google.protobuf.message import DecodeError
 
 from asyncgraph._protos.checkpoint_pb2 import BundleEntryProto, BundleHeaderProto
 from asyncgraph.dtypes import as_dtype
-from asyncgraph.errors import GraphError, InvalidArgumentError
+from asyncgraph.errors import CancelledError, GraphError, InvalidArgumentError
+from asyncgraph.formats.checkpoint.lock import locked
 from asyncgraph.formats.checkpoint.pieces import (
     WHOLE_AXIS,
     Piece,
@@ -27,6 +31,7 @@ from asyncgraph.formats.checkpoint.pieces import (
     prefix_of,
     shard_path,
 )
+from asyncgraph.formats.checkpoint.reader import Checkpoint
 from asyncgraph.formats.checkpoint.table import decode_table, encode_table
 from asyncgraph.formats.checksums import crc32c, masked
 from asyncgraph.formats.files import common_mode, explained_os_errors, replace_file
@@ -37,18 +42,28 @@ from asyncgraph.values import to_value
 
 _CHUNK_BYTES = 1 << 24
 
-_writing = threading.RLock()  # Two saves to one prefix would otherwise choose the same names.
-
 
 def save_checkpoint(prefix: PathLike, tensors: Mapping[str, Any]) -> None:
     """Write `PREFIX.index` and its shard, replacing any checkpoint there once this is whole."""
     if not isinstance(tensors, Mapping):
         kind = type(tensors).__name__
         raise InvalidArgumentError(f"a checkpoint holds a dict of tensors by name, not a {kind}")
-    write_pieces(prefix_of(prefix), _pieces_of(tensors))
+    write_pieces(prefix_of(prefix), pieces_of(tensors)).release_files()
 
 
-def _pieces_of(tensors: Mapping[str, Any]) -> Iterator[Piece]:
+async def write_on_thread(
+    call: Callable[[Callable[[], Any]], Awaitable[Any]], prefix: PathLike, pieces: Iterable[Piece]
+) -> None:
+    """If this is cancelled, the save gives up, rather than wait and then replace a newer one."""
+    stopped = threading.Event()
+    write = functools.partial(write_pieces, prefix_of(prefix), pieces, is_stopped=stopped.is_set)
+    try:
+        await call(lambda: write().release_files())
+    finally:
+        stopped.set()
+
+
+def pieces_of(tensors: Mapping[str, Any]) -> Iterator[Piece]:
     for name, value in tensors.items():
         if not isinstance(name, str):
             raise InvalidArgumentError(f"{name!r} is not the name of a tensor")
@@ -56,36 +71,80 @@ def _pieces_of(tensors: Mapping[str, Any]) -> Iterator[Piece]:
 
 
 def write_pieces(
-    prefix: Path, pieces: Iterable[Piece], allow: Callable[[Path], Path] = Path
-) -> None:
-    """`allow` is given the path of each file before it is touched, and gives the one to use.
+    prefix: Path,
+    pieces: Iterable[Piece],
+    allow: Callable[[Path], Path] = Path,
+    is_stopped: Callable[[], bool] = lambda: False,
+) -> Checkpoint:
+    """Gives what it wrote, opened before any other saver's turn.
 
+    `allow` is given the path of each file before it is touched, and gives the one to use.
     Links are replaced, as what they lead to may belong to another checkpoint.
     """
     index = allow(index_path(prefix))
     entries: dict[bytes, BundleEntryProto] = {}
-    with _writing, explained_os_errors("write", index):
-        index.parent.mkdir(parents=True, exist_ok=True)
-        old_shards = _shards_beside(index)
-        mode = common_mode([index, *old_shards])
-        count = 2 if _shard_count_in(index) == 1 else 1
+    with explained_os_errors("write", index), locked(index, is_stopped):
+        mode = common_mode([index, *_shards_beside(index)])
+        _remove_unused(index)
+        taken = {_shard_count_in(index), *_shards_beside(index).values()}
+        count = next(each for each in itertools.count(1) if each not in taken)
         shards = [allow(shard_path(prefix, number, count)) for number in range(count)]
-        for number, shard in enumerate(shards):
-            replace_file(shard, [] if number else _encoded(pieces, entries), mode)
-        _sync_folder(index.parent)
+        replace = functools.partial(replace_file, mode=mode, stem=f".{index.stem}")
+        try:
+            chunks = _encoded(_until(is_stopped, pieces), entries)
+            for number, shard in enumerate(shards):
+                replace(shard, [] if number else chunks)
+            _sync_folder(index.parent)
 
-        header = BundleHeaderProto(num_shards=count)
-        header.version.producer = 1
-        table = {key: entry.SerializeToString() for key, entry in entries.items()}
-        replace_file(index, [encode_table({b"": header.SerializeToString(), **table})], mode)
-        _sync_folder(index.parent)
-        for path in set(old_shards).difference(shards):
+            header = BundleHeaderProto(num_shards=count)
+            header.version.producer = 1
+            table = {key: entry.SerializeToString() for key, entry in entries.items()}
+            replace(index, [encode_table({b"": header.SerializeToString(), **table})])
+            _sync_folder(index.parent)
+        finally:
+            _remove_unused(index)
+        return Checkpoint(index, allow)
+
+
+def remove_checkpoint(
+    checkpoint: Checkpoint, allow: Callable[[Path], Path], is_stopped: Callable[[], bool]
+) -> None:
+    """Unless another has been saved over it."""
+    index = allow(index_path(checkpoint.prefix))
+    checkpoint.release_files()
+    with explained_os_errors("remove", index), locked(index, is_stopped):
+        if index.exists() and checkpoint.is_current():
+            for path in [index, *_shards_beside(index)]:
+                path.unlink()
+
+
+def _until(is_stopped: Callable[[], bool], pieces: Iterable[Piece]) -> Iterator[Piece]:
+    for piece in itertools.chain(pieces, [None]):
+        if is_stopped():
+            raise CancelledError("came too late: the save was stopped")
+        if piece is not None:
+            yield piece
+
+
+def _remove_unused(index: Path) -> None:
+    """The shards of earlier checkpoints, and what a killed saver left. Call it with the lock."""
+    unused = list(_files_beside(index, rf"\.{re.escape(index.stem)}\.[0-9a-f]{{12}}\.tmp"))
+    if (in_use := _shard_count_in(index)) is not None:
+        unused += [path for path, count in _shards_beside(index).items() if count != in_use]
+    for path in unused:
+        with contextlib.suppress(OSError):  # The next save tries again.
             path.unlink()
 
 
-def _shards_beside(index: Path) -> list[Path]:
-    name = re.compile(re.escape(index.name.removesuffix(".index")) + r"\.data-\d{5}-of-\d{5}")
-    return [path for path in index.parent.iterdir() if name.fullmatch(path.name)]
+def _shards_beside(index: Path) -> dict[Path, int]:
+    """Each with the count in its name."""
+    paths = _files_beside(index, re.escape(index.stem) + r"\.data-\d{5}-of-\d{5}")
+    return {path: int(path.name[-5:]) for path in paths}
+
+
+def _files_beside(index: Path, pattern: str) -> Iterator[Path]:
+    names = filter(re.compile(pattern).fullmatch, os.listdir(index.parent))
+    return map(index.with_name, names)
 
 
 def _shard_count_in(index: Path) -> int | None:
