@@ -6,7 +6,7 @@ import pytest
 
 import asyncgraph as ag
 from benchmarks.graph_text import const, function, load, node
-from tests import function_cases
+from tests import spare_nodes
 
 pytestmark = pytest.mark.one_loop
 
@@ -115,16 +115,16 @@ async def test_an_endless_while_is_noticed_although_its_counter_never_repeats(op
         await run(load([X, loop], [test, body]), optimize, x=1)
 
 
-@pytest.mark.parametrize(("site", "body", "expected"), function_cases.CASES)
+@pytest.mark.parametrize(("site", "body", "expected"), spare_nodes.CASES)
 def test_only_the_nodes_that_tensorflow_runs_are_run(optimize, site, body, expected):
-    graph = load(*function_cases.graph_parts(site, body))
+    graph = load(*spare_nodes.graph_parts(site, body))
     with ag.BlockingSession(graph, optimize=optimize) as session:
-        assert function_cases.outcome(session, ag.errors.InvalidArgumentError) == expected
+        assert spare_nodes.outcome(session, ag.errors.InvalidArgumentError) == expected
 
 
 async def test_a_result_that_a_run_does_not_use_may_need_an_unsupported_op(optimize):
     pair = function("pair", ["a"], {"good": "a", "bad": "m:y:0"}, node("m", "Mystery", "a"))
-    nodes = [X, function_cases.call("y", "pair", "x", results=function_cases.TWO)]
+    nodes = [X, spare_nodes.call("y", "pair", "x", results=spare_nodes.TWO)]
     graph = load([*nodes, node("z", "Riddle", "y:1")], [pair])
     assert await run(graph, optimize, x=3) == 3
     with pytest.raises(ag.errors.UnimplementedError, match="Mystery: 'y/pair/m'\n  Riddle: 'z'"):
@@ -133,8 +133,8 @@ async def test_a_result_that_a_run_does_not_use_may_need_an_unsupported_op(optim
 
 async def test_what_only_an_unused_lookup_needs_is_left_out(optimize):
     lookup = node("u", "ResourceGather", "h:resource:0", "m:y:0", dtype=INT)
-    body = function_cases.HANDLE, node("m", "Mystery", "a"), lookup
-    looks_up = function_cases.stateful("f", ["a"], {"out": "a"}, *body, effects=["u"])
+    body = spare_nodes.HANDLE, node("m", "Mystery", "a"), lookup
+    looks_up = spare_nodes.stateful("f", ["a"], {"out": "a"}, *body, effects=["u"])
     assert await run(load([X, call("y", "f", "x")], [looks_up]), optimize, x=3) == 3
 
 

@@ -8,7 +8,7 @@ from google.protobuf import text_format
 import asyncgraph as ag
 from asyncgraph.formats.graph_def import encode_graph
 from benchmarks.graph_text import load
-from tests import function_cases
+from tests import spare_nodes
 from tests.odd_constants import MALFORMED, READABLE, const
 
 pytestmark = [pytest.mark.one_loop, pytest.mark.filterwarnings("ignore")]
@@ -22,11 +22,11 @@ def session_of(proto):
         return v1.Session()
 
 
-@pytest.mark.parametrize(("site", "body", "expected"), function_cases.CASES)
+@pytest.mark.parametrize(("site", "body", "expected"), spare_nodes.CASES)
 def test_tensorflow_runs_the_nodes_that_the_table_says(site, body, expected):
-    data = encode_graph(load(*function_cases.graph_parts(site, body))).SerializeToString()
+    data = encode_graph(load(*spare_nodes.graph_parts(site, body))).SerializeToString()
     with session_of(v1.GraphDef.FromString(data)) as session:
-        assert function_cases.outcome(session, tf.errors.OpError) == expected
+        assert spare_nodes.outcome(session, tf.errors.OpError) == expected
 
 
 @pytest.mark.parametrize(
