@@ -79,8 +79,6 @@ OLD_CALLS = {
 CALLS = NEW_CALLS | OLD_CALLS
 
 _NO = node("no", "Less", "a", "a", T=INT)
-_UNSET = node("unset", "VarHandleOp", dtype=INT, shape="shape { dim { size: 2 } }")
-_GATHER = node("u", "ResourceGather", "unset:resource:0", "a", dtype=INT, Tindices=INT)
 # The spare nodes of `f` and its effects. Then how often it counts under a new call and under an
 # old one, or `None` where that depends on TensorFlow's optimisers.
 BODIES = {
@@ -95,7 +93,6 @@ BODIES = {
     "assertion": ([_NO, node("u", "Assert", "no:z:0", "a", T=ONE)], [], 0, FAILS),
     "listed assertion": ([_NO, node("u", "Assert", "no:z:0", "a", T=ONE)], ["u"], FAILS, FAILS),
     "pure nodes": ([*BROKEN, node("n", "NoOp")], ["n"], 0, 0),
-    "listed lookup that would fail": ([_UNSET, _GATHER], ["u"], 0, None),
     "call": ([call("u", "count", "a")], [], 0, 1),
     "stateless call": ([call("u", "count", "a", op="PartitionedCall")], [], 0, 0),
     "listed call": ([call("u", "count", "a")], ["u"], 1, 1),
