@@ -10,6 +10,7 @@ import asyncgraph as ag
 from asyncgraph import ops
 from asyncgraph._protos.graph_pb2 import GraphDef
 from asyncgraph.graph.signature import BOOL, NUMBER, STRING
+from tests.odd_constants import MALFORMED, READABLE, const
 from tests.op_cases import sample
 
 pytestmark = pytest.mark.one_loop
@@ -57,14 +58,6 @@ def load(tmp_path):
         return ag.load_graph(path, **keywords)
 
     return load
-
-
-def const(tensor, dtype="DT_FLOAT", shape=(), name="c"):
-    dims = " ".join(f"dim {{ size: {size} }}" for size in shape)
-    return f"""node {{ name: "{name}" op: "Const" attr {{ key: "dtype" value {{ type: {dtype} }} }}
-      attr {{ key: "value" value {{
-        tensor {{ dtype: {dtype} tensor_shape {{ {dims} }} {tensor} }} }} }} }}
-    """
 
 
 async def fetch(graph, *arguments):
@@ -124,6 +117,7 @@ def test_constants_keep_their_bits(tmp_path, dtype, suffix):
         (const(r'tensor_content: "\001\002abc"', "DT_STRING", [2]), [b"a", b"bc"]),
         (const("half_val: 15360 half_val: 49152", "DT_HALF", [2]), [1, -2]),
         (const("scomplex_val: 1 scomplex_val: 2", "DT_COMPLEX64", [1]), [1 + 2j]),
+        *READABLE,
     ],
 )
 async def test_tensor_encodings(load, text, expected):
@@ -137,8 +131,11 @@ async def test_tensor_encodings(load, text, expected):
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.encode("utf-16"),
         lambda text: f"# modèle\n{text}".encode(),
+        lambda text: f"# modèle\n{text}".encode("cp1252"),
+        lambda text: f"# model\r{text}".replace("\n", "\r").encode(),
+        lambda text: f"\ufeff{text}".encode("utf-16-be"),
     ],
-    ids=["byte-order mark", "CRLF", "UTF-16", "comment"],
+    ids=["byte-order mark", "CRLF", "UTF-16", "comment", "cp1252", "CR", "big-endian"],
 )
 async def test_text_loads_however_it_was_saved_and_whatever_its_name(load, encode):
     assert await fetch(load(encode(const("float_val: 3"))), "c:0") == 3
@@ -177,9 +174,10 @@ async def test_missing_attributes_any_order_and_absent_devices_are_fine(load):
             "Git LFS",
         ),
         (
-            "library { " + 'function { signature { name: "f" } } ' * 2 + "}",
+            'library { function { signature { name: "f" } } '
+            'function { signature { name: "f" is_stateful: true } } }',
             ag.errors.InvalidArgumentError,
-            "2 functions named 'f'",
+            "different functions named 'f'",
         ),
         ('node { name: "a" }', ag.errors.InvalidArgumentError, "lacks its name or its op"),
         (
@@ -198,20 +196,42 @@ async def test_missing_attributes_any_order_and_absent_devices_are_fine(load):
             ag.errors.InvalidArgumentError,
             "'a' has the same name",
         ),
-        (
-            const('tensor_content: "abc"', shape=[1]),
-            ag.errors.InvalidArgumentError,
-            "'c' .* 3 bytes",
-        ),
-        (const("float_val: [1, 2]", shape=[1]), ag.errors.InvalidArgumentError, "too many"),
-        (const("", shape=[-1]), ag.errors.InvalidArgumentError, "shape"),
-        (const("", shape=[0, 2**62]), ag.errors.ResourceExhaustedError, "limit"),
+        (const("", shape=[2**62]), ag.errors.ResourceExhaustedError, "limit"),
     ],
     ids=lambda value: str(value)[:30],
 )
 def test_a_bad_file_is_refused_with_its_cause(load, content, error, cause):
     with pytest.raises(error, match=f"model.pb: .*(?:{cause})"):
         load(content)
+
+
+@pytest.mark.parametrize(("text", "cause"), [*MALFORMED, (const("", shape=[-1]), "shape")])
+async def test_a_malformed_constant_fails_only_its_own_runs_and_is_saved(
+    load, tmp_path, text, cause
+):
+    graph = load(text + const("float_val: 7", name="other"))
+    assert await fetch(graph, "other:0") == 7
+    with pytest.raises(ag.errors.InvalidArgumentError, match=f"Const 'c' .*{cause}"):
+        await fetch(graph, "c:0")
+    graph.save(tmp_path / "copy.pb")
+    copy = GraphDef.FromString((tmp_path / "copy.pb").read_bytes())
+    assert copy.node[0] == text_format.Parse(text, GraphDef()).node[0]
+
+
+async def test_functions_that_nothing_calls_may_be_repeated_or_broken(load):
+    function = 'function { signature { name: "f" } node_def { name: "n" } node_def { op: "NoOp" } }'
+    graph = load(const("float_val: 7") + f"library {{ {function} {function} }}")
+    assert await fetch(graph, "c:0") == 7
+    assert len(graph.functions["f"].body) == 2
+
+
+def test_a_scalar_placeholder_that_is_added_to_an_old_file_stays_a_scalar(load, tmp_path):
+    with load(const("") + "versions { producer: 21 }") as graph:
+        ops.placeholder("float32", [], name="scalar")
+        ops.placeholder("float32", name="any")
+    graph.save(tmp_path / "copy.pb")
+    copy = ag.load_graph(tmp_path / "copy.pb")
+    assert (copy.tensor("scalar").shape, copy.tensor("any").shape) == ((), None)
 
 
 def test_a_path_that_is_no_graph_file_is_explained(tmp_path):
