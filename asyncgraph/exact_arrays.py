@@ -35,7 +35,10 @@ def _from_sequence(sequence: Any) -> np.ndarray:
         if not types or not types.issubset(_SEQUENCES):
             break
         items = list(itertools.chain.from_iterable(items))
-    if types == {float}:
+    else:
+        raise ValueError("too deep")
+    is_alike = types == {np.ndarray} and len({item.dtype for item in items}) == 1
+    if (is_alike and not items[0].dtype.hasobject) or types == {float}:
         return np.asarray(sequence)
     if any(hasattr(each, "__len__") and not issubclass(each, str | bytes) for each in types):
         return _stacked([exact_array(item) for item in sequence])
@@ -48,7 +51,7 @@ def _from_sequence(sequence: Any) -> np.ndarray:
 def _stacked(rows: list[np.ndarray]) -> np.ndarray:
     kinds = {row.dtype.kind for row in rows}
     if len(kinds) == 1:
-        return np.array(rows) if kinds != {"O"} else np.stack(rows)
+        return np.stack(rows)
     if kinds & set("mM"):  # As objects, NumPy would turn some of them into integers.
         raise InvalidArgumentError("dates and durations cannot be mixed with other values")
     if kinds <= set("biufc") and not _may_be_rounded(array := np.array(rows)):
@@ -68,15 +71,22 @@ def _from_one(obj: Any) -> np.ndarray:
     array = np.asarray(obj)
     if array.dtype.kind != "f":
         return array
-    if hasattr(obj, "isna"):  # pandas, which also puts NaN in the place of NA
+    if hasattr(obj, "isna"):  # pandas
         columns = obj.dtypes if array.ndim == 2 else [obj.dtype]
         is_all_floats = all(isinstance(each, np.dtype) and each.kind == "f" for each in columns)
-        if not is_all_floats and (_may_be_rounded(array) or np.isnan(array).any()):
+        if not is_all_floats and _may_be_changed(array):
             return np.asarray(obj.astype(object))
-    elif hasattr(obj, "columns") and _may_be_rounded(array):  # Polars and Arrow
+    elif hasattr(obj, "columns") and _may_be_changed(array):  # a table of Polars or Arrow
         names = getattr(obj, "column_names", obj.columns)
-        return _stacked([np.asarray(obj[name]) for name in names]).T
+        return _stacked([_from_one(obj[name]) for name in names]).T
+    elif hasattr(obj, "null_count") and _may_be_changed(array):  # a column of one
+        return _from_sequence(obj.to_pylist() if hasattr(obj, "to_pylist") else obj.to_list())
     return array
+
+
+def _may_be_changed(floats: np.ndarray) -> bool:
+    """Tables put NaN in the place of a gap."""
+    return _may_be_rounded(floats) or bool(np.isnan(floats).any())
 
 
 def _may_be_rounded(array: np.ndarray) -> bool:

@@ -146,6 +146,8 @@ def conversion_work(obj: Any, dtype: DType | None) -> int:
 
 
 def _natural_dtype(obj: Any) -> DType:
+    if type(obj) is float:
+        return dtypes.float32
     array, first = exact_array(obj), obj
     while isinstance(first, list | tuple) and first:
         first = first[0]

@@ -34,6 +34,18 @@ class Table:
         return np.stack(list(self._columns.values()), 1)
 
 
+class Column:
+    """As those of Polars and Arrow are: NumPy gets NaN for a null."""
+
+    null_count = 1
+
+    def to_list(self):
+        return [1, None]
+
+    def __array__(self, dtype=None, copy=None):
+        return np.array([1, np.nan])
+
+
 async def fed(value, dtype):
     with ag.Graph() as graph:
         x = ops.placeholder(dtype)
@@ -89,6 +101,7 @@ EXACT = [
     ([ID, 2.0], "int64", [ID, 2]),
     (deque([ID, 2.0]), "int64", [ID, 2]),
     ([np.array([ID]), [2.0]], "int64", [[ID], [2]]),
+    ([np.array([ID]), np.array([2.0])], "int64", [[ID], [2]]),
     ([np.uint64(ID), np.int64(-1)], "int64", [ID, -1]),
     ([2**63 + 1, 1], "uint64", [2**63 + 1, 1]),
     ([Decimal(ID), Fraction(4, 2)], "int64", [ID, 2]),
@@ -96,6 +109,7 @@ EXACT = [
     ([2**60, 1j], "complex64", [2**60, 1j]),
     (np.ma.array([1, 2], mask=False), "int32", [1, 2]),
     ([b"a\0", np.bytes_(b"b\0"), "é\0"], "string", [b"a\0", b"b\0", "é\0".encode()]),
+    ([np.array(b"a\0", object), np.array(b"b", object)], "string", [b"a\0", b"b"]),
     ([np.array([b"a"]), [b"b\0"]], "string", [[b"a"], [b"b\0"]]),
 ]
 
@@ -115,6 +129,8 @@ REFUSED = [
     (pd.DataFrame({"at": DATES, "n": [1]}), "int64", "is not a number"),
     ([DATES, [1]], "int64", "dates and durations"),
     ([np.timedelta64(1, "s"), 0.5], "float32", "is not a number"),
+    (Column(), "float32", "None is not a number"),
+    (Table(n=Column()), "float32", "None is not a number"),
     ([1.0, None], "float32", "None is not a number"),
     ([Decimal("0.5")], "int32", "does not fit"),
     ([np.uint64(2**63), -1], "uint64", "does not fit"),
