@@ -34,12 +34,13 @@ async def test_variables_are_restored_and_the_init_op_gets_its_assets(
     assert await answer(folder, optimize=optimize) == [3, 5, 7]  # whose shape is not the declared
 
 
-async def test_an_asset_that_the_text_form_spells_out(tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+async def test_an_asset_that_the_text_form_spells_out(tmp_path, encoding):
     folder = write_saved_model(tmp_path, build_meta_graph(init="legacy_init_op"), as_text=True)
     spelled = '[type.googleapis.com/tensorflow.AssetFileDef] { tensor_info { name: "asset:0" } }'
     path = folder / "saved_model.pbtxt"
     text, count = re.subn(r'value: ".*words\.txt"', spelled, path.read_text())
-    path.write_text(text)
+    path.write_text(text, encoding)
     assert (count, await answer(path)) == (1, [3, 5, 7])
 
 

@@ -16,6 +16,7 @@ from asyncgraph.formats.messages import is_text, parse_message
 from asyncgraph.formats.object_graph import with_bound_variables
 from asyncgraph.formats.signatures import Signature, decode_signature
 from asyncgraph.formats.tensors import TensorDecoder
+from asyncgraph.formats.text import decode_text
 from asyncgraph.graph.graph import Graph
 from asyncgraph.limits import Limits
 
@@ -101,7 +102,8 @@ def load_tagged_graph(path: Path, tags: Iterable[str] | None, limits: Limits) ->
 def _parse(data: bytes, proto: M) -> M:
     if is_text(data):  # The parser would want to know each such type under TensorFlow's own name.
         data = _SPELLED_OUT_MESSAGE.sub(
-            lambda match: b"asset" if match[1].endswith(b".AssetFileDef") else b"skipped", data
+            lambda match: b"asset" if match[1].endswith(b".AssetFileDef") else b"skipped",
+            decode_text(data).encode(errors="surrogateescape"),
         )
     return parse_message(data, proto, skip_unknown=True)
 
