@@ -17,6 +17,7 @@ from asyncgraph.passes.properties import infer_properties
 from asyncgraph.passes.prune import prune
 from asyncgraph.passes.shape_attrs import typical_specs
 from asyncgraph.passes.shared_weights import share_weights
+from asyncgraph.passes.unfeedable import as_unfeedable, unfeedable_in
 
 Ref: TypeAlias = str | Tensor | Node
 Rewrite: TypeAlias = Callable[[Graph, Set[str]], Graph]  # given the nodes that it must leave alone
@@ -72,7 +73,8 @@ def rewrite_between(
         sources.update(port.node for port in likely_inputs(graph))
     keep = sources | {holder.name for holder in holding}
     graph = prune(graph.with_nodes([*graph.nodes.values(), *holding]), keep=keep)
-    graph = _with_names_restored(rewrite(graph, keep), holders)
+    read = {port.node for n in graph.nodes.values() if n.name not in keep for port in n.inputs}
+    graph = _with_names_restored(rewrite(graph, keep), holders, read | unfeedable_in(graph))
     return portable(share_weights(prune(graph, keep=sources | holders.keys())))
 
 
@@ -113,7 +115,8 @@ def _with_placeholders(graph: Graph, fed: list[Port], wanted: list[Port]) -> Gra
     return graph.with_nodes(nodes.values())
 
 
-def _with_names_restored(graph: Graph, holders: dict[str, list[Node]]) -> Graph:
+def _with_names_restored(graph: Graph, holders: dict[str, list[Node]], read: Set[str]) -> Graph:
+    """The nodes that `read` an output before do not read its stand-in."""
     names, renames = Names(graph.nodes), Redirects()
     stand_ins = []
     for name, before in holders.items():
@@ -130,4 +133,5 @@ def _with_names_restored(graph: Graph, holders: dict[str, list[Node]]) -> Graph:
         replace(node, name=renames.nodes[name]) if name in renames.nodes else node
         for name, node in graph.nodes.items()
     ]
-    return graph.with_nodes([*map(renames.apply, nodes), *stand_ins])
+    restored = graph.with_nodes([*map(renames.apply, nodes), *stand_ins])
+    return as_unfeedable(restored, read & {node.name for node in stand_ins})

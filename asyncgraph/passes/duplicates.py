@@ -9,16 +9,18 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS
 from asyncgraph.passes._rewrite import substitute
+from asyncgraph.passes.unfeedable import as_unfeedable
 
 _MAX_COMPARED_ELEMENTS = 1024  # Weights are rarely equal, and reading them all takes time.
 
 
-def merge_duplicates(graph: Graph, *, keep: Set[str]) -> Graph:
+def merge_duplicates(graph: Graph, *, keep: Set[str], for_file: bool = False) -> Graph:
     """Compute once what several pure nodes compute from the same inputs.
 
-    Nodes named in `keep` stay.
+    Nodes named in `keep` stay. `for_file` marks those that now stand for others too.
     """
     seen: dict[Hashable, Node] = {}
+    twins: set[str] = set()
 
     def earlier_twin(node: Node) -> Node | None:
         op = OPS[node.op]
@@ -32,9 +34,13 @@ def merge_duplicates(graph: Graph, *, keep: Set[str]) -> Graph:
         )
         key = (node.op, node.inputs, frozenset(node.control_inputs), node.device, attrs)
         twin = seen.setdefault(key, node)
-        return None if twin is node else twin
+        if twin is node:
+            return None
+        twins.add(twin.name)
+        return twin
 
-    return substitute(graph, earlier_twin)
+    merged = substitute(graph, earlier_twin)
+    return as_unfeedable(merged, twins) if for_file else merged
 
 
 def _comparable(value: Any) -> Hashable:

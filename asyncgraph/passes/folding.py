@@ -15,6 +15,7 @@ from asyncgraph.graph.weights import MAX_REPEATED_BYTES, weight_key
 from asyncgraph.ops._rules import passed_on
 from asyncgraph.passes._rewrite import Names, Redirects, constant_node
 from asyncgraph.passes.prune import prune
+from asyncgraph.passes.unfeedable import as_unfeedable, unfeedable_in
 from asyncgraph.shapes import element_count
 from asyncgraph.values import Value, snapshot
 
@@ -34,7 +35,10 @@ def fold_constants(graph: Graph, *, keep: Set[str], for_file: bool = False) -> G
     """
     folder = _Folder(graph, keep if for_file else frozenset(), for_file)
     nodes = [folded for node in topological_order(graph.nodes) for folded in folder.visit(node)]
-    return prune(graph.with_nodes(nodes), keep=keep) if folder.has_folded else graph
+    if not folder.has_folded:
+        return graph
+    folded = prune(graph.with_nodes(nodes), keep=keep)
+    return as_unfeedable(folded, folder.sources | unfeedable_in(graph)) if for_file else folded
 
 
 class _Folder:
@@ -48,6 +52,7 @@ class _Folder:
         self._bytes_left = MAX_TOTAL_BYTES
         self._cost_left = MAX_TOTAL_COST
         self.has_folded = False
+        self.sources: set[str] = set()  # whose values went into other constants
 
     def visit(self, node: Node) -> list[Node]:
         """The nodes that take the place of `node`."""
@@ -60,7 +65,7 @@ class _Folder:
         node = node.rewired(node.inputs, controls)
         replacements = self._fold(node, reads) or [node]
         for each in replacements:
-            if each.op == "Const":
+            if each.op == "Const" and each.name not in self._spare:
                 facts = analyze_node(each, [])
                 if facts.cost is not None:
                     self._constants[Port(each.name)] = facts
@@ -99,6 +104,7 @@ class _Folder:
             stored = _to_store(np.asarray(value), operands)
             constants.append(constant_node(name, stored, control_inputs, like=node))
         self.has_folded = True
+        self.sources.update(port.node for port in node.inputs)
         return constants
 
     def _afford(self, facts: NodeFacts, reads: tuple[Port, ...]) -> bool:

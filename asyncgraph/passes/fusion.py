@@ -19,6 +19,7 @@ from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.passes._rewrite import Names, Redirects
+from asyncgraph.passes.unfeedable import as_unfeedable
 
 
 class Cut(NamedTuple):
@@ -85,15 +86,22 @@ class Cutter:
 
         redirects = Redirects()
         nodes = [node for node in self._graph.nodes.values() if node.name not in cut_of]
+        inside: set[str] = set()
         for cut, read in zip(cuts, read_outside, strict=True):
             outputs = tuple(read if cut.outputs is None else cut.outputs)
             fused = self.fused_node(cut._replace(outputs=outputs))
             staying = {} if cut.outputs is None else self._staying(cut, read.keys() - outputs)
             nodes += [fused, *staying.values()]
+            region = fused.attrs["region"]
+            inside |= region.graph.nodes.keys() - region.inputs
             gone = (node.name for node in cut.members if node.name not in staying)
             redirects.nodes.update(dict.fromkeys(gone, fused.name))
             redirects.tensors.update((port, Port(fused.name, i)) for i, port in enumerate(outputs))
-        return self._graph.with_nodes(map(redirects.apply, nodes))
+        graph = self._graph.with_nodes(map(redirects.apply, nodes))
+        # The planner's graphs are cut at their feeds already.
+        return (
+            graph if self._specs_hold else as_unfeedable(graph, inside & self._graph.nodes.keys())
+        )
 
     def fused_node(self, cut: Cut) -> Node:
         inside = {member.name for member in cut.members}

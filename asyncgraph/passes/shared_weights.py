@@ -36,7 +36,10 @@ def share_weights(graph: Graph) -> Graph:
                 attrs = {key: value for key, value in attrs.items() if not key.startswith("_")}
                 nodes[name] = Node(name, "Enter", (Port(source),), (), attrs, holder.device)
                 source = name
-            nodes[holder.name] = replace(holder, op="Identity", inputs=(Port(source),), attrs=typed)
+            notes = {key: value for key, value in holder.attrs.items() if key.startswith("_")}
+            nodes[holder.name] = replace(
+                holder, op="Identity", inputs=(Port(source),), attrs=notes | typed
+            )
     return graph.with_nodes(nodes.values())
 
 

@@ -1,6 +1,7 @@
 """The planner's simplifying passes, for a graph that is to be saved."""
 
 from collections.abc import Callable, Iterable, Set
+from functools import partial
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.failures import node_error
@@ -36,8 +37,8 @@ PASSES: dict[str, Rewrite] = {
     "prune": lambda graph, keep: graph,  # That is always done.
     "inline": _inlined,
     "identities": _on_valid_graph(bypass_identities),
-    "fold": _on_valid_graph(lambda graph, keep: fold_constants(graph, keep=keep, for_file=True)),
-    "duplicates": _on_valid_graph(merge_duplicates),
+    "fold": _on_valid_graph(partial(fold_constants, for_file=True)),
+    "duplicates": _on_valid_graph(partial(merge_duplicates, for_file=True)),
     "pin-to-host": lambda graph, keep: pin_to_host(graph),
 }
 DEFAULT_PASSES = ("identities", "fold", "duplicates")

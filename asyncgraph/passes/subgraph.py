@@ -19,6 +19,7 @@ from asyncgraph.graph.spec import UNKNOWN, TensorSpec
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.passes._rewrite import Names, Redirects
 from asyncgraph.passes.inlining import has_calls
+from asyncgraph.passes.unfeedable import require_feedable
 
 
 class Subgraph(NamedTuple):
@@ -50,6 +51,8 @@ def extract_subgraph(
     """
     fed = set(feeds)
     fed_placeholders = _placeholders_among(graph, fed)
+    for port in feeds:
+        require_feedable(graph.nodes[port.node])
     targets = [name for name in targets if name not in fed_placeholders]
     needed = needed_for(graph, [port.node for port in fetches if port not in fed] + targets, fed)
     if not has_calls(needed, graph):  # Else inlining lists them, with those that it finds.
