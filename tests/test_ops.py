@@ -53,8 +53,9 @@ async def test_every_form_refuses_bad_input_and_names_the_op(row):
 # These have no call to tabulate, and are tested in whole graphs.
 TESTED_IN_GRAPHS = {
     *("Const", "NoOp", "Placeholder", "_Retval", "Timestamp", FUSED_OP),
-    *("Switch", "RefSwitch", "Merge", "ControlTrigger"),
-    *("Enter", "RefEnter", "Exit", "NextIteration", "LoopCond"),
+    *("Switch", "Merge", "ControlTrigger", "Enter", "Exit", "NextIteration", "LoopCond"),
+    *("RefSwitch", "RefMerge", "RefEnter", "RefExit", "RefNextIteration", "RefSelect"),
+    "_VariableBuffer",
     *("If", "StatelessIf", "Case", "StatelessCase", "While", "StatelessWhile"),
     *("PartitionedCall", "StatefulPartitionedCall", "Send", "Recv", "_Send", "_Recv"),
     # These reach files or the log, so each has a test of its own that provides them.

@@ -16,7 +16,7 @@ from asyncgraph.passes.pipeline import require_valid
 
 
 def _inlined(graph: Graph, keep: Set[str]) -> Graph:
-    inlined = inline_functions(graph)
+    inlined = inline_functions(graph, keep=keep)
     for name in sorted(keep):
         if inlined.nodes[name].op != graph.nodes[name].op:
             raise node_error(graph.nodes[name], "cannot both be inlined, and be fed or kept")

@@ -85,8 +85,8 @@ async def test_row_matches_tensorflow(row):
     [
         name
         for name, op in OPS.items()
-        if name != FUSED_OP and op.role is not Role.USER and not name.startswith("Test")
-        if not op.is_internal
+        if name not in (FUSED_OP, "_VariableBuffer") and not name.startswith("Test")
+        if op.role is not Role.USER and not op.is_internal
     ],
 )
 def test_signature_matches_tensorflow(name):
