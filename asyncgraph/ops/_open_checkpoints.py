@@ -42,7 +42,7 @@ class OpenCheckpoints:
 
     @classmethod
     def of(cls, context: RunContext) -> "OpenCheckpoints":
-        return context.run_resource(cls, cls)
+        return context.run_resource("open checkpoints", cls)
 
     def __contains__(self, prefix: Path) -> bool:
         return os.path.abspath(prefix) in self._open

@@ -13,9 +13,11 @@ from distributed import Client, LocalCluster
 import asyncgraph as ag
 from asyncgraph import errors, ops
 from asyncgraph.distributed import DistributedSession, recruiting, split_graph
+from asyncgraph.distributed.remote import Remote
 from examples.sharded_embeddings import sharded_embeddings
 from tests import channels
 from tests.distributed.watching import LOOPBACK, on, plans, until_all
+from tests.probes import PATIENCE
 from tests.random_graphs import RandomGraph
 from tests.shared_models import load_case, needs_shared_models
 
@@ -160,6 +162,52 @@ async def test_variables_stay_on_their_workers_and_pass_to_a_new_session(client,
             await session.run(values)
         await session.restore(tmp_path / "counters")
         assert await session.run(values) == [1, 22]
+
+
+async def test_a_restore_reaches_every_worker_before_another_begins(client, tmp_path, monkeypatch):
+    graph, _, _, values = counters()
+    for number in (1, 2):
+        ag.save_checkpoint(tmp_path / str(number), dict.fromkeys("ab", np.int64(number)))
+    call, calls, reached, resume = Remote.call, [], asyncio.Event(), asyncio.Event()
+
+    async def held_up(remote, method, *arguments):
+        if method == "assign_variables" and remote.task == 2 and not reached.is_set():
+            reached.set()
+            await resume.wait()
+        calls.append(method)
+        return await call(remote, method, *arguments)
+
+    async with DistributedSession(graph, client) as session:
+        await session.restore(tmp_path / "1")
+        monkeypatch.setattr(Remote, "call", held_up)
+        restore = asyncio.create_task(session.restore(tmp_path / "2"))
+        await reached.wait()
+        restore.cancel()
+        await asyncio.wait([restore])
+        lock = session._crew.variables_lock
+        acquire = lock.acquire
+        monkeypatch.setattr(lock, "acquire", lambda: resume.set() or acquire())
+        await asyncio.wait_for(session.save(tmp_path / "out"), PATIENCE)
+        assert await session.run(values) == [2, 2]
+    assert calls[:4] == ["assign_variables"] * 2 + ["read_variables"] * 2
+
+
+@pytest.mark.parametrize("has_a_disk_each", [False, True])
+async def test_one_worker_reads_for_all_the_nodes_of_a_restore(has_a_disk_each, client, tmp_path):
+    ag.save_checkpoint(tmp_path / "c", {"a": 1, "b": 2})
+    with ag.Graph() as graph:
+        prefix, values = ops.placeholder("string", []), []
+        for task, name in enumerate("ab"):
+            with on(graph, task):
+                values += ops.restore(ops.identity(prefix), [name], [""], dtypes=["int32"])
+                if has_a_disk_each:
+                    ops.save(prefix, [name], [""], values[-1:])
+    metadata = ag.RunMetadata()
+    async with DistributedSession(graph, client, readable=tmp_path, optimize=False) as session:
+        assert await session.run(values, {prefix: str(tmp_path / "c")}, metadata=metadata) == [1, 2]
+    shares = [each.nodes.values() for each in metadata.partition_graphs.values()]
+    readers = sum(any(node.op == "RestoreV2" for node in share) for share in shares)
+    assert readers == (2 if has_a_disk_each else 1)
 
 
 async def test_the_callers_rendezvous_reaches_the_workers(client):
