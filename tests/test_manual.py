@@ -33,6 +33,19 @@ def test_shell_samples_succeed(page, tmp_path):
     assert run_in_shell(script.replace("8500", free_port()).replace("8501", free_port()), tmp_path)
 
 
+# On Python 3.14, a refused TLS connection can make Dask's later ones fail with a broken pipe.
+WAIT_FOR_SCHEDULER = """
+import os, socket, time
+
+host, port = os.environ["SCHEDULER"].split(":")
+while True:
+    with socket.socket() as probe:
+        if not probe.connect_ex((host, int(port))):
+            break
+    time.sleep(0.05)
+"""
+
+
 def test_the_cluster_with_tls_runs_a_model(tmp_path):
     authority = trustme.CA()
     certificate = authority.issue_cert("127.0.0.1")
@@ -42,7 +55,9 @@ def test_the_cluster_with_tls_runs_a_model(tmp_path):
     (tmp_path / "page.py").write_text(samples("distributed", "python"), "utf-8")
     client = """python -c "from page import *; print(asyncio.run(run_on('$SCHEDULER')).shape)" """
     hosts = {"SCHEDULER": f"127.0.0.1:{free_port()}", "WORKER": "127.0.0.1"}
-    assert run_in_shell(samples("distributed", "sh") + client, tmp_path, **hosts) == "(1, 10)\n"
+    (tmp_path / "wait.py").write_text(WAIT_FOR_SCHEDULER)
+    servers = samples("distributed", "sh").replace("dask worker", "python wait.py\ndask worker")
+    assert run_in_shell(servers + client, tmp_path, **hosts) == "(1, 10)\n"
 
 
 def test_the_readmes_commands_are_those_that_ci_runs():

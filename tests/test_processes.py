@@ -14,6 +14,7 @@ import pytest
 from asyncgraph import errors
 from asyncgraph.runtime import eager
 from asyncgraph.runtime.processes import ProcessPool
+from asyncgraph.runtime.shared_arrays import BLOCK_NAME
 from tests.probes import PATIENCE, Signal, turns
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks at /proc")
@@ -31,7 +32,7 @@ def open_blocks():
     sizes = []
     for link in Path("/proc/self/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
-            if "memfd:asyncgraph" in os.readlink(link):
+            if BLOCK_NAME in os.readlink(link):
                 sizes.append(link.stat().st_size)
     return sizes
 

@@ -17,6 +17,8 @@ import numpy as np
 
 from asyncgraph.runtime.pickling import Pickler, explained
 
+BLOCK_NAME = "asyncgraph-block"
+
 _HEADER = struct.Struct("QQ")  # where the arrays begin, and how many there are
 _SIZE = struct.Struct("Q")
 
@@ -24,8 +26,8 @@ _SIZE = struct.Struct("Q")
 def create_block() -> int:
     """The file descriptor of a new, empty block."""
     if hasattr(os, "memfd_create"):
-        return os.memfd_create("asyncgraph")  # The size of /dev/shm does not limit this.
-    with tempfile.TemporaryFile() as file:
+        return os.memfd_create(BLOCK_NAME)  # The size of /dev/shm does not limit this.
+    with tempfile.NamedTemporaryFile(prefix=BLOCK_NAME) as file:
         return os.dup(file.fileno())
 
 
