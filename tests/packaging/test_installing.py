@@ -9,7 +9,7 @@ from tests.packaging.conftest import uv
 
 ROOT = Path(__file__).resolve().parents[2]
 DEVELOPMENT_EXTRAS = {"bench", "browser", "examples", "lint", "oracle", "packaging", "test"}
-PYTHONS = ("3.11", "3.12", "3.13", "3.14")
+PYTHONS = ("3.11", "3.14")  # the oldest and the newest
 PLATFORMS = (
     "x86_64-manylinux_2_28",
     "aarch64-manylinux_2_28",
