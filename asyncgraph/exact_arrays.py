@@ -6,14 +6,14 @@ no dtype of NumPy's can hold comes as an array of objects.
 
 import itertools
 import reprlib
-from collections import deque
+from collections import UserList, deque
 from typing import Any
 
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
 
-_SEQUENCES = (list, tuple, deque)
+_SEQUENCES = (list, tuple, deque, UserList)
 _MAX_DEPTH = 64  # NumPy's, and a list may hold itself
 _FIRST_ROUNDED = 2**53  # by float64
 
@@ -62,19 +62,21 @@ def _stacked(rows: list[np.ndarray]) -> np.ndarray:
 def _from_one(obj: Any) -> np.ndarray:
     if isinstance(obj, str | bytes):
         return np.array(obj, object)
-    if isinstance(obj, np.ndarray) and np.count_nonzero(getattr(obj, "mask", 0)):
+    if hasattr(type(obj), "tocoo"):  # A table has its columns as attributes.
+        raise InvalidArgumentError("a tensor is dense; give a sparse matrix's `toarray()`")
+    array = np.asanyarray(obj)  # `__array__` may give a masked one.
+    if np.count_nonzero(getattr(array, "mask", 0)):
         raise InvalidArgumentError(
             "a tensor has no mask; say what the masked values are, with `array.filled(value)`"
         )
-    if hasattr(obj, "tocoo"):
-        raise InvalidArgumentError("a tensor is dense; give a sparse matrix's `toarray()`")
-    array = np.asarray(obj)
+    array = np.asarray(array)
     if array.dtype.kind != "f":
         return array
     if hasattr(obj, "isna"):  # pandas
         columns = obj.dtypes if array.ndim == 2 else [obj.dtype]
-        is_all_floats = all(isinstance(each, np.dtype) and each.kind == "f" for each in columns)
-        if not is_all_floats and _may_be_changed(array):
+        kinds = {each.kind if isinstance(each, np.dtype) else None for each in columns}
+        # Only pandas' own dtypes have gaps.
+        if _may_be_changed(array) if None in kinds else kinds != {"f"} and _may_be_rounded(array):
             return np.asarray(obj.astype(object))
     elif hasattr(obj, "columns") and _may_be_changed(array):  # a table of Polars or Arrow
         names = getattr(obj, "column_names", obj.columns)

@@ -1,7 +1,7 @@
 """A user's value becomes a tensor exactly, or is refused, by every route."""
 
 import asyncio
-from collections import deque
+from collections import UserList, deque
 from decimal import Decimal
 from fractions import Fraction
 
@@ -12,6 +12,7 @@ import scipy.sparse
 
 import asyncgraph as ag
 from asyncgraph import errors, ops
+from asyncgraph.exact_arrays import exact_array
 from asyncgraph.values import MAX_INLINE_WORK, conversion_work, to_value
 
 pytestmark = pytest.mark.one_loop
@@ -44,6 +45,13 @@ class Column:
 
     def __array__(self, dtype=None, copy=None):
         return np.array([1, np.nan])
+
+
+class Lazy:
+    """As a variable of a netCDF file is: NumPy gets a masked array."""
+
+    def __array__(self, dtype=None, copy=None):
+        return MASKED
 
 
 async def fed(value, dtype):
@@ -100,6 +108,9 @@ EXACT = [
     (pd.Series(["a\0", "b"], dtype="category"), "string", [b"a\0", b"b"]),
     ([ID, 2.0], "int64", [ID, 2]),
     (deque([ID, 2.0]), "int64", [ID, 2]),
+    (UserList([ID, 2.0]), "int64", [ID, 2]),
+    (UserList([b"a\0"]), "string", [b"a\0"]),
+    (pd.DataFrame({"tocoo": [1]}), "int32", [[1]]),
     ([np.array([ID]), [2.0]], "int64", [[ID], [2]]),
     ([np.array([ID]), np.array([2.0])], "int64", [[ID], [2]]),
     ([np.uint64(ID), np.int64(-1)], "int64", [ID, -1]),
@@ -119,6 +130,8 @@ REFUSED = [
     ([[[1, 2]], (MASKED,)], "float32", "no mask"),
     (deque([MASKED]), "float32", "no mask"),
     (list(MASKED), "float32", "no mask"),
+    (Lazy(), "int32", "no mask"),
+    (UserList(["a", 1]), "string", "1 is not a string"),
     (np.ma.masked, "float64", "no mask"),
     (np.ma.array(["a", "b"], mask=MASKED.mask), "string", "no mask"),
     (MASKED, "qint8", "no mask"),
@@ -194,6 +207,10 @@ def test_a_frame_of_floats_keeps_its_nans_and_its_memory():
     value = to_value(frame)
     np.testing.assert_array_equal(value, [[np.nan, 1e300]])
     assert np.shares_memory(value, frame.to_numpy())
+
+
+def test_a_nan_beside_small_integers_needs_no_python_objects():
+    assert exact_array(pd.DataFrame({"id": [1], "n": [np.nan]})).dtype == np.float64
 
 
 def test_a_large_frame_is_not_converted_on_the_loop():
