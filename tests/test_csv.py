@@ -44,6 +44,8 @@ def read(text, shape=None, dtype="float32", tell=lambda note: None):
         "2024 results,\nby Ada,\n,\na,b\n1.5,-2\n1234,0.25",
         "Sales, first quarter\n\na,b\n1.5,-2\n1234,0.25",
         "A title;\n1,5;-2\n1234;0,25",
+        "Sales; north\n\na,b\n1.5,-2\n1234,0.25",
+        "Sales\tnorth\na;b\n1,5;-2\n1234;0,25",
         "I1,I2\n1.5,-2\n1234,0.25",
     ],
 )
@@ -56,6 +58,7 @@ def test_every_spelling_gives_the_same_matrix(text, shape):
     ("text", "shape", "expected"),
     [
         ("1,5\n2,25", (None, 1), [[1.5], [2.25]]),
+        ("Sales; north\n\na,b\n1,2\n3,4", None, [[1, 2], [3, 4]]),
         ("1,5\n2,25", (None, 2), [[1, 5], [2, 25]]),
         ("size\n1,5\n2", None, [[1.5], [2]]),
         ("sep=;\n1,5\n2,25", (None,), [1.5, 2.25]),

@@ -28,6 +28,7 @@ from asyncgraph.shapes import element_count
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"? *(?![^\r\n])')  # as Excel reads it
 _QUOTED = re.compile(r'"[^"]*"')
+_NUMBERS = re.compile(r"[-+.,;\s]*[0-9][-+.,;\s0-9eE]*")
 _WHOLE_OR_PAIR = re.compile(r"[+-]?[0-9]+(?:,[0-9]+(?:[eE][+-]?[0-9]+)?)?")
 
 
@@ -86,11 +87,13 @@ def read_table(
 
 
 def _separator_of(text: str, inputs: Collection[str]) -> str:
-    """Below a header of inputs there may be text, whose tabs and semicolons mean nothing."""
+    """Tabs and semicolons mean nothing in a title, or in the text below a header of inputs."""
     for line, separator in itertools.product(text.splitlines()[:MAX_TITLES], ",;\t"):
         if sum(bool(input_named(name, inputs)) for name in line.split(separator)) > 1:
             return separator
-    bare = _QUOTED.sub("", text)
+    lines = list(filter(str.strip, _QUOTED.sub("", text).splitlines()))
+    first = next((at for at, line in enumerate(lines[:MAX_TITLES]) if _NUMBERS.fullmatch(line)), 0)
+    bare = "".join(lines[max(first - 1, 0) :])  # from the header on
     return next((each for each in "\t;" if each in bare), ",")
 
 
