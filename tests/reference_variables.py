@@ -82,6 +82,42 @@ def fetched_after_an_update(v, read):
     return after(after(read, lambda: ops.assign_add(v, [1.0])), lambda: ops.identity(read))
 
 
+@case([5])
+def carried_round_a_loop(v, read):
+    def body(count, carried):
+        return after(after(count, lambda: ops.assign_add(v, [1.0])), lambda: count + 1), carried
+
+    count, carried = ops.while_loop(lambda count, _: count < 3, body, [0, read])
+    return after(count, lambda: carried + 0)
+
+
+@case([24])
+def the_first_value_of_a_loop_variable(v, read):
+    def body(count, x):
+        update = after(x, lambda: ops.assign_add(v, [1.0]))
+        return count + 1, after(update, lambda: x * 2)
+
+    return ops.while_loop(lambda count, _: count < 3, body, [0, read])[1]
+
+
+@case([3])
+def one_side_of_a_branch(v, read):
+    chosen = ops.cond(True, lambda: read, lambda: ops.constant([0.0]))
+    return after(after(chosen, lambda: ops.assign_add(v, [1.0])), lambda: chosen + 0)
+
+
+@case([7])
+def the_other_side_of_a_branch(v, read):
+    chosen = ops.cond(False, lambda: read, lambda: ops.constant([7.0]))
+    return after(after(chosen, lambda: ops.assign_add(v, [1.0])), lambda: chosen + 0)
+
+
+@case([32])
+def reshaped_before_a_loop(v, read):
+    square = ops.reshape(read, [1, 1])
+    return after(four_times(lambda: ops.assign_add(v, ops.reduce_sum(square, 0))), lambda: read + 0)
+
+
 @case([2])
 def a_snapshot_keeps_its_value(v, read):
     old = ops.snapshot(read)

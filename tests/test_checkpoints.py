@@ -378,10 +378,10 @@ def test_a_reader_keeps_the_checkpoint_that_it_opened(has_preadv, tmp_path, monk
     for number in range(4):
         ag.save_checkpoint(tmp_path / "c", filled(number))
         opened.append(ag.load_checkpoint(tmp_path / "c"))
-    copied = pickle.loads(pickle.dumps(opened[-1]))
+    copied = pickle.loads(pickle.dumps(opened[1]))
     assert list(map(number_in, opened)) == [0, 1, 2, 3]
     opened.clear()
-    assert number_in(copied) == 3
+    assert number_in(copied) == 1
 
 
 @pytest.mark.parametrize("saves", [[1], [1, 2], [1, 0]])

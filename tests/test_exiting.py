@@ -118,6 +118,34 @@ sys.exit(3)
         assert ending(process) == (3, "")
 
 
+def test_a_process_ends_though_a_thread_enters_blas_during_the_last_exit_hook(tmp_path):
+    code = """
+import atexit, threading
+is_exiting, has_woken = threading.Event(), threading.Event()
+atexit.register(lambda: (is_exiting.set(), has_woken.wait()))
+import asyncio, numpy as np, asyncgraph as ag
+
+async def main():
+    loop, begun = asyncio.get_running_loop(), asyncio.Event()
+
+    def work():
+        matrix = np.ones((2000, 2000))
+        loop.call_soon_threadsafe(begun.set)
+        is_exiting.wait()
+        has_woken.set()
+        matrix @ matrix
+
+    with ag.Graph() as graph:
+        abandoned = ag.ops.call(work)
+    run = asyncio.create_task(ag.Session(graph).run(abandoned))
+    await begun.wait()
+
+asyncio.run(main())
+"""
+    with start(code, folder=tmp_path) as process:
+        assert ending(process) == (0, "")
+
+
 @pytest.mark.parametrize(
     "work",
     [

@@ -55,7 +55,7 @@ TESTED_IN_GRAPHS = {
     *("Const", "NoOp", "Placeholder", "_Retval", "Timestamp", FUSED_OP),
     *("Switch", "Merge", "ControlTrigger", "Enter", "Exit", "NextIteration", "LoopCond"),
     *("RefSwitch", "RefMerge", "RefEnter", "RefExit", "RefNextIteration", "RefSelect"),
-    "_VariableBuffer",
+    *("_VariableBuffer", "_ValueAsVariable", "_ReshapedVariable"),
     *("If", "StatelessIf", "Case", "StatelessCase", "While", "StatelessWhile"),
     *("PartitionedCall", "StatefulPartitionedCall", "Send", "Recv", "_Send", "_Recv"),
     # These reach files or the log, so each has a test of its own that provides them.

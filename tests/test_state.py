@@ -1,6 +1,7 @@
 """Variables and tables under concurrent change, and when their session closes."""
 
 import asyncio
+import contextlib
 import gc
 import threading
 import weakref
@@ -15,6 +16,7 @@ from asyncgraph.ops.variables import Variable
 from asyncgraph.session.variables import variable_of
 from tests import table_cases as cases
 from tests.probes import PATIENCE, Signal
+from tests.queues.harness import until
 
 pytestmark = pytest.mark.one_loop
 
@@ -53,23 +55,25 @@ async def test_a_long_insert_holds_up_neither_other_state_nor_its_own_cancellati
         table = cases.mutable(key_dtype="int64", value_dtype="int64")()
         insert, size = cases.insert(keys, keys)(table), cases.COUNT(table)
         assigned = ops.assign(ops.variable("int32", []), 1)
-    has_begun, may_end, add_in_parts = Signal(), threading.Event(), _tables._add_in_parts
+    has_begun, may_end, as_dict = Signal(), threading.Event(), _tables._as_dict
     ended_in_time = []
 
-    def slow_add(entries, pairs):
+    def slowly(pairs):
         has_begun.set()
         ended_in_time.append(may_end.wait(PATIENCE))
-        add_in_parts(entries, pairs)
+        return as_dict(pairs)
 
-    monkeypatch.setattr(_tables, "_add_in_parts", slow_add)
+    monkeypatch.setattr(_tables, "_as_dict", slowly)
     async with ag.Session(graph) as session, ag.Session(graph) as other:
         inserting = asyncio.create_task(session.run(insert))
         await has_begun.wait()
         assert [await session.run(assigned), await other.run(assigned)] == [1, 1]
+        assert await session.run(size) == 0
         inserting.cancel()
         await asyncio.wait([inserting])
         may_end.set()
-        assert await session.run(size) == len(keys)  # It was committed before the cancellation.
+        await until(lambda: session._host.threads.is_idle)
+        assert await session.run(size) == 0
     assert ended_in_time == [True]
 
 
@@ -99,3 +103,20 @@ async def test_closing_frees_updated_variables_at_once(constant_variables, optim
         await session.run(update.node)
         held.append(weakref.ref(variable_of(variable.node, session._host).read()))
     assert [each() for each in held] == [None] * 4
+
+
+def failing(x):
+    raise ValueError
+
+
+@pytest.mark.usefixtures("without_the_collector")
+def test_closing_frees_the_variables_after_a_failed_run_too():
+    with ag.Graph() as graph:
+        variable = ops.variable("float32", [LARGE])
+        init, fails = ops.assign(variable, ops.fill([LARGE], 1.0)), ops.call(failing, variable)
+    with ag.BlockingSession(graph, optimize=False) as session:
+        session.run(init.node)
+        held = weakref.ref(variable_of(variable.node, session._host).read())
+        with contextlib.suppress(ag.errors.InvalidArgumentError):
+            session.run(fails)
+    assert held() is None

@@ -374,16 +374,20 @@ running.close()
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_session_inherited_over_fork_works_if_unused_and_else_fails_at_once(request):
     program = """
-import asyncio, os, asyncgraph as ag
+import asyncio, os, tempfile, asyncgraph as ag
 with ag.Graph() as graph:
     y = ag.ops.call(lambda: 7)
 used, unused = ag.Session(graph), ag.Session(graph)
 blocking, unused_blocking = ag.BlockingSession(graph), ag.BlockingSession(graph)
 asyncio.run(used.run(y))
 blocking.run(y)
+saved = ag.Session(graph)
+with tempfile.TemporaryDirectory() as folder:
+    asyncio.run(saved.save(f"{folder}/checkpoint"))
 if os.fork() == 0:
     print(asyncio.run(unused.run(y)), unused_blocking.run(y))
-    for attempt in (lambda: asyncio.run(used.run(y)), lambda: blocking.run(y)):
+    for attempt in (*(lambda s=s: asyncio.run(s.run(y)) for s in (used, saved)),
+                    lambda: blocking.run(y)):
         try:
             attempt()
         except ag.errors.FailedPreconditionError as error:
@@ -393,4 +397,4 @@ else:
     os.wait()
     print(asyncio.run(used.run(y)), blocking.run(y), unused_blocking.run(y))
 """
-    assert run_python(request, program).stdout.split() == ["7", "7", "True", "True", "7", "7", "7"]
+    assert run_python(request, program).stdout.split() == ["7"] * 2 + ["True"] * 3 + ["7"] * 3

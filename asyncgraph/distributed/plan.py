@@ -18,6 +18,7 @@ from asyncgraph.ops.python_calls import CALL_OP, with_its_function
 from asyncgraph.passes.partitioning import partition
 from asyncgraph.passes.pipeline import effects_of_items, require_valid, simplify
 from asyncgraph.passes.subgraph import Subgraph
+from asyncgraph.passes.variable_aliases import resolve_aliases
 from asyncgraph.runtime.pickling import Packed, pack
 from asyncgraph.session.compiler import roots_of
 from asyncgraph.session.plan import BasePlan, Request
@@ -40,7 +41,7 @@ class RemotePlan(BasePlan):
         placer.check(cut.graph)
         require_valid(cut.graph)
         _refuse_resources_at_ends(cut)
-        graph, optimize = cut.graph, backend is not None
+        graph, optimize = resolve_aliases(cut.graph, keep=cut.roots), backend is not None
         if backend is not None:
             graph = simplify(graph, keep=cut.roots, backend=backend)
         whole = placer.place(graph)

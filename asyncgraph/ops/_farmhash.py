@@ -2,6 +2,9 @@
 
 As in `_hashes`, each is written once, for a Python integer or an array with a word of many strings.
 Sums and products are masked only where their high bits would otherwise be shifted down.
+
+Where `pyfarmhash` has a wheel it is used instead, as it is many times quicker on small batches and
+on long strings.
 """
 
 import bisect
@@ -13,6 +16,11 @@ import numpy as np
 
 from asyncgraph.ops._hashes import MASK, Word
 from asyncgraph.values import Value
+
+try:
+    from farmhash import fingerprint64 as _compiled
+except ImportError:
+    _compiled = None
 
 # Gives the eight bytes from an offset on. Those past the end of the string may be anything.
 _Read: TypeAlias = Callable[[Word], Word]
@@ -28,6 +36,12 @@ _unpack_word = struct.Struct("<Q").unpack_from
 
 
 def fingerprints(strings: Sequence[bytes]) -> Value:
+    if _compiled is None:
+        return portable_fingerprints(strings)
+    return np.fromiter(map(_compiled, strings), np.uint64, len(strings))
+
+
+def portable_fingerprints(strings: Sequence[bytes]) -> Value:
     if len(strings) < 2 * _ENOUGH_FOR_ARRAYS:  # which also pays for sorting them by length
         return np.fromiter(map(_of_one, strings), np.uint64, len(strings))
     starts = range(0, len(strings), _BATCH)

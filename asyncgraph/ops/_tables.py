@@ -1,7 +1,7 @@
 """The kinds of lookup table. Each keeps a dict, in which a key or value that is a tensor is packed.
 
-A commit only queues a change, since the event loop may be waiting to stop the run. Whoever next
-takes the table's lock applies it, so nobody sees the table without it, or with a part of it.
+Readers take no lock: under the GIL, one call that walks a dict in C sees no change halfway. So a
+change is prepared before its commit, which is then one such call.
 """
 
 import collections
@@ -30,8 +30,6 @@ from asyncgraph.ops._hashes import murmur_hashes
 from asyncgraph.ops._strings import listed, require_room, shown
 from asyncgraph.shapes import format_shape
 from asyncgraph.values import Handle, Value
-
-R = TypeVar("R")
 
 KEY = INDEX | STRING
 
@@ -92,16 +90,12 @@ class _Footprint:
 class Table(Handle):
     def __init__(self, key: ItemType, value: ItemType) -> None:
         self.key, self.value = key, value
-        self._entries: dict[Any, Any] = {}
-        self._changes: collections.deque[Callable[[], None]] = collections.deque()
-        self._lock = threading.Lock()
+        self.entries: dict[Any, Any] = {}
+        self._changing = threading.Lock()
         self._footprint: _Footprint | None = None
 
     def holdings(self) -> Iterable[Any]:
         return () if self._footprint is None else (self._footprint,)
-
-    def count(self) -> int:
-        return self._read(len)
 
     def find(self, keys: Value, default: Value) -> Value:
         batch = self.key.batch_of(keys)
@@ -111,58 +105,50 @@ class Table(Handle):
                 f"not {format_shape(default.shape)}"
             )
         defaults = itertools.cycle(self.value.packed(default))
-        wanted = self._packed_keys(keys)
-        found = self._read(lambda entries: list(map(entries.get, wanted, defaults)))
+        found = list(map(self.entries.get, self._packed_keys(keys), defaults))
         return self.value.unpacked(found, batch)
 
     def exported(self) -> tuple[Value, Value]:
-        entries = self._read(dict.copy)
+        entries = self.entries.copy()
         batch = (len(entries),)
         return self.key.unpacked(entries, batch), self.value.unpacked(entries.values(), batch)
 
     def restore(self, keys: Value, values: Value, context: KernelContext) -> None:
         """Hold exactly what `exported` gave."""
-        entries: dict[Any, Any] = {}
-        _add_in_parts(entries, self._pairs(keys, values))
-        self._change(lambda: self._hold(entries), context)
+        entries = _as_dict(self._pairs(keys, values))
+        self._commit(lambda: self._hold(entries), context)
 
     def take_over(self, other: "Table") -> None:
         """Hold the entries of a table that is no longer used, if it was ever given any."""
         if other._footprint is not None:
-            self._changes.append(lambda: self._hold(other._entries))
-            self.count()
+            with self._changing:
+                self._hold(other.entries)
 
     def insert(self, keys: Value, values: Value, context: KernelContext) -> None:
-        pairs = self._pairs(keys, values)
+        entries = _as_dict(self._pairs(keys, values))
 
         def change() -> None:
-            _add_in_parts(self._entries, pairs)
-            self._hold(self._entries)
+            self.entries.update(entries)
+            self._hold(self.entries)
 
-        self._change(change, context)
+        self._commit(change, context)
 
     def remove(self, keys: Value, context: KernelContext) -> None:
         doomed = self._packed_keys(keys)
 
         def change() -> None:
-            for key in doomed:
-                self._entries.pop(key, None)
-            self._hold(self._entries)
+            # One call that pops them all, so that no reader sees only some of them gone.
+            collections.deque(map(self.entries.pop, doomed, itertools.repeat(None)), maxlen=0)
+            self._hold(self.entries)
 
-        self._change(change, context)
+        self._commit(change, context)
 
-    def _change(self, change: Callable[[], None], context: KernelContext) -> None:
-        context.commit(lambda: self._changes.append(change))
-        self.count()
-
-    def _read(self, look: Callable[[dict[Any, Any]], R]) -> R:
-        with self._lock:
-            while self._changes:
-                self._changes.popleft()()
-            return look(self._entries)
+    def _commit(self, change: Callable[[], None], context: KernelContext) -> None:
+        with self._changing:
+            context.commit(change)
 
     def _hold(self, entries: dict[Any, Any]) -> None:
-        self._entries, self._footprint = entries, _Footprint(entries)
+        self.entries, self._footprint = entries, _Footprint(entries)
 
     def _packed_keys(self, keys: Value) -> list[Any]:
         return self.key.packed(keys)
@@ -176,11 +162,13 @@ class Table(Handle):
         return zip(self._packed_keys(keys), self.value.packed(values), strict=True)
 
 
-def _add_in_parts(entries: dict[Any, Any], pairs: Iterable[tuple[Any, Any]]) -> None:
+def _as_dict(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
     """One call for all of them would keep the interpreter's lock from the event loop."""
+    entries: dict[Any, Any] = {}
     remaining = iter(pairs)
     for first in remaining:
         entries.update(itertools.chain([first], itertools.islice(remaining, _PAIRS_AT_ONCE)))
+    return entries
 
 
 T = TypeVar("T", bound=Table)
@@ -208,7 +196,7 @@ class HashTable(Table):
 
     @property
     def is_filled(self) -> bool:
-        return self._read(lambda _: self._footprint is not None)
+        return self._footprint is not None
 
     def find(self, keys: Value, default: Value) -> Value:
         if not self.is_filled:
@@ -231,11 +219,11 @@ class HashTable(Table):
                 raise FailedPreconditionError(f"has two values for the key {shown(key)}")
 
         def install() -> None:
-            if self._footprint is None:
+            if not self.is_filled:
                 self._hold(entries)
 
-        self._change(install, context)
-        held = self._entries
+        self._commit(install, context)
+        held = self.entries
         if held is not entries and not _have_same_entries(held, entries):
             raise FailedPreconditionError("fills a table that already has other entries")
 

@@ -235,7 +235,7 @@ def lookup_table_find(
 @_table_op("LookupTableSize", "-> size: int64", shape=scalar, cost=0)
 def lookup_table_size(table_handle: Handle) -> Value:
     """The number of keys, which is 0 until the table is filled."""
-    return np.int64(opened(table_handle, kind=Table).count())
+    return np.int64(len(opened(table_handle, kind=Table).entries))
 
 
 @_table_op(

@@ -174,6 +174,17 @@ def _with_locks(variables: Sequence[Variable], action: Callable[[], T]) -> T:
         return action()
 
 
+class _View(Variable):
+    """Can only be read."""
+
+    def __init__(self, like: Value, read: Callable[[], Value]) -> None:
+        super().__init__("view", as_dtype(like.dtype), like.shape)
+        self._read = read
+
+    def read(self) -> Value:
+        return self._read()
+
+
 class ResourceName(Variable):
     """How the first versions of ops pass a resource: as a variable that holds its two names."""
 
@@ -300,6 +311,17 @@ def _same_variable(input: Variable) -> Variable:
 @op("_VariableBuffer", "ref input: T -> ref output: T", shape=same_shape, cost=0)
 def _variable_buffer(input: Variable) -> Variable:
     return input.buffer()
+
+
+@op("_ValueAsVariable", "input: T -> ref output: T", shape=same_shape, cost=0)
+def _value_as_variable(input: Value) -> Variable:
+    return _View(input, lambda: input)
+
+
+@op("_ReshapedVariable", "ref input: T, like: T -> ref output: T", shape=None, cost=0)
+def _reshaped_variable(input: Variable, like: Value) -> Variable:
+    shape = like.shape
+    return _View(like, lambda: input.read().reshape(shape))
 
 
 def _selected_shape(index: TensorSpec, inputs: list[TensorSpec]) -> Shape:

@@ -1,8 +1,8 @@
 """Let the readers of a reference variable's `read` see the updates that come before them.
 
 In TensorFlow, an Identity of a reference variable shares its buffer, which updates write into. So
-do the nodes that only pass that tensor on, into a loop or a branch. Here values never change, so a
-reader that may follow an update is given the variable itself, and reads it as it runs.
+do the nodes that only pass that tensor on, reshape it, or take it through a loop or a branch. Here
+values never change, so a reader that may follow an update is given the variable itself instead.
 
 The other readers keep the value that the Identity took. They could all have run before any update,
 so that is one of TensorFlow's schedules, and the one that it usually takes.
@@ -10,8 +10,7 @@ so that is one of TensorFlow's schedules, and the one that it usually takes.
 
 import functools
 import operator
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 
 from asyncgraph.analysis.frames import find_frames
 from asyncgraph.graph.graph import Graph
@@ -19,17 +18,19 @@ from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.passes._rewrite import Names
+from asyncgraph.passes.prune import prune
 
 _VARIABLES = ("Variable", "VariableV2")
 _IDENTITIES = ("Identity", "IdentityN", "PreventGradient", "StopGradient")
-_GATES = ("Enter", "Switch", "Merge")  # each of which has a Ref form
+_RESHAPES = ("ExpandDims", "Reshape", "Squeeze")
+_GATES = ("Enter", "Exit", "Merge", "NextIteration", "Switch")  # each of which has a Ref form
 
 # A set of variables is an int, with a bit for each.
 _ALL = -1
 
 
-def resolve_aliases(graph: Graph) -> Graph:
-    """The graph must have no calls. Nodes that are no longer read stay in it."""
+def resolve_aliases(graph: Graph, *, keep: Iterable[str]) -> Graph:
+    """The graph must have no calls. What the nodes in `keep` no longer need is dropped."""
     aliases = Aliases(graph)
     if not aliases.sources:
         return graph
@@ -48,7 +49,8 @@ def resolve_aliases(graph: Graph) -> Graph:
     nodes = list(map(reconnected, aliases.order))
     if nodes == aliases.order:
         return graph
-    return graph.with_nodes([*map(twins.after_buffers, nodes), *twins.nodes.values()])
+    added = twins.finish()
+    return prune(graph.with_nodes([*map(twins.after_buffers, nodes), *added]), keep=keep)
 
 
 class Aliases:
@@ -60,19 +62,25 @@ class Aliases:
         self.sources: dict[Port, Sequence[Port]] = {}  # for each alias, what it passes on
         if any(node.op in _VARIABLES for node in graph.nodes.values()):
             self.order = topological_order(graph.nodes)
-        bits: dict[tuple[object, object], int] = {}
-        for node in self.order:
-            if node.op in _VARIABLES:
-                key = node.attrs.get("container", ""), node.attrs.get("shared_name") or node.name
-                self.variables[Port(node.name)] = bits.setdefault(key, 1 << len(bits))
-            elif node.op in OPS and any(arg.is_ref for arg in OPS[node.op].outputs):
-                for output in range(1 + (node.op == "RefSwitch")):
-                    self.variables[Port(node.name, output)] = self.among(node.inputs)
-            else:
-                for output, sources in enumerate(_passed_on(node)):
-                    if sources and all(map(self.variables.get, sources)):
-                        self.variables[Port(node.name, output)] = self.among(sources)
-                        self.sources[Port(node.name, output)] = sources
+        self._bits: dict[tuple[object, object], int] = {}
+        known = None
+        while known != self.variables:  # A back edge may bring more to a Merge.
+            known = dict(self.variables)
+            for node in self.order:
+                self._visit(node)
+
+    def _visit(self, node: Node) -> None:
+        if node.op in _VARIABLES:
+            key = node.attrs.get("container", ""), node.attrs.get("shared_name") or node.name
+            self.variables[Port(node.name)] = self._bits.setdefault(key, 1 << len(self._bits))
+        elif node.op in OPS and any(arg.is_ref for arg in OPS[node.op].outputs):
+            for output in range(1 + (node.op == "RefSwitch")):
+                self.variables[Port(node.name, output)] = self.among(node.inputs)
+        else:
+            for output, sources in enumerate(_passed_on(node)):
+                if found := self.among(sources):
+                    self.variables[Port(node.name, output)] = found
+                    self.sources[Port(node.name, output)] = sources
 
     def among(self, ports: Sequence[Port]) -> int:
         return _union(self.variables.get(port, 0) for port in ports)
@@ -89,11 +97,11 @@ class Aliases:
 
 def _passed_on(node: Node) -> list[Sequence[Port]]:
     """For each output, the inputs that it may be."""
-    if node.op in _IDENTITIES or (node.op == "Enter" and node.attrs.get("is_constant")):
+    if node.op in _IDENTITIES:
         return [[port] for port in node.inputs]
-    if node.op == "Switch":
-        return [node.inputs[:1]] * 2
-    return [node.inputs] if node.op == "Merge" else []
+    if node.op == "Merge":
+        return [node.inputs]
+    return [node.inputs[:1]] * (1 + (node.op == "Switch")) if node.op in _GATES + _RESHAPES else []
 
 
 def _changes_before(aliases: Aliases) -> Mapping[str, int]:
@@ -132,11 +140,14 @@ class _Twins:
     """For an alias, a tensor that is live at the same times and is the variable."""
 
     def __init__(self, graph: Graph, aliases: Aliases) -> None:
-        self.nodes: dict[Hashable, Node] = {}
         self._graph = graph
         self._aliases = aliases
         self._names = Names(graph.nodes)
-        self._ports: dict[Port, Port] = {}
+        self._named: dict[
+            Port, str
+        ] = {}  # Loops make it necessary to name a twin before it exists.
+        self._unbuilt: list[Port] = []
+        self._helpers: dict[tuple[str, Port], Node] = {}  # by the reader and its input
         self._resized = _union(
             aliases.among(node.inputs[:1])
             for node in aliases.order
@@ -144,39 +155,53 @@ class _Twins:
         )
 
     def of(self, alias: Port) -> Port:
-        sources, waiting = self._aliases.sources, [alias]
-        while waiting:  # Chains of identities can be too long for recursion.
-            port = waiting[-1]
-            if missing := [p for p in sources[port] if p in sources and p not in self._ports]:
-                waiting += missing
-            elif waiting.pop() not in self._ports:
-                self._ports[port] = self._twin(port)
-        return self._ports[alias]
+        node = self._graph.nodes[alias.node]
+        # Plain identities get none, as a loop is only compiled if a variable enters it directly.
+        while node.op in _IDENTITIES and len(node.inputs) == 1 and not node.control_inputs:
+            if (alias := node.inputs[0]) not in self._aliases.sources:
+                return self._as_variable(alias, node)
+            node = self._graph.nodes[alias.node]
+        key = Port(node.name) if node.op in _GATES else alias
+        if key not in self._named:
+            self._named[key] = self._names.claim(f"{node.name}/variable")
+            self._unbuilt.append(key)
+        return Port(self._named[key], alias.output - key.output)
+
+    def finish(self) -> list[Node]:
+        """The nodes of all the twins that were asked for."""
+        built = [self._twin(key) for key in self._unbuilt]  # which adds to that list
+        return [*built, *self._helpers.values()]
 
     def after_buffers(self, node: Node) -> Node:
         """What waits for a read must find that its buffer has been taken, too."""
-        buffers = filter(None, (self.nodes.get((node.name, port)) for port in node.inputs))
-        return node.rewired(node.inputs, (*node.control_inputs, *(each.name for each in buffers)))
+        helpers = filter(None, (self._helpers.get((node.name, port)) for port in node.inputs))
+        buffers = (each.name for each in helpers if each.op == "_VariableBuffer")
+        return node.rewired(node.inputs, (*node.control_inputs, *buffers))
 
-    def _twin(self, alias: Port) -> Port:
-        node, sources = self._graph.nodes[alias.node], self._aliases.sources[alias]
-        inputs = [self._ports.get(port) or self._buffer_of(port, node) for port in sources]
+    def _twin(self, alias: Port) -> Node:
+        """It has no device, as it must be with the variable."""
+        node, name = self._graph.nodes[alias.node], self._named[alias]
+        sources = _passed_on(node)[alias.output]
+        inputs = tuple(self._as_variable(port, node) for port in sources)
         if node.op in _GATES:
             inputs += node.inputs[len(inputs) :]
-            gate = replace(node, op=f"Ref{node.op}", inputs=tuple(inputs))
-            return Port(self._add(Port(node.name), gate), alias.output)
-        if len(node.inputs) == 1 and not node.control_inputs:
-            return inputs[0]  # A loop is only compiled if a variable enters it directly.
-        return Port(self._add(alias, Node(node.name, "RefIdentity", (inputs[0],), (node.name,))))
+            return Node(name, f"Ref{node.op}", inputs, node.control_inputs, node.attrs)
+        if node.op in _RESHAPES:
+            return Node(name, "_ReshapedVariable", (*inputs, alias))
+        return Node(name, "RefIdentity", inputs, (node.name,))
 
-    def _buffer_of(self, variable: Port, reader: Node) -> Port:
-        if not self._aliases.variables[variable] & self._resized:
-            return variable
-        buffer = Node(reader.name, "_VariableBuffer", (variable,), reader.control_inputs)
-        return Port(self._add((reader.name, variable), buffer))
-
-    def _add(self, key: Hashable, node: Node) -> str:
-        if key not in self.nodes:  # It has no device, as it must be with the variable.
-            name = self._names.claim(f"{node.name}/variable")
-            self.nodes[key] = replace(node, name=name, device="", passthrough=b"")
-        return self.nodes[key].name
+    def _as_variable(self, port: Port, reader: Node) -> Port:
+        # A Merge may also be given plain values, and nothing can stand on its back edge.
+        if port in self._aliases.sources or self._graph.nodes[port.node].op == "NextIteration":
+            return self.of(port)
+        variables = self._aliases.variables.get(port)
+        if variables is not None and not variables & self._resized:
+            return port
+        if (reader.name, port) not in self._helpers:
+            name = self._names.claim(f"{reader.name}/buffer")
+            self._helpers[reader.name, port] = (
+                Node(name, "_ValueAsVariable", (port,))
+                if variables is None
+                else Node(name, "_VariableBuffer", (port,), reader.control_inputs)
+            )
+        return Port(self._helpers[reader.name, port].name)

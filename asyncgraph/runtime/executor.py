@@ -90,7 +90,8 @@ class Executor:
 
     def __init__(self, graph: Graph) -> None:
         self._host = Host(usable_cores())
-        graph = resolve_aliases(inline_functions(graph))
+        graph = inline_functions(graph)
+        graph = resolve_aliases(graph, keep=graph.nodes)
         self._layout = Layout({LOCAL_CPU: graph}, self._host.programs)
         weakref.finalize(self, self._host.close)
 

@@ -3,50 +3,70 @@
 OpenBLAS's destructor joins its threads and unmaps its buffers, so it would hang or crash. The only
 way round it also skips the C exit handlers of every other library, in which some flush their files.
 So that is the last resort, for a thread that is still computing after a wait.
+
+It is decided once the interpreter has begun to shut down. From then on no other thread can run
+Python code, so one that uses a core is in native code, and one that does not cannot start to.
 """
 
+import atexit
 import ctypes
-import functools
-import operator
+import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+import types
 
 _MAX_WAIT_SECONDS = 2.0
-_SAMPLE_MICROSECONDS = 50_000
+_SAMPLE_SECONDS = 0.05
 _LEAST_CPU_SECONDS = 0.001  # of a sample; a thread that waits for the interpreter takes far less
 
-
-def leave_blas_or_skip_destructors(busy_threads: Callable[[], Sequence[threading.Thread]]) -> None:
-    """For `atexit`. At worst the process ends as soon as Python has, with the same status."""
-    if sys.platform != "linux":
-        return
-    deadline = time.monotonic() + _MAX_WAIT_SECONDS
-    # Twice, as one sample may fall between two products.
-    while _computes_natively(busy_threads()) or _computes_natively(busy_threads()):
-        if time.monotonic() > deadline:
-            libc = ctypes.CDLL(None)
-            libc.fflush(None)
-            if hasattr(libc, "on_exit"):  # It passes the status on to its handler.
-                libc.on_exit(libc["_exit"], None)
-            return
+_clocks: set[int] = set()  # the CPU clocks of the threads that are in a job
 
 
-def _computes_natively(threads: Sequence[threading.Thread]) -> bool:
-    """Whether one of them uses a core while we hold the interpreter's lock, as BLAS does.
+def watch_this_thread() -> None:
+    """Call this as a daemon thread takes up a job, and `forget_this_thread` when that has ended."""
+    if sys.platform == "linux":
+        _clocks.add(time.pthread_getcpuclockid(threading.get_ident()))
 
-    One that sleeps, waits for I/O or runs Python code does not.
-    """
-    if not threads:
-        return False
+
+def forget_this_thread() -> None:
+    if sys.platform == "linux":
+        _clocks.discard(time.pthread_getcpuclockid(threading.get_ident()))
+
+
+class _LastLook:
+    def __init__(self) -> None:
+        self._libc = ctypes.CDLL(None)
+
+    def __del__(self) -> None:
+        deadline = time.monotonic() + _MAX_WAIT_SECONDS
+        while _clocks and _is_any_computing():
+            if time.monotonic() > deadline:
+                self._libc.fflush(None)
+                if hasattr(self._libc, "on_exit"):  # It passes the status on to its handler.
+                    self._libc.on_exit(self._libc["_exit"], None)
+                return
+
+
+def _is_any_computing() -> bool:
+    before = {clock: _seconds_on(clock) for clock in _clocks}
+    time.sleep(_SAMPLE_SECONDS)
+    return any(_seconds_on(clock) - then > _LEAST_CPU_SECONDS for clock, then in before.items())
+
+
+def _seconds_on(clock: int) -> float:
     try:
-        clocks = [time.pthread_getcpuclockid(thread.ident or 0) for thread in threads]
-        readings = [functools.partial(time.clock_gettime, clock) for clock in clocks]
-        sleep_holding_the_lock = functools.partial(ctypes.PyDLL(None).usleep, _SAMPLE_MICROSECONDS)
-        # In one call, since the interpreter would hand its lock over between two.
-        times = list(map(operator.call, [*readings, sleep_holding_the_lock, *readings]))
-    except OSError:  # One has just ended.
-        return True
-    before, after = times[: len(clocks)], times[-len(clocks) :]
-    return any(used > _LEAST_CPU_SECONDS for used in map(operator.sub, after, before))
+        return time.clock_gettime(clock)
+    except OSError:  # Its thread has ended.
+        return 0.0
+
+
+def _look_when_threads_have_stopped() -> None:
+    """Other `atexit` hooks may follow this one. `sys.modules` is emptied just after the last."""
+    holder = sys.modules[f"{__name__}.last_look"] = types.ModuleType("last_look")
+    vars(holder)["look"] = _LastLook()
+
+
+if sys.platform == "linux":
+    atexit.register(_look_when_threads_have_stopped)
+    os.register_at_fork(after_in_child=_clocks.clear)

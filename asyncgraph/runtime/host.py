@@ -98,7 +98,8 @@ def _work_on(thread: threading.Thread) -> str:
 def _disown_used_hosts() -> None:
     """A forked child has none of their threads, so whatever waited for one would hang."""
     for host in _hosts:
-        if host.is_used:
+        pools = host.threads, host.function_threads, host.planners
+        if host.is_used or any(pool.has_threads for pool in pools):
             host.is_inherited = True
             host.refusal = (
                 "the session was in use when this process was forked from its parent; "

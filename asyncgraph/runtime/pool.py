@@ -5,23 +5,19 @@ wait for such a kernel for ever. These are daemon threads.
 """
 
 import asyncio
-import atexit
 import contextvars
 import functools
 import queue
 import threading
-import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from asyncgraph.errors import FailedPreconditionError
-from asyncgraph.runtime.exiting import leave_blas_or_skip_destructors
+from asyncgraph.runtime.exiting import forget_this_thread, watch_this_thread
 from asyncgraph.runtime.threadsafe import call_soon_if_open
 
 T = TypeVar("T")
-
-_pools: "weakref.WeakSet[ThreadPool]" = weakref.WeakSet()
 
 
 class _Job:
@@ -46,7 +42,6 @@ class ThreadPool:
         self._busy: set[threading.Thread] = set()
         self._queued: dict[_Job, int] = {}  # with the id of the owner of each
         self._closed = False
-        _pools.add(self)
 
     @property
     def is_idle(self) -> bool:
@@ -54,8 +49,11 @@ class ThreadPool:
 
     @property
     def busy_threads(self) -> list[threading.Thread]:
-        """Those that are in a job. In a forked child, the parent's are not."""
-        return [thread for thread in self._busy.copy() if thread.is_alive()]
+        return list(self._busy.copy())
+
+    @property
+    def has_threads(self) -> bool:
+        return bool(self._threads)
 
     def keeps_waiting(self, owner: object) -> bool:
         """Whether a job of `owner` has not begun because all the threads are taken."""
@@ -130,9 +128,11 @@ class ThreadPool:
                 if not job.future.set_running_or_notify_cancel():
                     return
                 self._busy.add(thread)
+                watch_this_thread()
                 result = contextvars.Context.run(*job.call)
             finally:
                 self._busy.discard(thread)
+                forget_this_thread()
                 with self._lock:  # first, or the caller's next run would seem to have company
                     self._unfinished -= 1
             job.future.set_result(result)
@@ -142,11 +142,8 @@ class ThreadPool:
             job.future.set_exception(replacement)
         except BaseException as error:
             job.future.set_exception(error)
-
-
-@atexit.register
-def _let_kernels_leave_blas() -> None:
-    leave_blas_or_skip_destructors(lambda: [each for pool in _pools for each in pool.busy_threads])
+        finally:
+            del job  # It has the error, whose traceback has this frame.
 
 
 def uncancellable_future() -> Future[Any]:

@@ -157,9 +157,9 @@ class Run:
         await self._sleep(wakeup)
         self.raise_if_failed()
 
-    async def wait_for(self, future: asyncio.Future[T]) -> T:
+    async def wait_for(self, future: asyncio.Future[T], doing: str | None = None) -> T:
         """The result of `future`, which is cancelled if the run stops first."""
-        self.own(future, lambda _: None)
+        self.own(future, lambda _: None, doing)
         while future in self.pending:
             await self.wait()
         return future.result()

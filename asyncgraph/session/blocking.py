@@ -97,6 +97,7 @@ class BlockingSession:
             return future.result()
         finally:
             future.cancel()
+            del future  # It has the error, whose traceback has this frame.
 
 
 class _LoopThread:

@@ -45,10 +45,7 @@ class BasePlan:
             )
         ]
         flat = inline_functions(with_shapes(cut.graph, cut.arguments, likely), keep=cut.roots)
-        whole = resolve_aliases(flat)
-        if whole is not cut.graph:
-            whole = prune(whole, keep=cut.roots)
-        return cut._replace(graph=whole)
+        return cut._replace(graph=flat if flat is cut.graph else prune(flat, keep=cut.roots))
 
     def fetched(self, results: list[Value]) -> list[Value]:
         """Turn the layout's results into one item per fetch, with `None` for each node."""
@@ -72,6 +69,7 @@ class Plan(BasePlan):
         host.budget.prepare()
         if options.backend is not None and options.constant_variables is not None:
             whole, self.lease = options.constant_variables.freeze(whole)
+        whole = resolve_aliases(whole, keep=cut.roots)
         self.is_stateful = any(OPS[node.op].stateful for node in whole.nodes.values())
         compiler = Compiler(cut._replace(graph=whole), options, host.programs)
         self.general = compiler.general

@@ -219,16 +219,19 @@ class Session:
         Any checkpoint there is replaced only once the new one is whole. A save that is cancelled
         may still complete.
         """
-        self._host.require_open()
-        variables = await self._host.planners.call(variables_of, self.graph, self._host)
+        host = self._host
+        host.require_open()
+        variables = await host.planners.call(variables_of, self.graph, host)
         values = dict(zip(variables, read_together(list(variables.values())), strict=True))
-        await write_on_thread(self._host.planners.call, prefix, pieces_of(values))
+        # Not on a planner, as it may wait long for its turn.
+        call = host.function_threads.call
+        await write_on_thread(call, prefix, pieces_of(values), lambda: host.refusal is not None)
 
     async def restore(self, prefix: PathLike) -> None:
         """Set all the variables from a checkpoint, by name, or none of them if one does not fit."""
         self._host.require_open()
         variables = await self._host.planners.call(variables_of, self.graph, self._host)
-        assign_together(await self._host.planners.call(read_values, variables, prefix))
+        assign_together(await self._host.function_threads.call(read_values, variables, prefix))
         self._constants.note_restore()
 
     def runs_in_flight(self) -> list[RunInFlight]:
@@ -291,7 +294,8 @@ class Session:
 
     async def _new_plan(self, request: Request, run: Run) -> Plan:
         anyio.CancelScope()  # The first one imports much; better now than when a deadline passes.
-        return await run.wait_for(asyncio.wrap_future(self._plans.prepare(request)))
+        planning = asyncio.wrap_future(self._plans.prepare(request))
+        return await run.wait_for(planning, "its plan is being made")
 
     def _report_if_runs_ended(self) -> None:
         assert self._runs_ended is not None
@@ -312,7 +316,6 @@ async def programs_of(
 ) -> Mapping[Node, Installed]:
     """Plan a run with these fetches and these tensors fed, and give its programs by fused node."""
     session._host.require_open()
-    session._host.is_used = True
     fed = frozenset(key_of(key, session.graph) for key in feeds)
     request = (tuple(flatten(fetches, session.graph, [])), fed, True)
     plan = session._plans.get(request) or await asyncio.wrap_future(session._plans.prepare(request))

@@ -1,5 +1,7 @@
 """Every row of `op_cases`, and every op's signature, against TensorFlow."""
 
+import re
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -85,7 +87,7 @@ async def test_row_matches_tensorflow(row):
     [
         name
         for name, op in OPS.items()
-        if name not in (FUSED_OP, "_VariableBuffer") and not name.startswith("Test")
+        if name != FUSED_OP and not name.startswith("Test") and not re.match("_.*Variable", name)
         if op.role is not Role.USER and not op.is_internal
     ],
 )

@@ -66,7 +66,8 @@ class Checkpoint(Mapping[str, np.ndarray]):
             self._open()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Checkpoint, (self.prefix, self._allow)  # Descriptors cannot be copied.
+        """A copy is a dict: descriptors cannot be copied, and the prefix may have a newer one."""
+        return dict, (dict(self),)
 
     def is_current(self) -> bool:
         """Whether it is still the one at its prefix. A save spares the shards of that one."""

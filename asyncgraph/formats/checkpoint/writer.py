@@ -52,11 +52,16 @@ def save_checkpoint(prefix: PathLike, tensors: Mapping[str, Any]) -> None:
 
 
 async def write_on_thread(
-    call: Callable[[Callable[[], Any]], Awaitable[Any]], prefix: PathLike, pieces: Iterable[Piece]
+    call: Callable[[Callable[[], Any]], Awaitable[Any]],
+    prefix: PathLike,
+    pieces: Iterable[Piece],
+    is_closed: Callable[[], bool] = lambda: False,
 ) -> None:
     """If this is cancelled, the save gives up, rather than wait and then replace a newer one."""
     stopped = threading.Event()
-    write = functools.partial(write_pieces, prefix_of(prefix), pieces, is_stopped=stopped.is_set)
+    write = functools.partial(
+        write_pieces, prefix_of(prefix), pieces, is_stopped=lambda: stopped.is_set() or is_closed()
+    )
     try:
         await call(lambda: write().release_files())
     finally:
