@@ -1,5 +1,6 @@
 """The errors that asyncgraph raises: `GraphError`, and one subclass per TensorFlow status code."""
 
+import sys
 from typing import ClassVar
 
 __all__ = [
@@ -33,10 +34,14 @@ class GraphError(Exception):
 
     code: ClassVar[int] = 2
     op: str | None = None
+    complaint = ""  # what is wrong with the node, without its name or where it was built
+    is_from_library = False  # as opposed to made by a user's code, which wrote its text on purpose
 
     def __init__(self, message: str = "", *, node: str | None = None) -> None:
         super().__init__(message)
         self.node = node
+        maker = sys._getframe(1).f_globals.get("__name__", "")
+        self.is_from_library = maker.startswith("asyncgraph.")
 
 
 class CancelledError(GraphError):
@@ -148,4 +153,5 @@ def reworded(error: GraphError, message: str, node: str | None = None) -> GraphE
     """An error like `error`, with another message. It blames `node`, or else the same node."""
     similar = nearest_plain_kind(type(error))(message, node=node or error.node)
     similar.op = None if node else error.op
+    similar.complaint = error.complaint or (str(error) if node else "")
     return similar

@@ -6,7 +6,8 @@ from asyncgraph.errors import InvalidArgumentError, ResourceExhaustedError
 
 # The server's defaults.
 MAX_BODY_BYTES = 32 << 20
-MAX_PENDING = 256
+MAX_PENDING = 10_000
+KEEP_ALIVE_SECONDS = 75.0  # Load balancers keep theirs for 60 s, and must be the first to close.
 DRAIN_SECONDS = 25.0  # Kubernetes kills a process 30 s after it has asked it to stop.
 
 DEEPEST_LOOP = 128  # The code that walks loops is recursive.

@@ -1,10 +1,12 @@
 """`asyncgraph serve`. The flags with underscores are TensorFlow Serving's."""
 
 import asyncio
+import contextlib
 import gc
 import logging
 import os
 import signal
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,13 +19,15 @@ from asyncgraph.errors import InvalidArgumentError, UnimplementedError
 from asyncgraph.formats.files import read_file
 from asyncgraph.formats.text import decode_text
 from asyncgraph.graph.backend import DEFAULT_BACKEND
-from asyncgraph.limits import DRAIN_SECONDS, MAX_BODY_BYTES, MAX_PENDING
+from asyncgraph.limits import DRAIN_SECONDS, KEEP_ALIVE_SECONDS, MAX_BODY_BYTES, MAX_PENDING
 from asyncgraph.runtime.cpu import usable_cores
 
 if TYPE_CHECKING:
     from asyncgraph.serving import Batching, ModelPath, Server
 
 TOKEN_VARIABLE = "ASYNCGRAPH_TOKEN"
+
+_OPEN_FILES = 32_768
 
 _log = logging.getLogger("asyncgraph.serving")
 
@@ -78,10 +82,20 @@ def serve(
     max_body_bytes: Annotated[
         int, typer.Option(min=1, help="Refuse a larger request.")
     ] = MAX_BODY_BYTES,
+    max_buffered_bytes: Annotated[
+        int | None,
+        typer.Option(min=1, help="Of all bodies and answers.", show_default="8 largest bodies"),
+    ] = None,
     max_pending: Annotated[
         int | None,
         typer.Option(min=1, help="Unanswered requests for a model.", show_default=str(MAX_PENDING)),
     ] = None,
+    max_connections: Annotated[
+        int | None, typer.Option(min=1, help="For each protocol.", show_default="up to 8192")
+    ] = None,
+    keep_alive_seconds: Annotated[
+        float, typer.Option(help="Close a connection that is idle for so long.")
+    ] = KEEP_ALIVE_SECONDS,
     drain_seconds: Annotated[
         float, typer.Option(min=0, help="For requests, after SIGTERM.")
     ] = DRAIN_SECONDS,
@@ -96,11 +110,13 @@ def serve(
         raise UnimplementedError(str(error)) from None
 
     _start_logging()
+    _allow_more_open_files()
     batching, queue_length = _batching(is_batching, batching_file)
     app = create_app(
         _models(model, base_path, config, name, split_tags(tags)),
         timeout=timeout_ms / 1000 or None,
         max_body_bytes=max_body_bytes,
+        max_buffered_bytes=max_buffered_bytes,
         max_pending=max_pending or queue_length or MAX_PENDING,
         batching=batching,
         poll_seconds=poll_seconds if poll_seconds > 0 else None,
@@ -117,6 +133,8 @@ def serve(
         certificate=tls_cert,
         key=tls_key,
         drain_seconds=drain_seconds,
+        keep_alive_seconds=keep_alive_seconds,
+        max_connections=max_connections,
     )
     gc.freeze()  # Or each full collection would go through every module, with all requests waiting.
     run_to_end(_serve_until_signalled(server, "https" if tls_cert else "http"))
@@ -125,6 +143,18 @@ def serve(
 def _start_logging() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     _log.setLevel(logging.INFO)
+
+
+def _allow_more_open_files() -> None:
+    """The usual 1,024 is kept low only for programs that use `select`."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+        if 0 <= soft < wanted:
+            with contextlib.suppress(ValueError):  # macOS has a lower limit that it does not tell.
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _models(
@@ -189,7 +219,10 @@ async def _serve_until_signalled(server: "Server", scheme: str) -> None:
                 _log.info("draining")
 
     loop, task = asyncio.get_running_loop(), asyncio.create_task(run())
-    for number in (signal.SIGINT, signal.SIGTERM):
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # nohup
+        numbers.append(signal.SIGHUP)
+    for number in numbers:
         try:
             loop.add_signal_handler(number, task.cancel)
         except NotImplementedError:  # on Windows

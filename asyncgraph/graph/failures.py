@@ -29,7 +29,7 @@ def node_error(
     if node.built_at:
         lines.append(f"  built at {node.built_at}")
     error = errors.nearest_plain_kind(kind)("\n".join(lines), node=node.name)
-    error.op = node.op
+    error.op, error.complaint = node.op, complaint
     return error
 
 

@@ -96,18 +96,24 @@ class Call:
 
 def naming_input(error: GraphError, signature: Signature, feeds: Mapping[str, Any]) -> GraphError:
     """A caller knows its inputs by their keys. `feeds` are those of the failed run, by tensor."""
+    culprit = input_at_fault(error, signature, feeds)
+    return error if culprit is None else reworded(error, f"{culprit}: {error}")
+
+
+def input_at_fault(error: GraphError, signature: Signature, feeds: Mapping[str, Any]) -> str | None:
     dense = {key: info for key, info in signature.inputs.items() if info.kind == "dense"}
     for key, info in dense.items():
         if Port.parse(info.tensors[0]).node == error.node:
-            return reworded(error, f"the input {key!r}, {info}: {error}")
+            return f"the input {key!r}, {info}"
     # A declared shape is only advice, until the run fails.
     for key, info in dense.items():
         (tensor,) = _tensors_of(info)
         with contextlib.suppress(KeyError, ValueError):  # It was left out, or is not rectangular.
             if not compatible(shape := np.shape(feeds[tensor]), info.shape):
-                given = f"the input {key!r} has shape {format_shape(shape)}"
-                return reworded(error, f"{given}, where {info} is declared: {error}")
-    return error
+                return (
+                    f"the input {key!r} has shape {format_shape(shape)}, where {info} is declared"
+                )
+    return None
 
 
 def flat_names(infos: Mapping[str, TensorInfo]) -> dict[str, str]:

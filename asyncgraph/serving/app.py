@@ -66,6 +66,7 @@ def create_app(
     *,
     timeout: float | None = 30.0,
     max_body_bytes: int = MAX_BODY_BYTES,
+    max_buffered_bytes: int | None = None,
     max_pending: int = MAX_PENDING,
     batching: Batching | None = None,
     poll_seconds: float | None = 1.0,
@@ -76,8 +77,11 @@ def create_app(
 ) -> App:
     """TensorFlow Serving's REST routes for these models, by name. A lone path names itself.
 
-    A REST request has `timeout` seconds from its arrival. A model refuses requests beyond
-    `max_pending` that are unanswered. Folders of versions are looked at every `poll_seconds`.
+    A REST request has `timeout` seconds from its arrival. A model refuses what it could not
+    answer in time, and any request beyond `max_pending`. All bodies and answers in flight may take
+    `max_buffered_bytes`, by default eight times `max_body_bytes`.
+
+    Folders of versions are looked at every `poll_seconds`.
     With a `token`, all routes but those of health need it. Metrics go to `registry`, by default
     one of the app's own. The other options are those of `SavedModel`.
     """
@@ -91,6 +95,7 @@ def create_app(
     settings = Settings(
         timeout=timeout,
         max_body_bytes=max_body_bytes,
+        max_buffered_bytes=8 * max_body_bytes if max_buffered_bytes is None else max_buffered_bytes,
         max_pending=max_pending,
         batching=batching,
         poll_seconds=poll_seconds,

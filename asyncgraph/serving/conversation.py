@@ -1,6 +1,7 @@
 """One HTTP request: its body, and the time for which it may go on."""
 
 import asyncio
+import contextlib
 import itertools
 import math
 import zlib
@@ -16,11 +17,14 @@ from asyncgraph.errors import (
     UnavailableError,
 )
 from asyncgraph.runtime.timer import Timer
+from asyncgraph.serving.admission import Deadline
 from asyncgraph.serving.asgi import header
+from asyncgraph.serving.buffered_bytes import UNCOUNTED_BYTES, Reservation
 from asyncgraph.serving.conversion import converted
 from asyncgraph.serving.statuses import ClientGoneError, TooLargeError
 
 _WATCH_AFTER_SECONDS = 0.05
+_MAX_EXPANSION = 1032  # of gzip
 
 
 class Watchdog:
@@ -71,6 +75,14 @@ class Conversation:
         self._receive = receive
         self._watchdog = watchdog
         self.start = perf_counter()
+        self._timeout = watchdog.timeout or math.inf
+        self._callers_timeout = stated = header(scope, b"request-timeout")
+        if stated:
+            self._timeout = min(self._timeout, _seconds_in(stated))
+
+    @property
+    def deadline(self) -> Deadline:
+        return Deadline(self.start + self._timeout - perf_counter(), bool(self._callers_timeout))
 
     def __enter__(self) -> Self:
         task = asyncio.current_task()
@@ -96,16 +108,17 @@ class Conversation:
 
     def watch(self) -> None:
         self._is_watched = True
-        if (timeout := self._watchdog.timeout) is not None:
+        if (timeout := self._timeout) < math.inf:
             late = DeadlineExceededError(f"no answer within {timeout:g} s")
             self._timer = Timer(self.start + timeout, lambda: self.stop(late))
         self._listen()
 
-    async def read_body(self, limit: int) -> bytes:
+    async def read_body(self, limit: int, reservation: Reservation) -> bytes:
         declared = header(self._scope, b"content-length")
         if declared.isdigit() and (len(declared) > 18 or int(declared) > limit):
             raise _too_large(limit)
-        chunks, size, has_more = [], 0, True
+        chunks: list[bytes] = []
+        size, has_more = 0, True
         while has_more:
             message = await self._receive()
             if message["type"] == "http.disconnect":
@@ -114,11 +127,19 @@ class Conversation:
             size, has_more = size + len(chunks[-1]), message.get("more_body", False)
             if size > limit:
                 raise _too_large(limit)
+            if size > UNCOUNTED_BYTES:  # As it arrives, since declaring a length costs nothing.
+                if not reservation.size:
+                    reservation.begin_transfer(self.stop)
+                reservation.resize(size)
+                reservation.note_moved(len(chunks[-1]))
+        if reservation.size:
+            reservation.end_transfer()
         self._has_body = True
         self._listen()
         body = b"".join(chunks)
         if header(self._scope, b"content-encoding").lower() == b"gzip":
-            return await converted(limit, _unzipped, body, limit)
+            body = await converted(min(limit, _MAX_EXPANSION * size), _unzipped, body, limit)
+            reservation.resize(len(body))
         return body
 
     def _listen(self) -> None:
@@ -133,6 +154,13 @@ class Conversation:
         if self._is_watched and self._reason is None:
             self._reason = reason
             self._task.cancel()
+
+
+def _seconds_in(text: bytes) -> float:
+    with contextlib.suppress(ValueError):
+        if (seconds := float(text)) > 0:
+            return seconds
+    raise InvalidArgumentError("the header Request-Timeout must be a positive number of seconds")
 
 
 def _unzipped(body: bytes, limit: int) -> bytes:

@@ -6,17 +6,21 @@ from typing import Self
 
 from asyncgraph import errors
 from asyncgraph.formats.serving_messages import ModelSpec
+from asyncgraph.serving.admission import Deadline
 from asyncgraph.serving.servable import Endpoint, Servable
 from asyncgraph.serving.service import Service
-from asyncgraph.serving.statuses import code_of
+from asyncgraph.serving.statuses import ModelError, code_of
 from asyncgraph.serving.telemetry import Headers, span_for
+
+_GIVEN_UP = (errors.CancelledError.code, errors.DeadlineExceededError.code)
 
 
 class Exchange:
-    """One request to run a model. Entering admits it or refuses it, and leaving measures it."""
+    """One request to run a model. Leaving its `with` block measures it."""
 
     __slots__ = (
         "_headers",
+        "_is_admitted",
         "_labels",
         "_model",
         "_servable",
@@ -36,23 +40,30 @@ class Exchange:
         self._model = service.model(spec.name)
         self._labels = (self._model.name, "", method, protocol)
         self._headers = headers
+        self._is_admitted: bool | None = None  # until it has asked
         self._servable: Servable | None = None
         self.code: int | None = None  # to count it under, where its exception does not tell
 
     def __enter__(self) -> Self:
-        model, limit = self._model, self._service.settings.max_pending
-        if model.requests.count >= limit:
-            self._service.metrics.count_refusal(self._labels)
-            raise errors.ResourceExhaustedError(f"{model.name!r} has {limit:,} requests pending")
+        model = self._model
         self._tracing = span_for(f"{self._labels[2]} {model.name}", self._headers)
         self._span = None if self._tracing is None else self._tracing.__enter__()
         self._start = perf_counter()
         model.requests.enter()
         return self
 
+    def admit(self, deadline: Deadline) -> None:
+        """Call this once the request has arrived whole, so that a slow upload holds no place."""
+        try:
+            self._model.admission.admit(self, deadline)
+        except errors.ResourceExhaustedError:
+            self._is_admitted = False
+            raise
+        self._is_admitted = True
+
     @property
     def has_company(self) -> bool:
-        return self._model.requests.count > 1
+        return len(self._model.admission) > 1
 
     def endpoint(self, signature: str) -> Endpoint:
         """Its version stays loaded until the exchange ends. Call this once."""
@@ -76,7 +87,17 @@ class Exchange:
         self._model.requests.leave()
         if self._servable is not None:
             self._servable.requests.leave()
-        seconds = perf_counter() - self._start
-        self._service.metrics.count_request(self._labels, self.code or code_of(error), seconds)
+        code, admission = self.code or code_of(error), self._model.admission
+        if self._is_admitted is False:
+            self._service.metrics.count_refusal(self._labels)
+        else:
+            self._service.metrics.count_request(self._labels, code, perf_counter() - self._start)
+        if self._is_admitted:
+            if error is None:
+                admission.note_answer(self)
+            elif code in _GIVEN_UP and not isinstance(error, ModelError):
+                admission.note_given_up(self)
+            else:
+                admission.note_failure(self)
         if self._tracing is not None:
             self._tracing.__exit__(kind, error, traceback)

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import math
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -10,21 +11,29 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from asyncgraph import errors
 from asyncgraph.formats import serving_messages as messages
+from asyncgraph.serving.admission import Deadline
+from asyncgraph.serving.buffered_bytes import UNCOUNTED_BYTES, Reservation
+from asyncgraph.serving.client_errors import explained
 from asyncgraph.serving.exchange import Exchange
 from asyncgraph.serving.rpc import METHODS
 from asyncgraph.serving.service import Service
-from asyncgraph.serving.statuses import STATUSES, code_of, explained
+from asyncgraph.serving.statuses import RETRY_SECONDS, STATUSES, code_of, http_status_of
 
 Context = grpc.aio.ServicerContext[bytes, bytes]
 
 _PREDICTION = "tensorflow.serving.PredictionService"
 _MODELS = "tensorflow.serving.ModelService"
 _DEADLINE_SLACK = 0.02  # by which a client's clock for its deadline may run ahead of ours
+_RETRY_AFTER = (
+    ("retry-after", str(RETRY_SECONDS)),
+    ("grpc-retry-pushback-ms", str(1000 * RETRY_SECONDS)),
+)
 
 
 class GrpcApi:
     def __init__(self, service: Service, server: grpc.aio.Server) -> None:
         self._service = service
+        self._longest_wait = service.settings.timeout or math.inf
         self._health = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         runs = {name.title(): functools.partial(self._run, name) for name in METHODS}
@@ -60,6 +69,8 @@ class GrpcApi:
             return await answer(data, context)
         except Exception as error:
             context.set_code(grpc.StatusCode[STATUSES[code_of(error)].name])
+            if http_status_of(error) == 429:
+                context.set_trailing_metadata(_RETRY_AFTER)
             context.set_details(_as_trailer(explained(error)))
             return b""
 
@@ -67,14 +78,27 @@ class GrpcApi:
         service, method = self._service, METHODS[name]
         request = method.parse(data)
         headers = context.invocation_metadata() or ()
-        with Exchange(service, request.spec, name, "grpc", headers) as exchange:
+        with (
+            Exchange(service, request.spec, name, "grpc", headers) as exchange,
+            Reservation(service.buffered) as reservation,
+        ):
+            reservation.resize(len(data))
+            # A caller with no deadline has said that it will wait, but not that a line is wise.
+            left = context.time_remaining()
+            exchange.admit(Deadline(self._longest_wait if left is None else left, is_callers=True))
             endpoint = exchange.endpoint(request.spec.signature)
             try:
-                return await method.answer(endpoint, request, service.settings.max_body_bytes)
+                answer = await method.answer(endpoint, request, service.settings.max_body_bytes)
             except asyncio.CancelledError:
                 if (left := context.time_remaining()) is not None and left < _DEADLINE_SLACK:
                     exchange.code = errors.DeadlineExceededError.code
                 raise
+            if len(answer) > UNCOUNTED_BYTES:
+                reservation.release()
+                unread = Reservation(service.buffered)
+                unread.resize(len(answer))
+                context.add_done_callback(lambda _: unread.release())  # type: ignore[arg-type]
+            return answer
 
     async def _metadata(self, data: bytes, context: Context) -> bytes:
         spec, fields = messages.decode_model_request(data)

@@ -1,93 +1,155 @@
-"""uvicorn, fitted to be one part of a program and to send each answer whole."""
+"""An ASGI app on aiohttp's low-level server. `docs/architecture.md` says why on that one."""
 
 import asyncio
 import contextlib
-import re
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+import logging
+import socket
+import ssl
+from collections.abc import AsyncIterator
 
-import uvicorn
-from starlette.types import ASGIApp
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from starlette.types import ASGIApp, Message
 
-_UPGRADE = re.compile(rb"\r\n(?i:upgrade):[^\r]*")
-_MAX_JOINED = 1 << 16  # bytes; for more, the copy would cost more than a second write
+from asyncgraph.serving.connections import Connection, Connections, WaitingFor
+
+BACKLOG = 4096
+
+_DISCARDING_SECONDS = 2.0  # for the rest of a refused body: many clients read only after sending
+_DISCONNECT = {"type": "http.disconnect"}
+
+_log = logging.getLogger("asyncgraph.serving.http")
+# A malformed request gets its 400, and is no reason for a traceback.
+_log.addFilter(lambda it: not (it.exc_info and isinstance(it.exc_info[1], HttpProcessingError)))
 
 
-class HttpServer(uvicorn.Server):
-    def __init__(self, app: ASGIApp, tls: tuple[Path, Path] | None, grace: int) -> None:
-        certificate, key = tls or (None, None)
-        config = uvicorn.Config(
-            app,
-            http=_Protocol,
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            ssl_certfile=certificate,
-            ssl_keyfile=key,
-            timeout_graceful_shutdown=grace,
-        )
-        super().__init__(config)
-
-    @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Signals belong to the program."""
+@contextlib.asynccontextmanager
+async def serving_http(
+    app: ASGIApp,
+    listener: socket.socket,
+    tls: ssl.SSLContext | None,
+    *,
+    max_connections: int,
+    keep_alive_seconds: float,
+    unread_seconds: float | None,
+    closing_seconds: float,
+) -> AsyncIterator[None]:
+    """Leaving gives the last answers `closing_seconds` to be sent."""
+    server = web.Server(
+        lambda request: _AsgiCall(request).answer(app),
+        logger=_log,
+        access_log=None,
+        auto_decompress=False,  # The app does that, within its limit.
+        keepalive_timeout=2 * keep_alive_seconds + 60,  # `Connections` comes first.
+        lingering_time=_DISCARDING_SECONDS,
+    )
+    connections = Connections(
+        server,
+        tls,
+        limit=max_connections,
+        keep_alive_seconds=keep_alive_seconds,
+        unread_seconds=unread_seconds,
+    )
+    loop = asyncio.get_running_loop()
+    listening = await loop.create_server(connections, sock=listener, backlog=BACKLOG)
+    sweeping = asyncio.create_task(connections.close_late_ones())
+    try:
         yield
+    finally:
+        listening.close()
+        sweeping.cancel()
+        try:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(closing_seconds):
+                    await server.shutdown(closing_seconds)
+                    for connection in list(connections.open):
+                        if connection.has_unread_bytes:
+                            await connection.lost.wait()
+        finally:
+            for connection in list(connections.open):
+                connection.abort()
+            await asyncio.wait([sweeping])
 
 
-class _Protocol(HttpToolsProtocol):
-    _is_in_message = False
+class _AsgiCall:
+    """One request. It also tells the connection whenever that waits for the client."""
 
-    def connection_made(self, transport: Any) -> None:
-        joining: Any = _JoiningTransport(transport)
-        super().connection_made(joining)
+    __slots__ = ("_connection", "_has_body", "_is_whole", "_request", "_response", "_start")
 
-    def data_received(self, data: bytes) -> None:
-        """Java and curl offer to upgrade to HTTP/2, and the parser would then drop their bodies."""
-        if not self._is_in_message and (offer := _UPGRADE.search(data, 0, data.find(b"\r\n\r\n"))):
-            data = data[: offer.start()] + data[offer.end() :]
-        super().data_received(data)
+    _connection: Connection
+    _start: Message
 
-    def on_message_begin(self) -> None:
-        self._is_in_message = True
-        super().on_message_begin()
+    def __init__(self, request: web.BaseRequest) -> None:
+        self._request = request
+        self._response: web.StreamResponse | None = None
+        self._has_body: bool | None = None  # `None` until it is asked for
+        self._is_whole = False
 
-    def on_message_complete(self) -> None:
-        self._is_in_message = False
-        super().on_message_complete()
+    async def answer(self, app: ASGIApp) -> web.StreamResponse:
+        request = self._request
+        if request.transport is None:  # The client has left already.
+            return web.Response()
+        connection = request.transport.get_protocol()
+        assert isinstance(connection, Connection)
+        self._connection = connection
+        scope = {
+            "type": "http",
+            "asgi": {"version": "3.0"},
+            "http_version": f"{request.version.major}.{request.version.minor}",
+            "method": request.method,
+            "path": request.path,
+            "query_string": request.rel_url.raw_query_string.encode(errors="surrogateescape"),
+            "headers": [(key.lower(), value) for key, value in request.raw_headers],
+        }
+        connection.stop_waiting()
+        try:
+            await app(scope, self._receive, self._send)
+        finally:
+            connection.wait_for(WaitingFor.REQUEST)
+        if not self._is_whole:
+            connection.abort()
+        return web.Response() if self._response is None else self._response
 
+    async def _receive(self) -> Message:
+        request, content = self._request, self._request.content
+        if self._has_body:
+            await self._connection.lost.wait()
+            return _DISCONNECT
+        try:
+            if content.is_eof():
+                body = content.read_nowait()
+            else:
+                asks = self._has_body is None and request.headers.get("Expect", "").lower()
+                if asks == "100-continue" and request.transport is not None:
+                    request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+                self._connection.wait_for(WaitingFor.TRANSFER)
+                body = await content.readany()
+                self._connection.stop_waiting()
+        except (OSError, web.RequestPayloadError, HttpProcessingError):
+            return _DISCONNECT
+        self._has_body = content.at_eof()
+        return {"type": "http.request", "body": body, "more_body": not self._has_body}
 
-class _JoiningTransport:
-    """uvicorn writes the head and the body apart, and each write costs a packet and a wake-up."""
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
-        self._loop = asyncio.get_running_loop()
-        self._held: list[bytes] = []
-        self.is_closing = transport.is_closing
-
-    def write(self, data: bytes) -> None:
-        if len(data) > _MAX_JOINED:
-            self._flush()
-            self._transport.write(data)
+    async def _send(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self._start = message
             return
-        if not self._held:
-            self._loop.call_soon(self._flush)
-        self._held.append(data)
-
-    def close(self) -> None:
-        self._flush()
-        self._transport.close()
-
-    def __getattr__(self, name: str) -> Any:
-        self._flush()
-        return getattr(self._transport, name)
-
-    def _flush(self) -> None:
-        if self._held and not self._transport.is_closing():
-            self._transport.write(b"".join(self._held))
-        self._held.clear()
+        body, is_last = message.get("body", b""), not message.get("more_body")
+        if self._response is None:
+            status = self._start["status"]
+            headers = {key.decode(): value.decode() for key, value in self._start["headers"]}
+            headers["server"] = "asyncgraph"  # or it would tell the versions that we run
+            if is_last:  # Its head and its body then go in one packet.
+                self._response = web.Response(status=status, headers=headers, body=body)
+            else:
+                self._response = web.StreamResponse(status=status, headers=headers)
+            if headers.get("connection") == "close":
+                self._response.force_close()
+            if is_last:
+                self._is_whole = True
+                return
+            await self._response.prepare(self._request)
+        self._connection.wait_for(WaitingFor.TRANSFER)
+        await self._response.write(body)
+        self._connection.stop_waiting()
+        self._is_whole = is_last

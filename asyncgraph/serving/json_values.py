@@ -13,9 +13,11 @@ import orjson
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.serving.large_json import LargeList
 from asyncgraph.shapes import MAX_RANK
 from asyncgraph.values import to_value
 
+_ELEMENTS_AT_ONCE = 1 << 16
 _ACCEPTED: dict[str, frozenset[type]] = {
     "bool": frozenset({bool}),
     "int": frozenset({int, float}),
@@ -24,19 +26,6 @@ _ACCEPTED: dict[str, frozenset[type]] = {
     "complex": frozenset({int, float}),
     "string": frozenset({str, dict}),
 }
-
-
-def parse_json(text: bytes) -> Any:
-    try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError:
-        pass  # It is several times quicker, but refuses NaN and Infinity.
-    try:
-        return json.loads(text)
-    except RecursionError:
-        raise InvalidArgumentError("the JSON is nested too deeply") from None
-    except ValueError as error:
-        raise InvalidArgumentError(f"the body is not JSON: {error}") from None
 
 
 def to_json(value: Any) -> bytes:
@@ -63,6 +52,10 @@ def decode_bytes(item: Any) -> bytes:
 
 def decode_tensor(value: Any, dtype: DType | None) -> np.ndarray:
     """NumPy alone would take `true` for 1, and would make every string as long as the longest."""
+    if type(value) is LargeList:
+        return joined([decode_tensor(part, dtype) for part in value.parts()])
+    if type(value) is list and len(value) == 1 and type(value[0]) is LargeList:
+        return _with_first_axis(decode_tensor(value[0], dtype))
     shape, items, kinds = _flattened(value)
     if dtype is None or dtype.kind not in _ACCEPTED:
         raise InvalidArgumentError("it has no dtype that JSON can give")
@@ -81,8 +74,23 @@ def decode_tensor(value: Any, dtype: DType | None) -> np.ndarray:
     return np.reshape(to_value(items, dtype), shape)
 
 
+def joined(parts: list[np.ndarray]) -> np.ndarray:
+    """Those of one list."""
+    if len({part.shape[1:] for part in parts}) > 1:
+        raise InvalidArgumentError("its lists are ragged")
+    return np.concatenate(parts) if len(parts) > 1 else parts[0]
+
+
+def _with_first_axis(array: np.ndarray) -> np.ndarray:
+    if array.ndim == MAX_RANK:
+        raise InvalidArgumentError("its lists are nested too deeply")
+    return array[np.newaxis]
+
+
 def encode_tensor(array: np.ndarray, *, as_b64: bool = False) -> Any:
     """Each float gets the fewest digits that give it back."""
+    if array.size > _ELEMENTS_AT_ONCE:
+        return orjson.Fragment(_text_in_parts(array, as_b64))
     if array.dtype.char not in "fd?bhilqBHILQ":
         dtype = dtypes.as_dtype(array.dtype)
         if dtype is dtypes.string:
@@ -100,6 +108,19 @@ def encode_tensor(array: np.ndarray, *, as_b64: bool = False) -> Any:
         words = [json.dumps(each).encode() for each in array[~np.isfinite(array)].tolist()]
         text = b"".join(map(bytes.__add__, text.split(b"null"), [*words, b""]))
     return orjson.Fragment(text)
+
+
+def _text_in_parts(array: np.ndarray, as_b64: bool) -> bytes:
+    """One call for all of it would keep the interpreter's lock from the event loop."""
+    rows = max(_ELEMENTS_AT_ONCE * len(array) // array.size, 1)
+    if rows == 1:
+        parts = [to_json(encode_tensor(row, as_b64=as_b64)) for row in array]
+    else:
+        runs = (array[start : start + rows] for start in range(0, len(array), rows))
+        parts = [to_json(encode_tensor(each, as_b64=as_b64))[1:-1] for each in runs]
+    parts[0] = b"[" + parts[0]
+    parts[-1] += b"]"
+    return b",".join(parts)
 
 
 def encode_bytes(data: bytes, as_b64: bool = False) -> str | dict[str, str]:

@@ -29,6 +29,7 @@ from asyncgraph.serving.rpc import METHODS
 from asyncgraph.serving.servable import Servable, info_of
 from asyncgraph.serving.settings import Settings
 from asyncgraph.serving.sources import GraphModel
+from asyncgraph.serving.statuses import ModelError
 from asyncgraph.session import Session
 from asyncgraph.session.fetches import key_of
 from asyncgraph.session.session import host_of
@@ -157,4 +158,7 @@ async def _warm_up(servable: Servable, path: Path, settings: Settings) -> None:
             if (method := METHODS.get(name)) is not None:
                 request = method.parse(message)
                 endpoint = servable.endpoint(request.spec.signature, name)
-                await method.answer(endpoint, request, settings.max_body_bytes)
+                try:
+                    await method.answer(endpoint, request, settings.max_body_bytes)
+                except ModelError as told:  # No client is there, and the log wants all of it.
+                    raise told.whole from told.whole.__cause__

@@ -12,6 +12,7 @@ from asyncgraph import errors
 from asyncgraph.formats.serving_messages import ModelSpec
 from asyncgraph.serving import examples, rest_bodies
 from asyncgraph.serving.asgi import Answering, header
+from asyncgraph.serving.buffered_bytes import UNCOUNTED_BYTES, Reservation
 from asyncgraph.serving.conversation import Conversation, Watchdog
 from asyncgraph.serving.conversion import converted, size_of
 from asyncgraph.serving.exchange import Exchange
@@ -34,12 +35,12 @@ class RestApi:
         self._watchdog = Watchdog(service.settings.timeout)
         service.after_drain.append(self._watchdog.cut_short)
         self.routes = [
-            Route("/v1/models/{target:path}", Answering(self._model)),
-            Route("/healthz", Answering(self._health)),
-            Route("/readyz", Answering(self._readiness)),
-            Route("/metrics", Answering(self._metrics, CONTENT_TYPE_LATEST)),
+            Route("/v1/models/{target:path}", Answering(self._model, service)),
+            Route("/healthz", Answering(self._health, service)),
+            Route("/readyz", Answering(self._readiness, service)),
+            Route("/metrics", Answering(self._metrics, service, CONTENT_TYPE_LATEST)),
         ]
-        self.otherwise = Answering(self._no_route)
+        self.otherwise = Answering(self._no_route, service)
 
     async def _model(self, scope: Scope, receive: Receive) -> bytes:
         service = self._service
@@ -61,12 +62,16 @@ class RestApi:
         with (
             Exchange(service, spec, method, "rest", scope["headers"]) as exchange,
             Conversation(scope, receive, self._watchdog) as conversation,
+            Reservation(service.buffered) as reservation,
         ):
-            return await self._run(method, exchange, conversation)
+            return await self._run(method, exchange, conversation, reservation)
 
-    async def _run(self, method: str, exchange: Exchange, conversation: Conversation) -> bytes:
+    async def _run(
+        self, method: str, exchange: Exchange, conversation: Conversation, reservation: Reservation
+    ) -> bytes:
         limit = self._service.settings.max_body_bytes
-        body = await conversation.read_body(limit)
+        body = await conversation.read_body(limit, reservation)
+        exchange.admit(conversation.deadline)
         size = len(body)
         request = await converted(size, rest_bodies.parse_request, body)
         endpoint = exchange.endpoint(request["signature_name"])
@@ -75,6 +80,8 @@ class RestApi:
             by_row = "instances" in request
             inputs = await converted(size, rest_bodies.decode_inputs, request, endpoint)
             del body, request
+            if size > UNCOUNTED_BYTES:
+                reservation.resize(max(size, size_of(inputs.values())))
             # Requests that take each stage in turn find its code still in the processor's caches.
             takes_turns = endpoint.batcher is None  # A batch does that for them.
             if takes_turns and exchange.has_company:
@@ -82,7 +89,7 @@ class RestApi:
             outputs = await endpoint.predict(inputs)
             if takes_turns and exchange.has_company:
                 await asyncio.sleep(0)
-            size = size_of(outputs.values())
+            reservation.resize(size := size_of(outputs.values()))
             return await converted(size, rest_bodies.encode_outputs, outputs, by_row)
         records = await converted(size, rest_bodies.decode_examples, request, limit)
         del body, request

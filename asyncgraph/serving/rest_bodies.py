@@ -1,7 +1,7 @@
 """The bodies of TensorFlow Serving's REST requests and answers."""
 
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -22,9 +22,10 @@ from asyncgraph.serving.json_values import (
     encode_bytes,
     encode_tensor,
     is_b64,
-    parse_json,
+    joined,
     to_json,
 )
+from asyncgraph.serving.large_json import LargeList, parse_json, parts_of
 from asyncgraph.serving.servable import Arrays, Endpoint, Servable, listed
 from asyncgraph.serving.statuses import STATUSES
 from asyncgraph.shapes import format_shape
@@ -45,20 +46,34 @@ def decode_inputs(request: Request, endpoint: Endpoint) -> Arrays:
     """From `instances`, which has a row at a time, or from `inputs`, which has whole tensors."""
     if ("instances" in request) == ("inputs" in request):
         raise InvalidArgumentError("the body must have either 'instances' or 'inputs'")
+    if "inputs" in request:
+        return _decoded(request["inputs"], endpoint)
+    if type(instances := request["instances"]) is not LargeList:
+        return _decoded(_columns(instances), endpoint)
+    parts: list[Arrays] = []
+    count = 0
+    for part in instances.parts():
+        parts.append(_decoded(_columns(part, count), endpoint))
+        _require_same_keys(parts[0].keys(), parts[-1].keys(), 0, count)
+        count += len(part)
+    return {key: _of_input(key, joined, [part[key] for part in parts]) for key in parts[0]}
+
+
+def _decoded(given: Any, endpoint: Endpoint) -> Arrays:
     infos = endpoint.signature.inputs
-    given = request["inputs"] if "inputs" in request else _columns(request["instances"])
     if not _has_keys(given):
         if len(infos) != 1:
             raise InvalidArgumentError(f"values need the keys of the inputs: {listed(infos)}")
         given = dict.fromkeys(infos, given)
     endpoint.require_inputs(given)
-    inputs = {}
-    for key, value in given.items():
-        try:
-            inputs[key] = decode_tensor(value, infos[key].dtype)
-        except InvalidArgumentError as error:
-            raise InvalidArgumentError(f"the input {key!r}: {error}") from None
-    return inputs
+    return {key: _of_input(key, decode_tensor, it, infos[key].dtype) for key, it in given.items()}
+
+
+def _of_input(key: str, decode: Callable[..., np.ndarray], *arguments: Any) -> np.ndarray:
+    try:
+        return decode(*arguments)
+    except InvalidArgumentError as error:
+        raise InvalidArgumentError(f"the input {key!r}: {error}") from None
 
 
 def encode_outputs(outputs: Arrays, by_row: bool) -> bytes:
@@ -66,11 +81,11 @@ def encode_outputs(outputs: Arrays, by_row: bool) -> bytes:
     if by_row:
         _require_rows(outputs)
     if by_row and len(outputs) != 1:
-        columns = (
-            [_encoded(key, it[i, ...]) for i in range(len(it))] for key, it in outputs.items()
+        rows = (
+            to_json({key: _encoded(key, it[i, ...]) for key, it in outputs.items()})
+            for i in range(min(map(len, outputs.values()), default=0))
         )
-        rows = zip(*columns, strict=True)
-        return to_json({"predictions": [dict(zip(outputs, row, strict=True)) for row in rows]})
+        return b'{"predictions":[%s]}' % b",".join(rows)
     whole = {key: _encoded(key, value) for key, value in outputs.items()}
     answer = whole.popitem()[1] if len(whole) == 1 else whole
     return to_json({"predictions" if by_row else "outputs": answer})
@@ -78,10 +93,11 @@ def encode_outputs(outputs: Arrays, by_row: bool) -> bytes:
 
 def decode_examples(request: Request, max_bytes: int) -> np.ndarray:
     examples = request.get("examples")
-    if type(examples) is not list:
+    if not isinstance(examples, list | LargeList):
         raise InvalidArgumentError("the body must have a list of 'examples'")
     context = _example(request["context"]) if "context" in request else b""
-    return with_context(list(map(_example, examples)), context, max_bytes)
+    records = [_example(each) for part in parts_of(examples) for each in part]
+    return with_context(records, context, max_bytes)
 
 
 def encode_classes(labels: np.ndarray, scores: np.ndarray) -> bytes:
@@ -126,18 +142,22 @@ def _has_keys(value: Any) -> bool:
     return type(value) is dict and not is_b64(value)
 
 
-def _columns(instances: Any) -> Any:
+def _columns(instances: Any, offset: int = 0) -> Any:
     if type(instances) is not list or not instances:
         raise InvalidArgumentError("'instances' must be a list with something in it")
     first = instances[0]
     if not _has_keys(first):
         return instances
-    for position, instance in enumerate(instances):
-        keys = instance.keys() if type(instance) is dict else {}.keys()
-        if keys != first.keys() or type(instance) is not dict:
-            odd = reprlib.repr(sorted(keys ^ first.keys()))
-            raise InvalidArgumentError(f"instances 0 and {position} differ in the inputs {odd}")
+    for position, instance in enumerate(instances, offset):
+        keys = instance.keys() if type(instance) is dict else None
+        _require_same_keys(first.keys(), keys, offset, position)
     return {key: [instance[key] for instance in instances] for key in first}
+
+
+def _require_same_keys(wanted: Set[str], keys: Set[str] | None, first: int, position: int) -> None:
+    if keys != wanted:
+        odd = reprlib.repr(sorted((keys or set()) ^ wanted))
+        raise InvalidArgumentError(f"instances {first} and {position} differ in the inputs {odd}")
 
 
 def _require_rows(outputs: Arrays) -> None:
@@ -161,10 +181,11 @@ def _example(features: Any) -> bytes:
 
 def _feature(key: str, value: Any) -> tuple[bytes, DType | None, Sequence[Any]]:
     """Its JSON alone says what its dtype is: 1 is an integer, and 1.0 a float."""
-    items = value if type(value) is list else [value]
+    is_list = isinstance(value, list | LargeList)
+    items = [item for part in parts_of(value) for item in part] if is_list else [value]
     kinds = set(map(type, items))
     try:
-        if list in kinds:
+        if kinds & {list, LargeList}:
             raise InvalidArgumentError("it is a value or a list of them, not a list of lists")
         if not items:
             return decode_bytes(key), None, ()

@@ -10,13 +10,14 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.batching import Batcher
-from asyncgraph.errors import FailedPreconditionError, InvalidArgumentError
+from asyncgraph.errors import FailedPreconditionError, GraphError, InvalidArgumentError
 from asyncgraph.formats.serving_messages import ModelSpec
 from asyncgraph.formats.signatures import Signature, TensorInfo
 from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.tensor import Tensor
-from asyncgraph.models.calls import Call, flat_names, naming_input
+from asyncgraph.models.calls import Call, flat_names
+from asyncgraph.serving.client_errors import RunErrors
 from asyncgraph.serving.occupancy import Occupancy
 from asyncgraph.serving.settings import Batching
 from asyncgraph.session import Session
@@ -30,7 +31,7 @@ class Runner:
 
     def __init__(self, name: str, signature: Signature, session: Session) -> None:
         self.session = session
-        self._signature = signature
+        self._errors = RunErrors(signature, session.graph)
         self._call = Call(name, signature, session.graph)
 
     async def plan(self) -> None:
@@ -41,8 +42,8 @@ class Runner:
         fetches, feeds = self._call.fetches(outputs), self._call.feeds(inputs)
         try:
             results = await self.session.run(fetches, feeds)
-        except InvalidArgumentError as error:
-            raise naming_input(error, self._signature, feeds) from error.__cause__
+        except GraphError as error:
+            raise self._errors.for_client(error, feeds) from error
         # A node that is only run, such as a training step, has no value.
         return {key: _as_array(key, value) for key, value in results.items() if value is not None}
 

@@ -1,29 +1,31 @@
-"""An app on real ports: uvicorn for REST, and gRPC beside it."""
+"""An app on real ports: aiohttp for REST, and gRPC beside it."""
 
 import asyncio
 import contextlib
+import math
 import os
 import socket
 import ssl
+import sys
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import grpc
 
 from asyncgraph import errors
 from asyncgraph.formats.files import read_file
 from asyncgraph.graph.file_access import PathLike
-from asyncgraph.limits import DRAIN_SECONDS
+from asyncgraph.limits import DRAIN_SECONDS, KEEP_ALIVE_SECONDS
 from asyncgraph.serving.app import App, service_of
+from asyncgraph.serving.connections import HEADER_SECONDS
 from asyncgraph.serving.grpc_api import GrpcApi
-from asyncgraph.serving.http_server import HttpServer
+from asyncgraph.serving.http_server import BACKLOG, serving_http
 
 _LAST_WORDS_SECONDS = 3  # for sending the last answers, after the drain
-
-
-class _Rest(NamedTuple):
-    server: HttpServer
-    task: asyncio.Task[None]
+_MAX_CONNECTIONS = 8192
+_SPARE_DESCRIPTORS = 128  # for models' files, and for users' own connections
+_GRPC_BACKLOG = 8192  # calls that it holds until the event loop takes them; it cancels any more
+_GRPC_HANDSHAKE_SECONDS = 10
 
 
 class Server:
@@ -31,6 +33,9 @@ class Server:
 
     A port of `None` leaves that protocol out, and for one of 0 the system chooses: `rest_port` and
     `grpc_port` then tell which. `certificate` and `key` are PEM files, and turn TLS on for both.
+
+    An idle connection is closed after `keep_alive_seconds`. Each protocol may have
+    `max_connections`, by default as many as the process's limit on open files leaves room for.
     """
 
     def __init__(
@@ -43,7 +48,13 @@ class Server:
         certificate: PathLike | None = None,
         key: PathLike | None = None,
         drain_seconds: float = DRAIN_SECONDS,
+        keep_alive_seconds: float = KEEP_ALIVE_SECONDS,
+        max_connections: int | None = None,
     ) -> None:
+        if not keep_alive_seconds > 0 or (max_connections is not None and max_connections < 1):
+            raise errors.InvalidArgumentError(
+                "`keep_alive_seconds` and `max_connections` must be more than 0"
+            )
         if rest_port is None and grpc_port is None:
             raise errors.InvalidArgumentError("there is no port to serve on")
         if key is not None and certificate is None:
@@ -55,21 +66,20 @@ class Server:
         self._service = service_of(app)
         self._tls = None if certificate is None else (Path(certificate), Path(key or certificate))
         self._drain_seconds = drain_seconds
-        self._rest: _Rest | None = None
-        self._grpc: grpc.aio.Server | None = None
-        self._cleanup = contextlib.ExitStack()
+        self._keep_alive_seconds = min(keep_alive_seconds, 1e6)  # gRPC's is an int32 of ms.
+        self._max_connections = max_connections or _connections_that_fit()
+        self._cleanup = contextlib.AsyncExitStack()
 
     async def __aenter__(self) -> Self:
         try:
-            if self._tls is not None:
-                await asyncio.to_thread(_check_tls, *self._tls)
+            tls = None if self._tls is None else await asyncio.to_thread(_tls_context, *self._tls)
             # The ports come first, so that health is answered while the models load.
             self._service.starts_on_demand = self._service.is_draining = False
             if self.grpc_port is not None:
                 self._bind(self.grpc_port).close()  # for an error that says why
                 await self._start_grpc(self.grpc_port)
             if self.rest_port is not None:
-                self._start_rest(self._bind(self.rest_port))
+                await self._start_rest(self._bind(self.rest_port), tls)
             await self._service.start()
         except BaseException:
             await self._stop(0)
@@ -86,7 +96,7 @@ class Server:
     def _bind(self, port: int) -> socket.socket:
         try:
             family, *_, address = socket.getaddrinfo(self.host, port, type=socket.SOCK_STREAM)[0]
-            listener = socket.create_server(address[:2], family=family, backlog=2048)
+            listener = socket.create_server(address[:2], family=family, backlog=BACKLOG)
         except (OSError, OverflowError, UnicodeError) as error:
             number = getattr(error, "errno", None) or 0  # Those of name look-ups are negative.
             reason = os.strerror(number) if number > 0 else error
@@ -95,18 +105,34 @@ class Server:
             ) from None
         return self._cleanup.enter_context(listener)
 
-    def _start_rest(self, listener: socket.socket) -> None:
+    async def _start_rest(self, listener: socket.socket, tls: ssl.SSLContext | None) -> None:
         self.rest_port = listener.getsockname()[1]
         # Connections inherit it. asyncio sets it only for sockets that were made with IPPROTO_TCP.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        server = HttpServer(self._app, self._tls, _LAST_WORDS_SECONDS)
-        self._rest = _Rest(server, asyncio.create_task(server.serve([listener])))
+        serving = serving_http(
+            self._app,
+            listener,
+            tls,
+            max_connections=self._max_connections,
+            keep_alive_seconds=self._keep_alive_seconds,
+            unread_seconds=self._service.settings.timeout,
+            closing_seconds=_LAST_WORDS_SECONDS,
+        )
+        await self._cleanup.enter_async_context(serving)
 
     async def _start_grpc(self, port: int) -> None:
         max_bytes = min(self._service.settings.max_body_bytes, 2**31 - 1)
         options = {
             "grpc.max_receive_message_length": max_bytes,
             "grpc.so_reuseport": 0,  # or a second server would quietly take half of the requests
+            "grpc.server.max_pending_requests": _GRPC_BACKLOG,
+            "grpc.server.max_pending_requests_hard_limit": _GRPC_BACKLOG,
+            "grpc.max_allowed_incoming_connections": self._max_connections,
+            "grpc.server_handshake_timeout_ms": 1000 * _GRPC_HANDSHAKE_SECONDS,
+            "grpc.max_connection_idle_ms": math.ceil(1000 * self._keep_alive_seconds),
+            # A client that has stopped reading answers no ping, and is dropped.
+            "grpc.keepalive_time_ms": round(1000 * HEADER_SECONDS),
+            "grpc.keepalive_timeout_ms": round(1000 * HEADER_SECONDS),
         }
         server = grpc.aio.server(options=list(options.items()))
         api = GrpcApi(self._service, server)
@@ -121,26 +147,27 @@ class Server:
             raise errors.UnavailableError(f"gRPC cannot listen on {self.address(port)}") from None
         self._service.watchers.append(api.report_health)
         self._cleanup.callback(self._service.watchers.remove, api.report_health)
-        self._grpc = server
+        self._cleanup.push_async_callback(server.stop, _LAST_WORDS_SECONDS)
         await api.report_health()
         await server.start()
 
     async def _stop(self, grace: float) -> None:
         """The ports stay open while requests drain, so that new ones hear why they are refused."""
-        rest, grpc_server, self._rest, self._grpc = self._rest, self._grpc, None, None
-        with self._cleanup:
-            try:
-                await self._service.stop(grace)
-            finally:
-                if rest is not None:
-                    rest.server.should_exit = True
-                if grpc_server is not None:
-                    await grpc_server.stop(_LAST_WORDS_SECONDS)
-                if rest is not None:
-                    await rest.task
+        async with self._cleanup:
+            await self._service.stop(grace)
 
 
-def _check_tls(certificate: Path, key: Path) -> None:
+def _connections_that_fit() -> int:
+    if sys.platform == "win32":
+        return _MAX_CONNECTIONS
+    import resource
+
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    share = _MAX_CONNECTIONS if most == resource.RLIM_INFINITY else (most - _SPARE_DESCRIPTORS) // 2
+    return max(min(share, _MAX_CONNECTIONS), 1)
+
+
+def _tls_context(certificate: Path, key: Path) -> ssl.SSLContext:
     for path in (certificate, key):
         read_file(path)
     try:
@@ -150,3 +177,4 @@ def _check_tls(certificate: Path, key: Path) -> None:
         raise errors.InvalidArgumentError(
             f"{certificate} and {key} are not a PEM certificate and its unencrypted key: {error}"
         ) from None
+    return context

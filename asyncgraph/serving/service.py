@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextvars import Context
 
 from asyncgraph import errors
+from asyncgraph.serving.buffered_bytes import BufferedBytes
 from asyncgraph.serving.settings import Settings
 from asyncgraph.serving.sources import GraphModel, ModelPath
 from asyncgraph.serving.telemetry import Metrics
@@ -25,6 +26,8 @@ class Service:
     ) -> None:
         self.settings = settings
         self.metrics = metrics
+        self.buffered = buffered = BufferedBytes(settings.max_buffered_bytes)
+        metrics.watch_buffered(lambda: buffered.held)
         self.models = {name: Model(name, it, settings, metrics) for name, it in sources.items()}
         self.watchers: list[Callable[[], Awaitable[None]]] = []  # of `is_ready`
         self.after_drain: list[Callable[[], None]] = []  # which end the requests that are left

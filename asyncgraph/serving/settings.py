@@ -27,6 +27,7 @@ class Settings:
 
     timeout: float | None
     max_body_bytes: int
+    max_buffered_bytes: int
     max_pending: int
     batching: Batching | None
     poll_seconds: float | None
@@ -35,7 +36,13 @@ class Settings:
     session_options: Mapping[str, Any]
 
     def __post_init__(self) -> None:
-        for name in ("timeout", "max_body_bytes", "max_pending", "poll_seconds"):
+        for name in (
+            "timeout",
+            "max_body_bytes",
+            "max_buffered_bytes",
+            "max_pending",
+            "poll_seconds",
+        ):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InvalidArgumentError(f"`{name}` must be more than 0, not {value!r}")
         token = self.token

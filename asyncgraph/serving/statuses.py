@@ -1,15 +1,12 @@
-"""How a request ended, in each protocol's terms, and what its client may be told."""
+"""How a request ended, in each protocol's terms."""
 
-import logging
 from typing import NamedTuple
 
 from asyncgraph import errors
 from asyncgraph.errors import GraphError
 
 OK = 0
-_MAX_MESSAGE_LENGTH = 1000
-
-_log = logging.getLogger("asyncgraph.serving")
+RETRY_SECONDS = 1  # that a refused client is asked to wait
 
 
 class Status(NamedTuple):
@@ -46,9 +43,20 @@ class ClientGoneError(errors.CancelledError):
     """Nobody is left to answer."""
 
 
+class ModelError(GraphError):
+    """What a client is told of a failed run, and under what code. `whole` is the run's error."""
+
+    def __init__(self, message: str, status: int, whole: GraphError) -> None:
+        super().__init__(message)
+        self.status = status
+        self.whole = whole
+
+
 def code_of(error: BaseException | None) -> int:
     if error is None:
         return OK
+    if isinstance(error, ModelError):
+        return error.status
     if type(error) is errors.CancelledError:  # Its session was closed, as the server stops.
         return errors.UnavailableError.code
     if isinstance(error, GraphError):
@@ -58,14 +66,3 @@ def code_of(error: BaseException | None) -> int:
 
 def http_status_of(error: Exception) -> int:
     return 413 if isinstance(error, TooLargeError) else STATUSES[code_of(error)].http
-
-
-def explained(error: Exception) -> str:
-    """For the client. The server's own faults, and the user's exceptions, go only to the log."""
-    if http_status_of(error) == 500:
-        _log.error("a request failed", exc_info=error)
-        node = error.node if isinstance(error, GraphError) else None
-        culprit = f"the node {node!r}" if node else "the server"
-        return f"{culprit} failed; its log has the cause"
-    lines = (line for line in str(error).split("\n") if not line.startswith("  built at "))
-    return "\n".join(lines)[:_MAX_MESSAGE_LENGTH]

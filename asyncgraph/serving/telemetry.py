@@ -1,7 +1,7 @@
 """Prometheus metrics and OpenTelemetry spans. No label is ever text from a request."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sized
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,6 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from asyncgraph.errors import ResourceExhaustedError
 from asyncgraph.formats.serving_messages import ModelSpec
-from asyncgraph.serving.occupancy import Occupancy
 from asyncgraph.serving.statuses import STATUSES
 
 if TYPE_CHECKING:
@@ -44,6 +43,7 @@ class Metrics:
         self._seconds = functools.cache(seconds.labels)
         self._rows = functools.cache(rows.labels)
         self._pending = Gauge("pending_requests", "Requests not yet answered", ["model"], **common)
+        self._buffered = Gauge("buffered_bytes", "Of bodies and answers in flight", **common)
         self._version = Gauge("model_version", "The newest version loaded", ["model"], **common)
         self._loads = Counter("loads", "Attempts to load a version", ["model", "code"], **common)
 
@@ -64,8 +64,11 @@ class Metrics:
     def note_version(self, model: str, version: int) -> None:
         self._version.labels(model).set(version)
 
-    def watch_pending(self, model: str, requests: Occupancy) -> None:
-        self._pending.labels(model).set_function(lambda: requests.count)
+    def watch_buffered(self, count: Callable[[], int]) -> None:
+        self._buffered.set_function(count)
+
+    def watch_pending(self, model: str, requests: Sized) -> None:
+        self._pending.labels(model).set_function(lambda: len(requests))
 
 
 def span_for(name: str, headers: Headers) -> "AbstractContextManager[Span] | None":

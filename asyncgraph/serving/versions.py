@@ -7,6 +7,7 @@ itself in, with no wait in between, so one that has left can be closed once its 
 import asyncio
 import contextlib
 import logging
+import os
 import reprlib
 from collections.abc import Iterable
 from time import monotonic
@@ -16,6 +17,8 @@ from asyncgraph import errors
 from asyncgraph.errors import GraphError, reworded
 from asyncgraph.formats.serving_messages import ModelSpec, State, VersionStatus
 from asyncgraph.serving import sources
+from asyncgraph.serving.admission import Admission
+from asyncgraph.serving.client_errors import load_failure, new_error_id
 from asyncgraph.serving.occupancy import Occupancy
 from asyncgraph.serving.opening import open_version
 from asyncgraph.serving.servable import Servable, listed
@@ -47,8 +50,9 @@ class Model:
         self, name: str, source: ModelPath | GraphModel, settings: Settings, metrics: Metrics
     ) -> None:
         self.name = name
-        self.requests = Occupancy()
-        metrics.watch_pending(name, self.requests)
+        self.requests = Occupancy()  # with those that are still being uploaded
+        self.admission = Admission(name, settings.max_pending)
+        metrics.watch_pending(name, self.admission)
         self._source = source
         self._path = source if isinstance(source, ModelPath) else ModelPath("")
         self._settings = settings
@@ -165,10 +169,12 @@ class Model:
             self._failures[number] = _Failure(
                 found, reworded(error, str(error)), monotonic() + RETRY_SECONDS
             )
-            self._statuses[number] = VersionStatus(State.END, error.code, str(error))
+            id, cause = new_error_id(), load_failure(error, os.fspath(self._path.path))
+            self._statuses[number] = VersionStatus(State.END, error.code, f"{cause} ({id})")
             self._metrics.count_load(self.name, error.code)
             if self._is_versioned:
-                _log.error("cannot load version %d of %r: %s", number, self.name, str(error))
+                message = "cannot load version %d of %r (%s): %s"
+                _log.error(message, number, self.name, id, str(error))
             return
         if number in self._loaded:
             self._retire(number, self._loaded.pop(number))
