@@ -15,7 +15,7 @@ from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.passes._rewrite import Names, Redirects
 from asyncgraph.passes.borders import rewrite_between
-from asyncgraph.passes.freezing import with_constant_variables
+from asyncgraph.passes.freezing import with_constant_variables, without_unused_updates
 from asyncgraph.passes.inlining import inline_functions
 from asyncgraph.passes.portable import portable
 from asyncgraph.passes.prune import prune
@@ -86,13 +86,12 @@ def _with_ends(graph: Graph, nodes: list[Node], ends: list[Node]) -> Graph:
 def _with_variables_frozen(
     session: Session, graph: Graph, inputs: list[str], outputs: list[str]
 ) -> Graph:
-    def value_of(node: Node) -> np.ndarray:
-        return np.asarray(variable_of(node, host_of(session)).read())
-
     def rewrite(graph: Graph, keep: Set[str]) -> Graph:
         flat = prune(inline_functions(graph, keep=keep), keep=keep)
-        variables = (node for node in flat.nodes.values() if node.op in VARIABLE_OPS)
-        return with_constant_variables(flat, {node.name: value_of(node) for node in variables})
+        nodes = (node for node in flat.nodes.values() if node.op in VARIABLE_OPS)
+        variables = {node.name: variable_of(node, host_of(session)) for node in nodes}
+        values = {name: np.asarray(variable.read()) for name, variable in variables.items()}
+        return with_constant_variables(without_unused_updates(flat, variables, keep=keep), values)
 
     return rewrite_between(graph, inputs, outputs, rewrite)
 

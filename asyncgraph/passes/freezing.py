@@ -1,17 +1,20 @@
 """Replace variables with constants."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Set
 from dataclasses import replace
 
 import numpy as np
 
+from asyncgraph import dtypes
 from asyncgraph.errors import FailedPreconditionError
 from asyncgraph.graph.binding import bind_alone
 from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import role_of
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.graph.registry import OPS
-from asyncgraph.graph.traversal import topological_order
+from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.graph.traversal import post_order, topological_order
 from asyncgraph.passes._rewrite import Names, constant_node
 
 # What carried a variable now carries its value: through which outputs, and as which op.
@@ -22,6 +25,7 @@ _CARRIERS = {
 }
 _READERS = {"ReadVariableOp": "Identity", "VariableShape": "Shape", "ResourceGatherNd": "GatherNd"}
 _INITIALIZED_CHECKS = ("VarIsInitializedOp", "IsVariableInitialized")
+_NOT_CHANGING = (*_CARRIERS, *_READERS, *_INITIALIZED_CHECKS, "ResourceGather")
 _STALE_ATTRS = ("T", "dtype", "_output_shapes", "_class")
 
 
@@ -63,9 +67,72 @@ def changed_variables(graph: Graph, names: Set[str]) -> set[str]:
             outputs = [Port(node.name, output) for output in _CARRIERS.get(node.op, ())]
             origins.update(dict.fromkeys(outputs, reached))
             handles.update(outputs if carried & handles else ())
-            if node.op not in (*_CARRIERS, *_READERS, *_INITIALIZED_CHECKS, "ResourceGather"):
+            if node.op not in _NOT_CHANGING:
                 changed |= reached
     return changed
+
+
+def without_unused_updates(
+    graph: Graph, variables: Mapping[str, Hashable], *, keep: Set[str]
+) -> Graph:
+    """Drop the updates of variables whose values reach no output, effect or branch condition.
+
+    Keras advances the seed of a dropout layer even where it draws nothing. `variables` is by node,
+    and has equal values for nodes that share a variable. The graph must have no calls.
+    """
+    nodes = graph.nodes
+    targets = {name: _updated_by(node, graph, variables) for name, node in nodes.items()}
+    updates: defaultdict[Hashable, list[str]] = defaultdict(list)
+    # A kept node that gives no value, such as a training step, is wanted for all that it runs.
+    steps = [name for name in keep if not nodes[name].inputs]
+    roots = [*keep, *(node.name for node in topological_order(nodes, steps))]
+    for name, node in nodes.items():
+        for variable in targets[name]:
+            updates[variable].append(name)
+        if role_of(node) is Role.SWITCH:  # Its condition also acts through control edges.
+            roots.append(node.inputs[1].node)
+        is_harmless = node.op in _NOT_CHANGING or (node.op in OPS and OPS[node.op].is_pure)
+        if not (is_harmless or targets[name] or name in variables):
+            roots.append(name)
+
+    def sources_of(name: str) -> list[str]:
+        is_variable = name in variables
+        return updates[variables[name]] if is_variable else [it.node for it in nodes[name].inputs]
+
+    used, names = set(post_order(roots, sources_of)), Names(nodes)
+    kept: list[Node] = []
+    for name, node in nodes.items():
+        kept += _as_wait(node, names) if targets[name] and name not in used else [node]
+    return graph.with_nodes(kept)
+
+
+def _updated_by(node: Node, graph: Graph, variables: Mapping[str, Hashable]) -> set[Hashable]:
+    """The variables that it updates, provided that it does nothing else."""
+    op = OPS.get(node.op)
+    if not (op and op.uses_shared_state) or any(not arg.is_ref for arg in op.outputs):
+        return set()
+
+    def carried_by(name: str) -> list[str]:
+        carrier = graph.nodes[name]
+        ports = carrier.inputs[:1] if role_of(carrier) is Role.SWITCH else carrier.inputs
+        return [port.node for port in ports] if carrier.op in _CARRIERS else []
+
+    pairs = zip(node.inputs, bind_alone(node).input_args, strict=True)
+    taken = [port.node for port, arg in pairs if arg.is_ref or arg.dtype is dtypes.resource]
+    ends = [name for name in post_order(taken, carried_by) if not carried_by(name)]
+    return {variables[name] for name in ends} if variables.keys() >= set(ends) else set()
+
+
+def _as_wait(update: Node, names: Names) -> list[Node]:
+    """Nodes that pass its variable on, and are ready or dead just when it would have been."""
+    # A control edge straight from a Switch would be live on the side that was not taken.
+    operands = [
+        Node(names.claim(f"{update.name}/operand"), "Identity", (port,), device=update.device)
+        for port in update.inputs[1:]
+    ]
+    after = (*update.control_inputs, *(node.name for node in operands))
+    op = "RefIdentity" if OPS[update.op].touches_refs else "Identity"
+    return [*operands, Node(update.name, op, update.inputs[:1], after, device=update.device)]
 
 
 def _takes_as_variable(node: Node, refs: set[Port]) -> bool:
