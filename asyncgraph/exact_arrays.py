@@ -4,7 +4,6 @@ That drops masks and trailing NULs, and rounds integers that stand beside floats
 no dtype of NumPy's can hold comes as an array of objects.
 """
 
-import itertools
 import reprlib
 from collections import UserList, deque
 from typing import Any
@@ -14,6 +13,16 @@ import numpy as np
 from asyncgraph.errors import InvalidArgumentError
 
 _SEQUENCES = (list, tuple, deque, UserList)
+_SEQUENCE_TYPES = frozenset(_SEQUENCES)
+_PLAIN_DTYPES: dict[frozenset[type], type] = {
+    frozenset([float]): np.float64,
+    frozenset([float, int]): np.float64,
+    frozenset([int]): np.int64,
+    frozenset([bool]): np.bool_,
+    frozenset([str]): object,
+    frozenset([bytes]): object,
+}
+_FEW = 32
 _MAX_DEPTH = 64  # NumPy's, and a list may hold itself
 _FIRST_ROUNDED = 2**53  # by float64
 
@@ -29,16 +38,17 @@ def exact_array(obj: Any) -> np.ndarray:
 
 
 def _from_sequence(sequence: Any) -> np.ndarray:
-    items = sequence
-    for _ in range(_MAX_DEPTH):
-        types = set(map(type, items))
-        if not types or not types.issubset(_SEQUENCES):
-            break
-        items = list(itertools.chain.from_iterable(items))
-    else:
-        raise ValueError("too deep")
+    items, types, shape = _flattened(sequence)
+    # NumPy takes as long to find a list's type and shape as to convert it, and these are known.
+    if dtype := _PLAIN_DTYPES.get(types):
+        try:
+            array: np.ndarray = np.fromiter(items, dtype, len(items))
+            if len(types) == 1 or not _may_be_rounded(array):
+                return array if len(shape) == 1 else array.reshape(shape)
+        except OverflowError:
+            pass  # An integer needs uint64, or more.
     is_alike = types == {np.ndarray} and len({item.dtype for item in items}) == 1
-    if (is_alike and not items[0].dtype.hasobject) or types == {float}:
+    if is_alike and not items[0].dtype.hasobject:
         return np.asarray(sequence)
     if any(hasattr(each, "__len__") and not issubclass(each, str | bytes) for each in types):
         return _stacked([exact_array(item) for item in sequence])
@@ -46,6 +56,31 @@ def _from_sequence(sequence: Any) -> np.ndarray:
         return np.array(sequence, object)
     array = np.asarray(sequence)
     return np.array(sequence, object) if _may_be_rounded(array) else array
+
+
+def _flattened(sequence: Any) -> tuple[Any, frozenset[type], list[int]]:
+    """The first level of items that are not all sequences, with their types and their shape."""
+    items, shape = sequence, [len(sequence)]
+    for _ in range(_MAX_DEPTH):
+        types = frozenset(map(type, items)) if len(items) < _FEW else _types_of_many(items)
+        if not types or not types <= _SEQUENCE_TYPES:
+            return items, types, shape
+        if len(items) == 1:
+            items = items[0]
+            shape.append(len(items))
+            continue
+        (length,) = set(map(len, items))  # or a ValueError, if they are ragged
+        shape.append(length)
+        items, rows = [], items
+        for row in rows:
+            items.extend(row)
+    raise ValueError("too deep")
+
+
+def _types_of_many(items: Any) -> frozenset[type]:
+    """Counting is quicker than hashing, and most lists have one type."""
+    types = list(map(type, items))
+    return frozenset(types[:1] if types.count(types[0]) == len(types) else types)
 
 
 def _stacked(rows: list[np.ndarray]) -> np.ndarray:
@@ -92,4 +127,7 @@ def _may_be_changed(floats: np.ndarray) -> bool:
 
 
 def _may_be_rounded(array: np.ndarray) -> bool:
-    return array.dtype.char in "dD" and bool((abs(array) >= _FIRST_ROUNDED).any())
+    if array.dtype.char not in "dD":
+        return False
+    sizes = abs(array.real)
+    return bool(((sizes >= _FIRST_ROUNDED) & (sizes < np.inf)).any())

@@ -70,7 +70,10 @@ def to_value(obj: Any, dtype: DType | None = None) -> Value:
     an integer among them needs more.
     """
     if dtype is None:
-        dtype = _natural_dtype(obj)
+        if type(obj) is float:
+            return to_value(obj, dtypes.float32)
+        array = exact_array(obj)
+        return to_value(array, _natural_dtype(obj, array))
     if dtype.kind == "handle":
         if dtype is dtypes.resource and not isinstance(obj, Handle):
             raise InvalidArgumentError(f"{reprlib.repr(obj)} is not a resource that a run gave")
@@ -145,10 +148,8 @@ def conversion_work(obj: Any, dtype: DType | None) -> int:
     return count * (size if type(size) is int else 1) * _PYTHON_OBJECT_WORK
 
 
-def _natural_dtype(obj: Any) -> DType:
-    if type(obj) is float:
-        return dtypes.float32
-    array, first = exact_array(obj), obj
+def _natural_dtype(obj: Any, array: np.ndarray) -> DType:
+    first = obj
     while isinstance(first, list | tuple) and first:
         first = first[0]
     is_typed = hasattr(first, "dtype") or hasattr(first, "dtypes")
@@ -183,16 +184,17 @@ def _dtype_for_numbers(array: np.ndarray, is_typed: bool) -> DType:
             return dtype
     raise InvalidArgumentError(
         f"no dtype holds both {reprlib.repr(rounded[0])} and the floats beside it; "
-        "give the integers on their own"
+        f"give the integers on their own{_note_on_gaps(array)}"
     )
 
 
 def _to_strings(array: np.ndarray) -> np.ndarray:
     array = array.astype(object, copy=False)
     result = np.empty(array.size, dtype=object)
-    for position, item in enumerate(array.reshape(-1)):
+    for position, item in enumerate(array.ravel().tolist()):
         if not isinstance(item, str | bytes):
-            raise InvalidArgumentError(f"{reprlib.repr(item)} is not a string")
+            note = _note_on_gaps(array)
+            raise InvalidArgumentError(f"{reprlib.repr(item)} is not a string{note}")
         try:
             result[position] = item.encode() if isinstance(item, str) else bytes(item)
         except UnicodeEncodeError as error:
@@ -201,23 +203,36 @@ def _to_strings(array: np.ndarray) -> np.ndarray:
 
 
 def _convert_numbers(array: np.ndarray, dtype: DType, original: Any) -> np.ndarray:
-    is_complex = array.dtype.kind == "c"
-    if array.dtype.kind == "O":
+    kind = array.dtype.kind
+    is_complex = kind == "c"
+    if kind == "O":
         is_complex = _has_complex_numbers(array)
         if dtype is dtypes.bfloat16 and not is_complex:  # which takes few types of object
             array = _convert_numbers(array, dtypes.float64, original)
-    elif array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
+    elif kind not in "biufc" and array.dtype.name != "bfloat16":
         raise InvalidArgumentError(f"{reprlib.repr(original)} is not made of numbers")
     if is_complex and dtype.kind != "complex":
         raise InvalidArgumentError(f"complex numbers do not fit in {dtype}")
     try:
-        with np.errstate(all="ignore"):
-            converted = array.astype(dtype.dtype)
-            if dtype.kind in ("int", "bool"):
-                _require_exact(array, converted, dtype)
-    except (OverflowError, ValueError):
-        raise InvalidArgumentError(f"{reprlib.repr(original)} does not fit in {dtype}") from None
+        return _cast(array, dtype)
+    except (OverflowError, ValueError) as error:
+        note = _note_on_gaps(array) if isinstance(error, ValueError) else ""
+        shown = "nan" if note else reprlib.repr(original)
+        raise InvalidArgumentError(f"{shown} does not fit in {dtype}{note}") from None
+
+
+@np.errstate(all="ignore")  # A `with` block would take twice as long as casting a short list.
+def _cast(array: np.ndarray, dtype: DType) -> np.ndarray:
+    converted = array.astype(dtype.dtype)
+    if dtype.kind in ("int", "bool"):
+        _require_exact(array, converted, dtype)
     return converted
+
+
+def _note_on_gaps(array: np.ndarray) -> str:
+    """pandas gives NaN for a gap among categories or strings, which the user never wrote."""
+    has_gap = array.dtype.hasobject and any(type(it) is float and it != it for it in array.flat)
+    return "; the values have a gap (NaN), which `fillna` can fill" if has_gap else ""
 
 
 def _has_complex_numbers(objects: np.ndarray) -> bool:
@@ -234,5 +249,6 @@ def _require_exact(array: np.ndarray, converted: np.ndarray, dtype: DType) -> No
     if array.dtype.kind in "fV" and dtype.kind == "int":
         # Where conversion saturates, 2**63 becomes a number that compares equal as a float.
         changed |= array >= np.float64(np.iinfo(converted.dtype).max + 1)
-    if np.any(changed):
-        raise InvalidArgumentError(f"{array[changed][0]} does not fit in {dtype}")
+    if np.count_nonzero(changed):
+        note = _note_on_gaps(array)
+        raise InvalidArgumentError(f"{array[changed][0]} does not fit in {dtype}{note}")

@@ -107,6 +107,7 @@ EXACT = [
     (Table(id=np.array([ID]), n=np.array([2.0])), "int64", [[ID, 2]]),
     (pd.Series(["a\0", "b"], dtype="category"), "string", [b"a\0", b"b"]),
     ([ID, 2.0], "int64", [ID, 2]),
+    ([[(1, 2.5)], [(3, 4)]], "float32", [[[1, 2.5]], [[3, 4]]]),
     (deque([ID, 2.0]), "int64", [ID, 2]),
     (UserList([ID, 2.0]), "int64", [ID, 2]),
     (UserList([b"a\0"]), "string", [b"a\0"]),
@@ -138,6 +139,12 @@ REFUSED = [
     (pd.DataFrame({"id": [ID], "n": [0.5]}), "int64", "0.5 does not fit"),
     (pd.Series([1, None], dtype="Int64"), "float32", "<NA> is not a number"),
     (pd.Series(["a", None], dtype="string"), "string", "<NA> is not a string"),
+    (pd.Series([ID, None], dtype="category"), "int64", "have a gap"),
+    (pd.Series([1, None], dtype="category"), "bool", "have a gap"),
+    (pd.Series(["a", None], dtype="category"), "string", "have a gap"),
+    ([[1, 2], [3], [4, 5, 6]], "int32", "not a rectangular array"),
+    ([["a"], ["b", "c"]], "string", "not a rectangular array"),
+    ([10**400, 0.5], "float32", "does not fit"),
     (pd.Series(DATES), "int64", "not made of numbers"),
     (pd.DataFrame({"at": DATES, "n": [1]}), "int64", "is not a number"),
     ([DATES, [1]], "int64", "dates and durations"),
@@ -191,6 +198,7 @@ def test_a_dtype_that_nobody_chose_holds_every_integer(value, dtype, expected, t
         ([np.int64(ID), np.float32(0.5)], f"no dtype holds both {ID}"),
         (pd.DataFrame({"id": [ID], "n": [0.5]}), f"no dtype holds both {ID}"),
         (pd.Series([ID, None], dtype="category"), f"no dtype holds both {ID}"),
+        (pd.Series([ID, None], dtype="category"), "have a gap"),
         (pd.Series([ID, None], dtype="Int64"), "<NA> is not a number"),
         ([2**63, -1], "does not fit in int64"),
         (MASKED, "no mask"),
@@ -211,6 +219,10 @@ def test_a_frame_of_floats_keeps_its_nans_and_its_memory():
 
 def test_a_nan_beside_small_integers_needs_no_python_objects():
     assert exact_array(pd.DataFrame({"id": [1], "n": [np.nan]})).dtype == np.float64
+
+
+def test_an_infinity_beside_small_integers_needs_no_python_objects():
+    assert exact_array([1, np.inf]).dtype == np.float64
 
 
 def test_a_large_frame_is_not_converted_on_the_loop():
