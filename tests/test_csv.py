@@ -47,6 +47,8 @@ def read(text, shape=None, dtype="float32", tell=lambda note: None):
         "Sales; north\n\na,b\n1.5,-2\n1234,0.25",
         "Sales\tnorth\na;b\n1,5;-2\n1234;0,25",
         "I1,I2\n1.5,-2\n1234,0.25",
+        "Sensor 1,Sensor 2\n1.5,-2\n1234,0.25",
+        "Q1\n\na,b\n1.5,-2\n1234,0.25",
     ],
 )
 @pytest.mark.parametrize("shape", [None, (None, 2)])
@@ -63,6 +65,8 @@ def test_every_spelling_gives_the_same_matrix(text, shape):
         ("size\n1,5\n2", None, [[1.5], [2]]),
         ("sep=;\n1,5\n2,25", (None,), [1.5, 2.25]),
         ("sep=,\n0,1\n2,3", None, [[0, 1], [2, 3]]),
+        ("PM2.5\n1\n2", (None,), [1, 2]),
+        ("Sales 2024\n1,2", (None, 2), [[1, 2]]),
         ("1,2,3", (None,), [1, 2, 3]),
         ("# From Ada\n# Monday\n1,5\n2,25", (None, 2), [[1, 5], [2, 25]]),
         ("1\n2", (2,), [1, 2]),
@@ -101,8 +105,10 @@ def test_a_header_of_inputs_feeds_each_its_column():
         ("age,AGE\n1,2", "names an input twice"),
         *(
             (f"{first}\n1.5\n2.5", f"line 1 has '{first}', which may be a mistyped number")
-            for first in ("O.5", "l2", "O", "-l.5", "x.5", "about 1.5")
+            for first in ("O.5", "l2", "O", "-l.5", "x.5", "about 1.5", "USD 5")
         ),
+        ("about 1.5,\n1,", "line 1 has 'about 1.5', which may be a mistyped number"),
+        ("share\n5%\n\nTotal\n11", "line 2 has '5%', not a number"),
         ("O.5;O,7\n1;2", "may be a mistyped number"),
         ("missing\n1", "line 1 has 'missing', not a number"),
         ("<NA>\n1", "line 1 has '<NA>', not a number"),
@@ -132,6 +138,9 @@ def test_a_header_of_inputs_feeds_each_its_column():
                 "NA",
                 "#N/A",
                 "#REF!",
+                "#DIV/0!",
+                "\\N",
+                "½",
                 "-",
             )
         ),
@@ -165,6 +174,9 @@ def test_a_long_integer_with_a_point_stays_exact():
     [
         "AGE,Town\n3, a",
         "People; by town\nage,town\n3, a",
+        "Q1\n\nage,town\n3, a",
+        "Report\n2024-01-01\n\nage,town\n3, a",
+        "2024-01-01\n\nage,town\n3, a",
         "Age;\n;\nage;town\n3; a",
         "Exported on 2024-01-02, by Ada\n\nage,town\n3, a",
     ],

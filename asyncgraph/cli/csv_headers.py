@@ -5,17 +5,16 @@ import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from asyncgraph import dtypes
 from asyncgraph.cli.cells import NUMBER
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.failures import suggest
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.shapes import element_count
 
-_WORDS = rf"#\w+[/!?]|<?(?:true|false|n/?a|nat|nil|null|none|missing|unknown|{NUMBER.pattern})>?$"
-_VALUE = re.compile(rf"\W*\d|\W+$|{_WORDS}", re.I)  # even one that cannot be read
-_TITLE = re.compile(rf"(?!{_WORDS}).*?[^\W\d]{{3}}", re.I)
+_MISSING = r"#\w+[/!?]\w*!?|\\N|<?(?:n/?a|nat|nil|null|none|missing|unknown)>?"
+_VALUE = re.compile(rf"{NUMBER.pattern}|true|false|{_MISSING}", re.I)
 _MISTYPED = re.compile(r"[+-]?[\dOoIl.,]+")
+_SEPARATE_NUMBER = re.compile(r"\b(?<!\d[.,])\d")  # as in `USD 5`, but not in `PM2.5`
 MAX_TITLES = 20
 
 
@@ -31,16 +30,20 @@ def top_row(rows: list[Row], inputs: Collection[str]) -> Row:
     top = [row for row in rows if not row.is_empty][:MAX_TITLES]
     if not top:
         raise InvalidArgumentError("it is empty")
-    titles = itertools.takewhile(lambda row: not row.filled or _TITLE.match(row.filled[0]), top)
-    top = top[: len(list(titles)) + 1]
+    ends = (at for at, row in enumerate(top, 1) if row.filled and _VALUE.fullmatch(row.filled[0]))
+    top = top[: next(ends, None)]
     counts = [sum(bool(input_named(name, inputs)) for name in row.filled) for row in top]
     if any(counts):
         return top[counts.index(max(counts))]
-    return next(filter(is_header, reversed(top)), top[0])
+    # Any other header may be a `Total` below values such as `5%`, so its titles need a letter.
+    worded = itertools.takewhile(lambda row: re.search(r"[^\W\d]|^$", "".join(row.filled)), top)
+    return next(filter(is_header, reversed(list(worded))), top[0])
 
 
 def is_header(row: Row) -> bool:
-    return bool(row.filled) and not any(map(_VALUE.match, row.filled))
+    """A name starts with a letter, marks aside. `$5` and `-` are values that cannot be read."""
+    starts = (next(filter(str.isalnum, cell), "-") for cell in row.filled)
+    return "".join(starts).isalpha() and not any(map(_VALUE.fullmatch, row.filled))
 
 
 def input_named(cell: str, inputs: Collection[str]) -> str | None:
@@ -52,11 +55,9 @@ def input_named(cell: str, inputs: Collection[str]) -> str | None:
 def inputs_named_by(row: Row, inputs: Mapping[str, TensorSpec]) -> dict[int, str]:
     """By column. There may be other columns only if no input can have a use for them."""
     keys = {at: key for at, cell in enumerate(row.cells) if (key := input_named(cell, inputs))}
-    is_narrow = (
-        it.shape is not None and element_count(it.shape[1:]) == 1 for it in inputs.values()
-    )
+    widths = {it.shape is not None and element_count(it.shape[1:]) for it in inputs.values()}
     strangers = [name for name in row.filled if not input_named(name, inputs)]
-    if keys and strangers and not (len(keys) == len(inputs) and all(is_narrow)):
+    if keys and strangers and (len(keys) < len(inputs) or widths != {1}):
         hint = suggest(strangers[0], inputs) or f"; the inputs are {list(inputs)}"
         raise InvalidArgumentError(f"line {row.line} names inputs, but also {strangers}{hint}")
     if len(set(keys.values())) < len(keys):
@@ -64,17 +65,14 @@ def inputs_named_by(row: Row, inputs: Mapping[str, TensorSpec]) -> dict[int, str
     return keys
 
 
-def check_by_position(top: Row, spec: TensorSpec, is_stated: bool) -> None:
+def check_by_position(top: Row, is_wide: bool, is_stated: bool) -> None:
     line, names = top.line, top.filled
-    if spec.dtype is dtypes.string:
-        raise InvalidArgumentError("text needs a first row with the name of each column's input")
     if is_header(top) and not top.cells[0].strip():
         raise InvalidArgumentError(f"line {line} has no name for the first column; is it an index?")
     are_names = len(set(names)) == len(names) > 1 and all(map(str.isidentifier, names))  # I1,I2
-    has_fraction = len(top.cells) == 1 and re.search(r"[.,]\d", top.cells[0])
-    if is_header(top) and (
-        has_fraction or (all(map(_MISTYPED.fullmatch, names)) and not are_names)
-    ):
+    is_mistyped = all(map(_MISTYPED.fullmatch, names)) and not are_names
+    is_amount = len(names) == 1 and not is_wide and _SEPARATE_NUMBER.search(names[0])
+    if is_header(top) and (is_mistyped or is_amount):
         raise InvalidArgumentError(
             f"line {line} has {names[0]!r}, which may be a mistyped number or a header; "
             "correct it, or else remove the line"

@@ -11,24 +11,15 @@ from typing import Any
 import numpy as np
 
 from asyncgraph import dtypes
+from asyncgraph.cli import csv_headers as headers
 from asyncgraph.cli.cells import decimal_marks, read_cell
-from asyncgraph.cli.csv_headers import (
-    MAX_TITLES,
-    Row,
-    check_by_position,
-    check_titles,
-    input_named,
-    inputs_named_by,
-    is_header,
-    top_row,
-)
+from asyncgraph.cli.csv_headers import Row
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.shapes import element_count
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"? *(?![^\r\n])')  # as Excel reads it
 _QUOTED = re.compile(r'"[^"]*"')
-_NUMBERS = re.compile(r"[-+.,;\s]*[0-9][-+.,;\s0-9eE]*")
 _WHOLE_OR_PAIR = re.compile(r"[+-]?[0-9]+(?:,[0-9]+(?:[eE][+-]?[0-9]+)?)?")
 
 
@@ -43,15 +34,17 @@ def read_table(
     text = text[stated.end() :] if stated else text
     separator = stated[1] if stated else _separator_of(text, inputs)
     rows = _rows(text, separator)
-    top = top_row(rows, inputs)
-    keys = inputs_named_by(top, inputs)
+    top = headers.top_row(rows, inputs)
+    keys = headers.inputs_named_by(top, inputs)
     specs = {at: inputs[key] for at, key in keys.items()}
     spec = specs[min(specs)] if keys else wanted()
+    is_text, is_wide = spec.dtype is dtypes.string, (_width_of(spec) or 0) > 1
     if not keys:
-        check_by_position(top, spec, is_stated=bool(stated))
-    is_sure = spec.dtype is not dtypes.string and (bool(keys) or (_width_of(spec) or 0) > 1)
-    check_titles(rows, top, is_sure)
-    has_header = bool(keys) or is_header(top)
+        if is_text:
+            raise InvalidArgumentError("text needs a first row that names each column's input")
+        headers.check_by_position(top, is_wide, is_stated=bool(stated))
+    headers.check_titles(rows, top, is_sure=not is_text and (bool(keys) or is_wide))
+    has_header = bool(keys) or headers.is_header(top)
 
     # A lone name may be a title. A lone column has no separator, so that is a part of its values.
     sets_width = bool(keys) or (has_header and len(top.filled) > 1)
@@ -88,13 +81,11 @@ def read_table(
 
 def _separator_of(text: str, inputs: Collection[str]) -> str:
     """Tabs and semicolons mean nothing in a title, or in the text below a header of inputs."""
-    for line, separator in itertools.product(text.splitlines()[:MAX_TITLES], ",;\t"):
-        if sum(bool(input_named(name, inputs)) for name in line.split(separator)) > 1:
+    for line, separator in itertools.product(text.splitlines()[: headers.MAX_TITLES], ",;\t"):
+        if sum(bool(headers.input_named(name, inputs)) for name in line.split(separator)) > 1:
             return separator
-    lines = list(filter(str.strip, _QUOTED.sub("", text).splitlines()))
-    first = next((at for at, line in enumerate(lines[:MAX_TITLES]) if _NUMBERS.fullmatch(line)), 0)
-    bare = "".join(lines[max(first - 1, 0) :])  # from the header on
-    return next((each for each in "\t;" if each in bare), ",")
+    last_rows = "".join(list(filter(str.strip, _QUOTED.sub("", text).splitlines()))[-2:])
+    return next((each for each in "\t;" if each in last_rows), ",")
 
 
 def _rows(text: str, separator: str, is_spaced: bool = False) -> list[Row]:
@@ -119,11 +110,10 @@ def _indexes(first: Row, rows: list[Row]) -> range:
 
 def _columns(rows: list[Row], specs: Mapping[int, TensorSpec], separator: str) -> list[np.ndarray]:
     """As Python's own objects, so that a long integer stays exact."""
-    numbers = (
-        row.cells[at] for at in specs if specs[at].dtype is not dtypes.string for row in rows
-    )
+    numeric = [at for at, spec in specs.items() if spec.dtype is not dtypes.string]
+    numbers = (row.cells[at].strip() for at in numeric for row in rows)
     # Spreadsheets separate by semicolons where the decimal point is a comma.
-    marks = decimal_marks(map(str.strip, numbers)) or {"," if separator == ";" else "."}
+    marks = decimal_marks(numbers) or {"," if separator == ";" else "."}
     return [
         np.array([read_cell(row.cells[at], spec.dtype, marks, row.line) for row in rows], object)
         for at, spec in specs.items()
