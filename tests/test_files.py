@@ -141,6 +141,11 @@ async def test_text_loads_however_it_was_saved_and_whatever_its_name(load, encod
     assert await fetch(load(encode(const("float_val: 3"))), "c:0") == 3
 
 
+def test_a_string_in_another_encoding_is_blamed_on_that(load):
+    with pytest.raises(ag.errors.DataLossError, match="not UTF-8, at 2:"):
+        load('# modèle\nnode { name: "café" op: "NoOp" }'.encode("cp1252"))
+
+
 @pytest.mark.parametrize(("producer", "shape"), [(0, None), (21, None), (22, ())])
 def test_an_empty_placeholder_shape_is_unknown_in_old_files(load, producer, shape):
     graph = load(f"""versions {{ producer: {producer} }} node {{ name: "x" op: "Placeholder"

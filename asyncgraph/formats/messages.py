@@ -32,6 +32,11 @@ def parse_message(data: bytes, proto: M, *, skip_unknown: bool = False) -> M:
     except DecodeError as error:
         raise errors.DataLossError(f"truncated or corrupt, or not a {kind}") from error
     except (text_format.ParseError, ValueError, RecursionError) as error:
+        # A string with bytes that `decode_text` could not decode cannot be encoded again.
+        if isinstance(error.__context__, UnicodeEncodeError):
+            raise errors.DataLossError(
+                f"the file is not UTF-8, at {str(error).split()[0]}; save it as that"
+            ) from error
         raise errors.DataLossError(
             f"truncated or corrupt, or not a text {kind}: {_brief(error)}"
         ) from error
