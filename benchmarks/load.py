@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-_LENGTH = re.compile(rb"content-length: (\d+)")
+_LENGTH = re.compile(rb"content-length: (\d+)", re.IGNORECASE)
 
 
 class Answer(NamedTuple):

@@ -25,6 +25,7 @@ _SHORT_WAIT = 0.5
 _NOTICEABLE_WAIT = 0.1
 _PROBE_SECONDS = 1.0
 _OVERLOADED_SHARE = 0.25  # of the last ten or so requests
+_OVERLOADED_SECONDS = 2.0
 _SAMPLES = 5
 _PACE_SECONDS, _PACE_ANSWERS = 0.5, 8  # the least over which the pace is measured
 
@@ -44,6 +45,7 @@ class Admission:
     _older: _Mark
     _newer: _Mark
     _missed: float  # the share of requests that were refused or given up
+    _overloaded_until: float
     _patience: float  # of the last caller who gave up
     _burst: int  # how many requests the last burst brought
 
@@ -97,15 +99,17 @@ class Admission:
     def _forget_load(self, now: float) -> None:
         self._recent.clear()
         self._older = self._newer = _Mark(now, self._answers)
-        self._missed = 0.0
+        self._missed = self._overloaded_until = 0.0
         self._patience = math.inf
         self._burst = 0
 
     def _note_miss(self) -> None:
         self._missed = 0.9 * self._missed + 0.1
+        if self._missed > _OVERLOADED_SHARE:
+            self._overloaded_until = perf_counter() + _OVERLOADED_SECONDS
 
     def _check_time(self, now: float, ahead: int, deadline: Deadline) -> None:
-        is_overloaded = self._missed > _OVERLOADED_SHARE
+        is_overloaded = now < self._overloaded_until
         if not is_overloaded and now - next(iter(self._pending.values()))[0] < _BURST_SECONDS:
             self._burst = ahead + 1
         if not (self._unhindered or is_overloaded):

@@ -5,14 +5,20 @@ begins and ends, so they are a plain asyncio protocol in front of the server's o
 """
 
 import asyncio
+import contextlib
 import enum
 import math
+import socket
 import ssl
 from collections.abc import Callable
 from time import monotonic
 from typing import Any
 
 HEADER_SECONDS = 30.0
+
+_ACCEPTS_PER_TURN = 64
+_SILENT_SECONDS = 0.1
+_PAUSE_SECONDS = 0.01
 
 
 class WaitingFor(enum.Enum):
@@ -22,8 +28,6 @@ class WaitingFor(enum.Enum):
 
 
 class Connections:
-    """The protocol factory. At the `limit`, the client that has been silent longest makes room."""
-
     def __init__(
         self,
         make_protocol: Callable[[], asyncio.Protocol],
@@ -45,45 +49,73 @@ class Connections:
         }
         self._unread_seconds = unread_seconds or math.inf
 
-    def __call__(self) -> "Connection":
-        return Connection(self)
-
-    def add(self, connection: "Connection") -> bool:
-        if len(self.open) >= self._limit:
-            if not self.waiting:
-                return False
-            next(iter(self.waiting)).abort()
-        self.open.add(connection)
-        return True
+    async def accept(self, listener: socket.socket) -> None:
+        """Until it is cancelled. With `create_server`, a TLS client would count too late."""
+        loop = asyncio.get_running_loop()
+        listener.setblocking(False)
+        while True:
+            try:
+                await self._open((await loop.sock_accept(listener))[0])
+                for _ in range(_ACCEPTS_PER_TURN):
+                    await self._open(listener.accept()[0])
+                await asyncio.sleep(0)
+            except (BlockingIOError, ConnectionError):
+                pass
+            except OSError:  # Something else has used the descriptors up.
+                self._make_room()
+                await asyncio.sleep(_PAUSE_SECONDS)
 
     async def close_late_ones(self) -> None:
-        """For as long as the server runs. One sweep is cheaper than a timer for each request."""
+        """Until it is cancelled. One sweep is cheaper than a timer for each request."""
         interval = min(4, self._unread_seconds, *self._seconds.values()) / 4
         while True:
             await asyncio.sleep(interval)
             now = monotonic()
             for connection, since in list(self.waiting.items()):
                 seconds = self._seconds[connection.waits_for]
-                if connection.has_unread_bytes and connection.waits_for is not WaitingFor.TRANSFER:
+                if connection.waits_for is WaitingFor.REQUEST and connection.has_unread_bytes:
                     seconds = min(seconds, self._unread_seconds)
                 if now - since > seconds:
                     connection.abort()
 
+    async def _open(self, accepted: socket.socket) -> None:
+        """At the limit, those that come after it wait in the system's backlog."""
+        try:
+            while len(self.open) >= self._limit and not self._make_room():  # noqa: ASYNC110
+                await asyncio.sleep(_PAUSE_SECONDS)
+        except asyncio.CancelledError:
+            accepted.close()
+            raise
+        self.open.add(Connection(self, accepted))
+
+    def _make_room(self) -> bool:
+        """The client that has been silent longest goes."""
+        connection, since = next(iter(self.waiting.items()), (None, math.inf))
+        if connection is None or monotonic() - since < _SILENT_SECONDS:
+            return False
+        connection.abort()
+        return True
+
 
 class Connection(asyncio.Protocol):
-    _socket: asyncio.Transport
-    _handshake: asyncio.Task[None]
+    _http: asyncio.Protocol
 
-    def __init__(self, connections: Connections) -> None:
-        self.waits_for = WaitingFor.HEADERS
+    def __init__(self, connections: Connections, accepted: socket.socket) -> None:
         self.lost = asyncio.Event()
         self._connections = connections
-        self._http: asyncio.Protocol | None = None
-        self._early = b""
+        self._socket = accepted
+        self._transport: asyncio.Transport | None = None
+        self.wait_for(WaitingFor.HEADERS)
+        self.opening = asyncio.create_task(self._open())
 
     @property
     def has_unread_bytes(self) -> bool:
-        return self._socket.get_write_buffer_size() > 0
+        transport = self._transport
+        return bool(transport and not transport.is_closing() and transport.get_write_buffer_size())
+
+    @property
+    def has_answer_to_send(self) -> bool:
+        return self.waits_for is WaitingFor.TRANSFER or self.has_unread_bytes
 
     def wait_for(self, what: WaitingFor) -> None:
         self.waits_for = what
@@ -97,60 +129,40 @@ class Connection(asyncio.Protocol):
 
     def abort(self) -> None:
         """Closing would wait for the client to read what is left."""
-        self._socket.abort()
+        if self._transport is None or self._transport.is_closing():
+            with contextlib.suppress(OSError):  # This ends a TLS handshake too, or its goodbye.
+                self._socket.shutdown(socket.SHUT_RDWR)
+        else:
+            self._transport.abort()
         self._forget()
 
     def connection_made(self, transport: Any) -> None:
-        self._socket = transport
-        if not self._connections.add(self):
-            transport.abort()
-            return
-        self.wait_for(WaitingFor.HEADERS)
-        if self._connections.tls is None:
-            self._start_http(transport)
-        else:  # Here rather than by the listener, so that a silent client counts from the start.
-            transport.pause_reading()
-            self._handshake = asyncio.create_task(self._start_tls(self._connections.tls))
+        self._transport, self._http = transport, self._connections.make_protocol()
+        self._http.connection_made(transport)
 
     def data_received(self, data: bytes) -> None:
         if self.waits_for is WaitingFor.REQUEST:
             self.wait_for(WaitingFor.HEADERS)
-        if self._http is None:
-            self._early += data
-        else:
-            self._http.data_received(data)
+        self._http.data_received(data)
 
     def connection_lost(self, error: Exception | None) -> None:
         self._forget()
-        http, self._http = self._http, None
-        if http is not None:
-            http.connection_lost(error)
+        if self._transport is not None:
+            self._transport = None
+            self._http.connection_lost(error)
 
     def pause_writing(self) -> None:
-        if self._http is not None:
-            self._http.pause_writing()
+        self._http.pause_writing()
 
     def resume_writing(self) -> None:
-        if self._http is not None:
-            self._http.resume_writing()
+        self._http.resume_writing()
 
-    async def _start_tls(self, context: ssl.SSLContext) -> None:
-        transport, loop = None, asyncio.get_running_loop()
+    async def _open(self) -> None:
+        loop, tls = asyncio.get_running_loop(), self._connections.tls
         try:
-            if not self.lost.is_set():
-                transport = await loop.start_tls(self._socket, self, context, server_side=True)
+            await loop.connect_accepted_socket(lambda: self, self._socket, ssl=tls)
         except OSError:  # It speaks no TLS, or has left.
-            pass
-        if transport is None or self.lost.is_set():
-            self.abort()
-            return
-        self._start_http(transport)
-        if self._early:
-            self.data_received(self._early)
-
-    def _start_http(self, transport: asyncio.BaseTransport) -> None:
-        self._http = self._connections.make_protocol()
-        self._http.connection_made(transport)
+            self._forget()
 
     def _forget(self) -> None:
         self.lost.set()

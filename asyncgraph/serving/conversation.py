@@ -44,14 +44,11 @@ class Watchdog:
             loop.call_later(self._interval, self._tick, loop)
 
     def cut_short(self) -> None:
-        self._watch_those_before(math.inf)
-        for each in list(self.watched):
+        for each in [*self.unwatched, *self.watched]:
             each.stop(UnavailableError("the server is shutting down"))
 
     def _watch_those_before(self, time: float) -> None:
         for each in list(itertools.takewhile(lambda it: it.start < time, self.unwatched)):
-            del self.unwatched[each]
-            self.watched.add(each)
             each.watch()
 
     def _tick(self, loop: asyncio.AbstractEventLoop) -> None:
@@ -107,6 +104,8 @@ class Conversation:
                 raise self._reason from None
 
     def watch(self) -> None:
+        del self._watchdog.unwatched[self]
+        self._watchdog.watched.add(self)
         self._is_watched = True
         if (timeout := self._timeout) < math.inf:
             late = DeadlineExceededError(f"no answer within {timeout:g} s")
@@ -151,6 +150,8 @@ class Conversation:
             self.stop(ClientGoneError("the client disconnected"))
 
     def stop(self, reason: GraphError) -> None:
+        if self in self._watchdog.unwatched:
+            self.watch()
         if self._is_watched and self._reason is None:
             self._reason = reason
             self._task.cancel()

@@ -13,8 +13,6 @@ from starlette.types import ASGIApp, Message
 
 from asyncgraph.serving.connections import Connection, Connections, WaitingFor
 
-BACKLOG = 4096
-
 _DISCARDING_SECONDS = 2.0  # for the rest of a refused body: many clients read only after sending
 _DISCONNECT = {"type": "http.disconnect"}
 
@@ -50,25 +48,24 @@ async def serving_http(
         keep_alive_seconds=keep_alive_seconds,
         unread_seconds=unread_seconds,
     )
-    loop = asyncio.get_running_loop()
-    listening = await loop.create_server(connections, sock=listener, backlog=BACKLOG)
-    sweeping = asyncio.create_task(connections.close_late_ones())
+    duties = connections.accept(listener), connections.close_late_ones()
+    tasks = list(map(asyncio.create_task, duties))
     try:
         yield
     finally:
-        listening.close()
-        sweeping.cancel()
+        for task in tasks:
+            task.cancel()
+        tasks += (connection.opening for connection in connections.open)
         try:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(closing_seconds):
-                    await server.shutdown(closing_seconds)
-                    for connection in list(connections.open):
-                        if connection.has_unread_bytes:
-                            await connection.lost.wait()
+                    while any(each.has_answer_to_send for each in connections.open):  # noqa: ASYNC110
+                        await asyncio.sleep(0.01)
         finally:
             for connection in list(connections.open):
                 connection.abort()
-            await asyncio.wait([sweeping])
+            await asyncio.wait(tasks)
+            await server.shutdown(_DISCARDING_SECONDS)
 
 
 class _AsgiCall:

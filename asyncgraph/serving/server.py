@@ -19,10 +19,11 @@ from asyncgraph.limits import DRAIN_SECONDS, KEEP_ALIVE_SECONDS
 from asyncgraph.serving.app import App, service_of
 from asyncgraph.serving.connections import HEADER_SECONDS
 from asyncgraph.serving.grpc_api import GrpcApi
-from asyncgraph.serving.http_server import BACKLOG, serving_http
+from asyncgraph.serving.http_server import serving_http
 
 _LAST_WORDS_SECONDS = 3  # for sending the last answers, after the drain
 _MAX_CONNECTIONS = 8192
+_BACKLOG = 4096
 _SPARE_DESCRIPTORS = 128  # for models' files, and for users' own connections
 _GRPC_BACKLOG = 8192  # calls that it holds until the event loop takes them; it cancels any more
 _GRPC_HANDSHAKE_SECONDS = 10
@@ -96,7 +97,7 @@ class Server:
     def _bind(self, port: int) -> socket.socket:
         try:
             family, *_, address = socket.getaddrinfo(self.host, port, type=socket.SOCK_STREAM)[0]
-            listener = socket.create_server(address[:2], family=family, backlog=BACKLOG)
+            listener = socket.create_server(address[:2], family=family, backlog=_BACKLOG)
         except (OSError, OverflowError, UnicodeError) as error:
             number = getattr(error, "errno", None) or 0  # Those of name look-ups are negative.
             reason = os.strerror(number) if number > 0 else error

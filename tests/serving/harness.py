@@ -18,6 +18,7 @@ from asyncgraph.serving.app import service_of
 from tests.probes import PATIENCE
 from tests.stored_models import WEIGHTS, write_saved_model
 
+POST = b"POST /v1/models/m:predict HTTP/1.1\r\nhost: h\r\n"
 NO_PROXY = [("grpc.enable_http_proxy", 0)]
 
 
@@ -60,12 +61,13 @@ class Client:
 
 
 @contextlib.asynccontextmanager
-async def serving(model, *, drain_seconds=PATIENCE, **options):
-    """A lone model is called `m`."""
+async def serving(model, *, drain_seconds=PATIENCE, server=None, **options):
+    """A lone model is called `m`. `server` has more options for the `Server`."""
+    more = {"drain_seconds": drain_seconds, **(server or {})}
     app = create_app(model if isinstance(model, dict) else {"m": model}, **options)
     async with (
         asyncio.timeout(2 * PATIENCE),
-        Server(app, rest_port=0, grpc_port=0, drain_seconds=drain_seconds) as server,
+        Server(app, rest_port=0, grpc_port=0, **more) as server,
         http_client(server.rest_port) as http,
         grpc.aio.insecure_channel(server.address(server.grpc_port), NO_PROXY) as channel,
     ):

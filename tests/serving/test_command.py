@@ -111,24 +111,27 @@ def free_port():
         return listener.getsockname()[1]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it sends SIGTERM")
-async def test_sigterm_lets_a_request_finish_and_exits_cleanly(tmp_path):
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends signals")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+async def test_a_signal_lets_a_request_finish_and_exits_cleanly(tmp_path, name):
     with ag.Graph() as graph:
         ops.neg(ops.placeholder("float32", name="x"))
     graph.save(tmp_path / "negate.pb")
     port = free_port()
     arguments = "serve", tmp_path / "negate.pb", "--port=0", f"--rest_api_port={port}"
     process = await asyncio.create_subprocess_exec(
-        sys.executable, "-m", "asyncgraph", *arguments, stderr=asyncio.subprocess.PIPE
+        *(sys.executable, "-m", "asyncgraph", *arguments),
+        stderr=asyncio.subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # as under `nohup`
     )
     try:
         async with asyncio.timeout(2 * PATIENCE), http_client(port) as http:
             await process.stderr.readuntil(b"REST at")
             reader, writer = await asyncio.open_connection("127.0.0.1", port)
-            writer.write(b"POST /v1/models/negate:predict HTTP/1.1\r\ncontent-length: 12\r\n")
-            writer.write(b"expect: 100-continue\r\n\r\n")
-            assert b"100 Continue" in await reader.readuntil(b"\r\n\r\n")  # It has been admitted.
-            process.send_signal(signal.SIGTERM)
+            writer.write(b"POST /v1/models/negate:predict HTTP/1.1\r\nhost: h\r\n")
+            writer.write(b"content-length: 12\r\nexpect: 100-continue\r\n\r\n")
+            assert b"100 Continue" in await reader.readuntil(b"\r\n\r\n")  # It is in flight.
+            process.send_signal(signal.Signals[name])
             await process.stderr.readuntil(b"draining")
             assert (await http.get("/readyz")).status_code == 503
             writer.write(b'{"inputs":2}')

@@ -101,4 +101,4 @@ async def test_bad_requests_get_their_code_and_cause(caplog):
             with pytest.raises(grpc.aio.AioRpcError) as raised:
                 await client.predict(request)
             assert (raised.value.code(), complaint in raised.value.details()) == (code, True)
-    assert not caplog.records
+    assert [each.levelname for each in caplog.records] == ["WARNING"]  # for the one that was run

@@ -104,9 +104,9 @@ async def test_a_request_that_outlasts_the_drain_is_told_so():
     async with serving(gate.model, drain_seconds=0.01) as client:
         request = asyncio.create_task(client.post({"inputs": 1}))
         await gate.entered.acquire()
-        head = b"POST /v1/models/m:predict HTTP/1.1\r\ncontent-length: 9\r\n\r\n"
+        head = b"POST /v1/models/m:predict HTTP/1.1\r\nhost: h\r\ncontent-length: 9\r\n\r\n"
         still_uploading, writer = await client.send_raw(head)
-        await until(lambda: client.metric("pending_requests") == 2)
+        await until(lambda: client.service.models["m"].requests.count == 2)
         await client.server.__aexit__()
         assert (await still_uploading.read()).startswith(b"HTTP/1.1 503")
         writer.close()

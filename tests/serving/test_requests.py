@@ -29,7 +29,7 @@ from tests.serving.harness import (
 )
 
 BATCHING_OR_NOT = pytest.mark.parametrize("batching", [None, Batching()], ids=["plain", "batched"])
-POST = b"POST /v1/models/m:predict HTTP/1.1\r\ncontent-length: 15\r\n\r\n"
+POST = b"POST /v1/models/m:predict HTTP/1.1\r\nhost: h\r\ncontent-length: 15\r\n\r\n"
 
 
 async def code_of(call):
@@ -88,7 +88,10 @@ async def test_past_its_queue_a_model_refuses_and_the_others_answer():
         accepted = asyncio.gather(client.post({"inputs": 1}), client.predict(predict_request(x=2)))
         for _ in range(2):
             await gate.entered.acquire()
-        assert await client.post({"inputs": 1}) == (429, {"error": "'m' has 2 requests pending"})
+        assert await client.post({"inputs": 1}) == (
+            429,
+            {"error": "the model 'm' has 2 requests pending"},
+        )
         assert (
             await code_of(client.predict(predict_request(x=1)))
             == grpc.StatusCode.RESOURCE_EXHAUSTED

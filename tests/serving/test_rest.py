@@ -9,6 +9,7 @@ import pytest
 
 from asyncgraph import ops
 from tests.serving.harness import (
+    POST,
     echo,
     from_examples,
     half_plus_two,
@@ -227,17 +228,6 @@ async def test_what_the_graph_refuses_is_named_without_the_servers_source():
         assert (status, "'total' []" in answer["error"]) == (400, True)
 
 
-async def test_a_nodes_own_exception_is_logged_and_not_sent(caplog):
-    async def fail(x):
-        raise RuntimeError("the password is wrong")
-
-    model = model_of(lambda x: ops.call(fail, x, dtype="float32", name="db"), x="float32")
-    async with serving(model) as client:
-        answer = await client.post({"inputs": 1})
-    assert answer == (500, {"error": "the node 'db' failed; its log has the cause"})
-    assert "the password is wrong" in caplog.text
-
-
 async def test_what_does_not_exist_gets_404_and_leaves_no_label():
     async with serving(half_plus_two()) as client:
         for target in ("ghost", "m/versions/2", "m/labels/ghost", "%2e%2e", "ghost%0d%0a"):
@@ -258,7 +248,7 @@ async def test_what_does_not_exist_gets_404_and_leaves_no_label():
 )
 async def test_a_large_body_is_refused_before_its_end(start):
     async with serving(half_plus_two(), max_body_bytes=100) as client:
-        reader, writer = await client.send_raw(b"POST /v1/models/m:predict HTTP/1.1\r\n" + start)
+        reader, writer = await client.send_raw(POST + start)
         answer = await reader.read()
         writer.close()
         assert (await client.post(b'{"inputs": 1}'.ljust(100)))[0] == 200
@@ -283,14 +273,6 @@ async def test_a_context_that_expands_past_the_limit_gets_413():
     body = {"context": {"tag": "a" * 100}, "examples": [{}] * 20}
     async with serving(from_examples(), max_body_bytes=1000) as client:
         assert (await client.post(body, "m:REGRESS"))[0] == 413
-
-
-async def test_an_offer_to_upgrade_is_declined_and_the_body_is_kept(caplog):
-    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": ""}
-    async with serving(half_plus_two()) as client:
-        for _ in range(2):
-            assert await client.post({"inputs": 2}, headers=offer) == (200, {"outputs": 3})
-    assert not caplog.records
 
 
 async def test_a_failure_names_the_input_that_is_not_as_declared(tmp_path):

@@ -1,0 +1,183 @@
+"""Clients that send or read slowly, or not at all, cost only themselves."""
+
+import asyncio
+import contextlib
+import socket
+import ssl
+
+import numpy as np
+import pytest
+import trustme
+
+from asyncgraph import ops
+from asyncgraph.serving import buffered_bytes, connections
+from tests.serving.harness import POST, half_plus_two, model_of, serving, until
+
+WHOLE = POST + b'content-length: 12\r\n\r\n{"inputs":2}'
+
+
+async def rest_of(reader):
+    """All that the server sends before it closes the connection."""
+    with contextlib.suppress(ConnectionError):
+        return await reader.read()
+    return b""
+
+
+@contextlib.asynccontextmanager
+async def connected(client, *messages):
+    """A reader for each message, which is sent on a connection of its own."""
+    ends = [await client.send_raw(each) for each in messages]
+    try:
+        yield [reader for reader, _ in ends]
+    finally:
+        for _, writer in ends:
+            writer.transport.abort()
+
+
+@pytest.fixture(params=["plain", "tls"])
+def maybe_tls(request, tmp_path):
+    if request.param == "plain":
+        return {}
+    trustme.CA().issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
+        tmp_path / "c"
+    )
+    return {"certificate": tmp_path / "c"}
+
+
+async def test_a_client_that_sends_no_whole_head_is_dropped(monkeypatch, maybe_tls):
+    monkeypatch.setattr(connections, "HEADER_SECONDS", 0.05)
+    async with (
+        serving(half_plus_two(), server=maybe_tls) as client,
+        connected(client, b"", POST) as readers,
+    ):
+        assert not any([b"HTTP" in await rest_of(each) for each in readers])
+
+
+async def test_a_head_that_trickles_in_gets_no_more_time(monkeypatch):
+    monkeypatch.setattr(connections, "HEADER_SECONDS", 0.05)
+    async with serving(half_plus_two()) as client:
+        reader, writer = await client.send_raw(WHOLE)
+        await reader.readuntil(b"}")
+        writer.write(POST + b"name: ")
+        closing = asyncio.create_task(rest_of(reader))
+        while not (await asyncio.wait([closing], timeout=0.01))[0]:
+            writer.write(b"a")
+        writer.transport.abort()
+    assert not closing.result()
+
+
+async def test_a_connection_is_kept_alive_for_as_long_as_is_asked(monkeypatch):
+    monkeypatch.setattr(connections, "HEADER_SECONDS", 0.2)
+    async with serving(half_plus_two()) as client:
+        kept, writer = await client.send_raw(WHOLE)
+        await kept.readuntil(b"}")
+        async with connected(client, b"") as (silent,):
+            await rest_of(silent)
+        writer.write(WHOLE)
+        assert b"200 OK" in await kept.readuntil(b"}")
+        writer.close()
+    brief = {"keep_alive_seconds": 0.05}
+    async with (
+        serving(half_plus_two(), server=brief) as client,
+        connected(client, WHOLE) as (once,),
+    ):
+        assert (await rest_of(once)).endswith(b'{"outputs":3.0}')
+
+
+@pytest.mark.parametrize("start", [b"", POST, WHOLE[:-1]], ids=["silent", "head", "upload"])
+async def test_at_the_limit_the_longest_silent_connection_makes_room(start):
+    async with (
+        serving(half_plus_two(), max_pending=1, server={"max_connections": 4}) as client,
+        connected(client, *[start] * 10) as readers,
+    ):
+        assert await client.post({"inputs": 2}) == (200, {"outputs": 3})
+        for reader in readers[:5]:
+            assert not await rest_of(reader)
+
+
+async def test_silent_connections_count_before_their_tls_handshake(tmp_path):
+    authority, trusting = trustme.CA(), ssl.create_default_context()
+    authority.configure_trust(trusting)
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "pem")
+    options = {"max_connections": 2, "certificate": tmp_path / "pem"}
+    async with (
+        serving(half_plus_two(), server=options) as client,
+        connected(client, b"", b"") as silent,
+    ):
+        port = client.server.rest_port
+        reader, writer = await asyncio.open_connection("127.0.0.1", port, ssl=trusting)
+        writer.write(WHOLE)
+        assert b"200 OK" in await reader.readuntil(b"}")
+        writer.transport.abort()
+        assert not await rest_of(silent[0])
+
+
+async def test_an_offer_to_upgrade_is_declined_wherever_its_packets_end(caplog):
+    offer = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
+    request = WHOLE.replace(POST, POST + offer)
+    async with serving(half_plus_two()) as client:
+        reader, writer = await client.send_raw(b"")
+        for cut in range(1, len(request), 7):
+            writer.write(request[:cut])
+            await client.http.get("/healthz")  # by when the server has read that
+            writer.write(request[cut:])
+            assert (await reader.readuntil(b"}")).endswith(b'{"outputs":3.0}')
+        writer.close()
+    assert not caplog.records
+
+
+def many_zeros():
+    return model_of(lambda x: ops.fill(ops.reshape(x, [1]), 0.0), x="int32")
+
+
+@contextlib.asynccontextmanager
+async def unread_answer(client):
+    """One of 8 MB, which is more than the system buffers."""
+    with socket.socket() as end:
+        end.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        end.connect(("127.0.0.1", client.server.rest_port))
+        end.sendall(POST + b'content-length: 18\r\n\r\n{"inputs":2000000}')
+        await until(lambda: client.service.buffered.transfers)
+        yield
+
+
+async def test_an_unread_answer_is_dropped_after_the_timeout():
+    async with serving(many_zeros(), timeout=1) as client, unread_answer(client):
+        assert client.metric("buffered_bytes") > 8_000_000
+        await until(lambda: not client.metric("buffered_bytes"))
+
+
+async def test_an_unread_answer_makes_room_for_another_once_it_has_stalled(monkeypatch):
+    monkeypatch.setattr(buffered_bytes, "_STEP_SECONDS", 1000)
+    async with serving(many_zeros(), max_buffered_bytes=9_000_000) as client, unread_answer(client):
+        assert (await client.post({"inputs": 300_000}))[0] == 429
+        assert (await client.post({"inputs": 10_000}))[0] == 200
+        monkeypatch.setattr(buffered_bytes, "_STEP_SECONDS", 0)
+        assert await client.post({"inputs": 300_000}) == (200, {"outputs": [0] * 300_000})
+        await until(lambda: not client.metric("buffered_bytes"))
+
+
+async def test_a_stalled_upload_makes_room_for_another(monkeypatch):
+    monkeypatch.setattr(buffered_bytes, "_STEP_SECONDS", 1000)
+    stalling = POST + b"content-length: 200000\r\n\r\n" + b" " * 190_000
+    body = {"inputs": np.zeros(5000).tolist()}
+    async with (
+        serving(half_plus_two(), max_buffered_bytes=200_000) as client,
+        connected(client, stalling) as (stalled,),
+    ):
+        await until(lambda: client.metric("buffered_bytes") == 190_000)
+        status, answer = await client.post(body)
+        assert (status, "max_buffered_bytes" in answer["error"]) == (429, True)
+        monkeypatch.setattr(buffered_bytes, "_STEP_SECONDS", 0)
+        assert (await client.post(body))[0] == 200
+        assert (await stalled.readline()).startswith(b"HTTP/1.1 429")
+        await until(lambda: not client.metric("buffered_bytes"))
+
+
+async def test_malformed_http_gets_400_and_no_traceback(caplog):
+    async with (
+        serving(half_plus_two()) as client,
+        connected(client, POST + b"\x00\r\n\r\n") as (reader,),
+    ):
+        assert b" 400 " in await reader.readline()
+    assert not caplog.records
