@@ -21,20 +21,20 @@ def work(bound: BoundNode, inputs: Sequence[TensorSpec], outputs: Sequence[Tenso
     return _STARTING_COST + bound.cost(inputs, outputs) if _counts(bound, inputs) else 0.0
 
 
-def likely_work(facts: NodeFacts, likely_size: int | None, *, is_bounded: bool = False) -> float:
-    """`work`, with a guess for each size that is unknown; if `is_bounded`, for products too."""
+def likely_work(facts: NodeFacts, likely_size: int | None) -> float:
+    """`work`, with a guess for each size that is unknown."""
     if not _counts(facts.bound, facts.inputs):
         return 0.0
-    return _STARTING_COST + likely_cost(facts, likely_size, is_bounded=is_bounded)
+    return _STARTING_COST + likely_cost(facts, likely_size)
 
 
-def likely_cost(facts: NodeFacts, likely_size: int | None, *, is_bounded: bool = False) -> float:
+def likely_cost(facts: NodeFacts, likely_size: int | None) -> float:
     if facts.cost is not None:
         return facts.cost
     if all(is_known(spec.shape) for spec in (*facts.inputs, *facts.outputs)):
-        likely_size, is_bounded = 1, True  # There is nothing to guess.
+        likely_size = 1  # There is nothing to guess.
     # An op with a cost rule of its own, such as a product, is worth a call for a large batch.
-    if likely_size is None or (callable(facts.bound.op.cost) and not is_bounded):
+    elif likely_size is None or callable(facts.bound.op.cost):
         return math.inf
 
     def guessed(spec: TensorSpec) -> TensorSpec:

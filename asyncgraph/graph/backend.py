@@ -120,8 +120,8 @@ class Callee(abc.ABC):
         """The same, reporting each of the region's nodes to `context`."""
 
     @abc.abstractmethod
-    def prepare(self, threads: int, only_if_likely: bool) -> None:
-        """Do now the slow work that its first heavy call would; or not, if few calls are heavy."""
+    def prepare(self, threads: int) -> None:
+        """Do now the slow work that its first heavy call would."""
 
     @abc.abstractmethod
     def release(self) -> None:

@@ -138,7 +138,7 @@ async def _plan(servable: Servable) -> None:
     failures = {}
     for name, endpoint in servable.endpoints.items():
         try:
-            await endpoint.runner.plan()
+            await endpoint.runner.prepare()
         except GraphError as error:
             failures[name] = error
     if DEFAULT_SIGNATURE in failures or len(failures) == len(servable.endpoints):

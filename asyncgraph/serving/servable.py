@@ -21,7 +21,6 @@ from asyncgraph.serving.client_errors import RunErrors
 from asyncgraph.serving.occupancy import Occupancy
 from asyncgraph.serving.settings import Batching
 from asyncgraph.session import Session
-from asyncgraph.session.session import prepare_run
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -34,9 +33,9 @@ class Runner:
         self._errors = RunErrors(signature, session.graph)
         self._call = Call(name, signature, session.graph)
 
-    async def plan(self) -> None:
+    async def prepare(self) -> None:
         """So that the first request does not wait for that, nor find an op missing."""
-        await prepare_run(self.session, self._call.fetches(None), self._call.fed, only_likely=True)
+        await self.session.prepare(self._call.fetches(None), self._call.fed)
 
     async def run(self, inputs: Arrays, outputs: Iterable[str] | None) -> Arrays:
         fetches, feeds = self._call.fetches(outputs), self._call.feeds(inputs)

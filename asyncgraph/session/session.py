@@ -33,6 +33,7 @@ from asyncgraph.runtime.pool import uncancellable_future
 from asyncgraph.runtime.programs import Installed
 from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.runtime.run import Run
+from asyncgraph.runtime.run_memory import MemoryBusyError
 from asyncgraph.runtime.shielding import wait_shielded
 from asyncgraph.session.compiler import PlanOptions
 from asyncgraph.session.constants import ConstantVariables
@@ -61,6 +62,7 @@ class SessionOptions(TypedDict, total=False):
     threads: int | None
     max_plans: int
     max_iterations: int | None
+    max_run_bytes: int | None
     devices: int | Iterable[str]
     strict_placement: bool
     readable: Places
@@ -75,7 +77,8 @@ class Session:
     `backend` runs what can be fused: by default ONNX Runtime where that is quicker, and otherwise
     NumPy. Heavy work takes at most `threads` threads, by default one per core that the container
     may use. The last `max_plans` combinations of feeds and fetches stay planned. A run fails if a
-    loop goes round more than `max_iterations` times. Nodes may be added to the graph at any time.
+    loop goes round more than `max_iterations` times, or before its tensors would take more than
+    `max_run_bytes`. Nodes may be added to the graph at any time.
 
     `devices` is a number of CPU devices, or their names. A node that asks for another device falls
     back to one of those, unless `strict_placement`. Nodes can touch only the files and folders
@@ -94,6 +97,7 @@ class Session:
         threads: int | None = None,
         max_plans: int = 64,
         max_iterations: int | None = None,
+        max_run_bytes: int | None = None,
         devices: int | Iterable[str] = 1,
         strict_placement: bool = False,
         readable: Places = (),
@@ -101,6 +105,8 @@ class Session:
         constant_variables: bool = False,
     ) -> None:
         check_options(graph, backend, threads, max_plans, max_iterations)
+        if max_run_bytes is not None and not max_run_bytes >= 1:
+            raise errors.InvalidArgumentError("`max_run_bytes` must be at least 1")
         self.graph = graph
         self.devices = full_device_names(devices)
         for name in self.devices:
@@ -109,7 +115,8 @@ class Session:
                     f"{name} is not a CPU, and only those are supported"
                 )
         files = FileAccess(readable, writable)
-        self._host = Host(threads or usable_cores(), max_iterations, self.devices, files)
+        threads = threads or usable_cores()
+        self._host = Host(threads, max_iterations, self.devices, files, max_run_bytes)
         self._constants = ConstantVariables(self._host)
         options = PlanOptions(
             backend if optimize else None,
@@ -148,45 +155,56 @@ class Session:
         graph = self.graph
         fed = {} if feeds is None else by_key(feeds, graph)
         request = (tuple(flatten(fetches, graph, [])), frozenset(fed), True)
-        run = Run(self._host, timeout, rendezvous, metadata)
-        self._runs[run] = request
-        try:
-            self._host.require_open()  # again, in case another thread has just closed it
-            while True:
-                plan = self._plans.get(request) or await self._new_plan(request, run)
-                # A cheap run never waits, so would not notice a cancelled scope.
-                if plan.is_stateful:
-                    await anyio.lowlevel.checkpoint_if_cancelled()
-                if run.should_yield():
-                    await run.wait(run.time_slice.join_line())
-                try:
-                    arguments = convert_feeds(plan.feeds, fed, MAX_INLINE_WORK)
-                    if arguments is None:
-                        arguments = await run.wait_for(run.offload(convert_feeds, plan.feeds, fed))
-                        assert arguments is not None
-                except UnlikelyShapeError:
-                    request = (*request[:2], False)
-                    continue
-                if plan.lease is None or not plan.lease.changed:  # It may have, during a wait.
-                    break
-            # Measurements should not depend on how often these shapes were seen before.
-            if plan.variants is None or metadata is not None:
-                layout, constants = plan.general
-            else:
-                layout, constants = plan.variants.choose(arguments)
-            arguments += constants
-            values = plan.fetched(await execute(layout, arguments, run))
-            if shared := shared_positions(values):
-                await copy_shared(values, shared, run)
-        except BaseException as error:
-            await run.unwind(error)
-            raise
-        finally:
-            run.finish()
-            del self._runs[run]
-            if self._runs_ended is not None:
-                self._report_if_runs_ended()
-        return unflatten(fetches, iter(values))
+        # A run that holds memory may not wait for more. It gives all back, waits, and starts over.
+        reserved = 0
+        while True:
+            run = Run(self._host, timeout, rendezvous, metadata)
+            self._runs[run] = request
+            try:
+                self._host.require_open()  # again, in case another thread has just closed it
+                if reserved and (memory := run.count_memory()):
+                    await run.wait_for(memory.turn(reserved))
+                while True:
+                    plan = self._plans.get(request) or await self._new_plan(request, run)
+                    # A cheap run never waits, so would not notice a cancelled scope.
+                    if plan.is_stateful:
+                        await anyio.lowlevel.checkpoint_if_cancelled()
+                    if run.should_yield():
+                        await run.wait(run.time_slice.join_line())
+                    try:
+                        arguments = convert_feeds(plan.feeds, fed, MAX_INLINE_WORK)
+                        if arguments is None:
+                            arguments = await run.wait_for(
+                                run.offload(convert_feeds, plan.feeds, fed)
+                            )
+                            assert arguments is not None
+                    except UnlikelyShapeError:
+                        request = (*request[:2], False)
+                        continue
+                    if plan.lease is None or not plan.lease.changed:  # It may have, during a wait.
+                        break
+                # Measurements should not depend on how often these shapes were seen before.
+                if plan.variants is None or metadata is not None:
+                    layout, constants = plan.general
+                else:
+                    layout, constants = plan.variants.choose(arguments)
+                arguments += constants
+                values = plan.fetched(await execute(layout, arguments, run))
+                if shared := shared_positions(values):
+                    await copy_shared(values, shared, run)
+                return unflatten(fetches, iter(values))
+            except BaseException as error:
+                await run.unwind(error)
+                is_private = rendezvous is None and metadata is None
+                if not (type(error) is MemoryBusyError and is_private and plan.can_start_over):
+                    raise
+                assert run.memory is not None
+                timeout, reserved = run.seconds_left, run.memory.bytes_for_next_try
+            finally:
+                run.finish()
+                del self._runs[run]
+                if self._runs_ended is not None:
+                    self._report_if_runs_ended()
 
     async def stream(
         self, fetches: Fetches, feeds: Feeds | None = None, *, timeout: float | None = None
@@ -250,7 +268,11 @@ class Session:
 
         That is planning it, and loading its heavy regions into ONNX Runtime. No node is run.
         """
-        await prepare_run(self, fetches, feeds or ())
+        host = self._host
+        for installed in (await programs_of(self, fetches, feeds or ())).values():
+            if isinstance(installed.program, PythonProgram):
+                for callee in installed.program.callees.values():
+                    await host.planners.call(callee.prepare, host.budget.threads)
 
     async def source(self, fetches: Fetches, feeds: Iterable[Tensor | str] = ()) -> str:
         """The code that is generated for a run with these fetches and these tensors fed."""
@@ -320,17 +342,6 @@ async def programs_of(
     request = (tuple(flatten(fetches, session.graph, [])), fed, True)
     plan = session._plans.get(request) or await asyncio.wrap_future(session._plans.prepare(request))
     return plan.general.layout.programs
-
-
-async def prepare_run(
-    session: Session, fetches: Fetches, feeds: Iterable[Tensor | str], *, only_likely: bool = False
-) -> None:
-    """With `only_likely`, without the regions that only an unusually large input makes heavy."""
-    host = session._host
-    for installed in (await programs_of(session, fetches, feeds)).values():
-        if isinstance(installed.program, PythonProgram):
-            for callee in installed.program.callees.values():
-                await host.planners.call(callee.prepare, host.budget.threads, only_likely)
 
 
 def restore_from(resources: Mapping[Hashable, Any], session: Session) -> None:

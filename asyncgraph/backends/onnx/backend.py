@@ -70,9 +70,7 @@ class OnnxRuntime(Delegate):
 
     def callee(self, region: Region, shapes: Sequence[Shape], *, shares_weights: bool) -> Callee:
         least_work = self.call_seconds * 1e9
-        settings = Settings(
-            self._providers, self._threads, least_work, self.likely_size, self.is_required
-        )
+        settings = Settings(self._providers, self._threads, least_work, self.is_required)
         return OnnxCallee(region, shapes, settings, shares_weights)
 
 

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from asyncgraph.analysis.guards import Demand, peak_of
 from asyncgraph.analysis.static import analyze
-from asyncgraph.analysis.work import likely_work
 from asyncgraph.backends.onnx import engine
 from asyncgraph.backends.onnx.checks import InputCheck, UnfitError
 from asyncgraph.backends.onnx.prepared import Call, Prepared, RefusalError, listing
@@ -40,7 +40,6 @@ class Settings(NamedTuple):
     providers: Sequence[engine.Provider]
     threads: int | None
     least_work: float  # nanoseconds
-    likely_size: int | None
     is_required: bool
 
 
@@ -59,7 +58,7 @@ class OnnxCallee(Callee):
         self._shapes = shapes
         self._settings = settings
         self._shares_weights = shares_weights
-        self._check = InputCheck(analyze(region.graph), region.inputs)
+        self._check = InputCheck(analyze(region.graph), region.inputs, region.outputs)
         nodes = region.graph.nodes.values()
         self._sequences = [node.inputs[1] for node in nodes if node.op == RECURRENCE_OP]
         self._calls: dict[Hashable, Call | _LeftToNumPy] = {}  # by the check's key
@@ -82,12 +81,7 @@ class OnnxCallee(Callee):
             return self._on_numpy(inputs, context, True)
         return self._steps(inputs, context, True)
 
-    def prepare(self, threads: int, only_if_likely: bool) -> None:
-        _, _, least_work, size, _ = self._settings
-        if only_if_likely:
-            nodes = analyze(self._region.graph).values()
-            if sum(likely_work(each, size, is_bounded=True) for each in nodes) < least_work:
-                return
+    def prepare(self, threads: int) -> None:
         self._prepare(self._width(threads))
         if self._sequences:
             self._prepare(1)
@@ -161,7 +155,8 @@ class OnnxCallee(Callee):
             return self._prepared.get(width)
 
     def _measure(self, call: Call, inputs: list[Value], context: RegionContext) -> Steps:
-        yield max(call.cost, self._check.cost) if call.prepared.has_profile(inputs) else math.inf
+        cost = max(call.cost, self._check.cost) if call.prepared.has_profile(inputs) else math.inf
+        yield Demand.of(cost, peak_of(call.cost))
         seconds_by_node = call.prepared.profile(call, inputs, context)
         shares = shares_of_nodes(self._region, self._check.apply(inputs).specs, seconds_by_node)
         start = perf_counter()
