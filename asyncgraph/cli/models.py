@@ -1,7 +1,7 @@
 """The model that a command is given, of whatever kind."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +23,7 @@ from asyncgraph.graph.node import Port
 from asyncgraph.limits import Limits
 from asyncgraph.models import loading
 from asyncgraph.models.calls import flat_names, naming_input
+from asyncgraph.models.table_initializers import table_initializers
 from asyncgraph.session import Session
 
 
@@ -109,6 +110,14 @@ class ModelFile:
                 yield session
         finally:
             await session.close(timeout=0)  # The process is ending; a busy kernel can end with it.
+
+    def table_initializers(
+        self, wanted: Iterable[str], fed: Iterable[str], init_ops: Iterable[str]
+    ) -> list[str]:
+        """For the tables of a GraphDef that `init_ops` leave empty. Other models list their own."""
+        if self.stored is not None:
+            return []
+        return table_initializers(self.graph, wanted, fed, after=init_ops)
 
     def naming_input(self, error: GraphError, feeds: dict[str, Any]) -> GraphError:
         signature = self._chosen_signature()

@@ -95,6 +95,8 @@ def profile(
         item.graph, wanted, given, limits, batch_size=batch_size, unknown_size=unknown_size
     )
     item.feeds = given | made_up
+    fills = loaded.table_initializers(map(str, item.fetches), given | made_up, init_ops or ())
+    item.init_ops = [*item.init_ops, *fills]
     if loaded.stored is not None:
         item.graph = with_open_inputs(loaded.stored)
 

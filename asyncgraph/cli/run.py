@@ -58,6 +58,8 @@ def run(
         async with loaded.session(timeout, **options) as session:
             for name in init_ops or ():
                 await session.run(Port.parse(name).node, timeout=timeout)
+            if fills := loaded.table_initializers(wanted.values(), feeds, init_ops or ()):
+                await session.run(fills, feeds, timeout=timeout)
             if show_source:
                 print(await session.source(wanted, feeds))
             return await session.run(wanted, feeds, timeout=timeout)

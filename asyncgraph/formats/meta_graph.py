@@ -99,6 +99,12 @@ def load_tagged_graph(path: Path, tags: Iterable[str] | None, limits: Limits) ->
         return _decode(graphs[tag_sets.index(wanted)], limits)
 
 
+def load_asset_names(path: Path, limits: Limits) -> frozenset[str]:
+    """The files that any of a SavedModel's graphs lists. The graphs themselves are not decoded."""
+    graphs = _parse(read_graph_file(path, limits), protos.SavedModel()).meta_graphs
+    return frozenset(each.filename for graph in graphs for each in _assets_of(graph))
+
+
 def _parse(data: bytes, proto: M) -> M:
     if is_text(data):  # The parser would want to know each such type under TensorFlow's own name.
         data = _SPELLED_OUT_MESSAGE.sub(

@@ -94,6 +94,11 @@ class Table(Handle):
         self._changing = threading.Lock()
         self._footprint: _Footprint | None = None
 
+    @property
+    def is_filled(self) -> bool:
+        """Whether it was ever given entries."""
+        return self._footprint is not None
+
     def holdings(self) -> Iterable[Any]:
         return () if self._footprint is None else (self._footprint,)
 
@@ -120,7 +125,7 @@ class Table(Handle):
 
     def take_over(self, other: "Table") -> None:
         """Hold the entries of a table that is no longer used, if it was ever given any."""
-        if other._footprint is not None:
+        if other.is_filled:
             with self._changing:
                 self._hold(other.entries)
 
@@ -193,10 +198,6 @@ class MutableHashTable(Table):
 
 class HashTable(Table):
     """It is filled once, and never edited."""
-
-    @property
-    def is_filled(self) -> bool:
-        return self._footprint is not None
 
     def find(self, keys: Value, default: Value) -> Value:
         if not self.is_filled:

@@ -1,7 +1,7 @@
 """Making lookup tables. An anonymous one lasts as long as its handle, others as the session."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from asyncgraph import dtypes
@@ -41,13 +41,17 @@ _RESERVED_KEYS = "empty_key: key_dtype, deleted_key: key_dtype"
 _INITIAL_BUCKETS = 2**17
 
 
+def table_key(container: str, shared_name: str, by_node_name: bool, node: Node) -> Hashable:
+    """That of the node's table among a session's resources."""
+    is_shared = bool(shared_name) or by_node_name
+    return "table" if is_shared else "private table", container, shared_name or node.name
+
+
 def _in_session(
     new: T, container: str, shared_name: str, by_node_name: bool, node: Node, context: KernelContext
 ) -> T:
     """The table that the session has for this node, which is `new` the first time."""
-    is_shared = bool(shared_name) or by_node_name
-    key = ("table" if is_shared else "private table", container, shared_name or node.name)
-    table = context.resource(key, lambda: new)
+    table = context.resource(table_key(container, shared_name, by_node_name, node), lambda: new)
     return opened(table, new.key.dtype, new.value.dtype, kind=type(new))
 
 

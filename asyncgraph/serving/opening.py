@@ -2,17 +2,14 @@
 
 import asyncio
 import contextlib
-import itertools
 import logging
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from asyncgraph.analysis.interface import likely_inputs, likely_outputs
-from asyncgraph.errors import GraphError, InvalidArgumentError, NotFoundError
-from asyncgraph.formats.files import errors_naming, read_file
+from asyncgraph.errors import GraphError, InvalidArgumentError, nearest_plain_kind
 from asyncgraph.formats.graph_files import load_graph
-from asyncgraph.formats.serving_messages import read_warm_up
 from asyncgraph.formats.signatures import Signature, TensorInfo
 from asyncgraph.formats.stored_model import (
     DEFAULT_SIGNATURE,
@@ -23,60 +20,93 @@ from asyncgraph.formats.stored_model import (
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.tensor import Tensor
-from asyncgraph.graph.traversal import topological_order
-from asyncgraph.models import loading
-from asyncgraph.serving.rpc import METHODS
-from asyncgraph.serving.servable import Servable, info_of
+from asyncgraph.models import loading, state
+from asyncgraph.models.calls import flat_names
+from asyncgraph.models.table_initializers import table_initializers
+from asyncgraph.serving import assets, warm_up
+from asyncgraph.serving.servable import Endpoint, Servable, info_of
 from asyncgraph.serving.settings import Settings
 from asyncgraph.serving.sources import GraphModel
-from asyncgraph.serving.statuses import ModelError
 from asyncgraph.session import Session
 from asyncgraph.session.fetches import key_of
 from asyncgraph.session.session import host_of
-from asyncgraph.session.variables import VARIABLE_OPS, variable_of
 
-WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
-_MAX_WARM_UP_REQUESTS = 1000
 _PREDICT = "tensorflow/serving/predict"
 
 _log = logging.getLogger("asyncgraph.serving")
 
 
+class Version(NamedTuple):
+    servable: Servable
+    assets: Mapping[str, assets.Asset]  # as they were when it was loaded
+
+
 async def open_version(
     name: str,
-    version: int,
+    number: int,
     place: Path | GraphModel,
     tags: Sequence[str] | None,
     settings: Settings,
+    serving: Version | None,
     cleanup: contextlib.AsyncExitStack,
-) -> Servable:
-    """`cleanup` gets what must be closed, whether this succeeds or not."""
+) -> Version:
+    """`serving` is the one that it would replace.
+
+    `cleanup` gets what must be closed, whether this succeeds or not.
+    """
     model: StoredModel | GraphModel
     if isinstance(place, Path):
         model = await asyncio.to_thread(_read, place, tags, settings)
     else:
         model = place
+    stored = model if isinstance(model, StoredModel) else None
+    own_assets: dict[str, assets.Asset] = {}
     if isinstance(model, StoredModel):
-        session = await asyncio.to_thread(loading.session_for, model, **settings.session_options)
-        await cleanup.enter_async_context(session)
-        await loading.set_up(session, model)
-        signatures = await asyncio.to_thread(_signatures_of, model)
-        await asyncio.to_thread(_require_whole, model, signatures.values(), session)
+        own_assets = await asyncio.to_thread(assets.read_assets, model)
+        if serving is not None:
+            assets.refuse_cut_off(own_assets, serving.assets, serving.servable.spec.version)
+        session, signatures = await _set_up_stored(model, settings, cleanup)
     else:
-        if isinstance(model.graph, Session):
-            session = model.graph
-        else:
-            session = Session(model.graph, **settings.session_options)
-            await cleanup.enter_async_context(session)
-        signature = await asyncio.to_thread(_signature, session.graph, model.inputs, model.outputs)
-        signatures = {DEFAULT_SIGNATURE: signature}
-        if isinstance(place, Path):  # A GraphDef has no values for its variables.
-            await asyncio.to_thread(_require_values, [signature], session)
-    servable = await asyncio.to_thread(Servable, name, version, session, signatures)
-    await _plan(servable)
-    if isinstance(place, Path):
-        await _warm_up(servable, place / WARM_UP_FILE, settings)
-    return servable
+        session, signatures = await _set_up_graph(model, settings, cleanup)
+
+    servable = await asyncio.to_thread(Servable, name, number, session, signatures)
+    await servable.prepare()
+    _require_signatures(servable, serving and serving.servable)
+    with loading.noting_missing_checkpoint(stored):
+        if isinstance(place, Path):  # first, as its requests may be what gives variables values
+            await warm_up.replay_requests(servable, place, settings)
+        working = [each for key, each in servable.endpoints.items() if key not in servable.broken]
+        harmless = [each for each in working if await asyncio.to_thread(_check, each, stored)]
+    declared = session.graph if stored is None else stored.meta.graph
+    for endpoint in harmless:
+        await warm_up.run_once(endpoint, declared, settings.limits)
+    return Version(servable, own_assets)
+
+
+async def _set_up_stored(
+    model: StoredModel, settings: Settings, cleanup: contextlib.AsyncExitStack
+) -> tuple[Session, dict[str, Signature]]:
+    session = await asyncio.to_thread(loading.session_for, model, **settings.session_options)
+    await cleanup.enter_async_context(session)
+    await loading.set_up(session, model)
+    return session, await asyncio.to_thread(_signatures_of, model)
+
+
+async def _set_up_graph(
+    model: GraphModel, settings: Settings, cleanup: contextlib.AsyncExitStack
+) -> tuple[Session, dict[str, Signature]]:
+    if isinstance(model.graph, Session):
+        session = model.graph
+    else:
+        session = Session(model.graph, **settings.session_options)
+        await cleanup.enter_async_context(session)
+    signature = await asyncio.to_thread(_signature, session.graph, model.inputs, model.outputs)
+    wanted, fed = flat_names(signature.outputs).values(), flat_names(signature.inputs).values()
+    if names := await asyncio.to_thread(
+        table_initializers, session.graph, wanted, fed, host=host_of(session)
+    ):
+        await session.run(names)
+    return session, {DEFAULT_SIGNATURE: signature}
 
 
 def _read(path: Path, tags: Sequence[str] | None, settings: Settings) -> StoredModel | GraphModel:
@@ -112,53 +142,38 @@ def _infos(graph: Graph, ends: Mapping[str, Tensor | str]) -> dict[str, TensorIn
     return {key: info_of(graph.tensor(str(key_of(end, graph)))) for key, end in ends.items()}
 
 
-def _require_whole(model: StoredModel, signatures: Iterable[Signature], session: Session) -> None:
-    """A model can be loaded before its variables or its assets have been copied."""
-    for path in model.asset_paths.values():
-        if not os.path.exists(path):
-            raise NotFoundError(f"the asset {os.fsdecode(path)} is missing")
-    if model.checkpoint is None:
-        with loading.noting_missing_checkpoint(model):
-            _require_values(signatures, session)
-
-
-def _require_values(signatures: Iterable[Signature], session: Session) -> None:
-    """Of the variables that the outputs depend on, unless the same run assigns them."""
-    infos = (info for each in signatures for info in each.outputs.values())
-    ends = {Port.parse(name).node for info in infos for name in info.tensors}
-    nodes = topological_order(session.graph.nodes, ends & session.graph.nodes.keys())
-    assigned = {node.inputs[0].node for node in nodes if node.op in ("Assign", "AssignVariableOp")}
-    for node in nodes:
-        if node.op in VARIABLE_OPS and node.name not in assigned:
-            variable_of(node, host_of(session)).read()
-
-
-async def _plan(servable: Servable) -> None:
+def _require_signatures(servable: Servable, serving: Servable | None) -> None:
     """Beside one that works, a model often has signatures that nobody calls, as for training."""
-    failures = {}
-    for name, endpoint in servable.endpoints.items():
-        try:
-            await endpoint.runner.prepare()
-        except GraphError as error:
-            failures[name] = error
-    if DEFAULT_SIGNATURE in failures or len(failures) == len(servable.endpoints):
-        raise failures.get(DEFAULT_SIGNATURE) or failures.popitem()[1]
-    for name, failure in failures.items():
-        _log.warning(
-            "the signature %r of %r cannot run: %s", name, servable.spec.name, str(failure)
-        )
+    broken = servable.broken
+    working = serving.endpoints.keys() - serving.broken.keys() if serving else set()
+    for key, error in broken.items():
+        if serving is not None and key in working:
+            subject = f"the signature {key!r}, which works in version {serving.spec.version},"
+            raise _about(f"{subject} cannot run", error)
+    if DEFAULT_SIGNATURE in broken or servable.endpoints.keys() <= broken.keys():
+        key = DEFAULT_SIGNATURE if DEFAULT_SIGNATURE in broken else next(iter(broken))
+        raise _about(f"the signature {key!r} cannot run", broken[key])
+    name, number = servable.spec.name, servable.spec.version
+    for key, error in broken.items():
+        _log.warning("the signature %r of %r cannot run: %s", key, name, str(error))
+    for key in sorted(working - servable.endpoints.keys()):
+        _log.warning("version %d of %r no longer has the signature %r", number, name, key)
 
 
-async def _warm_up(servable: Servable, path: Path, settings: Settings) -> None:
-    if not await asyncio.to_thread(path.is_file):
-        return
-    data = await asyncio.to_thread(read_file, path)
-    with errors_naming(path):
-        for name, message in itertools.islice(read_warm_up(data), _MAX_WARM_UP_REQUESTS):
-            if (method := METHODS.get(name)) is not None:
-                request = method.parse(message)
-                endpoint = servable.endpoint(request.spec.signature, name)
-                try:
-                    await method.answer(endpoint, request, settings.max_body_bytes)
-                except ModelError as told:  # No client is there, and the log wants all of it.
-                    raise told.whole from told.whole.__cause__
+def _check(endpoint: Endpoint, model: StoredModel | None) -> bool:
+    """Require the state and the files that it reads, and tell whether it has no side effects."""
+    session, signature = endpoint.runner.session, endpoint.signature
+    wanted = (name for info in signature.outputs.values() for name in info.tensors)
+    run = state.nodes_of_run(session.graph, wanted, endpoint.runner.call.fed)
+    try:
+        state.require_values(run, host_of(session))
+        if model is not None:
+            assets.require_present(model, run, host_of(session))
+    except GraphError as error:
+        raise _about(f"the signature {endpoint.spec.signature!r} cannot run", error) from None
+    return not state.has_side_effects(run)
+
+
+def _about(subject: str, error: GraphError) -> GraphError:
+    """It blames no node, as a status would then have only the node's complaint."""
+    return nearest_plain_kind(type(error))(f"{subject}: {error}")

@@ -10,7 +10,13 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.batching import Batcher
-from asyncgraph.errors import FailedPreconditionError, GraphError, InvalidArgumentError
+from asyncgraph.errors import (
+    FailedPreconditionError,
+    GraphError,
+    InvalidArgumentError,
+    UnimplementedError,
+    reworded,
+)
 from asyncgraph.formats.serving_messages import ModelSpec
 from asyncgraph.formats.signatures import Signature, TensorInfo
 from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE
@@ -31,14 +37,14 @@ class Runner:
     def __init__(self, name: str, signature: Signature, session: Session) -> None:
         self.session = session
         self._errors = RunErrors(signature, session.graph)
-        self._call = Call(name, signature, session.graph)
+        self.call = Call(name, signature, session.graph)
 
     async def prepare(self) -> None:
         """So that the first request does not wait for that, nor find an op missing."""
-        await self.session.prepare(self._call.fetches(None), self._call.fed)
+        await self.session.prepare(self.call.fetches(None), self.call.fed)
 
     async def run(self, inputs: Arrays, outputs: Iterable[str] | None) -> Arrays:
-        fetches, feeds = self._call.fetches(outputs), self._call.feeds(inputs)
+        fetches, feeds = self.call.fetches(outputs), self.call.feeds(inputs)
         try:
             results = await self.session.run(fetches, feeds)
         except GraphError as error:
@@ -86,17 +92,32 @@ class Servable:
     ) -> None:
         # The parts of a sparse or ragged tensor have no rows, even where their sizes seem to fit.
         self._mergeable = [key for key, each in signatures.items() if _has_rows(each)]
-        signatures = {key: _flattened(each, session.graph) for key, each in signatures.items()}
         self.spec = ModelSpec(name, version)
-        self.signatures = signatures
         self.requests = Occupancy()
-        self.endpoints = {
-            key: Endpoint(self.spec._replace(signature=key), signature, session)
-            for key, signature in signatures.items()
-        }
+        self.endpoints: dict[str, Endpoint] = {}
+        self.broken: dict[str, GraphError] = {}  # why each of these signatures cannot run
+        for key, signature in signatures.items():
+            spec = self.spec._replace(signature=key)
+            try:
+                self.endpoints[key] = Endpoint(spec, _flattened(signature, session.graph), session)
+            except GraphError as error:
+                self._note_broken(key, error)
+        self.signatures = {key: each.signature for key, each in self.endpoints.items()}
+
+    async def prepare(self) -> None:
+        """Plan each signature. One that cannot be planned joins those that are `broken`."""
+        for key, endpoint in self.endpoints.items():
+            try:
+                await endpoint.runner.prepare()
+            except GraphError as error:
+                self._note_broken(key, error)
 
     def endpoint(self, signature: str, method: str) -> Endpoint:
         found = self.endpoints.get(signature or DEFAULT_SIGNATURE)
+        if found is None and signature in self.broken:
+            raise UnimplementedError(
+                f"the signature {signature!r} cannot run; the server's log has the cause"
+            )
         if found is None:
             kind = FailedPreconditionError if method == "predict" else InvalidArgumentError
             raise kind(
@@ -106,8 +127,11 @@ class Servable:
         return found
 
     def batch(self, batching: Batching, count_rows: Callable[[ModelSpec, int], None]) -> None:
-        for endpoint in map(self.endpoints.__getitem__, self._mergeable):
+        for endpoint in filter(None, map(self.endpoints.get, self._mergeable)):
             endpoint.batch(batching, functools.partial(count_rows, endpoint.spec))
+
+    def _note_broken(self, key: str, error: GraphError) -> None:
+        self.broken[key] = reworded(error, str(error))  # with no traceback, which has `self`
 
 
 def listed(names: Iterable[object]) -> str:

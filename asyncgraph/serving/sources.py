@@ -1,5 +1,6 @@
 """Where a served model comes from: files, or a graph that was built in Python."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,13 +8,24 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.errors import (
+    DataLossError,
+    GraphError,
+    InvalidArgumentError,
+    ResourceExhaustedError,
+)
+from asyncgraph.formats.checkpoint.pieces import FILE_SUFFIX
 from asyncgraph.formats.files import explained_os_errors
 from asyncgraph.formats.graph_files import saved_model_file
+from asyncgraph.formats.meta_graph import load_asset_names
+from asyncgraph.formats.stored_model import OWN_CHECKPOINT
 from asyncgraph.graph.file_access import PathLike
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.tensor import Tensor
+from asyncgraph.limits import Limits
 from asyncgraph.session import Session
+
+WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
 
 _VERSION = re.compile(r"[0-9]{1,18}")  # which fits in an int64
 
@@ -58,6 +70,7 @@ class Found(NamedTuple):
 
     place: Path | GraphModel
     files: frozenset[tuple[str, int, int]] = frozenset()  # the path, size and time of each
+    assets: frozenset[str] | None = None  # those that its graph lists, if that could be read
 
 
 def default_name(path: PathLike) -> str:
@@ -94,20 +107,48 @@ def list_versions(source: ModelPath) -> dict[int, Path]:
     return {number: found[number] for number in sorted(wanted, reverse=True) if number in found}
 
 
-def look_at(folder: Path) -> Found:
-    files = set()
-    for parent, _, names in os.walk(folder):
-        for path in (os.path.join(parent, name) for name in names):
-            try:
-                details = os.stat(path)
-            except OSError:  # It is gone already, or is a link to nothing.
-                continue
-            files.add((path, details.st_size, details.st_mtime_ns))
-    return Found(folder, frozenset(files))
+def look_at(folder: Path, last: Found | None, limits: Limits) -> Found:
+    """Only the model's own files count. The `last` look saves reading the same graph again."""
+    graph_file = saved_model_file(folder)
+    graph = _stamps([graph_file] if graph_file else [])
+    if graph and last is not None and last.assets is not None and graph <= last.files:
+        assets: frozenset[str] | None = last.assets
+    else:
+        assets = _listed_assets(graph_file, limits) if graph_file else None
+    prefix = folder / OWN_CHECKPOINT
+    beside = prefix.parent.glob(f"{prefix.name}.*")
+    checkpoint = (each for each in beside if FILE_SUFFIX.sub("", each.name) == prefix.name)
+    listed = (folder / "assets" / name for name in assets or () if _stays_inside(name))
+    return Found(folder, graph | _stamps([*checkpoint, *listed, folder / WARM_UP_FILE]), assets)
 
 
-def is_current(found: Found) -> bool:
-    return not isinstance(found.place, Path) or look_at(found.place) == found
+def is_current(found: Found, limits: Limits) -> bool:
+    return not isinstance(found.place, Path) or look_at(found.place, found, limits) == found
+
+
+def _listed_assets(graph_file: Path, limits: Limits) -> frozenset[str] | None:
+    try:
+        return load_asset_names(graph_file, limits)
+    except (DataLossError, InvalidArgumentError, ResourceExhaustedError):
+        return frozenset()  # Loading reports it, and it stays so until the file changes.
+    except GraphError:
+        return None
+
+
+def _stays_inside(name: str) -> bool:
+    """A graph could name any folder, and have all of it walked at each look."""
+    return not Path(name).anchor and ".." not in Path(name).parts
+
+
+def _stamps(paths: Iterable[Path]) -> frozenset[tuple[str, int, int]]:
+    """Of each file, and of all the files in each folder."""
+    stamps = set()
+    for path in paths:
+        with contextlib.suppress(OSError, ValueError):  # It is not there, or is a link to nothing.
+            for file in filter(Path.is_file, path.rglob("*") if path.is_dir() else [path]):
+                details = file.stat()
+                stamps.add((str(file), details.st_size, details.st_mtime_ns))
+    return frozenset(stamps)
 
 
 def _place_of(path: PathLike) -> Path:

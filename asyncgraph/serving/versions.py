@@ -6,10 +6,11 @@ itself in, with no wait in between, so one that has left can be closed once its 
 
 import asyncio
 import contextlib
+import functools
 import logging
 import os
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from time import monotonic
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from asyncgraph.serving import sources
 from asyncgraph.serving.admission import Admission
 from asyncgraph.serving.client_errors import load_failure, new_error_id
 from asyncgraph.serving.occupancy import Occupancy
-from asyncgraph.serving.opening import open_version
+from asyncgraph.serving.opening import Version, open_version
 from asyncgraph.serving.servable import Servable, listed
 from asyncgraph.serving.settings import Settings
 from asyncgraph.serving.sources import Found, GraphModel, ModelPath
@@ -34,7 +35,7 @@ _log = logging.getLogger("asyncgraph.serving")
 
 
 class _Loaded(NamedTuple):
-    servable: Servable
+    version: Version
     found: Found
     cleanup: contextlib.AsyncExitStack
 
@@ -76,11 +77,14 @@ class Model:
         found = self._loaded.get(max(self._loaded) if version is None else version)
         if found is None:
             raise self._no_such("version", version, self._loaded)
-        return found.servable
+        return found.version.servable
 
     def statuses(self, spec: ModelSpec) -> dict[int, VersionStatus]:
         """Of all its versions, newest first, or of the one that `spec` names."""
-        known = self._statuses | dict.fromkeys(self._loaded, VersionStatus(State.AVAILABLE))
+        known = dict(self._statuses)
+        for number in self._loaded:  # with why its changed files are held back, if they are
+            cause = known[number].message if number in self._failures and number in known else ""
+            known[number] = VersionStatus(State.AVAILABLE, message=cause)
         version = self._version_in(spec)
         if version is not None and version not in known:
             raise self._no_such("version", version, known)
@@ -93,7 +97,7 @@ class Model:
             await self._update(is_first=True)
         else:
             for number, found in sources.only_version(self._source).items():
-                await self._try(number, found)
+                await self._try(number, found, None)
         if self._loaded:
             return
         complaint = f"{self._path.path} has no numbered folder with a version that loads"
@@ -136,10 +140,11 @@ class Model:
         for number, folder in folders.items():
             if len(kept) == count:
                 break
-            found = seen[number] = await asyncio.to_thread(sources.look_at, folder)
+            last, limits = self._last_seen.get(number), self._settings.limits
+            found = seen[number] = await asyncio.to_thread(sources.look_at, folder, last, limits)
             # Files that differ from one look to the next are still being copied.
-            if (is_first or found == self._last_seen.get(number)) and self._is_due(number, found):
-                await self._try(number, found)
+            if (is_first or found == last) and self._is_due(number, found):
+                await self._try(number, found, self._replaced_by(number, folders))
             if number in self._loaded:
                 kept.append(number)
             elif not (is_first or self._has_failed(number, found)):
@@ -160,10 +165,16 @@ class Model:
             return monotonic() >= self._failures[number].retry_at
         return number not in self._loaded or self._loaded[number].found != found
 
-    async def _try(self, number: int, found: Found) -> None:
+    def _replaced_by(self, number: int, present: Container[int]) -> Version | None:
+        """The one that it would take over from: not a later one that stays beside it."""
+        earlier = [each for each in self._loaded if each <= number]
+        numbers = earlier or [each for each in self._loaded if each not in present]
+        return self._loaded[max(numbers)].version if numbers else None
+
+    async def _try(self, number: int, found: Found, serving: Version | None) -> None:
         self._statuses[number] = VersionStatus(State.LOADING)
         try:
-            loaded = await self._open(number, found)
+            loaded = await self._open(number, found, serving)
         except GraphError as error:
             # A copy, as the traceback would keep all that was loaded in memory.
             self._failures[number] = _Failure(
@@ -184,18 +195,19 @@ class Model:
         self._metrics.note_version(self.name, max(self._loaded))
         _log.info("serving version %d of %r", number, self.name)
 
-    async def _open(self, number: int, found: Found) -> _Loaded:
+    async def _open(self, number: int, found: Found, serving: Version | None) -> _Loaded:
         place, settings = found.place, self._settings
         try:
             async with contextlib.AsyncExitStack() as cleanup, asyncio.timeout(MAX_LOAD_SECONDS):
-                servable = await open_version(
-                    self.name, number, place, self._path.tags, settings, cleanup
+                version = await open_version(
+                    self.name, number, place, self._path.tags, settings, serving, cleanup
                 )
-                if found.files and not await asyncio.to_thread(sources.is_current, found):
+                is_current = functools.partial(sources.is_current, found, settings.limits)
+                if found.files and not await asyncio.to_thread(is_current):
                     raise errors.AbortedError(f"{place} changed while it was being loaded")
                 if settings.batching is not None:
-                    servable.batch(settings.batching, self._metrics.count_rows)
-                return _Loaded(servable, found, cleanup.pop_all())
+                    version.servable.batch(settings.batching, self._metrics.count_rows)
+                return _Loaded(version, found, cleanup.pop_all())
         except GraphError:
             raise
         except TimeoutError:
@@ -206,7 +218,7 @@ class Model:
 
     def _retire(self, number: int, loaded: _Loaded) -> None:
         async def unload() -> None:
-            await loaded.servable.requests.until_empty()
+            await loaded.version.servable.requests.until_empty()
             await loaded.cleanup.aclose()
             if self._statuses.get(number) is status:
                 self._statuses[number] = VersionStatus(State.END)

@@ -77,7 +77,7 @@ def cut_warm_up(folder):
         (lambda it: cut_short(it / "saved_model.pb"), "truncated"),
         (lambda it: shutil.rmtree(it / "variables"), "no variable was restored"),
         (lambda it: cut_short(min(it.glob("variables/*.data-*"))), "variables.data"),
-        (lambda it: shutil.rmtree(it / "assets"), "words.txt is missing"),
+        (lambda it: (it / "assets/words.txt").write_text(""), "'words.txt' looks like an unfin"),
         (bad_warm_up, "no input 'wrong'"),
         (cut_warm_up, "cut short"),
     ],

@@ -1,0 +1,160 @@
+"""What a run needs of a session's variables and tables, and whether it changes anything."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from asyncgraph.errors import FailedPreconditionError
+from asyncgraph.graph.backend import FUSED_OP
+from asyncgraph.graph.binding import bind_alone
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.traversal import is_back_edge, post_order
+from asyncgraph.ops.resource_variables import ANONYMOUS
+from asyncgraph.ops.tables import table_key
+from asyncgraph.ops.variables import Variable
+from asyncgraph.passes.borders import ports_of
+from asyncgraph.passes.inlining import inline_functions
+from asyncgraph.passes.opening import open_regions
+from asyncgraph.passes.prune import prune
+from asyncgraph.passes.subgraph import extract_subgraph
+from asyncgraph.runtime.host import Host
+from asyncgraph.session.variables import VARIABLE_OPS, variable_of
+
+
+def _both_versions(*ops: str) -> frozenset[str]:
+    return frozenset(op + version for op in ops for version in ("", "V2"))
+
+
+# Only these have no value at first. The other kinds start empty.
+IMMUTABLE_TABLE_OPS = _both_versions("HashTable")
+TABLE_OPS = IMMUTABLE_TABLE_OPS | _both_versions(
+    "MutableHashTable", "MutableHashTableOfTensors", "MutableDenseHashTable"
+)
+FILLING_OPS = _both_versions(
+    "InitializeTable", "InitializeTableFromTextFile", "LookupTableImport", "LookupTableInsert"
+)
+
+_SETTING_OPS = FILLING_OPS | {"Assign", "AssignVariableOp"}
+_ASKING_OPS = {"VarIsInitializedOp", "IsVariableInitialized"}
+_PASSING_OPS = {"Identity", "IdentityN", "Enter", "Exit", "NextIteration", "Merge", "Switch"}
+_REF_PASSING_OPS = {f"Ref{op}" for op in _PASSING_OPS}
+# Stateful ops that change nothing which outlasts the run.
+_HARMLESS_OPS = {
+    *VARIABLE_OPS,
+    *TABLE_OPS,
+    *_ASKING_OPS,
+    *_REF_PASSING_OPS,
+    *_both_versions("LookupTableFind", "LookupTableSize", "LookupTableExport", "CheckNumerics"),
+    *("ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape", "Assert"),
+}
+
+
+@dataclass
+class Uses:
+    """Those of one variable or table in one run."""
+
+    node: Node  # one that gives it
+    setters: list[Node] = field(default_factory=list)
+    askers: list[Node] = field(default_factory=list)  # whether it has a value
+    readers: list[Node] = field(default_factory=list)  # and those that update it
+
+
+def nodes_of_run(graph: Graph, wanted: Iterable[str], fed: Iterable[str]) -> Graph:
+    """All that runs for these tensors or nodes, with functions inlined and regions opened."""
+    feeds = ports_of(graph, list(fed))
+    names = list(wanted)
+    tensors = ports_of(graph, [name for name in names if ":" in name])
+    targets = [graph.node(name).name for name in names if ":" not in name]
+    cut = extract_subgraph(graph, feeds, tensors, targets)
+    flat = prune(inline_functions(cut.graph, keep=cut.roots), keep=cut.roots)
+    regions = {n.name: n.attrs["region"] for n in flat.nodes.values() if n.op == FUSED_OP}
+    return open_regions(flat, regions).graph if regions else flat
+
+
+def has_side_effects(run: Graph) -> bool:
+    """Drawing random numbers counts, and so does any call of a user's function."""
+    ops = {node.op for node in run.nodes.values()} - _HARMLESS_OPS
+    lasting = (op for op in ops if not op.startswith(("TensorArray", "Stack")))
+    return any(op not in OPS or OPS[op].stateful or OPS[op].waits for op in lasting)
+
+
+def require_values(run: Graph, host: Host) -> None:
+    """Of each variable and table that the run reads, unless it gives that one a value itself."""
+    variables = (node for node in run.nodes.values() if _is_lasting_variable(node))
+    cells = ((variable_of(node, host), node) for node in variables)
+    for cell, uses in _uses(run, [each for each in cells if not each[0].is_initialized]).items():
+        if isinstance(cell, Variable) and _is_read_first(run, uses):
+            cell.read()  # which raises
+    for key, uses in table_uses(run).items():
+        is_unset = uses.node.op in IMMUTABLE_TABLE_OPS and not is_filled(key, host)
+        if is_unset and _is_read_first(run, uses):
+            raise FailedPreconditionError(
+                f"the table {uses.node.name!r} is read, but nothing has filled it"
+            )
+
+
+def table_uses(run: Graph) -> dict[Hashable, Uses]:
+    """By the key that a session has each table under."""
+    return _uses(run, [(_key_of(n), n) for n in run.nodes.values() if n.op in TABLE_OPS])
+
+
+def is_filled(table: Hashable, host: Host) -> bool:
+    return table in host.resources and host.resources[table].is_filled
+
+
+def _is_lasting_variable(node: Node) -> bool:
+    return node.op in VARIABLE_OPS and bind_alone(node).attrs["shared_name"] != ANONYMOUS
+
+
+def _key_of(table: Node) -> Hashable:
+    attrs = bind_alone(table).attrs
+    by_node_name = attrs["use_node_name_sharing"]
+    return table_key(attrs["container"], attrs["shared_name"], by_node_name, table)
+
+
+def _uses(run: Graph, sources: list[tuple[Hashable, Node]]) -> dict[Hashable, Uses]:
+    """Several nodes may give one variable or table, and then have equal keys."""
+    consumers = defaultdict(list)
+    for node in run.nodes.values() if sources else ():
+        for position, port in enumerate(node.inputs):
+            consumers[port].append((node, position))
+    found: dict[Hashable, Uses] = {}
+    for key, source in sources:
+        uses = found.setdefault(key, Uses(source))
+        passing = _REF_PASSING_OPS if OPS[source.op].touches_refs else _PASSING_OPS
+        ports = [Port(source.name)]
+        seen = set(ports)
+        for port in ports:  # grows by the tensors that pass it on
+            for node, position in consumers[port]:
+                if node.op in passing and not (node.op.endswith("Switch") and position):
+                    ports += (new := set(_passed_on(node, position)) - seen)
+                    seen |= new
+                elif node.op in _SETTING_OPS and not position:
+                    uses.setters.append(node)
+                elif node.op in _ASKING_OPS:
+                    uses.askers.append(node)
+                elif node.op not in ("DestroyResourceOp", "DisableCopyOnRead"):
+                    uses.readers.append(node)
+    return found
+
+
+def _passed_on(node: Node, position: int) -> Iterator[Port]:
+    yield Port(node.name, position if node.op == "IdentityN" else 0)
+    if node.op.endswith("Switch"):
+        yield Port(node.name, 1)
+
+
+def _is_read_first(run: Graph, uses: Uses) -> bool:
+    """Whether a read comes before every setter, and does not wait to hear if there is a value."""
+
+    def earlier(name: str) -> Iterator[str]:
+        node = run.nodes[name]
+        return (each for each in node.dependencies() if not is_back_edge(run.nodes[each], node))
+
+    first = {node.name for node in uses.readers}
+    for setter in uses.setters:
+        first.intersection_update(post_order([setter.name], earlier))
+    askers = {node.name for node in uses.askers}
+    return any(askers.isdisjoint(post_order([name], earlier)) for name in first)
