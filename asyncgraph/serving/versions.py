@@ -83,8 +83,8 @@ class Model:
         """Of all its versions, newest first, or of the one that `spec` names."""
         known = dict(self._statuses)
         for number in self._loaded:  # with why its changed files are held back, if they are
-            cause = known[number].message if number in self._failures and number in known else ""
-            known[number] = VersionStatus(State.AVAILABLE, message=cause)
+            cause = known[number].error_message if number in known else ""
+            known[number] = VersionStatus(State.AVAILABLE, error_message=cause)
         version = self._version_in(spec)
         if version is not None and version not in known:
             raise self._no_such("version", version, known)
