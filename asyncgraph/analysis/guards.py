@@ -2,15 +2,17 @@
 
 Where shapes are not known ahead of time, a guard applies the shape rules to the real ones just
 before the kernels run. That has two uses: kernels never see inputs that their rules refuse, and
-the cost of the work is known before it starts. The answer is remembered, so a shape that was
-seen before costs one dictionary look-up.
+the cost and the memory of the work are known before it starts. The answer is remembered, so a shape
+that was seen before costs one dictionary look-up.
 """
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from asyncgraph.analysis.peak_memory import SMALL_BYTES, Lifetimes, Peak, numpy_allocation
 from asyncgraph.analysis.static import NodeFacts, is_settled
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.spec import TensorSpec
@@ -23,21 +25,28 @@ _THREADED_COST = 15_000.0
 _READING_COST = 0.2
 
 
-class BlasCost(float):
-    """The cost of work for which BLAS may wake its threads."""
+class Demand(float):
+    """The cost of work that needs more than time."""
+
+    __slots__ = ("peak", "wakes_blas")
+
+    peak: Peak | None  # of its memory, if that is large
+    wakes_blas: bool  # whether BLAS may wake its threads for it
+
+    @classmethod
+    def of(cls, cost: float, peak: Peak | None, wakes_blas: bool = False) -> float:
+        """A plain number, if the work needs nothing else."""
+        if peak is not None and peak.bytes < SMALL_BYTES:
+            peak = None
+        if peak is None and not wakes_blas:
+            return cost
+        demand = cls(cost)
+        demand.peak, demand.wakes_blas = peak, wakes_blas
+        return demand
 
 
-def total_cost(
-    nodes: Iterable[tuple[NodeFacts, float, Sequence[TensorSpec]]],
-) -> float:
-    """Of nodes, each with its cost and its inputs."""
-    total, has_products = 0.0, False
-    for facts, cost, inputs in nodes:
-        total += cost
-        if cost > _THREADED_COST and callable(facts.bound.op.cost):
-            reading = _READING_COST * sum(element_count(spec.shape) or 0 for spec in inputs)
-            has_products |= cost - reading > _THREADED_COST
-    return BlasCost(total) if has_products else total
+def peak_of(cost: float | None) -> Peak | None:
+    return cost.peak if type(cost) is Demand else None
 
 
 class Guard(dict[tuple[Any, ...], float]):
@@ -45,11 +54,19 @@ class Guard(dict[tuple[Any, ...], float]):
 
     A key holds the shape of each tensor in `watched`, followed by its bytes if it is a `host`
     argument. The look-up raises the error of the first node that refuses its inputs. No node may
-    take an unsettled `host` argument from another of the same guard.
+    take an unsettled `host` argument from another of the same guard. `leaving` and `overwritten`
+    are as for `Lifetimes`.
     """
 
-    def __init__(self, nodes: Sequence[NodeFacts]) -> None:
+    def __init__(
+        self,
+        nodes: Sequence[NodeFacts],
+        leaving: Container[Port] = (),
+        overwritten: Mapping[NodeFacts, Port] = {},
+    ) -> None:
         self._nodes = nodes
+        self._leaving = leaving
+        self._overwritten = overwritten
         self._static: dict[Port, TensorSpec] = {}
         self.watched: dict[Port, bool] = {}  # whether the value matters as well as the shape
         inside = {facts.node.name for facts in nodes}
@@ -61,25 +78,35 @@ class Guard(dict[tuple[Any, ...], float]):
                     self._static[port] = spec
                     self.watched[port] = self.watched.get(port, False) or arg.is_host
 
+    def static_cost(self) -> float | None:
+        """If it is the same in every run."""
+        return None if any(facts.cost is None for facts in self._nodes) else self[()]
+
     def __missing__(self, key: tuple[Any, ...]) -> float:
         specs = self._specs_in(key)
-        costs = []
+        total, wakes_blas, allocations = 0.0, False, []
         for facts in self._nodes:
-            if facts.cost is not None:
-                costs.append((facts, facts.cost, facts.inputs))
-                continue
-            ports = facts.node.inputs
-            inputs = [
-                specs.get(port, known) for port, known in zip(ports, facts.inputs, strict=True)
-            ]
-            outputs = facts.bound.infer(inputs)
-            costs.append((facts, facts.bound.cost(inputs, outputs), inputs))
-            for index, spec in enumerate(outputs):
-                specs[Port(facts.node.name, index)] = spec
+            inputs, outputs, cost = facts.inputs, facts.outputs, facts.cost
+            if cost is None:
+                ports = facts.node.inputs
+                inputs = [specs.get(port, known) for port, known in zip(ports, inputs, strict=True)]
+                outputs = facts.bound.infer(inputs)
+                cost = facts.bound.cost(inputs, outputs)
+                for index, spec in enumerate(outputs):
+                    specs[Port(facts.node.name, index)] = spec
+            total += cost
+            wakes_blas = wakes_blas or _wakes_blas(facts, cost, inputs)
+            allocations.append(numpy_allocation(facts.bound.op, inputs, outputs))
+        may_be_large = sum(map(sum, allocations)) >= SMALL_BYTES
+        peak = self._lifetimes.peak(allocations) if may_be_large else None
         if len(self) >= _MAX_REMEMBERED:
             self.clear()
-        self[key] = total = total_cost(costs)
-        return total
+        self[key] = demand = Demand.of(total, peak, wakes_blas)
+        return demand
+
+    @functools.cached_property
+    def _lifetimes(self) -> Lifetimes:
+        return Lifetimes(self._nodes, self._leaving, self._overwritten)
 
     def _specs_in(self, key: tuple[Any, ...]) -> dict[Port, TensorSpec]:
         parts = iter(key)
@@ -89,3 +116,10 @@ class Guard(dict[tuple[Any, ...], float]):
             value = np.frombuffer(next(parts), dtype).reshape(shape) if by_value else None
             specs[port] = TensorSpec(dtype, shape, value)
         return specs
+
+
+def _wakes_blas(facts: NodeFacts, cost: float, inputs: Sequence[TensorSpec]) -> bool:
+    if cost <= _THREADED_COST or not callable(facts.bound.op.cost):
+        return False
+    reading = _READING_COST * sum(element_count(spec.shape) or 0 for spec in inputs)
+    return cost - reading > _THREADED_COST

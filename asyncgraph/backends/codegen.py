@@ -9,18 +9,28 @@ Each piece is a generator, so that the code can pause between kernels and move t
         del x_0
         yield
         relu_3 = relu_5(dense_2, out=dense_2)
+        if context.memory: context.memory.track(relu_3)
         del dense_2
         slots[1] = relu_3
 
 A `yield` with a value announces the cost of the *stretch* up to the next such one: a run of nodes
 whose shapes all follow from what is known at its start. A bare `yield` is a chance to stop.
+The cost includes the stretch's peak of memory, and `track` counts the arrays that outlive it.
 """
 
 from collections.abc import Sequence
 
+from asyncgraph.analysis.guards import Guard
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.backends.buffers import overwritten
-from asyncgraph.backends.source import GeneratedCode, Piece, Symbols, is_negligible, stretches
+from asyncgraph.backends.source import (
+    GeneratedCode,
+    Piece,
+    Symbols,
+    is_negligible,
+    stretches,
+    tensors_to_track,
+)
 from asyncgraph.graph.backend import Region
 from asyncgraph.graph.node import Port
 
@@ -75,24 +85,33 @@ class _Writer:
 
         last_here = {port: facts for facts in nodes for port in facts.node.inputs}
         for stretch in stretches(nodes):
-            piece.write(f"yield {self._symbols.cost_of(stretch)}")
+            leaving = self._leaving(stretch)
+            piece.write(f"yield {self._symbols.cost_of(Guard(stretch, leaving, self._outs))}")
+            tracked = tensors_to_track(stretch, leaving)
             for facts in stretch:
-                self._write_node(piece, facts, inside, last_here)
+                piece.write(self._symbols.statement(facts, self._outs.get(facts)), facts)
+                self._symbols.write_tracking(piece, tracked[facts])
+                self._write_hand_over(piece, facts, inside, last_here)
                 if facts is not stretch[-1] and not is_negligible(facts):
                     piece.write("yield")
         if not nodes:
             piece.write("yield")
         return piece
 
-    def _write_node(
+    def _leaving(self, stretch: Sequence[NodeFacts]) -> set[Port]:
+        inside = set(stretch)
+        ports = ((facts, port) for facts in stretch for port in facts.output_ports)
+        return {port for facts, port in ports if self._last_reader.get(port, facts) not in inside}
+
+    def _write_hand_over(
         self,
         piece: Piece,
         facts: NodeFacts,
         inside: set[NodeFacts],
         last_here: dict[Port, NodeFacts],
     ) -> None:
+        """Pass on what later pieces read of the node's outputs, and delete what is spent."""
         outputs = facts.output_ports
-        piece.write(self._symbols.statement(facts, self._outs.get(facts)), facts)
         for port in outputs:
             if port in self._last_reader and self._last_reader[port] not in inside:
                 piece.write(f"slots[{self._slot(port)}] = {self._names[port]}")

@@ -31,6 +31,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from asyncgraph.analysis.frames import frames_of
+from asyncgraph.analysis.guards import Guard
 from asyncgraph.analysis.repetition import repeating_state
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.analysis.structure import Condition, Item, Loop, Structure
@@ -42,6 +43,7 @@ from asyncgraph.backends.source import (
     inline_form,
     is_negligible,
     stretches,
+    tensors_to_track,
 )
 from asyncgraph.graph.backend import CALL_REGION_OP, Region
 from asyncgraph.graph.node import Node, Port
@@ -181,11 +183,14 @@ class _LoopWriter:
                     self._write_reading(facts)
                 continue
             for stretch in stretches(list(nodes)):
+                leaving = self._leaving(stretch)
+                guard, tracked = Guard(stretch, leaving, outs), tensors_to_track(stretch, leaving)
                 if self._must_announce(stretch):
-                    self._piece.write(f"yield {self._symbols.cost_of(stretch)}")
+                    self._piece.write(f"yield {self._symbols.cost_of(guard)}")
                 for facts in stretch:
                     if facts.node.name in self._computed:
                         self._piece.write(self._symbols.statement(facts, outs.get(facts)), facts)
+                        self._symbols.write_tracking(self._piece, tracked[facts])
                     if facts in spent:
                         self._piece.write(f"del {', '.join(spent[facts])}")
                     if facts is not stretch[-1] and not is_negligible(facts):
@@ -198,8 +203,9 @@ class _LoopWriter:
         for port, variable in variables.items():
             self._names[port] = self._symbols.identifier(port.node)
             self._piece.write(f"{self._names[port]} = {variable}.read()")
-        self._piece.write(f"yield {self._symbols.cost_of([facts])}")
+        self._piece.write(f"yield {self._symbols.cost_of(Guard([facts]))}")
         self._piece.write(self._symbols.statement(facts), facts)
+        self._symbols.write_tracking(self._piece, facts.output_ports)
         self._names.update(variables)
 
     def _must_announce(self, stretch: Sequence[NodeFacts]) -> bool:
@@ -207,9 +213,9 @@ class _LoopWriter:
         return None in costs or sum(filter(None, costs)) > _ANNOUNCED_COST
 
     def _leaving(self, block: Sequence[NodeFacts]) -> set[Port]:
-        """The first outputs of its nodes that, under any name, are also read elsewhere."""
+        """The outputs of its nodes that, under any name, are also read elsewhere."""
         inside = set(block)
-        ports = (Port(facts.node.name) for facts in block if facts.outputs)
+        ports = (port for facts in block for port in facts.output_ports)
         return {
             port
             for port in ports

@@ -60,6 +60,8 @@ class ProcessProgram(Program):
 class _WorkerContext:
     """All that code without state uses of its context."""
 
+    memory = None
+
     def __init__(self, max_iterations: int | None) -> None:
         self.max_iterations = max_iterations
         self.activities: dict[Hashable, object] = {}

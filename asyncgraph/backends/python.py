@@ -11,7 +11,8 @@ from time import perf_counter
 from typing import Any, TypeAlias
 
 from asyncgraph import dtypes
-from asyncgraph.analysis.guards import BlasCost
+from asyncgraph.analysis.guards import Demand
+from asyncgraph.analysis.peak_memory import Peak
 from asyncgraph.backends.codegen import generate
 from asyncgraph.backends.loop_codegen import generate_loop
 from asyncgraph.backends.source import Piece
@@ -99,13 +100,14 @@ class PythonProgram(MeasurableProgram):
                 if blas_threads:
                     context.budget.end_job(blas_threads)
                     blas_threads = 0
+                if type(cost) is Demand and cost.peak and (memory := context.count_memory()):
+                    await memory.reserve(id(slots), *cost.peak)
                 if cost > HEAVY and ((leeway := leeway - cost) < 0 or not context.is_alone):
-                    while await context.offload(_advance, steps, context, self._thread_seconds):
-                        pass
+                    await self._finish_on_threads(steps, id(slots), context)
                     break
                 if is_underway and context.should_yield():
                     await context.next_turn()
-                if type(cost) is BlasCost:
+                if type(cost) is Demand and cost.wakes_blas:
                     # Light work gains nothing from threads, and waits long for them on a busy host.
                     blas_threads = context.budget.threads if cost > HEAVY else 1
                     context.budget.begin_job(blas_threads)
@@ -115,7 +117,15 @@ class PythonProgram(MeasurableProgram):
         finally:
             if blas_threads:
                 context.budget.end_job(blas_threads)
+        if context.memory:
+            context.memory.end(id(slots))
         return list(map(slots.__getitem__, self._output_slots))
+
+    async def _finish_on_threads(self, steps: _Steps, work: int, context: RegionContext) -> None:
+        while left := await context.offload(_advance, steps, work, context, self._thread_seconds):
+            if isinstance(left, Peak):
+                assert context.memory is not None
+                await context.memory.reserve(work, *left)
 
     def run_here(self, inputs: list[Value], context: RegionContext) -> Sequence[Value]:
         """Run to the end without a pause, where there is no event loop to keep free."""
@@ -159,12 +169,16 @@ def _is_plain_arithmetic(region: Region) -> bool:
     return True
 
 
-def _advance(steps: _Steps, context: RegionContext, seconds: float) -> bool:
-    """Work for about `seconds`, and tell whether there is more to do."""
+def _advance(steps: _Steps, work: int, context: RegionContext, seconds: float) -> bool | Peak:
+    """Work for about `seconds`. Gives the memory to wait for, or else whether there is more."""
     ends_at = perf_counter() + seconds
-    for _ in steps:
+    for cost in steps:
         if context.stopped:
             break
+        if type(cost) is Demand and cost.peak:
+            memory = context.count_memory()
+            if memory and not memory.try_reserve(work, *cost.peak):
+                return cost.peak
         if perf_counter() > ends_at:
             return True
     return False

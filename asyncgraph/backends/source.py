@@ -7,17 +7,19 @@ reduced to letters, digits and underscores, and numbered. Constants and kernels 
 import itertools
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from asyncgraph.analysis.guards import BlasCost, Guard, total_cost
+from asyncgraph.analysis.guards import Demand, Guard
+from asyncgraph.analysis.peak_memory import LEAST_TRACKED, bytes_of
 from asyncgraph.analysis.static import NodeFacts, is_settled
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.backend import CALL_REGION_OP, Callee
 from asyncgraph.graph.node import Port
+from asyncgraph.shapes import is_known
 
 _NEGLIGIBLE_COST = 1500.0  # nanoseconds; a whole piece of such nodes is still not heavy
 _MAX_NAME_LENGTH = 32
@@ -63,6 +65,7 @@ class Symbols:
         self._kernels: dict[object, str] = {}
         self._zeros: dict[np.dtype[Any], str] = {}
         self._small: set[Port] = set()
+        self._may_be_large: set[Port] = set()
 
     def declare(self, facts: NodeFacts) -> bool:
         """Name the node's outputs, and tell whether it takes a statement to compute them."""
@@ -71,6 +74,8 @@ class Symbols:
             self.names[Port(name, index)] = self.identifier(name)
             if spec.shape == () or spec.is_ref:
                 self._small.add(Port(name, index))
+            elif not is_known(spec.shape) or bytes_of(spec) >= LEAST_TRACKED:
+                self._may_be_large.add(Port(name, index))
         if facts.node.op == "Const" and facts.cost is not None:
             self.namespace[self.names[Port(name)]] = facts.bound.kernel()()
             return False
@@ -94,12 +99,10 @@ class Symbols:
         begin = f"meter = context.begin_node({self.add_global('node', node)}, [{inputs}])"
         return f"{begin}; {statement}; meter.end([{inputs}], [{outputs}])"
 
-    def cost_of(self, stretch: Sequence[NodeFacts]) -> str:
-        """An expression for the cost of the nodes, which also checks their shapes if need be."""
-        costs = [(facts, facts.cost, facts.inputs) for facts in stretch if facts.cost is not None]
-        if len(costs) == len(stretch) and math.isfinite(cost := total_cost(costs)):
-            return self.add_global("cost", cost) if type(cost) is BlasCost else str(math.ceil(cost))
-        guard = Guard(stretch)
+    def cost_of(self, guard: Guard) -> str:
+        """An expression for the cost of its nodes, which also checks their shapes if need be."""
+        if (cost := guard.static_cost()) is not None and math.isfinite(cost):
+            return self.add_global("cost", cost) if type(cost) is Demand else str(math.ceil(cost))
         key = []
         for port, by_value in guard.watched.items():
             key.append(f"{self.names[port]}.shape")
@@ -107,6 +110,11 @@ class Symbols:
                 key.append(f"{self.names[port]}.tobytes()")
         items = f"{key[0]}," if len(key) == 1 else ", ".join(key)
         return f"{self.add_global('guard', guard)}[({items})]"
+
+    def write_tracking(self, piece: Piece, ports: Iterable[Port]) -> None:
+        """Have these arrays counted for as long as they live, in a run that counts its memory."""
+        if names := [self.names[port] for port in ports if port in self._may_be_large]:
+            piece.write(f"if context.memory: context.memory.track({', '.join(names)})")
 
     def add_global(self, hint: str, value: object) -> str:
         name = self.identifier(hint)
@@ -189,3 +197,22 @@ def stretches(nodes: Sequence[NodeFacts]) -> Iterator[list[NodeFacts]]:
         stretch[facts.node.name] = facts
     if stretch:
         yield list(stretch.values())
+
+
+def tensors_to_track(
+    stretch: Sequence[NodeFacts], leaving: Container[Port]
+) -> dict[NodeFacts, list[Port]]:
+    """The tensors that outlive the announcement that counted them, by the node that makes each.
+
+    The next announcement is that of the next stretch, or of a callee in this one.
+    """
+    later_reads: set[Port] = set()
+    outliving: set[Port] = set()  # those read at or after a call that is still to come
+    tracked = {}
+    for facts in reversed(stretch):
+        outputs = facts.output_ports
+        tracked[facts] = [port for port in outputs if port in leaving or port in outliving]
+        later_reads.update(facts.node.inputs)
+        if facts.node.op == CALL_REGION_OP:
+            outliving = set(later_reads)
+    return tracked

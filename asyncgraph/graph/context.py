@@ -85,6 +85,29 @@ class Budget(Protocol):
         """Blocks until there is room for a call that `width` threads work on."""
 
 
+class MemoryAccount(Protocol):
+    """A run's memory, where that is bounded. `work` is any key for one sequence of kernels."""
+
+    @property
+    def is_large(self) -> bool:
+        """Whether it holds much of what it shares with other runs."""
+
+    def try_reserve(self, work: Hashable, size: int, node: Node) -> bool:
+        """Have `size` bytes for `work`, in place of its last ones, unless that needs a wait.
+
+        If the run cannot have them even by waiting, this raises an error that blames `node`.
+        """
+
+    async def reserve(self, work: Hashable, size: int, node: Node) -> None:
+        """The same, on the event loop, waiting if need be."""
+
+    def track(self, *values: Value) -> None:
+        """Count these results of the run's work for as long as they live."""
+
+    def end(self, work: Hashable) -> None:
+        """Note that `work` has only its tracked results left."""
+
+
 class NodeShare(NamedTuple):
     """One node's part in a call of another engine."""
 
@@ -99,6 +122,13 @@ class RegionContext(RunContext, Protocol):
 
     @property
     def budget(self) -> Budget: ...
+
+    @property
+    def memory(self) -> MemoryAccount | None:
+        """What `count_memory` has given, if it has been called."""
+
+    def count_memory(self) -> MemoryAccount | None:
+        """Call this before large work. It gives `None` if the run's memory has no bound."""
 
     @property
     def on_stop(self) -> list[Callable[[], None]]:

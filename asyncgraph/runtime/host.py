@@ -12,6 +12,7 @@ from asyncgraph.devices import LOCAL_CPU
 from asyncgraph.errors import FailedPreconditionError
 from asyncgraph.graph.file_access import FileAccess
 from asyncgraph.runtime.culprits import node_on
+from asyncgraph.runtime.memory_budget import MemoryBudget
 from asyncgraph.runtime.pool import ThreadPool
 from asyncgraph.runtime.processes import ProcessPool
 from asyncgraph.runtime.programs import Programs
@@ -34,6 +35,7 @@ class Host:
         max_iterations: int | None = None,
         devices: tuple[str, ...] = (LOCAL_CPU,),
         files: FileAccess | None = None,
+        max_run_bytes: int | None = None,
     ) -> None:
         self.devices = devices
         self.files = files or FileAccess()
@@ -47,6 +49,8 @@ class Host:
         self.programs = Programs()
         self.resources: dict[Hashable, Any] = {}
         self.max_iterations = max_iterations
+        self.max_run_bytes = max_run_bytes
+        self.memory_budget: MemoryBudget | None = None  # which other sessions may share
         self.is_used = False
         self.is_inherited = False
         self.refusal: str | None = None  # why no run may start

@@ -11,13 +11,15 @@ All of this state belongs to one iteration of one frame. `frames` moves values b
 
 import asyncio
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any, Protocol
 
 import numpy as np
 
 from asyncgraph import errors
+from asyncgraph.analysis.guards import Demand
+from asyncgraph.analysis.peak_memory import Peak
 from asyncgraph.graph.context import DEAD, HEAVY
 from asyncgraph.graph.failures import blame, node_error
 from asyncgraph.graph.registry import Role
@@ -113,7 +115,10 @@ class Iteration:
                 if (
                     not (step.is_simple and is_untimed)
                     or step.index in dead
-                    or (step.cost is None and step.weigh(inputs) > HEAVY)
+                    or (
+                        step.cost is None
+                        and ((cost := step.weigh(inputs)) > HEAVY or type(cost) is Demand)
+                    )
                 ):
                     self._start(step, inputs)
                 else:
@@ -162,7 +167,12 @@ class Iteration:
         own = NodeContext(run, step, self) if step.needs_own_context else None
         context = {"context": own or run} if step.needs_context else {}
         future: asyncio.Future[Any]
-        if not is_dead and step.weigh(inputs) > HEAVY and not step.waits:
+        cost = 0.0 if is_dead else step.weigh(inputs)
+        peak = None if step.waits or type(cost) is not Demand else cost.peak
+        if peak is not None and run.count_memory() is not None:
+            call = functools.partial(kernel, *inputs, **context)
+            future = run.time_slice.loop.create_task(self._compute_large(step, call, peak))
+        elif cost > HEAVY and not step.waits:
             call = functools.partial(kernel, *inputs, **context)
             future = run.offload(on_behalf_of, step, call)
         else:
@@ -177,6 +187,15 @@ class Iteration:
         self.outstanding += 1
         finish = functools.partial(self._finish_later, step, is_dead)
         run.own(future, finish, own or NodeContext(run, step, self))
+
+    async def _compute_large(self, step: Step, call: Callable[[], Any], peak: Peak) -> Any:
+        memory = self._run.memory
+        assert memory is not None
+        await memory.reserve(id(call), *peak)
+        result = await self._run.offload(on_behalf_of, step, call)
+        memory.track(*(result if step.returns_sequence else [result]))
+        memory.end(id(call))
+        return result
 
     def _finish_later(self, step: Step, is_dead: bool, future: asyncio.Future[Any]) -> None:
         self.outstanding -= 1

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from asyncgraph.graph.context import DEAD, Budget, NodeMeter, NodeShare
+from asyncgraph.graph.context import DEAD, Budget, MemoryAccount, NodeMeter, NodeShare
 from asyncgraph.graph.file_access import FileAccess
 from asyncgraph.graph.keys import RendezvousKey, stem_of
 from asyncgraph.graph.node import Node
@@ -124,6 +124,13 @@ class NodeContext:
     @property
     def budget(self) -> Budget:
         return self._run.budget
+
+    @property
+    def memory(self) -> MemoryAccount | None:
+        return self._run.memory
+
+    def count_memory(self) -> MemoryAccount | None:
+        return self._run.count_memory()
 
     @property
     def on_stop(self) -> list[Callable[[], None]]:

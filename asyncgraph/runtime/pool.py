@@ -40,7 +40,7 @@ class ThreadPool:
         self._threads: dict[threading.Thread, Future[None]] = {}
         self._unfinished = 0
         self._busy: set[threading.Thread] = set()
-        self._queued: dict[_Job, int] = {}  # with the id of the owner of each
+        self._owners: dict[_Job, int] = {}  # the id of each unfinished job's
         self._closed = False
 
     @property
@@ -57,8 +57,12 @@ class ThreadPool:
 
     def keeps_waiting(self, owner: object) -> bool:
         """Whether a job of `owner` has not begun because all the threads are taken."""
-        waiting = (key for job, key in self._queued.copy().items() if not job.future.cancelled())
-        return self._unfinished > self.size and id(owner) in waiting
+        has_waiting = any(not (job.running() or job.done()) for job in self.jobs_of(owner))
+        return self._unfinished > self.size and has_waiting
+
+    def jobs_of(self, owner: object) -> list[Future[Any]]:
+        """Those that are queued or running."""
+        return [job.future for job, key in self._owners.copy().items() if key == id(owner)]
 
     def submit(
         self, function: Callable[..., T], *arguments: Any, owner: object = None
@@ -74,7 +78,7 @@ class ThreadPool:
             if len(self._threads) < min(self._unfinished + 1, self.size):
                 self._start_thread()
             self._unfinished += 1
-            self._queued[job] = id(owner)
+            self._owners[job] = id(owner)
             self._jobs.put(job)
         return job.future
 
@@ -124,13 +128,13 @@ class ThreadPool:
         thread = threading.current_thread()
         try:
             try:
-                del self._queued[job]
                 if not job.future.set_running_or_notify_cancel():
                     return
                 self._busy.add(thread)
                 watch_this_thread()
                 result = contextvars.Context.run(*job.call)
             finally:
+                del self._owners[job]
                 self._busy.discard(thread)
                 forget_this_thread()
                 with self._lock:  # first, or the caller's next run would seem to have company

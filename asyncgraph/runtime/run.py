@@ -29,6 +29,7 @@ from asyncgraph.runtime.host import Host
 from asyncgraph.runtime.pool import ThreadPool
 from asyncgraph.runtime.recorder import Recorder
 from asyncgraph.runtime.rendezvous import ChannelTable, Rendezvous, table_of
+from asyncgraph.runtime.run_memory import RunMemory
 from asyncgraph.runtime.threadsafe import call_soon_if_open
 from asyncgraph.runtime.time_slice import TimeSlice
 from asyncgraph.runtime.timer import Timer, deadline_after
@@ -60,6 +61,7 @@ class Run:
         "activities",
         "callers_context",
         "host",
+        "memory",
         "on_stop",
         "pending",
         "receivers",
@@ -90,6 +92,7 @@ class Run:
         self.activities: dict[Hashable, object] = {}  # its loops
         self.taken: list[Taken] = []  # changed only under the commit lock
         self.on_stop: list[Callable[[], None]] = []
+        self.memory: RunMemory | None = None
         self.receivers = 0  # nodes that wait on the rendezvous
         self.recorder = None if metadata is None else Recorder(metadata)
         self.stopped = False
@@ -241,6 +244,8 @@ class Run:
             self.recorder.finish()
         if self._timer is not None:
             self._timer.cancel()
+        if self.memory is not None:
+            self.memory.give_back_after(self.host.threads.jobs_of(self))
 
     async def _sleep(self, wakeup: asyncio.Future[None] | None) -> None:
         self._wakeup = wakeup or self.time_slice.loop.create_future()
@@ -297,6 +302,12 @@ class Run:
     @property
     def budget(self) -> Budget:
         return self.host.budget
+
+    def count_memory(self) -> RunMemory | None:
+        if self.memory is None and (self.host.max_run_bytes or self.host.memory_budget):
+            with self._commit_lock:
+                self.memory = self.memory or RunMemory(self)
+        return self.memory
 
     def offload(self, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
         return self._call_on(self.host.threads, self.host.budget.compute, function, *arguments)

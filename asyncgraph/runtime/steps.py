@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from asyncgraph.analysis.frames import Frame, find_frames
-from asyncgraph.analysis.guards import Guard
+from asyncgraph.analysis.guards import Guard, peak_of
 from asyncgraph.analysis.repetition import repeating_state
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.analysis.taking import NO_TAKERS, Takers, find_takers
@@ -102,6 +102,8 @@ class Step:
         self.reads = facts.variable_reads
         # Merge gets one input only, and an internal Send makes no copy.
         self.cost = 0.0 if self.role is Role.MERGE or is_internal else facts.cost
+        if self.cost:
+            self.cost = Guard([facts]).static_cost()  # with its memory
         if self.cost is None:
             self._guard = Guard([facts])
             positions = {port: position for position, port in enumerate(facts.node.inputs)}
@@ -111,7 +113,7 @@ class Step:
             self.role in (Role.PLAIN, Role.BORDER)
             and not (self.waits or bound.op.touches_refs or self.returns_sequence or self.reads)
             and not self.needs_own_context
-            and (self.cost is None or self.cost <= HEAVY)
+            and (self.cost is None or (self.cost <= HEAVY and not peak_of(self.cost)))
         )
 
     def weigh(self, inputs: list[Value]) -> float:

@@ -10,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from asyncgraph.analysis.evaluation import MAX_ELEMENTS, Evaluator
+from asyncgraph.analysis.peak_memory import Allocation, Lifetimes, Peak, bytes_of
 from asyncgraph.analysis.static import NodeFacts, is_settled
 from asyncgraph.analysis.work import work
+from asyncgraph.backends.onnx.allocations import allocation
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.spec import TensorSpec
@@ -32,6 +34,7 @@ class Checked(NamedTuple):
     work: float  # NumPy's nanoseconds, of which ONNX Runtime can save some
     cost: float  # those of all the kernels
     largest: int  # the elements of the largest tensor that is computed
+    peak: Peak  # of ONNX Runtime's memory
 
 
 class _Outcome(NamedTuple):
@@ -39,12 +42,16 @@ class _Outcome(NamedTuple):
     work: float
     cost: float
     largest: int
+    allocation: Allocation
 
 
 class InputCheck:
     """A model's layers are alike, and a loop's turns differ little, so rules are rarely applied."""
 
-    def __init__(self, facts: Mapping[str, NodeFacts], inputs: Sequence[str]) -> None:
+    def __init__(
+        self, facts: Mapping[str, NodeFacts], inputs: Sequence[str], outputs: Sequence[Port]
+    ) -> None:
+        self._outputs = outputs
         self._inputs = [facts[name] for name in inputs]
         nodes = [each for each in facts.values() if each.node.op != "Placeholder"]
         self._by_value = sources_of_sizes(nodes)
@@ -62,6 +69,8 @@ class InputCheck:
             for each in nodes
             if each.node.op != "Const"
         ]
+        computed = [each for each, _, _ in self._nodes]
+        self._lifetimes = Lifetimes(computed, set(outputs), has_strides=False)
         self.cost = _NODE_COST * len(self._nodes)  # of `apply`, at worst
 
     def key(self, inputs: Sequence[Value]) -> Hashable:
@@ -89,8 +98,10 @@ class InputCheck:
                 outcome = outcomes[key] = self._apply_rules(facts, operands, evaluator)
             specs.update(zip(ports, outcome.outputs, strict=True))
             found.append(outcome)
-        _, works, costs, sizes = zip(*found, strict=True)
-        return Checked(specs, sum(works), sum(costs), max(sizes))
+        _, works, costs, sizes, allocations = zip(*found, strict=True)
+        most, node = self._lifetimes.peak(allocations)
+        copies = sum(bytes_of(specs[port]) for port in self._outputs)  # out of its working memory
+        return Checked(specs, sum(works), sum(costs), max(sizes), Peak(most + copies, node))
 
     def _apply_rules(
         self, facts: NodeFacts, inputs: list[TensorSpec], evaluator: Evaluator
@@ -114,7 +125,8 @@ class InputCheck:
                 raise UnfitError(f"{node.label} gives sizes that cannot be worked out ahead")
         cost, largest = bound.cost(inputs, outputs), max(filter(None, counts), default=0)
         shared = tuple(map(self._shared, outputs))
-        return _Outcome(shared, work(bound, inputs, outputs), cost, largest)
+        memory = allocation(bound, inputs, outputs)
+        return _Outcome(shared, work(bound, inputs, outputs), cost, largest, memory)
 
     def _shared(self, spec: TensorSpec) -> TensorSpec:
         value = spec.value if spec.value is not None and spec.value.size <= MAX_ELEMENTS else None

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from asyncgraph.analysis.guards import Demand
 from asyncgraph.backends.onnx import engine
 from asyncgraph.backends.onnx.checks import Checked, UnfitError
 from asyncgraph.backends.onnx.rewrites import optimized
@@ -89,12 +90,14 @@ class Prepared:
         cost = checked.cost / _GAINS[self._threads > 1]
         if context.budget.is_part_of_machine:  # It must not wait for its turn on the event loop.
             cost = max(cost, HEAVY + 1)
-        return Call(self, cost, sizes, checked.largest > _LARGE_ELEMENTS)
+        return Call(self, Demand.of(cost, checked.peak), sizes, checked.largest > _LARGE_ELEMENTS)
 
     def run(self, call: Call, inputs: Sequence[Value], context: RegionContext) -> list[Value]:
         if not call.is_large:
             return self._outputs(self._results(self._session, call, inputs, context))
-        with self._memory.large_call():
+        # What it kept would be given out again to other runs, as if it were free.
+        may_keep = context.memory is None or not context.memory.is_large
+        with self._memory.large_call(may_keep):
             return self._outputs(self._results(self._session, call, inputs, context))
 
     def close(self) -> None:

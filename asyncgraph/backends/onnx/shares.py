@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
+from asyncgraph.analysis.peak_memory import bytes_of
 from asyncgraph.graph.backend import Region
 from asyncgraph.graph.context import NodeShare
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.registry import OPS, Memory
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.shapes import element_count
 
 
 def shares_of_nodes(
@@ -27,7 +25,7 @@ def shares_of_nodes(
             ports.append(port)
         spent = [port for port in node.inputs if last_readers[port] is node]
         if node.name in seconds and OPS[node.op].memory is not Memory.VIEW:
-            live.update((port, _bytes_of(specs[port])) for port in ports)
+            live.update((port, bytes_of(specs[port])) for port in ports)
         elif ports:  # It is a view, or part of a later kernel, so its inputs live on.
             live[ports[0]] = sum(live.pop(port, 0) for port in spent)
         share = seconds.get(node.name, 0.0) / total
@@ -36,7 +34,3 @@ def shares_of_nodes(
             if port not in region.outputs:
                 live.pop(port, None)
     return shares
-
-
-def _bytes_of(spec: TensorSpec) -> int:
-    return (element_count(spec.shape) or 0) * np.dtype(spec.dtype).itemsize

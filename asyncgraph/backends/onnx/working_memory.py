@@ -26,7 +26,7 @@ class WorkingMemory:
         self._timer: threading.Timer | None = None
 
     @contextlib.contextmanager
-    def large_call(self) -> Iterator[None]:
+    def large_call(self, may_keep: bool) -> Iterator[None]:
         with self._lock:
             is_first = not self._calls and monotonic() - self._last_ended > PAUSE_SECONDS
             self._calls += 1
@@ -43,7 +43,7 @@ class WorkingMemory:
                     )
                     self._timer.daemon = True
                     self._timer.start()
-            if is_last and is_first:
+            if (is_last and is_first) or not may_keep:
                 _free(weakref.ref(self._session))
 
     def close(self) -> None:

@@ -1,0 +1,151 @@
+"""What one run holds of the memory that is bounded.
+
+A run needs the large arrays that its finished work has made and that are still alive, and the peak
+of each piece of work that is going on. It holds the most that it has needed, until it ends.
+
+A run that holds memory never waits for more, so no two can wait for each other.
+"""
+
+import asyncio
+import functools
+import threading
+import weakref
+from collections.abc import Hashable, Sequence
+from concurrent.futures import Future
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from asyncgraph import errors
+from asyncgraph.analysis.peak_memory import LEAST_TRACKED
+from asyncgraph.graph.failures import node_error
+from asyncgraph.graph.node import Node
+from asyncgraph.reports.units import format_bytes
+from asyncgraph.runtime.threadsafe import call_soon_if_open
+from asyncgraph.values import Value
+
+if TYPE_CHECKING:
+    from asyncgraph.runtime.run import Run
+
+
+class RunTooLargeError(errors.ResourceExhaustedError):
+    """The run would pass the bound even if it were alone."""
+
+
+class MemoryBusyError(errors.ResourceExhaustedError):
+    """Other runs hold the memory that this one needs, and it may not wait for that."""
+
+
+class RunMemory:
+    """It is the `MemoryAccount` of the run's regions. Only `reserve` needs the run's event loop."""
+
+    def __init__(self, run: "Run") -> None:
+        self._run: Run | None = run  # until it has ended
+        self._budget = run.host.memory_budget
+        self._max_bytes = run.host.max_run_bytes
+        self._lock = threading.Lock()
+        self._arrays: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()
+        self._peaks: dict[Hashable, int] = {}  # of the work that is going on
+        self._turns: list[asyncio.Future[None]] = []  # of the work that waits
+        self._held = 0
+        self._wanted = 0  # when it last found too little
+
+    def __str__(self) -> str:
+        return f"it waits for {format_bytes(self._wanted)} of memory, which other runs hold"
+
+    @property
+    def is_large(self) -> bool:
+        return self._budget is not None and not self._budget.is_small(self._held)
+
+    @property
+    def bytes_for_next_try(self) -> int:
+        """More than it lacked, so that a run that keeps growing starts over only a few times."""
+        return max(self._wanted, min(2 * self._wanted, self._limit()))
+
+    def track(self, *values: Value) -> None:
+        for value in values:
+            # Constants, variables, feeds and their views are read-only, and are not the run's.
+            if type(value) is np.ndarray and value.flags.writeable:
+                array = value.base if type(value.base) is np.ndarray else value
+                if array.nbytes >= LEAST_TRACKED:
+                    self._arrays[id(array)] = array
+
+    def try_reserve(self, work: Hashable, size: int, node: Node) -> bool:
+        with self._lock:
+            self._peaks.pop(work, None)
+            arrays = [reference() for reference in self._arrays.valuerefs()]
+            alive = sum(each.nbytes for each in arrays if each is not None)
+            del arrays  # or an error's traceback would keep them
+            needed = alive + sum(self._peaks.values()) + size
+            if needed > self._held and not self._take(needed, node):
+                return False
+            self._peaks[work] = size
+            return True
+
+    async def reserve(self, work: Hashable, size: int, node: Node) -> None:
+        while not self.try_reserve(work, size, node):
+            await self.turn(self._wanted)
+
+    def end(self, work: Hashable) -> None:
+        with self._lock:
+            self._peaks.pop(work, None)
+
+    def turn(self, size: int) -> asyncio.Future[None]:
+        """Join the line, unless the run is in it. The future is done once it holds memory."""
+        assert self._budget is not None
+        assert self._run is not None
+        loop = asyncio.get_running_loop()
+        turn = loop.create_future()
+        with self._lock:
+            if self._held:  # One of its threads has just found enough for less.
+                turn.set_result(None)
+                return turn
+            if not self._turns:
+                self._wanted = size
+                self._run.activities[self] = self
+                wake = functools.partial(call_soon_if_open, loop, self._on_turn, size)
+                self._budget.join_line(self, size, wake)
+            self._turns.append(turn)
+        return turn
+
+    def give_back_after(self, jobs: Sequence[Future[object]]) -> None:
+        """A kernel that was abandoned on a thread has its memory until it ends."""
+        self._run = None
+        if jobs:
+            jobs[0].add_done_callback(lambda _: self.give_back_after(jobs[1:]))
+        elif self._budget is not None:
+            self._budget.leave(self)
+
+    def _on_turn(self, size: int) -> None:
+        with self._lock:
+            self._held, turns, self._turns = size, self._turns, []
+        if self._run is not None:
+            self._run.activities.pop(self, None)
+        for turn in turns:
+            if not turn.done():
+                turn.set_result(None)
+
+    def _limit(self) -> int:
+        return self._max_bytes or (self._budget.most_for_one if self._budget else 0)
+
+    def _take(self, needed: int, node: Node) -> bool:
+        run = self._run
+        if run is None or run.stopped:
+            raise errors.CancelledError("came too late: the run has stopped")
+        if needed > (limit := self._limit()):
+            complaint = f"{_needing(needed)}; the limit is {format_bytes(limit)} (max_run_bytes)"
+            raise node_error(node, complaint, kind=RunTooLargeError)
+        if self._turns:
+            return False
+        if self._budget is None or self._budget.take(self, needed):
+            self._held = needed
+            return True
+        self._wanted = needed
+        if self._held:
+            complaint = f"{_needing(needed)}, which other runs hold"
+            raise node_error(node, complaint, kind=MemoryBusyError)
+        return False
+
+
+def _needing(size: int) -> str:
+    return f"would bring the run's memory to {format_bytes(min(size, 2**70))}"
