@@ -232,6 +232,22 @@ def test_optimize_spares_the_nodes_that_are_named_for_fusion(command):
     assert [port.node for port in ag.load_graph("out.pb").node("fused").inputs] == ["features"]
 
 
+def test_run_and_profile_fill_the_tables_that_init_leaves_empty(command):
+    with ag.Graph() as graph:
+        first, second = (ops.hash_table(key_dtype="string", value_dtype="int32") for _ in "12")
+        ops.initialize_table(first, ["a"], [7], name="any_name")
+        ops.lookup_table_find(first, "a", 0, name="found")
+        graph.save("table.pb")
+        for number in (10, 20):
+            ops.initialize_table(second, ["a"], [number], name=f"fill_{number}")
+        ops.add(graph.tensor("found"), ops.lookup_table_find(second, "a", 0), name="sum")
+        graph.save("choice.pb")
+    assert command("run", "table.pb").endswith("\n7\n")
+    assert command("run", "choice.pb", "--init", "fill_20").endswith("\n27\n")
+    assert "already has other entries" in command("run", "choice.pb", fails=True)
+    assert "LookupTableFind" in command("profile", "choice.pb", "--init", "fill_10", "--runs", "1")
+
+
 def test_optimize_keeps_what_fills_a_table_that_is_still_read(command):
     with ag.Graph() as graph:
         table = ops.hash_table(key_dtype="string", value_dtype="int32")
