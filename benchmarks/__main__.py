@@ -16,8 +16,10 @@ from benchmarks.footprint import footprint
 from benchmarks.loops import while_loop
 from benchmarks.memory import memory
 from benchmarks.models import models, openvino
+from benchmarks.overload import overload
 from benchmarks.scaling import seconds_per_stage
 from benchmarks.serving import serving
+from benchmarks.slow_clients import slow_clients
 from benchmarks.start_up import start_up
 from benchmarks.tables import duration, header, row, verdict
 
@@ -173,6 +175,8 @@ def main():
             footprint,
             memory,
             serving,
+            overload,
+            slow_clients,
             dask_cluster,
             promptness,
             processes,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 _LENGTH = re.compile(rb"content-length: (\d+)", re.IGNORECASE)
+_MAX_CONNECTIONS = 10_000
 
 
 class Answer(NamedTuple):
@@ -23,7 +24,7 @@ class Connection(asyncio.Protocol):
     def data_received(self, data):
         self._received += data
         head, gap, body = self._received.partition(b"\r\n\r\n")
-        if gap and len(body) == int(_LENGTH.search(head)[1]):
+        if gap and len(body) == int(_LENGTH.search(head)[1]) and not self._answer.done():
             self._received = b""
             self._answer.set_result(Answer(int(head[9:12]), perf_counter() - self._sent_at, body))
 
@@ -62,25 +63,50 @@ async def closed_loop(port, request, clients, is_over):
     return answers
 
 
-async def open_loop(port, request, rate, seconds):
-    """Requests arrive at `rate` a second, however the server keeps up."""
-    idle, tasks, start = [], [], perf_counter()
+class RestClient:
+    """Opens a connection whenever none is idle, and closes one whose answer is `deadline` late."""
 
-    async def ask():
-        while idle and idle[-1].transport.is_closing():
-            idle.pop()
-        connection = idle.pop() if idle else await connect(port)
-        answer = await connection.ask(request)
-        idle.append(connection)
-        return answer
+    def __init__(self, port, request, deadline):
+        self.answers = []
+        self._port, self._request, self._deadline = port, request, deadline
+        self._idle, self._tasks = [], set()
 
+    def ask(self):
+        if len(self._tasks) < _MAX_CONNECTIONS:  # Any other counts as unanswered.
+            task = asyncio.create_task(self._ask(perf_counter()))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.remove)
+
+    async def finish(self):
+        await asyncio.gather(*self._tasks)
+        for connection in self._idle:
+            connection.transport.close()
+
+    async def _ask(self, start):
+        while self._idle and self._idle[-1].transport.is_closing():
+            self._idle.pop()
+        connection = self._idle.pop() if self._idle else None
+        try:
+            async with asyncio.timeout(self._deadline):
+                connection = connection or await connect(self._port)
+                status = (await connection.ask(self._request)).status
+        except OSError:
+            if connection is not None:
+                connection.transport.abort()
+            return
+        self.answers.append(Answer(status, perf_counter() - start, b""))
+        self._idle.append(connection)
+
+
+async def open_loop(client, rate, seconds):
+    """Requests arrive at `rate` a second, however the server keeps up. Gives how many did."""
+    count, start = 0, perf_counter()
     while (elapsed := perf_counter() - start) < seconds:
-        tasks += [asyncio.create_task(ask()) for _ in range(len(tasks), int(elapsed * rate))]
+        for _ in range(count, count := int(elapsed * rate)):
+            client.ask()
         await asyncio.sleep(0.002)
-    answers = await asyncio.gather(*tasks)
-    for connection in idle:
-        connection.transport.close()
-    return answers
+    await client.finish()
+    return count
 
 
 def percentile(answers, rank):

@@ -22,9 +22,9 @@ def resident_megabytes(pid="self"):
     return _megabytes("VmRSS", pid)
 
 
-def peak_megabytes():
+def peak_megabytes(pid="self"):
     """`getrusage` would count that of the parent too."""
-    return _megabytes("VmHWM", "self")
+    return _megabytes("VmHWM", pid)
 
 
 def _megabytes(field, pid):

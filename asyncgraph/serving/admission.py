@@ -19,7 +19,7 @@ from typing import NamedTuple
 from asyncgraph.errors import ResourceExhaustedError
 
 _SHARE_OF_DEADLINE = 0.8  # The rest is for the error of the prediction.
-_BURST_SECONDS = 0.5
+_BURST_SECONDS = 0.4
 _LONG_WAIT = 2.0  # beyond a burst, for a caller that has not said how long it will wait
 _SHORT_WAIT = 0.5
 _NOTICEABLE_WAIT = 0.1

@@ -10,9 +10,12 @@ import enum
 import math
 import socket
 import ssl
+from collections import deque
 from collections.abc import Callable
 from time import monotonic
 from typing import Any
+
+from asyncgraph.serving.shedding import LoopDelay, refuse_post
 
 HEADER_SECONDS = 30.0
 
@@ -36,11 +39,14 @@ class Connections:
         limit: int,
         keep_alive_seconds: float,
         unread_seconds: float | None,
+        count_refusal: Callable[[], None],
     ) -> None:
         self.make_protocol = make_protocol
         self.tls = tls
         self.open: set[Connection] = set()
         self.waiting: dict[Connection, float] = {}  # since when, oldest first
+        self.delay = LoopDelay()
+        self._count_refusal = count_refusal
         self._limit = limit
         self._seconds = {
             WaitingFor.REQUEST: keep_alive_seconds,
@@ -51,19 +57,20 @@ class Connections:
 
     async def accept(self, listener: socket.socket) -> None:
         """Until it is cancelled. With `create_server`, a TLS client would count too late."""
-        loop = asyncio.get_running_loop()
         listener.setblocking(False)
-        while True:
-            try:
-                await self._open((await loop.sock_accept(listener))[0])
-                for _ in range(_ACCEPTS_PER_TURN):
-                    await self._open(listener.accept()[0])
-                await asyncio.sleep(0)
-            except (BlockingIOError, ConnectionError):
-                pass
-            except OSError:  # Something else has used the descriptors up.
-                self._make_room()
-                await asyncio.sleep(_PAUSE_SECONDS)
+        accepted: deque[tuple[socket.socket, float]] = deque()  # and not yet opened or refused
+        try:
+            while True:
+                # A burst waits in the system's backlog, where it costs nothing.
+                if self.delay.behind_since is None or self.delay.is_overloaded:
+                    await self._accept_some(listener, accepted)
+                for _ in range(len(accepted)):
+                    if not self._place(*(waiting := accepted.popleft())):
+                        accepted.append(waiting)
+                await asyncio.sleep(_PAUSE_SECONDS if accepted or self.delay.behind_since else 0)
+        finally:
+            for each, _ in accepted:
+                each.close()
 
     async def close_late_ones(self) -> None:
         """Until it is cancelled. One sweep is cheaper than a timer for each request."""
@@ -78,15 +85,35 @@ class Connections:
                 if now - since > seconds:
                     connection.abort()
 
-    async def _open(self, accepted: socket.socket) -> None:
-        """At the limit, those that come after it wait in the system's backlog."""
+    async def _accept_some(
+        self, listener: socket.socket, accepted: deque[tuple[socket.socket, float]]
+    ) -> None:
         try:
-            while len(self.open) >= self._limit and not self._make_room():  # noqa: ASYNC110
-                await asyncio.sleep(_PAUSE_SECONDS)
-        except asyncio.CancelledError:
-            accepted.close()
-            raise
+            if not accepted:
+                first, _ = await asyncio.get_running_loop().sock_accept(listener)
+                accepted.append((first, monotonic()))
+            while len(accepted) < _ACCEPTS_PER_TURN:
+                accepted.append((listener.accept()[0], monotonic()))
+        except (BlockingIOError, ConnectionError):
+            pass
+        except OSError:  # Something else has used the descriptors up.
+            self._make_room()
+            await asyncio.sleep(_PAUSE_SECONDS)
+
+    def _place(self, accepted: socket.socket, since: float) -> bool:
+        """Open it or refuse it, unless it must wait for room or for its first bytes."""
+        if self.delay.is_overloaded and self.tls is None:
+            try:
+                if refuse_post(accepted):
+                    self._count_refusal()
+                    return True
+            except BlockingIOError:
+                if monotonic() - since < _SILENT_SECONDS:
+                    return False
+        if len(self.open) >= self._limit and not self._make_room():
+            return False
         self.open.add(Connection(self, accepted))
+        return True
 
     def _make_room(self) -> bool:
         """The client that has been silent longest goes."""

@@ -5,7 +5,7 @@ import contextlib
 import logging
 import socket
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -31,6 +31,7 @@ async def serving_http(
     keep_alive_seconds: float,
     unread_seconds: float | None,
     closing_seconds: float,
+    count_refusal: Callable[[], None],
 ) -> AsyncIterator[None]:
     """Leaving gives the last answers `closing_seconds` to be sent."""
     server = web.Server(
@@ -47,8 +48,13 @@ async def serving_http(
         limit=max_connections,
         keep_alive_seconds=keep_alive_seconds,
         unread_seconds=unread_seconds,
+        count_refusal=count_refusal,
     )
-    duties = connections.accept(listener), connections.close_late_ones()
+    duties = (
+        connections.accept(listener),
+        connections.close_late_ones(),
+        connections.delay.measure(),
+    )
     tasks = list(map(asyncio.create_task, duties))
     try:
         yield

@@ -15,7 +15,7 @@ import grpc
 from asyncgraph import errors
 from asyncgraph.formats.files import read_file
 from asyncgraph.graph.file_access import PathLike
-from asyncgraph.limits import DRAIN_SECONDS, KEEP_ALIVE_SECONDS
+from asyncgraph.limits import DRAIN_SECONDS, KEEP_ALIVE_SECONDS, MAX_PENDING
 from asyncgraph.serving.app import App, service_of
 from asyncgraph.serving.connections import HEADER_SECONDS
 from asyncgraph.serving.grpc_api import GrpcApi
@@ -24,8 +24,7 @@ from asyncgraph.serving.http_server import serving_http
 _LAST_WORDS_SECONDS = 3  # for sending the last answers, after the drain
 _MAX_CONNECTIONS = 8192
 _BACKLOG = 4096
-_SPARE_DESCRIPTORS = 128  # for models' files, and for users' own connections
-_GRPC_BACKLOG = 8192  # calls that it holds until the event loop takes them; it cancels any more
+_SPARE_DESCRIPTORS = 192  # for models' files, and for users' own connections
 _GRPC_HANDSHAKE_SECONDS = 10
 
 
@@ -118,16 +117,19 @@ class Server:
             keep_alive_seconds=self._keep_alive_seconds,
             unread_seconds=self._service.settings.timeout,
             closing_seconds=_LAST_WORDS_SECONDS,
+            count_refusal=self._service.metrics.refused_connections.inc,
         )
         await self._cleanup.enter_async_context(serving)
 
     async def _start_grpc(self, port: int) -> None:
         max_bytes = min(self._service.settings.max_body_bytes, 2**31 - 1)
+        # gRPC holds calls until the event loop takes them, and cancels any beyond these.
+        backlog = min(max(self._service.settings.max_pending, MAX_PENDING), 2**31 - 1)
         options = {
             "grpc.max_receive_message_length": max_bytes,
             "grpc.so_reuseport": 0,  # or a second server would quietly take half of the requests
-            "grpc.server.max_pending_requests": _GRPC_BACKLOG,
-            "grpc.server.max_pending_requests_hard_limit": _GRPC_BACKLOG,
+            "grpc.server.max_pending_requests": backlog,
+            "grpc.server.max_pending_requests_hard_limit": backlog,
             "grpc.max_allowed_incoming_connections": self._max_connections,
             "grpc.server_handshake_timeout_ms": 1000 * _GRPC_HANDSHAKE_SECONDS,
             "grpc.max_connection_idle_ms": math.ceil(1000 * self._keep_alive_seconds),

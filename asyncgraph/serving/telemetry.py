@@ -44,6 +44,7 @@ class Metrics:
         self._rows = functools.cache(rows.labels)
         self._pending = Gauge("pending_requests", "Requests not yet answered", ["model"], **common)
         self._buffered = Gauge("buffered_bytes", "Of bodies and answers in flight", **common)
+        self.refused_connections = Counter("refused_connections", "Under overload", **common)
         self._version = Gauge("model_version", "The newest version loaded", ["model"], **common)
         self._loads = Counter("loads", "Attempts to load a version", ["model", "code"], **common)
 

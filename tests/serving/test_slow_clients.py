@@ -10,7 +10,7 @@ import pytest
 import trustme
 
 from asyncgraph import ops
-from asyncgraph.serving import buffered_bytes, connections
+from asyncgraph.serving import buffered_bytes, connections, shedding
 from tests.serving.harness import POST, half_plus_two, model_of, serving, until
 
 WHOLE = POST + b'content-length: 12\r\n\r\n{"inputs":2}'
@@ -110,6 +110,19 @@ async def test_silent_connections_count_before_their_tls_handshake(tmp_path):
         assert b"200 OK" in await reader.readuntil(b"}")
         writer.transport.abort()
         assert not await rest_of(silent[0])
+
+
+async def test_while_the_loop_is_overloaded_new_connections_are_refused_but_for_health(monkeypatch):
+    async with serving(half_plus_two()) as client:
+        assert (await client.post({"inputs": 2}))[0] == 200
+        monkeypatch.setattr(shedding.LoopDelay, "is_overloaded", True)
+        health = b"GET /healthz HTTP/1.1\r\nhost: h\r\n\r\n"
+        async with connected(client, WHOLE, health) as (refused, probe):
+            answer = await rest_of(refused)
+            assert (answer[9:12], b"retry-after: 1" in answer) == (b"429", True)
+            assert b"200 OK" in await probe.readline()
+        assert (await client.post({"inputs": 2}))[0] == 200  # on the connection that it had
+        assert client.metric("refused_connections_total") == 1
 
 
 async def test_an_offer_to_upgrade_is_declined_wherever_its_packets_end(caplog):
