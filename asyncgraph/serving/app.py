@@ -13,6 +13,7 @@ from starlette.types import Receive, Scope, Send
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.file_access import PathLike
 from asyncgraph.limits import DRAIN_SECONDS, MAX_BODY_BYTES, MAX_PENDING, Limits
+from asyncgraph.runtime.memory_budget import ContainerBudget
 from asyncgraph.serving.rest import RestApi
 from asyncgraph.serving.service import Service
 from asyncgraph.serving.settings import Batching, Settings
@@ -79,7 +80,8 @@ def create_app(
 
     A REST request has `timeout` seconds from its arrival. A model refuses what it could not
     answer in time, and any request beyond `max_pending`. All bodies and answers in flight may take
-    `max_buffered_bytes`, by default eight times `max_body_bytes`.
+    `max_buffered_bytes`, by default eight times `max_body_bytes`. All runs in flight may take half
+    of the memory that the container has left, and `max_run_bytes` bounds each one.
 
     Folders of versions are looked at every `poll_seconds`.
     With a `token`, all routes but those of health need it. Metrics go to `registry`, by default
@@ -101,6 +103,7 @@ def create_app(
         poll_seconds=poll_seconds,
         token=token,
         limits=limits or Limits(),
+        memory_budget=ContainerBudget(options.get("max_run_bytes")),
         session_options=options,
     )
     sources = {name: _as_source(source) for name, source in named.items()}

@@ -23,6 +23,7 @@ from asyncgraph.graph.node import Port
 from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.models.calls import input_at_fault
+from asyncgraph.runtime.run_memory import MemoryBusyError, RunTooLargeError
 from asyncgraph.serving.statuses import STATUSES, ModelError, code_of
 
 _MAX_MESSAGE_LENGTH = 1000
@@ -38,7 +39,8 @@ _log = logging.getLogger("asyncgraph.serving")
 def explained(error: Exception) -> str:
     """The message for a client whose request failed."""
     if isinstance(error, ModelError):
-        is_all = _deliberate_cause(error.whole) is not None
+        # Overload must not fill the log.
+        is_all = isinstance(error.whole, MemoryBusyError) or _deliberate_cause(error.whole)
         return str(error) if is_all else _logged(error.whole, error.status, str(error))
     if STATUSES[code_of(error)].http == 500:
         return _logged(error, code_of(error), f"the server failed; {_IN_THE_LOG}")
@@ -78,6 +80,9 @@ class RunErrors:
         if _is_from_function(error):
             status = code_of(error) if isinstance(error, _TEMPORARY) else errors.UnknownError.code
             return ModelError(f"the model failed; {_IN_THE_LOG}", status, error)
+        if isinstance(error, RunTooLargeError | MemoryBusyError):  # Their text has only sizes.
+            complaint = error.complaint.replace("(max_run_bytes)", "(--max-run-bytes)")
+            return ModelError(f"the request {complaint}", error.code, error)
         if not (isinstance(error, _ABOUT_INPUTS) and error.node and error.complaint):
             return ModelError(f"the model failed; {_IN_THE_LOG}", code_of(error), error)
         inputs, has_other_data = self._origin_of(error.node)

@@ -28,6 +28,7 @@ class Service:
         self.metrics = metrics
         self.buffered = buffered = BufferedBytes(settings.max_buffered_bytes)
         metrics.watch_buffered(lambda: buffered.held)
+        metrics.watch_memory(settings.memory_budget)
         self.models = {name: Model(name, it, settings, metrics) for name, it in sources.items()}
         self.watchers: list[Callable[[], Awaitable[None]]] = []  # of `is_ready`
         self.after_drain: list[Callable[[], None]] = []  # which end the requests that are left

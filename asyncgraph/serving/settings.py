@@ -7,6 +7,7 @@ from typing import Any
 from asyncgraph.batching import check_batch_limits
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.limits import Limits
+from asyncgraph.runtime.memory_budget import MemoryBudget
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +34,7 @@ class Settings:
     poll_seconds: float | None
     token: str | None
     limits: Limits
+    memory_budget: MemoryBudget
     session_options: Mapping[str, Any]
 
     def __post_init__(self) -> None:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from asyncgraph import errors
 from asyncgraph.errors import GraphError
+from asyncgraph.runtime.run_memory import RunTooLargeError
 
 OK = 0
 RETRY_SECONDS = 1  # that a refused client is asked to wait
@@ -65,4 +66,9 @@ def code_of(error: BaseException | None) -> int:
 
 
 def http_status_of(error: Exception) -> int:
-    return 413 if isinstance(error, TooLargeError) else STATUSES[code_of(error)].http
+    cause = error.whole if isinstance(error, ModelError) else error
+    return (
+        413
+        if isinstance(cause, TooLargeError | RunTooLargeError)
+        else STATUSES[code_of(error)].http
+    )

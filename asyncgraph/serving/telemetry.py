@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from asyncgraph.errors import ResourceExhaustedError
 from asyncgraph.formats.serving_messages import ModelSpec
+from asyncgraph.runtime.memory_budget import MemoryBudget
 from asyncgraph.serving.statuses import STATUSES
 
 if TYPE_CHECKING:
@@ -45,6 +46,9 @@ class Metrics:
         self._pending = Gauge("pending_requests", "Requests not yet answered", ["model"], **common)
         self._buffered = Gauge("buffered_bytes", "Of bodies and answers in flight", **common)
         self.refused_connections = Counter("refused_connections", "Under overload", **common)
+        self._held = Gauge("run_bytes", "Memory that runs in flight hold", **common)
+        self._bound = Gauge("run_bytes_limit", "The most that they may hold", **common)
+        self._waiting = Gauge("runs_waiting_for_memory", "Runs that wait their turn", **common)
         self._version = Gauge("model_version", "The newest version loaded", ["model"], **common)
         self._loads = Counter("loads", "Attempts to load a version", ["model", "code"], **common)
 
@@ -67,6 +71,11 @@ class Metrics:
 
     def watch_buffered(self, count: Callable[[], int]) -> None:
         self._buffered.set_function(count)
+
+    def watch_memory(self, budget: MemoryBudget) -> None:
+        self._held.set_function(lambda: budget.held)
+        self._bound.set_function(lambda: budget.total)
+        self._waiting.set_function(lambda: budget.waiting)
 
     def watch_pending(self, model: str, requests: Sized) -> None:
         self._pending.labels(model).set_function(lambda: len(requests))
