@@ -79,7 +79,7 @@ async def open_version(
         harmless = [each for each in working if await asyncio.to_thread(_check, each, stored)]
     declared = session.graph if stored is None else stored.meta.graph
     for endpoint in harmless:
-        await warm_up.run_once(endpoint, declared, settings.limits)
+        await warm_up.try_out(endpoint, declared, settings.limits)
     return Version(servable, own_assets)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import itertools
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from asyncgraph.cluster.made_up import made_up_feeds
 from asyncgraph.errors import GraphError
 from asyncgraph.formats.files import errors_naming, read_file
 from asyncgraph.formats.serving_messages import read_warm_up
+from asyncgraph.formats.signatures import Signature
 from asyncgraph.graph.graph import Graph
 from asyncgraph.limits import Limits
 from asyncgraph.models.calls import flat_names
@@ -17,6 +19,8 @@ from asyncgraph.serving.servable import Endpoint, Servable
 from asyncgraph.serving.settings import Settings
 from asyncgraph.serving.sources import WARM_UP_FILE
 from asyncgraph.serving.statuses import ModelError
+from asyncgraph.session.session import host_of
+from asyncgraph.session.variants import RUNS_BEFORE_SPECIALIZING
 
 MAX_TRIAL_SECONDS = 2.0  # A loop may never end on such inputs.
 
@@ -40,7 +44,7 @@ async def replay_requests(servable: Servable, folder: Path, settings: Settings) 
                     raise told.whole from told.whole.__cause__
 
 
-async def run_once(endpoint: Endpoint, declared: Graph, limits: Limits) -> None:
+async def try_out(endpoint: Endpoint, declared: Graph, limits: Limits) -> None:
     """Run a signature that has no side effects on one generated row, of the `declared` shapes.
 
     That does what preparing cannot: it starts threads, has ONNX Runtime take its working memory,
@@ -50,5 +54,19 @@ async def run_once(endpoint: Endpoint, declared: Graph, limits: Limits) -> None:
     ends = [*flat_names(endpoint.signature.outputs).values(), *call.fed]
     with contextlib.suppress(GraphError):  # A good model may well refuse such inputs.
         feeds = await asyncio.to_thread(made_up_feeds, declared, ends, (), limits)
-        if feeds.keys() <= call.fed:  # Otherwise no request would use this plan.
-            await session.run(call.fetches(None), feeds, timeout=MAX_TRIAL_SECONDS)
+        if not feeds.keys() <= call.fed:  # No request would use this plan.
+            return
+        run = functools.partial(session.run, call.fetches(None), feeds, timeout=MAX_TRIAL_SECONDS)
+        if _has_rows_of_one_shape(endpoint.signature):
+            # Planning again for one row would otherwise slow the first requests down.
+            for _ in range(RUNS_BEFORE_SPECIALIZING):
+                await run()
+            while not host_of(session).planners.is_idle:  # noqa: ASYNC110 (A pool has no event.)
+                await asyncio.sleep(0.002)
+        await run()
+
+
+def _has_rows_of_one_shape(signature: Signature) -> bool:
+    """With any other open size, few requests would have the very shapes that were generated."""
+    shapes = [info.shape for info in signature.inputs.values()]
+    return all(shape is not None and None not in shape[1:] for shape in shapes)

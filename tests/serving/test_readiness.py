@@ -13,6 +13,7 @@ from asyncgraph._protos import meta_graph_pb2 as protos
 from asyncgraph.backends.onnx import callee
 from asyncgraph.formats.graph_def import encode_graph
 from asyncgraph.serving import GraphModel, ModelPath, assets, create_app, warm_up
+from asyncgraph.session.variants import Variants
 from benchmarks.graph_text import function, load, node
 from tests.serving.harness import model_of, predict_request, serving, until, write_version
 from tests.serving.test_versions import BY_HAND, poll, scale, states
@@ -333,7 +334,7 @@ async def test_only_the_models_own_files_count_as_a_change(tmp_path):
         assert await scale(client) == 5
 
 
-async def test_the_first_request_compiles_and_loads_nothing(monkeypatch):
+async def test_the_first_requests_plan_compile_and_load_nothing(monkeypatch):
     with ag.Graph() as graph:
         x = ops.placeholder("float32", [None, 16])
         y = ops.tanh(ops.matmul(x, np.ones((16, 8), np.float32)))
@@ -341,7 +342,8 @@ async def test_the_first_request_compiles_and_loads_nothing(monkeypatch):
         made = []
         for name in ("Prepared", "PythonProgram"):
             monkeypatch.setattr(callee, name, lambda *_, name=name: made.append(name))
-        for rows in (1, 20_000):
+        monkeypatch.setattr(Variants, "_make", lambda *_: made.append("variant"))
+        for rows in (1, 1, 1, 20_000):
             answer = await client.predict(predict_request(x=np.zeros((rows, 16), np.float32)))
             assert (answer["y"].shape, made) == ((rows, 8), [])
 
