@@ -207,12 +207,14 @@ def tensors_to_track(
     The next announcement is that of the next stretch, or of a callee in this one.
     """
     later_reads: set[Port] = set()
-    outliving: set[Port] = set()  # those read at or after a call that is still to come
+    outliving: set[Port] = set()
     tracked = {}
     for facts in reversed(stretch):
         outputs = facts.output_ports
         tracked[facts] = [port for port in outputs if port in leaving or port in outliving]
         later_reads.update(facts.node.inputs)
+        if any(spec.dtype and spec.dtype.kind == "handle" for spec in facts.inputs):
+            outliving.update(facts.node.inputs)  # A list, say, may keep them.
         if facts.node.op == CALL_REGION_OP:
-            outliving = set(later_reads)
+            outliving |= later_reads
     return tracked

@@ -56,6 +56,10 @@ class Host:
         self.refusal: str | None = None  # why no run may start
         _hosts.add(self)
 
+    def bound_memory(self, max_run_bytes: int | None, budget: MemoryBudget | None) -> None:
+        """For the runs that have yet to do large work."""
+        self.max_run_bytes, self.memory_budget = max_run_bytes, budget
+
     def require_open(self) -> None:
         if self.refusal is not None:
             raise FailedPreconditionError(self.refusal)

@@ -11,6 +11,7 @@ task is never cancelled from here, so a `CancelledError` that reaches it is alwa
 
 import asyncio
 import threading
+import traceback
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextvars import Context
 from time import perf_counter
@@ -219,6 +220,9 @@ class Run:
             self.fail(cause)
         else:
             self.fail(errors.CancelledError("the run was cancelled"), put_back=True)
+        if self.memory is not None:
+            # Or its tensors would wait for the garbage collector, while others get their memory.
+            traceback.clear_frames(cause.__traceback__)
         if not self.pending:
             return
         interruption = None

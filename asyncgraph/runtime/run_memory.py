@@ -126,7 +126,8 @@ class RunMemory:
                 turn.set_result(None)
 
     def _limit(self) -> int:
-        return self._max_bytes or (self._budget.most_for_one if self._budget else 0)
+        limits = (self._max_bytes, self._budget and self._budget.most_for_one)
+        return min(filter(None, limits))
 
     def _take(self, needed: int, node: Node) -> bool:
         run = self._run
@@ -148,4 +149,4 @@ class RunMemory:
 
 
 def _needing(size: int) -> str:
-    return f"would bring the run's memory to {format_bytes(min(size, 2**70))}"
+    return f"needs {format_bytes(min(size, 2**70))} of memory in all"

@@ -23,6 +23,7 @@ from asyncgraph.graph.tensor import Tensor
 from asyncgraph.models import loading, state
 from asyncgraph.models.calls import flat_names
 from asyncgraph.models.table_initializers import table_initializers
+from asyncgraph.runtime.host import Host
 from asyncgraph.serving import assets, warm_up
 from asyncgraph.serving.servable import Endpoint, Servable, info_of
 from asyncgraph.serving.settings import Settings
@@ -68,6 +69,7 @@ async def open_version(
         session, signatures = await _set_up_stored(model, settings, cleanup)
     else:
         session, signatures = await _set_up_graph(model, settings, cleanup)
+    _bound_memory(host_of(session), settings, cleanup)  # only now, as loading is no request
 
     servable = await asyncio.to_thread(Servable, name, number, session, signatures)
     await servable.prepare()
@@ -81,6 +83,13 @@ async def open_version(
     for endpoint in harmless:
         await warm_up.try_out(endpoint, declared, settings.limits)
     return Version(servable, own_assets)
+
+
+def _bound_memory(host: Host, settings: Settings, cleanup: contextlib.AsyncExitStack) -> None:
+    """A session of the user's own keeps its `max_run_bytes`, and is left as it was found."""
+    cleanup.callback(host.bound_memory, host.max_run_bytes, host.memory_budget)
+    max_run_bytes = host.max_run_bytes or settings.session_options.get("max_run_bytes")
+    host.bound_memory(max_run_bytes, settings.memory_budget)
 
 
 async def _set_up_stored(

@@ -9,7 +9,7 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops.recurrent_layers import RECURRENCE_OP
 
 # Their images may be copied into another layout, and their results back.
-_CHANGING_LAYOUT = ("Conv", "DepthwiseConv", "MaxPool", "AvgPool", "Resize")
+_CHANGING_LAYOUT = ("Conv", "DepthwiseConv", "MaxPool", "AvgPool", "Resize", "Concat")
 
 
 def allocation(
@@ -21,6 +21,6 @@ def allocation(
         cell, steps = bound.attrs["layer"].cell, (inputs[1].shape or ())[0] or 0
         for_each_step = (len(cell.gates) + 2) * bytes_of(outputs[1])
         return Allocation(results, steps * for_each_step + bytes_of(inputs[1]))
-    if bound.node.op.startswith(_CHANGING_LAYOUT):
-        return Allocation(results, results + bytes_of(inputs[0]))
+    if bound.node.op.startswith(_CHANGING_LAYOUT) and len(outputs[0].shape or ()) > 2:
+        return Allocation(results, results + max(map(bytes_of, inputs)))
     return Allocation(results)
