@@ -52,27 +52,40 @@ class GrpcApi:
         name: str,
         **methods: Callable[[bytes, Context], Awaitable[bytes]],
     ) -> None:
-        """Messages pass as bytes, so that one that cannot be parsed gets a clear error too."""
+        """Messages pass as bytes, so that one that cannot be parsed gets a clear error too.
+
+        On the wire a request is a stream of one message. Reading it as that lets us time it out.
+        """
         handlers: dict[str, Any] = {
-            key: grpc.unary_unary_rpc_method_handler(functools.partial(self._handle, answer))
+            key: grpc.stream_unary_rpc_method_handler(functools.partial(self._handle, answer))
             for key, answer in methods.items()
         }
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, handlers)])
 
     async def _handle(
-        self, answer: Callable[[bytes, Context], Awaitable[bytes]], data: bytes, context: Context
+        self, answer: Callable[[bytes, Context], Awaitable[bytes]], stream: object, context: Context
     ) -> bytes:
         try:
             if self._service.settings.token is not None:
                 metadata = dict(tuple(context.invocation_metadata() or ()))
                 self._service.authorize(metadata.get("authorization", ""))
-            return await answer(data, context)
+            return await answer(await self._read(context), context)
         except Exception as error:
             context.set_code(grpc.StatusCode[STATUSES[code_of(error)].name])
             if http_status_of(error) == 429:
                 context.set_trailing_metadata(_RETRY_AFTER)
             context.set_details(_as_trailer(explained(error)))
             return b""
+
+    async def _read(self, context: Context) -> bytes:
+        try:
+            async with asyncio.timeout(seconds := self._service.settings.timeout):
+                data = await context.read()
+        except TimeoutError:
+            raise errors.DeadlineExceededError(f"no whole request within {seconds:g} s") from None
+        if not isinstance(data, bytes):
+            raise errors.InvalidArgumentError("the call has no request")
+        return data
 
     async def _run(self, name: str, data: bytes, context: Context) -> bytes:
         service, method = self._service, METHODS[name]

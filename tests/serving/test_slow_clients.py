@@ -5,6 +5,7 @@ import contextlib
 import socket
 import ssl
 
+import grpc
 import numpy as np
 import pytest
 import trustme
@@ -185,6 +186,12 @@ async def test_a_stalled_upload_makes_room_for_another(monkeypatch):
         assert (await client.post(body))[0] == 200
         assert (await stalled.readline()).startswith(b"HTTP/1.1 429")
         await until(lambda: not client.metric("buffered_bytes"))
+
+
+async def test_a_grpc_request_that_never_comes_is_timed_out():
+    async with serving(half_plus_two(), timeout=0.05) as client:
+        call = client.channel.stream_unary("/tensorflow.serving.PredictionService/Predict")()
+        assert await call.code() == grpc.StatusCode.DEADLINE_EXCEEDED
 
 
 async def test_malformed_http_gets_400_and_no_traceback(caplog):
