@@ -46,14 +46,18 @@ async def execute(layout: Layout, arguments: Sequence[Value], run: Run) -> list[
                 return list(map(returned.value.__getitem__, outputs))
 
         dataflow = Dataflow(layout, arguments, run)
-        while dataflow.scheduled or run.pending:
-            if not dataflow.scheduled:
-                run.fail_if_stalled()
-                await run.wait()
-                continue
-            if run.should_yield():
-                await run.wait(run.time_slice.join_line())
-            dataflow.advance()
+        try:
+            while dataflow.scheduled or run.pending:
+                if not dataflow.scheduled:
+                    run.fail_if_stalled()
+                    await run.wait()
+                    continue
+                if run.should_yield():
+                    await run.wait(run.time_slice.join_line())
+                dataflow.advance()
+        except BaseException:
+            dataflow.abandon()
+            raise
     finally:
         try:  # noqa: SIM105 (`suppress` would cost a small run 5%)
             ERROR_STATE.reset(callers_state)

@@ -40,6 +40,12 @@ class Dataflow:
     def results(self) -> list[Value | None]:
         return [self._roots[partition].result(step) for partition, step in self._results]
 
+    def abandon(self) -> None:
+        """Break the cycles of a failed run, or its tensors would wait for the collector."""
+        self.scheduled.clear()
+        for root in self._roots.values():
+            cast(_Frame, root.owner).abandon()
+
     def advance(self) -> None:
         """Work until nothing is ready or the time slice ends."""
         ends_at = self.run.time_slice.ends_at()
@@ -86,6 +92,10 @@ class _Frame:
 
     def retire(self) -> None:
         """The root's one iteration lasts as long as the run."""
+
+    def abandon(self) -> None:
+        while self.children:
+            self.children.popitem()[1].abandon()
 
 
 class _LoopFrame(_Frame):
@@ -153,6 +163,10 @@ class _LoopFrame(_Frame):
                 self._open_iteration((self._open[-1] if self._open else oldest).number + 1)
             elif not self._open:
                 self._end()
+
+    def abandon(self) -> None:
+        super().abandon()
+        self._open.clear()
 
     def _go_round(self, number: int, step: Step, value: Value) -> None:
         if self._layout.watched:

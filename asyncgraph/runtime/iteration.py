@@ -199,6 +199,10 @@ class Iteration:
 
     def _finish_later(self, step: Step, is_dead: bool, future: asyncio.Future[Any]) -> None:
         self.outstanding -= 1
+        # Not raised here, as its traceback would then lead to the future, which has the error.
+        if not future.cancelled() and (failure := future.exception()) is not None:
+            self._run.fail(_failure(step, failure, ()))
+            return
         try:
             self._finish(step, future.result(), is_dead)
             self.owner.schedule(self)
