@@ -46,7 +46,7 @@ class Evaluator:
             with np.errstate(all="ignore"):
                 if not is_constant:
                     return tuple(map(_with_partial, outputs, _run_in_part(bound, inputs)))
-                values = _run(bound, [spec.value for spec in inputs])
+                values = run_kernel(bound, [spec.value for spec in inputs])
         except Exception:  # It is for a run to report, if the node ever runs.
             return outputs
         return tuple(map(_with_value, outputs, values))
@@ -81,7 +81,7 @@ def _is_plain_array(spec: TensorSpec) -> bool:
 def _takes_partial(bound: BoundNode, inputs: Sequence[TensorSpec]) -> bool:
     if bound.op.elements is Elements.MIXED:
         return False
-    for spec, may_be_partial in zip(inputs, _data_inputs(bound), strict=True):
+    for spec, may_be_partial in zip(inputs, data_inputs(bound), strict=True):
         count = element_count(spec.shape)
         if count is None or count > _MAX_PARTIAL_ELEMENTS:
             return False
@@ -90,7 +90,7 @@ def _takes_partial(bound: BoundNode, inputs: Sequence[TensorSpec]) -> bool:
     return True
 
 
-def _data_inputs(bound: BoundNode) -> list[bool]:
+def data_inputs(bound: BoundNode) -> list[bool]:
     """For each input, whether its elements go into the result, rather than choose what does."""
     if bound.op.elements is Elements.MAPPED:
         return [not arg.is_host for arg in bound.input_args]
@@ -100,8 +100,8 @@ def _data_inputs(bound: BoundNode) -> list[bool]:
 
 def _run_in_part(bound: BoundNode, inputs: Sequence[TensorSpec]) -> list[PartialValue]:
     parts = [_as_partial(spec) for spec in inputs]
-    results = _run(bound, [part.numbers for part in parts])
-    pairs = list(zip(parts, _data_inputs(bound), strict=True))
+    results = run_kernel(bound, [part.numbers for part in parts])
+    pairs = list(zip(parts, data_inputs(bound), strict=True))
     if bound.op.elements is Elements.MAPPED:
         spoilt = functools.reduce(np.logical_or, (p.is_unknown for p, is_data in pairs if is_data))
         masks = [np.broadcast_to(spoilt, result.shape) for result in results]
@@ -110,7 +110,7 @@ def _run_in_part(bound: BoundNode, inputs: Sequence[TensorSpec]) -> list[Partial
             part.is_unknown.astype(part.numbers.dtype) if is_data else part.numbers
             for part, is_data in pairs
         ]
-        masks = [moved.astype(bool) for moved in _run(bound, marks)]
+        masks = [moved.astype(bool) for moved in run_kernel(bound, marks)]
     return list(map(PartialValue, results, masks))
 
 
@@ -121,8 +121,9 @@ def _as_partial(spec: TensorSpec) -> PartialValue:
     return spec.partial or PartialValue(np.ones(shape, spec.dtype), np.ones(shape, bool))
 
 
-def _run(bound: BoundNode, arrays: Sequence[Any]) -> list[np.ndarray]:
-    result = bound.flat_kernel()(*(array if array.ndim else array[()] for array in arrays))
+def run_kernel(bound: BoundNode, arrays: Sequence[Any]) -> list[np.ndarray]:
+    values = (array if array.ndim or array.dtype.hasobject else array[()] for array in arrays)
+    result = bound.flat_kernel()(*values)
     return [np.asarray(each) for each in (result if bound.op.returns_sequence else [result])]
 
 

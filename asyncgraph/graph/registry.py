@@ -70,6 +70,7 @@ class OpDef:
     shape: Rule | None
     refined: Rule | None
     stores: Rule | None
+    batch: Rule | None
     elements: Elements
     memory: Memory
     takes_out: bool  # whether the kernel can put its result into one of its inputs
@@ -138,6 +139,7 @@ def register_op(
     shape: Rule | None,
     refined: Rule | None = None,
     stores: Rule | None = None,
+    batch: Rule | None = None,
     elements: Elements = Elements.MIXED,
     memory: Memory = Memory.ANY,
     cost: float | Rule = 1.0,
@@ -191,6 +193,7 @@ def register_op(
         shape=shape,
         refined=refined,
         stores=stores,
+        batch=batch,
         elements=elements,
         memory=Memory.NEW if takes_out else memory,
         takes_out=takes_out,

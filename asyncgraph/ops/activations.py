@@ -3,9 +3,18 @@
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import BatchFact, require_shared
 from asyncgraph.graph.registry import Memory
 from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, REAL
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import (
+    Outputs,
+    elementwise,
+    follow,
+    in_place,
+    over_last_axes,
+    rank_of,
+)
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._layouts import Layout, channel_axis
@@ -44,20 +53,20 @@ def _relu_inline(features: TensorSpec) -> str | None:
     return "{zero} if {features} < {zero} else {features}"
 
 
-@op("Relu", _ACTIVATION, T=REAL, shape=same_shape, cost=0.3, inline=_relu_inline)
+@op("Relu", _ACTIVATION, T=REAL, shape=same_shape, cost=0.3, inline=_relu_inline, batch=elementwise)
 def relu(features: Value, *, out: Value = None) -> Value:
     """`max(features, 0)`. NaN stays NaN."""
     return bounded(np.maximum, features, 0, out)
 
 
-@op("Relu6", _ACTIVATION, T=REAL, shape=same_shape, cost=0.3)
+@op("Relu6", _ACTIVATION, T=REAL, shape=same_shape, cost=0.3, batch=elementwise)
 def relu6(features: Value, *, out: Value = None) -> Value:
     """`features` clipped to the range from 0 to 6."""
     result = bounded(np.maximum, features, 0, out)
     return bounded(np.minimum, result, 6, result if result.ndim else None)
 
 
-@op("LeakyRelu", _ACTIVATION, T=FLOAT, shape=same_shape)
+@op("LeakyRelu", _ACTIVATION, T=FLOAT, shape=same_shape, batch=elementwise)
 def leaky_relu(features: Value, *, alpha: float = 0.2, out: Value = None) -> Value:
     """`features` where it is positive, else `alpha * features`."""
     slope = features.dtype.type(np.float32(alpha))  # as saved: files give attributes 32 bits
@@ -71,19 +80,19 @@ def _exponential_linear(x: Value, alpha: float) -> Value:
     return np.maximum(x, 0) + alpha * (np.exp(np.minimum(x, 0)) - 1)
 
 
-@op("Elu", _ACTIVATION, T=FLOAT, shape=same_shape, memory=Memory.NEW, cost=3)
+@op("Elu", _ACTIVATION, T=FLOAT, shape=same_shape, memory=Memory.NEW, cost=3, batch=elementwise)
 def elu(features: Value) -> Value:
     """`features` where it is positive, else `exp(features) - 1`."""
     return narrowed(_exponential_linear(widened(features), 1), features)
 
 
-@op("Selu", _ACTIVATION, T=FLOAT, shape=same_shape, memory=Memory.NEW, cost=3)
+@op("Selu", _ACTIVATION, T=FLOAT, shape=same_shape, memory=Memory.NEW, cost=3, batch=elementwise)
 def selu(features: Value) -> Value:
     """`elu` with both halves scaled so that a mean of 0 and a variance of 1 are kept."""
     return narrowed(SELU_SCALE * _exponential_linear(widened(features), SELU_ALPHA), features)
 
 
-@op("Sigmoid", "x: T -> y: T", T=FLOAT | COMPLEX, shape=same_shape, cost=2)
+@op("Sigmoid", "x: T -> y: T", T=FLOAT | COMPLEX, shape=same_shape, cost=2, batch=elementwise)
 def sigmoid(x: Value, *, out: Value = None) -> Value:
     """`1 / (1 + exp(-x))`."""
     if x.ndim and x.dtype.char in "fd":
@@ -99,19 +108,27 @@ def sigmoid(x: Value, *, out: Value = None) -> Value:
     return narrowed(1 / (1 + np.exp(-widened(x))), x)
 
 
-@op("Tanh", "x: T -> y: T", T=FLOAT | COMPLEX, shape=same_shape, cost=2)
+@op("Tanh", "x: T -> y: T", T=FLOAT | COMPLEX, shape=same_shape, cost=2, batch=elementwise)
 def tanh(x: Value, *, out: Value = None) -> Value:
     """The hyperbolic tangent."""
     return np.tanh(x, out)
 
 
-@op("Softplus", _ACTIVATION, T=FLOAT, shape=same_shape, memory=Memory.NEW, cost=12)
+@op(
+    "Softplus",
+    _ACTIVATION,
+    T=FLOAT,
+    shape=same_shape,
+    memory=Memory.NEW,
+    cost=12,
+    batch=elementwise,
+)
 def softplus(features: Value) -> Value:
     """`log(1 + exp(features))`, without overflow."""
     return np.logaddexp(features, constant(0, features.dtype))
 
 
-@op("Softsign", _ACTIVATION, T=FLOAT, shape=same_shape)
+@op("Softsign", _ACTIVATION, T=FLOAT, shape=same_shape, batch=elementwise)
 def softsign(features: Value) -> Value:
     """`features / (1 + abs(features))`."""
     return features / (abs(features) + features.dtype.type(1))
@@ -128,6 +145,7 @@ def _softmax_shape(logits: TensorSpec) -> Shape:
     shape=_softmax_shape,
     memory=Memory.NEW,
     cost=softmax_cost,
+    batch=over_last_axes(1, keeps_shape=True),
 )
 def softmax(logits: Value) -> Value:
     """`exp(logits)`, scaled to sum to 1 along the last axis."""
@@ -146,6 +164,7 @@ def softmax(logits: Value) -> Value:
     shape=_softmax_shape,
     memory=Memory.NEW,
     cost=softmax_cost,
+    batch=over_last_axes(1, keeps_shape=True),
 )
 def log_softmax(logits: Value) -> Value:
     """`log(softmax(logits))`, accurate even where the softmax rounds to 0."""
@@ -169,7 +188,23 @@ def _bias_add_inline(value: TensorSpec, bias: TensorSpec, *, data_format: Layout
     return "{value} + {bias}" if data_format == "NHWC" else None
 
 
-@op("BiasAdd", _BIAS_ADD, T=NUMBER, shape=_bias_add_shape, cost=0.5, inline=_bias_add_inline)
+def _bias_add_batch(
+    value: BatchFact, bias: BatchFact, *, data_format: str, outputs: Outputs
+) -> BatchFact:
+    require_shared(bias)
+    channels = 1 if data_format == "NCHW" else rank_of(value) - 1
+    return follow(outputs[0].shape, in_place(value), mixed={channels})
+
+
+@op(
+    "BiasAdd",
+    _BIAS_ADD,
+    T=NUMBER,
+    shape=_bias_add_shape,
+    cost=0.5,
+    inline=_bias_add_inline,
+    batch=_bias_add_batch,
+)
 def bias_add(
     value: Value, bias: Value, *, data_format: Layout = "NHWC", out: Value = None
 ) -> Value:
@@ -183,6 +218,14 @@ def _bias_add_v1_shape(value: TensorSpec, bias: TensorSpec) -> Shape:
     return _bias_add_shape(value, bias, data_format="NHWC")
 
 
-@op("BiasAddV1", _BIAS_ADD, T=NUMBER, shape=_bias_add_v1_shape, cost=0.5, inline="{value} + {bias}")
+@op(
+    "BiasAddV1",
+    _BIAS_ADD,
+    T=NUMBER,
+    shape=_bias_add_v1_shape,
+    cost=0.5,
+    inline="{value} + {bias}",
+    batch=over_last_axes(1, keeps_shape=True),
+)
 def _bias_add_v1(value: Value, bias: Value) -> Value:
     return value + bias

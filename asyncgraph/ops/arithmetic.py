@@ -11,6 +11,15 @@ from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.registry import Elements, Rule
 from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, REAL, SIGNED, STRING, only
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import elementwise, same_places
+from asyncgraph.ops._batch.sizes import (
+    adding,
+    dividing,
+    multiplying,
+    subtracting,
+    taking_greatest,
+    taking_least,
+)
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import added_variants
 from asyncgraph.ops._rows import combined
@@ -44,12 +53,12 @@ __all__ = [
 ]
 
 _binary_op = functools.partial(
-    op, signature="x: T, y: T -> z: T", shape=broadcast, elements=Elements.MAPPED
+    op, signature="x: T, y: T -> z: T", shape=broadcast, elements=Elements.MAPPED, batch=elementwise
 )
 _WIDE_SIGNED = only(dtypes.int32, dtypes.int64)
 
 
-@_binary_op("AddV2", T=NUMBER, inline="{x} + {y}")
+@_binary_op("AddV2", T=NUMBER, inline="{x} + {y}", batch=adding)
 def add(x: Value, y: Value, *, out: Value = None) -> Value:
     """`x + y`. Integers wrap around."""
     return x + y if out is None else combined(np.add, x, y, out)
@@ -60,13 +69,13 @@ def _add_or_concatenate(x: Value, y: Value, *, out: Value = None) -> Value:
     return x + y if out is None else combined(np.add, x, y, out)
 
 
-@_binary_op("Sub", T=NUMBER, inline="{x} - {y}")
+@_binary_op("Sub", T=NUMBER, inline="{x} - {y}", batch=subtracting)
 def sub(x: Value, y: Value, *, out: Value = None) -> Value:
     """`x - y`."""
     return x - y if out is None else combined(np.subtract, x, y, out)
 
 
-@_binary_op("Mul", T=NUMBER, inline="{x} * {y}")
+@_binary_op("Mul", T=NUMBER, inline="{x} * {y}", batch=multiplying)
 def mul(x: Value, y: Value, *, out: Value = None) -> Value:
     """`x * y`."""
     return x * y if out is None else combined(np.multiply, x, y, out)
@@ -156,7 +165,7 @@ def mod(x: Value, y: Value) -> Value:
     return np.fmod(x, y)
 
 
-@_binary_op("FloorDiv", T=REAL)
+@_binary_op("FloorDiv", T=REAL, batch=dividing)
 def floor_div(x: Value, y: Value) -> Value:
     """`x / y`, rounded down."""
     if x.dtype.kind not in "iu":
@@ -216,6 +225,7 @@ def _inline_for_scalars(expression: str) -> Rule:
     "Maximum",
     T=REAL,
     inline=_inline_for_scalars("{x} if {x} >= {y} or {x} != {x} else {y}"),
+    batch=taking_greatest,
 )
 def maximum(x: Value, y: Value, *, out: Value = None) -> Value:
     """The greater of `x` and `y`, or NaN if either is."""
@@ -226,6 +236,7 @@ def maximum(x: Value, y: Value, *, out: Value = None) -> Value:
     "Minimum",
     T=REAL,
     inline=_inline_for_scalars("{x} if {x} <= {y} or {x} != {x} else {y}"),
+    batch=taking_least,
 )
 def minimum(x: Value, y: Value, *, out: Value = None) -> Value:
     """The lesser of `x` and `y`, or NaN if either is."""
@@ -243,6 +254,7 @@ def _clip_shape(t: TensorSpec, clip_value_min: TensorSpec, clip_value_max: Tenso
     T=NUMBER,
     shape=_clip_shape,
     elements=Elements.MAPPED,
+    batch=same_places,
 )
 def clip_by_value(t: Value, clip_value_min: Value, clip_value_max: Value) -> Value:
     """`t` brought between two bounds, each of which is a scalar or has the shape of `t`.
@@ -286,6 +298,7 @@ def _add_n_shape(inputs: list[TensorSpec]) -> Shape:
     T=NUMBER | only(dtypes.variant),
     shape=_add_n_shape,
     elements=Elements.MAPPED,
+    batch=same_places,
 )
 def add_n(inputs: list[Value]) -> Value:
     """The sum of tensors of one shape."""
@@ -302,6 +315,7 @@ def _accumulate_n_shape(inputs: list[TensorSpec], *, shape: ShapeAttr) -> Shape:
     T=NUMBER,
     shape=_accumulate_n_shape,
     elements=Elements.MAPPED,
+    batch=same_places,
 )
 def _accumulate_n(inputs: list[Value], *, shape: ShapeAttr) -> Value:
     return functools.reduce(operator.add, inputs)

@@ -6,6 +6,7 @@ import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import over_last_axes
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import with_rank
 from asyncgraph.shapes import Shape
@@ -90,6 +91,7 @@ def _mfcc_shape(
     "spectrogram: float32, sample_rate: int32 -> output: float32",
     shape=_mfcc_shape,
     cost=15,
+    batch=over_last_axes(1),
 )
 def mfcc(
     spectrogram: Value,

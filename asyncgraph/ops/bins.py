@@ -8,8 +8,10 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import BatchFact, dims_of, require_shared
 from asyncgraph.graph.signature import INDEX, INDEX32, REAL, only
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import Outputs, elementwise, follow, in_place, rank_of
 from asyncgraph.ops._define import op
 from asyncgraph.ops._indices import common_count, require_weight_for_each
 from asyncgraph.ops._rules import host_size, with_shape
@@ -67,6 +69,14 @@ def _dense_bincount_shape(input: TensorSpec, size: TensorSpec, weights: TensorSp
     return (*input.shape[:-1], bins)
 
 
+def _dense_bincount_batch(
+    input: BatchFact, size: BatchFact, weights: BatchFact, *, outputs: Outputs
+) -> BatchFact:
+    require_shared(size)
+    operands = [input] if weights.is_shared and 0 in dims_of(weights) else [input, weights]
+    return follow(outputs[0].shape, *(in_place(x, {rank_of(x) - 1}) for x in operands))
+
+
 @op(
     "DenseBincount",
     "input: Tidx, host size: Tidx, weights: T -> output: T",
@@ -74,6 +84,7 @@ def _dense_bincount_shape(input: TensorSpec, size: TensorSpec, weights: TensorSp
     T=_WIDE_REAL,
     shape=_dense_bincount_shape,
     cost=5,
+    batch=_dense_bincount_batch,
 )
 def dense_bincount(
     input: Value, size: int, weights: Value, *, binary_output: bool = False
@@ -117,7 +128,14 @@ def _bucketize_shape(input: TensorSpec, *, boundaries: tuple[float, ...]) -> Sha
     return input.shape
 
 
-@op("Bucketize", "input: T -> output: int32", T=_WIDE_REAL, shape=_bucketize_shape, cost=15)
+@op(
+    "Bucketize",
+    "input: T -> output: int32",
+    T=_WIDE_REAL,
+    shape=_bucketize_shape,
+    cost=15,
+    batch=elementwise,
+)
 def bucketize(input: Value, *, boundaries: tuple[float, ...]) -> Value:
     """For each element, how many of the sorted `boundaries` it has reached. NaN is past all."""
     if input.dtype.kind == "i":

@@ -6,6 +6,7 @@ import numpy as np
 
 from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import INTEGER
+from asyncgraph.ops._batch.axes import elementwise
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import broadcast, same_shape
 from asyncgraph.values import Value
@@ -21,9 +22,16 @@ __all__ = [
 ]
 
 _binary_op = functools.partial(
-    op, signature="x: T, y: T -> z: T", T=INTEGER, shape=broadcast, elements=Elements.MAPPED
+    op,
+    signature="x: T, y: T -> z: T",
+    T=INTEGER,
+    shape=broadcast,
+    elements=Elements.MAPPED,
+    batch=elementwise,
 )
-_unary_op = functools.partial(op, T=INTEGER, shape=same_shape, elements=Elements.MAPPED)
+_unary_op = functools.partial(
+    op, T=INTEGER, shape=same_shape, elements=Elements.MAPPED, batch=elementwise
+)
 
 
 @_binary_op("BitwiseAnd", inline="{x} & {y}")

@@ -5,8 +5,18 @@ import math
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import BatchFact, UnprovedError, dims_of, require_shared
 from asyncgraph.graph.signature import INDEX32
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.symbolic_sizes import product, quotient
+from asyncgraph.ops._batch.axes import (
+    Outputs,
+    along_first_axis,
+    constant_of,
+    follow,
+    in_place,
+    rank_of,
+)
 from asyncgraph.ops._borders import border_widths, bordered
 from asyncgraph.ops._define import op
 from asyncgraph.ops._layouts import Layout, in_layout_order, in_nhwc_order
@@ -63,6 +73,19 @@ def _space_to_batch_shape(
     return (*dims, *input.shape[len(dims) :])
 
 
+def _space_to_batch_batch(
+    input: BatchFact, block_shape: BatchFact, paddings: BatchFact, *, outputs: Outputs
+) -> BatchFact:
+    """The first axis is repeated for each place in a block."""
+    require_shared(paddings)
+    fact = follow(outputs[0].shape, in_place(input, range(1, rank_of(input))))
+    if fact.axis is None:
+        return BatchFact(outputs[0].shape)
+    places = math.prod(constant_of(block_shape))
+    first, *others = dims_of(fact)
+    return BatchFact((product([first, places]), *others), product([fact.outer, places]))
+
+
 @op(
     "SpaceToBatchND",
     "input: T, host block_shape: Tblock_shape, host paddings: Tpaddings -> output: T",
@@ -70,6 +93,7 @@ def _space_to_batch_shape(
     Tpaddings=INDEX32,
     shape=_space_to_batch_shape,
     cost=_SHUFFLE_COST,
+    batch=_space_to_batch_batch,
 )
 def space_to_batch_nd(input: Value, block_shape: list[int], paddings: list[list[int]]) -> Value:
     """Pad the axes after the batch, then make a batch of its own from each place in a block."""
@@ -109,6 +133,18 @@ def _batch_to_space_shape(input: TensorSpec, block_shape: TensorSpec, crops: Ten
     return (*dims, *input.shape[len(dims) :])
 
 
+def _batch_to_space_batch(
+    input: BatchFact, block_shape: BatchFact, crops: BatchFact, *, outputs: Outputs
+) -> BatchFact:
+    require_shared(crops)
+    fact = follow(outputs[0].shape, in_place(input, range(1, rank_of(input))))
+    places = math.prod(constant_of(block_shape))
+    if fact.axis is None or (outer := quotient(fact.outer, places)) is None:
+        raise UnprovedError("works across the rows")
+    first, *others = dims_of(fact)
+    return BatchFact((quotient(first, places), *others), outer)
+
+
 @op(
     "BatchToSpaceND",
     "input: T, host block_shape: Tblock_shape, host crops: Tcrops -> output: T",
@@ -116,6 +152,7 @@ def _batch_to_space_shape(input: TensorSpec, block_shape: TensorSpec, crops: Ten
     Tcrops=INDEX32,
     shape=_batch_to_space_shape,
     cost=_SHUFFLE_COST,
+    batch=_batch_to_space_batch,
 )
 def batch_to_space_nd(input: Value, block_shape: list[int], crops: list[list[int]]) -> Value:
     """The inverse of `space_to_batch_nd`: weave the batches into blocks, then crop."""
@@ -185,7 +222,13 @@ def _depth_to_space_shape(input: TensorSpec, *, block_size: int, data_format: La
     return in_layout_order((batch, height, width, depth), data_format)
 
 
-@op("DepthToSpace", "input: T -> output: T", shape=_depth_to_space_shape, cost=_SHUFFLE_COST)
+@op(
+    "DepthToSpace",
+    "input: T -> output: T",
+    shape=_depth_to_space_shape,
+    cost=_SHUFFLE_COST,
+    batch=along_first_axis(),
+)
 def depth_to_space(input: Value, *, block_size: int, data_format: Layout = "NHWC") -> Value:
     """Spread the channels of each pixel over a square of `block_size` pixels a side."""
     batch, height, width, depth = in_nhwc_order(input.shape, data_format)
@@ -208,7 +251,13 @@ def _space_to_depth_shape(input: TensorSpec, *, block_size: int, data_format: La
     )
 
 
-@op("SpaceToDepth", "input: T -> output: T", shape=_space_to_depth_shape, cost=_SHUFFLE_COST)
+@op(
+    "SpaceToDepth",
+    "input: T -> output: T",
+    shape=_space_to_depth_shape,
+    cost=_SHUFFLE_COST,
+    batch=along_first_axis(),
+)
 def space_to_depth(input: Value, *, block_size: int, data_format: Layout = "NHWC") -> Value:
     """Fold each square of `block_size` pixels a side into the channels of one pixel."""
     batch, height, width, depth = in_nhwc_order(input.shape, data_format)

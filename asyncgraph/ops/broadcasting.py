@@ -3,8 +3,11 @@
 import numpy as np
 
 from asyncgraph.dtypes import DType
+from asyncgraph.graph.batch_facts import BatchFact, holding_sizes
 from asyncgraph.graph.signature import INDEX32
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import follow, rank_of, right_aligned
+from asyncgraph.ops._batch.sizes import sizes_in
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import shape_from_sizes, sizes_spec
 from asyncgraph.shapes import Dims, Shape, broadcast_shapes
@@ -26,6 +29,13 @@ def _known_args(s0: TensorSpec, s1: TensorSpec, *, T: DType) -> TensorSpec:
     return sizes_spec(_joint_sizes(s0, s1), T)
 
 
+def _broadcast_args_batch(s0: BatchFact, s1: BatchFact) -> BatchFact:
+    shapes = [BatchFact(sizes_in(each)) for each in (s0, s1)]
+    rank = max(map(rank_of, shapes))
+    operands = (right_aligned(each, rank) for each in shapes)
+    return holding_sizes(follow((None,) * rank, *operands, broadcasts=True).dims)
+
+
 @op(
     "BroadcastArgs",
     "host s0: T, host s1: T -> r0: T",
@@ -33,6 +43,7 @@ def _known_args(s0: TensorSpec, s1: TensorSpec, *, T: DType) -> TensorSpec:
     shape=_args_shape,
     refined=_known_args,
     cost=0,
+    batch=_broadcast_args_batch,
 )
 def broadcast_args(s0: list[int], s1: list[int], *, T: DType) -> Value:
     """The shape that tensors of the shapes `s0` and `s1` broadcast to."""

@@ -5,9 +5,11 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType, as_dtype
 from asyncgraph.errors import InvalidArgumentError, UnimplementedError
+from asyncgraph.graph.batch_facts import BatchFact
 from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import BOOL, NUMBER
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import Outputs, elementwise
 from asyncgraph.ops._define import op
 from asyncgraph.ops._number_ranges import FRACTION_BITS
 from asyncgraph.shapes import Shape, compatible, format_shape
@@ -26,7 +28,22 @@ def _cast_inline(x: TensorSpec, *, DstT: DType) -> str | None:
     return "{x}" if x.dtype is DstT else None
 
 
-@op("Cast", "x: SrcT -> y: DstT", shape=_cast_shape, inline=_cast_inline, elements=Elements.MAPPED)
+def _cast_batch(x: BatchFact, *, outputs: Outputs) -> BatchFact:
+    """Sizes and positions stay what they are in any type that can hold them."""
+    is_index = x.sizes is not None or x.positions is not None
+    if outputs[0].dtype in (dtypes.int32, dtypes.int64) and (is_index or x.is_unknown):
+        return x if is_index else BatchFact(x.dims, is_unknown=True)
+    return elementwise(x, outputs=outputs)
+
+
+@op(
+    "Cast",
+    "x: SrcT -> y: DstT",
+    shape=_cast_shape,
+    inline=_cast_inline,
+    elements=Elements.MAPPED,
+    batch=_cast_batch,
+)
 def cast(x: Value, *, DstT: DType, Truncate: bool = False) -> Value:
     """`x` as `DstT`. With `Truncate`, floats narrow by dropping bits instead of by rounding."""
     if Truncate:

@@ -5,6 +5,7 @@ import numpy as np
 from asyncgraph.errors import FailedPreconditionError
 from asyncgraph.graph.signature import FLOAT
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import over_last_axes
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._rules import with_rank, with_rank_at_least, with_shape
@@ -52,21 +53,42 @@ def _rgb(hue: Value, chroma: Value, value: Value) -> Value:
     return np.stack([value - chroma * (1 - share.clip(0, 1)) for share in shares], -1)
 
 
-@op("RGBToHSV", "images: T -> output: T", T=FLOAT, shape=_colours_shape, cost=8)
+@op(
+    "RGBToHSV",
+    "images: T -> output: T",
+    T=FLOAT,
+    shape=_colours_shape,
+    cost=8,
+    batch=over_last_axes(1, keeps_shape=True),
+)
 def rgb_to_hsv(images: Value) -> Value:
     """Red, green and blue as hue, saturation and value."""
     hue, chroma, value = _hue_chroma_value(images)
     return narrowed(np.stack([hue, _saturation(chroma, value), value], -1), images)
 
 
-@op("HSVToRGB", "images: T -> output: T", T=FLOAT, shape=_colours_shape, cost=4)
+@op(
+    "HSVToRGB",
+    "images: T -> output: T",
+    T=FLOAT,
+    shape=_colours_shape,
+    cost=4,
+    batch=over_last_axes(1, keeps_shape=True),
+)
 def hsv_to_rgb(images: Value) -> Value:
     """Hue, saturation and value as red, green and blue."""
     hue, saturation, value = np.moveaxis(widened(images), -1, 0)
     return narrowed(_rgb(hue, saturation * value, value), images)
 
 
-@op("AdjustHue", "images: T, delta: float32 -> output: T", T=FLOAT, shape=_adjusted_shape, cost=15)
+@op(
+    "AdjustHue",
+    "images: T, delta: float32 -> output: T",
+    T=FLOAT,
+    shape=_adjusted_shape,
+    cost=15,
+    batch=over_last_axes(1, keeps_shape=True),
+)
 def adjust_hue(images: Value, delta: Value) -> Value:
     """Turn the hue of RGB images by `delta`."""
     hue, chroma, value = _hue_chroma_value(images)
@@ -79,6 +101,7 @@ def adjust_hue(images: Value, delta: Value) -> Value:
     T=FLOAT,
     shape=_adjusted_shape,
     cost=12,
+    batch=over_last_axes(1, keeps_shape=True),
 )
 def adjust_saturation(images: Value, scale: Value) -> Value:
     """Multiply the saturation of RGB images by `scale`, keeping it between 0 and 1."""
@@ -93,6 +116,7 @@ def adjust_saturation(images: Value, scale: Value) -> Value:
     T=FLOAT,
     shape=_contrast_shape,
     cost=4,
+    batch=over_last_axes(3, keeps_shape=True),
 )
 def adjust_contrast(images: Value, contrast_factor: Value) -> Value:
     """Multiply each pixel's distance from the mean of its image and channel by the factor."""

@@ -1,11 +1,19 @@
 """Comparing tensors, combining the answers, and choosing elements by them."""
 
+import operator
+from collections.abc import Callable
+from itertools import zip_longest
+from typing import Any
+
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import BatchFact, UnprovedError, dims_of, require_shared
 from asyncgraph.graph.registry import Elements, Rule
 from asyncgraph.graph.signature import FLOAT, REAL
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import Outputs, elementwise, same_places, static_shape
+from asyncgraph.ops._batch.sizes import comparing
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA, QUANTIZED
 from asyncgraph.ops._rules import broadcast, equal_shapes, same_shape
@@ -40,25 +48,46 @@ _SELECTION = "condition: bool, t: T, e: T -> output: T"
 _WHOLE_BRANCH = "{t} if {condition} else {e}"
 
 
-@op("Less", _COMPARISON, T=REAL, shape=broadcast, inline="{x} < {y}")
+@op("Less", _COMPARISON, T=REAL, shape=broadcast, inline="{x} < {y}", batch=comparing(operator.lt))
 def less(x: Value, y: Value) -> Value:
     """`x < y`."""
     return x < y
 
 
-@op("LessEqual", _COMPARISON, T=REAL, shape=broadcast, inline="{x} <= {y}")
+@op(
+    "LessEqual",
+    _COMPARISON,
+    T=REAL,
+    shape=broadcast,
+    inline="{x} <= {y}",
+    batch=comparing(operator.le),
+)
 def less_equal(x: Value, y: Value) -> Value:
     """`x <= y`."""
     return x <= y
 
 
-@op("Greater", _COMPARISON, T=REAL, shape=broadcast, inline="{x} > {y}")
+@op(
+    "Greater",
+    _COMPARISON,
+    T=REAL,
+    shape=broadcast,
+    inline="{x} > {y}",
+    batch=comparing(operator.gt),
+)
 def greater(x: Value, y: Value) -> Value:
     """`x > y`."""
     return x > y
 
 
-@op("GreaterEqual", _COMPARISON, T=REAL, shape=broadcast, inline="{x} >= {y}")
+@op(
+    "GreaterEqual",
+    _COMPARISON,
+    T=REAL,
+    shape=broadcast,
+    inline="{x} >= {y}",
+    batch=comparing(operator.ge),
+)
 def greater_equal(x: Value, y: Value) -> Value:
     """`x >= y`."""
     return x >= y
@@ -88,12 +117,29 @@ def _equality_inline(expression: str) -> Rule:
     return choose
 
 
+def _equality_batch(compare: Callable[[int, int], bool]) -> Rule:
+    compared = comparing(compare)
+
+    def rule(
+        x: BatchFact, y: BatchFact, *, incompatible_shape_error: bool, outputs: Outputs
+    ) -> Any:
+        if not incompatible_shape_error:  # It would give one scalar for shapes that do not fit.
+            pairs = list(zip_longest(dims_of(x)[::-1], dims_of(y)[::-1], fillvalue=1))
+            if any(a != b and 1 not in (a, b) for a, b in pairs):
+                raise UnprovedError("compares shapes that may not fit", is_final=False)
+            outputs = [TensorSpec(outputs[0].dtype, broadcast_shapes(*map(static_shape, (x, y))))]
+        return compared(x, y, outputs=outputs)
+
+    return rule
+
+
 @op(
     "Equal",
     _COMPARISON,
     T=DATA | QUANTIZED,
     shape=_equality_shape,
     inline=_equality_inline("{x} == {y}"),
+    batch=_equality_batch(operator.eq),
 )
 def equal(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Value:
     """`x == y`. Shapes that do not broadcast are an error or, if that is turned off, one false."""
@@ -108,6 +154,7 @@ def equal(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Value
     T=DATA | QUANTIZED,
     shape=_equality_shape,
     inline=_equality_inline("{x} != {y}"),
+    batch=_equality_batch(operator.ne),
 )
 def not_equal(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Value:
     """`x != y`. Shapes that do not broadcast are an error or, if that is turned off, one true."""
@@ -116,25 +163,39 @@ def not_equal(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> V
     return np.True_
 
 
-@op("ApproximateEqual", _COMPARISON, T=FLOAT, shape=equal_shapes)
+@op("ApproximateEqual", _COMPARISON, T=FLOAT, shape=equal_shapes, batch=same_places)
 def approximate_equal(x: Value, y: Value, *, tolerance: float = 1e-5) -> Value:
     """`abs(x - y) <= tolerance`, for tensors of one shape."""
     return np.abs(x - y) <= x.dtype.type(np.float32(tolerance))
 
 
-@op("LogicalAnd", _CONNECTIVE, shape=broadcast, cost=0.1, inline="{x} & {y}")
+def _logical_and_batch(x: BatchFact, y: BatchFact, *, outputs: Outputs) -> BatchFact:
+    if not (x.is_conjunction or y.is_conjunction):
+        return elementwise(x, y, outputs=outputs)
+    require_shared(*(each for each in (x, y) if not each.is_conjunction))
+    return BatchFact(outputs[0].shape, is_conjunction=True)
+
+
+@op(
+    "LogicalAnd",
+    _CONNECTIVE,
+    shape=broadcast,
+    cost=0.1,
+    inline="{x} & {y}",
+    batch=_logical_and_batch,
+)
 def logical_and(x: Value, y: Value) -> Value:
     """Whether both `x` and `y` are true."""
     return x & y
 
 
-@op("LogicalOr", _CONNECTIVE, shape=broadcast, cost=0.1, inline="{x} | {y}")
+@op("LogicalOr", _CONNECTIVE, shape=broadcast, cost=0.1, inline="{x} | {y}", batch=elementwise)
 def logical_or(x: Value, y: Value) -> Value:
     """Whether `x` or `y` is true."""
     return x | y
 
 
-@op("LogicalNot", "x: bool -> y: bool", shape=same_shape, cost=0.1)
+@op("LogicalNot", "x: bool -> y: bool", shape=same_shape, cost=0.1, batch=elementwise)
 def logical_not(x: Value) -> Value:
     """Whether `x` is false."""
     return np.logical_not(x)  # Quicker on a scalar than `~x` is.
@@ -160,7 +221,14 @@ def _select_inline(condition: TensorSpec, t: TensorSpec, e: TensorSpec) -> str |
     return _WHOLE_BRANCH if condition.shape == () else None
 
 
-@op("Select", _SELECTION, shape=_select_shape, inline=_select_inline, elements=Elements.MOVED)
+@op(
+    "Select",
+    _SELECTION,
+    shape=_select_shape,
+    inline=_select_inline,
+    elements=Elements.MOVED,
+    batch=same_places,
+)
 def _select_v1(condition: Value, t: Value, e: Value) -> Value:
     """`t` where `condition` holds, else `e`, without broadcasting. A vector picks whole rows."""
     if not condition.ndim:
@@ -183,6 +251,7 @@ def _select_v2_inline(condition: TensorSpec, t: TensorSpec, e: TensorSpec) -> st
     shape=_select_v2_shape,
     inline=_select_v2_inline,
     elements=Elements.MOVED,
+    batch=elementwise,
 )
 def select(condition: Value, t: Value, e: Value) -> Value:
     """`t` where `condition` holds, else `e`. All three broadcast together."""

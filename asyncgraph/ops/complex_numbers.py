@@ -9,6 +9,7 @@ from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import COMPLEX, only
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import elementwise
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import broadcast, same_shape
 from asyncgraph.shapes import Shape
@@ -38,7 +39,14 @@ def _whole_shape(real: TensorSpec, imag: TensorSpec, *, Tout: DType) -> Shape:
     return broadcast(real, imag)
 
 
-@op("Complex", "real: T, imag: T -> out: Tout", T=_PARTS, Tout=_WHOLES, shape=_whole_shape)
+@op(
+    "Complex",
+    "real: T, imag: T -> out: Tout",
+    T=_PARTS,
+    Tout=_WHOLES,
+    shape=_whole_shape,
+    batch=elementwise,
+)
 def complex(real: Value, imag: Value, *, Tout: DType) -> Value:
     """The complex numbers with these parts. For float64 parts, `Tout` must be complex128."""
     # In `real + 1j * imag`, an infinite imaginary part would make the real one NaN.
@@ -53,7 +61,12 @@ def _part_shape(input: TensorSpec, *, Tout: DType) -> Shape:
 
 
 _part_op = functools.partial(
-    op, signature="input: T -> output: Tout", T=_WHOLES, Tout=_PARTS, shape=_part_shape
+    op,
+    signature="input: T -> output: Tout",
+    T=_WHOLES,
+    Tout=_PARTS,
+    shape=_part_shape,
+    batch=elementwise,
 )
 
 
@@ -75,13 +88,13 @@ def angle(input: Value) -> Value:
     return np.arctan2(input.imag, input.real)
 
 
-@_part_op("ComplexAbs", signature="x: T -> y: Tout", cost=2)
+@_part_op("ComplexAbs", signature="x: T -> y: Tout", cost=2, batch=elementwise)
 def complex_abs(x: Value) -> Value:
     """The distance from zero. For complex128, `Tout` must be float64."""
     return np.abs(x)
 
 
-@op("Conj", "input: T -> output: T", T=_WHOLES, shape=same_shape)
+@op("Conj", "input: T -> output: T", T=_WHOLES, shape=same_shape, batch=elementwise)
 def conj(input: Value) -> Value:
     """`input` with its imaginary part negated."""
     return np.conjugate(input)

@@ -6,9 +6,11 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.errors import InternalError
+from asyncgraph.graph.batch_facts import BatchFact, require_shared
 from asyncgraph.graph.context import DEAD
 from asyncgraph.graph.registry import Role
 from asyncgraph.graph.spec import TensorSpec, common_spec
+from asyncgraph.ops._batch.axes import unchanged
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import passed_on, scalar, with_rank
 from asyncgraph.shapes import Shape, common_shape
@@ -33,19 +35,27 @@ __all__ = [
     cost=0,
     inline="{input}",
     aliases=("PreventGradient",),
+    batch=unchanged,
 )
 def identity(input: Value) -> Value:
     """`input` under a new name. Of a variable, it shows each reader the updates before it."""
     return input
 
 
-@op("Snapshot", "input: T -> output: T", shape=passed_on, cost=0, inline="{input}")
+@op("Snapshot", "input: T -> output: T", shape=passed_on, cost=0, inline="{input}", batch=unchanged)
 def snapshot(input: Value) -> Value:
     """The value that a variable has now, whatever updates follow."""
     return input
 
 
-@op("StopGradient", "input: T -> output: T", shape=passed_on, cost=0, inline="{input}")
+@op(
+    "StopGradient",
+    "input: T -> output: T",
+    shape=passed_on,
+    cost=0,
+    inline="{input}",
+    batch=unchanged,
+)
 def stop_gradient(input: Value) -> Value:
     """`input`, unchanged. It matters only to tools that derive gradients from the saved graph."""
     return input
@@ -55,7 +65,7 @@ def _all_passed_on(input: list[TensorSpec]) -> list[TensorSpec]:
     return [passed_on(each) for each in input]
 
 
-@op("IdentityN", "input: *T -> output: *T", shape=_all_passed_on, cost=0)
+@op("IdentityN", "input: *T -> output: *T", shape=_all_passed_on, cost=0, batch=unchanged)
 def identity_n(input: list[Value]) -> list[Value]:
     """All of `input`, once all of it is ready."""
     return input
@@ -108,7 +118,20 @@ def _to_bool_inline(input: TensorSpec) -> str | None:
     return "{input}" if input.shape == () and input.dtype is dtypes.bool_ else None
 
 
-@op("ToBool", "input: T -> output: bool", shape=scalar, cost=0, inline=_to_bool_inline)
+def _to_bool_batch(input: BatchFact) -> BatchFact:
+    if not (input.is_conjunction and input.dims == ()):
+        require_shared(input)
+    return BatchFact((), is_conjunction=input.is_conjunction)
+
+
+@op(
+    "ToBool",
+    "input: T -> output: bool",
+    shape=scalar,
+    cost=0,
+    inline=_to_bool_inline,
+    batch=_to_bool_batch,
+)
 def _to_bool(input: Value) -> Value:
     """How If and While read a condition: any tensor but a scalar is true unless it is empty."""
     return np.bool_(input.size > 0 if input.ndim else bool(input))

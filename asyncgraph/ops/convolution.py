@@ -8,6 +8,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.registry import Memory
 from asyncgraph.graph.signature import FLOAT
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import along_first_axis
 from asyncgraph.ops._convolution_rules import (
     FLOAT_OR_INT32,
     Convolved,
@@ -59,6 +60,7 @@ def _slide(
     shape=rule_2d(_shape, grouped_shape),
     memory=Memory.NEW,
     cost=_cost,
+    batch=along_first_axis(),
 )
 def conv2d(
     input: Value,
@@ -75,7 +77,15 @@ def conv2d(
     return _slide(convolve, input, filter, sliding)
 
 
-@op("Conv3D", _CONVOLUTION, T=FLOAT, shape=rule_3d(_shape), memory=Memory.NEW, cost=_cost)
+@op(
+    "Conv3D",
+    _CONVOLUTION,
+    T=FLOAT,
+    shape=rule_3d(_shape),
+    memory=Memory.NEW,
+    cost=_cost,
+    batch=along_first_axis(),
+)
 def conv3d(
     input: Value,
     filter: Value,
@@ -100,6 +110,7 @@ def _depthwise_cost(input: TensorSpec, filter: TensorSpec, *, outputs: list[Tens
     shape=rule_2d(_shape, depthwise_shape),
     memory=Memory.NEW,
     cost=_depthwise_cost,
+    batch=along_first_axis(),
 )
 def depthwise_conv2d(
     input: Value,
@@ -155,7 +166,15 @@ def _conv_shape(
     return (*sizes[:batch_dims], *grouped_shape(images, weights, sliding)[1:])
 
 
-@op("Conv", _CONVOLUTION, T=FLOAT_OR_INT32, shape=_conv_shape, memory=Memory.NEW, cost=_cost)
+@op(
+    "Conv",
+    _CONVOLUTION,
+    T=FLOAT_OR_INT32,
+    shape=_conv_shape,
+    memory=Memory.NEW,
+    cost=_cost,
+    batch=along_first_axis(),
+)
 def conv(
     input: Value,
     filter: Value,

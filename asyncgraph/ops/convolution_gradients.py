@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import BatchFact, require_shared
 from asyncgraph.graph.signature import FLOAT, INDEX32
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import Outputs, follow, in_place, rank_of
+from asyncgraph.ops._batch.sizes import sizes_in
 from asyncgraph.ops._convolution_rules import (
     FLOAT_OR_INT32,
     Convolved,
@@ -81,12 +84,26 @@ def _for_input(sizes: Sequence[int], filter: Value, out_backprop: Value, sliding
     return from_nhwc(narrowed(result, filter), sliding.layout)
 
 
+def _transposed_batch(
+    input_sizes: BatchFact, filter: BatchFact, out_backprop: BatchFact, *, outputs: Outputs
+) -> BatchFact:
+    require_shared(filter)
+    sizes, rank = sizes_in(input_sizes), rank_of(out_backprop)
+    operands = [in_place(out_backprop, range(1, rank))]
+    if len(sizes) == rank:
+        operands.append(in_place(BatchFact(sizes)))
+    else:  # They are only the height and the width.
+        require_shared(input_sizes)
+    return follow(outputs[0].shape, *operands)
+
+
 @op(
     "Conv2DBackpropInput",
     _FOR_INPUT,
     T=FLOAT_OR_INT32,
     shape=rule_2d(_input_shape, grouped_shape),
     cost=_input_cost,
+    batch=_transposed_batch,
 )
 def conv2d_backprop_input(
     input_sizes: list[int],
@@ -111,6 +128,7 @@ def conv2d_backprop_input(
     Tshape=INDEX32,
     shape=rule_3d(_input_shape),
     cost=_input_cost,
+    batch=_transposed_batch,
 )
 def conv3d_backprop_input(
     input_sizes: list[int],
@@ -180,6 +198,7 @@ def _depthwise_input_cost(
     T=FLOAT,
     shape=rule_2d(_input_shape, depthwise_shape),
     cost=_depthwise_input_cost,
+    batch=_transposed_batch,
 )
 def _depthwise_conv2d_backprop_input(
     input_sizes: list[int],

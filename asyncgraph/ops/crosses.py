@@ -9,8 +9,20 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import (
+    BatchFact,
+    UnprovedError,
+    dims_of,
+    holding_sizes,
+    require_plain,
+    require_shared,
+)
+from asyncgraph.graph.node import Node
 from asyncgraph.graph.signature import INDEX, STRING, only
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.symbolic_sizes import BATCH, product
+from asyncgraph.ops._batch.positions import require_entries, row_count, sparse_matrix_facts
+from asyncgraph.ops._batch.sizes import sizes_in
 from asyncgraph.ops._define import op
 from asyncgraph.ops._farmhash import fingerprints
 from asyncgraph.ops._hashes import MASK, chained, sip_hashes
@@ -131,12 +143,34 @@ def _cross_shape(*inputs: list[TensorSpec], num_buckets: int) -> list[Shape]:
     return _features_shape(*inputs)
 
 
+def _cross_batch(
+    indices: list[BatchFact],
+    values: list[BatchFact],
+    shapes: list[BatchFact],
+    dense_inputs: list[BatchFact],
+    *options: BatchFact,
+    node: Node,
+) -> list[BatchFact]:
+    require_shared(*options)
+    for places, entries, shape in zip(indices, values, shapes, strict=True):
+        require_entries(places, entries, sizes_in(shape)[0], is_column=True)
+    for dense in dense_inputs:
+        require_plain(dense)
+        if row_count(dense) != BATCH:
+            raise UnprovedError("has a number of rows that is not the batch's")
+    *parts, shape = sparse_matrix_facts(node, BATCH)
+    if not indices:  # Then every row is as long.
+        shape = holding_sizes([BATCH, product(dims_of(dense)[1] for dense in dense_inputs)])
+    return [*parts, shape]
+
+
 @op(
     "SparseCross",
     f"{_FEATURES} -> output_indices: int64, output_values: out_type, output_shape: int64",
     sparse_types=_VALUE,
     dense_types=_VALUE,
     out_type=_VALUE,
+    batch=_cross_batch,
     shape=_cross_shape,
     sized_by_data=True,
 )
@@ -174,6 +208,7 @@ def _joined_shape(
     "-> output_indices: int64, output_values: string, output_shape: int64",
     sparse_types=_VALUE,
     dense_types=_VALUE,
+    batch=_cross_batch,
     shape=_joined_shape,
     sized_by_data=True,
 )
@@ -209,6 +244,7 @@ def _hashed_shape(
     "-> output_indices: int64, output_values: int64, output_shape: int64",
     sparse_types=_VALUE,
     dense_types=_VALUE,
+    batch=_cross_batch,
     shape=_hashed_shape,
     sized_by_data=True,
 )

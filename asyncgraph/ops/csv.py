@@ -10,6 +10,7 @@ from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import INDEX, STRING, only
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import over_last_axes
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import unwrapped
 from asyncgraph.ops._numerals import parsed
@@ -84,6 +85,7 @@ def _csv_shape(
     OUT_TYPE=INDEX | STRING | only(dtypes.float32, dtypes.float64),
     shape=_csv_shape,
     cost=50,
+    batch=over_last_axes(0),
 )
 def decode_csv(
     records: Value,

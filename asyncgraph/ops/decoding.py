@@ -12,6 +12,7 @@ from asyncgraph.formats.tensors import tensor_from_bytes, tensor_to_bytes
 from asyncgraph.graph.context import HEAVY, KernelContext
 from asyncgraph.graph.signature import BOOL, NUMBER, REAL
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import elementwise, over_last_axes
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA, unwrapped
 from asyncgraph.ops._rules import host_size, same_shape, scalar, with_rank
@@ -33,7 +34,7 @@ _EACH = "input: string -> output: string"
 _BASE64 = re.compile(rb"[-\w]*+={0,2}")
 
 
-@op("EncodeBase64", _EACH, shape=same_shape, cost=3 * CALL_COST)
+@op("EncodeBase64", _EACH, shape=same_shape, cost=3 * CALL_COST, batch=elementwise)
 def encode_base64(input: Value, *, pad: bool = False) -> Value:
     """Each string in the web-safe form of base64, which has `-` and `_` for `+` and `/`."""
     return mapped(lambda data: base64.urlsafe_b64encode(data).rstrip(b"" if pad else b"="), input)
@@ -46,7 +47,7 @@ def _from_base64(text: bytes) -> bytes:
     return base64.urlsafe_b64decode(digits + b"==")
 
 
-@op("DecodeBase64", _EACH, shape=same_shape, cost=5 * CALL_COST)
+@op("DecodeBase64", _EACH, shape=same_shape, cost=5 * CALL_COST, batch=elementwise)
 def decode_base64(input: Value) -> Value:
     """Undo `encode_base64`, with or without its padding."""
     return mapped(_from_base64, input)
@@ -103,6 +104,7 @@ def _padded_shape(input_bytes: TensorSpec, fixed_length: TensorSpec, *, out_type
     out_type=REAL,
     shape=_padded_shape,
     cost=0.2,
+    batch=over_last_axes(0),
 )
 def decode_padded_raw(
     input_bytes: Value, fixed_length: int, *, out_type: DType, little_endian: bool = True

@@ -16,6 +16,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import COMPLEX, FLOAT, INDEX, INDEX64
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import over_last_axes
 from asyncgraph.ops._borders import zeros
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import host_value, with_rank, with_rank_at_least
@@ -234,7 +235,7 @@ def _taken(input: Value, k: Offsets, padding: Value, align: Align) -> Value:
     return packed
 
 
-@_moving_op("MatrixDiagPartV3", _TAKE, shape=_taken_shape)
+@_moving_op("MatrixDiagPartV3", _TAKE, shape=_taken_shape, batch=over_last_axes(2))
 def matrix_diag_part(
     input: Value, k: Offsets, padding_value: Value, *, align: Align = "RIGHT_LEFT"
 ) -> Value:
@@ -326,6 +327,7 @@ def _band_part(input: Value, below: int, above: int) -> Value:
     "input: T, num_lower: Tindex, num_upper: Tindex -> band: T",
     Tindex=INDEX64,
     shape=_band_part_shape,
+    batch=over_last_axes(2, keeps_shape=True),
 )
 def matrix_band_part(input: Value, num_lower: Value, num_upper: Value) -> Value:
     """Matrices with zeros beyond so many diagonals below and above the main one (-1 for all)."""

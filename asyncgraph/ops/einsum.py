@@ -13,9 +13,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import BatchFact
 from asyncgraph.graph.registry import Memory
 from asyncgraph.graph.signature import COMPLEX, FLOAT, INDEX
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import Outputs, follow, rank_of
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._products import multiplied, product_cost
@@ -182,6 +184,15 @@ def _contracted(
     return product.reshape(product.shape[:rank] + free_sizes), batch + rows + columns
 
 
+def _einsum_batch(inputs: list[BatchFact], *, equation: str, outputs: Outputs) -> BatchFact:
+    terms, output = labels_of(equation, tuple(map(rank_of, inputs)))
+    places = {label: axis for axis, label in enumerate(output)}
+    repeated = {label for labels in (*terms, output) for label in labels if labels.count(label) > 1}
+    operands = ((x, map(places.get, labels)) for x, labels in zip(inputs, terms, strict=True))
+    mixed = {places[label] for label in repeated & places.keys()}
+    return follow(outputs[0].shape, *operands, mixed=mixed, broadcasts=True)
+
+
 @op(
     "Einsum",
     "inputs: N * T -> output: T",
@@ -189,6 +200,7 @@ def _contracted(
     shape=_einsum_shape,
     memory=Memory.NEW,
     cost=_einsum_cost,
+    batch=_einsum_batch,
 )
 def einsum(inputs: list[Value], *, equation: str) -> Value:
     """The product of one or two tensors, summed over the labels that the output lacks.

@@ -5,8 +5,10 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from asyncgraph.graph.batch_facts import BatchFact
 from asyncgraph.graph.signature import FLOAT, INDEX32, REAL, Types
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.positions import into_counted_rows, into_rows, rows_at
 from asyncgraph.ops._define import Decorator, op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._indices import COMBINING_COST, common_count, reduce_groups, require_in_range
@@ -75,15 +77,29 @@ def _pooling_op(name: str, signature: str, types: Types, **parts: Any) -> Decora
     )
 
 
+def _pooled_batch(data: BatchFact, indices: BatchFact, segment_ids: BatchFact) -> BatchFact:
+    return into_rows(rows_at(data, indices), segment_ids)
+
+
+def _counted_batch(
+    data: BatchFact, indices: BatchFact, segment_ids: BatchFact, num_segments: BatchFact
+) -> BatchFact:
+    return into_counted_rows(rows_at(data, indices), segment_ids, num_segments)
+
+
 def _open_op(pooling: _Pooling, types: Types) -> Decorator:
     signature = f"data: T, {_PICKS} -> output: T"
-    return _pooling_op(pooling, signature, types, shape=_pooled_shape, sized_by_data=True)
+    return _pooling_op(
+        pooling, signature, types, shape=_pooled_shape, sized_by_data=True, batch=_pooled_batch
+    )
 
 
 def _counted_op(pooling: _Pooling, types: Types) -> Decorator:
     signature = f"data: T, {_PICKS}, host num_segments: Tnumsegments -> output: T"
     name = f"{pooling}WithNumSegments"
-    return _pooling_op(name, signature, types, shape=_counted_shape, Tnumsegments=INDEX32)
+    return _pooling_op(
+        name, signature, types, shape=_counted_shape, Tnumsegments=INDEX32, batch=_counted_batch
+    )
 
 
 def _gradient_op(pooling: _Pooling) -> Decorator:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from asyncgraph.graph.signature import FLOAT
+from asyncgraph.ops._batch.axes import elementwise
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._rules import same_shape
@@ -29,13 +30,13 @@ _TAILS = {4: (8, 10.0), 8: (22, 26.5)}
 _ERFC_IS_ZERO = 28.0
 
 
-@op("Erf", "x: T -> y: T", T=FLOAT, shape=same_shape, cost=3)
+@op("Erf", "x: T -> y: T", T=FLOAT, shape=same_shape, cost=3, batch=elementwise)
 def erf(x: Value) -> Value:
     """The error function: the integral of `2 * exp(-t * t) / sqrt(pi)` from 0 to `x`."""
     return _in_blocks(_double_erf if x.itemsize == 8 else _single_erf, x)
 
 
-@op("Erfc", "x: T -> y: T", T=FLOAT, shape=same_shape, cost=4)
+@op("Erfc", "x: T -> y: T", T=FLOAT, shape=same_shape, cost=4, batch=elementwise)
 def erfc(x: Value) -> Value:
     """`1 - erf(x)`, accurate even where `erf` rounds to 1."""
     return _in_blocks(_erfc, x)

@@ -5,11 +5,23 @@ if the feature is required; if the shape's first size is unknown, the default is
 are padded with. A sparse one is indices, values and a shape. A ragged one is values and row splits.
 """
 
+from typing import Any
+
 from asyncgraph.dtypes import DType
 from asyncgraph.formats.example import Examples
 from asyncgraph.graph.attrs import ShapeAttr
+from asyncgraph.graph.batch_facts import (
+    UNKNOWN_FACT,
+    BatchFact,
+    UnprovedError,
+    require_plain,
+    require_shared,
+)
+from asyncgraph.graph.node import Node
 from asyncgraph.graph.signature import INDEX
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import Outputs, flattened
+from asyncgraph.ops._batch.positions import row_count, sparse_matrix_facts
 from asyncgraph.ops._define import op
 from asyncgraph.ops._features import (
     FEATURE,
@@ -62,6 +74,28 @@ def _example_shape(
     return sparse_shapes(batch, len(sparse_types)) + dense
 
 
+def _parsed_batch(
+    serialized: BatchFact,
+    names: BatchFact,
+    *others: Any,
+    sparse_types: tuple[DType, ...],
+    dense_shapes: tuple[ShapeAttr, ...],
+    node: Node,
+    outputs: Outputs,
+) -> list[BatchFact]:
+    require_plain(serialized)
+    require_shared(names, *flattened(others))
+    if names.dims != (0,):
+        raise UnprovedError("has a fixed number of names for the rows")
+    rows = row_count(serialized)
+    sparse = [sparse_matrix_facts(node, rows, output) for output in range(len(sparse_types))]
+    facts = [parts[part] for part in range(3) for parts in sparse]
+    for shape in dense_shapes:  # One with an open size is padded to the longest row.
+        dims = shape.dims or ()
+        facts.append(UNKNOWN_FACT if None in dims else BatchFact((rows, *dims)))
+    return facts + [UNKNOWN_FACT] * (len(outputs) - len(facts))  # the ragged features
+
+
 @op(
     "ParseExample",
     "serialized: string, names: string, optional sparse_keys: Nsparse * string, "
@@ -72,6 +106,7 @@ def _example_shape(
     shape=_example_shape,
     cost=_COST,
     sized_by_data=True,
+    batch=_parsed_batch,
 )
 def parse_example(
     serialized: Value,
@@ -129,6 +164,7 @@ def _example_v2_shape(
     shape=_example_v2_shape,
     cost=_COST,
     sized_by_data=True,
+    batch=_parsed_batch,
 )
 def _parse_example_v2(
     serialized: Value,

@@ -11,6 +11,7 @@ from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import COMPLEX, FLOAT, INDEX32
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import over_last_axes
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._matrices import elimination_cost, finite_matrices, nan_where, square_matrices
@@ -42,7 +43,11 @@ def _cholesky_or_nan(matrices: Value) -> Value:
 
 
 @_factoring_op(
-    "Cholesky", "input: T -> output: T", shape=_cholesky_shape, aliases=("BatchCholesky",)
+    "Cholesky",
+    "input: T -> output: T",
+    shape=_cholesky_shape,
+    aliases=("BatchCholesky",),
+    batch=over_last_axes(2),
 )
 def cholesky(input: Value) -> Value:
     """The lower triangle `l` that gives `input` when multiplied by its own conjugate transpose.

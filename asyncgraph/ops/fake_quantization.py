@@ -11,6 +11,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.signature import FLOAT
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import over_last_axes
 from asyncgraph.ops._define import op
 from asyncgraph.ops._number_ranges import highest_finite
 from asyncgraph.ops._rules import with_rank, with_rank_at_least, with_shape
@@ -63,7 +64,13 @@ def _args_shape(inputs: TensorSpec, *, min: float, max: float, num_bits: int) ->
     return inputs.shape
 
 
-@op("FakeQuantWithMinMaxArgs", "inputs: float32 -> outputs: float32", shape=_args_shape, cost=2)
+@op(
+    "FakeQuantWithMinMaxArgs",
+    "inputs: float32 -> outputs: float32",
+    shape=_args_shape,
+    cost=2,
+    batch=over_last_axes(0),
+)
 def fake_quant_with_min_max_args(
     inputs: Value,
     *,
@@ -83,7 +90,7 @@ def _vars_shape(inputs: TensorSpec, min: TensorSpec, max: TensorSpec, *, num_bit
     return inputs.shape
 
 
-@op("FakeQuantWithMinMaxVars", _WITH_VARS, shape=_vars_shape, cost=2)
+@op("FakeQuantWithMinMaxVars", _WITH_VARS, shape=_vars_shape, cost=2, batch=over_last_axes(0))
 def fake_quant_with_min_max_vars(
     inputs: Value, min: Value, max: Value, *, num_bits: int = 8, narrow_range: bool = False
 ) -> Value:
@@ -100,7 +107,13 @@ def _per_channel_shape(
     return None if shape is None else shape[:-1] + channels
 
 
-@op("FakeQuantWithMinMaxVarsPerChannel", _WITH_VARS, shape=_per_channel_shape, cost=3)
+@op(
+    "FakeQuantWithMinMaxVarsPerChannel",
+    _WITH_VARS,
+    shape=_per_channel_shape,
+    cost=3,
+    batch=over_last_axes(1, keeps_shape=True),
+)
 def fake_quant_with_min_max_vars_per_channel(
     inputs: Value, min: Value, max: Value, *, num_bits: int = 8, narrow_range: bool = False
 ) -> Value:

@@ -8,10 +8,21 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError, ResourceExhaustedError
+from asyncgraph.graph.batch_facts import (
+    BatchFact,
+    Positions,
+    UnprovedError,
+    dims_of,
+    require_plain,
+    require_shared,
+)
 from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import BOOL, FLOAT, INDEX, INDEX32, NUMBER, SIGNED, only
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.symbolic_sizes import varying_symbols
 from asyncgraph.ops import _handles
+from asyncgraph.ops._batch.axes import Outputs, around_new_axis, constant_of, elementwise, follow
+from asyncgraph.ops._batch.sizes import filled_with, sizes_in, times
 from asyncgraph.ops._borders import zeros
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA
@@ -34,7 +45,13 @@ def _fill_shape(dims: TensorSpec, value: TensorSpec) -> Shape:
     return shape_from_sizes(dims, "dims")
 
 
-@op("Fill", "host dims: index_type, value: T -> output: T", index_type=INDEX32, shape=_fill_shape)
+@op(
+    "Fill",
+    "host dims: index_type, value: T -> output: T",
+    index_type=INDEX32,
+    shape=_fill_shape,
+    batch=filled_with,
+)
 def fill(dims: list[int] | int, value: Value) -> Value:
     """A tensor of shape `dims` with the scalar `value` everywhere."""
     output = np.empty(dims, value.dtype)
@@ -42,13 +59,13 @@ def fill(dims: list[int] | int, value: Value) -> Value:
     return output
 
 
-@op("ZerosLike", "x: T -> y: T", shape=same_shape, cost=0.25)
+@op("ZerosLike", "x: T -> y: T", shape=same_shape, cost=0.25, batch=elementwise)
 def zeros_like(x: Value) -> Value:
     """Zeros, or empty strings, with the shape and dtype of `x`."""
     return _handles.zeros_like(x)
 
 
-@op("OnesLike", "x: T -> y: T", T=NUMBER | BOOL, shape=same_shape, cost=0.25)
+@op("OnesLike", "x: T -> y: T", T=NUMBER | BOOL, shape=same_shape, cost=0.25, batch=elementwise)
 def ones_like(x: Value) -> Value:
     """Ones with the shape and dtype of `x`."""
     output = np.empty(x.shape, x.dtype)
@@ -84,12 +101,20 @@ def _one_hot_shape(
     return (*shape, size) if axis == -1 else (*shape[:axis], size, *shape[axis:])
 
 
+def _one_hot_batch(
+    indices: BatchFact, *others: BatchFact, axis: int, outputs: Outputs
+) -> BatchFact:
+    require_shared(*others)
+    return follow(outputs[0].shape, around_new_axis(indices, axis))
+
+
 @op(
     "OneHot",
     "indices: TI, host depth: int32, on_value: T, off_value: T -> output: T",
     TI=only(dtypes.uint8, dtypes.int8) | INDEX,
     shape=_one_hot_shape,
     elements=Elements.MOVED,
+    batch=_one_hot_batch,
 )
 def one_hot(
     indices: Value, depth: int, on_value: Value, off_value: Value, *, axis: int = -1
@@ -128,11 +153,22 @@ def _range_shape(start: TensorSpec, limit: TensorSpec, delta: TensorSpec, *, Tid
     return (None if None in (first, end, step) else _range_length(first, end, step, Tidx),)
 
 
+def _range_batch(start: BatchFact, limit: BatchFact, delta: BatchFact) -> BatchFact:
+    if limit.sizes is None or (constant_of(start), constant_of(delta)) != (0, 1):
+        raise UnprovedError("counts up to a number that depends on the rows")
+    (count,) = sizes_in(limit)
+    is_batch = count is not None and varying_symbols(count)
+    return BatchFact(
+        (count,), positions=Positions(count, covers=True) if count and is_batch else None
+    )
+
+
 @op(
     "Range",
     "host start: Tidx, host limit: Tidx, host delta: Tidx -> output: Tidx",
     Tidx=_COUNTABLE.defaulting_to(dtypes.int32),
     shape=_range_shape,
+    batch=_range_batch,
 )
 def range(start: Any, limit: Any, delta: Any, *, Tidx: DType) -> Value:
     """The numbers from `start` up to but not including `limit`, in steps of `delta`."""
@@ -180,12 +216,20 @@ def _tile_shape(input: TensorSpec, multiples: TensorSpec) -> Shape:
     return tuple(map(_times, with_rank(input, len(counts), "input"), counts))
 
 
+def _tile_batch(input: BatchFact, multiples: BatchFact) -> BatchFact:
+    require_plain(input)
+    counts = sizes_in(multiples)
+    outer = input.outer if input.axis is None else times(input.outer, counts[input.axis])
+    return BatchFact(tuple(map(times, dims_of(input), counts)), outer or 1)
+
+
 @op(
     "Tile",
     "input: T, host multiples: Tmultiples -> output: T",
     Tmultiples=INDEX32,
     shape=_tile_shape,
     elements=Elements.MOVED,
+    batch=_tile_batch,
 )
 def tile(input: Value, multiples: list[int]) -> Value:
     """`input` repeated `multiples[i]` times along each axis `i`."""

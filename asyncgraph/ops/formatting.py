@@ -11,6 +11,7 @@ from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import INDEX, only
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import elementwise
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA, unwrapped
 from asyncgraph.ops._numerals import parsed
@@ -59,7 +60,14 @@ def _padded(text: bytes, width: int, fill: Fill) -> bytes:
     return text.ljust(width) if fill == "-" else text.rjust(width)
 
 
-@op("AsString", "input: T -> output: string", T=DATA, shape=_as_string_shape, cost=3 * CALL_COST)
+@op(
+    "AsString",
+    "input: T -> output: string",
+    T=DATA,
+    shape=_as_string_shape,
+    cost=3 * CALL_COST,
+    batch=elementwise,
+)
 def as_string(
     input: Value,
     *,
@@ -95,6 +103,7 @@ def as_string(
     out_type=_READABLE.defaulting_to(dtypes.float32),
     shape=same_shape,
     cost=3 * CALL_COST,
+    batch=elementwise,
 )
 def string_to_number(string_tensor: Value, *, out_type: DType) -> Value:
     """The number that each string spells, with or without white space around it."""

@@ -11,6 +11,7 @@ from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import COMPLEX, only
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import over_last_axes
 from asyncgraph.ops._define import Builder, op
 from asyncgraph.ops._rules import shape_from_sizes, with_rank_at_least
 from asyncgraph.shapes import Dims, Shape
@@ -42,7 +43,14 @@ def _define(
 ) -> Builder:
     name = stem if rank == 1 else f"{stem}{rank}D"
     kernel.__name__, kernel.__doc__ = name.lower(), doc.format(axes=_AXES[rank])
-    return op(name, signature, Tcomplex=_COMPLEX, cost=_COST_PER_AXIS * rank, **options)(kernel)
+    return op(
+        name,
+        signature,
+        Tcomplex=_COMPLEX,
+        cost=_COST_PER_AXIS * rank,
+        batch=over_last_axes(rank),
+        **options,
+    )(kernel)
 
 
 def _complex_transform(rank: int, *, is_inverse: bool) -> Builder:

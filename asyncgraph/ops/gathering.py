@@ -6,9 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import BatchFact
 from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import INDEX
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import constant_of, rank_of
+from asyncgraph.ops._batch.positions import rows_at, slices_at
 from asyncgraph.ops._define import op
 from asyncgraph.ops._indices import ANY_INDEX, require_in_range
 from asyncgraph.ops._rules import (
@@ -81,6 +84,13 @@ def _gather_shape(
     return gathered_shape(params, indices, host_value(axis), batch_dims)
 
 
+def _gather_batch(
+    params: BatchFact, indices: BatchFact, axis: BatchFact, *, batch_dims: int
+) -> BatchFact:
+    batch_rank = batch_dims + rank_of(indices) if batch_dims < 0 else batch_dims
+    return slices_at(params, indices, constant_of(axis) % rank_of(params), batch_rank)
+
+
 @op(
     "GatherV2",
     "params: Tparams, indices: Tindices, host axis: Taxis -> output: Tparams",
@@ -89,6 +99,7 @@ def _gather_shape(
     shape=_gather_shape,
     cost=gather_cost,
     elements=Elements.MOVED,
+    batch=_gather_batch,
 )
 def gather(params: Value, indices: Value, axis: int, *, batch_dims: int = 0) -> Value:
     """The slices of `params` at `indices` along `axis`. The two share `batch_dims` leading axes."""
@@ -107,6 +118,7 @@ def _gather_rows_shape(params: TensorSpec, indices: TensorSpec) -> Shape:
     shape=_gather_rows_shape,
     cost=gather_cost,
     elements=Elements.MOVED,
+    batch=rows_at,
 )
 def _gather_rows(params: Value, indices: Value, *, validate_indices: bool = True) -> Value:
     # As in TensorFlow, indices are checked whatever `validate_indices` says.

@@ -7,6 +7,7 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import along_first_axis, elementwise
 from asyncgraph.ops._define import op
 from asyncgraph.ops._farmhash import fingerprints
 from asyncgraph.ops._handles import DATA, unwrapped
@@ -42,19 +43,25 @@ def _buckets(hashes: Value, count: int, shape: tuple[int, ...]) -> Value:
     return unwrapped((hashes % count).view(np.int64).reshape(shape))
 
 
-@op("StringToHashBucketFast", _BUCKETS, shape=_bucket_shape, cost=10)
+@op("StringToHashBucketFast", _BUCKETS, shape=_bucket_shape, cost=10, batch=elementwise)
 def string_to_hash_bucket_fast(input: Value, *, num_buckets: int) -> Value:
     """The bucket of each string, by FarmHash."""
     return _buckets(fingerprints(listed(input)), num_buckets, input.shape)
 
 
-@op("StringToHashBucket", "string_tensor: string -> output: int64", shape=_bucket_shape, cost=30)
+@op(
+    "StringToHashBucket",
+    "string_tensor: string -> output: int64",
+    shape=_bucket_shape,
+    cost=30,
+    batch=elementwise,
+)
 def string_to_hash_bucket(string_tensor: Value, *, num_buckets: int) -> Value:
     """The bucket of each string, by MurmurHash, as the oldest models have it."""
     return _buckets(murmur_hashes(listed(string_tensor)), num_buckets, string_tensor.shape)
 
 
-@op("StringToHashBucketStrong", _BUCKETS, shape=_keyed_shape, cost=150)
+@op("StringToHashBucketStrong", _BUCKETS, shape=_keyed_shape, cost=150, batch=elementwise)
 def string_to_hash_bucket_strong(input: Value, *, num_buckets: int, key: tuple[int, ...]) -> Value:
     """The bucket of each string, by SipHash, so that collisions cannot be made without `key`."""
     return _buckets(sip_hashes(listed(input), key), num_buckets, input.shape)
@@ -83,6 +90,7 @@ def _fingerprint_cost(data: TensorSpec, method: TensorSpec) -> float:
     T=DATA,
     shape=_fingerprint_shape,
     cost=_fingerprint_cost,
+    batch=along_first_axis(),
 )
 def fingerprint(data: Value, method: Value) -> Value:
     """Eight bytes for each row of `data`. The only method is "farmhash64"."""

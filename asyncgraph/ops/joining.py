@@ -1,5 +1,6 @@
 """Joining tensors along an axis, and cutting one into several."""
 
+import dataclasses
 import functools
 from collections.abc import Iterable
 from typing import Any
@@ -9,9 +10,20 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
+from asyncgraph.graph.batch_facts import BatchFact, dims_of, require_shared
 from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import INDEX, INDEX32, only
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import (
+    Outputs,
+    around_new_axis,
+    constant_axes,
+    follow,
+    in_place,
+    rank_of,
+    without_axes,
+)
+from asyncgraph.ops._batch.positions import as_first_column
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import (
     host_entries,
@@ -63,12 +75,22 @@ def _concat_shape(values: list[TensorSpec], axis: TensorSpec) -> Shape:
     return _joined_shape(values, single_value(axis, "axis", max_rank=1))
 
 
+def _concat_batch(values: list[BatchFact], axis: BatchFact, *, outputs: Outputs) -> BatchFact:
+    rank = rank_of(values[0])
+    joined, positions = constant_axes(axis, rank), None
+    if joined == {rank - 1} and dims_of(values[0])[-1] == 1:
+        values, positions = as_first_column(values)
+    fact = follow(outputs[0].shape, *(in_place(each, joined) for each in values))
+    return dataclasses.replace(fact, positions=positions)
+
+
 @op(
     "ConcatV2",
     "values: N * T, host axis: Tidx -> output: T",
     Tidx=INDEX32,
     shape=_concat_shape,
     elements=Elements.MOVED,
+    batch=_concat_batch,
 )
 def concat(values: list[Value], axis: Any) -> Value:
     """Two or more tensors joined along `axis`. Their other sizes must be equal."""
@@ -140,7 +162,21 @@ def _pack_shape(values: list[TensorSpec], *, axis: int) -> Shape:
     return (*shape[:axis], len(values), *shape[axis:])
 
 
-@op("Pack", "values: N * T -> output: T", shape=_pack_shape, elements=Elements.MOVED)
+def _pack_batch(values: list[BatchFact], *, axis: int, outputs: Outputs) -> BatchFact:
+    positions, first = None, values[0]
+    if axis in (-1, rank_of(first)) and first.positions and not first.positions.is_column:
+        values, positions = as_first_column(values)
+    fact = follow(outputs[0].shape, *(around_new_axis(each, axis) for each in values))
+    return dataclasses.replace(fact, positions=positions)
+
+
+@op(
+    "Pack",
+    "values: N * T -> output: T",
+    shape=_pack_shape,
+    elements=Elements.MOVED,
+    batch=_pack_batch,
+)
 def pack(values: list[Value], *, axis: int = 0) -> Value:
     """Tensors of one shape stacked along a new axis, which is axis `axis` of the result."""
     first = values[0]
@@ -160,7 +196,18 @@ def _unpack_shape(value: TensorSpec, *, num: int, axis: int) -> Shape:
     return (*value.shape[:axis], *value.shape[axis + 1 :])
 
 
-@op("Unpack", "value: T -> output: num * T", shape=_unpack_shape, cost=0, elements=Elements.MOVED)
+def _unpack_batch(value: BatchFact, *, axis: int, outputs: Outputs) -> list[BatchFact]:
+    return [follow(spec.shape, without_axes(value, {axis % rank_of(value)})) for spec in outputs]
+
+
+@op(
+    "Unpack",
+    "value: T -> output: num * T",
+    shape=_unpack_shape,
+    cost=0,
+    elements=Elements.MOVED,
+    batch=_unpack_batch,
+)
 def unpack(value: Value, *, num: int, axis: int = 0) -> list[Value]:
     """The `num` slices of `value` along `axis`, each without that axis."""
     leading = _WHOLE_AXIS * (axis % value.ndim)
@@ -210,6 +257,11 @@ def _split_inline(split_dim: TensorSpec, value: TensorSpec, *, num_split: int) -
     return f"[{', '.join(parts)}]"
 
 
+def _split_batch(split_dim: BatchFact, value: BatchFact, *, outputs: Outputs) -> list[BatchFact]:
+    operand = in_place(value, constant_axes(split_dim, rank_of(value)))
+    return [follow(spec.shape, operand) for spec in outputs]
+
+
 @op(
     "Split",
     "host split_dim: int32, value: T -> output: num_split * T",
@@ -217,6 +269,7 @@ def _split_inline(split_dim: TensorSpec, value: TensorSpec, *, num_split: int) -
     inline=_split_inline,
     cost=0,
     elements=Elements.MOVED,
+    batch=_split_batch,
 )
 def split(split_dim: int, value: Value, *, num_split: int) -> list[Value]:
     """`value` cut into `num_split` equal parts along the axis `split_dim`."""
@@ -253,6 +306,13 @@ def _split_v_shapes(
     return [with_size(shape, axis, size) for size in _part_sizes(sizes, shape[axis])]
 
 
+def _split_sizes_batch(
+    value: BatchFact, size_splits: BatchFact, split_dim: BatchFact, *, outputs: Outputs
+) -> list[BatchFact]:
+    require_shared(size_splits)
+    return _split_batch(split_dim, value, outputs=outputs)
+
+
 @op(
     "SplitV",
     "value: T, host size_splits: Tlen, host split_dim: int32 -> output: num_split * T",
@@ -260,6 +320,7 @@ def _split_v_shapes(
     shape=_split_v_shapes,
     cost=0,
     elements=Elements.MOVED,
+    batch=_split_sizes_batch,
 )
 def split_v(value: Value, size_splits: list[int], split_dim: Any) -> list[Value]:
     """`value` cut along `split_dim` into `num_split` parts of given sizes; -1 takes the rest."""

@@ -7,6 +7,7 @@ import numpy as np
 from asyncgraph.errors import InvalidArgumentError, UnimplementedError
 from asyncgraph.graph.signature import COMPLEX, FLOAT
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import over_last_axes
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._matrices import elimination_cost, finite_matrices, nan_where, square_matrices
@@ -39,6 +40,7 @@ def _determinant_shape(input: TensorSpec) -> Shape:
     "input: T -> output: T",
     shape=_determinant_shape,
     aliases=("BatchMatrixDeterminant",),
+    batch=over_last_axes(2),
 )
 def matrix_determinant(input: Value) -> Value:
     """The determinant of each square matrix."""
@@ -48,7 +50,10 @@ def matrix_determinant(input: Value) -> Value:
 
 
 @_linear_op(
-    "LogMatrixDeterminant", "input: T -> sign: T, log_abs_determinant: T", shape=_determinant_shape
+    "LogMatrixDeterminant",
+    "input: T -> sign: T, log_abs_determinant: T",
+    shape=_determinant_shape,
+    batch=over_last_axes(2),
 )
 def log_matrix_determinant(input: Value) -> tuple[Value, Value]:
     """The sign of each determinant, and the logarithm of its absolute value."""
@@ -71,7 +76,11 @@ def _inverse_shape(input: TensorSpec) -> Shape:
 
 
 @_linear_op(
-    "MatrixInverse", "input: T -> output: T", shape=_inverse_shape, aliases=("BatchMatrixInverse",)
+    "MatrixInverse",
+    "input: T -> output: T",
+    shape=_inverse_shape,
+    aliases=("BatchMatrixInverse",),
+    batch=over_last_axes(2),
 )
 def matrix_inverse(input: Value, *, adjoint: bool = False) -> Value:
     """The inverse of each square matrix, or with `adjoint` that of its conjugate transpose."""

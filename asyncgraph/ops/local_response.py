@@ -6,6 +6,7 @@ from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import only
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import over_last_axes
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._pools import pool
@@ -30,7 +31,14 @@ def _lrn_cost(input: TensorSpec, *, depth_radius: int) -> float:
     return (element_count(input.shape) or 0) * (10 + 2 * reach)
 
 
-@op("LRN", "input: T -> output: T", T=_UP_TO_FLOAT32, shape=_lrn_shape, cost=_lrn_cost)
+@op(
+    "LRN",
+    "input: T -> output: T",
+    T=_UP_TO_FLOAT32,
+    shape=_lrn_shape,
+    cost=_lrn_cost,
+    batch=over_last_axes(1, keeps_shape=True),
+)
 def lrn(
     input: Value, *, depth_radius: int = 5, bias: float = 1.0, alpha: float = 1.0, beta: float = 0.5
 ) -> Value:

@@ -10,8 +10,10 @@ from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError, OutOfRangeError, UnimplementedError
 from asyncgraph.formats.files import errors_naming, read_file
+from asyncgraph.graph.batch_facts import BatchFact, UnprovedError, require_shared
 from asyncgraph.graph.context import HEAVY, KernelContext
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import Outputs, follow, in_place, rank_of, shared_only
 from asyncgraph.ops._define import Builder, Decorator, op
 from asyncgraph.ops._handles import DATA, unwrapped
 from asyncgraph.ops._numerals import parsed
@@ -212,6 +214,18 @@ def _found(table_handle: TensorSpec, keys: TensorSpec, default_value: TensorSpec
     return keys.shape[: len(keys.shape) - len(key)] + value
 
 
+def _find_batch(
+    table_handle: BatchFact, keys: BatchFact, default_value: BatchFact, *, outputs: Outputs
+) -> BatchFact:
+    require_shared(table_handle, default_value)
+    shape = outputs[0].shape
+    if keys.is_shared:
+        return BatchFact(shape)
+    if shape is not None and len(shape) != rank_of(keys) + rank_of(default_value):
+        raise UnprovedError("has keys that are vectors, or a default for each key")
+    return follow(shape, in_place(keys))
+
+
 @_table_op(
     "LookupTableFind",
     "keys: Tin, default_value: Tout -> values: Tout",
@@ -221,6 +235,7 @@ def _found(table_handle: TensorSpec, keys: TensorSpec, default_value: TensorSpec
     refined=_found,
     cost=15,
     sized_by_data=True,
+    batch=_find_batch,
 )
 def lookup_table_find(
     table_handle: Handle, keys: Value, default_value: Value, *, Tin: DType, Tout: DType
@@ -232,7 +247,7 @@ def lookup_table_find(
     return unwrapped(table.find(keys, default_value))
 
 
-@_table_op("LookupTableSize", "-> size: int64", shape=scalar, cost=0)
+@_table_op("LookupTableSize", "-> size: int64", shape=scalar, cost=0, batch=shared_only)
 def lookup_table_size(table_handle: Handle) -> Value:
     """The number of keys, which is 0 until the table is filled."""
     return np.int64(len(opened(table_handle, kind=Table).entries))

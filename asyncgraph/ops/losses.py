@@ -5,6 +5,7 @@ import numpy as np
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import FLOAT, INDEX64
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import along_first_axis
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._rules import scalar, with_rank
@@ -37,6 +38,7 @@ def _dense_shapes(features: TensorSpec, labels: TensorSpec) -> list[Shape]:
     T=FLOAT,
     shape=_dense_shapes,
     cost=_cost,
+    batch=along_first_axis(2),
 )
 def softmax_cross_entropy_with_logits(features: Value, labels: Value) -> tuple[Value, Value]:
     """Each row's loss against the probabilities in `labels`, and its gradient."""
@@ -66,6 +68,7 @@ def _sparse_shapes(features: TensorSpec, labels: TensorSpec) -> list[Shape]:
     Tlabels=INDEX64,
     shape=_sparse_shapes,
     cost=_cost,
+    batch=along_first_axis(2),
 )
 def sparse_softmax_cross_entropy_with_logits(features: Value, labels: Value) -> tuple[Value, Value]:
     """Each row's loss against the class number in `labels`, and its gradient."""

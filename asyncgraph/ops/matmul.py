@@ -5,9 +5,11 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import FailedPreconditionError, InvalidArgumentError
+from asyncgraph.graph.batch_facts import BatchFact
 from asyncgraph.graph.registry import Memory
 from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, REAL, only
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import Outputs, follow, rank_of
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import widened
 from asyncgraph.ops._products import adjoint_of, multiplied, product_cost
@@ -69,6 +71,24 @@ def _matmul_inline(
     return f"{left}.dot({right})" if rows <= _MAX_DOT_ROWS else f"{left} @ {right}"
 
 
+def _product_batch(
+    a: BatchFact, b: BatchFact, is_a_transposed: bool, is_b_transposed: bool, shape: Shape
+) -> BatchFact:
+    rank = max(rank_of(a), rank_of(b))
+    rows = (None, rank - 2) if is_a_transposed else (rank - 2, None)
+    columns = (rank - 1, None) if is_b_transposed else (None, rank - 1)
+    operands = (
+        (x, [*range(rank - rank_of(x), rank - 2), *last]) for x, last in ((a, rows), (b, columns))
+    )
+    return follow(shape, *operands, broadcasts=True)
+
+
+def _matmul_batch(
+    a: BatchFact, b: BatchFact, *, transpose_a: bool, transpose_b: bool, outputs: Outputs
+) -> BatchFact:
+    return _product_batch(a, b, transpose_a, transpose_b, outputs[0].shape)
+
+
 @op(
     "MatMul",
     "a: T, b: T -> product: T",
@@ -77,6 +97,7 @@ def _matmul_inline(
     memory=Memory.NEW,
     cost=_matmul_cost,
     inline=_matmul_inline,
+    batch=_matmul_batch,
 )
 def matmul(a: Value, b: Value, *, transpose_a: bool = False, transpose_b: bool = False) -> Value:
     """The product of two matrices, either of which may be transposed first."""
@@ -110,6 +131,12 @@ def _batch_inline(x: TensorSpec, y: TensorSpec, *, adj_x: bool, adj_y: bool) -> 
     return "{x} @ {y}"
 
 
+def _batch_matmul_batch(
+    x: BatchFact, y: BatchFact, *, adj_x: bool, adj_y: bool, outputs: Outputs
+) -> BatchFact:
+    return _product_batch(x, y, adj_x, adj_y, outputs[0].shape)
+
+
 @op(
     "BatchMatMulV2",
     _BATCHED,
@@ -118,6 +145,7 @@ def _batch_inline(x: TensorSpec, y: TensorSpec, *, adj_x: bool, adj_y: bool) -> 
     memory=Memory.NEW,
     cost=_batch_cost,
     inline=_batch_inline,
+    batch=_batch_matmul_batch,
 )
 def batch_matmul(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False) -> Value:
     """Matrix products over the last two axes; the rest broadcast. `adj` is conjugate transpose."""
@@ -132,6 +160,7 @@ def batch_matmul(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False
     memory=Memory.NEW,
     cost=_batch_cost,
     inline=_batch_inline,
+    batch=_batch_matmul_batch,
 )
 def _batch_matmul_v1(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False) -> Value:
     return multiplied(adjoint_of(x) if adj_x else x, adjoint_of(y) if adj_y else y)
@@ -145,6 +174,7 @@ def _batch_matmul_v1(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = F
     Tout=_TYPES | only(dtypes.int16),
     shape=_batch_shape,
     cost=_batch_cost,
+    batch=_batch_matmul_batch,
 )
 def _batch_matmul_v3(
     x: Value, y: Value, *, Tout: DType, adj_x: bool = False, adj_y: bool = False

@@ -7,6 +7,7 @@ import numpy as np
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import BOOL, NUMBER, REAL
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import along_first_axis
 from asyncgraph.ops._define import op
 from asyncgraph.ops._number_ranges import lowest_finite
 from asyncgraph.ops._patches import flat_patches
@@ -39,7 +40,13 @@ def _image_patches_shape(
     return _patches_shape(images, ksizes, Sliding(strides, padding, (), "NHWC", rates))
 
 
-@op("ExtractImagePatches", "images: T -> patches: T", T=NUMBER | BOOL, shape=_image_patches_shape)
+@op(
+    "ExtractImagePatches",
+    "images: T -> patches: T",
+    T=NUMBER | BOOL,
+    shape=_image_patches_shape,
+    batch=along_first_axis(),
+)
 def extract_image_patches(
     images: Value,
     *,
@@ -63,7 +70,13 @@ def _volume_patches_shape(
     return _patches_shape(input, ksizes, Sliding(strides, padding, (), "NDHWC"))
 
 
-@op("ExtractVolumePatches", "input: T -> patches: T", T=REAL, shape=_volume_patches_shape)
+@op(
+    "ExtractVolumePatches",
+    "input: T -> patches: T",
+    T=REAL,
+    shape=_volume_patches_shape,
+    batch=along_first_axis(),
+)
 def extract_volume_patches(
     input: Value, *, ksizes: tuple[int, ...], strides: tuple[int, ...], padding: ImplicitPadding
 ) -> Value:
@@ -100,6 +113,7 @@ def _dilation_cost(input: TensorSpec, filter: TensorSpec, *, outputs: list[Tenso
     T=REAL,
     shape=_dilation_shape,
     cost=_dilation_cost,
+    batch=along_first_axis(),
 )
 def dilation2d(
     input: Value,

@@ -11,8 +11,10 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import UNKNOWN_FACT, BatchFact, UnprovedError, require_shared
 from asyncgraph.graph.signature import FLOAT, only
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import Outputs, follow, in_place, over_last_axes, rank_of
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._layouts import Layout, channel_axis
@@ -114,12 +116,31 @@ def _batch_norm(
     return [narrowed(y, x).swapaxes(axis, -1), mean, variance, used_mean, used_variance]
 
 
-op("FusedBatchNorm", _V2.replace(": U", ": T"), T=_FLOAT32, shape=_shapes)(_batch_norm)
-op("FusedBatchNormV2", _V2, T=_UP_TO_FLOAT32, U=_FLOAT32, shape=_shapes)(_batch_norm)
+def _batch_norm_batch(
+    x: BatchFact, *parameters: BatchFact, is_training: bool, outputs: Outputs
+) -> list[BatchFact]:
+    if is_training:
+        raise UnprovedError("normalises by the statistics of the batch")
+    require_shared(*parameters)
+    y = follow(outputs[0].shape, in_place(x), mixed=range(1, rank_of(x)))
+    return [y] + [UNKNOWN_FACT] * (len(outputs) - 1)
+
+
+op("FusedBatchNorm", _V2.replace(": U", ": T"), T=_FLOAT32, shape=_shapes, batch=_batch_norm_batch)(
+    _batch_norm
+)
+op("FusedBatchNormV2", _V2, T=_UP_TO_FLOAT32, U=_FLOAT32, shape=_shapes, batch=_batch_norm_batch)(
+    _batch_norm
+)
 
 
 @op(
-    "FusedBatchNormV3", f"{_V2}, reserve_space_3: U", T=_UP_TO_FLOAT32, U=_FLOAT32, shape=_v3_shapes
+    "FusedBatchNormV3",
+    f"{_V2}, reserve_space_3: U",
+    T=_UP_TO_FLOAT32,
+    U=_FLOAT32,
+    shape=_v3_shapes,
+    batch=_batch_norm_batch,
 )
 def fused_batch_norm(
     x: Value,
@@ -243,6 +264,7 @@ def _global_shape(t: TensorSpec, *vectors: TensorSpec) -> Shape:
     "t: T, m: T, v: T, beta: T, gamma: T -> result: T",
     T=FLOAT,
     shape=_global_shape,
+    batch=over_last_axes(1, keeps_shape=True),
 )
 def _batch_norm_with_global_normalization(
     t: Value,

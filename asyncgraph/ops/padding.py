@@ -3,9 +3,11 @@
 from typing import Literal, TypeAlias
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import BatchFact, entries_of, require_shared
 from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import INDEX32, NUMBER
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import Outputs, follow, in_place
 from asyncgraph.ops._borders import border_widths, bordered
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import host_value, with_rank
@@ -28,12 +30,21 @@ def _pad_shape(input: TensorSpec, paddings: TensorSpec) -> Shape:
     )
 
 
+def _pad_batch(
+    input: BatchFact, paddings: BatchFact, *value: BatchFact, outputs: Outputs
+) -> BatchFact:
+    require_shared(paddings, *value)
+    padded = {axis for axis, pair in enumerate(entries_of(paddings).tolist()) if pair != [0, 0]}
+    return follow(outputs[0].shape, in_place(input, padded))
+
+
 @op(
     "Pad",
     "input: T, host paddings: Tpaddings -> output: T",
     Tpaddings=INDEX32,
     shape=_pad_shape,
     elements=Elements.MOVED,
+    batch=_pad_batch,
 )
 def _pad_with_zeros(input: Value, paddings: list[list[int]]) -> Value:
     return bordered(input, paddings)
@@ -52,6 +63,7 @@ def _pad_with_value_shape(
     Tpaddings=INDEX32,
     shape=_pad_with_value_shape,
     elements=Elements.MOVED,
+    batch=_pad_batch,
 )
 def pad(input: Value, paddings: list[list[int]], constant_values: Value) -> Value:
     """`input` with a scalar all around it. `paddings` has a row of `[before, after]` per axis."""
@@ -76,7 +88,14 @@ def _mirror_pad_shape(input: TensorSpec, paddings: TensorSpec, *, mode: _Mirror)
     return shape
 
 
-@op("MirrorPad", _MIRROR, Tpaddings=INDEX32, shape=_mirror_pad_shape, elements=Elements.MOVED)
+@op(
+    "MirrorPad",
+    _MIRROR,
+    Tpaddings=INDEX32,
+    shape=_mirror_pad_shape,
+    elements=Elements.MOVED,
+    batch=_pad_batch,
+)
 def mirror_pad(input: Value, paddings: list[list[int]], *, mode: _Mirror) -> Value:
     """`input` with its mirror images around it. "SYMMETRIC" repeats the edge; "REFLECT" not."""
     output = bordered(input, paddings)

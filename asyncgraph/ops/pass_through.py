@@ -5,12 +5,18 @@ Where a debugger's op names places to send the tensor, nothing is sent.
 
 import functools
 
+from asyncgraph.ops._batch.axes import unchanged
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import passed_on
 from asyncgraph.values import Value
 
 _passing_op = functools.partial(
-    op, signature="input: T -> output: T", shape=passed_on, cost=0, inline="{input}"
+    op,
+    signature="input: T -> output: T",
+    shape=passed_on,
+    cost=0,
+    inline="{input}",
+    batch=unchanged,
 )
 
 

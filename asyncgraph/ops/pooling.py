@@ -10,6 +10,7 @@ from asyncgraph.errors import UnimplementedError
 from asyncgraph.graph.registry import Memory
 from asyncgraph.graph.signature import FLOAT, INDEX64, REAL
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import along_first_axis
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._layouts import (
@@ -99,7 +100,15 @@ def _max_pool_shape(
     return _max_pooled_shape(input, ksize, sliding)
 
 
-@op("MaxPool", _POOL, T=REAL, shape=_max_pool_shape, memory=Memory.NEW, cost=_cost)
+@op(
+    "MaxPool",
+    _POOL,
+    T=REAL,
+    shape=_max_pool_shape,
+    memory=Memory.NEW,
+    cost=_cost,
+    batch=along_first_axis(),
+)
 def max_pool(
     input: Value,
     *,
@@ -139,6 +148,7 @@ def _v2_cost(
     T=REAL,
     shape=_v2_shape,
     cost=_v2_cost,
+    batch=along_first_axis(),
 )
 def _max_pool_v2(
     input: Value,
@@ -152,7 +162,7 @@ def _max_pool_v2(
     return _maxima(input, tuple(ksize), Sliding(tuple(strides), padding, (), data_format))
 
 
-@op("MaxPool3D", _POOL, T=FLOAT, shape=_shape, cost=_cost)
+@op("MaxPool3D", _POOL, T=FLOAT, shape=_shape, cost=_cost, batch=along_first_axis())
 def max_pool3d(
     input: Value,
     *,
@@ -215,7 +225,15 @@ def _means(input: Value, ksize: tuple[int, ...], sliding: Sliding) -> Value:
     return from_nhwc(narrowed(result, input), sliding.layout)
 
 
-@op("AvgPool", "value: T -> output: T", T=FLOAT, shape=_shape, memory=Memory.NEW, cost=_cost)
+@op(
+    "AvgPool",
+    "value: T -> output: T",
+    T=FLOAT,
+    shape=_shape,
+    memory=Memory.NEW,
+    cost=_cost,
+    batch=along_first_axis(),
+)
 def avg_pool(
     value: Value,
     *,
@@ -228,7 +246,7 @@ def avg_pool(
     return _means(value, ksize, Sliding(strides, padding, (), data_format))
 
 
-@op("AvgPool3D", _POOL, T=FLOAT, shape=_shape, cost=_cost)
+@op("AvgPool3D", _POOL, T=FLOAT, shape=_shape, cost=_cost, batch=along_first_axis())
 def avg_pool3d(
     input: Value,
     *,

@@ -8,8 +8,13 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import BatchFact, UnprovedError, dims_of, require_shared
+from asyncgraph.graph.node import Node
 from asyncgraph.graph.signature import FLOAT, INDEX, INDEX64
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.symbolic_sizes import Kind, symbol
+from asyncgraph.ops._batch.positions import require_entries
+from asyncgraph.ops._batch.sizes import sizes_in
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA
 from asyncgraph.ops._indices import SORTING_COST, common_count, require_in_range
@@ -237,6 +242,27 @@ def _rows_and_columns(kind: str, partition: Value, rows: int) -> tuple[Value, Va
     return partition, np.arange(len(partition)) - partition.searchsorted(partition)
 
 
+def _padded_batch(
+    shape: BatchFact,
+    values: BatchFact,
+    default_value: BatchFact,
+    row_partition_tensors: list[BatchFact],
+    *,
+    row_partition_types: _Partitions,
+    node: Node,
+) -> BatchFact:
+    require_shared(default_value)
+    if row_partition_types != ("FIRST_DIM_SIZE", "VALUE_ROWIDS") or default_value.dims != ():
+        raise UnprovedError("is not known to keep the rows apart")
+    count, row_ids = row_partition_tensors
+    (rows,), inner = sizes_in(count), dims_of(values)[1:]
+    require_entries(row_ids, values, rows, is_column=False)
+    first, width, *others = sizes_in(shape) if shape.dims else (-1, -1)
+    if first not in (-1, rows) or width is None or any(size != -1 for size in others):
+        raise UnprovedError("may cut or pad the batch", is_final=False)
+    return BatchFact((rows, symbol(Kind.LONGEST, node.name) if width == -1 else width, *inner))
+
+
 @op(
     "RaggedTensorToTensor",
     "host shape: Tshape, values: T, default_value: T, "
@@ -245,6 +271,7 @@ def _rows_and_columns(kind: str, partition: Value, rows: int) -> tuple[Value, Va
     Tshape=INDEX,
     Tindex=INDEX,
     shape=_padded_shape,
+    batch=_padded_batch,
     cost=_COST,
     sized_by_data=True,
 )

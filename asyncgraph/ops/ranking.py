@@ -9,6 +9,7 @@ from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import FLOAT, INDEX32, REAL
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import along_first_axis, over_last_axes
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import widened
 from asyncgraph.ops._indices import ANY_INDEX, SORTING_COST, common_count
@@ -85,13 +86,21 @@ def _top_k_shape(input: TensorSpec, k: TensorSpec) -> Shape:
     index_type=_ANY_INDEX32,
     shape=_top_k_shape,
     cost=SORTING_COST,
+    batch=over_last_axes(1),
 )
 def top_k(input: Value, k: int, *, index_type: DType, sorted: bool = True) -> tuple[Value, Value]:
     """The `k` greatest elements of each row, greatest first, and their positions."""
     return _top(input, k, index_type)
 
 
-@op("TopK", "input: T -> values: T, indices: int32", T=REAL, shape=_top_shape, cost=SORTING_COST)
+@op(
+    "TopK",
+    "input: T -> values: T, indices: int32",
+    T=REAL,
+    shape=_top_shape,
+    cost=SORTING_COST,
+    batch=over_last_axes(1),
+)
 def _top_fixed_k(input: Value, *, k: int, sorted: bool = True) -> tuple[Value, Value]:
     return _top(input, k, dtypes.int32)
 
@@ -139,7 +148,14 @@ def _nth_shape(input: TensorSpec, n: TensorSpec) -> Shape:
     return shape[:-1]
 
 
-@op("NthElement", "input: T, host n: int32 -> values: T", T=REAL, shape=_nth_shape, cost=10)
+@op(
+    "NthElement",
+    "input: T, host n: int32 -> values: T",
+    T=REAL,
+    shape=_nth_shape,
+    cost=10,
+    batch=over_last_axes(1),
+)
 def nth_element(input: Value, n: int, *, reverse: bool = False) -> Value:
     """What would be element `n` of each row if it were sorted; with `reverse`, from the end."""
     place = input.shape[-1] - 1 - n if reverse else n
@@ -171,6 +187,7 @@ def _are_in_top(predictions: Value, targets: Value, k: Value) -> Value:
     T=INDEX32,
     shape=_in_top_k_shape,
     cost=2,
+    batch=along_first_axis(2),
 )
 def in_top_k(predictions: Value, targets: Value, k: Value) -> Value:
     """For each row, whether all its scores are finite and fewer than `k` beat its target's."""
@@ -183,6 +200,7 @@ def in_top_k(predictions: Value, targets: Value, k: Value) -> Value:
     T=INDEX32,
     shape=_targets_shape,
     cost=2,
+    batch=along_first_axis(2),
 )
 def _in_top_fixed_k(predictions: Value, targets: Value, *, k: int) -> Value:
     return _are_in_top(predictions, targets, k)

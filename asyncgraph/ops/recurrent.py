@@ -6,8 +6,10 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import BatchFact, require_shared
 from asyncgraph.graph.signature import FLOAT, only
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import Outputs, along_first_axis, follow
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._rules import with_rank, with_shape
@@ -83,7 +85,7 @@ def _cell_cost(x: TensorSpec, *others: TensorSpec) -> float:
     return _NS_PER_STEP * steps + _NS_PER_MULTIPLY_ADD * rows * weights
 
 
-@op("LSTMBlockCell", _LSTM, T=FLOAT, shape=_cell_shape, cost=_cell_cost)
+@op("LSTMBlockCell", _LSTM, T=FLOAT, shape=_cell_shape, cost=_cell_cost, batch=along_first_axis(3))
 def lstm_block_cell(
     x: Value,
     cs_prev: Value,
@@ -133,7 +135,23 @@ def _unroll(
     return list(narrowed(outputs, x))
 
 
-@op("BlockLSTM", _BLOCK_LSTM, T=FLOAT, shape=_block_shape, cost=_block_cost)
+def _block_lstm_batch(
+    seq_len_max: BatchFact,
+    x: BatchFact,
+    cs_prev: BatchFact,
+    h_prev: BatchFact,
+    *weights: BatchFact,
+    outputs: Outputs,
+) -> BatchFact:
+    require_shared(seq_len_max, *weights)
+    return follow(
+        outputs[0].shape, (x, (0, 1, None)), (cs_prev, (1, 2)), (h_prev, (1, 2)), mixed={0, 2}
+    )
+
+
+@op(
+    "BlockLSTM", _BLOCK_LSTM, T=FLOAT, shape=_block_shape, cost=_block_cost, batch=_block_lstm_batch
+)
 def _block_lstm_v1(
     seq_len_max: Value,
     x: Value,
@@ -153,7 +171,14 @@ def _block_lstm_v1(
     return _unroll(cell, seq_len_max, x, cs_prev, h_prev, w, b)
 
 
-@op("BlockLSTMV2", _BLOCK_LSTM, T=FLOAT, shape=_block_shape, cost=_block_cost)
+@op(
+    "BlockLSTMV2",
+    _BLOCK_LSTM,
+    T=FLOAT,
+    shape=_block_shape,
+    cost=_block_cost,
+    batch=_block_lstm_batch,
+)
 def block_lstm(
     seq_len_max: Value,
     x: Value,
@@ -198,6 +223,7 @@ def _gru_shape(
     T=only(dtypes.float32),
     shape=_gru_shape,
     cost=_cell_cost,
+    batch=along_first_axis(2),
 )
 def gru_block_cell(
     x: Value, h_prev: Value, w_ru: Value, w_c: Value, b_ru: Value, b_c: Value

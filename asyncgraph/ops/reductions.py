@@ -9,9 +9,17 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import (
+    BatchFact,
+    holding_sizes,
+    require_plain,
+    require_shared,
+)
 from asyncgraph.graph.registry import Memory
 from asyncgraph.graph.signature import BOOL, INDEX, INDEX32, INDEX64, NUMBER, REAL, only
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import Outputs, constant_axes, rank_of, reducing
+from asyncgraph.ops._batch.sizes import sizes_in, total_of
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._number_ranges import highest_finite, lowest_finite
@@ -95,19 +103,46 @@ def _accumulate(ufunc: np.ufunc, input: Value, axes: Axes, keep_dims: bool) -> V
     return narrowed(_reduce(ufunc, widened(input), axes, keep_dims), input)
 
 
-@op("Sum", _NUMERIC, T=NUMBER, Tidx=INDEX32, shape=_reduced_shape, memory=Memory.NEW, cost=_COST)
+@op(
+    "Sum",
+    _NUMERIC,
+    T=NUMBER,
+    Tidx=INDEX32,
+    shape=_reduced_shape,
+    memory=Memory.NEW,
+    cost=_COST,
+    batch=reducing,
+)
 def reduce_sum(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The sum along the given axes. Integers wrap around."""
     return _accumulate(np.add, input, reduction_indices, keep_dims)
 
 
-@op("Prod", _NUMERIC, T=NUMBER, Tidx=INDEX32, shape=_reduced_shape, cost=_COST)
+def _prod_batch(
+    input: BatchFact, axes: BatchFact, *, keep_dims: bool, outputs: Outputs
+) -> BatchFact:
+    if input.sizes is None or input.sizes.ndim != 1 or not constant_axes(axes, 1):
+        return reducing(input, axes, keep_dims=keep_dims, outputs=outputs)
+    size = total_of(sizes_in(input))
+    return holding_sizes([size] if keep_dims else size)
+
+
+@op("Prod", _NUMERIC, T=NUMBER, Tidx=INDEX32, shape=_reduced_shape, cost=_COST, batch=_prod_batch)
 def reduce_prod(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The product along the given axes. Integers wrap around."""
     return _accumulate(np.multiply, input, reduction_indices, keep_dims)
 
 
-@op("Mean", _NUMERIC, T=NUMBER, Tidx=INDEX32, shape=_reduced_shape, memory=Memory.NEW, cost=_COST)
+@op(
+    "Mean",
+    _NUMERIC,
+    T=NUMBER,
+    Tidx=INDEX32,
+    shape=_reduced_shape,
+    memory=Memory.NEW,
+    cost=_COST,
+    batch=reducing,
+)
 def reduce_mean(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The mean along the given axes. Integers round towards zero."""
     kind = input.dtype.kind
@@ -120,7 +155,15 @@ def reduce_mean(input: Value, reduction_indices: Axes, *, keep_dims: bool = Fals
     return narrowed(_float_sum(input, reduction_indices, keep_dims) / count, input)
 
 
-@op("EuclideanNorm", _NUMERIC, T=NUMBER, Tidx=INDEX32, shape=_reduced_shape, cost=_COST)
+@op(
+    "EuclideanNorm",
+    _NUMERIC,
+    T=NUMBER,
+    Tidx=INDEX32,
+    shape=_reduced_shape,
+    cost=_COST,
+    batch=reducing,
+)
 def reduce_euclidean_norm(
     input: Value, reduction_indices: Axes, *, keep_dims: bool = False
 ) -> Value:
@@ -141,27 +184,56 @@ def _bounds(dtype: np.dtype[Any]) -> tuple[Value, Value]:
     return dtype.type(-math.inf), dtype.type(math.inf)
 
 
-@op("Max", _NUMERIC, T=REAL, Tidx=INDEX32, shape=_reduced_shape, memory=Memory.NEW, cost=_COST)
+@op(
+    "Max",
+    _NUMERIC,
+    T=REAL,
+    Tidx=INDEX32,
+    shape=_reduced_shape,
+    memory=Memory.NEW,
+    cost=_COST,
+    batch=reducing,
+)
 def reduce_max(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The greatest element along the given axes, or the dtype's lowest value if there is none."""
     lowest, _ = _bounds(input.dtype)
     return _reduce(np.maximum, input, reduction_indices, keep_dims, initial=lowest)
 
 
-@op("Min", _NUMERIC, T=REAL, Tidx=INDEX32, shape=_reduced_shape, memory=Memory.NEW, cost=_COST)
+@op(
+    "Min",
+    _NUMERIC,
+    T=REAL,
+    Tidx=INDEX32,
+    shape=_reduced_shape,
+    memory=Memory.NEW,
+    cost=_COST,
+    batch=reducing,
+)
 def reduce_min(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The least element along the given axes, or the dtype's highest value if there is none."""
     _, highest = _bounds(input.dtype)
     return _reduce(np.minimum, input, reduction_indices, keep_dims, initial=highest)
 
 
-@op("All", _LOGICAL, Tidx=INDEX32, shape=_reduced_shape)
+def _all_batch(
+    input: BatchFact, axes: BatchFact, *, keep_dims: bool, outputs: Outputs
+) -> BatchFact:
+    if not input.is_conjunction:
+        if input.axis not in constant_axes(axes, rank_of(input)):
+            return reducing(input, axes, keep_dims=keep_dims, outputs=outputs)
+        require_plain(input)
+    require_shared(axes)
+    return BatchFact(outputs[0].shape, is_conjunction=True)
+
+
+@op("All", _LOGICAL, Tidx=INDEX32, shape=_reduced_shape, batch=_all_batch)
 def reduce_all(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """Whether every element along the given axes is true."""
     return _reduce(np.logical_and, input, reduction_indices, keep_dims)
 
 
-@op("Any", _LOGICAL, Tidx=INDEX32, shape=_reduced_shape)
+@op("Any", _LOGICAL, Tidx=INDEX32, shape=_reduced_shape, batch=reducing)
 def reduce_any(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """Whether some element along the given axes is true."""
     return _reduce(np.logical_or, input, reduction_indices, keep_dims)
@@ -176,6 +248,10 @@ def _search_shape(input: TensorSpec, dimension: TensorSpec) -> Shape:
     return _reduced_shape(input, dimension)
 
 
+def _arg_batch(input: BatchFact, dimension: BatchFact, *, outputs: Outputs) -> BatchFact:
+    return reducing(input, dimension, keep_dims=False, outputs=outputs)
+
+
 @op(
     "ArgMax",
     _SEARCH,
@@ -184,6 +260,7 @@ def _search_shape(input: TensorSpec, dimension: TensorSpec) -> Shape:
     output_type=(INDEX | only(dtypes.int16, dtypes.uint16)).defaulting_to(dtypes.int64),
     shape=_search_shape,
     cost=_COST,
+    batch=_arg_batch,
 )
 def argmax(input: Value, dimension: int, *, output_type: DType) -> Value:
     """The position of the first greatest element along an axis. NaNs are passed over."""
@@ -200,6 +277,7 @@ def argmax(input: Value, dimension: int, *, output_type: DType) -> Value:
     output_type=INDEX64,
     shape=_search_shape,
     cost=_COST,
+    batch=_arg_batch,
 )
 def argmin(input: Value, dimension: int, *, output_type: DType) -> Value:
     """The position of the first least element along an axis. NaNs are passed over."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import over_last_axes
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import same_shape, with_rank
 from asyncgraph.ops._strings import as_bytes, mapped, require_room, shown
@@ -102,13 +103,20 @@ def _replace_shape(input: TensorSpec, pattern: TensorSpec, rewrite: TensorSpec) 
     "input: string, pattern: string -> output: bool",
     shape=_match_shape,
     cost=_COST,
+    batch=over_last_axes(0),
 )
 def regex_full_match(input: Value, pattern: Value) -> Value:
     """Whether the whole of each string matches `pattern`."""
     return _matches(input, pattern.item())
 
 
-@op("StaticRegexFullMatch", "input: string -> output: bool", shape=same_shape, cost=_COST)
+@op(
+    "StaticRegexFullMatch",
+    "input: string -> output: bool",
+    shape=same_shape,
+    cost=_COST,
+    batch=over_last_axes(0),
+)
 def _static_regex_full_match(input: Value, *, pattern: str) -> Value:
     """Like `regex_full_match`, with a pattern that is fixed."""
     return _matches(input, as_bytes(pattern))
@@ -119,6 +127,7 @@ def _static_regex_full_match(input: Value, *, pattern: str) -> Value:
     "input: string, pattern: string, rewrite: string -> output: string",
     shape=_replace_shape,
     cost=3 * _COST,
+    batch=over_last_axes(0),
 )
 def regex_replace(
     input: Value, pattern: Value, rewrite: Value, *, replace_global: bool = True
@@ -127,7 +136,13 @@ def regex_replace(
     return _replaced(input, pattern.item(), rewrite.item(), replace_global)
 
 
-@op("StaticRegexReplace", "input: string -> output: string", shape=same_shape, cost=3 * _COST)
+@op(
+    "StaticRegexReplace",
+    "input: string -> output: string",
+    shape=same_shape,
+    cost=3 * _COST,
+    batch=over_last_axes(0),
+)
 def _static_regex_replace(
     input: Value, *, pattern: str, rewrite: str, replace_global: bool = True
 ) -> Value:

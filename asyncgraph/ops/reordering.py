@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import BatchFact, require_shared
 from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import INDEX, INDEX32, INDEX64
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import Outputs, along_axes, follow, in_place
 from asyncgraph.ops._define import op
 from asyncgraph.ops._indices import common_count, require_in_range
 from asyncgraph.ops._rules import (
@@ -51,6 +53,7 @@ def _reverse_shape(tensor: TensorSpec, axis: TensorSpec) -> Shape:
     shape=_reverse_shape,
     cost=0,
     elements=Elements.MOVED,
+    batch=along_axes,
 )
 def reverse(tensor: Value, axis: list[int]) -> Value:
     """`tensor` in reverse order along each axis in the vector `axis`."""
@@ -88,6 +91,12 @@ def _reverse_sequence_shape(
     return with_size(shape, batch_dim, batch)
 
 
+def _reverse_sequence_batch(
+    input: BatchFact, seq_lengths: BatchFact, *, seq_dim: int, batch_dim: int, outputs: Outputs
+) -> BatchFact:
+    return follow(outputs[0].shape, in_place(input), (seq_lengths, [batch_dim]), mixed={seq_dim})
+
+
 @op(
     "ReverseSequence",
     "input: T, seq_lengths: Tlen -> output: T",
@@ -95,6 +104,7 @@ def _reverse_sequence_shape(
     shape=_reverse_sequence_shape,
     cost=2,
     elements=Elements.MOVED,
+    batch=_reverse_sequence_batch,
 )
 def reverse_sequence(
     input: Value, seq_lengths: Value, *, seq_dim: int, batch_dim: int = 0
@@ -122,6 +132,13 @@ def _roll_shape(input: TensorSpec, shift: TensorSpec, axis: TensorSpec) -> Shape
     return shape
 
 
+def _roll_batch(
+    input: BatchFact, shift: BatchFact, axis: BatchFact, *, outputs: Outputs
+) -> BatchFact:
+    require_shared(shift)
+    return along_axes(input, axis, outputs=outputs)
+
+
 @op(
     "Roll",
     "input: T, shift: Tshift, host axis: Taxis -> output: T",
@@ -129,6 +146,7 @@ def _roll_shape(input: TensorSpec, shift: TensorSpec, axis: TensorSpec) -> Shape
     Taxis=INDEX,
     shape=_roll_shape,
     elements=Elements.MOVED,
+    batch=_roll_batch,
 )
 def roll(input: Value, shift: Value, axis: Any) -> Value:
     """`input` moved on by `shift` along `axis`; what leaves at the end comes in at the start."""

@@ -9,9 +9,31 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import (
+    BatchFact,
+    UnprovedError,
+    dims_of,
+    holding_sizes,
+    require_plain,
+    require_shared,
+)
 from asyncgraph.graph.registry import Elements, Memory
 from asyncgraph.graph.signature import INDEX32
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.symbolic_sizes import product, quotient, varying_symbols
+from asyncgraph.ops._batch.axes import (
+    Outputs,
+    around_new_axis,
+    constant_axes,
+    constant_of,
+    follow,
+    in_place,
+    rank_of,
+    right_aligned,
+    without_axes,
+)
+from asyncgraph.ops._batch.positions import as_numbers, regrouped
+from asyncgraph.ops._batch.sizes import sizes_in, with_rest
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import (
     host_entries,
@@ -63,6 +85,10 @@ def _shape_spec(input: TensorSpec, *, out_type: DType) -> TensorSpec:
     return sizes_spec(input.shape, out_type)
 
 
+def _shape_batch(input: BatchFact) -> BatchFact:
+    return holding_sizes(dims_of(input))
+
+
 @op(
     "Shape",
     "input: T -> output: out_type",
@@ -71,6 +97,7 @@ def _shape_spec(input: TensorSpec, *, out_type: DType) -> TensorSpec:
     memory=Memory.NEW,
     cost=0,
     host_memory=_SIZES_ON_HOST,
+    batch=_shape_batch,
 )
 def shape(input: Value, *, out_type: DType) -> Value:
     """The sizes of `input`, as a vector."""
@@ -81,6 +108,10 @@ def _shape_specs(input: list[TensorSpec], *, out_type: DType) -> list[TensorSpec
     return [_shape_spec(each, out_type=out_type) for each in input]
 
 
+def _shapes_batch(input: list[BatchFact]) -> list[BatchFact]:
+    return list(map(_shape_batch, input))
+
+
 @op(
     "ShapeN",
     "input: N * T -> output: N * out_type",
@@ -89,6 +120,7 @@ def _shape_specs(input: list[TensorSpec], *, out_type: DType) -> list[TensorSpec
     memory=Memory.NEW,
     cost=0,
     host_memory=_SIZES_ON_HOST,
+    batch=_shapes_batch,
 )
 def shape_n(input: list[Value], *, out_type: DType) -> list[Value]:
     """The sizes of each of `input`."""
@@ -100,6 +132,10 @@ def _size_spec(input: TensorSpec, *, out_type: DType) -> TensorSpec | Shape:
     return () if count is None else _known_integers(count, out_type)
 
 
+def _size_batch(input: BatchFact) -> BatchFact:
+    return holding_sizes(product(dims_of(input)))
+
+
 @op(
     "Size",
     "input: T -> output: out_type",
@@ -108,6 +144,7 @@ def _size_spec(input: TensorSpec, *, out_type: DType) -> TensorSpec | Shape:
     memory=Memory.NEW,
     cost=0,
     host_memory=_SIZES_ON_HOST,
+    batch=_size_batch,
 )
 def size(input: Value, *, out_type: DType) -> Value:
     """The number of elements in `input`."""
@@ -118,6 +155,10 @@ def _rank_spec(input: TensorSpec) -> TensorSpec | Shape:
     return () if input.shape is None else _known_integers(len(input.shape), dtypes.int32)
 
 
+def _rank_batch(input: BatchFact) -> BatchFact:
+    return holding_sizes(rank_of(input))
+
+
 @op(
     "Rank",
     "input: T -> output: int32",
@@ -125,6 +166,7 @@ def _rank_spec(input: TensorSpec) -> TensorSpec | Shape:
     memory=Memory.NEW,
     cost=0,
     host_memory=_SIZES_ON_HOST,
+    batch=_rank_batch,
 )
 def rank(input: Value) -> Value:
     """The number of axes of `input`."""
@@ -173,6 +215,25 @@ def _reshape_inline(tensor: TensorSpec, shape: TensorSpec) -> str | None:
     return "{tensor}.reshape({shape})" if has_no_zero else None
 
 
+def _reshape_batch(tensor: BatchFact, shape: BatchFact) -> BatchFact:
+    """The elements keep their order, so what lies before the rows must still do so."""
+    result = BatchFact(with_rest(sizes_in(shape), dims_of(tensor)))
+    if tensor.axis is None:
+        require_shared(tensor, result)
+        return result
+    require_plain(as_numbers(tensor))
+    before, after = dims_of(tensor), dims_of(result)
+    if result.axis is not None and None not in after[: result.axis]:
+        size = after[result.axis]
+        outer = quotient(
+            product([*before[: tensor.axis], tensor.outer]), product(after[: result.axis])
+        )
+        is_same_count = varying_symbols(size) == varying_symbols(before[tensor.axis])
+        if is_same_count and outer and quotient(size, outer):
+            return regrouped(tensor, BatchFact(after, outer))
+    raise UnprovedError("may move elements from one row to another", is_final=False)
+
+
 @op(
     "Reshape",
     "tensor: T, host shape: Tshape -> output: T",
@@ -182,6 +243,7 @@ def _reshape_inline(tensor: TensorSpec, shape: TensorSpec) -> str | None:
     cost=_RESHAPE_COST,
     inline=_reshape_inline,
     elements=Elements.MOVED,
+    batch=_reshape_batch,
 )
 def reshape(tensor: Value, shape: list[int] | int) -> Value:
     """The elements of `tensor` in a new shape, in which one size may be -1 for "the rest"."""
@@ -201,6 +263,11 @@ def _expand_dims_shape(input: TensorSpec, dim: TensorSpec) -> Shape:
     return (*input.shape[:axis], 1, *input.shape[axis:])
 
 
+def _expand_dims_batch(input: BatchFact, dim: BatchFact, *, outputs: Outputs) -> BatchFact:
+    (axis,) = constant_axes(dim, rank_of(input) + 1)
+    return regrouped(input, follow(outputs[0].shape, around_new_axis(as_numbers(input), axis)))
+
+
 @op(
     "ExpandDims",
     "input: T, host dim: Tdim -> output: T",
@@ -209,6 +276,7 @@ def _expand_dims_shape(input: TensorSpec, dim: TensorSpec) -> Shape:
     memory=Memory.VIEW,
     cost=0,
     elements=Elements.MOVED,
+    batch=_expand_dims_batch,
 )
 def expand_dims(input: Value, dim: Any) -> Value:
     """`input` with a new axis of size 1, which is axis `dim` of the result."""
@@ -229,6 +297,17 @@ def _squeeze_shape(input: TensorSpec, *, squeeze_dims: tuple[int, ...]) -> Shape
     return tuple(size for axis, size in enumerate(input.shape) if axis not in axes)
 
 
+def _squeeze_batch(
+    input: BatchFact, *, squeeze_dims: tuple[int, ...], outputs: Outputs
+) -> BatchFact:
+    if input.is_conjunction:
+        return BatchFact(outputs[0].shape, is_conjunction=True)
+    if not squeeze_dims:
+        raise UnprovedError("drops the batch axis of a call that has one row")
+    operand = without_axes(as_numbers(input), {axis % rank_of(input) for axis in squeeze_dims})
+    return regrouped(input, follow(outputs[0].shape, operand))
+
+
 @op(
     "Squeeze",
     "input: T -> output: T",
@@ -236,6 +315,7 @@ def _squeeze_shape(input: TensorSpec, *, squeeze_dims: tuple[int, ...]) -> Shape
     memory=Memory.VIEW,
     cost=0,
     elements=Elements.MOVED,
+    batch=_squeeze_batch,
 )
 def squeeze(input: Value, *, squeeze_dims: tuple[int, ...] = ()) -> Value:
     """`input` without its axes of size 1: those in `squeeze_dims`, or by default all of them."""
@@ -261,6 +341,11 @@ def _transpose_shape(x: TensorSpec, perm: TensorSpec) -> Shape:
     return tuple(dims[axis] for axis in order)
 
 
+def _transpose_batch(x: BatchFact, perm: BatchFact, *, outputs: Outputs) -> BatchFact:
+    order = [axis % rank_of(x) for axis in constant_of(perm)]
+    return follow(outputs[0].shape, (x, map(order.index, range(rank_of(x)))))
+
+
 @op(
     "Transpose",
     "x: T, host perm: Tperm -> y: T",
@@ -270,6 +355,7 @@ def _transpose_shape(x: TensorSpec, perm: TensorSpec) -> Shape:
     cost=0,
     inline="{x}.transpose({perm})",
     elements=Elements.MOVED,
+    batch=_transpose_batch,
 )
 def transpose(x: Value, perm: list[int]) -> Value:
     """`x` with its axes reordered: axis `i` of the result is axis `perm[i]` of `x`."""
@@ -281,6 +367,7 @@ def transpose(x: Value, perm: list[int]) -> Value:
     "x: T, host perm: Tperm -> y: T",
     Tperm=INDEX32,
     shape=_transpose_shape,
+    batch=_transpose_batch,
 )
 def conjugate_transpose(x: Value, perm: list[int]) -> Value:
     """`transpose`, with the imaginary parts of complex numbers negated."""
@@ -303,12 +390,22 @@ def _broadcast_to_shape(input: TensorSpec, shape: TensorSpec) -> Shape:
     return tuple(dims)
 
 
+def _broadcast_to_batch(input: BatchFact, shape: BatchFact, *, outputs: Outputs) -> BatchFact:
+    target = BatchFact(sizes_in(shape), input.outer)
+    operands = right_aligned(input, rank_of(target)), in_place(target)
+    fact = follow(outputs[0].shape, *operands, broadcasts=True)
+    if fact.axis != target.axis:
+        raise UnprovedError("matches the rows with an axis of another size", is_final=False)
+    return target
+
+
 @op(
     "BroadcastTo",
     "input: T, host shape: Tidx -> output: T",
     Tidx=INDEX32,
     shape=_broadcast_to_shape,
     elements=Elements.MOVED,
+    batch=_broadcast_to_batch,
 )
 def broadcast_to(input: Value, shape: list[int]) -> Value:
     """`input` repeated along new leading axes and axes of size 1, until it has this `shape`."""

@@ -9,6 +9,7 @@ import numpy as np
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import FLOAT, REAL
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import along_first_axis
 from asyncgraph.ops._define import op
 from asyncgraph.ops._indices import reduce_groups
 from asyncgraph.ops._rules import with_rank, with_shape, with_size
@@ -89,7 +90,14 @@ def _shape(
     return _area_shape(images, size)
 
 
-@op("ResizeNearestNeighbor", _RESIZE.replace("float32", "T"), T=REAL, shape=_shape, cost=2)
+@op(
+    "ResizeNearestNeighbor",
+    _RESIZE.replace("float32", "T"),
+    T=REAL,
+    shape=_shape,
+    cost=2,
+    batch=along_first_axis(),
+)
 def resize_nearest_neighbor(
     images: Value, size: list[int], *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Value:
@@ -113,7 +121,7 @@ def _neighbours(sources: Value, old: int) -> tuple[Value, Value, Value]:
     return nearest_inside(before, old), nearest_inside(np.ceil(sources), old), sources - before
 
 
-@op("ResizeBilinear", _RESIZE, T=REAL, shape=_shape, cost=6)
+@op("ResizeBilinear", _RESIZE, T=REAL, shape=_shape, cost=6, batch=along_first_axis())
 def resize_bilinear(
     images: Value, size: list[int], *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Value:
@@ -142,7 +150,7 @@ def _keys_cubic(x: Value, a: float = -0.5) -> Value:
     return np.where(x < 1, near, np.where(x < 2, far, 0))
 
 
-@op("ResizeBicubic", _RESIZE, T=REAL, shape=_shape, cost=15)
+@op("ResizeBicubic", _RESIZE, T=REAL, shape=_shape, cost=15, batch=along_first_axis())
 def resize_bicubic(
     images: Value, size: list[int], *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Value:
@@ -165,7 +173,7 @@ def _cubic_taps(old: int, new: int, align_corners: bool, half_pixel_centers: boo
     return _Taps(coordinates, weights)
 
 
-@op("ResizeArea", _RESIZE, T=REAL, shape=_area_shape, cost=10)
+@op("ResizeArea", _RESIZE, T=REAL, shape=_area_shape, cost=10, batch=along_first_axis())
 def resize_area(images: Value, size: list[int], *, align_corners: bool = False) -> Value:
     """Scale images to the height and width in `size`, by averaging what each new pixel covers."""
 
@@ -224,6 +232,7 @@ def _scaled_shape(
     T=REAL,
     shape=_scaled_shape,
     cost=30,
+    batch=along_first_axis(),
 )
 def scale_and_translate(
     images: Value,

@@ -10,10 +10,12 @@ from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError, NotFoundError
 from asyncgraph.graph.attrs import ShapeAttr
+from asyncgraph.graph.batch_facts import BatchFact, require_shared
 from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.signature import INDEX, INDEX32, NUMBER
 from asyncgraph.graph.spec import Content, TensorSpec
+from asyncgraph.ops._batch.axes import Outputs, follow, in_place, shared_only
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import unwrapped, wrong_dtype, wrong_kind
 from asyncgraph.ops._rules import held_shapes, scalar, sizes_spec
@@ -77,6 +79,7 @@ def _declared_variable(*, shape: ShapeAttr) -> TensorSpec:
     cost=0,
     stateful=True,
     refined=_declared_variable,
+    batch=shared_only,
 )
 def var_handle_op(
     *,
@@ -109,6 +112,7 @@ def _value_shape(resource: TensorSpec) -> Shape:
     cost=0,
     stateful=True,
     refined=_value_shape,
+    batch=shared_only,
 )
 def read_variable_op(resource: Handle, *, dtype: DType) -> Value:
     """The variable's value, which later assignments leave as it is."""
@@ -153,6 +157,7 @@ def assign_sub_variable_op(
     shape=scalar,
     cost=0,
     stateful=True,
+    batch=shared_only,
 )
 def var_is_initialized_op(resource: Handle) -> Value:
     """Whether the handle is that of a variable that has a value."""
@@ -176,6 +181,7 @@ def _known_sizes(input: TensorSpec, *, out_type: DType) -> TensorSpec:
     sized_by_data=True,
     stateful=True,
     refined=_known_sizes,
+    batch=shared_only,
 )
 def variable_shape(input: Handle, *, out_type: DType) -> Value:
     """The shape of the variable's value."""
@@ -193,6 +199,15 @@ def _slices_shape(resource: TensorSpec, indices: TensorSpec, *, batch_dims: int)
     return gathered_shape(params, indices, axis=batch_dims, batch_dims=batch_dims)
 
 
+def _slices_batch(
+    resource: BatchFact, indices: BatchFact, *, batch_dims: int, outputs: Outputs
+) -> BatchFact:
+    require_shared(resource)
+    if indices.is_shared:
+        return BatchFact(outputs[0].shape)
+    return follow(outputs[0].shape, in_place(indices), mixed=range(batch_dims))
+
+
 @op(
     "ResourceGather",
     "resource: resource, indices: Tindices -> output: dtype",
@@ -201,6 +216,7 @@ def _slices_shape(resource: TensorSpec, indices: TensorSpec, *, batch_dims: int)
     sized_by_data=True,
     stateful=True,
     refined=_slices_shape,
+    batch=_slices_batch,
 )
 def resource_gather(
     resource: Handle,

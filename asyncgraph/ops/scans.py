@@ -11,6 +11,7 @@ import numpy as np
 
 from asyncgraph.graph.signature import FLOAT, INDEX32, NUMBER
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import along_axes
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._rules import host_value, normalized_axis, with_rank, with_rank_at_least
@@ -29,7 +30,11 @@ def _scan_shape(x: TensorSpec, axis: TensorSpec) -> Shape:
 
 
 _scan_op = functools.partial(
-    op, signature="x: T, host axis: Tidx -> out: T", Tidx=INDEX32, shape=_scan_shape
+    op,
+    signature="x: T, host axis: Tidx -> out: T",
+    Tidx=INDEX32,
+    shape=_scan_shape,
+    batch=along_axes,
 )
 
 

@@ -11,9 +11,12 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import BatchFact, UnprovedError, dims_of, require_plain
 from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import BOOL, INDEX, NUMBER, REAL, only
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import Outputs, follow, in_place, rank_of
+from asyncgraph.ops._batch.positions import as_numbers, require_positions, row_count
 from asyncgraph.ops._borders import zeros
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA
@@ -68,6 +71,20 @@ def _gather_nd_shape(params: TensorSpec, indices: TensorSpec) -> Shape:
     return slices_shape(params.shape, indices)
 
 
+def _gather_nd_batch(params: BatchFact, indices: BatchFact, *, outputs: Outputs) -> BatchFact:
+    *leading, depth = dims_of(indices)
+    if not isinstance(depth, int) or not depth:
+        raise UnprovedError("has indices of unknown length", is_final=False)
+    if indices.positions is not None:
+        require_positions(indices, row_count(params), is_column=True)
+        require_plain(params)
+        params, indices = BatchFact((None, *dims_of(params)[1:])), as_numbers(indices)
+    rest = range(len(leading), len(leading) + rank_of(params) - depth)
+    return follow(
+        outputs[0].shape, in_place(indices, {len(leading)}), (params, [*[None] * depth, *rest])
+    )
+
+
 @op(
     "GatherNd",
     "params: Tparams, indices: Tindices -> output: Tparams",
@@ -75,6 +92,7 @@ def _gather_nd_shape(params: TensorSpec, indices: TensorSpec) -> Shape:
     shape=_gather_nd_shape,
     cost=gather_cost,
     elements=Elements.MOVED,
+    batch=_gather_nd_batch,
 )
 def gather_nd(params: Value, indices: Value, *, bad_indices_policy: Policy = "") -> Value:
     """The slices of `params` at the coordinates in `indices`. With "IGNORE", bad ones give 0."""

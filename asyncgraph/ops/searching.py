@@ -7,8 +7,12 @@ import numpy as np
 
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import BatchFact, Positions, require_plain
+from asyncgraph.graph.node import Node
 from asyncgraph.graph.signature import BOOL, INDEX32, INDEX64, NUMBER, REAL, STRING
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import Outputs, follow, in_place, rank_of
+from asyncgraph.ops._batch.positions import entry_count, row_count
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import widened
 from asyncgraph.ops._handles import DATA
@@ -44,6 +48,12 @@ def _where_shape(input: TensorSpec) -> Shape:
     return (None, None if shape is None else len(shape))
 
 
+def _where_batch(input: BatchFact, *, node: Node) -> BatchFact:
+    require_plain(input)
+    positions = Positions(row_count(input), is_column=True)
+    return BatchFact((entry_count(node), rank_of(input)), positions=positions)
+
+
 @op(
     "Where",
     "input: T -> index: int64",
@@ -51,6 +61,7 @@ def _where_shape(input: TensorSpec) -> Shape:
     shape=_where_shape,
     cost=5,
     sized_by_data=True,
+    batch=_where_batch,
 )
 def where(input: Value) -> Value:
     """A row of coordinates for each element that is not zero. `select` chooses between values."""
@@ -142,6 +153,17 @@ def _counted_along_shapes(x: TensorSpec, axis: TensorSpec) -> list[Shape]:
     return [*_unique_along_shapes(x, axis), (None,)]
 
 
+def _unique_batch(x: BatchFact, *, node: Node) -> list[BatchFact]:
+    """As if each call had distinct values of its own.
+
+    That cannot be told from the truth, as rules let such an axis be read through `idx`, but
+    never added into nor returned.
+    """
+    require_plain(x)
+    count = entry_count(node)
+    return [BatchFact((count,)), BatchFact((row_count(x),), positions=Positions(count))]
+
+
 @op(
     "Unique",
     "x: T -> y: T, idx: out_idx",
@@ -150,6 +172,7 @@ def _counted_along_shapes(x: TensorSpec, axis: TensorSpec) -> list[Shape]:
     shape=_unique_shapes,
     cost=SORTING_COST,
     sized_by_data=True,
+    batch=_unique_batch,
 )
 def unique(x: Value, *, out_idx: DType) -> tuple[Value, Value]:
     """The distinct elements of a vector as they first occur, and which of them each element is."""
@@ -235,13 +258,33 @@ def _bound_cost(sorted_inputs: TensorSpec, values: TensorSpec) -> float:
     return _COST_PER_HALVING * halvings * (element_count(values.shape) or 0)
 
 
-@op("LowerBound", _BOUND, T=REAL | STRING, out_type=INDEX32, shape=_bound_shape, cost=_bound_cost)
+def _bounds_batch(sorted_inputs: BatchFact, values: BatchFact, *, outputs: Outputs) -> BatchFact:
+    return follow(outputs[0].shape, in_place(sorted_inputs, {1}), in_place(values))
+
+
+@op(
+    "LowerBound",
+    _BOUND,
+    T=REAL | STRING,
+    out_type=INDEX32,
+    shape=_bound_shape,
+    cost=_bound_cost,
+    batch=_bounds_batch,
+)
 def lower_bound(sorted_inputs: Value, values: Value, *, out_type: DType) -> Value:
     """For each of a matrix of `values`, the first place where it fits into its sorted row."""
     return counts_before(sorted_inputs, values, lambda met: met < values).astype(out_type.dtype)
 
 
-@op("UpperBound", _BOUND, T=REAL | STRING, out_type=INDEX32, shape=_bound_shape, cost=_bound_cost)
+@op(
+    "UpperBound",
+    _BOUND,
+    T=REAL | STRING,
+    out_type=INDEX32,
+    shape=_bound_shape,
+    cost=_bound_cost,
+    batch=_bounds_batch,
+)
 def upper_bound(sorted_inputs: Value, values: Value, *, out_type: DType) -> Value:
     """For each of a matrix of `values`, the last place where it fits into its sorted row."""
     return counts_before(sorted_inputs, values, lambda met: ~(values < met)).astype(out_type.dtype)

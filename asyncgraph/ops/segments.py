@@ -7,6 +7,7 @@ import numpy as np
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import INDEX, INDEX32, NUMBER, REAL, Types
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.positions import into_counted_rows, into_rows
 from asyncgraph.ops._define import Decorator, op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._indices import (
@@ -68,6 +69,7 @@ def _sorted_op(name: str, types: Types) -> Decorator:
         "data: T, segment_ids: Tindices -> output: T",
         T=types,
         Tindices=INDEX,
+        batch=into_rows,
         shape=_sorted_shape,
         cost=COMBINING_COST,
         sized_by_data=True,
@@ -124,6 +126,7 @@ def _unsorted_op(reduction: str, types: Types) -> Decorator:
         T=types,
         Tindices=ANY_INDEX,
         Tnumsegments=INDEX32,
+        batch=into_counted_rows,
         shape=_unsorted_shape,
         cost=COMBINING_COST,
         aliases=(f"Segment{reduction}V2",),  # These only add a promise that the ids are sorted.

@@ -1,15 +1,29 @@
 """Picking elements by position: ranges and strides."""
 
 import builtins
+import dataclasses
 import functools
 from collections.abc import Iterable, Mapping
 from types import EllipsisType
 from typing import Any, NamedTuple, TypeAlias
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import (
+    BatchFact,
+    Positions,
+    UnprovedError,
+    dims_of,
+    require_plain,
+    require_shared,
+)
+from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import INDEX
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.symbolic_sizes import Kind, Size, symbol
+from asyncgraph.ops._batch.axes import Outputs, constant_of, follow, rank_of
+from asyncgraph.ops._batch.positions import as_numbers, in_columns
+from asyncgraph.ops._batch.sizes import require_shared_sizes, sizes_in
 from asyncgraph.ops._define import op
 from asyncgraph.ops._indices import ANY_INDEX
 from asyncgraph.ops._rules import (
@@ -61,6 +75,24 @@ def _slice_shape(input: TensorSpec, begin: TensorSpec, size: TensorSpec) -> Shap
     return tuple(map(_sliced_size, dims, starts, counts))
 
 
+def _slice_batch(input: BatchFact, begin: BatchFact, size: BatchFact) -> BatchFact:
+    starts, dims = sizes_in(begin), list[Size | None]()
+    require_shared(begin)
+    for axis, (whole, start, count) in enumerate(
+        zip(dims_of(input), starts, sizes_in(size), strict=True)
+    ):
+        if start == 0 and count in (-1, whole):
+            dims.append(whole)
+        elif axis == input.axis:
+            raise UnprovedError("takes only some of the rows", is_final=False)
+        else:
+            require_shared_sizes(count)
+            dims.append(None if count == -1 else count)
+    require_plain(as_numbers(input))
+    positions = in_columns(input, starts[-1]) if starts else None
+    return BatchFact(tuple(dims), input.outer, positions=positions)
+
+
 @op(
     "Slice",
     "input: T, host begin: Index, host size: Index -> output: T",
@@ -68,6 +100,7 @@ def _slice_shape(input: TensorSpec, begin: TensorSpec, size: TensorSpec) -> Shap
     shape=_slice_shape,
     cost=0,
     elements=Elements.MOVED,
+    batch=_slice_batch,
 )
 def slice(input: Value, begin: list[int], size: list[int]) -> Value:
     """The block of `input` that starts at `begin` and has this `size`; -1 reaches to the end."""
@@ -225,6 +258,48 @@ def _strided_slice_inline(
     return f"{{input}}[{', '.join(map(_as_source, index))}]" if index else "{input}"
 
 
+def _sliced_positions(input: BatchFact, last: Any) -> Positions | None:
+    """`last` is the last entry of the index."""
+    if input.positions is None or not input.positions.is_column:
+        require_plain(input)
+        return None
+    if isinstance(last, _Span):
+        return in_columns(input, last.start or 0 if last.step in (None, 1) else None)
+    positions = in_columns(input, last)
+    return positions and positions._replace(is_column=False)
+
+
+def _strided_slice_batch(
+    input: BatchFact,
+    begin: BatchFact,
+    end: BatchFact,
+    strides: BatchFact,
+    *,
+    node: Node,
+    outputs: Outputs,
+) -> BatchFact:
+    unknown = symbol(Kind.COMPUTED, node.name)
+    bounds: list[Any] = [
+        [unknown if each is None else each for each in sizes_in(x)] for x in (begin, end)
+    ]
+    masks = {key: node.attrs.get(key, 0) for key in _MASK_ATTRS}
+    sizes, targets, place = iter(dims_of(input)), list[int | None](), 0
+    entry: Any = None
+    for entry in slice_entries([*bounds, constant_of(strides)], masks, rank_of(input)):
+        if isinstance(entry, _Span):
+            ends = (None, next(sizes))
+            is_whole = entry.start in (None, 0) and entry.stop in ends and entry.step in (None, 1)
+            require_shared_sizes(*[] if is_whole else [entry.start, entry.stop])
+            targets.append(place if is_whole else None)
+        elif entry is not None:
+            next(sizes)
+            require_shared_sizes(entry)
+            targets.append(None)
+        place += entry is None or isinstance(entry, _Span)
+    fact = follow(outputs[0].shape, (as_numbers(input), targets))
+    return dataclasses.replace(fact, positions=_sliced_positions(input, entry))
+
+
 @op(
     "StridedSlice",
     "input: T, host begin: Index, host end: Index, host strides: Index -> output: T",
@@ -233,6 +308,7 @@ def _strided_slice_inline(
     cost=0,
     inline=_strided_slice_inline,
     elements=Elements.MOVED,
+    batch=_strided_slice_batch,
 )
 def strided_slice(
     input: Value,

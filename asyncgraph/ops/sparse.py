@@ -6,8 +6,25 @@ import math
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import (
+    UNKNOWN_FACT,
+    BatchFact,
+    Positions,
+    UnprovedError,
+    holding_sizes,
+    require_shared,
+)
+from asyncgraph.graph.node import Node
 from asyncgraph.graph.signature import INDEX, NUMBER
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.symbolic_sizes import BATCH
+from asyncgraph.ops._batch.positions import (
+    entry_count,
+    require_entries,
+    require_positions,
+    row_count,
+)
+from asyncgraph.ops._batch.sizes import require_shared_sizes, sizes_in, with_rest
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA
 from asyncgraph.ops._indices import (
@@ -69,6 +86,18 @@ def _dense_shape(
     return shape
 
 
+def _to_dense_batch(
+    sparse_indices: BatchFact,
+    output_shape: BatchFact,
+    sparse_values: BatchFact,
+    default_value: BatchFact,
+) -> BatchFact:
+    require_shared(default_value)
+    sizes = sizes_in(output_shape)
+    require_entries(sparse_indices, sparse_values, sizes[0] if sizes else None, is_column=True)
+    return BatchFact(sizes)
+
+
 @op(
     "SparseToDense",
     "sparse_indices: Tindices, host output_shape: Tindices, sparse_values: T, default_value: T "
@@ -77,6 +106,7 @@ def _dense_shape(
     Tindices=INDEX,
     shape=_dense_shape,
     cost=2,
+    batch=_to_dense_batch,
 )
 def sparse_to_dense(
     sparse_indices: Value,
@@ -119,12 +149,31 @@ def _resolved(old: list[int], new: list[int]) -> list[int]:
     return sizes
 
 
+def _reshape_batch(
+    input_indices: BatchFact, input_shape: BatchFact, new_shape: BatchFact
+) -> list[BatchFact]:
+    before = sizes_in(input_shape)
+    after = with_rest(sizes_in(new_shape), before)
+    if not (before and after and before[0] == after[0]):
+        raise UnprovedError("may move entries from one row to another", is_final=False)
+    positions = require_positions(input_indices, before[0], is_column=True)
+    if [size for size in before if size != 1] != [
+        size for size in after if size != 1
+    ] or None in after:
+        require_shared_sizes(*before[1:], *after[1:])
+    indices = BatchFact(
+        (row_count(input_indices), len(after)), positions=positions._replace(is_column=True)
+    )
+    return [indices, holding_sizes(after)]
+
+
 @op(
     "SparseReshape",
     "input_indices: int64, input_shape: int64, new_shape: int64 "
     "-> output_indices: int64, output_shape: int64",
     shape=_reshaped_shapes,
     cost=5,
+    batch=_reshape_batch,
 )
 def sparse_reshape(
     input_indices: Value, input_shape: Value, new_shape: Value
@@ -178,6 +227,21 @@ def _known_filled_shapes(
     return shapes
 
 
+def _fill_rows_batch(
+    indices: BatchFact,
+    values: BatchFact,
+    dense_shape: BatchFact,
+    default_value: BatchFact,
+    *,
+    node: Node,
+) -> list[BatchFact]:
+    require_shared(default_value)
+    sizes, count = sizes_in(dense_shape), entry_count(node)
+    require_entries(indices, values, sizes[0] if sizes else None, is_column=True)
+    filled = BatchFact((count, len(sizes)), positions=Positions(BATCH, is_column=True, covers=True))
+    return [filled, BatchFact((count,)), BatchFact((BATCH,)), UNKNOWN_FACT]
+
+
 @op(
     "SparseFillEmptyRows",
     "indices: int64, values: T, dense_shape: int64, default_value: T -> output_indices: int64, "
@@ -186,6 +250,7 @@ def _known_filled_shapes(
     refined=_known_filled_shapes,
     cost=SORTING_COST,
     sized_by_data=True,
+    batch=_fill_rows_batch,
 )
 def sparse_fill_empty_rows(
     indices: Value, values: Value, dense_shape: Value, default_value: Value

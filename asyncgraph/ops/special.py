@@ -7,6 +7,7 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.graph.signature import FLOAT, only
+from asyncgraph.ops._batch.axes import elementwise, same_places
 from asyncgraph.ops._define import op
 from asyncgraph.ops._extras import from_extra
 from asyncgraph.ops._rules import broadcast, equal_unless_scalar, same_shape
@@ -29,8 +30,12 @@ __all__ = [
 ]
 
 _WIDE_FLOAT = only(dtypes.float32, dtypes.float64)
-_unary_op = functools.partial(op, signature="x: T -> y: T", T=FLOAT, shape=same_shape, cost=20)
-_binary_op = functools.partial(op, signature="a: T, x: T -> z: T", shape=broadcast, cost=100)
+_unary_op = functools.partial(
+    op, signature="x: T -> y: T", T=FLOAT, shape=same_shape, cost=20, batch=elementwise
+)
+_binary_op = functools.partial(
+    op, signature="a: T, x: T -> z: T", shape=broadcast, cost=100, batch=elementwise
+)
 
 
 def _scipy() -> Any:
@@ -106,7 +111,14 @@ def igammac(a: Value, x: Value) -> Value:
     return _rounded(np.where(a > 0, _scipy().gammaincc(_double(a), _double(x)), np.nan), x)
 
 
-@op("Betainc", "a: T, b: T, x: T -> z: T", T=_WIDE_FLOAT, shape=equal_unless_scalar, cost=100)
+@op(
+    "Betainc",
+    "a: T, b: T, x: T -> z: T",
+    T=_WIDE_FLOAT,
+    shape=equal_unless_scalar,
+    cost=100,
+    batch=same_places,
+)
 def betainc(a: Value, b: Value, x: Value) -> Value:
     """The share of the beta function's integral that lies below `x`. Only scalars broadcast."""
     share = _scipy().betainc(_double(a), _double(b), _double(x))

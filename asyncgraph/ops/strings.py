@@ -9,9 +9,13 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError, OutOfRangeError
+from asyncgraph.graph.batch_facts import BatchFact, require_plain, require_shared
+from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import INDEX, INDEX32, INDEX64
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import elementwise, reducing, same_places
+from asyncgraph.ops._batch.positions import row_count, sparse_matrix_facts
 from asyncgraph.ops._define import op
 from asyncgraph.ops._ragged import row_lengths, splits_of
 from asyncgraph.ops._rules import (
@@ -66,6 +70,7 @@ def _joined_shape(inputs: list[TensorSpec]) -> Shape:
     "optional inputs: N * string -> output: string",
     shape=_joined_shape,
     cost=CALL_COST,
+    batch=same_places,
 )
 def string_join(inputs: list[Value], *, separator: str = "") -> Value:
     """Join the strings in the same place of each input. A scalar is used in every place."""
@@ -102,6 +107,7 @@ def _reduce_join_shape(
     "inputs: string, host reduction_indices: int32 -> output: string",
     shape=_reduce_join_shape,
     cost=CALL_COST,
+    batch=reducing,
 )
 def reduce_join(
     inputs: Value,
@@ -175,11 +181,18 @@ def _split_each(split: Callable[[bytes], list[bytes]], input: Value) -> tuple[Va
     return sparse_rows(tensor_of(itertools.chain.from_iterable(rows)), lengths)
 
 
+def _split_batch(input: BatchFact, separator: BatchFact, *, node: Node) -> list[BatchFact]:
+    require_plain(input)
+    require_shared(separator)
+    return sparse_matrix_facts(node, row_count(input))
+
+
 @op(
     "StringSplit",
     f"input: string, delimiter: string -> {_PIECES}",
     shape=_split_shape,
     sized_by_data=True,
+    batch=_split_batch,
 )
 def _string_split_v1(
     input: Value, delimiter: Value, *, skip_empty: bool = True
@@ -203,6 +216,7 @@ def _string_split_v1(
     f"input: string, sep: string -> {_PIECES}",
     shape=_split_shape,
     sized_by_data=True,
+    batch=_split_batch,
 )
 def string_split(input: Value, sep: Value, *, maxsplit: int = -1) -> tuple[Value, Value, Value]:
     """Cut at `sep`, or at runs of white space if it is empty. Gives a sparse matrix."""
@@ -216,7 +230,13 @@ def string_split(input: Value, sep: Value, *, maxsplit: int = -1) -> tuple[Value
     return _split_each(split, input)
 
 
-@op("StringLength", "input: string -> output: int32", shape=same_shape, cost=CALL_COST)
+@op(
+    "StringLength",
+    "input: string -> output: int32",
+    shape=same_shape,
+    cost=CALL_COST,
+    batch=elementwise,
+)
 def string_length(input: Value, *, unit: Unit = "BYTE") -> Value:
     """The length of each string, in bytes or in characters."""
     if unit == "BYTE":
@@ -224,7 +244,14 @@ def string_length(input: Value, *, unit: Unit = "BYTE") -> Value:
     return mapped(lambda text: len(text.translate(None, _CONTINUATION_BYTES)), input, np.int32)
 
 
-@op("StringLower", _EACH, shape=same_shape, elements=Elements.MAPPED, cost=CALL_COST)
+@op(
+    "StringLower",
+    _EACH,
+    shape=same_shape,
+    elements=Elements.MAPPED,
+    cost=CALL_COST,
+    batch=elementwise,
+)
 def string_lower(input: Value, *, encoding: Encoding = "") -> Value:
     """Make letters lower-case: those of ASCII, or all of them if `encoding` is "utf-8"."""
     if encoding:
@@ -232,7 +259,14 @@ def string_lower(input: Value, *, encoding: Encoding = "") -> Value:
     return mapped(bytes.lower, input)
 
 
-@op("StringUpper", _EACH, shape=same_shape, elements=Elements.MAPPED, cost=CALL_COST)
+@op(
+    "StringUpper",
+    _EACH,
+    shape=same_shape,
+    elements=Elements.MAPPED,
+    cost=CALL_COST,
+    batch=elementwise,
+)
 def string_upper(input: Value, *, encoding: Encoding = "") -> Value:
     """Make letters upper-case: those of ASCII, or all of them if `encoding` is "utf-8"."""
     if encoding:
@@ -240,7 +274,14 @@ def string_upper(input: Value, *, encoding: Encoding = "") -> Value:
     return mapped(bytes.upper, input)
 
 
-@op("StringStrip", _EACH, shape=same_shape, elements=Elements.MAPPED, cost=CALL_COST)
+@op(
+    "StringStrip",
+    _EACH,
+    shape=same_shape,
+    elements=Elements.MAPPED,
+    cost=CALL_COST,
+    batch=elementwise,
+)
 def string_strip(input: Value) -> Value:
     """Remove ASCII white space from both ends of each string."""
     return mapped(bytes.strip, input)
@@ -275,6 +316,7 @@ def _some_characters(text: bytes, pos: int, count: int) -> bytes:
     T=INDEX,
     shape=_substr_shape,
     cost=4 * CALL_COST,
+    batch=elementwise,
 )
 def substr(input: Value, pos: Value, length: Value, *, unit: Unit = "BYTE") -> Value:
     """Up to `len` bytes or characters from `pos`, which counts from the end if it is negative."""

@@ -12,6 +12,7 @@ from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS, Rule
 from asyncgraph.graph.spec import Content, TensorSpec
+from asyncgraph.ops._batch.axes import shared_only
 from asyncgraph.ops._define import Builder, Decorator, op
 from asyncgraph.ops._rules import scalar
 from asyncgraph.ops._tables import (
@@ -93,7 +94,14 @@ def _buckets_shape(
 
 
 def _maker(name: str, inputs: str = "", **options: Any) -> Decorator:
-    return op(name, f"{inputs} -> table_handle: resource", cost=0, stateful=True, **options)
+    return op(
+        name,
+        f"{inputs} -> table_handle: resource",
+        cost=0,
+        stateful=True,
+        batch=shared_only,
+        **options,
+    )
 
 
 def _by_name(kernel: Callable[..., Table], *inputs: Value, **attrs: Any) -> ResourceName:
@@ -111,7 +119,7 @@ def _named(name: str, *, shape: Rule, refined: Rule) -> Decorator:
 
     def define(kernel: Callable[..., Any]) -> Builder:
         first = functools.wraps(kernel)(functools.partial(_by_name, kernel))
-        op(name, "-> ref table_handle: string", shape=two_strings, cost=0)(first)
+        op(name, "-> ref table_handle: string", shape=two_strings, batch=shared_only, cost=0)(first)
         return _maker(f"{name}V2", shape=shape, refined=refined)(kernel)
 
     return define

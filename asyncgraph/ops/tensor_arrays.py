@@ -13,9 +13,28 @@ import numpy as np
 from asyncgraph.dtypes import DType, resource
 from asyncgraph.errors import InvalidArgumentError, UnimplementedError
 from asyncgraph.graph.attrs import ShapeAttr
+from asyncgraph.graph.batch_facts import (
+    ArrayItems,
+    BatchFact,
+    Items,
+    common_items,
+    holding_sizes,
+    require_shared,
+)
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.spec import Content, TensorSpec
+from asyncgraph.graph.symbolic_sizes import Size
 from asyncgraph.ops import _elements
+from asyncgraph.ops._batch.items import (
+    array_of,
+    length_of,
+    no_items,
+    stack_of,
+    with_item,
+    with_slices,
+    written,
+)
+from asyncgraph.ops._batch.sizes import sizes_in
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import wrong_dtype, wrong_kind
 from asyncgraph.ops._rules import held_shapes, scalar, with_rank, with_rank_at_least
@@ -137,6 +156,18 @@ def _declared_array(
     return [TensorSpec(resource, (), content=Content((element_shape.dims,), store=store)), ()]
 
 
+def _declared_items(element_shape: ShapeAttr, length: Size | None) -> Items:
+    return no_items((-1 if size is None else size for size in element_shape.dims or ()), length)
+
+
+def _new_array_batch(
+    size: BatchFact, *, element_shape: ShapeAttr, dynamic_size: bool
+) -> list[BatchFact]:
+    require_shared(size)
+    items = _declared_items(element_shape, None if dynamic_size else sizes_in(size)[0])
+    return [BatchFact((), array=ArrayItems(items)), BatchFact(())]
+
+
 @op(
     "TensorArrayV3",
     "size: int32 -> handle: resource, flow: float32",
@@ -144,6 +175,7 @@ def _declared_array(
     cost=0,
     stateful=True,
     refined=_declared_array,
+    batch=_new_array_batch,
 )
 def tensor_array(
     size: Value,
@@ -178,6 +210,13 @@ def _element_shape(handle: TensorSpec, *others: TensorSpec) -> Shape:
     return held_shapes(handle)[0]
 
 
+def _read_batch(handle: BatchFact, index: BatchFact, flow_in: BatchFact) -> BatchFact:
+    require_shared(index, flow_in)
+    array = array_of(handle)
+    array.was_read = True
+    return array.items.item or BatchFact(None)
+
+
 @op(
     "TensorArrayReadV3",
     "handle: resource, index: int32, flow_in: float32 -> value: dtype",
@@ -186,6 +225,7 @@ def _element_shape(handle: TensorSpec, *others: TensorSpec) -> Shape:
     sized_by_data=True,
     stateful=True,
     refined=_element_shape,
+    batch=_read_batch,
 )
 def tensor_array_read(handle: Handle, index: Value, flow_in: Value, *, dtype: DType) -> Value:
     """The element at `index`, or zeros if it was never written."""
@@ -204,6 +244,13 @@ def _written_element(
     return [value.shape]
 
 
+def _write_batch(
+    handle: BatchFact, index: BatchFact, value: BatchFact, flow_in: BatchFact
+) -> BatchFact:
+    require_shared(index, flow_in)
+    return written(handle, with_item(array_of(handle).items, value))
+
+
 @op(
     "TensorArrayWriteV3",
     "handle: resource, index: int32, value: T, flow_in: float32 -> flow_out: float32",
@@ -211,6 +258,7 @@ def _written_element(
     cost=0,
     stateful=True,
     stores=_written_element,
+    batch=_write_batch,
 )
 def tensor_array_write(
     handle: Handle, index: Value, value: Value, flow_in: Value, *, T: DType
@@ -234,6 +282,13 @@ def _gathered_elements(
     return _gather_shape(handle, indices, flow_in, element_shape=known)
 
 
+def _gather_batch(
+    handle: BatchFact, indices: BatchFact, flow_in: BatchFact, *, element_shape: ShapeAttr
+) -> BatchFact:
+    common_items(array_of(handle).items, _declared_items(element_shape, None))
+    return stack_of(_read_batch(handle, indices, flow_in), length_of(indices))
+
+
 @op(
     "TensorArrayGatherV3",
     "handle: resource, indices: int32, flow_in: float32 -> value: dtype",
@@ -242,6 +297,7 @@ def _gathered_elements(
     sized_by_data=True,
     stateful=True,
     refined=_gathered_elements,
+    batch=_gather_batch,
 )
 def tensor_array_gather(
     handle: Handle,
@@ -280,6 +336,13 @@ def _written_rows(
     return [_elements.row_shape(value.shape)]
 
 
+def _scatter_batch(
+    handle: BatchFact, indices: BatchFact, value: BatchFact, flow_in: BatchFact
+) -> BatchFact:
+    require_shared(indices, flow_in)
+    return written(handle, with_slices(array_of(handle).items, value))
+
+
 @op(
     "TensorArrayScatterV3",
     "handle: resource, indices: int32, value: T, flow_in: float32 -> flow_out: float32",
@@ -287,6 +350,7 @@ def _written_rows(
     cost=_scatter_cost,
     stateful=True,
     stores=_written_rows,
+    batch=_scatter_batch,
 )
 def tensor_array_scatter(
     handle: Handle, indices: Value, value: Value, flow_in: Value, *, T: DType
@@ -371,12 +435,18 @@ def tensor_array_split(
     return _FLOW
 
 
+def _size_batch(handle: BatchFact, flow_in: BatchFact) -> BatchFact:
+    require_shared(flow_in)
+    return holding_sizes(array_of(handle).items.length)
+
+
 @op(
     "TensorArraySizeV3",
     "handle: resource, flow_in: float32 -> size: int32",
     shape=scalar,
     cost=0,
     stateful=True,
+    batch=_size_batch,
 )
 def tensor_array_size(handle: Handle, flow_in: Value) -> Value:
     """The number of elements, written or not."""

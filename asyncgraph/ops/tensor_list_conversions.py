@@ -7,9 +7,20 @@ import numpy as np
 from asyncgraph.dtypes import DType, variant
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
+from asyncgraph.graph.batch_facts import BatchFact, dims_of
 from asyncgraph.graph.signature import INDEX, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops import _elements
+from asyncgraph.ops._batch.items import (
+    item_of,
+    items_of,
+    length_of,
+    list_of,
+    no_items,
+    stack_of,
+    with_slices,
+)
+from asyncgraph.ops._batch.sizes import sizes_in
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA
 from asyncgraph.ops._rules import held_shapes, with_rank, with_rank_at_least
@@ -60,6 +71,11 @@ def _list_of_rows(tensor: TensorSpec, element_shape: TensorSpec) -> TensorSpec:
     return after_writing(new_list(element_shape), _elements.row_shape(tensor.shape))
 
 
+def _from_tensor_batch(tensor: BatchFact, element_shape: BatchFact) -> BatchFact:
+    length = None if tensor.axis == 0 else dims_of(tensor)[0]
+    return list_of(with_slices(no_items(sizes_in(element_shape), length), tensor))
+
+
 @op(
     "TensorListFromTensor",
     "tensor: element_dtype, host element_shape: shape_type -> output_handle: variant",
@@ -68,6 +84,7 @@ def _list_of_rows(tensor: TensorSpec, element_shape: TensorSpec) -> TensorSpec:
     shape=_from_tensor_shape,
     cost=_cost_per_row,
     refined=_list_of_rows,
+    batch=_from_tensor_batch,
 )
 def tensor_list_from_tensor(
     tensor: Value, element_shape: Any, *, element_dtype: DType
@@ -93,6 +110,13 @@ def _stack_shape(
     return _stacked_shape(None if num_elements < 0 else num_elements, input_handle, element_shape)
 
 
+def _stack_batch(
+    input_handle: BatchFact, element_shape: BatchFact, *, num_elements: int
+) -> BatchFact:
+    length = items_of(input_handle).length if num_elements < 0 else num_elements
+    return stack_of(item_of(input_handle, element_shape), length)
+
+
 @op(
     "TensorListStack",
     "input_handle: variant, host element_shape: int32 -> tensor: element_dtype",
@@ -100,6 +124,7 @@ def _stack_shape(
     shape=_stack_shape,
     cost=_elements.stacking_cost,
     sized_by_data=True,
+    batch=_stack_batch,
 )
 def tensor_list_stack(
     input_handle: Handle, element_shape: Any, *, element_dtype: DType, num_elements: int = -1
@@ -117,6 +142,12 @@ def _gather_shape(
     return _stacked_shape(_elements.vector_length(indices, "indices"), input_handle, element_shape)
 
 
+def _gather_batch(
+    input_handle: BatchFact, indices: BatchFact, element_shape: BatchFact
+) -> BatchFact:
+    return stack_of(item_of(input_handle, element_shape), length_of(indices))
+
+
 @op(
     "TensorListGather",
     "input_handle: variant, indices: int32, host element_shape: int32 -> values: element_dtype",
@@ -124,6 +155,7 @@ def _gather_shape(
     shape=_gather_shape,
     cost=_elements.stacking_cost,
     sized_by_data=True,
+    batch=_gather_batch,
 )
 def tensor_list_gather(
     input_handle: Handle, indices: Value, element_shape: Any, *, element_dtype: DType

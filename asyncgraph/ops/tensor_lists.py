@@ -6,9 +6,12 @@ import numpy as np
 
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import BatchFact, holding_sizes, require_shared
 from asyncgraph.graph.signature import INDEX, INDEX32
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops import _elements
+from asyncgraph.ops._batch.items import item_of, items_of, list_of, no_items, with_item
+from asyncgraph.ops._batch.sizes import sizes_in
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import scalar, sizes_spec, with_rank
 from asyncgraph.ops._sparse_vector import SparseVector
@@ -46,6 +49,11 @@ def _new_list_shape(element_shape: TensorSpec, count: TensorSpec) -> Shape:
     return with_rank(count, 0, "the number of elements")
 
 
+def _empty_batch(element_shape: BatchFact, max_num_elements: BatchFact) -> BatchFact:
+    require_shared(max_num_elements)
+    return list_of(no_items(sizes_in(element_shape), None))
+
+
 @op(
     "EmptyTensorList",
     "host element_shape: shape_type, max_num_elements: int32 -> handle: variant",
@@ -53,12 +61,17 @@ def _new_list_shape(element_shape: TensorSpec, count: TensorSpec) -> Shape:
     shape=_new_list_shape,
     cost=0,
     refined=new_list,
+    batch=_empty_batch,
 )
 def empty_tensor_list(
     element_shape: Any, max_num_elements: Value, *, element_dtype: DType
 ) -> TensorList:
     """A list onto which `max_num_elements` can be pushed, or any number if that is -1."""
     return TensorList(SparseVector(), element_dtype, decoded(element_shape), int(max_num_elements))
+
+
+def _reserve_batch(element_shape: BatchFact, num_elements: BatchFact) -> BatchFact:
+    return list_of(no_items(sizes_in(element_shape), *sizes_in(num_elements)))
 
 
 @op(
@@ -68,6 +81,7 @@ def empty_tensor_list(
     shape=_new_list_shape,
     cost=0,
     refined=new_list,
+    batch=_reserve_batch,
 )
 def tensor_list_reserve(
     element_shape: Any, num_elements: Value, *, element_dtype: DType
@@ -81,12 +95,17 @@ def _after_push(input_handle: TensorSpec, tensor: TensorSpec) -> TensorSpec:
     return after_writing(input_handle, tensor.shape)
 
 
+def _push_batch(input_handle: BatchFact, tensor: BatchFact) -> BatchFact:
+    return list_of(with_item(items_of(input_handle), tensor)._replace(length=None))
+
+
 @op(
     "TensorListPushBack",
     "input_handle: variant, tensor: element_dtype -> output_handle: variant",
     shape=scalar,
     cost=0,
     refined=_after_push,
+    batch=_push_batch,
 )
 def tensor_list_push_back(
     input_handle: Handle, tensor: Value, *, element_dtype: DType
@@ -142,6 +161,13 @@ def _item_shape(input_handle: TensorSpec, index: TensorSpec, element_shape: Tens
     return known_element_shape(input_handle, element_shape)
 
 
+def _get_item_batch(
+    input_handle: BatchFact, index: BatchFact, element_shape: BatchFact
+) -> BatchFact:
+    require_shared(index)
+    return item_of(input_handle, element_shape)
+
+
 @op(
     "TensorListGetItem",
     "input_handle: variant, index: int32, element_shape: Tshape -> item: element_dtype",
@@ -150,6 +176,7 @@ def _item_shape(input_handle: TensorSpec, index: TensorSpec, element_shape: Tens
     cost=0,
     sized_by_data=True,
     refined=_item_shape,
+    batch=_get_item_batch,
 )
 def tensor_list_get_item(
     input_handle: Handle, index: Value, element_shape: Value, *, element_dtype: DType
@@ -172,12 +199,25 @@ def _after_setting(input_handle: TensorSpec, index: TensorSpec, item: TensorSpec
     return after_writing(input_handle, item.shape)
 
 
+def _set_item_batch(
+    input_handle: BatchFact,
+    index: BatchFact,
+    item: BatchFact,
+    *,
+    resize_if_index_out_of_bounds: bool,
+) -> BatchFact:
+    require_shared(index)
+    items = with_item(items_of(input_handle), item)
+    return list_of(items._replace(length=None) if resize_if_index_out_of_bounds else items)
+
+
 @op(
     "TensorListSetItem",
     "input_handle: variant, index: int32, item: element_dtype -> output_handle: variant",
     shape=_set_item_shape,
     cost=0,
     refined=_after_setting,
+    batch=_set_item_batch,
 )
 def tensor_list_set_item(
     input_handle: Handle,
@@ -194,7 +234,17 @@ def tensor_list_set_item(
     return source.with_element(position, item)
 
 
-@op("TensorListLength", "input_handle: variant -> length: int32", shape=scalar, cost=0)
+def _length_batch(input_handle: BatchFact) -> BatchFact:
+    return holding_sizes(items_of(input_handle).length)
+
+
+@op(
+    "TensorListLength",
+    "input_handle: variant -> length: int32",
+    shape=scalar,
+    cost=0,
+    batch=_length_batch,
+)
 def tensor_list_length(input_handle: Handle) -> Value:
     """The number of elements, written or not."""
     return np.int32(opened(input_handle).elements.length)

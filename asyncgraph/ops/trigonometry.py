@@ -8,6 +8,7 @@ import functools
 import numpy as np
 
 from asyncgraph.graph.signature import COMPLEX, FLOAT
+from asyncgraph.ops._batch.axes import elementwise
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import broadcast, same_shape
 from asyncgraph.values import Value
@@ -28,7 +29,7 @@ __all__ = [
 ]
 
 _analytic_op = functools.partial(
-    op, signature="x: T -> y: T", T=FLOAT | COMPLEX, shape=same_shape, cost=6
+    op, signature="x: T -> y: T", T=FLOAT | COMPLEX, shape=same_shape, cost=6, batch=elementwise
 )
 
 
@@ -68,7 +69,7 @@ def atan(x: Value) -> Value:
     return np.arctan(x)
 
 
-@op("Atan2", "y: T, x: T -> z: T", T=FLOAT, shape=broadcast, cost=6)
+@op("Atan2", "y: T, x: T -> z: T", T=FLOAT, shape=broadcast, cost=6, batch=elementwise)
 def atan2(y: Value, x: Value) -> Value:
     """The angle of the point `(x, y)`, from -pi to pi."""
     return np.arctan2(y, x)

@@ -5,6 +5,7 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, SIGNED, only
+from asyncgraph.ops._batch.axes import elementwise
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import same_shape
 from asyncgraph.values import Value
@@ -34,67 +35,99 @@ _PREDICATE = "x: T -> y: bool"
 _INEXACT = FLOAT | COMPLEX
 
 
-@op("Neg", _UNARY, T=_INEXACT | SIGNED, shape=same_shape, inline="-{x}", elements=Elements.MAPPED)
+@op(
+    "Neg",
+    _UNARY,
+    T=_INEXACT | SIGNED,
+    shape=same_shape,
+    inline="-{x}",
+    elements=Elements.MAPPED,
+    batch=elementwise,
+)
 def neg(x: Value, *, out: Value = None) -> Value:
     """`-x`."""
     return np.negative(x, out)
 
 
-@op("Abs", _UNARY, T=FLOAT | SIGNED, shape=same_shape, inline="abs({x})", elements=Elements.MAPPED)
+@op(
+    "Abs",
+    _UNARY,
+    T=FLOAT | SIGNED,
+    shape=same_shape,
+    inline="abs({x})",
+    elements=Elements.MAPPED,
+    batch=elementwise,
+)
 def abs(x: Value) -> Value:
     """`x` without its sign. The lowest integer wraps around to itself."""
     return np.abs(x)
 
 
-@op("Sign", _UNARY, T=_INEXACT | SIGNED, shape=same_shape)
+@op("Sign", _UNARY, T=_INEXACT | SIGNED, shape=same_shape, batch=elementwise)
 def sign(x: Value) -> Value:
     """`x / abs(x)`, but 0 for 0, and 1 or -1 for a real infinity."""
     return np.sign(x)
 
 
-@op("Square", _UNARY, T=NUMBER, shape=same_shape, inline="{x} * {x}", elements=Elements.MAPPED)
+@op(
+    "Square",
+    _UNARY,
+    T=NUMBER,
+    shape=same_shape,
+    inline="{x} * {x}",
+    elements=Elements.MAPPED,
+    batch=elementwise,
+)
 def square(x: Value, *, out: Value = None) -> Value:
     """`x * x`."""
     return np.multiply(x, x, out)
 
 
-@op("Sqrt", _UNARY, T=_INEXACT, shape=same_shape)
+@op("Sqrt", _UNARY, T=_INEXACT, shape=same_shape, batch=elementwise)
 def sqrt(x: Value, *, out: Value = None) -> Value:
     """The square root of `x`, which is NaN for a negative float."""
     return np.sqrt(x, out)
 
 
-@op("Rsqrt", _UNARY, T=_INEXACT, shape=same_shape)
+@op("Rsqrt", _UNARY, T=_INEXACT, shape=same_shape, batch=elementwise)
 def rsqrt(x: Value) -> Value:
     """`1 / sqrt(x)`."""
     return 1 / np.sqrt(x)
 
 
-@op("Reciprocal", _UNARY, T=_INEXACT, shape=same_shape, inline="1 / {x}", aliases=("Inv",))
+@op(
+    "Reciprocal",
+    _UNARY,
+    T=_INEXACT,
+    shape=same_shape,
+    inline="1 / {x}",
+    aliases=("Inv",),
+    batch=elementwise,
+)
 def reciprocal(x: Value) -> Value:
     """`1 / x`."""
     return 1 / x
 
 
-@op("Exp", _UNARY, T=_INEXACT, shape=same_shape, cost=2)
+@op("Exp", _UNARY, T=_INEXACT, shape=same_shape, cost=2, batch=elementwise)
 def exp(x: Value, *, out: Value = None) -> Value:
     """e to the power of `x`."""
     return np.exp(x, out)
 
 
-@op("Expm1", _UNARY, T=_INEXACT, shape=same_shape, cost=6)
+@op("Expm1", _UNARY, T=_INEXACT, shape=same_shape, cost=6, batch=elementwise)
 def expm1(x: Value) -> Value:
     """`exp(x) - 1`, accurate near 0."""
     return np.expm1(x)
 
 
-@op("Log", _UNARY, T=_INEXACT, shape=same_shape, cost=2)
+@op("Log", _UNARY, T=_INEXACT, shape=same_shape, cost=2, batch=elementwise)
 def log(x: Value, *, out: Value = None) -> Value:
     """The natural logarithm of `x`."""
     return np.log(x, out)
 
 
-@op("Log1p", _UNARY, T=_INEXACT, shape=same_shape, cost=6)
+@op("Log1p", _UNARY, T=_INEXACT, shape=same_shape, cost=6, batch=elementwise)
 def log1p(x: Value) -> Value:
     """`log(1 + x)`, accurate near 0."""
     return log_of_one_plus(x)
@@ -109,13 +142,13 @@ def log_of_one_plus(x: Value) -> Value:
     return np.where(np.abs(x) < 0.5, near_zero, np.log1p(x))[()]
 
 
-@op("Floor", _UNARY, T=FLOAT, shape=same_shape, elements=Elements.MAPPED)
+@op("Floor", _UNARY, T=FLOAT, shape=same_shape, elements=Elements.MAPPED, batch=elementwise)
 def floor(x: Value) -> Value:
     """`x` rounded down to a whole number."""
     return np.floor(x)
 
 
-@op("Ceil", _UNARY, T=FLOAT, shape=same_shape, elements=Elements.MAPPED)
+@op("Ceil", _UNARY, T=FLOAT, shape=same_shape, elements=Elements.MAPPED, batch=elementwise)
 def ceil(x: Value) -> Value:
     """`x` rounded up to a whole number."""
     return np.ceil(x)
@@ -127,6 +160,7 @@ def ceil(x: Value) -> Value:
     T=FLOAT | only(dtypes.int32, dtypes.int64),
     shape=same_shape,
     elements=Elements.MAPPED,
+    batch=elementwise,
 )
 def round(x: Value) -> Value:
     """The whole number nearest to `x`. Ties go to the even one."""
@@ -139,19 +173,19 @@ def _rint(x: Value) -> Value:
     return np.rint(x)
 
 
-@op("IsNan", _PREDICATE, T=FLOAT, shape=same_shape, inline="{x} != {x}")
+@op("IsNan", _PREDICATE, T=FLOAT, shape=same_shape, inline="{x} != {x}", batch=elementwise)
 def is_nan(x: Value) -> Value:
     """Whether `x` is NaN."""
     return x != x
 
 
-@op("IsInf", _PREDICATE, T=FLOAT, shape=same_shape)
+@op("IsInf", _PREDICATE, T=FLOAT, shape=same_shape, batch=elementwise)
 def is_inf(x: Value) -> Value:
     """Whether `x` is an infinity of either sign."""
     return np.isinf(x)
 
 
-@op("IsFinite", _PREDICATE, T=FLOAT, shape=same_shape)
+@op("IsFinite", _PREDICATE, T=FLOAT, shape=same_shape, batch=elementwise)
 def is_finite(x: Value) -> Value:
     """Whether `x` is neither infinite nor NaN."""
     return np.isfinite(x)

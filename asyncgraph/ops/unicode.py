@@ -11,6 +11,7 @@ from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import INDEX64
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import elementwise
 from asyncgraph.ops._define import op
 from asyncgraph.ops._ragged import row_count, row_lengths, splits_of
 from asyncgraph.ops._rules import same_shape, with_rank
@@ -204,7 +205,13 @@ def unicode_encode(
     return characters.encoded(output_encoding, (-1,))
 
 
-@op("UnicodeTranscode", "input: string -> output: string", shape=same_shape, cost=30)
+@op(
+    "UnicodeTranscode",
+    "input: string -> output: string",
+    shape=same_shape,
+    cost=30,
+    batch=elementwise,
+)
 def unicode_transcode(
     input: Value,
     *,

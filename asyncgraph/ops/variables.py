@@ -18,6 +18,7 @@ from asyncgraph.graph.node import Node
 from asyncgraph.graph.signature import INDEX, NUMBER
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor
+from asyncgraph.ops._batch.axes import shared_only
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import equal_shapes, same_shape, scalar, with_rank
 from asyncgraph.shapes import Shape, common_shape, compatible, format_shape, merge_shapes
@@ -217,7 +218,14 @@ def _variable_shape(*, shape: ShapeAttr, node: Node) -> Shape:
     return None if node.op == "Variable" and shape.dims == () else shape.dims
 
 
-@op("VariableV2", "-> ref ref: dtype", shape=_variable_shape, cost=0, aliases=("Variable",))
+@op(
+    "VariableV2",
+    "-> ref ref: dtype",
+    shape=_variable_shape,
+    cost=0,
+    aliases=("Variable",),
+    batch=shared_only,
+)
 def _variable(
     *,
     shape: ShapeAttr,
@@ -280,7 +288,13 @@ def assign_sub(ref: Variable, value: Value, *, context: KernelContext) -> Variab
     return ref
 
 
-@op("IsVariableInitialized", "ref ref: dtype -> is_initialized: bool", shape=scalar, cost=0)
+@op(
+    "IsVariableInitialized",
+    "ref ref: dtype -> is_initialized: bool",
+    shape=scalar,
+    cost=0,
+    batch=shared_only,
+)
 def is_variable_initialized(ref: Variable) -> Value:
     """Whether anything has been assigned to the variable."""
     return np.bool_(ref.is_initialized)
@@ -303,7 +317,7 @@ def count_up_to(ref: Variable, *, limit: int, context: KernelContext) -> Value:
     return counted_up(ref, limit, context)
 
 
-@op("RefIdentity", "ref input: T -> ref output: T", shape=same_shape, cost=0)
+@op("RefIdentity", "ref input: T -> ref output: T", shape=same_shape, cost=0, batch=shared_only)
 def _same_variable(input: Variable) -> Variable:
     return input
 
