@@ -6,6 +6,7 @@ cancellation is another's, and that task is cancelled when its last caller has l
 
 import asyncio
 import contextvars
+import functools
 import itertools
 import math
 from collections.abc import Awaitable, Callable, Hashable, Mapping
@@ -17,7 +18,12 @@ import numpy as np
 
 from asyncgraph import dtypes, errors
 from asyncgraph.exact_arrays import exact_array
+from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE
+from asyncgraph.models.merge_proofs import MergeProofs
+from asyncgraph.models.saved_model import SavedModel
 from asyncgraph.runtime.timer import Timer, deadline_after
+from asyncgraph.session import Session
+from asyncgraph.session.run_types import Fetches
 from asyncgraph.values import to_value
 
 T = TypeVar("T")
@@ -50,8 +56,12 @@ class _Batch:
 class Batcher(Generic[T]):
     """Calls `function` once for many concurrent calls of `run`. It belongs to one event loop.
 
-    `function` takes a dict of arrays, and gives an array or a dict, list or tuple of them. Each
-    row of its results must depend on the same row of its inputs alone.
+    `function` may be a loaded model, to run its `signature`, or a session, to run `fetches`. Calls
+    are then merged only if it is proved that their rows are independent and that there is no side
+    effect. Otherwise each runs alone, and a warning names the node.
+
+    Or it takes a dict of arrays, and gives an array or a dict, list or tuple of them. You then
+    vouch that each row of its results depends on the same row of its inputs alone.
 
     While nothing is running, calls start at the loop's next turn. Otherwise they gather until
     they have `max_size` rows, the first has waited `max_delay` seconds, or nothing is running.
@@ -60,14 +70,16 @@ class Batcher(Generic[T]):
 
     def __init__(
         self,
-        function: Callable[[dict[Any, Any]], Awaitable[T]],
+        function: Callable[[dict[Any, Any]], Awaitable[T]] | SavedModel | Session,
+        fetches: Fetches | None = None,
         *,
+        signature: str | None = None,
         max_size: int = 64,
         max_delay: float = 0.002,
         max_concurrent: int | None = None,
     ) -> None:
         check_batch_limits(max_size, max_delay, max_concurrent)
-        self._function = function
+        self._function, self._proofs = _function_and_proofs(function, fetches, signature)
         self._max_size = max_size
         self._max_delay = max_delay
         self._max_concurrent = max_concurrent or math.inf
@@ -86,8 +98,10 @@ class Batcher(Generic[T]):
         deadline = None if timeout is None else deadline_after(timeout)
         if not isinstance(inputs, Mapping):
             raise errors.InvalidArgumentError("a batcher takes a dict of inputs")
-        answer = asyncio.get_running_loop().create_future()
         arrays, rows, key = _as_rows(inputs)
+        if key is not None and self._proofs and not await self._proofs.allow(arrays, timeout):
+            key = None
+        answer = asyncio.get_running_loop().create_future()
         call = _Call(arrays, rows, answer, contextvars.copy_context())
 
         def expire() -> None:
@@ -212,6 +226,31 @@ def check_batch_limits(max_size: int, max_delay: float, max_concurrent: int | No
         raise errors.InvalidArgumentError("`max_size` and `max_concurrent` must be at least 1")
     if not 0 <= max_delay < math.inf:
         raise errors.InvalidArgumentError(f"`max_delay` is a number of seconds, not {max_delay}")
+
+
+def _function_and_proofs(
+    source: Any, fetches: Fetches | None, signature: str | None
+) -> tuple[Callable[[dict[Any, Any]], Awaitable[Any]], MergeProofs | None]:
+    if isinstance(source, Session) != (fetches is not None):
+        raise errors.InvalidArgumentError("a batcher takes `fetches` with a session, and only then")
+    if signature is not None and not isinstance(source, SavedModel):
+        raise errors.InvalidArgumentError("a batcher takes `signature` only with a model")
+    if isinstance(source, Session) and fetches is not None:
+        return functools.partial(source.run, fetches), MergeProofs(source.graph, fetches)
+    if not isinstance(source, SavedModel):
+        return source, None
+    session, name = source.session, signature or DEFAULT_SIGNATURE
+    if name not in source.signatures:
+        choices = ", ".join(map(repr, source.signatures)) or "none"
+        raise errors.NotFoundError(f"{source.path} has no signature {name!r}; it has {choices}")
+
+    async def run(inputs: dict[Any, Any]) -> Any:
+        if source.session is not session:  # Its files may now hold another graph.
+            raise errors.FailedPreconditionError(f"{source.path} was reloaded; make a new batcher")
+        return await source.run(inputs, signature=name)
+
+    subject = f"the signature {name!r} of {source.path}"
+    return run, MergeProofs.of_signature(session.graph, name, source.signatures[name], subject)
 
 
 class _NoRowsError(Exception):

@@ -130,6 +130,18 @@ def test_inspect_describes_a_model_that_cannot_run(command, tmp_path):
     assert words.endswith(r"Unsupported ops Mystery 1, such as [red]\x1bodd")
 
 
+def test_inspect_says_whether_requests_would_be_merged(command):
+    for name, shape, axis in (("rows", [None, 3], 1), ("across", [None, 3], 0), ("any", None, -1)):
+        with ag.Graph() as graph:
+            ops.cumsum(ops.placeholder("float32", shape), axis, name="y")
+            graph.save(f"{name}.pb")
+    assert "Batching: merged" in command("inspect", "rows.pb")
+    assert "Batching: not merged: Cumsum 'y' works across" in command("inspect", "across.pb")
+    shown = command("inspect", "any.pb")
+    assert "rank 1: not merged: Cumsum 'y'" in shown
+    assert "rank 2: merged" in shown
+
+
 def test_the_process_fails_without_a_traceback(tmp_path):
     done = subprocess.run(
         [sys.executable, "-m", "asyncgraph", "run", "absent.pb"],

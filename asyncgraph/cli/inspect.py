@@ -7,6 +7,7 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
+from asyncgraph.analysis.batch_axis import Obstacle
 from asyncgraph.analysis.interface import likely_inputs, likely_outputs
 from asyncgraph.analysis.unsupported import unsupported_ops
 from asyncgraph.cli.loop import run_to_end
@@ -23,12 +24,15 @@ from asyncgraph.cli.options import (
 from asyncgraph.cli.regions import show_regions
 from asyncgraph.cli.terminal import printable, show_table
 from asyncgraph.errors import GraphError
+from asyncgraph.formats.signatures import Signature as ModelSignature
+from asyncgraph.formats.signatures import TensorInfo
 from asyncgraph.formats.stored_model import StoredModel
 from asyncgraph.graph.backend import find_backend
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.models.calls import flat_names
 from asyncgraph.models.loading import likely_results
+from asyncgraph.models.merge_proofs import MergeProofs
 from asyncgraph.passes._rewrite import Names, Redirects
 from asyncgraph.passes.inlining import needed_after_inlining
 from asyncgraph.passes.subgraph import needed_for
@@ -49,7 +53,7 @@ def inspect(
     readable: Readable = None,
     limit: LimitSettings = None,
 ) -> None:
-    """Show a model's inputs, outputs, op counts and unsupported ops."""
+    """Show a model's inputs, outputs, op counts, unsupported ops, and whether it can be batched."""
     loaded = ModelFile.load(model, parse_limits(limit), tags, signature)
     if backend is not None:
         find_backend(backend)
@@ -75,6 +79,7 @@ def inspect(
         ends = likely_outputs(graph) if stored is None else likely_results(stored)
         show_table(console, "Inputs", _tensor_rows(graph, likely_inputs(graph)))
         show_table(console, "Outputs", _tensor_rows(graph, ends))
+        _show_batching(console, graph, _signature_between(likely_inputs(graph), ends))
     show_table(console, "Ops", [(op, f"{count:,}") for op, count in counts.most_common()])
     show_table(
         console,
@@ -107,6 +112,37 @@ def _show_signature(console: Console, stored: StoredModel, name: str) -> None:
     except GraphError as error:
         rows.append(("invalid", str(error), ""))
     show_table(console, printable(f"Signature {name}"), rows, text_columns=3)
+    _show_batching(console, graph, signature)
+
+
+def _show_batching(console: Console, graph: Graph, signature: ModelSignature) -> None:
+    """Below the table, which would break a node's long name."""
+    try:
+        proofs = MergeProofs.of_signature(graph, "", signature, "")
+    except GraphError:  # The table says what is wrong.
+        return
+    verdicts = {rank: proofs.declared_obstacle(rank) for rank in proofs.ranks_to_try()}
+    texts = {rank: _verdict(obstacle) for rank, obstacle in verdicts.items()}
+    lines = [f"Batching, for inputs of rank {rank}: {text}" for rank, text in texts.items()]
+    if len(set(texts.values())) == 1:
+        lines = [f"Batching: {texts.popitem()[1]}"]
+    for line in lines:
+        console.print(Text(printable(line)), soft_wrap=True)
+
+
+def _verdict(obstacle: Obstacle | None) -> str:
+    if obstacle is None:
+        return "merged, as its rows are proved independent"
+    if obstacle.is_final:
+        return f"not merged: {obstacle.reason}"
+    return f"decided for each shape of input; for some, {obstacle.reason}"
+
+
+def _signature_between(inputs: list[Port], outputs: list[Port]) -> ModelSignature:
+    def infos(ports: list[Port]) -> dict[str, TensorInfo]:
+        return {str(port): TensorInfo(None, None, (str(port),)) for port in ports}
+
+    return ModelSignature(infos(inputs), infos(outputs), "", {})
 
 
 def _nodes_that_run(graph: Graph, fed: set[Port], wanted: set[Port]) -> list[Node]:

@@ -1,6 +1,5 @@
 """One loaded version of a model, and its signatures."""
 
-import dataclasses
 import functools
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
@@ -23,6 +22,7 @@ from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.models.calls import Call, flat_names
+from asyncgraph.models.merge_proofs import MergeProofs, obstacle_in_signature
 from asyncgraph.serving.client_errors import RunErrors
 from asyncgraph.serving.occupancy import Occupancy
 from asyncgraph.serving.settings import Batching
@@ -61,16 +61,31 @@ class Endpoint:
         self.signature = signature
         self.runner = Runner(spec.signature, signature, session)
         self.batcher: Batcher[Arrays] | None = None
+        self._proofs: MergeProofs | None = None
 
-    def batch(self, batching: Batching, count_rows: Callable[[int], None]) -> None:
-        """Merge calls from now on."""
-        runner = self.runner
+    async def batch(
+        self, declared: Signature, batching: Batching, count_rows: Callable[[int], None]
+    ) -> None:
+        """From now on, merge the calls that may be. `declared` has its sparse tensors whole."""
+        runner, (model, name) = self.runner, (self.spec.name, self.spec.signature)
+        subject = f"the signature {name!r} of version {self.spec.version} of {model!r}"
+        proofs = MergeProofs.of_signature(runner.session.graph, name, declared, subject)
+        is_vouched_for = not {model, f"{model}:{name}"}.isdisjoint(batching.assume_independent)
+        if not is_vouched_for or obstacle_in_signature(declared):
+            if not await proofs.prepare():
+                return
+            self._proofs = proofs
 
         async def run_batch(inputs: Arrays) -> Arrays:
             count_rows(max((len(each) for each in inputs.values() if each.ndim), default=0))
             return await runner.run(inputs, None)
 
-        self.batcher = Batcher(run_batch, **dataclasses.asdict(batching))
+        self.batcher = Batcher(
+            run_batch,
+            max_size=batching.max_size,
+            max_delay=batching.max_delay,
+            max_concurrent=batching.max_concurrent,
+        )
 
     def require_inputs(self, keys: Iterable[str]) -> None:
         for key in keys:
@@ -83,6 +98,8 @@ class Endpoint:
     async def predict(self, inputs: Arrays, outputs: Iterable[str] | None = None) -> Arrays:
         if self.batcher is None or outputs is not None:
             return await self.runner.run(inputs, outputs)
+        if self._proofs is not None and not await self._proofs.allow(inputs):
+            return await self.runner.run(inputs, None)
         return await self.batcher.run(inputs)
 
 
@@ -90,8 +107,7 @@ class Servable:
     def __init__(
         self, name: str, version: int, session: Session, signatures: Mapping[str, Signature]
     ) -> None:
-        # The parts of a sparse or ragged tensor have no rows, even where their sizes seem to fit.
-        self._mergeable = [key for key, each in signatures.items() if _has_rows(each)]
+        self._declared = signatures
         self.spec = ModelSpec(name, version)
         self.requests = Occupancy()
         self.endpoints: dict[str, Endpoint] = {}
@@ -126,9 +142,10 @@ class Servable:
             )
         return found
 
-    def batch(self, batching: Batching, count_rows: Callable[[ModelSpec, int], None]) -> None:
-        for endpoint in filter(None, map(self.endpoints.get, self._mergeable)):
-            endpoint.batch(batching, functools.partial(count_rows, endpoint.spec))
+    async def batch(self, batching: Batching, count_rows: Callable[[ModelSpec, int], None]) -> None:
+        for key, endpoint in self.endpoints.items():
+            count = functools.partial(count_rows, endpoint.spec)
+            await endpoint.batch(self._declared[key], batching, count)
 
     def _note_broken(self, key: str, error: GraphError) -> None:
         self.broken[key] = reworded(error, str(error))  # with no traceback, which has `self`
@@ -140,11 +157,6 @@ def listed(names: Iterable[object]) -> str:
 
 def info_of(tensor: Tensor) -> TensorInfo:
     return TensorInfo(tensor.dtype, tensor.shape, (tensor.name,))
-
-
-def _has_rows(signature: Signature) -> bool:
-    infos = [*signature.inputs.values(), *signature.outputs.values()]
-    return all(it.kind == "dense" and (it.shape is None or it.shape[:1] == (None,)) for it in infos)
 
 
 def _flattened(signature: Signature, graph: Graph) -> Signature:

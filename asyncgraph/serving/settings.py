@@ -1,6 +1,6 @@
 """What holds for all the models of one server."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,14 +12,20 @@ from asyncgraph.runtime.memory_budget import MemoryBudget
 
 @dataclass(frozen=True, kw_only=True)
 class Batching:
-    """The options of the `Batcher` that each signature gets."""
+    """The options of the `Batcher` that each signature gets, if its rows are proved independent.
+
+    You vouch for those in `assume_independent`: each is `"model"` or `"model:signature"`.
+    """
 
     max_size: int = 64
     max_delay: float = 0.002
     max_concurrent: int | None = None
+    assume_independent: Collection[str] = ()
 
     def __post_init__(self) -> None:
         check_batch_limits(self.max_size, self.max_delay, self.max_concurrent)
+        if isinstance(self.assume_independent, str):
+            raise InvalidArgumentError("`assume_independent` is a list of names, not one name")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -206,7 +206,7 @@ class Model:
                 if found.files and not await asyncio.to_thread(is_current):
                     raise errors.AbortedError(f"{place} changed while it was being loaded")
                 if settings.batching is not None:
-                    version.servable.batch(settings.batching, self._metrics.count_rows)
+                    await version.servable.batch(settings.batching, self._metrics.count_rows)
                 return _Loaded(version, found, cleanup.pop_all())
         except GraphError:
             raise

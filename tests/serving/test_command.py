@@ -68,6 +68,11 @@ def test_tensorflow_servings_flags(configured, tmp_path):
     assert list(configured("scaler --model_name=other")._service.models) == ["other"]
 
 
+def test_an_owner_vouches_for_models_and_signatures(configured):
+    server = configured("scaler --enable_batching --assume-independent a --assume-independent b:c")
+    assert server._service.settings.batching.assume_independent == ("a", "b:c")
+
+
 def test_a_config_file(configured, tmp_path):
     (tmp_path / "config").write_text("""
         model_config_list {
@@ -94,6 +99,7 @@ def test_a_config_file(configured, tmp_path):
         ("", "", "give one of MODEL"),
         ("scaler --model_base_path scaler", "", "give one of MODEL"),
         ("scaler --batching_parameters_file file", "", "needs --enable_batching"),
+        ("scaler --assume-independent scaler", "", "needs --enable_batching"),
         ("scaler --port 0 --rest_api_port 0", "", "no port"),
         ("scaler --token-file file", "\n", "one word"),
         ("--model_config_file file", "", "lists no model"),

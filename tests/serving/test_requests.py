@@ -28,7 +28,9 @@ from tests.serving.harness import (
     write_version,
 )
 
-BATCHING_OR_NOT = pytest.mark.parametrize("batching", [None, Batching()], ids=["plain", "batched"])
+BATCHING_OR_NOT = pytest.mark.parametrize(
+    "batching", [None, Batching(assume_independent=["m"])], ids=["plain", "batched"]
+)
 POST = b"POST /v1/models/m:predict HTTP/1.1\r\nhost: h\r\ncontent-length: 15\r\n\r\n"
 
 
@@ -127,7 +129,7 @@ async def test_requests_are_merged_across_protocols_and_a_bad_one_fails_alone():
     def build(x):
         return ops.call(gate.wait, ops.gather(table, x, 0), dtype="float32")
 
-    batching = Batching(max_concurrent=1)
+    batching = Batching(max_concurrent=1, assume_independent=["m"])
     async with serving(model_of(build, x="int32"), batching=batching) as client:
         first = asyncio.create_task(client.post({"instances": [0]}))
         await gate.entered.acquire()

@@ -1,0 +1,191 @@
+"""Which calls of one signature may be merged: proved on a thread, and remembered.
+
+The first proof is for all inputs of the declared shapes, or of the call's ranks where none are
+declared. If that fails only for want of sizes, each combination of sizes gets a proof of its own.
+"""
+
+import asyncio
+import logging
+from collections.abc import Hashable, Mapping
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from asyncgraph.analysis.batch_axis import Obstacle
+from asyncgraph.errors import GraphError
+from asyncgraph.formats.signatures import Signature
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Node, Port
+from asyncgraph.models.calls import Call
+from asyncgraph.passes.batch_proof import obstacle_to_merging
+from asyncgraph.session.fetches import flatten, key_of
+from asyncgraph.session.run_types import Fetches
+from asyncgraph.shapes import Dims, Shape, compatible, is_known
+
+_log = logging.getLogger("asyncgraph.batching")
+
+# Callers choose the shapes, so these bound the time and the memory that they can cost.
+MAX_PROOFS = 256
+_MAX_ANSWERS = 4096
+
+_Form: TypeAlias = frozenset[tuple[Any, Dims]]  # each input's key, and its sizes after the first
+
+
+class MergeProofs:
+    """It belongs to one event loop. Without a `signature`, inputs are keyed as feeds are."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        fetches: Fetches,
+        signature: Signature | None = None,
+        subject: str = "a session",
+    ) -> None:
+        self._graph = graph
+        self._signature = signature
+        self._subject = subject  # for the log
+        self._fetches: list[Port] = []
+        self._targets: list[str] = []
+        for key in flatten(fetches, graph, []):
+            if isinstance(key, Node) or (isinstance(key, str) and ":" not in key):
+                self._targets.append(key.name if isinstance(key, Node) else graph.node(key).name)
+            else:
+                self._fetches.append(_port_of(key, graph))
+        self._proofs: dict[_Form, asyncio.Task[Obstacle | None]] = {}
+        self._answers: dict[Hashable, bool] = {}
+        self._one_at_a_time = asyncio.Lock()
+        self._logged: set[str] = set()
+
+    @classmethod
+    def of_signature(cls, graph: Graph, name: str, signature: Signature, subject: str) -> Self:
+        return cls(graph, Call(name, signature, graph).fetches(None), signature, subject)
+
+    async def allow(self, inputs: Mapping[Any, np.ndarray], timeout: float | None = None) -> bool:
+        """Whether this call may be merged with others of its shapes. Not if `timeout` passes."""
+        form = frozenset([(key, array.shape[1:]) for key, array in inputs.items()])
+        answer = self._answers.get(form)
+        if answer is None:
+            try:
+                async with asyncio.timeout(timeout):
+                    answer = await self._decide(form)
+            except TimeoutError:
+                return False
+            if len(self._answers) >= _MAX_ANSWERS:
+                self._answers.clear()
+            self._answers[form] = answer
+        return answer
+
+    async def prepare(self) -> bool:
+        """Prove what can be without a call, and tell whether any call may yet be merged."""
+        if (obstacle := self._obstacle_in_signature()) is not None:
+            self._report(obstacle)
+            return False
+        form = self._declared_form()
+        if form is None:
+            return True
+        obstacle = await self._proof(form)
+        return obstacle is None or not obstacle.is_final
+
+    def ranks_to_try(self) -> tuple[int, ...]:
+        """Those for which to show a `declared_obstacle`."""
+        return (1, 2) if self._declared_form() is None else (1,)
+
+    def declared_obstacle(self, rank: int) -> Obstacle | None:
+        """For inputs of the declared shapes, and of `rank` where none is declared. It blocks."""
+        form = self._declared_form((None,) * rank)
+        assert form is not None
+        return self._obstacle_in_signature() or self._prove(form)
+
+    async def _decide(self, form: _Form) -> bool:
+        if any(0 in dims for _, dims in form):  # With no elements, a reshape cannot find the rows.
+            return False
+        try:
+            general = frozenset((key, self._generalised(key, dims)) for key, dims in form)
+        except (GraphError, KeyError):  # The run will say which input is wrong.
+            return False
+        obstacle = await self._proof(general)
+        if obstacle is not None and not obstacle.is_final:
+            obstacle = await self._proof(form)
+        return obstacle is None
+
+    def _generalised(self, key: Any, dims: Dims) -> Dims:
+        declared = self._input(key)[1]
+        if declared is None:
+            return (None,) * len(dims)
+        return declared[1:] if compatible(declared[1:], dims) else dims
+
+    def _declared_form(self, otherwise: Shape = None) -> _Form | None:
+        keys = self._signature.inputs if self._signature else ()
+        shapes = {key: self._input(key)[1] or otherwise for key in keys}
+        if None in shapes.values() or not self._signature:
+            return None
+        return frozenset((key, shape[1:]) for key, shape in shapes.items() if shape)
+
+    def _input(self, key: Any) -> tuple[Port, Shape]:
+        if self._signature is None:
+            port = _port_of(key_of(key, self._graph), self._graph)
+        else:
+            info = self._signature.inputs[key]
+            port = Port.parse(info.tensors[0])
+            if info.shape is not None:
+                return port, info.shape
+        declared = self._graph.nodes[port.node].attrs.get("shape")
+        return port, getattr(declared, "dims", None)
+
+    def _obstacle_in_signature(self) -> Obstacle | None:
+        return self._signature and obstacle_in_signature(self._signature)
+
+    async def _proof(self, form: _Form) -> Obstacle | None:
+        if form not in self._proofs:
+            if len(self._proofs) >= MAX_PROOFS:
+                obstacle = Obstacle(f"{MAX_PROOFS} other combinations of shapes were tried first")
+                self._report(obstacle)
+                return obstacle
+            self._proofs[form] = asyncio.create_task(self._prove_on_thread(form))
+        return await asyncio.shield(self._proofs[form])
+
+    async def _prove_on_thread(self, form: _Form) -> Obstacle | None:
+        async with self._one_at_a_time:
+            try:
+                obstacle = self._obstacle_in_signature() or await asyncio.to_thread(
+                    self._prove, form
+                )
+            except Exception:  # The calls can do without a proof.
+                _log.exception("cannot analyse %s", self._subject)
+                return Obstacle("the analysis failed")
+        if obstacle is not None and obstacle.is_final:
+            self._report(obstacle)
+        return obstacle
+
+    def _prove(self, form: _Form) -> Obstacle | None:
+        defaults = self._signature.defaults.keys() if self._signature else set[str]()
+        if missing := defaults - {key for key, _ in form}:
+            return Obstacle(f"the default of the input {min(missing)!r} is not merged")
+        inputs = {self._input(key)[0]: dims for key, dims in form}
+        obstacle = obstacle_to_merging(self._graph, inputs, self._fetches, self._targets)
+        if obstacle is not None and all(map(is_known, inputs.values())):
+            return obstacle._replace(is_final=True)
+        return obstacle
+
+    def _report(self, obstacle: Obstacle) -> None:
+        if obstacle.reason not in self._logged:
+            self._logged.add(obstacle.reason)
+            _log.warning("not merging calls of %s: %s", self._subject, obstacle.reason)
+
+
+def obstacle_in_signature(signature: Signature) -> Obstacle | None:
+    """What is declared can show that there are no rows to merge, whatever the graph does."""
+    for side, infos in (("input", signature.inputs), ("output", signature.outputs)):
+        for key, info in infos.items():
+            # The parts of a sparse or ragged tensor have no rows, even if their sizes fit.
+            if info.kind != "dense":
+                return Obstacle(f"the {side} {key!r} is not dense")
+            if info.shape is not None and info.shape[:1] != (None,):
+                return Obstacle(f"the {side} {key!r} has no open first axis")
+    return None if signature.inputs else Obstacle("it has no inputs")
+
+
+def _port_of(key: Any, graph: Graph) -> Port:
+    port = key if isinstance(key, Port) else Port.parse(str(key))
+    graph.node(port.node)
+    return port
