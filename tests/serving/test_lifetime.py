@@ -15,7 +15,8 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import asyncgraph as ag
 from asyncgraph import errors
-from asyncgraph.serving import GraphModel, Server, create_app, opening
+from asyncgraph.serving import GraphModel, Server, create_app
+from asyncgraph.serving.servable import Servable
 from tests.probes import PATIENCE, other_tasks
 from tests.serving.harness import (
     NO_PROXY,
@@ -116,7 +117,7 @@ async def test_a_request_that_outlasts_the_drain_is_told_so():
 
 async def test_health_is_answered_while_the_models_load(monkeypatch):
     gate = Gate()
-    monkeypatch.setattr(opening, "_plan", gate.wait)
+    monkeypatch.setattr(Servable, "prepare", lambda servable: gate.wait(servable))
     server = Server(create_app(half_plus_two()), rest_port=0, grpc_port=None)
     starting = asyncio.create_task(server.__aenter__())
     await gate.entered.acquire()
