@@ -143,7 +143,7 @@ async def test_a_variable_is_read_when_its_reader_runs(optimize):
     with ag.Graph() as graph:
         variable = ops.variable("float32", [2])
         with graph.control_dependencies([ops.assign(variable, [1, 2])]):
-            before = ops.identity(variable)
+            before = ops.snapshot(variable)
         with graph.control_dependencies([before]):
             update = ops.assign_add(variable, [10, 10])
         with graph.control_dependencies([update]):

@@ -135,7 +135,10 @@ def nested_calls(depth):
         ("f", [function("f", ["a"], {"out": "r:output:0"}, call("r", "f", "a"))]),
         ("f39", doubling_calls(40)),
         ("f199", nested_calls(200)),
-        ("f", [function("f", ["a"], {"out": "a"}, node("u", "Unpack", "a", num="i: 50000"))]),
+        (
+            "f",
+            [function("f", ["a"], {"out": "u:output:0"}, node("u", "Unpack", "a", num="i: 50000"))],
+        ),
     ],
     ids=["absent", "arguments", "recursion", "huge", "deep", "wide"],
 )
