@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import gc
+import io
 import tracemalloc
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import asyncgraph as ag
 from asyncgraph import errors, ops
@@ -51,6 +53,18 @@ def attention(n):
     return ops.softmax(ops.matmul(x, x, transpose_b=True)) @ x
 
 
+def padded_rows(n):
+    """One long row, and many empty ones."""
+    splits = ops.minimum(ops.range(0, n * n, n), n)
+    values = ops.fill(ops.reshape(n, [1]), 1.0)
+    return ops.ragged_tensor_to_tensor(-1, values, 0.0, [splits], ["ROW_SPLITS"])
+
+
+def stacked_list(n):
+    shape = ops.reshape(n, [1])
+    return ops.tensor_list_stack(ops.tensor_list_reserve(shape, n, "float32"), -1, "float32")
+
+
 def in_a_loop(n):
     turn = lambda i, x: (i + 1, x + total(ones(n // 100 * i)))  # noqa: E731
     return ops.while_loop(lambda i, x: i < 2, turn, (ops.constant(0), ops.constant(0.0)))[1]
@@ -67,8 +81,11 @@ def in_a_loop(n):
         lambda n: ops.resize_bilinear(np.ones((1, 2, 2, 1), np.float32), pair(n)),
         attention,
         in_a_loop,
+        lambda n: ops.segment_sum([1.0], ops.reshape(n * n, [1])),
+        lambda n: ops.ragged_range(0, n * n // 4, 1)[1],
+        padded_rows,
+        stacked_list,
     ],
-    ids=["fill", "tile", "one_hot", "range", "resize", "attention", "loop"],
 )
 async def test_a_run_is_refused_before_it_allocates(build, options):
     async with ag.Session(graph_of(build), max_run_bytes=16 * MIB, **options) as session:
@@ -94,6 +111,17 @@ async def test_the_sizes_of_inputs_count_on_each_engine(backend, rows):
             await session.run(y, feeds)
     async with ag.Session(graph, backend=backend, max_run_bytes=64 * MIB) as session:
         np.testing.assert_allclose(await session.run(y, feeds), 1, 1e-4)
+
+
+async def test_an_image_counts_for_the_size_that_it_declares(optimize):
+    file = io.BytesIO()
+    Image.new("1", (2000, 2000)).save(file, "PNG")
+    with ag.Graph() as graph:
+        data = ops.placeholder("string", [])
+        image = ops.decode_png(data, channels=3)
+    async with ag.Session(graph, optimize=optimize, max_run_bytes=8 * MIB) as session:
+        with too_large(8):
+            await session.run(image, {data: file.getvalue()})
 
 
 async def test_the_peak_counts_and_not_the_sum(optimize):

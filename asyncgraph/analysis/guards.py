@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from asyncgraph.analysis.peak_memory import SMALL_BYTES, Lifetimes, Peak, numpy_allocation
+from asyncgraph.analysis.peak_memory import Lifetimes, Peak, numpy_allocation
 from asyncgraph.analysis.static import NodeFacts, is_settled
+from asyncgraph.graph.context import SMALL_BYTES
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.shapes import element_count

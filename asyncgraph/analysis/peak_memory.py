@@ -8,13 +8,11 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from asyncgraph.analysis.static import NodeFacts
+from asyncgraph.graph.context import SMALL_BYTES
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import Memory, OpDef
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.shapes import element_count
-
-SMALL_BYTES: Final = 1 << 20
-"""Work that takes less is not counted, so a bound costs a small run no time."""
 
 LEAST_TRACKED: Final = SMALL_BYTES // 16
 """Smaller arrays are not counted once the work that made them has ended."""

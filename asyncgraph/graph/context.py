@@ -28,6 +28,9 @@ BRIEF: Final = 2e6
 """The heavy work that a run with no company may still do on the event loop. Waking a thread and
 then the loop would add a third to it, and no other run would gain from the free core."""
 
+SMALL_BYTES: Final = 1 << 20
+"""Work that takes less memory is not counted, so a bound on that costs a small run no time."""
+
 
 class RunContext(Protocol):
     """What any kernel with a keyword parameter named `context` can use, fused or not."""
@@ -100,6 +103,9 @@ class MemoryAccount(Protocol):
 
     async def reserve(self, work: Hashable, size: int, node: Node) -> None:
         """The same, on the event loop, waiting if need be."""
+
+    def claim(self, size: int) -> None:
+        """Have `size` more bytes for the kernel that is running, or raise. It never waits."""
 
     def track(self, *values: Value) -> None:
         """Count these results of the run's work for as long as they live."""

@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError, ResourceExhaustedError
+from asyncgraph.ops._claims import claim_bytes
 from asyncgraph.ops._extras import from_extra
 from asyncgraph.values import Value
 
 MAX_PIXELS = 2**26  # of all frames together; a header of a few bytes can declare billions
+_BYTES_PER_PIXEL = 12  # in Pillow's image, in the array made of it, and in a conversion
 
 _SIGNATURES = {b"\xff\xd8\xff": "Jpeg", b"\x89PNG\r\n\x1a\n": "Png", b"GIF8": "Gif", b"BM": "Bmp"}
 _PNG_CHANNELS = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}  # by colour type
@@ -50,6 +52,7 @@ def _opened_within_bounds(data: bytes) -> Any:
 def _check_pixels(count: int) -> None:
     if count > MAX_PIXELS:
         raise ResourceExhaustedError(f"cannot decode {count} pixels, only up to {MAX_PIXELS}")
+    claim_bytes(count * _BYTES_PER_PIXEL)
 
 
 def _array(image: Any, mode: str | None = None) -> Value:

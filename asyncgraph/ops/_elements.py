@@ -9,6 +9,7 @@ from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError, ResourceExhaustedError, UnimplementedError
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._borders import zeros
+from asyncgraph.ops._claims import claim_array
 from asyncgraph.ops._handles import unwrapped
 from asyncgraph.ops._rules import with_rank, with_rank_at_least
 from asyncgraph.shapes import Dim, Shape, compatible, element_count, format_shape, is_known
@@ -92,6 +93,7 @@ def pieces(tensor: Value, lengths: Value) -> list[Value]:
 
 def stacked(elements: Sequence[Value], shape: tuple[int, ...], dtype: DType) -> Value:
     """Elements of this shape along a new first axis, with zeros for each `None`."""
+    claim_array((len(elements), *shape), dtype.dtype)
     result = zeros((len(elements), *shape), dtype.dtype)
     for index, element in enumerate(elements):
         if element is not None:
@@ -119,5 +121,6 @@ def concatenated(
     """Elements whose rows have the shape `row`, joined, and the length of each."""
     for shape in {element.shape for element in elements}:
         require_fit(shape, (None, *row))
+    claim_array((sum(map(len, elements)), *row), dtype.dtype)
     joined = np.concatenate(elements) if elements else zeros((0, *row), dtype.dtype)
     return joined, np.array([len(element) for element in elements], np.int64)

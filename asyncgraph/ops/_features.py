@@ -17,6 +17,7 @@ from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.signature import STRING, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._borders import zeros
+from asyncgraph.ops._claims import claim_array
 from asyncgraph.ops._handles import unwrapped
 from asyncgraph.ops._ragged import splits_of
 from asyncgraph.ops._rules import with_rank
@@ -185,6 +186,7 @@ def _fixed(column: Column, key: bytes, shape: tuple[int, ...], default: Value) -
             f"lacks the feature {shown(key)} in record {is_given.argmin()}, and has no default"
         )
     require_room(len(counts) * default.nbytes)
+    claim_array((len(counts), *shape), values.dtype)
     tensor = np.empty((len(counts), *shape), values.dtype)
     tensor[...] = default
     tensor[is_given] = values.reshape(-1, *shape)

@@ -7,11 +7,13 @@ import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._claims import claim_bytes
 from asyncgraph.ops._rules import with_rank
 from asyncgraph.shapes import Dim
 from asyncgraph.values import Value
 
 _MAX_ITEMS = 2**62  # far enough below the end of int64 to allow for rounding
+_BYTES_PER_ITEM = 32  # for its value, and the indices that it is made from
 
 
 def row_count(splits: TensorSpec) -> Dim:
@@ -46,6 +48,7 @@ def checked_splits_of(lengths: Value, dtype: np.dtype[Any]) -> Value:
     total = lengths.sum(dtype=np.float64)  # which cannot wrap around
     if not total <= min(np.iinfo(dtype).max, _MAX_ITEMS):
         raise InvalidArgumentError(f"cannot count {total:.0f} items in row splits of {dtype}")
+    claim_bytes(int(total) * _BYTES_PER_ITEM)
     return splits_of(lengths.astype(np.int64, copy=False), dtype)
 
 

@@ -127,7 +127,7 @@ def _scaled(pooling: _Pooling, segments: Value, segment_ids: Value) -> Value:
 def _pooled(
     pooling: _Pooling, data: Value, indices: Value, segment_ids: Value, count: int | None = None
 ) -> Value:
-    used = segment_count(segment_ids)
+    used = segment_count(segment_ids, data)
     if count is None:
         count = used
     require_in_range(segment_ids[-1:], count)

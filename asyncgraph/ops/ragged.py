@@ -15,6 +15,7 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.symbolic_sizes import Kind, symbol
 from asyncgraph.ops._batch.positions import require_entries
 from asyncgraph.ops._batch.sizes import sizes_in
+from asyncgraph.ops._claims import claim_array
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA
 from asyncgraph.ops._indices import SORTING_COST, common_count, require_in_range
@@ -302,6 +303,7 @@ def ragged_tensor_to_tensor(
     if rows != len(values):
         raise InvalidArgumentError(f"has rows of {rows} items in all, but {len(values)} values")
 
+    claim_array((*sizes, *values.shape[1:]), values.dtype)
     result = np.empty((*sizes, *values.shape[1:]), values.dtype)
     result[...] = default_value
     is_kept = np.all([each < size for each, size in zip(coordinates, sizes, strict=True)], 0)

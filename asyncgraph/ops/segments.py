@@ -8,6 +8,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import INDEX, INDEX32, NUMBER, REAL, Types
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.positions import into_counted_rows, into_rows
+from asyncgraph.ops._claims import claim_array
 from asyncgraph.ops._define import Decorator, op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._indices import (
@@ -39,13 +40,15 @@ __all__ = [
 ]
 
 
-def segment_count(segment_ids: Value) -> int:
-    """The number of segments, of ids that must be sorted."""
+def segment_count(segment_ids: Value, data: Value) -> int:
+    """The number of segments, of ids that must be sorted. Each is to get a row like `data`'s."""
     if not segment_ids.size:
         return 0
     if segment_ids[0] < 0 or (segment_ids[1:] < segment_ids[:-1]).any():
         raise InvalidArgumentError("needs segment ids that are 0 or more and never decrease")
-    return int(segment_ids[-1]) + 1
+    count = int(segment_ids[-1]) + 1
+    claim_array((count, *data.shape[1:]), data.dtype)
+    return count
 
 
 def segment_sizes(segment_ids: Value, count: int, rank: int) -> Value:
@@ -79,31 +82,31 @@ def _sorted_op(name: str, types: Types) -> Decorator:
 @_sorted_op("SegmentSum", NUMBER)
 def segment_sum(data: Value, segment_ids: Value) -> Value:
     """The sum of the rows of each segment. `segment_ids` is sorted, and has an id for each row."""
-    return reduce_groups(np.add, data, segment_ids, segment_count(segment_ids))
+    return reduce_groups(np.add, data, segment_ids, segment_count(segment_ids, data))
 
 
 @_sorted_op("SegmentProd", NUMBER)
 def segment_prod(data: Value, segment_ids: Value) -> Value:
     """The product of the rows of each segment, by sorted `segment_ids`."""
-    return reduce_groups(np.multiply, data, segment_ids, segment_count(segment_ids))
+    return reduce_groups(np.multiply, data, segment_ids, segment_count(segment_ids, data))
 
 
 @_sorted_op("SegmentMin", REAL)
 def segment_min(data: Value, segment_ids: Value) -> Value:
     """The least of the rows of each segment, by sorted `segment_ids`; 0 if it has none."""
-    return reduce_groups(np.minimum, data, segment_ids, segment_count(segment_ids))
+    return reduce_groups(np.minimum, data, segment_ids, segment_count(segment_ids, data))
 
 
 @_sorted_op("SegmentMax", REAL)
 def segment_max(data: Value, segment_ids: Value) -> Value:
     """The greatest of the rows of each segment, by sorted `segment_ids`; 0 if it has none."""
-    return reduce_groups(np.maximum, data, segment_ids, segment_count(segment_ids))
+    return reduce_groups(np.maximum, data, segment_ids, segment_count(segment_ids, data))
 
 
 @_sorted_op("SegmentMean", NUMBER)
 def segment_mean(data: Value, segment_ids: Value) -> Value:
     """The mean of the rows of each segment, by sorted `segment_ids`; 0 if it has none."""
-    count = segment_count(segment_ids)
+    count = segment_count(segment_ids, data)
     sizes = segment_sizes(segment_ids, count, data.ndim)
     if data.dtype.kind in "iu":
         wide = f"{data.dtype.kind}8"

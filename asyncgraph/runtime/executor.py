@@ -8,6 +8,7 @@ from typing import Any
 
 from asyncgraph.devices import LOCAL_CPU
 from asyncgraph.graph.graph import Graph
+from asyncgraph.ops._claims import BOUNDED_RUN
 from asyncgraph.passes.inlining import inline_functions
 from asyncgraph.passes.variable_aliases import resolve_aliases
 from asyncgraph.reports.metadata import RunMetadata
@@ -32,6 +33,7 @@ async def execute(layout: Layout, arguments: Sequence[Value], run: Run) -> list[
         recorder.start()
     run.callers_context = copy_context()
     callers_state = ERROR_STATE.set(QUIET)
+    callers_run = BOUNDED_RUN.set(run) if run.host.bounds_memory else None
     try:
         if layout.lone_region is not None and recorder is None:
             # With nothing to schedule, the bookkeeping would be a third of a small run's time.
@@ -59,8 +61,10 @@ async def execute(layout: Layout, arguments: Sequence[Value], run: Run) -> list[
             dataflow.abandon()
             raise
     finally:
-        try:  # noqa: SIM105 (`suppress` would cost a small run 5%)
+        try:
             ERROR_STATE.reset(callers_state)
+            if callers_run is not None:
+                BOUNDED_RUN.reset(callers_run)
         except ValueError:  # The garbage collector is closing this, from some other context.
             pass
     run.raise_if_failed()

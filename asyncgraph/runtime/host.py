@@ -49,16 +49,16 @@ class Host:
         self.programs = Programs()
         self.resources: dict[Hashable, Any] = {}
         self.max_iterations = max_iterations
-        self.max_run_bytes = max_run_bytes
-        self.memory_budget: MemoryBudget | None = None  # which other sessions may share
+        self.bound_memory(max_run_bytes, None)
         self.is_used = False
         self.is_inherited = False
         self.refusal: str | None = None  # why no run may start
         _hosts.add(self)
 
     def bound_memory(self, max_run_bytes: int | None, budget: MemoryBudget | None) -> None:
-        """For the runs that have yet to do large work."""
+        """Other sessions may share the `budget`."""
         self.max_run_bytes, self.memory_budget = max_run_bytes, budget
+        self.bounds_memory = max_run_bytes is not None or budget is not None
 
     def require_open(self) -> None:
         if self.refusal is not None:

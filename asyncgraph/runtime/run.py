@@ -308,7 +308,7 @@ class Run:
         return self.host.budget
 
     def count_memory(self) -> RunMemory | None:
-        if self.memory is None and (self.host.max_run_bytes or self.host.memory_budget):
+        if self.memory is None and self.host.bounds_memory:
             with self._commit_lock:
                 self.memory = self.memory or RunMemory(self)
         return self.memory

@@ -73,11 +73,7 @@ class RunMemory:
     def try_reserve(self, work: Hashable, size: int, node: Node) -> bool:
         with self._lock:
             self._peaks.pop(work, None)
-            arrays = [reference() for reference in self._arrays.valuerefs()]
-            alive = sum(each.nbytes for each in arrays if each is not None)
-            del arrays  # or an error's traceback would keep them
-            needed = alive + sum(self._peaks.values()) + size
-            if needed > self._held and not self._take(needed, node):
+            if not self._take(self._in_use() + size, node):
                 return False
             self._peaks[work] = size
             return True
@@ -85,6 +81,11 @@ class RunMemory:
     async def reserve(self, work: Hashable, size: int, node: Node) -> None:
         while not self.try_reserve(work, size, node):
             await self.turn(self._wanted)
+
+    def claim(self, size: int) -> None:
+        with self._lock:
+            if not self._take(needed := self._in_use() + size, None):
+                raise _busy(needed, None)
 
     def end(self, work: Hashable) -> None:
         with self._lock:
@@ -111,8 +112,8 @@ class RunMemory:
     def give_back_after(self, jobs: Sequence[Future[object]]) -> None:
         """A kernel that was abandoned on a thread has its memory until it ends."""
         self._run = None
-        if jobs:
-            jobs[0].add_done_callback(lambda _: self.give_back_after(jobs[1:]))
+        if going := [job for job in jobs if not job.done()]:
+            going[0].add_done_callback(lambda _: self.give_back_after(going[1:]))
         elif self._budget is not None:
             self._budget.leave(self)
 
@@ -125,17 +126,23 @@ class RunMemory:
             if not turn.done():
                 turn.set_result(None)
 
+    def _in_use(self) -> int:
+        arrays = (reference() for reference in self._arrays.valuerefs())
+        return sum(each.nbytes for each in arrays if each is not None) + sum(self._peaks.values())
+
     def _limit(self) -> int:
-        limits = (self._max_bytes, self._budget and self._budget.most_for_one)
+        limits = (self._max_bytes, self._budget.most_for_one if self._budget else None)
         return min(filter(None, limits))
 
-    def _take(self, needed: int, node: Node) -> bool:
+    def _take(self, needed: int, node: Node | None) -> bool:
+        if needed <= self._held:
+            return True
         run = self._run
         if run is None or run.stopped:
             raise errors.CancelledError("came too late: the run has stopped")
         if needed > (limit := self._limit()):
             complaint = f"{_needing(needed)}; the limit is {format_bytes(limit)} (max_run_bytes)"
-            raise node_error(node, complaint, kind=RunTooLargeError)
+            raise _refusal(RunTooLargeError, complaint, node)
         if self._turns:
             return False
         if self._budget is None or self._budget.take(self, needed):
@@ -143,9 +150,17 @@ class RunMemory:
             return True
         self._wanted = needed
         if self._held:
-            complaint = f"{_needing(needed)}, which other runs hold"
-            raise node_error(node, complaint, kind=MemoryBusyError)
+            raise _busy(needed, node)
         return False
+
+
+def _busy(size: int, node: Node | None) -> errors.GraphError:
+    return _refusal(MemoryBusyError, f"{_needing(size)}, which other runs hold", node)
+
+
+def _refusal(kind: type[errors.GraphError], complaint: str, node: Node | None) -> errors.GraphError:
+    """An error that a kernel raises is given its node by whoever called the kernel."""
+    return kind(complaint) if node is None else node_error(node, complaint, kind=kind)
 
 
 def _needing(size: int) -> str:
