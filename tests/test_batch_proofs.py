@@ -78,6 +78,14 @@ def embedded(x, *, is_filled=True):
     return ops.sparse_segment_mean(ops.gather(sample((3, 2)), distinct, 0), places, indices[:, 0])
 
 
+def indicated(x, padding):
+    """The ops of an indicator column, on the words of each row."""
+    texts = ops.select(x[:, 0, 0] > 0.0, b"a bb", b"bb")
+    indices, words, shape = ops.string_split(texts, b" ")
+    ids = ops.sparse_to_dense(indices, shape, ops.string_length(words), padding)
+    return ops.reduce_sum(ops.one_hot(ids, 3, 1.0, 0.0), [1])
+
+
 def counted(x, least, most):
     ids = ints(x[:, 0], 3)
     size = ops.minimum(most, ops.maximum(least, ops.reduce_max(ids, [0, 1]) + 1))
@@ -122,6 +130,10 @@ PROVED = {
     "an assertion": lambda x: asserted(x, ops.reduce_all(x < 9.0, [0, 1, 2])),
     "a guarded assertion": lambda x: guarded(x, ops.reduce_all(x < 9.0, [0, 1, 2])),
     "a check of the batch size": lambda x: asserted(x, rows(x) > 0),
+    "a check of the extremes": lambda x: asserted(
+        x, ops.logical_and(ops.reduce_max(x, [0, 1, 2]) < 9.0, ops.reduce_min(x, [0, 1, 2]) >= -9.0)
+    ),
+    "an indicator column": lambda x: indicated(x, -1),
     "an embedding column": embedded,
     "a bincount of fixed length": lambda x: counted(x, 3, 3),
 }
@@ -163,6 +175,11 @@ UNPROVED = {
         "Any",
         lambda x: asserted(x, ops.reduce_any(x > 2.0, [0, 1, 2])),
     ),
+    "an extreme that another row can reach": (
+        "Max",
+        lambda x: asserted(x, ops.reduce_max(x, [0, 1, 2]) > 2.0),
+    ),
+    "padding that is counted": ("SparseToDense", lambda x: indicated(x, 0)),
     "random numbers": ("RandomUniform", lambda x: x + ops.random_uniform([2], "float32", seed=1)),
     "a user's function": ("PythonCall", lambda x: ops.call(np.negative, x, dtype="float32")),
     "last rows that may be empty": ("SparseSegmentMean", lambda x: embedded(x, is_filled=False)),
@@ -274,6 +291,7 @@ def random_step(random, pick):
         lambda: ops.cond(ops.reduce_all(y > -2.5, everywhere), lambda: x, lambda: -x),
         lambda: guarded(x, ops.reduce_all(y < 2.9, everywhere)),
         lambda: asserted(x, size > 1),
+        lambda: asserted(x, [ops.less, ops.greater][axis % 2](ops.reduce_max(y, everywhere), 2.5)),
         lambda: looped(x, lambda z: ops.tanh(z + y), size),
         lambda: looped(x, lambda z: ops.cumsum(ops.transpose(z, perm), -1)),
         lambda: scanned(x, [1, 0, *range(2, rank)] if axis else list(range(rank)), ops.softmax),

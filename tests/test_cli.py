@@ -139,7 +139,7 @@ def test_inspect_says_whether_requests_would_be_merged(command):
     assert "Batching: not merged: Cumsum 'y' works across" in command("inspect", "across.pb")
     shown = command("inspect", "any.pb")
     assert "rank 1: not merged: Cumsum 'y'" in shown
-    assert "rank 2: merged" in shown
+    assert "rank 2 or 3 or 4: merged" in shown
 
 
 def test_the_process_fails_without_a_traceback(tmp_path):

@@ -1,6 +1,6 @@
 """`asyncgraph inspect`."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Annotated, Any
 
 import typer
@@ -40,6 +40,7 @@ from asyncgraph.runtime.programs import Installed
 from asyncgraph.session.session import programs_of
 
 _MAX_TENSORS_SHOWN = 50
+_USUAL_RANKS = (1, 2, 3, 4)  # to try, for an input that declares none
 
 
 def inspect(
@@ -121,13 +122,15 @@ def _show_batching(console: Console, graph: Graph, signature: ModelSignature) ->
         proofs = MergeProofs.of_signature(graph, "", signature, "")
     except GraphError:  # The table says what is wrong.
         return
-    verdicts = {rank: proofs.declared_obstacle(rank) for rank in proofs.ranks_to_try()}
-    texts = {rank: _verdict(obstacle) for rank, obstacle in verdicts.items()}
-    lines = [f"Batching, for inputs of rank {rank}: {text}" for rank, text in texts.items()]
-    if len(set(texts.values())) == 1:
-        lines = [f"Batching: {texts.popitem()[1]}"]
-    for line in lines:
-        console.print(Text(printable(line)), soft_wrap=True)
+    ranks = _USUAL_RANKS[:1] if proofs.has_declared_ranks else _USUAL_RANKS
+    obstacles = {rank: proofs.declared_obstacle(rank) for rank in ranks}
+    fitting = [rank for rank, each in obstacles.items() if not (each and each.is_misfit)]
+    by_verdict = defaultdict(list)
+    for rank in fitting or ranks[:1]:
+        by_verdict[_verdict(obstacles[rank])].append(str(rank))
+    for verdict, these in by_verdict.items():
+        scope = "" if len(these) == len(ranks) else f", for inputs of rank {' or '.join(these)}"
+        console.print(Text(printable(f"Batching{scope}: {verdict}")), soft_wrap=True)
 
 
 def _verdict(obstacle: Obstacle | None) -> str:

@@ -6,7 +6,7 @@ alone must have succeeded too.
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -70,8 +70,11 @@ class BatchFact:
     array: ArrayItems | None = None
     is_conjunction: bool = False  # It is true only if it is true for every call alone.
     is_unknown: bool = False  # Its elements may depend on the other rows in any way.
-    origin: str | None = None  # of an unknown tensor: the node to blame if it is used
-    at_least: Size | None = None  # of an unknown integer
+    # What may yet be known of an unknown tensor:
+    origin: str | None = None  # the node to blame if it is used
+    at_least: Size | None = None
+    extreme: Literal["max", "min"] | None = None  # It is that of the calls' own tensors.
+    padding: Any = None  # It is their rows, but padded with this number to the longest of all.
 
     @property
     def axis(self) -> int | None:

@@ -86,9 +86,9 @@ class MergeProofs:
         obstacle = await self._proof(form)
         return obstacle is None or not obstacle.is_final
 
-    def ranks_to_try(self) -> tuple[int, ...]:
-        """Those for which to show a `declared_obstacle`."""
-        return (1, 2) if self._declared_form() is None else (1,)
+    @property
+    def has_declared_ranks(self) -> bool:
+        return self._declared_form() is not None
 
     def declared_obstacle(self, rank: int) -> Obstacle | None:
         """For inputs of the declared shapes, and of `rank` where none is declared. It blocks."""

@@ -9,7 +9,7 @@ from asyncgraph.graph.batch_facts import BatchFact
 from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import BOOL, NUMBER
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._batch.axes import Outputs, elementwise
+from asyncgraph.ops._batch.axes import Outputs, elementwise, follow, in_place, rank_of
 from asyncgraph.ops._define import op
 from asyncgraph.ops._number_ranges import FRACTION_BITS
 from asyncgraph.shapes import Shape, compatible, format_shape
@@ -84,12 +84,18 @@ def _bitcast_shape(input: TensorSpec, *, type: DType) -> Shape:
     return input.shape[:-1]
 
 
+def _bitcast_batch(input: BatchFact, *, outputs: Outputs) -> BatchFact:
+    shape = outputs[0].shape
+    return follow(shape, in_place(input, range(len(shape or ()), rank_of(input))))
+
+
 @op(
     "Bitcast",
     "input: T -> output: type",
     T=NUMBER | BOOL,
     type=NUMBER,
     shape=_bitcast_shape,
+    batch=_bitcast_batch,
     cost=0.5,
 )
 def bitcast(input: Value, *, type: DType) -> Value:

@@ -13,10 +13,11 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import BatchFact, require_shared
 from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import COMPLEX, FLOAT, INDEX, INDEX64
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._batch.axes import over_last_axes
+from asyncgraph.ops._batch.axes import Outputs, follow, in_place, over_last_axes, rank_of
 from asyncgraph.ops._borders import zeros
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import host_value, with_rank, with_rank_at_least
@@ -178,7 +179,13 @@ def _made(
     return _with_band(np.full(shape, padding, diagonal.dtype), diagonal, band, align)
 
 
-@_moving_op("MatrixDiagV3", _MAKE, shape=_made_shape)
+def _made_batch(diagonal: BatchFact, *others: BatchFact, outputs: Outputs) -> BatchFact:
+    require_shared(*others)
+    shape = outputs[0].shape
+    return follow(shape, in_place(diagonal, range(len(shape or ()) - 2, rank_of(diagonal))))
+
+
+@_moving_op("MatrixDiagV3", _MAKE, shape=_made_shape, batch=_made_batch)
 def matrix_diag(
     diagonal: Value,
     k: Offsets,

@@ -102,9 +102,18 @@ def _one_hot_shape(
 
 
 def _one_hot_batch(
-    indices: BatchFact, *others: BatchFact, axis: int, outputs: Outputs
+    indices: BatchFact,
+    depth: BatchFact,
+    on_value: BatchFact,
+    off_value: BatchFact,
+    *,
+    axis: int,
+    outputs: Outputs,
 ) -> BatchFact:
-    require_shared(*others)
+    require_shared(depth, on_value, off_value)
+    if indices.padding == -1 and axis == -1:
+        dims = (*dims_of(indices), *sizes_in(depth))
+        return BatchFact(dims, is_unknown=True, padding=constant_of(off_value))
     return follow(outputs[0].shape, around_new_axis(indices, axis))
 
 

@@ -1,8 +1,9 @@
 """Reducing a tensor along some of its axes. An empty list of axes reduces nothing."""
 
+import dataclasses
 import functools
 import math
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -11,13 +12,15 @@ from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.batch_facts import (
     BatchFact,
+    dims_of,
     holding_sizes,
     require_plain,
     require_shared,
 )
-from asyncgraph.graph.registry import Memory
+from asyncgraph.graph.registry import Memory, Rule
 from asyncgraph.graph.signature import BOOL, INDEX, INDEX32, INDEX64, NUMBER, REAL, only
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.symbolic_sizes import varying_symbols
 from asyncgraph.ops._batch.axes import Outputs, constant_axes, rank_of, reducing
 from asyncgraph.ops._batch.sizes import sizes_in, total_of
 from asyncgraph.ops._define import op
@@ -103,6 +106,16 @@ def _accumulate(ufunc: np.ufunc, input: Value, axes: Axes, keep_dims: bool) -> V
     return narrowed(_reduce(ufunc, widened(input), axes, keep_dims), input)
 
 
+def _sum_batch(
+    input: BatchFact, axes: BatchFact, *, keep_dims: bool, outputs: Outputs
+) -> BatchFact:
+    if input.padding == 0:  # Zeros add nothing, as in an indicator column.
+        dims, gone = dims_of(input), constant_axes(axes, rank_of(input))
+        if all(axis in gone for axis in range(1, len(dims)) if varying_symbols(dims[axis])):
+            input = BatchFact((dims[0], *(None if varying_symbols(n) else n for n in dims[1:])))
+    return reducing(input, axes, keep_dims=keep_dims, outputs=outputs)
+
+
 @op(
     "Sum",
     _NUMERIC,
@@ -111,7 +124,7 @@ def _accumulate(ufunc: np.ufunc, input: Value, axes: Axes, keep_dims: bool) -> V
     shape=_reduced_shape,
     memory=Memory.NEW,
     cost=_COST,
-    batch=reducing,
+    batch=_sum_batch,
 )
 def reduce_sum(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The sum along the given axes. Integers wrap around."""
@@ -184,6 +197,15 @@ def _bounds(dtype: np.dtype[Any]) -> tuple[Value, Value]:
     return dtype.type(-math.inf), dtype.type(math.inf)
 
 
+def _extreme_batch(extreme: Literal["max", "min"]) -> Rule:
+    def rule(input: BatchFact, axes: BatchFact, *, keep_dims: bool, outputs: Outputs) -> BatchFact:
+        result = reducing(input, axes, keep_dims=keep_dims, outputs=outputs)
+        is_of_rows = result.is_unknown and input.peculiarity is None
+        return dataclasses.replace(result, extreme=extreme) if is_of_rows else result
+
+    return rule
+
+
 @op(
     "Max",
     _NUMERIC,
@@ -192,7 +214,7 @@ def _bounds(dtype: np.dtype[Any]) -> tuple[Value, Value]:
     shape=_reduced_shape,
     memory=Memory.NEW,
     cost=_COST,
-    batch=reducing,
+    batch=_extreme_batch("max"),
 )
 def reduce_max(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The greatest element along the given axes, or the dtype's lowest value if there is none."""
@@ -208,7 +230,7 @@ def reduce_max(input: Value, reduction_indices: Axes, *, keep_dims: bool = False
     shape=_reduced_shape,
     memory=Memory.NEW,
     cost=_COST,
-    batch=reducing,
+    batch=_extreme_batch("min"),
 )
 def reduce_min(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The least element along the given axes, or the dtype's highest value if there is none."""

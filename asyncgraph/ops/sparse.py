@@ -17,9 +17,8 @@ from asyncgraph.graph.batch_facts import (
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.signature import INDEX, NUMBER
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.graph.symbolic_sizes import BATCH
+from asyncgraph.graph.symbolic_sizes import BATCH, Kind, symbol, symbols_of
 from asyncgraph.ops._batch.positions import (
-    entry_count,
     require_entries,
     require_positions,
     row_count,
@@ -95,6 +94,9 @@ def _to_dense_batch(
     require_shared(default_value)
     sizes = sizes_in(output_shape)
     require_entries(sparse_indices, sparse_values, sizes[0] if sizes else None, is_column=True)
+    is_padded = any(each.kind is Kind.LONGEST for size in sizes for each in symbols_of(size))
+    if is_padded and default_value.value is not None:
+        return BatchFact(sizes, is_unknown=True, padding=default_value.value.item())
     return BatchFact(sizes)
 
 
@@ -236,7 +238,8 @@ def _fill_rows_batch(
     node: Node,
 ) -> list[BatchFact]:
     require_shared(default_value)
-    sizes, count = sizes_in(dense_shape), entry_count(node)
+    # Ids and their weights are filled in apart, and still have as many entries as each other.
+    sizes, count = sizes_in(dense_shape), symbol(Kind.SUMMED, f"{node.inputs[0]} filled")
     require_entries(indices, values, sizes[0] if sizes else None, is_column=True)
     filled = BatchFact((count, len(sizes)), positions=Positions(BATCH, is_column=True, covers=True))
     return [filled, BatchFact((count,)), BatchFact((BATCH,)), UNKNOWN_FACT]

@@ -6,7 +6,9 @@ from asyncgraph.analysis.batch_axis import Obstacle, find_obstacle
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
+from asyncgraph.passes.duplicates import merge_duplicates
 from asyncgraph.passes.freezing import without_unused_updates
+from asyncgraph.passes.identities import bypass_identities
 from asyncgraph.passes.inlining import inline_functions
 from asyncgraph.passes.pipeline import require_valid
 from asyncgraph.passes.prune import prune
@@ -30,6 +32,8 @@ def obstacle_to_merging(
         if seeds:
             flat = prune(without_unused_updates(flat, seeds, keep=cut.roots), keep=cut.roots)
         require_valid(flat)
+        # Two sizes that depend on the data are known to be equal only if one node gives both.
+        flat = merge_duplicates(bypass_identities(flat, keep=cut.roots), keep=cut.roots)
     except GraphError as error:
         return Obstacle(str(error).partition("\n")[0], error.node)
     for port, spec in zip(inputs, cut.feed_specs, strict=True):

@@ -26,6 +26,9 @@ from asyncgraph.shapes import element_count
 # With sizes unknown, a shape rule may let through what would fail in any run.
 _BAD_ARGUMENTS = (GraphError, ArithmeticError, LookupError, ValueError)
 
+CANNOT_RUN = "cannot run on such inputs"
+PADS = "pads each row to the longest in the batch"
+
 
 class Known(NamedTuple):
     """One tensor. `spec` is what the shape rules may take as true in all the runs."""
@@ -40,7 +43,7 @@ def outputs_of(node: Node, inputs: Sequence[Known], evaluator: Evaluator) -> lis
         bound = bind(node, specs)
         outputs = bound.infer(specs)
     except GraphError:
-        raise UnprovedError("cannot run on such inputs", is_final=False) from None
+        raise UnprovedError(CANNOT_RUN, is_final=False) from None
     if bound.op.refined is not None:  # which knows the shapes of variables and tables
         with suppress(GraphError, OverflowError):
             outputs = bound.as_outputs(bound.apply(bound.op.refined, specs))
@@ -51,7 +54,9 @@ def outputs_of(node: Node, inputs: Sequence[Known], evaluator: Evaluator) -> lis
         outputs = evaluator.with_values(bound, specs, outputs)
     given = [each.fact for each in inputs]
     if _passes_unknown_on(bound, inputs):
-        given = [replace(fact, is_unknown=False) for fact in given]
+        given = [
+            BatchFact(it.dims, it.outer, origin=it.origin) if it.is_unknown else it for it in given
+        ]
         facts = [replace(fact, is_unknown=True) for fact in _facts_of(bound, given, outputs)]
     else:
         facts = _facts_of(bound, given, outputs)
@@ -68,9 +73,9 @@ def settled(fact: BatchFact, spec: TensorSpec, name: str) -> Known:
         for axis, size in enumerate(fact.dims)
     )
     kinds = [each.kind for size in dims or () for each in varying_symbols(size)]
-    if Kind.LONGEST in kinds:
-        raise UnprovedError("pads each row to the longest in the batch")
-    if len(kinds) > 1:
+    if Kind.LONGEST in kinds and fact.padding is None:
+        raise UnprovedError(PADS)
+    if kinds.count(Kind.SUMMED) > 1:
         raise UnprovedError("gives each row a size that depends on the other rows")
     value, sizes, partial = fact.value, fact.sizes, None
     if sizes is not None:
@@ -100,7 +105,7 @@ def _passes_unknown_on(bound: BoundNode, inputs: Sequence[Known]) -> bool:
     return (
         bool(unknown)
         and bound.op.elements is not Elements.MIXED
-        and all(each.fact.dims is not None for each in unknown)
+        and all(each.fact.dims is not None and each.fact.padding is None for each in unknown)
         and all(dtype and dtype.kind == "float" for dtype in dtypes)
     )
 
@@ -124,7 +129,7 @@ def _facts_of(
             return as_shared
         if isinstance(error, UnprovedError):
             raise
-        raise UnprovedError("cannot run on such inputs", is_final=False) from error
+        raise UnprovedError(CANNOT_RUN, is_final=False) from error
     return facts if isinstance(facts, list) else [facts] * len(outputs)
 
 

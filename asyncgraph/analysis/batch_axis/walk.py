@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from asyncgraph.analysis.batch_axis.assertions import Assertions
-from asyncgraph.analysis.batch_axis.nodes import Known, outputs_of, settled
+from asyncgraph.analysis.batch_axis.nodes import CANNOT_RUN, PADS, Known, outputs_of, settled
 from asyncgraph.analysis.evaluation import Evaluator
 from asyncgraph.analysis.frames import Frame, find_frames
 from asyncgraph.dtypes import int32
@@ -40,6 +40,11 @@ class Obstacle(NamedTuple):
     reason: str
     node: str | None = None
     is_final: bool = True  # Otherwise there may be a proof for inputs whose sizes are all given.
+
+    @property
+    def is_misfit(self) -> bool:
+        """Whether the inputs do not suit the graph, merged or not."""
+        return self.reason.endswith(CANNOT_RUN)
 
 
 def find_obstacle(graph: Graph, inputs: Mapping[str, Dims]) -> Obstacle | None:
@@ -74,10 +79,10 @@ class _Walk:
         node = self._current
         for each in self._operands(node):
             if each and each.fact.origin:
-                label = self._nodes[each.fact.origin].label
-                return Obstacle(
-                    f"{label} gives a value that depends on other rows", each.fact.origin
-                )
+                origin = self._nodes[each.fact.origin]
+                is_padded = each.fact.padding is not None
+                complaint = PADS if is_padded else "gives a value that depends on other rows"
+                return Obstacle(f"{origin.label} {complaint}", origin.name)
         if node.op == "_Retval":  # The node that computes it tells more than those that pass it on.
             while node.op in ("_Retval", "Identity"):
                 node = self._nodes[node.inputs[0].node]

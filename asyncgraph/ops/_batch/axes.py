@@ -163,6 +163,6 @@ def along_axes(x: BatchFact, axes: BatchFact, *, outputs: Outputs) -> BatchFact:
 def reducing(x: BatchFact, axes: BatchFact, *, keep_dims: bool, outputs: Outputs) -> BatchFact:
     """The rule of a reduction."""
     gone = constant_axes(axes, rank_of(x))
-    if x.axis in gone:  # That does no harm if nothing comes to use it.
+    if x.axis in gone and x.padding is None:  # That does no harm if nothing comes to use it.
         return BatchFact(outputs[0].shape, is_unknown=True)
     return follow(outputs[0].shape, in_place(x, gone) if keep_dims else without_axes(x, gone))

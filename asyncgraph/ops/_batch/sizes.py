@@ -111,7 +111,20 @@ def comparing(compare: Callable[[int, int], bool]) -> Rule:
         unequal = compare(0, 1) if low == a else compare(1, 0)
         return unequal if is_strict or unequal == compare(0, 0) else None
 
-    return _arithmetic(compare, on_symbols)
+    compared = _arithmetic(compare, on_symbols)
+    is_less, is_greater = compare(0, 1) > compare(1, 0), compare(1, 0) > compare(0, 1)
+
+    def rule(x: BatchFact, y: BatchFact, *, outputs: Outputs) -> Any:
+        low, high = (x, y) if is_less else (y, x)
+        # A limit that the batch's extreme keeps to is one that each call keeps to.
+        is_limit = (low.extreme == "max" and high.is_shared) or (
+            high.extreme == "min" and low.is_shared
+        )
+        if is_limit and (is_less or is_greater):
+            return BatchFact(outputs[0].shape, is_conjunction=True)
+        return compared(x, y, outputs=outputs)
+
+    return rule
 
 
 multiplying = _arithmetic(operator.mul, times)
