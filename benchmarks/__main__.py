@@ -17,6 +17,7 @@ from benchmarks.loops import while_loop
 from benchmarks.memory import memory
 from benchmarks.models import models, openvino
 from benchmarks.overload import overload
+from benchmarks.run_memory import run_memory
 from benchmarks.scaling import seconds_per_stage
 from benchmarks.serving import serving
 from benchmarks.slow_clients import slow_clients
@@ -174,6 +175,7 @@ def main():
             openvino,
             footprint,
             memory,
+            run_memory,
             serving,
             overload,
             slow_clients,
@@ -197,7 +199,7 @@ def main():
         arguments = {
             models: (cache, names, given.plot),
             **dict.fromkeys((callers, busy, openvino, footprint), (cache, names)),
-            **dict.fromkeys((memory, serving), (cache,)),
+            **dict.fromkeys((memory, run_memory, serving), (cache,)),
         }
         chosen = [suites[name] for name in given.only or suites]
         passed = [asyncio.run(suite(*arguments.get(suite, ()))) for suite in chosen]
