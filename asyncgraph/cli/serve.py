@@ -86,6 +86,10 @@ def serve(
         int | None,
         typer.Option(min=1, help="Of all bodies and answers.", show_default="8 largest bodies"),
     ] = None,
+    max_run_bytes: Annotated[
+        int | None,
+        typer.Option(min=1, help="The memory of one run.", show_default="by the container's"),
+    ] = None,
     max_pending: Annotated[
         int | None,
         typer.Option(min=1, help="Unanswered requests for a model.", show_default=str(MAX_PENDING)),
@@ -123,6 +127,7 @@ def serve(
         token=_token(token_file),
         limits=parse_limits(limit),
         backend=backend,
+        max_run_bytes=max_run_bytes,
         readable=readable or (),
     )
     server = Server(
