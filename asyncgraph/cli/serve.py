@@ -69,6 +69,14 @@ def serve(
     batching_file: Annotated[
         Path | None, _flag("batching_parameters_file", "How to merge.")
     ] = None,
+    independent: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--assume-independent",
+            metavar="MODEL[:SIGNATURE]",
+            help="Merge its requests with no proof that its rows are independent.",
+        ),
+    ] = None,
     timeout_ms: Annotated[int, _flag("rest_api_timeout_in_ms", "0 for none.", min=0)] = 30_000,
     poll_seconds: Annotated[
         float, _flag("file_system_poll_wait_seconds", "Between looks for versions; 0 to look once.")
@@ -115,7 +123,7 @@ def serve(
 
     _start_logging()
     _allow_more_open_files()
-    batching, queue_length = _batching(is_batching, batching_file)
+    batching, queue_length = _batching(is_batching, batching_file, tuple(independent or ()))
     app = create_app(
         _models(model, base_path, config, name, split_tags(tags)),
         timeout=timeout_ms / 1000 or None,
@@ -186,18 +194,26 @@ def _models(
     return {name: ModelPath(model or base_path or "", tags=tags)}
 
 
-def _batching(is_on: bool, file: Path | None) -> "tuple[Batching | None, int | None]":
+def _batching(
+    is_on: bool, file: Path | None, independent: tuple[str, ...]
+) -> "tuple[Batching | None, int | None]":
     """With the number of requests that the file lets wait, if it says."""
     from asyncgraph.formats.serving_config import read_batching_parameters
     from asyncgraph.serving import Batching
 
-    if file is None:
-        return Batching(max_concurrent=usable_cores()) if is_on else None, None
     if not is_on:
-        raise InvalidArgumentError("--batching_parameters_file needs --enable_batching")
+        if file is not None or independent:
+            flag = "--assume-independent" if file is None else "--batching_parameters_file"
+            raise InvalidArgumentError(f"{flag} needs --enable_batching")
+        return None, None
+    if file is None:
+        return Batching(max_concurrent=usable_cores(), assume_independent=independent), None
     size, micros, queued, threads = read_batching_parameters(file)
     batching = Batching(
-        max_size=size, max_delay=micros / 1e6, max_concurrent=threads or usable_cores()
+        max_size=size,
+        max_delay=micros / 1e6,
+        max_concurrent=threads or usable_cores(),
+        assume_independent=independent,
     )
     return batching, queued and queued * size
 
