@@ -17,16 +17,18 @@ from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.signature import STRING, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._borders import zeros
-from asyncgraph.ops._claims import claim_array
+from asyncgraph.ops._claims import claim_array, claim_bytes
 from asyncgraph.ops._handles import unwrapped
 from asyncgraph.ops._ragged import splits_of
 from asyncgraph.ops._rules import with_rank
 from asyncgraph.ops._sparse import sparse_rows
-from asyncgraph.ops._strings import as_bytes, require_room, shown
+from asyncgraph.ops._strings import as_bytes, listed, require_room, shown
 from asyncgraph.shapes import Dim, Dims, Shape, compatible, element_count, format_shape, is_known
 from asyncgraph.values import Value
 
 FEATURE = only(dtypes.float32, dtypes.int64) | STRING
+
+_PARSED_RECORD_BYTES, _PARSED_GROWTH = 2000, 4
 
 
 class Wanted(NamedTuple):
@@ -60,6 +62,13 @@ def _count_of(items: Sized | TensorSpec | int) -> Dim:
     if isinstance(items, TensorSpec):
         return element_count(items.shape)
     return items if isinstance(items, int) else len(items)
+
+
+def records_of(serialized: Value) -> list[bytes]:
+    """For parsing. Each message then takes far more memory than its bytes."""
+    records = listed(serialized)
+    claim_bytes(_PARSED_RECORD_BYTES * len(records) + _PARSED_GROWTH * sum(map(len, records)))
+    return records
 
 
 def keys_of_inputs(keys: Sequence[Value]) -> list[bytes]:

@@ -33,6 +33,7 @@ from asyncgraph.ops._features import (
     keys_of_inputs,
     ragged_features,
     ragged_shapes,
+    records_of,
     require_one_each,
     require_scalar_keys,
     sparse_features,
@@ -119,7 +120,7 @@ def parse_example(
     dense_shapes: tuple[ShapeAttr, ...],
 ) -> list[Value]:
     """The sparse and the dense features of a vector of records. `names` may be empty."""
-    examples, batch = Examples(listed(serialized)), serialized.shape
+    examples, batch = Examples(records_of(serialized)), serialized.shape
     sparse, dense = keys_of_inputs(sparse_keys), keys_of_inputs(dense_keys)
     return [
         *sparse_features(examples, batch, Wanted(sparse, sparse_types)),
@@ -180,7 +181,7 @@ def _parse_example_v2(
     dense_shapes: tuple[ShapeAttr, ...],
 ) -> list[Value]:
     """The sparse, dense and ragged features of one record, or of a vector of them."""
-    examples, batch = Examples(listed(serialized)), serialized.shape
+    examples, batch = Examples(records_of(serialized)), serialized.shape
     ragged = Wanted(listed(ragged_keys), ragged_value_types)
     return [
         *sparse_features(examples, batch, Wanted(listed(sparse_keys), sparse_types)),
@@ -224,7 +225,7 @@ def parse_single_example(
     dense_shapes: tuple[ShapeAttr, ...],
 ) -> list[Value]:
     """The sparse and the dense features of one record."""
-    examples = Examples(listed(serialized))
+    examples = Examples(records_of(serialized))
     sparse, dense = keys_of_attr(sparse_keys), keys_of_attr(dense_keys)
     return [
         *sparse_features(examples, (), Wanted(sparse, sparse_types)),

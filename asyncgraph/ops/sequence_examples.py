@@ -31,6 +31,7 @@ from asyncgraph.ops._features import (
     ragged_features,
     ragged_shapes,
     record_splits,
+    records_of,
     require_counts,
     require_one_each,
     require_scalar_keys,
@@ -195,7 +196,7 @@ def parse_sequence_example(
     feature_list_dense_shapes: Shapes = (),
 ) -> list[Value]:
     """The context and the feature lists of a vector of records, with the keys as attributes."""
-    examples, batch = SequenceExamples(listed(serialized)), serialized.shape
+    examples, batch = SequenceExamples(records_of(serialized)), serialized.shape
     sparse = Wanted(keys_of_attr(context_sparse_keys), context_sparse_types)
     dense_keys = keys_of_attr(context_dense_keys)
     sparse_lists = Wanted(keys_of_attr(feature_list_sparse_keys), feature_list_sparse_types)
@@ -297,7 +298,7 @@ def _parse_sequence_example_v2(
     feature_list_dense_shapes: Shapes = (),
 ) -> list[Value]:
     """The context and the feature lists of one record or a vector of them, in all three forms."""
-    examples, batch = SequenceExamples(listed(serialized)), serialized.shape
+    examples, batch = SequenceExamples(records_of(serialized)), serialized.shape
     sparse = Wanted(listed(context_sparse_keys), context_sparse_types)
     dense_keys = listed(context_dense_keys)
     ragged = Wanted(listed(context_ragged_keys), context_ragged_value_types)
@@ -373,7 +374,7 @@ def parse_single_sequence_example(
     feature_list_dense_shapes: Shapes = (),
 ) -> list[Value]:
     """The context and the feature lists of one record."""
-    examples = SequenceExamples(listed(serialized))
+    examples = SequenceExamples(records_of(serialized))
     sparse = Wanted(keys_of_inputs(context_sparse_keys), context_sparse_types)
     dense_keys = keys_of_inputs(context_dense_keys)
     sparse_lists = Wanted(keys_of_inputs(feature_list_sparse_keys), feature_list_sparse_types)

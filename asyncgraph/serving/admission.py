@@ -24,9 +24,10 @@ _LONG_WAIT = 2.0  # beyond a burst, for a caller that has not said how long it w
 _SHORT_WAIT = 0.5
 _NOTICEABLE_WAIT = 0.1
 _PROBE_SECONDS = 1.0
-_OVERLOADED_SHARE = 0.25  # of the last ten or so requests
+_DECAY = 0.9
+_OVERLOADED_SHARE, _HOPELESS_SHARE = 0.25, 0.75
 _OVERLOADED_SECONDS = 2.0
-_SAMPLES = 5
+_ANSWERS_KEPT, _LAST_KEPT = 16, 5
 _PACE_SECONDS, _PACE_ANSWERS = 0.5, 8  # the least over which the pace is measured
 
 
@@ -40,25 +41,61 @@ class _Mark(NamedTuple):
     answers: int
 
 
-class Admission:
-    # Of the time since the model was last idle
-    _older: _Mark
-    _newer: _Mark
-    _missed: float  # the share of requests that were refused or given up
-    _overloaded_until: float
-    _patience: float  # of the last caller who gave up
-    _burst: int  # how many requests the last burst brought
+class _Load:
+    """What has been seen since the model was last idle. Nothing older is trusted."""
 
+    def __init__(self, now: float) -> None:
+        self.answers = 0
+        self.usual = 0.0  # the seconds of a request that does not wait
+        self.answer_times: deque[float] = deque(maxlen=_ANSWERS_KEPT)
+        self.last_times: deque[float] = deque(maxlen=_LAST_KEPT)  # of those given up, too
+        self.older = self.newer = _Mark(now, 0)
+        self.missed = self.given_up = 0.0  # shares of the last ten or so requests
+        self.overloaded_until = 0.0
+        self.patience = math.inf  # of the last caller who gave up
+        self.burst = 0  # how many requests the last burst brought
+
+    def pace(self, now: float) -> float:
+        """Seconds from one answer to the next."""
+        return (now - self.older.time) / (self.answers - self.older.answers)
+
+    def note_answer(self, now: float, seconds: float, ahead: int) -> None:
+        self.answers += 1
+        self.answer_times.append(seconds)
+        self.last_times.append(seconds)
+        # It took at least its share of that time, even if all those ahead were run before it.
+        self.usual = max(self.usual, seconds / (ahead + 1))
+        self.missed, self.given_up = _DECAY * self.missed, _DECAY * self.given_up
+        time, answers = self.newer
+        if now - time > _PACE_SECONDS and self.answers - answers >= _PACE_ANSWERS:
+            self.older, self.newer = self.newer, _Mark(now, self.answers)
+            self.usual = min(self.usual, max(self.answer_times))
+
+    def note_given_up(self, now: float, seconds: float) -> None:
+        if not self.answers:
+            return
+        self.given_up = _DECAY * self.given_up + (1 - _DECAY)
+        if self.given_up > _HOPELESS_SHARE:
+            self.usual = 0.0  # One huge request may have made a long line look normal.
+        if seconds > max(2 * self.usual, min(self.answer_times)):  # Or no line was to blame.
+            self.patience = seconds
+            self.last_times.append(seconds)
+            self.note_miss(now)
+
+    def note_miss(self, now: float) -> None:
+        self.missed = _DECAY * self.missed + (1 - _DECAY)
+        if self.missed > _OVERLOADED_SHARE:
+            self.overloaded_until = now + _OVERLOADED_SECONDS
+
+
+class Admission:
     def __init__(self, model: str, max_pending: int) -> None:
         self._model = model
         self._max_pending = max_pending
         # By request, oldest first: when it was admitted, and how many were ahead of it.
         self._pending: dict[Hashable, tuple[float, int]] = {}
-        self._unhindered: deque[float] = deque(maxlen=_SAMPLES)  # the times of those with no line
-        self._recent: deque[float] = deque(maxlen=_SAMPLES)
-        self._answers = 0
+        self._load: _Load | None = None  # until a second request comes, which most never see
         self._last_admitted = 0.0
-        self._forget_load(0.0)
 
     def __len__(self) -> int:
         return len(self._pending)
@@ -67,80 +104,56 @@ class Admission:
         """Or raise `ResourceExhaustedError`. An idle model always admits."""
         now, ahead = perf_counter(), len(self._pending)
         if not ahead:
-            self._forget_load(now)
+            self._load = None
         elif ahead >= self._max_pending:
             raise self._refusal(f"has {ahead:,} requests pending")
         else:
-            self._check_time(now, ahead, deadline)
+            self._load = self._load or _Load(self._last_admitted)
+            self._check_time(self._load, now, deadline)
         self._pending[request] = now, ahead
         self._last_admitted = now
 
     def note_answer(self, request: Hashable) -> None:
         now, (admitted, ahead) = perf_counter(), self._pending.pop(request)
-        self._recent.append(now - admitted)
-        if ahead < 2:
-            self._unhindered.append(now - admitted)
-        self._missed *= 0.9
-        self._answers += 1
-        time, answers = self._newer
-        if now - time > _PACE_SECONDS and self._answers - answers >= _PACE_ANSWERS:
-            self._older, self._newer = self._newer, _Mark(now, self._answers)
+        if self._load is not None:
+            self._load.note_answer(now, now - admitted, ahead)
 
     def note_given_up(self, request: Hashable) -> None:
         """Its deadline has passed, or its caller has left."""
-        self._patience = perf_counter() - self._pending.pop(request)[0]
-        self._recent.append(self._patience)
-        self._note_miss()
+        now, (admitted, _) = perf_counter(), self._pending.pop(request)
+        if self._load is not None:
+            self._load.note_given_up(now, now - admitted)
 
     def note_failure(self, request: Hashable) -> None:
         """Its time says nothing, as most failures are quick."""
         del self._pending[request]
 
-    def _forget_load(self, now: float) -> None:
-        self._recent.clear()
-        self._older = self._newer = _Mark(now, self._answers)
-        self._missed = self._overloaded_until = 0.0
-        self._patience = math.inf
-        self._burst = 0
-
-    def _note_miss(self) -> None:
-        self._missed = 0.9 * self._missed + 0.1
-        if self._missed > _OVERLOADED_SHARE:
-            self._overloaded_until = perf_counter() + _OVERLOADED_SECONDS
-
-    def _check_time(self, now: float, ahead: int, deadline: Deadline) -> None:
-        is_overloaded = now < self._overloaded_until
+    def _check_time(self, load: _Load, now: float, deadline: Deadline) -> None:
+        ahead, is_overloaded = len(self._pending), now < load.overloaded_until
         if not is_overloaded and now - next(iter(self._pending.values()))[0] < _BURST_SECONDS:
-            self._burst = ahead + 1
-        if not (self._unhindered or is_overloaded):
+            load.burst = ahead + 1
+        if not load.answers:
             return
-        pace = (now - self._older.time) / max(self._answers - self._older.answers, 1)
-        expected = (ahead + 1) * pace
-        is_too_soon = deadline.seconds < min(self._unhindered, default=0.0)
-        is_surely_fine = expected < min(_LONG_WAIT, _SHARE_OF_DEADLINE * deadline.seconds)
-        if is_surely_fine and not (is_overloaded or is_too_soon):
-            return
-
-        usual, lately = _median(self._unhindered), _median(self._recent)
-        if now - self._last_admitted > max(_PROBE_SECONDS, 2 * lately):
-            return  # Requests that hang must not keep the estimate from being corrected.
-        if is_too_soon:
-            raise self._refusal(f"takes {usual:.3g} s, and the request has less")
+        usual, expected = load.usual, (ahead + 1) * load.pace(now)
         if is_overloaded:
-            wait = max(min(_SHORT_WAIT, self._patience / 2), 2 * usual)
-        elif deadline.is_callers or ahead <= self._burst:
+            wait = max(min(_SHORT_WAIT, load.patience / 2), 2 * usual)
+        elif deadline.is_callers or ahead <= load.burst:
             wait = math.inf
         else:
             wait = max(_LONG_WAIT, 8 * usual)
-        allowed = min(usual + wait, _SHARE_OF_DEADLINE * deadline.seconds)
-        has_line = lately > 2 * usual + _NOTICEABLE_WAIT or (is_overloaded and lately > usual)
-        if expected > allowed and has_line:
-            self._note_miss()
+        is_late = expected > min(usual + wait, _SHARE_OF_DEADLINE * deadline.seconds)
+        if not is_late and deadline.seconds >= load.answer_times[-1]:
+            return
+
+        lately = statistics.median_low(load.last_times)
+        if now - self._last_admitted > max(_PROBE_SECONDS, 2 * lately):
+            return  # Requests that hang must not keep the estimate from being corrected.
+        has_line = lately > (usual if is_overloaded else 2 * usual + _NOTICEABLE_WAIT)
+        if is_late and has_line:
+            load.note_miss(now)
             raise self._refusal(f"is overloaded, and would take {expected:.3g} s to answer")
+        if deadline.seconds < (least := min(load.answer_times)):
+            raise self._refusal(f"takes {least:.3g} s, and the request has less")
 
     def _refusal(self, complaint: str) -> ResourceExhaustedError:
         return ResourceExhaustedError(f"the model {self._model!r} {complaint}")
-
-
-def _median(times: deque[float]) -> float:
-    return statistics.median_low(times) if times else 0.0

@@ -50,7 +50,11 @@ class Answering:
             if len(body) > UNCOUNTED_BYTES:
                 with Reservation(self._service.buffered) as reservation:
                     reservation.resize(len(body))
-                    await self._send_in_parts(body, send, reservation)
+                    self._service.answers.enter()
+                    try:
+                        await self._send_in_parts(body, send, reservation)
+                    finally:
+                        self._service.answers.leave()
                 return
             status, kind = 200, self._kind
         except Exception as error:

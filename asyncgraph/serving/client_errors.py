@@ -30,7 +30,8 @@ _MAX_MESSAGE_LENGTH = 1000
 _MAX_CAUSE_LENGTH = 200
 _ABOUT_INPUTS = (errors.InvalidArgumentError, errors.OutOfRangeError, errors.ResourceExhaustedError)
 _TEMPORARY = (errors.CancelledError, errors.DeadlineExceededError, errors.UnavailableError)
-_FOLDERS = re.compile(r"""(?<![^\s'"(])(?:[A-Za-z]:)?(?:[/\\][^\s/\\'"]+)+[/\\]""")
+_FOLDERS = re.compile(r"""(?<![^\s'"(])(?:[A-Za-z]:)?[/\\](?:[^\n/\\'"]*[^\s/\\'"][/\\])+""")
+_LONG_NAME = re.compile(r"""[^\s'"]{20,}([^\s'"]{60})""")
 _IN_THE_LOG = "the server's log has the cause"
 
 _log = logging.getLogger("asyncgraph.serving")
@@ -55,7 +56,7 @@ def load_failure(error: GraphError, folder: str) -> str:
     for spelling in (os.path.realpath(folder), os.path.abspath(folder)):
         text = text.replace(os.path.join(spelling, ""), "").replace(spelling, ".")
     lines = (line for line in text.split("\n") if not line.startswith("  built at "))
-    return _FOLDERS.sub("", "\n".join(lines))[:_MAX_MESSAGE_LENGTH]
+    return _without_places("\n".join(lines))[:_MAX_MESSAGE_LENGTH]
 
 
 def new_error_id() -> str:
@@ -91,9 +92,7 @@ class RunErrors:
             f"the model cannot take {keys if inputs else 'the request'}"
         )
         cause_text = _IN_THE_LOG if has_other_data else f"{error.op or ''} {error.complaint}"
-        brief = textwrap.shorten(
-            _FOLDERS.sub("", cause_text), _MAX_CAUSE_LENGTH, placeholder=" ..."
-        )
+        brief = textwrap.shorten(_without_places(cause_text), _MAX_CAUSE_LENGTH, placeholder=" ...")
         return ModelError(f"{subject}: {brief}", code_of(error), error)
 
 
@@ -109,6 +108,11 @@ def _origin(signature: Signature, graph: Graph, name: str) -> _Origin:
     nodes += (each.node for function in graph.functions.values() for each in function.body)
     ops = {node.op for node in nodes} - {FUSED_OP}
     return _Origin(inputs, any(OPS[op].waits for op in ops & OPS.keys()))
+
+
+def _without_places(text: str) -> str:
+    """Only the last part of each absolute path, and of each long name."""
+    return _LONG_NAME.sub(r"...\1", _FOLDERS.sub("", text[: 4 * _MAX_MESSAGE_LENGTH]))
 
 
 def _is_from_function(error: GraphError) -> bool:

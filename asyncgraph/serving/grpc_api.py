@@ -33,7 +33,6 @@ _RETRY_AFTER = (
 class GrpcApi:
     def __init__(self, service: Service, server: grpc.aio.Server) -> None:
         self._service = service
-        self._longest_wait = service.settings.timeout or math.inf
         self._health = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         runs = {name.title(): functools.partial(self._run, name) for name in METHODS}
@@ -96,9 +95,8 @@ class GrpcApi:
             Reservation(service.buffered) as reservation,
         ):
             reservation.resize(len(data))
-            # A caller with no deadline has said that it will wait, but not that a line is wise.
             left = context.time_remaining()
-            exchange.admit(Deadline(self._longest_wait if left is None else left, is_callers=True))
+            exchange.admit(Deadline(math.inf if left is None else left, is_callers=True))
             endpoint = exchange.endpoint(request.spec.signature)
             try:
                 answer = await method.answer(endpoint, request, service.settings.max_body_bytes)

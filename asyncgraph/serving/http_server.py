@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Message
 from asyncgraph.serving.connections import Connection, Connections, WaitingFor
 
 _DISCARDING_SECONDS = 2.0  # for the rest of a refused body: many clients read only after sending
+_MAX_HEADER_BYTES = 1 << 15  # Cookies and tokens can pass its default of 8 kB.
 _DISCONNECT = {"type": "http.disconnect"}
 
 _log = logging.getLogger("asyncgraph.serving.http")
@@ -40,6 +41,7 @@ async def serving_http(
         access_log=None,
         auto_decompress=False,  # The app does that, within its limit.
         keepalive_timeout=2 * keep_alive_seconds + 60,  # `Connections` comes first.
+        max_field_size=_MAX_HEADER_BYTES,
         lingering_time=_DISCARDING_SECONDS,
     )
     connections = Connections(
@@ -153,6 +155,7 @@ class _AsgiCall:
                 return
             await self._response.prepare(self._request)
         self._connection.wait_for(WaitingFor.TRANSFER)
-        await self._response.write(body)
+        if self._request.method != "HEAD":
+            await self._response.write(body)
         self._connection.stop_waiting()
         self._is_whole = is_last

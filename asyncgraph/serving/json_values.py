@@ -13,6 +13,7 @@ import orjson
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.serving.conversion import take_turns
 from asyncgraph.serving.large_json import LargeList
 from asyncgraph.shapes import MAX_RANK
 from asyncgraph.values import to_value
@@ -89,6 +90,7 @@ def _with_first_axis(array: np.ndarray) -> np.ndarray:
 
 def encode_tensor(array: np.ndarray, *, as_b64: bool = False) -> Any:
     """Each float gets the fewest digits that give it back."""
+    take_turns()
     if array.size > _ELEMENTS_AT_ONCE:
         return orjson.Fragment(_text_in_parts(array, as_b64))
     if array.dtype.char not in "fd?bhilqBHILQ":

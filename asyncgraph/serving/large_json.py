@@ -13,6 +13,7 @@ import numpy as np
 import orjson
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.serving.conversion import take_turns
 from asyncgraph.shapes import MAX_RANK
 
 PART_BYTES = 1 << 17
@@ -102,6 +103,7 @@ def _separators(text: bytes, start: int, stop: int, mark: int) -> Iterator[np.nd
     """For each stretch that has any, where `mark` stands outside all strings and brackets."""
     depth = quotes = 0
     while start < stop:
+        take_turns()
         stretch = text[start : min(start + PART_BYTES, stop)]
         if b"\\" in stretch:  # Escapes are blanked, and one that is cut in two is left for later.
             stretch = stretch.replace(b"\\\\", b"__").replace(b'\\"', b"__")

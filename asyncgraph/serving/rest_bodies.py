@@ -15,6 +15,7 @@ from asyncgraph.formats.serving_messages import (
     VersionStatus,
     signatures_as_json,
 )
+from asyncgraph.serving.conversion import take_turns
 from asyncgraph.serving.examples import with_context
 from asyncgraph.serving.json_values import (
     decode_bytes,
@@ -174,6 +175,7 @@ def _encoded(key: str, value: np.ndarray) -> Any:
 
 
 def _example(features: Any) -> bytes:
+    take_turns()
     if type(features) is not dict:
         raise InvalidArgumentError(f"an example is an object, not {reprlib.repr(features)}")
     return encode_example(_feature(key, value) for key, value in features.items())

@@ -9,6 +9,7 @@ from contextvars import Context
 
 from asyncgraph import errors
 from asyncgraph.serving.buffered_bytes import BufferedBytes
+from asyncgraph.serving.occupancy import Occupancy
 from asyncgraph.serving.settings import Settings
 from asyncgraph.serving.sources import GraphModel, ModelPath
 from asyncgraph.serving.telemetry import Metrics
@@ -29,6 +30,7 @@ class Service:
         self.buffered = buffered = BufferedBytes(settings.max_buffered_bytes)
         metrics.watch_buffered(lambda: buffered.held)
         metrics.watch_memory(settings.memory_budget)
+        self.answers = Occupancy()  # the large ones that are being sent
         self.models = {name: Model(name, it, settings, metrics) for name, it in sources.items()}
         self.watchers: list[Callable[[], Awaitable[None]]] = []  # of `is_ready`
         self.after_drain: list[Callable[[], None]] = []  # which end the requests that are left
@@ -61,6 +63,7 @@ class Service:
                 async with asyncio.timeout(grace):
                     for model in self.models.values():
                         await model.requests.until_empty()
+                    await self.answers.until_empty()
         finally:
             for end_requests in self.after_drain:
                 end_requests()

@@ -10,7 +10,7 @@ import functools
 import logging
 import os
 import reprlib
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from time import monotonic
 from typing import NamedTuple
 
@@ -144,7 +144,7 @@ class Model:
             found = seen[number] = await asyncio.to_thread(sources.look_at, folder, last, limits)
             # Files that differ from one look to the next are still being copied.
             if (is_first or found == last) and self._is_due(number, found):
-                await self._try(number, found, self._replaced_by(number, folders))
+                await self._try(number, found, self._replaced_by(number))
             if number in self._loaded:
                 kept.append(number)
             elif not (is_first or self._has_failed(number, found)):
@@ -165,11 +165,10 @@ class Model:
             return monotonic() >= self._failures[number].retry_at
         return number not in self._loaded or self._loaded[number].found != found
 
-    def _replaced_by(self, number: int, present: Container[int]) -> Version | None:
-        """The one that it would take over from: not a later one that stays beside it."""
+    def _replaced_by(self, number: int) -> Version | None:
+        """The one that it must be no worse than. A rollback need not measure up to a later one."""
         earlier = [each for each in self._loaded if each <= number]
-        numbers = earlier or [each for each in self._loaded if each not in present]
-        return self._loaded[max(numbers)].version if numbers else None
+        return self._loaded[max(earlier)].version if earlier else None
 
     async def _try(self, number: int, found: Found, serving: Version | None) -> None:
         self._statuses[number] = VersionStatus(State.LOADING)

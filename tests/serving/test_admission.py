@@ -13,7 +13,7 @@ import pytest
 from asyncgraph import errors
 from asyncgraph.serving import admission
 from asyncgraph.serving.admission import Admission, Deadline
-from tests.serving.harness import Gate, half_plus_two, predict_request, serving, until
+from tests.serving.harness import Gate, half_plus_two, predict_request, serving
 
 STATED, UNSTATED = Deadline(5, is_callers=True), Deadline(30, is_callers=False)
 
@@ -43,7 +43,7 @@ class Simulation:
             action()
         return self
 
-    def arrive(self):
+    def arrive(self, patience=None):
         request = object()
         try:
             self.admission.admit(request, self.deadline)
@@ -52,8 +52,8 @@ class Simulation:
             return
         self.pending[request] = self.now
         self.line.append(request)
-        if self.patience < math.inf:
-            self.at(self.now + self.patience, lambda: self.give_up(request))
+        if (patience := patience or self.patience) < math.inf:
+            self.at(self.now + patience, lambda: self.give_up(request))
         self.start()
 
     def give_up(self, request):
@@ -119,28 +119,48 @@ def test_requests_that_hang_lock_nobody_out(monkeypatch):
     assert model.load(1, 0, 100).run().refusals == 0
 
 
+def test_slow_waits_after_quick_ones_are_no_line(monkeypatch):
+    times = itertools.chain([0.01] * 5, itertools.repeat(3))
+    model = Simulation(monkeypatch, times.__next__, slots=math.inf)
+    assert model.load(20, 0, 10).run().refusals == 0
+
+
+def test_a_slow_start_locks_nobody_out(monkeypatch):
+    times = itertools.chain([1.2] * 2, itertools.repeat(0.2))
+    model = Simulation(monkeypatch, times.__next__, math.inf, Deadline(1, is_callers=True))
+    assert model.load(40, 0, 10).run().refusals == 0
+
+
+def test_one_huge_request_does_not_make_a_line_look_normal(monkeypatch):
+    times = itertools.chain([4], itertools.repeat(0.05))
+    model = Simulation(monkeypatch, times.__next__, patience=5).load(60, 0, 30).run()
+    assert len(model.answers) > 0.8 * 26 * 20
+
+
+def test_impatient_callers_cost_the_others_nothing(monkeypatch):
+    model = Simulation(monkeypatch, about(1), slots=math.inf).load(30, 0, 10)
+    for time in range(150):
+        model.at(time / 15, lambda: model.arrive(patience=0.2))
+    assert model.run().refusals == 0
+
+
 def test_no_work_is_begun_that_cannot_end_in_time_unless_the_model_is_idle(monkeypatch):
-    model = Simulation(monkeypatch, lambda: 1.0)
-    model.at(0, model.arrive)
-    model.run()
-    model.deadline = Deadline(0.5, is_callers=True)
-    for time in (2, 2.1):
+    model = Simulation(monkeypatch, lambda: 1.0, deadline=Deadline(0.5, is_callers=True))
+    for time in (0, 0.5, 1.1, 3):
         model.at(time, model.arrive)
-    assert (len(model.run().answers), model.refusals) == (2, 1)
+    assert (len(model.run().answers), model.refusals) == (3, 1)
 
 
 async def test_both_protocols_state_deadlines_and_are_told_when_to_retry(monkeypatch):
     gate, now = Gate(), [0.0]
     monkeypatch.setattr(admission, "perf_counter", lambda: now[0])
-    async with serving(gate.model) as client:
-        slow = asyncio.create_task(client.post({"inputs": 1}))
+    async with serving(gate.model, timeout=None) as client:
+        model = client.service.models["m"].admission
+        model.admit("slow", UNSTATED)
+        patient = asyncio.create_task(client.post({"inputs": 1}))
         await gate.entered.acquire()
         now[0] = 20.0
-        gate.opened.set()
-        await slow
-        gate.opened.clear()
-        patient = asyncio.gather(*(client.post({"inputs": 1}) for _ in range(2)))
-        await until(lambda: client.metric("pending_requests") == 2)
+        model.note_answer("slow")
         response = await client.http.post(
             "/v1/models/m:predict", json={"inputs": 1}, headers={"Request-Timeout": "10"}
         )
@@ -148,8 +168,10 @@ async def test_both_protocols_state_deadlines_and_are_told_when_to_retry(monkeyp
         with pytest.raises(grpc.aio.AioRpcError, match="RESOURCE_EXHAUSTED") as raised:
             await client.predict(predict_request(x=1), timeout=10)
         assert raised.value.trailing_metadata()["retry-after"] == "1"
+        without_deadline = asyncio.create_task(client.predict(predict_request(x=1)))
+        await gate.entered.acquire()
         gate.opened.set()
-        assert [status for status, _ in await patient] == [200, 200]
+        assert [await patient, await without_deadline] == [(200, {"outputs": 1}), {"y": 1}]
 
 
 @pytest.mark.parametrize(("stated", "status"), [("0.01", 504), ("soon", 400), ("nan", 400)])

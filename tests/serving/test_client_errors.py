@@ -9,6 +9,7 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import errors, ops
+from asyncgraph.serving.client_errors import load_failure
 from tests.serving.harness import model_of, predict_request, serving, write_version
 
 pytestmark = pytest.mark.one_loop
@@ -110,3 +111,12 @@ async def test_a_status_names_files_only_from_the_models_folder(tmp_path, caplog
     assert "2/variables/variables.index" in message
     assert not any(part in message for part in (*tmp_path.parts[1:], "private", "folder"))
     assert str(base) in logged_under(message, caplog)
+
+
+def test_a_status_drops_other_folders_and_the_start_of_long_names():
+    error = errors.PermissionDeniedError(
+        f"/m/2/a is a link to /Team Share/run 7/b in '{'x/' * 200}y'"
+    )
+    told = load_failure(error, "/m")
+    assert told.startswith("2/a is a link to b in '...")
+    assert len(told) < 100

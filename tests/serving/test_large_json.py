@@ -1,5 +1,6 @@
 """Bodies and answers that are converted in parts mean what they would mean whole."""
 
+import asyncio
 import json
 import random
 
@@ -7,8 +8,9 @@ import numpy as np
 import pytest
 
 from asyncgraph import errors, ops
-from asyncgraph.serving import json_values, large_json
+from asyncgraph.serving import conversion, json_values, large_json
 from asyncgraph.serving.large_json import LargeList, parse_json
+from tests.probes import Signal
 from tests.serving.harness import from_examples, model_of, serving
 
 pytestmark = pytest.mark.one_loop
@@ -59,6 +61,24 @@ def test_any_text_is_read_or_refused_as_by_the_standard_parser(part_bytes, monke
     assert 50 < refused < 200
 
 
+async def test_a_long_conversion_lets_others_by_and_ends_with_its_request():
+    has_begun, has_ended = Signal(), Signal()
+
+    def endless():
+        has_begun.set()
+        try:
+            while True:
+                conversion.take_turns()
+        finally:
+            has_ended.set()
+
+    long = asyncio.create_task(conversion.converted(2**30, endless))
+    await has_begun.wait()
+    assert await conversion.converted(2**30, lambda: "done") == "done"
+    long.cancel()
+    await has_ended.wait()
+
+
 async def test_requests_get_the_same_answers_in_parts(monkeypatch):
     numbers = np.arange(24).reshape(2, 3, 4).tolist()
     rows = [{"a": row, "b": ["x,]", {"b64": "/w=="}]} for row in numbers]
@@ -83,3 +103,12 @@ async def test_requests_get_the_same_answers_in_parts(monkeypatch):
         monkeypatch.setattr(json_values, "_ELEMENTS_AT_ONCE", 5)
         assert await answers() == expected
     assert expected.count(400) == 3
+
+
+async def test_parsed_examples_count_as_a_runs_memory():
+    async with serving(from_examples(), max_run_bytes=2**24) as client:
+        statuses = [
+            (await client.post({"examples": [{"x": 1.0}] * count}, "m:regress"))[0]
+            for count in (1000, 10_000)
+        ]
+    assert statuses == [200, 413]

@@ -297,6 +297,14 @@ async def test_an_older_version_is_not_judged_by_one_that_stays_beside_it(tmp_pa
         assert await states(client) == {2: "AVAILABLE", 1: "AVAILABLE"}
 
 
+async def test_a_rollback_is_not_judged_by_the_version_that_was_removed(tmp_path):
+    write_vocabulary_model(tmp_path / "1", b"apple\nban")
+    write_vocabulary_model(tmp_path / "2", WORDS)
+    async with serving(tmp_path, poll_seconds=0.01) as client:
+        shutil.rmtree(tmp_path / "2")
+        await until(lambda: client.metric("model_version") == 1)
+
+
 async def test_a_missing_asset_that_nothing_reads_blocks_nothing(tmp_path):
     write_vocabulary_model(tmp_path / "1", None, reads="nothing")
     async with serving(tmp_path) as client:

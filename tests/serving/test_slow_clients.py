@@ -11,7 +11,7 @@ import pytest
 import trustme
 
 from asyncgraph import ops
-from asyncgraph.serving import buffered_bytes, connections, shedding
+from asyncgraph.serving import asgi, buffered_bytes, connections, server, shedding
 from tests.serving.harness import POST, half_plus_two, model_of, serving, until
 
 WHOLE = POST + b'content-length: 12\r\n\r\n{"inputs":2}'
@@ -169,6 +169,29 @@ async def test_an_unread_answer_makes_room_for_another_once_it_has_stalled(monke
         monkeypatch.setattr(buffered_bytes, "_STEP_SECONDS", 0)
         assert await client.post({"inputs": 300_000}) == (200, {"outputs": [0] * 300_000})
         await until(lambda: not client.metric("buffered_bytes"))
+
+
+async def test_the_drain_waits_for_an_answer_that_is_being_read(monkeypatch):
+    monkeypatch.setattr(server, "_LAST_WORDS_SECONDS", 0.2)
+    async with serving(many_zeros()) as client:
+        reader, writer = await client.send_raw(
+            POST + b'content-length: 18\r\n\r\n{"inputs":4000000}'
+        )
+        await reader.readuntil(b"\r\n\r\n")
+        stopping = asyncio.create_task(client.server.__aexit__())
+        assert not (await asyncio.wait([stopping], timeout=0.5))[0]
+        assert (await reader.read()).endswith(b"0.0]}")
+        writer.close()
+        await stopping
+
+
+async def test_a_large_answer_to_head_has_no_body(monkeypatch):
+    monkeypatch.setattr(asgi, "UNCOUNTED_BYTES", 10)
+    monkeypatch.setattr(asgi, "_PART_BYTES", 100)
+    head = b"HEAD /metrics HTTP/1.1\r\nhost: h\r\n\r\n"
+    async with serving(half_plus_two()) as client, connected(client, head + WHOLE) as (reader,):
+        await reader.readuntil(b"\r\n\r\n")
+        assert (await reader.readline()).startswith(b"HTTP/1.1 200")
 
 
 async def test_a_stalled_upload_makes_room_for_another(monkeypatch):
