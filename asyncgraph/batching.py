@@ -250,7 +250,10 @@ def _function_and_proofs(
         return await source.run(inputs, signature=name)
 
     subject = f"the signature {name!r} of {source.path}"
-    return run, MergeProofs.of_signature(session.graph, name, source.signatures[name], subject)
+    declared = source.signatures
+    return run, MergeProofs.of_signature(
+        session.graph, name, declared[name], subject, declared.values()
+    )
 
 
 class _NoRowsError(Exception):

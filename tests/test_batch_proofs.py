@@ -86,6 +86,42 @@ def indicated(x, padding):
     return ops.reduce_sum(ops.one_hot(ids, 3, 1.0, 0.0), [1])
 
 
+def in_another_shape(x, use):
+    """Each call's words, in the shape of other words. Alone they may not fit."""
+    is_positive = x[:, 0, 0] > 0.0
+    indices, words, _ = ops.string_split(ops.select(is_positive, b"a", b"a b"), b" ")
+    shape = ops.string_split(ops.select(is_positive, b"a b", b"a"), b" ")[2]
+    return use(indices, shape, ops.string_length(words))
+
+
+def summed_densely(indices, shape, values):
+    return ops.reduce_sum(ops.sparse_to_dense(indices, shape, values, 0), [1])
+
+
+def with_a_last_axis(indices, shape, values):
+    return ops.sparse_reshape(indices, shape, ops.concat([shape, np.int64([1])], 0))[0]
+
+
+def positives(x):
+    """A call may have none."""
+    return ops.gather_nd(x[:, 0, 0], build("Where", [x[:, 0, 0] > 0.0], {}))
+
+
+def after(x, unused):
+    with x.graph.control_dependencies([unused.node]):
+        return ops.identity(x)
+
+
+def through_distinct(values):
+    distinct, places = ops.unique(values)
+    return ops.gather(distinct, places, 0)
+
+
+def convolved(x, batch_dims):
+    attrs = {"strides": [1, 1, 1], "padding": "SAME", "batch_dims": batch_dims}
+    return build("Conv", [x, sample((3, 2, 2))], attrs)
+
+
 def counted(x, least, most):
     ids = ints(x[:, 0], 3)
     size = ops.minimum(most, ops.maximum(least, ops.reduce_max(ids, [0, 1]) + 1))
@@ -136,6 +172,9 @@ PROVED = {
     "an indicator column": lambda x: indicated(x, -1),
     "an embedding column": embedded,
     "a bincount of fixed length": lambda x: counted(x, 3, 3),
+    "the same labels for all": lambda x: ops.softmax_cross_entropy_with_logits(x[:, 0], W[0])[0],
+    "a convolution within each row": lambda x: convolved(x, 1),
+    "distinct integers": lambda x: through_distinct(ints(x[:, 0, 0], 3)),
 }
 # Each with the op that is to be named.
 UNPROVED = {
@@ -184,6 +223,28 @@ UNPROVED = {
     "a user's function": ("PythonCall", lambda x: ops.call(np.negative, x, dtype="float32")),
     "last rows that may be empty": ("SparseSegmentMean", lambda x: embedded(x, is_filled=False)),
     "a bincount as long as its data": ("Max", lambda x: counted(x, 1, 3)),
+    "the rows as labels": (
+        "SoftmaxCrossEntropyWithLogits",
+        lambda x: ops.softmax_cross_entropy_with_logits(x[:, 0], x[:, 0, 0])[0],
+    ),
+    "a convolution along the rows": ("Conv", lambda x: convolved(x[:, 0], 0)),
+    "another row's sign of zero": ("Unique", lambda x: 1.0 / through_distinct(x[:, 0, 0] * 0.0)),
+    "a divisor that may be 0 alone": (
+        "FloorDiv",
+        lambda x: x * ops.cast(rows(positives(x)) // rows(positives(x)), "float32"),
+    ),
+    "the best of what may be none": (
+        "ArgMax",
+        lambda x: after(x, build("ArgMax", [positives(x), 0], {})),
+    ),
+    "room in another's longer row": (
+        "SparseToDense",
+        lambda x: in_another_shape(x, summed_densely),
+    ),
+    "a reshape within another's longer row": (
+        "SparseReshape",
+        lambda x: after(x, in_another_shape(x, with_a_last_axis)),
+    ),
     "a squeeze of every axis": ("Squeeze", lambda x: ops.squeeze(x)),
     "the same answer for all": ("Const", lambda x: ops.constant(W)),
 }
@@ -234,6 +295,36 @@ def test_one_proof_holds_for_every_length_that_it_can():
     obstacle = proof_of(PROVED["rows folded and unfolded"], (None, None))[-1]
     assert "Reshape" in obstacle.reason
     assert not obstacle.is_final
+
+
+@pytest.mark.parametrize(
+    ("other", "step", "is_proved"),
+    [
+        (None, lambda x: W[0], True),
+        ("count", lambda x: W[0], False),
+        ("copy", lambda x: W[0], False),
+        ("unrelated", lambda x: W[0], True),
+        (None, lambda x: x, False),
+    ],
+)
+def test_an_update_is_a_side_effect_if_it_can_be_observed(other, step, is_proved):
+    def variable(name):
+        return ops.var_handle_op(dtype="float32", shape=[2], shared_name=name)
+
+    def read(name):  # through a node of its own, as each signature may have
+        return ops.read_variable_op(variable(name), "float32")
+
+    with ag.Graph() as graph:
+        x = ops.placeholder("float32", [None])
+        with graph.control_dependencies([ops.assign_add_variable_op(variable("count"), step(x))]):
+            y = ops.identity(x)
+        with graph.control_dependencies([ops.assign_variable_op(variable("copy"), read("count"))]):
+            copying = ops.identity(x)
+        ends = [y, copying, *([read(other)] if other else [])]
+    arguments = graph, {x.port: ()}, [y.port]
+    obstacle = obstacle_to_merging(*arguments, visible={end.name for end in ends})
+    assert obstacle is None if is_proved else "has a side effect" in obstacle.reason
+    assert "has a side effect" in obstacle_to_merging(*arguments).reason
 
 
 def random_step(random, pick):

@@ -76,7 +76,7 @@ async def test_each_size_is_judged_apart_where_that_matters_but_not_without_end(
 
 async def test_a_proof_holds_up_neither_the_loop_nor_a_deadline(proofs):
     release = threading.Event()
-    proofs.side_effect = lambda *_: release.wait(PATIENCE) and mock.DEFAULT
+    proofs.side_effect = lambda *_, **__: release.wait(PATIENCE) and mock.DEFAULT
     async with CountingSession(graph_of(ops.tanh, [None])) as session:
         batcher = ag.Batcher(session, "y:0")
         with pytest.raises(errors.DeadlineExceededError):

@@ -1,6 +1,7 @@
 """`asyncgraph inspect`."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 import typer
@@ -80,7 +81,8 @@ def inspect(
         ends = likely_outputs(graph) if stored is None else likely_results(stored)
         show_table(console, "Inputs", _tensor_rows(graph, likely_inputs(graph)))
         show_table(console, "Outputs", _tensor_rows(graph, ends))
-        _show_batching(console, graph, _signature_between(likely_inputs(graph), ends))
+        only = _signature_between(likely_inputs(graph), ends)
+        _show_batching(console, graph, only, [only])
     show_table(console, "Ops", [(op, f"{count:,}") for op, count in counts.most_common()])
     show_table(
         console,
@@ -113,13 +115,18 @@ def _show_signature(console: Console, stored: StoredModel, name: str) -> None:
     except GraphError as error:
         rows.append(("invalid", str(error), ""))
     show_table(console, printable(f"Signature {name}"), rows, text_columns=3)
-    _show_batching(console, graph, signature)
+    _show_batching(console, graph, signature, stored.signatures.values())
 
 
-def _show_batching(console: Console, graph: Graph, signature: ModelSignature) -> None:
+def _show_batching(
+    console: Console,
+    graph: Graph,
+    signature: ModelSignature,
+    all_signatures: Iterable[ModelSignature],
+) -> None:
     """Below the table, which would break a node's long name."""
     try:
-        proofs = MergeProofs.of_signature(graph, "", signature, "")
+        proofs = MergeProofs.of_signature(graph, "", signature, "", all_signatures)
     except GraphError:  # The table says what is wrong.
         return
     ranks = _USUAL_RANKS[:1] if proofs.has_declared_ranks else _USUAL_RANKS

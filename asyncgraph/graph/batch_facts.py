@@ -35,6 +35,7 @@ class Positions(NamedTuple):
     into: Size
     is_column: bool = False  # Only `[..., 0]` holds them, as in the indices of a sparse tensor.
     covers: bool = False  # Every index occurs.
+    within: Sizes | None = None  # the dense shape that was made to hold these sparse indices
 
 
 class Items(NamedTuple):

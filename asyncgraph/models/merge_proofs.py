@@ -6,7 +6,7 @@ declared. If that fails only for want of sizes, each combination of sizes gets a
 
 import asyncio
 import logging
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -32,7 +32,11 @@ _Form: TypeAlias = frozenset[tuple[Any, Dims]]  # each input's key, and its size
 
 
 class MergeProofs:
-    """It belongs to one event loop. Without a `signature`, inputs are keyed as feeds are."""
+    """It belongs to one event loop. Without a `signature`, inputs are keyed as feeds are.
+
+    Give `all_signatures` if the graph is run only through them. An update that none of them can
+    observe is then no side effect.
+    """
 
     def __init__(
         self,
@@ -40,10 +44,12 @@ class MergeProofs:
         fetches: Fetches,
         signature: Signature | None = None,
         subject: str = "a session",
+        all_signatures: Iterable[Signature] | None = None,
     ) -> None:
         self._graph = graph
         self._signature = signature
         self._subject = subject  # for the log
+        self._visible = None if all_signatures is None else _output_names(all_signatures, graph)
         self._fetches: list[Port] = []
         self._targets: list[str] = []
         for key in flatten(fetches, graph, []):
@@ -57,8 +63,16 @@ class MergeProofs:
         self._logged: set[str] = set()
 
     @classmethod
-    def of_signature(cls, graph: Graph, name: str, signature: Signature, subject: str) -> Self:
-        return cls(graph, Call(name, signature, graph).fetches(None), signature, subject)
+    def of_signature(
+        cls,
+        graph: Graph,
+        name: str,
+        signature: Signature,
+        subject: str,
+        all_signatures: Iterable[Signature] | None,
+    ) -> Self:
+        fetches = Call(name, signature, graph).fetches(None)
+        return cls(graph, fetches, signature, subject, all_signatures)
 
     async def allow(self, inputs: Mapping[Any, np.ndarray], timeout: float | None = None) -> bool:
         """Whether this call may be merged with others of its shapes. Not if `timeout` passes."""
@@ -162,7 +176,9 @@ class MergeProofs:
         if missing := defaults - {key for key, _ in form}:
             return Obstacle(f"the default of the input {min(missing)!r} is not merged")
         inputs = {self._input(key)[0]: dims for key, dims in form}
-        obstacle = obstacle_to_merging(self._graph, inputs, self._fetches, self._targets)
+        obstacle = obstacle_to_merging(
+            self._graph, inputs, self._fetches, self._targets, visible=self._visible
+        )
         if obstacle is not None and all(map(is_known, inputs.values())):
             return obstacle._replace(is_final=True)
         return obstacle
@@ -183,6 +199,13 @@ def obstacle_in_signature(signature: Signature) -> Obstacle | None:
             if info.shape is not None and info.shape[:1] != (None,):
                 return Obstacle(f"the {side} {key!r} has no open first axis")
     return None if signature.inputs else Obstacle("it has no inputs")
+
+
+def _output_names(signatures: Iterable[Signature], graph: Graph) -> set[str]:
+    """A signature that names a missing node is refused elsewhere, and must not stop the others."""
+    infos = (info for signature in signatures for info in signature.outputs.values())
+    names = (name for info in infos for name in info.tensors)
+    return {name for name in names if name.partition(":")[0] in graph.nodes}
 
 
 def _port_of(key: Any, graph: Graph) -> Port:

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import BatchFact, require_shared
 from asyncgraph.graph.registry import Memory
 from asyncgraph.graph.signature import FLOAT
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._batch.axes import along_first_axis
+from asyncgraph.ops._batch.axes import Outputs, along_first_axis, follow, in_place, rank_of
 from asyncgraph.ops._convolution_rules import (
     FLOAT_OR_INT32,
     Convolved,
@@ -166,6 +167,14 @@ def _conv_shape(
     return (*sizes[:batch_dims], *grouped_shape(images, weights, sliding)[1:])
 
 
+def _conv_batch(
+    input: BatchFact, filter: BatchFact, *, batch_dims: int, outputs: Outputs
+) -> BatchFact:
+    """With no batch axes, the filter slides along the first axis too."""
+    require_shared(filter)
+    return follow(outputs[0].shape, in_place(input, range(batch_dims, rank_of(input))))
+
+
 @op(
     "Conv",
     _CONVOLUTION,
@@ -173,7 +182,7 @@ def _conv_shape(
     shape=_conv_shape,
     memory=Memory.NEW,
     cost=_cost,
-    batch=along_first_axis(),
+    batch=_conv_batch,
 )
 def conv(
     input: Value,

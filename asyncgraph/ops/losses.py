@@ -3,9 +3,10 @@
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import BatchFact, dims_of
 from asyncgraph.graph.signature import FLOAT, INDEX64
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._batch.axes import along_first_axis
+from asyncgraph.ops._batch.axes import Outputs, along_first_axis, follow, right_aligned
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
 from asyncgraph.ops._rules import scalar, with_rank
@@ -32,13 +33,20 @@ def _dense_shapes(features: TensorSpec, labels: TensorSpec) -> list[Shape]:
     return [shape[:1], shape]
 
 
+def _dense_batch(features: BatchFact, labels: BatchFact, *, outputs: Outputs) -> list[BatchFact]:
+    """A vector is broadcast along the classes, not along the examples."""
+    operands = right_aligned(features, 2), right_aligned(labels, 2)
+    gradient = follow(outputs[1].shape, *operands, mixed={1}, broadcasts=True)
+    return [BatchFact(dims_of(gradient)[:1], gradient.outer), gradient]
+
+
 @op(
     "SoftmaxCrossEntropyWithLogits",
     "features: T, labels: T -> loss: T, backprop: T",
     T=FLOAT,
     shape=_dense_shapes,
     cost=_cost,
-    batch=along_first_axis(2),
+    batch=_dense_batch,
 )
 def softmax_cross_entropy_with_logits(features: Value, labels: Value) -> tuple[Value, Value]:
     """Each row's loss against the probabilities in `labels`, and its gradient."""

@@ -21,7 +21,14 @@ from asyncgraph.graph.registry import Memory, Rule
 from asyncgraph.graph.signature import BOOL, INDEX, INDEX32, INDEX64, NUMBER, REAL, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.symbolic_sizes import varying_symbols
-from asyncgraph.ops._batch.axes import Outputs, constant_axes, rank_of, reducing
+from asyncgraph.ops._batch.axes import (
+    Outputs,
+    constant_axes,
+    follow,
+    rank_of,
+    reducing,
+    without_axes,
+)
 from asyncgraph.ops._batch.sizes import sizes_in, total_of
 from asyncgraph.ops._define import op
 from asyncgraph.ops._half_precision import narrowed, widened
@@ -271,7 +278,8 @@ def _search_shape(input: TensorSpec, dimension: TensorSpec) -> Shape:
 
 
 def _arg_batch(input: BatchFact, dimension: BatchFact, *, outputs: Outputs) -> BatchFact:
-    return reducing(input, dimension, keep_dims=False, outputs=outputs)
+    """Across the rows it is refused even if nothing uses it, as it fails on an empty axis."""
+    return follow(outputs[0].shape, without_axes(input, constant_axes(dimension, rank_of(input))))
 
 
 @op(

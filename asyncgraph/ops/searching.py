@@ -7,7 +7,7 @@ import numpy as np
 
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.batch_facts import BatchFact, Positions, require_plain
+from asyncgraph.graph.batch_facts import BatchFact, Positions, UnprovedError, require_plain
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.signature import BOOL, INDEX32, INDEX64, NUMBER, REAL, STRING
 from asyncgraph.graph.spec import TensorSpec
@@ -153,13 +153,15 @@ def _counted_along_shapes(x: TensorSpec, axis: TensorSpec) -> list[Shape]:
     return [*_unique_along_shapes(x, axis), (None,)]
 
 
-def _unique_batch(x: BatchFact, *, node: Node) -> list[BatchFact]:
+def _unique_batch(x: BatchFact, *, node: Node, outputs: Outputs) -> list[BatchFact]:
     """As if each call had distinct values of its own.
 
     That cannot be told from the truth, as rules let such an axis be read through `idx`, but
     never added into nor returned.
     """
     require_plain(x)
+    if (dtype := outputs[0].dtype) is None or dtype.kind in ("float", "complex"):
+        raise UnprovedError("may give one row the -0.0 of another in place of its own 0.0")
     count = entry_count(node)
     return [BatchFact((count,)), BatchFact((row_count(x),), positions=Positions(count))]
 

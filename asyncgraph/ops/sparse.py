@@ -17,10 +17,12 @@ from asyncgraph.graph.batch_facts import (
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.signature import INDEX, NUMBER
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.graph.symbolic_sizes import BATCH, Kind, symbol, symbols_of
+from asyncgraph.graph.symbolic_sizes import BATCH, Kind, symbol
 from asyncgraph.ops._batch.positions import (
+    has_longest,
     require_entries,
     require_positions,
+    require_within,
     row_count,
 )
 from asyncgraph.ops._batch.sizes import require_shared_sizes, sizes_in, with_rest
@@ -94,8 +96,8 @@ def _to_dense_batch(
     require_shared(default_value)
     sizes = sizes_in(output_shape)
     require_entries(sparse_indices, sparse_values, sizes[0] if sizes else None, is_column=True)
-    is_padded = any(each.kind is Kind.LONGEST for size in sizes for each in symbols_of(size))
-    if is_padded and default_value.value is not None:
+    if has_longest(sizes) and default_value.value is not None:
+        require_within(sparse_indices, sizes)
         return BatchFact(sizes, is_unknown=True, padding=default_value.value.item())
     return BatchFact(sizes)
 
@@ -159,12 +161,14 @@ def _reshape_batch(
     if not (before and after and before[0] == after[0]):
         raise UnprovedError("may move entries from one row to another", is_final=False)
     positions = require_positions(input_indices, before[0], is_column=True)
+    require_within(input_indices, before)
     if [size for size in before if size != 1] != [
         size for size in after if size != 1
     ] or None in after:
         require_shared_sizes(*before[1:], *after[1:])
     indices = BatchFact(
-        (row_count(input_indices), len(after)), positions=positions._replace(is_column=True)
+        (row_count(input_indices), len(after)),
+        positions=positions._replace(is_column=True, within=after),
     )
     return [indices, holding_sizes(after)]
 

@@ -15,6 +15,7 @@ from asyncgraph.graph.file_access import PathLike
 from asyncgraph.limits import DRAIN_SECONDS, MAX_BODY_BYTES, MAX_PENDING, Limits
 from asyncgraph.runtime.memory_budget import ContainerBudget
 from asyncgraph.serving.rest import RestApi
+from asyncgraph.serving.servable import listed
 from asyncgraph.serving.service import Service
 from asyncgraph.serving.settings import Batching, Settings
 from asyncgraph.serving.sources import GraphModel, ModelPath, default_name
@@ -93,6 +94,11 @@ def create_app(
     for name in named:
         if not (isinstance(name, str) and _NAME.fullmatch(name) and name.isprintable()):
             raise InvalidArgumentError(f"{name!r} cannot be a model's name, which has no / or :")
+    for entry in batching.assume_independent if batching else ():
+        if entry.partition(":")[0] not in named:
+            raise InvalidArgumentError(
+                f"{entry!r} is assumed independent, but the models are {listed(named)}"
+            )
     inspect.signature(Session).bind(None, **options)  # A misspelt one is a TypeError here and now.
     settings = Settings(
         timeout=timeout,

@@ -71,7 +71,9 @@ async def open_version(
         session, signatures = await _set_up_graph(model, settings, cleanup)
     _bound_memory(host_of(session), settings, cleanup)  # only now, as loading is no request
 
-    servable = await asyncio.to_thread(Servable, name, number, session, signatures)
+    servable = await asyncio.to_thread(
+        Servable, name, number, session, signatures, is_shared=isinstance(place, GraphModel)
+    )
     await servable.prepare()
     _require_signatures(servable, serving and serving.servable)
     with loading.noting_missing_checkpoint(stored):

@@ -1,6 +1,7 @@
 """One loaded version of a model, and its signatures."""
 
 import functools
+import logging
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -27,6 +28,8 @@ from asyncgraph.serving.client_errors import RunErrors
 from asyncgraph.serving.occupancy import Occupancy
 from asyncgraph.serving.settings import Batching
 from asyncgraph.session import Session
+
+_log = logging.getLogger("asyncgraph.batching")
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -64,12 +67,18 @@ class Endpoint:
         self._proofs: MergeProofs | None = None
 
     async def batch(
-        self, declared: Signature, batching: Batching, count_rows: Callable[[int], None]
+        self,
+        declared: Signature,
+        batching: Batching,
+        count_rows: Callable[[int], None],
+        all_signatures: Iterable[Signature] | None,
     ) -> None:
         """From now on, merge the calls that may be. `declared` has its sparse tensors whole."""
         runner, (model, name) = self.runner, (self.spec.name, self.spec.signature)
         subject = f"the signature {name!r} of version {self.spec.version} of {model!r}"
-        proofs = MergeProofs.of_signature(runner.session.graph, name, declared, subject)
+        proofs = MergeProofs.of_signature(
+            runner.session.graph, name, declared, subject, all_signatures
+        )
         is_vouched_for = not {model, f"{model}:{name}"}.isdisjoint(batching.assume_independent)
         if not is_vouched_for or obstacle_in_signature(declared):
             if not await proofs.prepare():
@@ -105,8 +114,16 @@ class Endpoint:
 
 class Servable:
     def __init__(
-        self, name: str, version: int, session: Session, signatures: Mapping[str, Signature]
+        self,
+        name: str,
+        version: int,
+        session: Session,
+        signatures: Mapping[str, Signature],
+        *,
+        is_shared: bool,
     ) -> None:
+        """The session `is_shared` if its state may be read other than through the signatures."""
+        self._is_shared = is_shared
         self._declared = signatures
         self.spec = ModelSpec(name, version)
         self.requests = Occupancy()
@@ -143,9 +160,19 @@ class Servable:
         return found
 
     async def batch(self, batching: Batching, count_rows: Callable[[ModelSpec, int], None]) -> None:
+        for entry in batching.assume_independent:
+            model, colon, key = entry.partition(":")
+            if model == self.spec.name and colon and key not in self._declared:
+                _log.warning(
+                    "%r is assumed independent, but version %d has only the signatures %s",
+                    entry,
+                    self.spec.version,
+                    listed(self._declared),
+                )
+        all_signatures = None if self._is_shared else self._declared.values()
         for key, endpoint in self.endpoints.items():
             count = functools.partial(count_rows, endpoint.spec)
-            await endpoint.batch(self._declared[key], batching, count)
+            await endpoint.batch(self._declared[key], batching, count, all_signatures)
 
     def _note_broken(self, key: str, error: GraphError) -> None:
         self.broken[key] = reworded(error, str(error))  # with no traceback, which has `self`

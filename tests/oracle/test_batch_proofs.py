@@ -50,7 +50,9 @@ async def obstacle_of(folder, inputs):
     """If there is none, each row alone is checked against all together."""
     async with ag.SavedModel(folder) as model:
         signature = model.signatures["serving_default"]
-        proofs = MergeProofs.of_signature(model.session.graph, "", signature, "")
+        proofs = MergeProofs.of_signature(
+            model.session.graph, "", signature, "", model.signatures.values()
+        )
         if (obstacle := proofs.declared_obstacle(1)) is not None:
             return obstacle.reason
         for key, merged in (await model.run(inputs)).items():
@@ -69,6 +71,22 @@ async def test_keras_layers(name, tmp_path):
     inputs, _ = keras_sweep.export(CASES[name], str(tmp_path))
     reason = await obstacle_of(tmp_path, inputs)
     assert UNPROVED[name] in reason if name in UNPROVED else reason is None
+
+
+@pytest.mark.parametrize("is_read", [False, True])
+async def test_a_count_of_calls_matters_if_another_signature_reads_it(is_read, tmp_path):
+    module = tf.Module()
+    module.calls = tf.Variable(0, name="seed_generator_state")  # Its name is no excuse.
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.float32, name="x")])
+    def serve(x):
+        module.calls.assign_add(1)
+        return x * 2
+
+    other = tf.function(lambda: module.calls + 0 if is_read else tf.constant(0), input_signature=[])
+    tf.saved_model.save(module, str(tmp_path), {"serving_default": serve, "other": other})
+    reason = await obstacle_of(tmp_path, {"x": np.float32([1, 2])})
+    assert "has a side effect" in reason if is_read else reason is None
 
 
 async def test_examples_with_checks_and_an_embedding_column(tmp_path):

@@ -9,7 +9,7 @@ import asyncgraph as ag
 from asyncgraph import errors, ops
 from asyncgraph.formats.serving_messages import ModelSpec
 from asyncgraph.graph.builder import build
-from asyncgraph.serving import Batching, GraphModel
+from asyncgraph.serving import Batching, GraphModel, create_app
 from tests.probes import PATIENCE
 from tests.serving.harness import model_of, predict_request, serving
 
@@ -86,11 +86,17 @@ async def test_a_signature_that_counts_its_calls_is_not_merged(caplog):
 
 
 @pytest.mark.parametrize(("name", "batches"), [("m", 1), ("m:serving_default", 1), ("m:other", 0)])
-async def test_an_owner_can_vouch_for_a_signature(name, batches):
+async def test_an_owner_can_vouch_for_a_signature(name, batches, caplog):
     model = model_of(lambda x: ops.call(np.negative, x, dtype="float32"), x="float32")
     async with serving(model, batching=Batching(assume_independent=[name])) as client:
         assert await answers_together(client, np.float32([1, 2, 3])) == [-1, -2, -3]
         assert client.metric("batch_rows_count") == batches
+    assert ("only the signatures 'serving_default'" in caplog.text) == (name == "m:other")
+
+
+def test_vouching_for_an_unknown_model_is_an_error():
+    with pytest.raises(errors.InvalidArgumentError, match=r"'rankr:a' is assumed .* are 'ranker'"):
+        create_app({"ranker": "folder"}, batching=Batching(assume_independent=["rankr:a"]))
 
 
 def test_one_name_is_not_taken_for_a_list_of_letters():

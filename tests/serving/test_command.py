@@ -69,8 +69,10 @@ def test_tensorflow_servings_flags(configured, tmp_path):
 
 
 def test_an_owner_vouches_for_models_and_signatures(configured):
-    server = configured("scaler --enable_batching --assume-independent a --assume-independent b:c")
-    assert server._service.settings.batching.assume_independent == ("a", "b:c")
+    server = configured(
+        "scaler --enable_batching --assume-independent scaler --assume-independent scaler:c"
+    )
+    assert server._service.settings.batching.assume_independent == ("scaler", "scaler:c")
 
 
 def test_a_config_file(configured, tmp_path):

@@ -6,13 +6,14 @@ from dataclasses import replace
 from asyncgraph.graph.batch_facts import (
     BatchFact,
     Positions,
+    Sizes,
     UnprovedError,
     dims_of,
     holding_sizes,
     require_plain,
 )
 from asyncgraph.graph.node import Node
-from asyncgraph.graph.symbolic_sizes import BATCH, Kind, Size, symbol
+from asyncgraph.graph.symbolic_sizes import BATCH, Kind, Size, symbol, symbols_of
 from asyncgraph.ops._batch.axes import follow, rank_of
 from asyncgraph.ops._batch.sizes import sizes_in
 
@@ -72,12 +73,22 @@ def into_rows(data: BatchFact, segment_ids: BatchFact) -> BatchFact:
 
 def sparse_matrix_facts(node: Node, rows: Size, output: int = 0) -> list[BatchFact]:
     """The indices, values and shape of a matrix that is as wide as the batch's longest row."""
-    count = entry_count(node, output)
+    count, shape = entry_count(node, output), (rows, symbol(Kind.LONGEST, f"{node.name}:{output}"))
     return [
-        BatchFact((count, 2), positions=Positions(rows, is_column=True)),
+        BatchFact((count, 2), positions=Positions(rows, is_column=True, within=shape)),
         BatchFact((count,)),
-        holding_sizes([rows, symbol(Kind.LONGEST, f"{node.name}:{output}")]),
+        holding_sizes(shape),
     ]
+
+
+def has_longest(sizes: Sizes) -> bool:
+    return any(each.kind is Kind.LONGEST for size in sizes for each in symbols_of(size))
+
+
+def require_within(indices: BatchFact, shape: Sizes) -> None:
+    """Another call's longer row could make room for indices that are out of bounds alone."""
+    if has_longest(shape) and not (indices.positions and indices.positions.within == shape):
+        raise UnprovedError("has indices that may fit only the batch's longest row")
 
 
 def slices_at(params: BatchFact, indices: BatchFact, axis: int, batch_rank: int) -> BatchFact:
@@ -115,8 +126,8 @@ def regrouped(x: BatchFact, result: BatchFact) -> BatchFact:
 
 def as_first_column(parts: Sequence[BatchFact]) -> tuple[list[BatchFact], Positions | None]:
     """For joining along the last axis: the parts as numbers, and the positions of the whole."""
-    positions = parts[0].positions
-    return [as_numbers(parts[0]), *parts[1:]], positions and positions._replace(is_column=True)
+    positions = parts[0].positions and parts[0].positions._replace(is_column=True, within=None)
+    return [as_numbers(parts[0]), *parts[1:]], positions
 
 
 def in_columns(x: BatchFact, first: object) -> Positions | None:

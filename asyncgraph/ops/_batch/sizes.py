@@ -98,6 +98,11 @@ def _ordered(a: Size, b: Size) -> tuple[Size, Size] | None:
     return None
 
 
+def _safe_quotient(a: Size, b: Size) -> Size | None:
+    """A number of entries may be 0 for one call, which would then fail alone."""
+    return quotient(a, b) if varying_symbols(b) in ((), BATCH.symbols) else None
+
+
 def comparing(compare: Callable[[int, int], bool]) -> Rule:
     """The rule of an op that compares elements."""
 
@@ -128,7 +133,7 @@ def comparing(compare: Callable[[int, int], bool]) -> Rule:
 
 
 multiplying = _arithmetic(operator.mul, times)
-dividing = _arithmetic(lambda a, b: a // b if b else None, quotient, can_fail=True)
+dividing = _arithmetic(lambda a, b: a // b if b else None, _safe_quotient, can_fail=True)
 adding = _arithmetic(operator.add, lambda a, b: a if b == 0 else b if a == 0 else None)
 subtracting = _arithmetic(operator.sub, lambda a, b: a if b == 0 else 0 if a == b else None)
 _least = _arithmetic(min, lambda a, b: (_ordered(a, b) or (None, None))[0])
