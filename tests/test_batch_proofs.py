@@ -155,6 +155,12 @@ PROVED = {
     "each row's own index": lambda x: ops.gather_nd(
         x, ops.pack([ops.range(0, rows(x), 1), ints(x[:, 0, 0], 2)], axis=1)
     ),
+    "each row's own index, repeated": lambda x: ops.gather(
+        x, ops.tile(ops.expand_dims(ops.range(0, rows(x), 1), 1), [1, 2]), 0
+    ),
+    "indices stacked and transposed": lambda x: ops.gather_nd(
+        x, ops.transpose(ops.pack([ops.range(0, rows(x), 1), ints(x[:, 0, 0], 2)]), [1, 0])
+    ),
     "a recurrent layer": lambda x: scanned(x, [1, 0, 2], lambda h: ops.tanh(h @ W)),
     "nested loops": lambda x: looped(x, lambda y: looped(y, ops.tanh)),
     "a growing state": lambda x: looped(x, lambda y: ops.concat([y, y], 1)),
@@ -244,6 +250,10 @@ UNPROVED = {
     "a reshape within another's longer row": (
         "SparseReshape",
         lambda x: after(x, in_another_shape(x, with_a_last_axis)),
+    ),
+    "a stack of positions": (
+        "Pack",
+        lambda x: ops.transpose(ops.pack([ops.range(0, rows(x), 1)]), [0, 1])[0],
     ),
     "a squeeze of every axis": ("Squeeze", lambda x: ops.squeeze(x)),
     "the same answer for all": ("Const", lambda x: ops.constant(W)),

@@ -76,6 +76,7 @@ class BatchFact:
     at_least: Size | None = None
     extreme: Literal["max", "min"] | None = None  # It is that of the calls' own tensors.
     padding: Any = None  # It is their rows, but padded with this number to the longest of all.
+    transposed: "BatchFact | None" = None  # the fact of this matrix's transpose
 
     @property
     def axis(self) -> int | None:

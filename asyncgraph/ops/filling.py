@@ -22,6 +22,7 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.symbolic_sizes import varying_symbols
 from asyncgraph.ops import _handles
 from asyncgraph.ops._batch.axes import Outputs, around_new_axis, constant_of, elementwise, follow
+from asyncgraph.ops._batch.positions import as_numbers
 from asyncgraph.ops._batch.sizes import filled_with, sizes_in, times
 from asyncgraph.ops._borders import zeros
 from asyncgraph.ops._define import op
@@ -226,10 +227,14 @@ def _tile_shape(input: TensorSpec, multiples: TensorSpec) -> Shape:
 
 
 def _tile_batch(input: BatchFact, multiples: BatchFact) -> BatchFact:
+    positions = None
+    if input.positions and not input.positions.is_column:  # as a bucketized column has
+        positions, input = input.positions._replace(covers=False), as_numbers(input)
     require_plain(input)
     counts = sizes_in(multiples)
     outer = input.outer if input.axis is None else times(input.outer, counts[input.axis])
-    return BatchFact(tuple(map(times, dims_of(input), counts)), outer or 1)
+    fact = BatchFact(tuple(map(times, dims_of(input), counts)), outer or 1)
+    return fact if fact.axis is None else BatchFact(fact.dims, fact.outer, positions=positions)
 
 
 @op(

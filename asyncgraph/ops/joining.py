@@ -164,6 +164,11 @@ def _pack_shape(values: list[TensorSpec], *, axis: int) -> Shape:
 
 def _pack_batch(values: list[BatchFact], *, axis: int, outputs: Outputs) -> BatchFact:
     positions, first = None, values[0]
+    if axis == 0 and first.positions and rank_of(first) == 1:
+        # A bucketized column stacks its sparse indices as rows, and then transposes them.
+        swapped = [TensorSpec(outputs[0].dtype, (None, len(values)))]
+        columns = _pack_batch(values, axis=1, outputs=swapped)
+        return BatchFact(dims_of(columns)[::-1], is_unknown=True, transposed=columns)
     if axis in (-1, rank_of(first)) and first.positions and not first.positions.is_column:
         values, positions = as_first_column(values)
     fact = follow(outputs[0].shape, *(around_new_axis(each, axis) for each in values))

@@ -343,6 +343,8 @@ def _transpose_shape(x: TensorSpec, perm: TensorSpec) -> Shape:
 
 def _transpose_batch(x: BatchFact, perm: BatchFact, *, outputs: Outputs) -> BatchFact:
     order = [axis % rank_of(x) for axis in constant_of(perm)]
+    if x.transposed is not None and order == [1, 0]:
+        return x.transposed
     return follow(outputs[0].shape, (x, map(order.index, range(rank_of(x)))))
 
 
