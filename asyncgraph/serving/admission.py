@@ -63,8 +63,8 @@ class _Load:
         self.answers += 1
         self.answer_times.append(seconds)
         self.last_times.append(seconds)
-        # It took at least its share of that time, even if all those ahead were run before it.
-        self.usual = max(self.usual, seconds / (ahead + 1))
+        # It took at least its share of that time, even if it waited for all that it could have.
+        self.usual = max(self.usual, seconds / min(ahead + 1, self.answers))
         self.missed, self.given_up = _DECAY * self.missed, _DECAY * self.given_up
         time, answers = self.newer
         if now - time > _PACE_SECONDS and self.answers - answers >= _PACE_ANSWERS:
