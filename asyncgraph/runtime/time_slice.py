@@ -65,3 +65,9 @@ class TimeSlice:
                 wakes -= 1
         if self._line:
             self._watch_turn()
+
+
+def loop_line_length() -> int:
+    """How many runs wait for a turn on this thread's event loop."""
+    current: TimeSlice | None = getattr(_per_thread, "slice", None)
+    return 0 if current is None else len(current._line)

@@ -17,6 +17,9 @@ from time import perf_counter
 from typing import NamedTuple
 
 from asyncgraph.errors import ResourceExhaustedError
+from asyncgraph.runtime.time_slice import loop_line_length
+
+CROWD = 256  # requests
 
 _SHARE_OF_DEADLINE = 0.8  # The rest is for the error of the prediction.
 _BURST_SECONDS = 0.4
@@ -149,7 +152,7 @@ class Admission:
         if now - self._last_admitted > max(_PROBE_SECONDS, 2 * lately):
             return  # Requests that hang must not keep the estimate from being corrected.
         has_line = lately > (usual if is_overloaded else 2 * usual + _NOTICEABLE_WAIT)
-        if is_late and has_line:
+        if is_late and has_line and not _wait_for_the_loop(ahead):
             load.note_miss(now)
             raise self._refusal(f"is overloaded, and would take {expected:.3g} s to answer")
         if deadline.seconds < (least := min(load.answer_times)):
@@ -157,3 +160,8 @@ class Admission:
 
     def _refusal(self, complaint: str) -> ResourceExhaustedError:
         return ResourceExhaustedError(f"the model {self._model!r} {complaint}")
+
+
+def _wait_for_the_loop(requests: int) -> bool:
+    """Whether most of them do. Refusals would then only take the loop's time; see `shedding`."""
+    return requests > 2 * CROWD and 2 * loop_line_length() > requests

@@ -6,7 +6,7 @@ from typing import Self
 
 from asyncgraph import errors
 from asyncgraph.formats.serving_messages import ModelSpec
-from asyncgraph.serving.admission import Deadline
+from asyncgraph.serving.admission import CROWD, Deadline
 from asyncgraph.serving.servable import Endpoint, Servable
 from asyncgraph.serving.service import Service
 from asyncgraph.serving.statuses import ModelError, code_of
@@ -63,7 +63,8 @@ class Exchange:
 
     @property
     def has_company(self) -> bool:
-        return len(self._model.admission) > 1
+        """Whether a few others are in flight. A crowd waits in the loop's line anyway."""
+        return 1 < len(self._model.admission) < CROWD
 
     def endpoint(self, signature: str) -> Endpoint:
         """Its version stays loaded until the exchange ends. Call this once."""

@@ -7,16 +7,17 @@ busy, and a new one that brings a POST is refused before anything is made for it
 
 import asyncio
 import contextlib
+import math
 import socket
 from time import monotonic
 
 from asyncgraph.runtime.time_slice import TimeSlice
 from asyncgraph.serving.statuses import RETRY_SECONDS
 
-BEHIND_SECONDS = 0.5  # that a run waits for its turn on the loop
+BEHIND_SECONDS = 0.25
 BURST_SECONDS = 1.0
 
-_PROBE_SECONDS = 0.1
+_PROBE_SECONDS = 0.05
 _MAX_READ = 1 << 16
 _BODY = b'{"error":"the server is overloaded"}'
 _REFUSAL = (
@@ -26,25 +27,30 @@ _REFUSAL = (
 
 
 class LoopDelay:
+    """How long a run waits for its turn, as seen by a probe that joins the same line."""
+
     def __init__(self) -> None:
-        self.behind_since: float | None = None
+        self._late_at = math.inf  # when the probes began to be late, or the present one will
+
+    @property
+    def is_behind(self) -> bool:
+        return monotonic() > self._late_at
 
     @property
     def is_overloaded(self) -> bool:
         """Whether the loop has been behind for longer than a burst would explain."""
-        return self.behind_since is not None and monotonic() - self.behind_since > BURST_SECONDS
+        return monotonic() > self._late_at + BURST_SECONDS
 
     async def measure(self) -> None:
         """Until it is cancelled."""
         time_slice = TimeSlice.of_running_loop()
         while True:
+            late_at = monotonic() + _PROBE_SECONDS + BEHIND_SECONDS
+            self._late_at = min(self._late_at, late_at)
             await asyncio.sleep(_PROBE_SECONDS)
-            start = monotonic()
             await time_slice.join_line()
-            if (now := monotonic()) - start < BEHIND_SECONDS:
-                self.behind_since = None
-            elif self.behind_since is None:
-                self.behind_since = now
+            if monotonic() < late_at:
+                self._late_at = math.inf
 
 
 def refuse_post(accepted: socket.socket) -> bool:
