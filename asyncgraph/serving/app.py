@@ -14,7 +14,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.file_access import PathLike
 from asyncgraph.limits import DRAIN_SECONDS, MAX_BODY_BYTES, MAX_PENDING, Limits
 from asyncgraph.runtime.memory_budget import ContainerBudget
-from asyncgraph.serving.rest import RestApi
+from asyncgraph.serving.rest import MODELS_PATH, RestApi
 from asyncgraph.serving.servable import listed
 from asyncgraph.serving.service import Service
 from asyncgraph.serving.settings import Batching, Settings
@@ -37,12 +37,20 @@ class App:
     def __init__(self, service: Service) -> None:
         self._service = service
         api = RestApi(service)
+        self._models = api.models
         # A redirect would put the request's path into a header.
         self._router = Router(
             api.routes, redirect_slashes=False, default=api.otherwise, lifespan=self.lifespan
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # Routing would take a twentieth of a small request. A mounted app has a `root_path`.
+        if scope["type"] == "http" and not scope.get("root_path"):
+            before, found, target = scope["path"].partition(MODELS_PATH)
+            if found and not before:
+                scope["path_params"] = {"target": target}
+                await self._models(scope, receive, send)
+                return
         await self._router(scope, receive, send)
 
     async def __aenter__(self) -> Self:

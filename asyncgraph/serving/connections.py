@@ -143,6 +143,11 @@ class Connection(asyncio.Protocol):
         return bool(transport and not transport.is_closing() and transport.get_write_buffer_size())
 
     @property
+    def has_company(self) -> bool:
+        """Whether the server is working for others too."""
+        return len(self._connections.open) - len(self._connections.waiting) > 1
+
+    @property
     def has_answer_to_send(self) -> bool:
         return self.waits_for is WaitingFor.TRANSFER or self.has_unread_bytes
 

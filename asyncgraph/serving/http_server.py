@@ -2,12 +2,16 @@
 
 import asyncio
 import contextlib
+import email.utils
+import functools
 import logging
 import socket
 import ssl
+import time
 from collections.abc import AsyncIterator, Callable
 
 from aiohttp import web
+from aiohttp.abc import AbstractStreamWriter
 from aiohttp.http import HttpProcessingError
 from starlette.types import ASGIApp, Message
 
@@ -79,14 +83,15 @@ async def serving_http(
 class _AsgiCall:
     """One request. It also tells the connection whenever that waits for the client."""
 
-    __slots__ = ("_connection", "_has_body", "_is_whole", "_request", "_response", "_start")
+    __slots__ = ("_body", "_connection", "_has_body", "_is_whole", "_request", "_start", "_stream")
 
+    _body: bytes
     _connection: Connection
     _start: Message
 
     def __init__(self, request: web.BaseRequest) -> None:
         self._request = request
-        self._response: web.StreamResponse | None = None
+        self._stream: web.StreamResponse | None = None  # for an answer that comes in parts
         self._has_body: bool | None = None  # `None` until it is asked for
         self._is_whole = False
 
@@ -109,11 +114,16 @@ class _AsgiCall:
         connection.stop_waiting()
         try:
             await app(scope, self._receive, self._send)
+            if (
+                connection.has_company
+            ):  # Answers that are sent in a row find the code in the caches.
+                await asyncio.sleep(0)
         finally:
             connection.wait_for(WaitingFor.REQUEST)
         if not self._is_whole:
             connection.abort()
-        return web.Response() if self._response is None else self._response
+            return web.Response()
+        return _WholeAnswer(self._start, self._body) if self._stream is None else self._stream
 
     async def _receive(self) -> Message:
         request, content = self._request, self._request.content
@@ -140,22 +150,49 @@ class _AsgiCall:
             self._start = message
             return
         body, is_last = message.get("body", b""), not message.get("more_body")
-        if self._response is None:
-            status = self._start["status"]
-            headers = {key.decode(): value.decode() for key, value in self._start["headers"]}
-            headers["server"] = "asyncgraph"  # or it would tell the versions that we run
-            if is_last:  # Its head and its body then go in one packet.
-                self._response = web.Response(status=status, headers=headers, body=body)
-            else:
-                self._response = web.StreamResponse(status=status, headers=headers)
-            if headers.get("connection") == "close":
-                self._response.force_close()
+        if self._stream is None:
             if is_last:
-                self._is_whole = True
+                self._body, self._is_whole = body, True
                 return
-            await self._response.prepare(self._request)
+            self._stream = web.StreamResponse(
+                status=self._start["status"], headers=_headers_of(self._start)
+            )
+            await self._stream.prepare(self._request)
         self._connection.wait_for(WaitingFor.TRANSFER)
         if self._request.method != "HEAD":
-            await self._response.write(body)
+            await self._stream.write(body)
         self._connection.stop_waiting()
         self._is_whole = is_last
+
+
+class _WholeAnswer(web.StreamResponse):
+    """Sent in one packet. `web.Response` does so too, but takes a tenth of a small request."""
+
+    keep_alive = False
+
+    def __init__(self, start: Message, body: bytes) -> None:
+        super().__init__(status=start["status"], headers=_headers_of(start))
+        self._content = body
+
+    async def prepare(self, request: web.BaseRequest) -> AbstractStreamWriter:
+        headers, writer = self.headers, request.writer
+        self.keep_alive = request.keep_alive and headers.get("connection") != "close"
+        headers["connection"] = "keep-alive" if self.keep_alive else "close"
+        await writer.write_headers(f"HTTP/1.1 {self.status} {self.reason}", headers)
+        await writer.write_eof(b"" if request.method == "HEAD" else self._content)
+        return writer
+
+    async def write_eof(self, data: bytes = b"") -> None:
+        pass
+
+
+def _headers_of(start: Message) -> dict[str, str]:
+    headers = {key.decode(): value.decode() for key, value in start["headers"]}
+    headers["server"] = "asyncgraph"  # or aiohttp would tell the versions that we run
+    headers["date"] = _date(int(time.time()))
+    return headers
+
+
+@functools.lru_cache(1)
+def _date(second: int) -> str:
+    return email.utils.formatdate(second, usegmt=True)

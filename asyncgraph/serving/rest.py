@@ -18,6 +18,8 @@ from asyncgraph.serving.conversion import converted, size_of
 from asyncgraph.serving.exchange import Exchange
 from asyncgraph.serving.service import Service
 
+MODELS_PATH = "/v1/models/"
+
 _TARGET = re.compile(
     r"(?P<name>[^/:]+)(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
     r"(?::(?P<method>predict|classify|regress)|(?P<metadata>/metadata))?",
@@ -34,8 +36,9 @@ class RestApi:
         self._service = service
         self._watchdog = Watchdog(service.settings.timeout)
         service.after_drain.append(self._watchdog.cut_short)
+        self.models = Answering(self._model, service)
         self.routes = [
-            Route("/v1/models/{target:path}", Answering(self._model, service)),
+            Route(MODELS_PATH + "{target:path}", self.models),
             Route("/healthz", Answering(self._health, service)),
             Route("/readyz", Answering(self._readiness, service)),
             Route("/metrics", Answering(self._metrics, service, CONTENT_TYPE_LATEST)),

@@ -65,8 +65,9 @@ def _decoded(given: Any, endpoint: Endpoint) -> Arrays:
     if not _has_keys(given):
         if len(infos) != 1:
             raise InvalidArgumentError(f"values need the keys of the inputs: {listed(infos)}")
-        given = dict.fromkeys(infos, given)
-    endpoint.require_inputs(given)
+        given = {next(iter(infos)): given}
+    else:
+        endpoint.require_inputs(given)
     return {key: _of_input(key, decode_tensor, it, infos[key].dtype) for key, it in given.items()}
 
 
