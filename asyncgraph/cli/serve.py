@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 TOKEN_VARIABLE = "ASYNCGRAPH_TOKEN"
 
 _OPEN_FILES = 32_768
+_GC_THRESHOLD = 20_000  # objects; with the usual 700, collecting takes much of an overloaded loop
 
 _log = logging.getLogger("asyncgraph.serving")
 
@@ -150,6 +151,7 @@ def serve(
         max_connections=max_connections,
     )
     gc.freeze()  # Or each full collection would go through every module, with all requests waiting.
+    gc.set_threshold(_GC_THRESHOLD)
     run_to_end(_serve_until_signalled(server, "https" if tls_cert else "http"))
 
 

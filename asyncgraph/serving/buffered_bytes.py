@@ -46,7 +46,8 @@ class Reservation:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.release()
+        if self.size or self._buffered.transfers:
+            self.release()
 
     def resize(self, size: int) -> None:
         """Or raise `ResourceExhaustedError`."""

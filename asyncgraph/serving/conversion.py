@@ -51,12 +51,10 @@ def take_turns() -> None:
 
 
 def size_of(arrays: Iterable[np.ndarray]) -> int:
-    return sum(
-        [
-            it.size * (_BYTES_PER_STRING if it.dtype.hasobject else _BYTES_PER_NUMBER)
-            for it in arrays
-        ]
-    )
+    size = 0
+    for array in arrays:
+        size += array.size * (_BYTES_PER_STRING if array.dtype.hasobject else _BYTES_PER_NUMBER)
+    return size
 
 
 class _Conversion:

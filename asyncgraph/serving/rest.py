@@ -92,7 +92,8 @@ class RestApi:
             outputs = await endpoint.predict(inputs)
             if takes_turns and exchange.has_company:
                 await asyncio.sleep(0)
-            reservation.resize(size := size_of(outputs.values()))
+            if (size := size_of(outputs.values())) > UNCOUNTED_BYTES:
+                reservation.resize(size)
             return await converted(size, rest_bodies.encode_outputs, outputs, by_row)
         records = await converted(size, rest_bodies.decode_examples, request, limit)
         del body, request
