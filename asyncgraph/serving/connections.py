@@ -19,8 +19,7 @@ from asyncgraph.serving.shedding import LoopDelay, refuse_post
 
 HEADER_SECONDS = 30.0
 
-_ACCEPTS_PER_TURN = 64
-_BATCHES_WHEN_SHEDDING = 16
+_ACCEPTS_PER_TURN = 32  # Under overload, more would leave too little of the loop for answers.
 _SILENT_SECONDS = 0.1
 _PAUSE_SECONDS = 0.01
 
@@ -63,12 +62,11 @@ class Connections:
         try:
             while True:
                 # A burst waits in the system's backlog, where it costs nothing.
-                for _ in range(_BATCHES_WHEN_SHEDDING if self.delay.is_overloaded else 1):
-                    if not self.delay.is_behind or self.delay.is_overloaded:
-                        await self._accept_some(listener, accepted)
-                    for _ in range(len(accepted)):
-                        if not self._place(*(waiting := accepted.popleft())):
-                            accepted.append(waiting)
+                if not self.delay.is_behind or self.delay.is_overloaded:
+                    await self._accept_some(listener, accepted)
+                for _ in range(len(accepted)):
+                    if not self._place(*(waiting := accepted.popleft())):
+                        accepted.append(waiting)
                 await asyncio.sleep(_PAUSE_SECONDS if accepted or self.delay.is_behind else 0)
         finally:
             for each, _ in accepted:
