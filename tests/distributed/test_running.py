@@ -391,10 +391,11 @@ async def test_a_cluster_with_tls():
     async with (
         LocalCluster(n_workers=2, security=True, asynchronous=True, **LOOPBACK) as cluster,
         Client(cluster, asynchronous=True, set_as_default=False) as client,
-        DistributedSession(graph, client) as session,
     ):
-        assert all(address.startswith("tls://") for address in session.workers)
-        assert (await session.run(y, {"x:0": np.ones(100_000)})).sum() == -200_000
+        await client.wait_for_workers(2, timeout=PATIENCE)  # One may have had to connect again.
+        async with DistributedSession(graph, client) as session:
+            assert all(address.startswith("tls://") for address in session.workers)
+            assert (await session.run(y, {"x:0": np.ones(100_000)})).sum() == -200_000
 
 
 async def test_nodes_that_name_one_queue_share_it_or_are_refused(client):
