@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import resource
 from time import perf_counter
 from typing import NamedTuple
 
@@ -36,6 +37,11 @@ class Connection(asyncio.Protocol):
         self._answer, self._sent_at = asyncio.get_running_loop().create_future(), perf_counter()
         self.transport.write(request)
         return self._answer
+
+
+def allow_many_connections():
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 20_000), most))
 
 
 def request_for(path, body=None):

@@ -1,7 +1,6 @@
 """`asyncgraph serve` with default flags, sent more requests than it can answer."""
 
 import asyncio
-import resource
 import tempfile
 from pathlib import Path
 from time import perf_counter
@@ -22,8 +21,7 @@ BURST = 4000
 
 
 async def overload():
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 20_000), most))
+    load.allow_many_connections()
     tiny = workloads.mlp([128, 256, 256, 10], 1)
     cases = [
         ("50 ms", await _taking(MODEL_SECONDS), np.ones((1, 16), np.float32), (3, 10), 0.8),

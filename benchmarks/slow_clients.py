@@ -22,8 +22,7 @@ def _request(x, copies):
 
 
 async def slow_clients():
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 20_000), most))
+    load.allow_many_connections()
     cases = {
         "1,100 connections that send nothing": lambda port: _stalled(port, b"", 1100),
         "1,100 that send half a header": lambda port: _stalled(port, SMALL[:30], 1100),

@@ -9,13 +9,13 @@ from asyncgraph.devices import parse_device
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import VARIABLE_OPS
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.ops.resource_variables import ANONYMOUS
 from asyncgraph.passes.inlining import inline_functions
 from asyncgraph.passes.placement import place, requested_device
 from asyncgraph.session.compiler import one_node_per_device
-from asyncgraph.session.variables import VARIABLE_OPS
 
 
 def device_of(task: int) -> str:

@@ -17,6 +17,7 @@ from asyncgraph.analysis.frames import find_frames
 from asyncgraph.distributed.placement import device_of, identity_of, is_state
 from asyncgraph.errors import GraphError, InvalidArgumentError
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import VARIABLE_OPS
 from asyncgraph.graph.measurements import CostNode
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
@@ -25,7 +26,6 @@ from asyncgraph.graph.traversal import connected_components, topological_order
 from asyncgraph.passes.inlining import inline_where_possible
 from asyncgraph.passes.portable import colocated_with
 from asyncgraph.reports.metadata import RunMetadata
-from asyncgraph.session.variables import VARIABLE_OPS
 from asyncgraph.shapes import element_count
 
 _LEAST_MEMORY = 16e6  # bytes; less than this in all is not worth balancing

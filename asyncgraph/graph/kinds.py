@@ -3,6 +3,9 @@
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS, Role
 
+REFERENCE_VARIABLE_OPS = ("Variable", "VariableV2")
+VARIABLE_OPS = ("VarHandleOp", *REFERENCE_VARIABLE_OPS)
+
 
 def role_of(node: Node) -> Role:
     return OPS[node.op].role if node.op in OPS else Role.PLAIN

@@ -11,6 +11,7 @@ import numpy as np
 from asyncgraph.dtypes import as_dtype
 from asyncgraph.graph.binding import bind_alone
 from asyncgraph.graph.graph import Graph, add_node, unique_name
+from asyncgraph.graph.kinds import VARIABLE_OPS
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.passes._rewrite import Names, Redirects
@@ -21,7 +22,7 @@ from asyncgraph.passes.portable import portable
 from asyncgraph.passes.prune import prune
 from asyncgraph.session import Session
 from asyncgraph.session.session import host_of
-from asyncgraph.session.variables import VARIABLE_OPS, variable_of
+from asyncgraph.session.variables import variable_of
 
 TABLE_INIT_OP = "init_all_tables"
 

@@ -20,12 +20,13 @@ from asyncgraph.formats.stored_model import OWN_CHECKPOINT, StoredModel
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.file_access import FileAccess, granted, listed_places
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import VARIABLE_OPS
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.ops._open_checkpoints import given
 from asyncgraph.session import Session
 from asyncgraph.session.feeds import LIKELY_SHAPE
 from asyncgraph.session.session import host_of, restore_from
-from asyncgraph.session.variables import VARIABLE_OPS, declared_shapes, require_fit
+from asyncgraph.session.variables import declared_shapes, require_fit
 
 
 def session_for(model: StoredModel, **options: Any) -> Session:

@@ -8,6 +8,7 @@ from asyncgraph.errors import FailedPreconditionError
 from asyncgraph.graph.backend import FUSED_OP
 from asyncgraph.graph.binding import bind_alone
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import VARIABLE_OPS
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.traversal import is_back_edge, post_order
@@ -20,7 +21,7 @@ from asyncgraph.passes.opening import open_regions
 from asyncgraph.passes.prune import prune
 from asyncgraph.passes.subgraph import extract_subgraph
 from asyncgraph.runtime.host import Host
-from asyncgraph.session.variables import VARIABLE_OPS, variable_of
+from asyncgraph.session.variables import variable_of
 
 
 def _both_versions(*ops: str) -> frozenset[str]:

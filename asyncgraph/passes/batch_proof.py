@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence, Set
 from asyncgraph.analysis.batch_axis import Obstacle, find_obstacle
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.kinds import role_of
+from asyncgraph.graph.kinds import VARIABLE_OPS, role_of
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import Role
 from asyncgraph.graph.traversal import post_order
@@ -18,8 +18,6 @@ from asyncgraph.passes.pipeline import require_valid
 from asyncgraph.passes.prune import prune
 from asyncgraph.passes.subgraph import extract_subgraph
 from asyncgraph.shapes import Dims
-
-_VARIABLE_OPS = ("VarHandleOp", "Variable", "VariableV2")
 
 
 def obstacle_to_merging(
@@ -54,7 +52,7 @@ def obstacle_to_merging(
 
 def _variables_of(graph: Graph) -> dict[str, str]:
     """By node, the name under which nodes share a variable."""
-    nodes = (node for node in graph.nodes.values() if node.op in _VARIABLE_OPS)
+    nodes = (node for node in graph.nodes.values() if node.op in VARIABLE_OPS)
     return {node.name: node.attrs.get("shared_name") or node.name for node in nodes}
 
 

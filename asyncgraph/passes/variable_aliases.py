@@ -14,13 +14,13 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from asyncgraph.analysis.frames import find_frames
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import REFERENCE_VARIABLE_OPS
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.passes._rewrite import Names
 from asyncgraph.passes.prune import prune
 
-_VARIABLES = ("Variable", "VariableV2")
 _IDENTITIES = ("Identity", "IdentityN", "PreventGradient", "StopGradient")
 _RESHAPES = ("ExpandDims", "Reshape", "Squeeze")
 _GATES = ("Enter", "Exit", "Merge", "NextIteration", "Switch")  # each of which has a Ref form
@@ -60,7 +60,7 @@ class Aliases:
         self.order: list[Node] = []
         self.variables: dict[Port, int] = {}  # those that each may be
         self.sources: dict[Port, Sequence[Port]] = {}  # for each alias, what it passes on
-        if any(node.op in _VARIABLES for node in graph.nodes.values()):
+        if any(node.op in REFERENCE_VARIABLE_OPS for node in graph.nodes.values()):
             self.order = topological_order(graph.nodes)
         self._bits: dict[tuple[object, object], int] = {}
         known = None
@@ -70,7 +70,7 @@ class Aliases:
                 self._visit(node)
 
     def _visit(self, node: Node) -> None:
-        if node.op in _VARIABLES:
+        if node.op in REFERENCE_VARIABLE_OPS:
             key = node.attrs.get("container", ""), node.attrs.get("shared_name") or node.name
             self.variables[Port(node.name)] = self._bits.setdefault(key, 1 << len(self._bits))
         elif node.op in OPS and any(arg.is_ref for arg in OPS[node.op].outputs):

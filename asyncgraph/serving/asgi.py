@@ -72,10 +72,8 @@ class Answering:
                 )
                 await send(_start(200, self._kind, len(body)))
                 for start in range(0, len(body), _PART_BYTES):
-                    part, has_more = (
-                        body[start : start + _PART_BYTES],
-                        start + _PART_BYTES < len(body),
-                    )
+                    part = body[start : start + _PART_BYTES]
+                    has_more = start + len(part) < len(body)
                     await send({"type": "http.response.body", "body": part, "more_body": has_more})
                     reservation.note_moved(len(part))
 

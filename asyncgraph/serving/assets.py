@@ -11,10 +11,11 @@ from asyncgraph.errors import DataLossError, GraphError, NotFoundError
 from asyncgraph.formats.stored_model import StoredModel
 from asyncgraph.graph.file_access import FileAccess
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import VARIABLE_OPS
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.traversal import post_order
 from asyncgraph.runtime.host import Host
-from asyncgraph.session.variables import VARIABLE_OPS, variable_of
+from asyncgraph.session.variables import variable_of
 
 MAX_KEPT_BYTES = 16 << 20  # of each asset
 

@@ -11,6 +11,7 @@ from asyncgraph.graph.binding import bind
 from asyncgraph.graph.failures import suggest
 from asyncgraph.graph.file_access import PathLike
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import VARIABLE_OPS
 from asyncgraph.graph.node import Node
 from asyncgraph.ops._handles import unwrapped
 from asyncgraph.ops._tables import Table
@@ -20,8 +21,6 @@ from asyncgraph.shapes import Shape, compatible, format_shape
 from asyncgraph.values import Value
 
 T = TypeVar("T")
-
-VARIABLE_OPS = ("VarHandleOp", "Variable", "VariableV2")
 
 
 class _Outside:

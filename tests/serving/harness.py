@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import ssl
 import struct
 
 import grpc
 import httpx
 import numpy as np
+import trustme
 
 import asyncgraph as ag
 from asyncgraph import ops
@@ -72,6 +74,14 @@ async def serving(model, *, drain_seconds=PATIENCE, server=None, **options):
         grpc.aio.insecure_channel(server.address(server.grpc_port), NO_PROXY) as channel,
     ):
         yield Client(server, app, http, channel)
+
+
+def write_certificate(path):
+    """With its key. Gives its authority, and a client's context that trusts that."""
+    authority, trusting = trustme.CA(), ssl.create_default_context()
+    authority.configure_trust(trusting)
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(path)
+    return authority, trusting
 
 
 def http_client(port):

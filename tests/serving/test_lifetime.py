@@ -3,12 +3,10 @@
 import asyncio
 import contextlib
 import socket
-import ssl
 
 import grpc
 import httpx
 import pytest
-import trustme
 import uvicorn
 from fastapi import FastAPI
 from grpc_health.v1 import health_pb2, health_pb2_grpc
@@ -27,6 +25,7 @@ from tests.serving.harness import (
     predict_request,
     serving,
     until,
+    write_certificate,
     write_version,
 )
 
@@ -155,9 +154,7 @@ async def test_a_token_guards_all_but_health():
 
 
 async def test_tls_on_both_protocols(tmp_path):
-    authority, trusting = trustme.CA(), ssl.create_default_context()
-    authority.configure_trust(trusting)
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "pem")
+    authority, trusting = write_certificate(tmp_path / "pem")
     credentials = grpc.ssl_channel_credentials(authority.cert_pem.bytes())
     app = create_app({"m": half_plus_two()})
     async with Server(app, rest_port=0, grpc_port=0, certificate=tmp_path / "pem") as server:

@@ -3,16 +3,14 @@
 import asyncio
 import contextlib
 import socket
-import ssl
 
 import grpc
 import numpy as np
 import pytest
-import trustme
 
 from asyncgraph import ops
 from asyncgraph.serving import asgi, buffered_bytes, connections, server, shedding
-from tests.serving.harness import POST, half_plus_two, model_of, serving, until
+from tests.serving.harness import POST, half_plus_two, model_of, serving, until, write_certificate
 
 WHOLE = POST + b'content-length: 12\r\n\r\n{"inputs":2}'
 
@@ -39,9 +37,7 @@ async def connected(client, *messages):
 def maybe_tls(request, tmp_path):
     if request.param == "plain":
         return {}
-    trustme.CA().issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
-        tmp_path / "c"
-    )
+    write_certificate(tmp_path / "c")
     return {"certificate": tmp_path / "c"}
 
 
@@ -97,9 +93,7 @@ async def test_at_the_limit_the_longest_silent_connection_makes_room(start):
 
 
 async def test_silent_connections_count_before_their_tls_handshake(tmp_path):
-    authority, trusting = trustme.CA(), ssl.create_default_context()
-    authority.configure_trust(trusting)
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "pem")
+    _, trusting = write_certificate(tmp_path / "pem")
     options = {"max_connections": 2, "certificate": tmp_path / "pem"}
     async with (
         serving(half_plus_two(), server=options) as client,
