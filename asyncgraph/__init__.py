@@ -4,9 +4,6 @@ from asyncgraph import errors, ops, passes
 from asyncgraph.analysis.properties import GraphProperties
 from asyncgraph.backends.onnx import OnnxRuntime
 from asyncgraph.batching import Batcher
-from asyncgraph.cluster.dry_run import dry_run, dry_run_properties
-from asyncgraph.cluster.single_machine import SingleMachine
-from asyncgraph.cluster.work_item import WorkItem
 from asyncgraph.dtypes import DType
 from asyncgraph.formats.checkpoint.reader import load_checkpoint
 from asyncgraph.formats.checkpoint.writer import save_checkpoint
@@ -21,10 +18,13 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.limits import Limits
 from asyncgraph.models.saved_model import SavedModel
-from asyncgraph.ops.python_calls import user_op as op
+from asyncgraph.ops.control.python_calls import user_op as op
 from asyncgraph.passes.properties import infer_properties
+from asyncgraph.profiling.dry_run import dry_run, dry_run_properties
+from asyncgraph.profiling.single_machine import SingleMachine
+from asyncgraph.profiling.work_item import WorkItem
 from asyncgraph.reports.metadata import RunMetadata
-from asyncgraph.runtime.executor import Executor
+from asyncgraph.runtime.executor.execute import Executor
 from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.session import Session
 from asyncgraph.session.blocking import BlockingSession

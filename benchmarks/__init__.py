@@ -1,1 +1,1 @@
-"""Benchmarks beside TensorFlow. `make bench` runs them; `docs/performance.md` has the results."""
+"""Benchmarks beside TensorFlow, for `make bench`. See `docs/reference/performance.md`."""

@@ -12,8 +12,9 @@ from asyncgraph._protos.serving_pb2 import PredictRequest
 from asyncgraph.formats.tensors import encode_tensor
 from benchmarks import load, workloads
 from benchmarks.grpc_load import GrpcClient
-from benchmarks.servers import free_port, ours, predict_request
+from benchmarks.servers import ours, predict_request
 from benchmarks.tables import duration, header, row, verdict
+from tests.support.ports import free_port
 
 SECONDS, DEADLINE, MODEL_SECONDS = 14, 5.0, 0.05
 QUICK_REFUSAL, LEAST_REFUSED_QUICKLY = 0.1, 0.95

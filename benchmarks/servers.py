@@ -3,12 +3,12 @@
 import asyncio
 import contextlib
 import json
-import socket
 import subprocess
 import sys
 
 from benchmarks import load
 from benchmarks.processes import ROOT, peak_megabytes, resident_megabytes
+from tests.support.ports import free_port
 
 PREDICT = "/v1/models/m:predict"
 
@@ -22,11 +22,6 @@ class Process:
 
     def peak_megabytes(self):
         return peak_megabytes(self._pid)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 @contextlib.asynccontextmanager

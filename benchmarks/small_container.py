@@ -6,9 +6,9 @@ Making a real control group takes privileges. Nothing enforces this limit, so an
 import sys
 
 from asyncgraph.cli import main
-from asyncgraph.runtime import memory
+from asyncgraph.runtime import machine
 
 if __name__ == "__main__":
     limit = int(sys.argv.pop(1))
-    memory.usable_memory = lambda: limit
+    machine.usable_memory = lambda: limit
     main()

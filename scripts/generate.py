@@ -99,10 +99,10 @@ def op_list():
     by_op |= {"Const": "constant", "Placeholder": "placeholder", "VariableV2": "variable"}
     families = defaultdict(list)
     for name, op in sorted(OPS.items()):
-        package, _, family = op.kernel.__module__.rpartition(".")
+        family = op.kernel.__module__.removeprefix("asyncgraph.ops.")
         is_for_files = name != FUSED_OP and op.role is not Role.USER and not op.is_internal
-        if package == "asyncgraph.ops" and is_for_files:
-            families[family].append(name)
+        if family != op.kernel.__module__ and is_for_files:
+            families[family.replace(".", ": ").replace("_", " ")].append(name)
     lines = [LIST_HEADER.format(count=sum(map(len, families.values())))]
     lines += ["| Family | Op (builder) |", "|---|---|"]
     for family, names in sorted(families.items()):
@@ -114,8 +114,8 @@ def op_list():
 def generated_files():
     return {
         ROOT / "asyncgraph/ops/__init__.pyi": stub(),
-        ROOT / "docs/api.md": reference(),
-        ROOT / "docs/op-list.md": op_list(),
+        ROOT / "docs/reference/api.md": reference(),
+        ROOT / "docs/reference/op-list.md": op_list(),
         ROOT / "tests/surface.txt": surface(),
     }
 

@@ -15,9 +15,9 @@ from asyncgraph import distributed, serving
 from asyncgraph.cli import app
 from asyncgraph.formats.signatures import Signature, TensorInfo
 from asyncgraph.graph.measurements import CostNode, NodeStats, OutputInfo, Span
-from asyncgraph.serving import rest
 from asyncgraph.serving.app import service_of
 from asyncgraph.serving.grpc_api import GrpcApi
+from asyncgraph.serving.rest import routes
 from asyncgraph.session.session import RunInFlight
 
 MODULES = (ag, ag.errors, ag.passes, ag.ops, serving, distributed)
@@ -129,8 +129,8 @@ def _flags():
 
 def _routes():
     service = service_of(serving.create_app({"model": "anywhere"}))
-    yield from (f"route {each.path}" for each in rest.RestApi(service).routes)
-    yield f"target {rest._TARGET.pattern}"
+    yield from (f"route {each.path}" for each in routes.RestApi(service).routes)
+    yield f"target {routes._TARGET.pattern}"
     with mock.patch.object(grpc, "method_handlers_generic_handler") as add:
         GrpcApi(service, mock.Mock())
     for call in add.call_args_list:

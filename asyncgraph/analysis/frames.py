@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 
 from asyncgraph.analysis.static import NodeFacts
 from asyncgraph.errors import GraphError, InvalidArgumentError, ResourceExhaustedError
-from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.kinds import (
     role_of,
 )
 from asyncgraph.graph.node import Node
+from asyncgraph.graph.node_errors import node_error
 from asyncgraph.graph.registry import Role
 from asyncgraph.limits import DEEPEST_LOOP
 

@@ -23,9 +23,9 @@ from asyncgraph.analysis.unsupported import dtypes_wanted_by_readers, output_cou
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import GraphError, ResourceExhaustedError
 from asyncgraph.graph.binding import BoundNode, bind, bind_alone
-from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.node_errors import node_error
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec, common_spec
 from asyncgraph.graph.traversal import is_back_edge, topological_order
 from asyncgraph.shapes import MAX_RANK, Shape

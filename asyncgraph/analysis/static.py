@@ -16,9 +16,9 @@ from asyncgraph.errors import GraphError, InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.backend import CALL_REGION_OP, FUSED_OP, CheckedRegion, Region
 from asyncgraph.graph.binding import BoundNode, bind
-from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.node_errors import node_error
 from asyncgraph.graph.signature import Arg
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec
 from asyncgraph.graph.traversal import MERGES, topological_order

@@ -3,7 +3,7 @@
 from asyncgraph.backends.auto import AutoBackend
 from asyncgraph.backends.onnx import OnnxRuntime
 from asyncgraph.backends.process import ProcessBackend
-from asyncgraph.backends.python import PythonBackend
+from asyncgraph.backends.python.backend import PythonBackend
 from asyncgraph.graph.backend import register_backend
 
 register_backend("auto", AutoBackend())

@@ -1,9 +1,9 @@
 """The `auto` backend: generated code, which calls ONNX Runtime for its heavy parts."""
 
 from asyncgraph.backends.onnx import OnnxRuntime
-from asyncgraph.backends.python import PythonBackend, PythonProgram
+from asyncgraph.backends.python.backend import PythonBackend, PythonProgram
 from asyncgraph.graph.backend import Delegate, Program, Region
-from asyncgraph.passes.delegation import with_heavy_parts_delegated
+from asyncgraph.passes.fusion.delegation import with_heavy_parts_delegated
 
 
 class _OptionalOnnxRuntime(OnnxRuntime):

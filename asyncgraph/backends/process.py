@@ -12,7 +12,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from asyncgraph.backends.python import PythonBackend, PythonProgram
+from asyncgraph.backends.python.backend import PythonBackend, PythonProgram
 from asyncgraph.graph.backend import Program, Region
 from asyncgraph.graph.context import KernelContext, RegionContext
 from asyncgraph.graph.graph import Graph

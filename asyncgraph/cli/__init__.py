@@ -11,8 +11,7 @@ from asyncgraph.cli.optimize import optimize
 from asyncgraph.cli.profile import profile
 from asyncgraph.cli.run import run
 from asyncgraph.cli.serve import ServeCommand, serve
-from asyncgraph.cli.streams import flush_output, prepare_streams
-from asyncgraph.cli.terminal import printable
+from asyncgraph.cli.terminal import flush_output, prepare_streams, printable
 from asyncgraph.errors import GraphError
 
 app = typer.Typer(

@@ -5,9 +5,9 @@ import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from asyncgraph.cli.cells import NUMBER
+from asyncgraph.cli.csv_cells import NUMBER
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.failures import suggest
+from asyncgraph.graph.node_errors import suggest
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.shapes import element_count
 

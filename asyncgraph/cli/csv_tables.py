@@ -12,7 +12,7 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.cli import csv_headers as headers
-from asyncgraph.cli.cells import decimal_marks, read_cell
+from asyncgraph.cli.csv_cells import decimal_marks, read_cell
 from asyncgraph.cli.csv_headers import Row
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.spec import TensorSpec

@@ -13,13 +13,12 @@ from typing import Any
 import numpy as np
 import typer
 
-from asyncgraph.cli.cells import read_decimal
+from asyncgraph.cli.csv_cells import read_decimal
 from asyncgraph.cli.csv_tables import read_table
 from asyncgraph.cli.models import ModelFile
 from asyncgraph.cli.terminal import printable
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.formats.files import errors_naming, read_file
-from asyncgraph.formats.text import decode_text
+from asyncgraph.formats.files import decode_text, errors_naming, read_file
 from asyncgraph.graph.spec import TensorSpec
 
 _TABLE_SUFFIXES = (".csv", ".tsv")

@@ -11,6 +11,7 @@ from rich.text import Text
 from asyncgraph.analysis.batch_axis import Obstacle
 from asyncgraph.analysis.interface import likely_inputs, likely_outputs
 from asyncgraph.analysis.unsupported import unsupported_ops
+from asyncgraph.cli.backend_report import show_regions
 from asyncgraph.cli.loop import run_to_end
 from asyncgraph.cli.models import ModelFile
 from asyncgraph.cli.options import (
@@ -22,7 +23,6 @@ from asyncgraph.cli.options import (
     Tags,
     parse_limits,
 )
-from asyncgraph.cli.regions import show_regions
 from asyncgraph.cli.terminal import printable, show_table
 from asyncgraph.errors import GraphError
 from asyncgraph.formats.signatures import Signature as ModelSignature
@@ -34,10 +34,10 @@ from asyncgraph.graph.node import Node, Port
 from asyncgraph.models.calls import flat_names
 from asyncgraph.models.loading import likely_results
 from asyncgraph.models.merge_proofs import MergeProofs
-from asyncgraph.passes._rewrite import Names, Redirects
-from asyncgraph.passes.inlining import needed_after_inlining
+from asyncgraph.passes.lower.inlining import needed_after_inlining
+from asyncgraph.passes.rewriting import Names, Redirects
 from asyncgraph.passes.subgraph import needed_for
-from asyncgraph.runtime.programs import Installed
+from asyncgraph.runtime.programs import LoadedProgram
 from asyncgraph.session.session import programs_of
 
 _MAX_TENSORS_SHOWN = 50
@@ -97,7 +97,9 @@ def inspect(
         show_regions(console, programs, backend)
 
 
-async def _programs(model: ModelFile, fetches: list[str] | None, **options: Any) -> list[Installed]:
+async def _programs(
+    model: ModelFile, fetches: list[str] | None, **options: Any
+) -> list[LoadedProgram]:
     async with model.session(None, **options) as session:
         planned = await programs_of(session, model.outputs(fetches), model.inputs().values())
         return list(planned.values())

@@ -17,9 +17,9 @@ from asyncgraph.formats.stored_model import (
     is_stored_model,
     load_stored_model,
 )
-from asyncgraph.graph.failures import suggest
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
+from asyncgraph.graph.node_errors import suggest
 from asyncgraph.limits import Limits
 from asyncgraph.models import loading
 from asyncgraph.models.calls import flat_names, naming_input

@@ -31,13 +31,13 @@ from asyncgraph.formats.files import explained_os_errors
 from asyncgraph.formats.graph_files import saved_model_file
 from asyncgraph.formats.stored_model import names_stored_model
 from asyncgraph.graph.backend import DEFAULT_BACKEND, FUSED_OP, find_backend
-from asyncgraph.graph.failures import suggest
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
+from asyncgraph.graph.node_errors import suggest
 from asyncgraph.models.freezing import TABLE_INIT_OP, freeze, is_named_by
-from asyncgraph.passes.simplification import DEFAULT_PASSES, PASSES
+from asyncgraph.passes.simplify_for_saving import DEFAULT_PASSES, PASSES
 from asyncgraph.passes.subgraph import needed_for
-from asyncgraph.reports.units import format_bytes
+from asyncgraph.reports.display import format_bytes
 
 _MAX_REGIONS_SHOWN = 20
 

@@ -31,15 +31,15 @@ from asyncgraph.cli.options import (
 from asyncgraph.cli.outputs import require_folder_of
 from asyncgraph.cli.profile_tables import show_profile
 from asyncgraph.cli.terminal import printable, show_table
-from asyncgraph.cluster.made_up import DEFAULT_SIZE, made_up_feeds
-from asyncgraph.cluster.profiling import typical_run
-from asyncgraph.cluster.single_machine import SingleMachine
-from asyncgraph.cluster.work_item import WorkItem, unfed_item
 from asyncgraph.dtypes import as_dtype
 from asyncgraph.errors import UnavailableError
 from asyncgraph.formats.graph_files import saved_model_file
 from asyncgraph.graph.backend import DEFAULT_BACKEND
 from asyncgraph.models.loading import noting_missing_checkpoint, with_open_inputs
+from asyncgraph.profiling.single_machine import SingleMachine
+from asyncgraph.profiling.synthetic_inputs import DEFAULT_SIZE, made_up_feeds
+from asyncgraph.profiling.typical_run import typical_run
+from asyncgraph.profiling.work_item import WorkItem, unfed_item
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.shapes import format_shape
 

@@ -8,11 +8,10 @@ from rich.console import Console
 
 from asyncgraph.cli.terminal import printable, show_table
 from asyncgraph.graph.measurements import NUMPY, CostNode
+from asyncgraph.reports.display import format_bytes, format_duration, short_names
 from asyncgraph.reports.engines import by_engine, memory_caveat
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.reports.scopes import Scopes
-from asyncgraph.reports.short_names import short_names
-from asyncgraph.reports.units import format_bytes, format_duration
 
 _Row = dict[str, str]  # by heading
 _TEXT_HEADINGS = ("node", "scope", "op", "engine")

@@ -16,11 +16,10 @@ from typer.core import TyperCommand
 from asyncgraph.cli.loop import run_to_end
 from asyncgraph.cli.options import BackendName, LimitSettings, Readable, parse_limits, split_tags
 from asyncgraph.errors import InvalidArgumentError, UnimplementedError
-from asyncgraph.formats.files import read_file
-from asyncgraph.formats.text import decode_text
+from asyncgraph.formats.files import decode_text, read_file
 from asyncgraph.graph.backend import DEFAULT_BACKEND
 from asyncgraph.limits import DRAIN_SECONDS, KEEP_ALIVE_SECONDS, MAX_BODY_BYTES, MAX_PENDING
-from asyncgraph.runtime.cpu import usable_cores
+from asyncgraph.runtime.machine import usable_cores
 
 if TYPE_CHECKING:
     from asyncgraph.serving import Batching, ModelPath, Server
@@ -180,7 +179,7 @@ def _models(
     tags: list[str] | None,
 ) -> "dict[str, ModelPath]":
     from asyncgraph.formats.serving_config import read_model_config
-    from asyncgraph.serving.sources import ModelPath, default_name
+    from asyncgraph.serving.versions.sources import ModelPath, default_name
 
     # TensorFlow Serving's images pass a base path beside the file, which is then ignored.
     if (model is None) == (base_path is None and config is None):

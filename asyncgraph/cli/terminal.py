@@ -1,5 +1,8 @@
-"""Showing text that came from a file."""
+"""Writing to a terminal: text that came from a file, and streams that are closed or full."""
 
+import io
+import os
+import sys
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console
@@ -30,3 +33,24 @@ def show_table(
         table.add_row(*(Text(printable(cell)) for cell in row))
     console.print(Text(f"\n{title}", style="bold"))
     console.print(table if table.row_count else "  none")
+
+
+def prepare_streams() -> None:
+    # A closed one's number would go to the event loop, which aborts on closing such a number.
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def flush_output() -> None:
+    """A failure is raised here and once, not again by Python as it exits."""
+    if sys.stdout is None:
+        return
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):  # Its reader has seen enough.
+            raise

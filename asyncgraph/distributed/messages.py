@@ -10,8 +10,8 @@ import pickle
 from typing import Any, NamedTuple
 
 from asyncgraph.errors import GraphError, InternalError
-from asyncgraph.runtime.pickling import Packed
-from asyncgraph.runtime.raised import Raised
+from asyncgraph.runtime.pools.pickling import Packed
+from asyncgraph.runtime.pools.remote_errors import PackedError
 
 
 class Kind(enum.IntEnum):
@@ -59,8 +59,8 @@ class Start(NamedTuple):
 class Failure(NamedTuple):
     """A `GraphError` on its way. Its cause may be any exception of the user's."""
 
-    error: Raised
-    cause: Raised | None
+    error: PackedError
+    cause: PackedError | None
     is_from_outside: bool  # rather than a node's, so that items go back into their queues
 
     @classmethod
@@ -68,8 +68,8 @@ class Failure(NamedTuple):
         if not isinstance(error, GraphError):
             unexpected, error = error, InternalError(f"a worker failed: {error!r}")
             error.__cause__ = unexpected
-        cause = None if error.__cause__ is None else Raised.describe(error.__cause__)
-        return cls(Raised.describe(error), cause, is_from_outside)
+        cause = None if error.__cause__ is None else PackedError.describe(error.__cause__)
+        return cls(PackedError.describe(error), cause, is_from_outside)
 
     def rebuild(self) -> GraphError:
         error = self.error.rebuild()

@@ -7,8 +7,8 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.keys import RendezvousKey, stem_of
 from asyncgraph.graph.node import Node
 from asyncgraph.passes.pipeline import fuse_rest, hand_over
+from asyncgraph.runtime.executor.layout import Layout
 from asyncgraph.runtime.programs import Programs
-from asyncgraph.runtime.steps import Layout
 from asyncgraph.session.compiler import free_constants
 from asyncgraph.values import Value
 

@@ -7,14 +7,14 @@ from dataclasses import replace
 
 from asyncgraph.devices import parse_device
 from asyncgraph.errors import GraphError
-from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.kinds import VARIABLE_OPS
 from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.node_errors import node_error
 from asyncgraph.graph.registry import OPS
-from asyncgraph.ops.resource_variables import ANONYMOUS
-from asyncgraph.passes.inlining import inline_functions
-from asyncgraph.passes.placement import place, requested_device
+from asyncgraph.ops.state.resource_variables import ANONYMOUS
+from asyncgraph.passes.devices.placement import place, requested_device
+from asyncgraph.passes.lower.inlining import inline_functions
 from asyncgraph.session.compiler import one_node_per_device
 
 

@@ -5,26 +5,26 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from asyncgraph import dtypes
-from asyncgraph.analysis.taking import find_takers
+from asyncgraph.analysis.dequeue_dependencies import find_takers
 from asyncgraph.distributed.partitions import Partition, transfer_stem
 from asyncgraph.distributed.placement import Placer, task_of
 from asyncgraph.errors import GraphError, InvalidArgumentError
-from asyncgraph.graph.failures import blame
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
+from asyncgraph.graph.node_errors import blame
 from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.graph.traversal import topological_order
-from asyncgraph.ops.python_calls import CALL_OP, with_its_function
-from asyncgraph.passes.partitioning import partition
-from asyncgraph.passes.pipeline import effects_of_items, require_valid, simplify
+from asyncgraph.ops.control.python_calls import CALL_OP, with_its_function
+from asyncgraph.passes.devices.partitioning import partition
+from asyncgraph.passes.lower.variable_aliases import resolve_aliases
+from asyncgraph.passes.pipeline import effects_of_items, require_valid, simplify_for_backend
 from asyncgraph.passes.subgraph import Subgraph
-from asyncgraph.passes.variable_aliases import resolve_aliases
-from asyncgraph.runtime.pickling import Packed, pack
+from asyncgraph.runtime.pools.pickling import Packed, pack
 from asyncgraph.session.compiler import roots_of
 from asyncgraph.session.plan import BasePlan, Request
 
 
-class Share(NamedTuple):
+class PartitionInfo(NamedTuple):
     """What the session must know of one partition. Positions are among those of the whole plan."""
 
     feeds: list[int]
@@ -43,7 +43,7 @@ class RemotePlan(BasePlan):
         _refuse_resources_at_ends(cut)
         graph, optimize = resolve_aliases(cut.graph, keep=cut.roots), backend is not None
         if backend is not None:
-            graph = simplify(graph, keep=cut.roots, backend=backend)
+            graph = simplify_for_backend(graph, keep=cut.roots, backend=backend)
         whole = placer.place(graph)
         parts = partition(whole, copy_constants=optimize)
         keep = cut.roots | effects_of_items(whole)
@@ -51,7 +51,7 @@ class RemotePlan(BasePlan):
 
         self.needs_rendezvous = _receives_from_outside(whole)
         self.result_count = len(cut.results)
-        self.shares: dict[int, Share] = {}  # by task
+        self.shares: dict[int, PartitionInfo] = {}  # by task
         self.unsent: dict[int, Packed] = {}  # those that no worker has yet
         self.sending: asyncio.Task[None] | None = None
         for device, part in parts.items():
@@ -67,7 +67,9 @@ class RemotePlan(BasePlan):
                 {transfer_stem(node): _peer_of(node) for node in joining},
                 frozenset(node.name for node in joining) - effectful,
             )
-            self.shares[task_of(device)] = Share(list(fed.values()), list(results.values()), part)
+            self.shares[task_of(device)] = PartitionInfo(
+                list(fed.values()), list(results.values()), part
+            )
             self.unsent[task_of(device)] = _packed(contents)
 
 

@@ -15,26 +15,24 @@ from distributed import Client
 
 from asyncgraph import errors
 from asyncgraph.distributed import checkpoints
-from asyncgraph.distributed.crew import Crew
-from asyncgraph.distributed.flight import Flight
-from asyncgraph.distributed.measurements import begin_measuring
 from asyncgraph.distributed.messages import Message
 from asyncgraph.distributed.placement import Placer, device_of
 from asyncgraph.distributed.plan import RemotePlan
-from asyncgraph.distributed.remote import Remote
-from asyncgraph.distributed.station import Options
+from asyncgraph.distributed.remote_run import RemoteRun, begin_measuring
 from asyncgraph.distributed.tasks import Tasks
+from asyncgraph.distributed.worker_connection import WorkerConnection
+from asyncgraph.distributed.worker_group import WorkerGroup
+from asyncgraph.distributed.worker_session import Options
 from asyncgraph.graph.backend import DEFAULT_BACKEND
 from asyncgraph.graph.file_access import PathLike, Places, listed_places
 from asyncgraph.graph.graph import Graph
 from asyncgraph.reports.metadata import RunMetadata
-from asyncgraph.runtime.host import Host
-from asyncgraph.runtime.pickling import Packed, pack
-from asyncgraph.runtime.recorder import check_metadata
+from asyncgraph.runtime.event_loop import call_soon_if_open, wait_shielded
+from asyncgraph.runtime.executor.run import STALLED, Run
+from asyncgraph.runtime.measuring.recorder import check_metadata
+from asyncgraph.runtime.pools.pickling import Packed, pack
 from asyncgraph.runtime.rendezvous import Rendezvous
-from asyncgraph.runtime.run import STALLED, Run
-from asyncgraph.runtime.shielding import wait_shielded
-from asyncgraph.runtime.threadsafe import call_soon_if_open
+from asyncgraph.runtime.session_resources import SessionResources
 from asyncgraph.session.feeds import by_key, convert_feeds
 from asyncgraph.session.fetches import Key, copy_shared, flatten, shared_positions, unflatten
 from asyncgraph.session.plan import Request
@@ -85,12 +83,12 @@ class DistributedSession:
             list(map(os.fspath, listed_places(readable))),
             list(map(os.fspath, listed_places(writable))),
         )
-        self._host = Host(threads or 2)  # for plans and for converting feeds
-        self._plans = PlanCache(self._make_plan, max_plans, self._host.planners)
-        self._crew = Crew(client, self._on_message, self._on_loss)
+        self._resources = SessionResources(threads or 2)  # for plans and for converting feeds
+        self._plans = PlanCache(self._make_plan, max_plans, self._resources.planners)
+        self._crew = WorkerGroup(client, self._on_message, self._on_loss)
         self._numbers = itertools.count(1)
         self._runs: set[Run] = set()
-        self._flights: dict[int, Flight] = {}
+        self._flights: dict[int, RemoteRun] = {}
         self._tasks = Tasks()  # which several runs may wait on, and none of them can cancel
         self._starting: asyncio.Task[None] | None = None
         self._closing: asyncio.Task[None] | None = None
@@ -122,7 +120,7 @@ class DistributedSession:
         if metadata is not None:
             check_metadata(metadata)
             metadata.clear()
-        run = Run(self._host, timeout, rendezvous, None)
+        run = Run(self._resources, timeout, rendezvous, None)
         self._runs.add(run)
         number = flight = None
         try:
@@ -138,7 +136,7 @@ class DistributedSession:
             if metadata is not None:
                 begin_measuring(metadata, plan)
             number = next(self._numbers)
-            flight = Flight(number, plan, self._crew.remotes, run, metadata)
+            flight = RemoteRun(number, plan, self._crew.remotes, run, metadata)
             self._flights[number] = flight
             flight.start(packed or {})
             values = plan.fetched(await flight.results())
@@ -164,26 +162,26 @@ class DistributedSession:
         """Write all workers' variables to one checkpoint, on the client. See `Session.save`."""
         with self._failing_if_closed():
             await self._start()
-            await checkpoints.save(self.graph, self._placer, self._crew, self._host, prefix)
+            await checkpoints.save(self.graph, self._placer, self._crew, self._resources, prefix)
 
     async def restore(self, prefix: PathLike) -> None:
         """Set all the variables from a checkpoint on the client, or none if one does not fit."""
         with self._failing_if_closed():
             await self._start()
-            await checkpoints.restore(self.graph, self._placer, self._crew, self._host, prefix)
+            await checkpoints.restore(self.graph, self._placer, self._crew, self._resources, prefix)
 
     async def close(self, *, timeout: float = 2.0) -> None:
         """Fail the runs in flight, free all state, and release the actors. See `Session.close`."""
         if self._closing is None:
             self._plans.clear()
-            self._host.close()
+            self._resources.close()
             for run in self._runs:
                 run.fail(errors.CancelledError("the session was closed"))
             self._closing = asyncio.create_task(self._shut_down(timeout))
         await wait_shielded([asyncio.shield(self._closing)], timeout + 1)
 
     async def _start(self) -> None:
-        self._host.require_open()
+        self._resources.require_open()
         if not self.workers:
             if self._starting is None or self._starting.done():  # A failure may pass.
                 self._starting = self._tasks.spawn(self._assemble())
@@ -214,11 +212,11 @@ class DistributedSession:
         backend = self._options.backend
         return RemotePlan(self.graph, self._placer, backend, next(self._numbers), request)
 
-    def _on_message(self, remote: Remote, message: Message) -> None:
+    def _on_message(self, remote: WorkerConnection, message: Message) -> None:
         if (flight := self._flights.get(message.run)) is not None:
             flight.on_message(remote, message)
 
-    def _on_loss(self, remote: Remote) -> None:
+    def _on_loss(self, remote: WorkerConnection) -> None:
         for flight in list(self._flights.values()):
             flight.on_loss(remote)
 

@@ -23,8 +23,8 @@ from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec
 from asyncgraph.graph.traversal import connected_components, topological_order
-from asyncgraph.passes.inlining import inline_where_possible
-from asyncgraph.passes.portable import colocated_with
+from asyncgraph.passes.lower.inlining import inline_where_possible
+from asyncgraph.passes.tensorflow_form import colocated_with
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.shapes import element_count
 

@@ -12,8 +12,10 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
+import webencodings  # type: ignore[import-untyped]
+
 from asyncgraph import errors
-from asyncgraph.errors import reworded
+from asyncgraph.errors import DataLossError, reworded
 
 T = TypeVar("T")
 
@@ -93,3 +95,16 @@ def require_real_content(start: bytes) -> None:
         raise errors.DataLossError("the file is empty")
     if start[:100].removeprefix(codecs.BOM_UTF8).startswith(_LFS_POINTER):
         raise errors.DataLossError("this is a Git LFS pointer, not the model; run `git lfs pull`")
+
+
+def decode_text(data: bytes, errors: str = "surrogateescape") -> str:
+    """As its byte-order mark says, or else as UTF-8.
+
+    By default other bytes become lone surrogates. Those do no harm in a comment or a title, and no
+    string of a graph takes them.
+    """
+    try:
+        text: str = webencodings.decode(data, webencodings.UTF8, errors)[0]
+    except UnicodeError as error:
+        raise DataLossError(f"truncated or corrupt text: {error}") from None
+    return text

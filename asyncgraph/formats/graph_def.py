@@ -14,10 +14,10 @@ from asyncgraph.formats.regions import INFO_ATTR, decode_region, encode_region
 from asyncgraph.formats.tensors import TensorDecoder
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.backend import FUSED_OP, Region
-from asyncgraph.graph.failures import blame
 from asyncgraph.graph.function import BodyNode, Function
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.node_errors import blame
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.limits import Limits, limit_error
 

@@ -8,8 +8,7 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError, EncodeError, Message
 
 from asyncgraph import errors
-from asyncgraph.formats.files import require_real_content, write_atomically
-from asyncgraph.formats.text import decode_text
+from asyncgraph.formats.files import decode_text, require_real_content, write_atomically
 
 M = TypeVar("M", bound=Message)
 

@@ -9,14 +9,13 @@ from google.protobuf.message import DecodeError, Message
 
 from asyncgraph._protos import meta_graph_pb2 as protos
 from asyncgraph.errors import DataLossError, NotFoundError
-from asyncgraph.formats.files import errors_naming
+from asyncgraph.formats.files import decode_text, errors_naming
 from asyncgraph.formats.graph_def import decode_graph
 from asyncgraph.formats.graph_files import read_graph_file
 from asyncgraph.formats.messages import is_text, parse_message
 from asyncgraph.formats.object_graph import with_bound_variables
 from asyncgraph.formats.signatures import Signature, decode_signature
 from asyncgraph.formats.tensors import TensorDecoder
-from asyncgraph.formats.text import decode_text
 from asyncgraph.graph.graph import Graph
 from asyncgraph.limits import Limits
 

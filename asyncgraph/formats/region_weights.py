@@ -9,10 +9,10 @@ from dataclasses import replace
 from typing import Final
 
 from asyncgraph.graph.backend import Region
-from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import weight_key
 from asyncgraph.graph.node import Node
-from asyncgraph.graph.weights import weight_key
+from asyncgraph.graph.node_errors import node_error
 
 _COPY_ATTR: Final = "_value_of"  # a constant's name, after that of its fused node if it has one
 

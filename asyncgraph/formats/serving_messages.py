@@ -13,7 +13,7 @@ from asyncgraph import dtypes
 from asyncgraph._protos import serving_pb2 as protos
 from asyncgraph._protos.tensor_pb2 import TensorProto
 from asyncgraph.errors import GraphError, InvalidArgumentError, ResourceExhaustedError, reworded
-from asyncgraph.formats.records import read_records
+from asyncgraph.formats.binary import read_records
 from asyncgraph.formats.signatures import Signature, encode_signature
 from asyncgraph.formats.tensors import TensorDecoder, list_elements
 from asyncgraph.limits import Limits

@@ -13,8 +13,8 @@ from asyncgraph.formats.foreign import refuse_foreign_format
 from asyncgraph.formats.graph_files import saved_model_file
 from asyncgraph.formats.meta_graph import MetaGraph, load_meta_graph, load_tagged_graph
 from asyncgraph.formats.signatures import Signature
-from asyncgraph.graph.failures import suggest
 from asyncgraph.graph.file_access import PathLike
+from asyncgraph.graph.node_errors import suggest
 from asyncgraph.limits import Limits
 
 DEFAULT_SIGNATURE = "serving_default"

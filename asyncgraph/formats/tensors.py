@@ -13,7 +13,7 @@ from asyncgraph import dtypes
 from asyncgraph._protos.tensor_pb2 import TensorProto, TensorShapeProto
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import DataLossError, InvalidArgumentError, ResourceExhaustedError
-from asyncgraph.formats.varints import read_varints, varint
+from asyncgraph.formats.binary import read_varints, varint
 from asyncgraph.limits import Limits, limit_error
 from asyncgraph.shapes import MAX_RANK, Shape, format_shape
 

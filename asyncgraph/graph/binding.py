@@ -13,8 +13,8 @@ from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import GraphError, InvalidArgumentError, UnimplementedError, reworded
 from asyncgraph.graph.attrs import as_attr
-from asyncgraph.graph.failures import blame
 from asyncgraph.graph.node import Node
+from asyncgraph.graph.node_errors import blame
 from asyncgraph.graph.registry import OPS, REQUIRED, OpDef, Rule
 from asyncgraph.graph.signature import Arg
 from asyncgraph.graph.spec import TensorSpec

@@ -12,9 +12,9 @@ import numpy as np
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import FailedPreconditionError, GraphError, InvalidArgumentError
 from asyncgraph.graph.binding import bind
-from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph, add_node, checked_name, own_node, unique_name
 from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.node_errors import node_error
 from asyncgraph.graph.registry import OPS, OpDef
 from asyncgraph.graph.scope import current_graph, scope_of
 from asyncgraph.graph.tensor import Tensor

@@ -13,9 +13,9 @@ from asyncgraph.devices import parse_device
 from asyncgraph.errors import InvalidArgumentError, NotFoundError
 from asyncgraph.graph import scope
 from asyncgraph.graph.binding import bind
-from asyncgraph.graph.failures import node_error, suggest
 from asyncgraph.graph.function import Function
 from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.node_errors import node_error, suggest
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec
 from asyncgraph.graph.tensor import Tensor
@@ -58,7 +58,7 @@ class Graph:
 
     def _repr_svg_(self) -> str:
         """The picture that a notebook shows."""
-        from asyncgraph.graph.drawing.svg import render_svg  # Most programs never draw.
+        from asyncgraph.reports.drawing.svg import render_svg  # Most programs never draw.
 
         return render_svg(self)
 

@@ -1,5 +1,9 @@
 """What kind of node one is. Its op may be one that asyncgraph lacks."""
 
+from collections.abc import Hashable
+
+import numpy as np
+
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS, Role
 
@@ -11,8 +15,8 @@ def role_of(node: Node) -> Role:
     return OPS[node.op].role if node.op in OPS else Role.PLAIN
 
 
-def is_gate(node: Node) -> bool:
-    return node.op in OPS and OPS[node.op].is_gate
+def is_barrier(node: Node) -> bool:
+    return node.op in OPS and OPS[node.op].is_barrier
 
 
 def is_stateful(node: Node) -> bool:
@@ -31,3 +35,16 @@ def is_placeholder(node: Node) -> bool:
 def is_free_constant(node: Node) -> bool:
     """Whether it is always ready and live, and so can be copied to wherever it is read."""
     return node.op == "Const" and not node.control_inputs
+
+
+MAX_REPEATED_BYTES = 1024  # A few nodes take as much room in a file.
+
+
+def weight_key(node: Node) -> Hashable | None:
+    """Equal for the weights that are the same memory, while they live. `None` for other nodes."""
+    value = node.attrs.get("value") if node.op == "Const" else None
+    if not isinstance(value, np.ndarray) or value.nbytes <= MAX_REPEATED_BYTES:
+        return None
+    if not any(value.strides):  # It is written as the one value that it repeats.
+        return None
+    return value.ctypes.data, value.shape, value.strides, value.dtype

@@ -58,7 +58,7 @@ class AttrDef(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class OpDef:
-    """An op: signature, attributes, shape rule and kernel. See `docs/ops.md`."""
+    """An op: signature, attributes, shape rule and kernel. See `docs/internals/ops.md`."""
 
     name: str
     inputs: tuple[Arg, ...]
@@ -118,7 +118,7 @@ class OpDef:
         return self.needs_context and any(a.is_ref or a.dtype is resource for a in self.inputs)
 
     @cached_property
-    def is_gate(self) -> bool:
+    def is_barrier(self) -> bool:
         """Whether its outputs can come late, or be live or dead unlike its inputs."""
         return self.waits or self.role not in (Role.PLAIN, Role.BORDER)
 

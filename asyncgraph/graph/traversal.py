@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from typing import TypeVar
 
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.failures import suggest
 from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.node_errors import suggest
 
 T = TypeVar("T", bound=Hashable)
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from asyncgraph.errors import GraphError, InvalidArgumentError, reworded
 from asyncgraph.formats.signatures import Signature, SparseValue, TensorInfo
-from asyncgraph.graph.failures import suggest
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
+from asyncgraph.graph.node_errors import suggest
 from asyncgraph.shapes import compatible, format_shape
 
 

@@ -14,14 +14,13 @@ from asyncgraph.graph.graph import Graph, add_node, unique_name
 from asyncgraph.graph.kinds import VARIABLE_OPS
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
-from asyncgraph.passes._rewrite import Names, Redirects
 from asyncgraph.passes.borders import rewrite_between
 from asyncgraph.passes.freezing import with_constant_variables, without_unused_updates
-from asyncgraph.passes.inlining import inline_functions
-from asyncgraph.passes.portable import portable
-from asyncgraph.passes.prune import prune
+from asyncgraph.passes.lower.inlining import inline_functions
+from asyncgraph.passes.rewriting import Names, Redirects, prune
+from asyncgraph.passes.tensorflow_form import portable
 from asyncgraph.session import Session
-from asyncgraph.session.session import host_of
+from asyncgraph.session.session import resources_of
 from asyncgraph.session.variables import variable_of
 
 TABLE_INIT_OP = "init_all_tables"
@@ -90,7 +89,7 @@ def _with_variables_frozen(
     def rewrite(graph: Graph, keep: Set[str]) -> Graph:
         flat = prune(inline_functions(graph, keep=keep), keep=keep)
         nodes = (node for node in flat.nodes.values() if node.op in VARIABLE_OPS)
-        variables = {node.name: variable_of(node, host_of(session)) for node in nodes}
+        variables = {node.name: variable_of(node, resources_of(session)) for node in nodes}
         values = {name: np.asarray(variable.read()) for name, variable in variables.items()}
         return with_constant_variables(without_unused_updates(flat, variables, keep=keep), values)
 

@@ -22,10 +22,10 @@ from asyncgraph.graph.file_access import FileAccess, granted, listed_places
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.kinds import VARIABLE_OPS
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.ops._open_checkpoints import given
+from asyncgraph.ops.state._open_checkpoints import given
 from asyncgraph.session import Session
 from asyncgraph.session.feeds import LIKELY_SHAPE
-from asyncgraph.session.session import host_of, restore_from
+from asyncgraph.session.session import resources_of, restore_from
 from asyncgraph.session.variables import declared_shapes, require_fit
 
 
@@ -77,9 +77,9 @@ def _lacks_checkpoint(model: StoredModel) -> bool:
 async def restore(session: Session, model: StoredModel, prefix: Path) -> None:
     """All or nothing. A saver assigns one variable at a time, so it runs in a session apart."""
     async with Session(session.graph, optimize=False) as draft:
-        host_of(draft).files = host_of(session).files
+        resources_of(draft).files = resources_of(session).files
         await _run_restore_op(draft, model, prefix)
-        restored = dict(host_of(draft).resources)
+        restored = dict(resources_of(draft).state)
     restore_from(restored, session)
 
 
@@ -90,7 +90,7 @@ async def _run_restore_op(
     saver = _saver_of(model)
     feeds = {**model.asset_paths, saver.prefix_tensor: os.fsencode(prefix)}
     checkpoint = await asyncio.to_thread(_open_unless_own, model, prefix)
-    declared = await asyncio.to_thread(declared_shapes, session.graph, host_of(session))
+    declared = await asyncio.to_thread(declared_shapes, session.graph, resources_of(session))
     with given(checkpoint):
         await session.run(Port.parse(saver.restore_op).node, feeds, timeout=timeout)
     for variable, shape in declared.items():

@@ -12,15 +12,15 @@ from asyncgraph.graph.kinds import VARIABLE_OPS
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.traversal import is_back_edge, post_order
-from asyncgraph.ops.resource_variables import ANONYMOUS
-from asyncgraph.ops.tables import table_key
-from asyncgraph.ops.variables import Variable
+from asyncgraph.ops.state.resource_variables import ANONYMOUS
+from asyncgraph.ops.state.tables import table_key
+from asyncgraph.ops.state.variables import Variable
 from asyncgraph.passes.borders import ports_of
-from asyncgraph.passes.inlining import inline_functions
-from asyncgraph.passes.opening import open_regions
-from asyncgraph.passes.prune import prune
+from asyncgraph.passes.fusion.unfuse import open_regions
+from asyncgraph.passes.lower.inlining import inline_functions
+from asyncgraph.passes.rewriting import prune
 from asyncgraph.passes.subgraph import extract_subgraph
-from asyncgraph.runtime.host import Host
+from asyncgraph.runtime.session_resources import SessionResources
 from asyncgraph.session.variables import variable_of
 
 
@@ -81,15 +81,15 @@ def has_side_effects(run: Graph) -> bool:
     return any(op not in OPS or OPS[op].stateful or OPS[op].waits for op in lasting)
 
 
-def require_values(run: Graph, host: Host) -> None:
+def require_values(run: Graph, resources: SessionResources) -> None:
     """Of each variable and table that the run reads, unless it gives that one a value itself."""
     variables = (node for node in run.nodes.values() if _is_lasting_variable(node))
-    cells = ((variable_of(node, host), node) for node in variables)
+    cells = ((variable_of(node, resources), node) for node in variables)
     for cell, uses in _uses(run, [each for each in cells if not each[0].is_initialized]).items():
         if isinstance(cell, Variable) and _is_read_first(run, uses):
             cell.read()  # which raises
     for key, uses in table_uses(run).items():
-        is_unset = uses.node.op in IMMUTABLE_TABLE_OPS and not is_filled(key, host)
+        is_unset = uses.node.op in IMMUTABLE_TABLE_OPS and not is_filled(key, resources)
         if is_unset and _is_read_first(run, uses):
             raise FailedPreconditionError(
                 f"the table {uses.node.name!r} is read, but nothing has filled it"
@@ -101,8 +101,8 @@ def table_uses(run: Graph) -> dict[Hashable, Uses]:
     return _uses(run, [(_key_of(n), n) for n in run.nodes.values() if n.op in TABLE_OPS])
 
 
-def is_filled(table: Hashable, host: Host) -> bool:
-    return table in host.resources and host.resources[table].is_filled
+def is_filled(table: Hashable, resources: SessionResources) -> bool:
+    return table in resources.state and resources.state[table].is_filled
 
 
 def _is_lasting_variable(node: Node) -> bool:

@@ -20,7 +20,7 @@ from asyncgraph.models.state import (
     nodes_of_run,
     table_uses,
 )
-from asyncgraph.runtime.host import Host
+from asyncgraph.runtime.session_resources import SessionResources
 
 _OPS_OF_INITIALIZERS = TABLE_OPS | FILLING_OPS | {"ReadFile", "Assert"}  # and those with no state
 
@@ -31,12 +31,12 @@ def table_initializers(
     fed: Iterable[str],
     *,
     after: Iterable[str] = (),
-    host: Host | None = None,
+    resources: SessionResources | None = None,
 ) -> list[str]:
     """The nodes to run once, so that the tables which a run reads have their entries.
 
     Such a node needs no feed, and changes nothing but tables. Left out are the tables that the
-    nodes in `after` fill, and those that `host` has filled.
+    nodes in `after` fill, and those that `resources` has filled.
     """
     fills = _fills_by_node(graph)
     if not fills:
@@ -48,7 +48,9 @@ def table_initializers(
         return []
     candidates = defaultdict(list)
     for name, tables in fills.items():
-        if not any(table in done or (host and is_filled(table, host)) for table in tables):
+        if not any(
+            table in done or (resources and is_filled(table, resources)) for table in tables
+        ):
             for table in tables:
                 candidates[table].append(name)
 

@@ -5,19 +5,19 @@ from typing import Literal
 from asyncgraph.dtypes import DTypeLike
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.tensor import Tensor, TensorLike
-from asyncgraph.ops.python_calls import call as call
-from asyncgraph.ops.structured import cond as cond
-from asyncgraph.ops.sources import constant as constant
-from asyncgraph.ops.queue_builders import dequeue as dequeue
-from asyncgraph.ops.queue_builders import dequeue_many as dequeue_many
-from asyncgraph.ops.queue_builders import dequeue_up_to as dequeue_up_to
-from asyncgraph.ops.queue_builders import enqueue as enqueue
-from asyncgraph.ops.queue_builders import enqueue_many as enqueue_many
-from asyncgraph.ops.queue_builders import fifo_queue as fifo_queue
-from asyncgraph.ops.fused import fused as fused
-from asyncgraph.ops.sources import placeholder as placeholder
-from asyncgraph.ops.variables import variable as variable
-from asyncgraph.ops.structured import while_loop as while_loop
+from asyncgraph.ops.control.python_calls import call as call
+from asyncgraph.ops.control.structured import cond as cond
+from asyncgraph.ops.array.sources import constant as constant
+from asyncgraph.ops.state.queue_builders import dequeue as dequeue
+from asyncgraph.ops.state.queue_builders import dequeue_many as dequeue_many
+from asyncgraph.ops.state.queue_builders import dequeue_up_to as dequeue_up_to
+from asyncgraph.ops.state.queue_builders import enqueue as enqueue
+from asyncgraph.ops.state.queue_builders import enqueue_many as enqueue_many
+from asyncgraph.ops.state.queue_builders import fifo_queue as fifo_queue
+from asyncgraph.ops.control.calls import fused as fused
+from asyncgraph.ops.array.sources import placeholder as placeholder
+from asyncgraph.ops.state.variables import variable as variable
+from asyncgraph.ops.control.structured import while_loop as while_loop
 
 def abs(x: TensorLike, *, name: str | None = None) -> Tensor:
     """`x` without its sign. The lowest integer wraps around to itself."""

@@ -31,7 +31,7 @@ def op(
     aliases: tuple[str, ...] = (),
     **types: Types,
 ) -> Decorator:
-    """Define an op from its kernel. `docs/ops.md` explains each part.
+    """Define an op from its kernel. `docs/internals/ops.md` explains each part.
 
     `aliases` are other op names with the same signature and behaviour.
     """

@@ -9,7 +9,7 @@ from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import BOOL, NUMBER, STRING, only
-from asyncgraph.ops._borders import zeros
+from asyncgraph.ops.array._paddings import zeros
 from asyncgraph.shapes import merge_shapes
 from asyncgraph.values import Handle, Value, read_only
 

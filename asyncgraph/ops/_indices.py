@@ -9,8 +9,7 @@ from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import INDEX, only
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._half_precision import widened
-from asyncgraph.ops._sums import MAX_TERMS_IN_ORDER
+from asyncgraph.ops._numerics import MAX_TERMS_IN_ORDER, widened
 from asyncgraph.shapes import Dim, Shape, compatible, element_count, format_shape
 from asyncgraph.values import Value
 

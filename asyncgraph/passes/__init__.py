@@ -1,19 +1,24 @@
 """Graph rewrites. Each takes a graph and gives a new one, leaving its input as it was."""
 
-from asyncgraph.passes.border_fusion import fuse_by_border
-from asyncgraph.passes.chosen_fusion import fuse_for_backend, fuse_nodes, fuse_op_types, make_region
-from asyncgraph.passes.clusters import (
+from asyncgraph.passes.devices.partitioning import partition
+from asyncgraph.passes.devices.pinning import find_host_device, pin_to_host
+from asyncgraph.passes.devices.placement import place
+from asyncgraph.passes.fusion.border_fusion import fuse_by_border
+from asyncgraph.passes.fusion.clusters import (
     Cluster,
     cluster_by_border,
     cluster_subgraph,
     connected_clusters,
 )
-from asyncgraph.passes.partitioning import partition
-from asyncgraph.passes.pinning import find_host_device, pin_to_host
-from asyncgraph.passes.placed_fusion import fuse_placed, is_fuse_ready, place_fusion
-from asyncgraph.passes.placement import place
-from asyncgraph.passes.shape_attrs import add_shape_attrs
-from asyncgraph.passes.simplification import simplify
+from asyncgraph.passes.fusion.manual_fusion import (
+    fuse_for_backend,
+    fuse_nodes,
+    fuse_op_types,
+    make_region,
+)
+from asyncgraph.passes.fusion.placed_fusion import fuse_placed, is_fuse_ready, place_fusion
+from asyncgraph.passes.fusion.shape_attrs import add_shape_attrs
+from asyncgraph.passes.simplify_for_saving import simplify
 
 __all__ = [
     "Cluster",

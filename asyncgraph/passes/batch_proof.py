@@ -9,13 +9,12 @@ from asyncgraph.graph.kinds import VARIABLE_OPS, role_of
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import Role
 from asyncgraph.graph.traversal import post_order
-from asyncgraph.passes._rewrite import Names
-from asyncgraph.passes.duplicates import merge_duplicates
 from asyncgraph.passes.freezing import changed_variables, without_unused_updates
-from asyncgraph.passes.identities import bypass_identities
-from asyncgraph.passes.inlining import inline_functions
+from asyncgraph.passes.lower.inlining import inline_functions
 from asyncgraph.passes.pipeline import require_valid
-from asyncgraph.passes.prune import prune
+from asyncgraph.passes.rewriting import Names, prune
+from asyncgraph.passes.simplification.common_subexpressions import merge_duplicates
+from asyncgraph.passes.simplification.identities import bypass_identities
 from asyncgraph.passes.subgraph import extract_subgraph
 from asyncgraph.shapes import Dims
 

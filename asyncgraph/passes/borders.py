@@ -11,12 +11,11 @@ from asyncgraph.graph.graph import Graph, output_spec
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.tensor import Tensor
-from asyncgraph.passes._rewrite import Names, Redirects
-from asyncgraph.passes.portable import portable
+from asyncgraph.passes.fusion.shape_attrs import typical_specs
 from asyncgraph.passes.properties import infer_properties
-from asyncgraph.passes.prune import prune
-from asyncgraph.passes.shape_attrs import typical_specs
+from asyncgraph.passes.rewriting import Names, Redirects, prune
 from asyncgraph.passes.shared_weights import share_weights
+from asyncgraph.passes.tensorflow_form import portable
 from asyncgraph.passes.unfeedable import as_unfeedable, unfeedable_in
 
 Ref: TypeAlias = str | Tensor | Node

@@ -9,13 +9,13 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.errors import FailedPreconditionError
 from asyncgraph.graph.binding import bind_alone
-from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.kinds import role_of
 from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.node_errors import node_error
 from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.graph.traversal import post_order, topological_order
-from asyncgraph.passes._rewrite import Names, constant_node
+from asyncgraph.passes.rewriting import Names, constant_node
 
 # What carried a variable now carries its value: through which outputs, and as which op.
 _CARRIERS = {

@@ -2,27 +2,27 @@
 
 from collections.abc import Set
 
+from asyncgraph.analysis.dequeue_dependencies import find_takers
 from asyncgraph.analysis.frames import frames_of
 from asyncgraph.analysis.static import analyze
-from asyncgraph.analysis.taking import find_takers
 from asyncgraph.graph.backend import PYTHON_BACKEND, find_backend
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.traversal import topological_order
-from asyncgraph.passes.biases import merge_biases
-from asyncgraph.passes.delegation import delegate_heavy_parts
-from asyncgraph.passes.duplicates import merge_duplicates
-from asyncgraph.passes.folding import fold_constants
-from asyncgraph.passes.gates import merge_gates
-from asyncgraph.passes.identities import bypass_identities
-from asyncgraph.passes.inner_constants import copy_constants_inward
-from asyncgraph.passes.invariants import hoist_invariants
-from asyncgraph.passes.joined_slices import bypass_joins
-from asyncgraph.passes.layers import fold_into_layers
-from asyncgraph.passes.loop_fusion import fuse_loops
-from asyncgraph.passes.recurrence import replace_recurrences
-from asyncgraph.passes.region_fusion import fuse_regions
-from asyncgraph.passes.shape_folding import fold_shapes
+from asyncgraph.passes.fusion.delegation import delegate_heavy_parts
+from asyncgraph.passes.fusion.loop_fusion import fuse_loops
+from asyncgraph.passes.fusion.region_fusion import fuse_regions
+from asyncgraph.passes.simplification.bias_merging import merge_biases
+from asyncgraph.passes.simplification.common_subexpressions import merge_duplicates
+from asyncgraph.passes.simplification.constant_folding import fold_constants
+from asyncgraph.passes.simplification.identities import bypass_identities
+from asyncgraph.passes.simplification.inner_constants import copy_constants_inward
+from asyncgraph.passes.simplification.layer_folding import fold_into_layers
+from asyncgraph.passes.simplification.loop_invariants import hoist_invariants
+from asyncgraph.passes.simplification.recurrence import replace_recurrences
+from asyncgraph.passes.simplification.shape_folding import fold_shapes
+from asyncgraph.passes.simplification.shared_activations import merge_gates
+from asyncgraph.passes.simplification.slices_of_concats import bypass_joins
 
 
 def require_valid(graph: Graph) -> None:
@@ -30,7 +30,7 @@ def require_valid(graph: Graph) -> None:
     frames_of(analyze(graph), graph.limits.max_loop_depth)
 
 
-def simplify(graph: Graph, *, keep: Set[str], backend: str = PYTHON_BACKEND) -> Graph:
+def simplify_for_backend(graph: Graph, *, keep: Set[str], backend: str = PYTHON_BACKEND) -> Graph:
     """A smaller graph in which the nodes named in `keep` do the same."""
     require_valid(graph)
     graph = fold_constants(bypass_identities(graph, keep=keep), keep=keep)

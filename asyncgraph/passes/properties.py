@@ -16,7 +16,7 @@ from asyncgraph.graph.graph import Graph, output_spec, own_node
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec
 from asyncgraph.graph.tensor import Tensor
-from asyncgraph.passes.inlining import inline_where_possible
+from asyncgraph.passes.lower.inlining import inline_where_possible
 from asyncgraph.shapes import as_shape, compatible, merge_shapes
 from asyncgraph.values import to_value
 

@@ -5,10 +5,10 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import weight_key
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.traversal import topological_order
-from asyncgraph.graph.weights import weight_key
-from asyncgraph.passes._rewrite import Names, constant_node
+from asyncgraph.passes.rewriting import Names, constant_node
 
 
 def share_weights(graph: Graph) -> Graph:

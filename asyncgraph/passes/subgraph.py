@@ -17,8 +17,8 @@ from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec
 from asyncgraph.graph.traversal import topological_order
-from asyncgraph.passes._rewrite import Names, Redirects
-from asyncgraph.passes.inlining import has_calls
+from asyncgraph.passes.lower.inlining import has_calls
+from asyncgraph.passes.rewriting import Names, Redirects
 from asyncgraph.passes.unfeedable import require_feedable
 
 

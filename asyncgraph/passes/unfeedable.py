@@ -7,9 +7,9 @@ attribute, which files keep and TensorFlow ignores.
 from collections.abc import Set
 from dataclasses import replace
 
-from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
+from asyncgraph.graph.node_errors import node_error
 
 _ATTR = "_unfeedable"
 

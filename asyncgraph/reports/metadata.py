@@ -10,7 +10,6 @@ from asyncgraph.formats.run_metadata import encode_run_metadata
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.measurements import CostNode, NodeStats
 from asyncgraph.reports.critical_path import critical_path
-from asyncgraph.reports.page import render_page
 from asyncgraph.reports.trace import render_trace
 
 
@@ -71,4 +70,6 @@ class RunMetadata:
 
     def save_html(self, path: str | os.PathLike[str], *, title: str = "Profile") -> None:
         """Write one self-contained page with the graph, a timeline and a table."""
+        from asyncgraph.reports.page import render_page  # Most programs never make a page.
+
         write_atomically(Path(path), render_page(self, title).encode())

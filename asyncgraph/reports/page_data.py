@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from asyncgraph.graph.drawing.diagram import diagram_of
-from asyncgraph.graph.drawing.labels import box_width, printable, shortened
-from asyncgraph.graph.drawing.layout import BOX_HEIGHT, lay_out
 from asyncgraph.graph.measurements import CostNode, NodeStats
 from asyncgraph.reports.critical_path import nodes_of_run
+from asyncgraph.reports.display import short_names
+from asyncgraph.reports.drawing.diagram import diagram_of
+from asyncgraph.reports.drawing.labels import box_width, printable, shortened
+from asyncgraph.reports.drawing.layout import BOX_HEIGHT, lay_out
 from asyncgraph.reports.engines import memory_caveat
 from asyncgraph.reports.scopes import Scopes
-from asyncgraph.reports.short_names import short_names
 from asyncgraph.reports.trace import tracks_of
 from asyncgraph.shapes import format_shape
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable
 from time import monotonic
 from typing import NamedTuple
 
-from asyncgraph.runtime import memory
+from asyncgraph.runtime import machine
 
 # Of what the process has left. The rest is for all that is not counted, and for wrong estimates.
 _SHARE_FOR_RUNS = 1 / 2
@@ -111,7 +111,7 @@ class ContainerBudget(MemoryBudget):
 
     def __init__(self, max_run_bytes: int | None = None) -> None:
         super().__init__(0)
-        self._usable = memory.usable_memory()
+        self._usable = machine.usable_memory()
         for_one_run = math.ceil((max_run_bytes or 0) / (1 - _KEPT_FOR_SMALL)) + 1
         self._least = max(int(self._usable * _LEAST_SHARE), for_one_run)
         self._without_runs = 0  # the bytes that the process takes
@@ -126,7 +126,7 @@ class ContainerBudget(MemoryBudget):
     def _measure(self) -> None:
         with self._lock:
             # Runs may not yet have touched what they hold, so with any in flight this is too low.
-            found = memory.resident_memory() - self.held
+            found = machine.resident_memory() - self.held
             self._without_runs = max(found, self._without_runs) if self._held else found
             left = self._usable - self._without_runs
             self._total = max(int(left * _SHARE_FOR_RUNS), self._least)

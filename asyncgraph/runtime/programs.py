@@ -13,14 +13,14 @@ from asyncgraph.analysis.static import NodeFacts
 from asyncgraph.errors import InternalError
 from asyncgraph.graph.backend import PYTHON_BACKEND, CheckedRegion, Program, Region, find_backend
 from asyncgraph.graph.context import RegionContext
-from asyncgraph.graph.failures import blame
-from asyncgraph.passes.region_checks import checked_region
+from asyncgraph.graph.node_errors import blame
+from asyncgraph.passes.fusion.region_checks import checked_region
 from asyncgraph.values import Value, read_only
 
 _log = logging.getLogger("asyncgraph")
 
 
-class Installed:
+class LoadedProgram:
     """Plans, their runs and the threads that work for those all hold this, so it outlives them."""
 
     def __init__(self, program: Program, region: Region, is_trusted: bool) -> None:
@@ -52,10 +52,10 @@ class Programs:
     """Those of one session. Plans that give a region the same inputs share its program."""
 
     def __init__(self) -> None:
-        self._installed: weakref.WeakValueDictionary[Hashable, Installed]
+        self._installed: weakref.WeakValueDictionary[Hashable, LoadedProgram]
         self._installed = weakref.WeakValueDictionary()
 
-    def install(self, facts: NodeFacts) -> Installed:
+    def install(self, facts: NodeFacts) -> LoadedProgram:
         fused, inputs = facts.node, facts.inputs
         try:
             backend = find_backend(fused.attrs["region"].backend)
@@ -71,7 +71,7 @@ class Programs:
         except Exception as error:
             raise blame(fused, error)  # noqa: B904 (it has its cause already)
         is_trusted = region.backend == PYTHON_BACKEND or backend.delegate is not None
-        return self._installed.setdefault(key, Installed(program, region, is_trusted))
+        return self._installed.setdefault(key, LoadedProgram(program, region, is_trusted))
 
     def tear_down(self) -> None:
         """Call this once no run or thread is left. A traceback may still hold a plan."""
@@ -79,7 +79,7 @@ class Programs:
             installed.teardown()
 
 
-def _run_trusted(installed: Installed, *inputs: Value, context: RegionContext) -> Any:
+def _run_trusted(installed: LoadedProgram, *inputs: Value, context: RegionContext) -> Any:
     return installed.program.run(list(inputs), context)
 
 

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 from asyncgraph.errors import AbortedError, DeadlineExceededError, GraphError, InvalidArgumentError
 from asyncgraph.graph.keys import RendezvousKey
-from asyncgraph.runtime.threadsafe import call_soon_if_open
-from asyncgraph.runtime.timer import Timer, deadline_after
+from asyncgraph.runtime.event_loop import Timer, call_soon_if_open, deadline_after
 from asyncgraph.values import Value, snapshot, to_value
 
 

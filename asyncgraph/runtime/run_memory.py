@@ -18,14 +18,14 @@ import numpy as np
 
 from asyncgraph import errors
 from asyncgraph.analysis.peak_memory import LEAST_TRACKED
-from asyncgraph.graph.failures import node_error
 from asyncgraph.graph.node import Node
-from asyncgraph.reports.units import format_bytes
-from asyncgraph.runtime.threadsafe import call_soon_if_open
+from asyncgraph.graph.node_errors import node_error
+from asyncgraph.reports.display import format_bytes
+from asyncgraph.runtime.event_loop import call_soon_if_open
 from asyncgraph.values import Value
 
 if TYPE_CHECKING:
-    from asyncgraph.runtime.run import Run
+    from asyncgraph.runtime.executor.run import Run
 
 
 class RunTooLargeError(errors.ResourceExhaustedError):
@@ -41,8 +41,8 @@ class RunMemory:
 
     def __init__(self, run: "Run") -> None:
         self._run: Run | None = run  # until it has ended
-        self._budget = run.host.memory_budget
-        self._max_bytes = run.host.max_run_bytes
+        self._budget = run.resources.memory_budget
+        self._max_bytes = run.resources.max_run_bytes
         self._lock = threading.Lock()
         self._arrays: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()
         self._peaks: dict[Hashable, int] = {}  # of the work that is going on

@@ -9,6 +9,6 @@ except ModuleNotFoundError as error:
         name=error.name,
     ) from None
 from asyncgraph.serving.settings import Batching
-from asyncgraph.serving.sources import GraphModel, ModelPath
+from asyncgraph.serving.versions.sources import GraphModel, ModelPath
 
 __all__ = ["App", "Batching", "GraphModel", "ModelPath", "Server", "create_app"]

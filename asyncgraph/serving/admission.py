@@ -9,6 +9,7 @@ A line is worth having for a burst, which ends. Under overload it would only sta
 every answer late. So while many requests are refused or given up, it is kept short.
 """
 
+import asyncio
 import math
 import statistics
 from collections import deque
@@ -165,3 +166,23 @@ class Admission:
 def _wait_for_the_loop(requests: int) -> bool:
     """Whether most of them do. Refusals would then only take the loop's time; see `shedding`."""
     return requests > 2 * CROWD and 2 * loop_line_length() > requests
+
+
+class RequestCounter:
+    def __init__(self) -> None:
+        self.count = 0
+        self._emptied: asyncio.Event | None = None  # only while somebody waits
+
+    def enter(self) -> None:
+        self.count += 1
+
+    def leave(self) -> None:
+        self.count -= 1
+        if self._emptied is not None and not self.count:
+            self._emptied.set()
+            self._emptied = None
+
+    async def until_empty(self) -> None:
+        if self.count:
+            self._emptied = self._emptied or asyncio.Event()
+            await self._emptied.wait()

@@ -14,12 +14,12 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.file_access import PathLike
 from asyncgraph.limits import DRAIN_SECONDS, MAX_BODY_BYTES, MAX_PENDING, Limits
 from asyncgraph.runtime.memory_budget import ContainerBudget
-from asyncgraph.serving.rest import MODELS_PATH, RestApi
-from asyncgraph.serving.servable import listed
+from asyncgraph.serving.rest.routes import MODELS_PATH, RestApi
 from asyncgraph.serving.service import Service
 from asyncgraph.serving.settings import Batching, Settings
-from asyncgraph.serving.sources import GraphModel, ModelPath, default_name
 from asyncgraph.serving.telemetry import Metrics
+from asyncgraph.serving.versions.servable import listed
+from asyncgraph.serving.versions.sources import GraphModel, ModelPath, default_name
 from asyncgraph.session import Session
 from asyncgraph.session.session import SessionOptions
 

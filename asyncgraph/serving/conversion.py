@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from asyncgraph.errors import CancelledError
-from asyncgraph.runtime.pool import ThreadPool
+from asyncgraph.runtime.pools.threads import ThreadPool
 
 T = TypeVar("T")
 

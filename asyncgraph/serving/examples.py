@@ -6,8 +6,8 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.serving.servable import Arrays, Endpoint
 from asyncgraph.serving.statuses import TooLargeError
+from asyncgraph.serving.versions.servable import Arrays, Endpoint
 from asyncgraph.shapes import format_shape
 
 

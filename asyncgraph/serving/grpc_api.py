@@ -14,8 +14,8 @@ from asyncgraph.formats import serving_messages as messages
 from asyncgraph.serving.admission import Deadline
 from asyncgraph.serving.buffered_bytes import UNCOUNTED_BYTES, Reservation
 from asyncgraph.serving.client_errors import explained
-from asyncgraph.serving.exchange import Exchange
-from asyncgraph.serving.rpc import METHODS
+from asyncgraph.serving.grpc_methods import METHODS
+from asyncgraph.serving.request_scope import RequestScope
 from asyncgraph.serving.service import Service
 from asyncgraph.serving.statuses import RETRY_SECONDS, STATUSES, code_of, http_status_of
 
@@ -91,7 +91,7 @@ class GrpcApi:
         request = method.parse(data)
         headers = context.invocation_metadata() or ()
         with (
-            Exchange(service, request.spec, name, "grpc", headers) as exchange,
+            RequestScope(service, request.spec, name, "grpc", headers) as exchange,
             Reservation(service.buffered) as reservation,
         ):
             reservation.resize(len(data))

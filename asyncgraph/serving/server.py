@@ -17,9 +17,9 @@ from asyncgraph.formats.files import read_file
 from asyncgraph.graph.file_access import PathLike
 from asyncgraph.limits import DRAIN_SECONDS, KEEP_ALIVE_SECONDS, MAX_PENDING
 from asyncgraph.serving.app import App, service_of
-from asyncgraph.serving.connections import HEADER_SECONDS
 from asyncgraph.serving.grpc_api import GrpcApi
-from asyncgraph.serving.http_server import serving_http
+from asyncgraph.serving.http.aiohttp_server import serving_http
+from asyncgraph.serving.http.connections import HEADER_SECONDS
 
 _LAST_WORDS_SECONDS = 3  # for sending the last answers, after the drain
 _MAX_CONNECTIONS = 8192

@@ -8,12 +8,12 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextvars import Context
 
 from asyncgraph import errors
+from asyncgraph.serving.admission import RequestCounter
 from asyncgraph.serving.buffered_bytes import BufferedBytes
-from asyncgraph.serving.occupancy import Occupancy
 from asyncgraph.serving.settings import Settings
-from asyncgraph.serving.sources import GraphModel, ModelPath
 from asyncgraph.serving.telemetry import Metrics
-from asyncgraph.serving.versions import Model
+from asyncgraph.serving.versions.manager import Model
+from asyncgraph.serving.versions.sources import GraphModel, ModelPath
 
 
 class Service:
@@ -30,7 +30,7 @@ class Service:
         self.buffered = buffered = BufferedBytes(settings.max_buffered_bytes)
         metrics.watch_buffered(lambda: buffered.held)
         metrics.watch_memory(settings.memory_budget)
-        self.answers = Occupancy()  # the large ones that are being sent
+        self.answers = RequestCounter()  # the large ones that are being sent
         self.models = {name: Model(name, it, settings, metrics) for name, it in sources.items()}
         self.watchers: list[Callable[[], Awaitable[None]]] = []  # of `is_ready`
         self.after_drain: list[Callable[[], None]] = []  # which end the requests that are left

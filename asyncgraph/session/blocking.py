@@ -7,13 +7,13 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator
 from typing import Any, Self, Unpack
 
 from asyncgraph.errors import FailedPreconditionError, OutOfRangeError
-from asyncgraph.graph.failures import is_end_of_queue
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node_errors import is_end_of_queue
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.session.run_types import Feeds, Fetches, blocking_run
-from asyncgraph.session.session import Session, SessionOptions, host_of
+from asyncgraph.session.session import Session, SessionOptions, resources_of
 
 _MAX_CLOSING_SECONDS = 5.0
 
@@ -26,7 +26,7 @@ class BlockingSession:
 
     def __init__(self, graph: Graph, **options: Unpack[SessionOptions]) -> None:
         self._session = Session(graph, **options)
-        self._host = host_of(self._session)
+        self._resources = resources_of(self._session)
         self._submitting = threading.Lock()  # so that no run is handed to a loop that has ended
         # Started by the first call, so that the process can fork until then.
         self._loop: _LoopThread | None = None
@@ -67,10 +67,10 @@ class BlockingSession:
 
     def close(self) -> None:
         """Fail the runs in flight, free everything, and end the loop's thread."""
-        if not self._host.is_inherited:
+        if not self._resources.is_inherited:
             with self._submitting:
                 if self._loop is None:
-                    self._host.close()
+                    self._resources.close()
                 else:
                     self._finalizer()
 
@@ -83,11 +83,11 @@ class BlockingSession:
     def _wait_for(self, start: Callable[[], Coroutine[Any, Any, Any]]) -> Any:
         if self._loop is not None and threading.current_thread() is self._loop.thread:
             raise FailedPreconditionError("an async node cannot wait for its own blocking session")
-        self._host.require_open()  # before the lock, which a fork may have left held
-        self._host.is_used = True
+        self._resources.require_open()  # before the lock, which a fork may have left held
+        self._resources.is_used = True
         with self._submitting:
             if self._loop is None:
-                self._host.require_open()
+                self._resources.require_open()
                 self._loop = _LoopThread(self._session)
                 self._finalizer = weakref.finalize(self, self._loop.stop)
             if not self._finalizer.alive:
@@ -111,7 +111,7 @@ class _LoopThread:
         self.thread.start()
 
     def stop(self) -> None:
-        if not host_of(self._session).is_inherited:
+        if not resources_of(self._session).is_inherited:
             self.loop.call_soon_threadsafe(self._closing.set)
             if self.thread is not threading.current_thread():
                 self.thread.join(_MAX_CLOSING_SECONDS)

@@ -12,13 +12,13 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.kinds import is_free_constant
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS
-from asyncgraph.passes.delegation import all_calls_in, with_heavy_calls
-from asyncgraph.passes.partitioning import partition
-from asyncgraph.passes.pipeline import effects_of_items, fuse_rest, hand_over, simplify
-from asyncgraph.passes.placement import place, requested_device
+from asyncgraph.passes.devices.partitioning import partition
+from asyncgraph.passes.devices.placement import place, requested_device
+from asyncgraph.passes.fusion.delegation import all_calls_in, with_heavy_calls
+from asyncgraph.passes.pipeline import effects_of_items, fuse_rest, hand_over, simplify_for_backend
 from asyncgraph.passes.subgraph import Subgraph
+from asyncgraph.runtime.executor.layout import Layout
 from asyncgraph.runtime.programs import Programs
-from asyncgraph.runtime.steps import Layout
 from asyncgraph.session.constants import ConstantVariables
 from asyncgraph.shapes import Shape, is_known
 from asyncgraph.values import Value
@@ -50,7 +50,9 @@ class Compiler:
             layout = Layout(partitions, programs, cut.arguments, cut.results, cut.graph)
             self.general = Compiled(layout, [])
             return
-        self._whole = whole = simplify(cut.graph, keep=cut.roots, backend=options.backend)
+        self._whole = whole = simplify_for_backend(
+            cut.graph, keep=cut.roots, backend=options.backend
+        )
         self._partitions = _partitions_of(whole, options)
         self._keep = keep = cut.roots | effects_of_items(whole)
         # Variants share other backends' regions, each of which may hold a copy of the weights.
@@ -81,7 +83,9 @@ class Compiler:
         graph = with_shapes(self._whole if calls else self._base, self._arguments, shapes)
         if calls:
             graph = with_heavy_calls(graph, calls, keep=self._roots)
-        return self._finished(dict.fromkeys(self._partitions, simplify(graph, keep=self._roots)))
+        return self._finished(
+            dict.fromkeys(self._partitions, simplify_for_backend(graph, keep=self._roots))
+        )
 
     def _finished(self, parts: Mapping[str, Graph]) -> Compiled:
         running = {

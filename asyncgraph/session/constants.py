@@ -11,10 +11,10 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.kinds import role_of
 from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.graph.traversal import topological_order
-from asyncgraph.ops.variables import Lease, Variable
+from asyncgraph.ops.state.variables import Lease, Variable
 from asyncgraph.passes.freezing import changed_variables, with_constant_variables
 from asyncgraph.passes.pipeline import require_valid
-from asyncgraph.runtime.host import Host
+from asyncgraph.runtime.session_resources import SessionResources
 from asyncgraph.session.variables import variable_nodes, variable_of
 from asyncgraph.values import Handle, Value
 
@@ -25,8 +25,8 @@ class ConstantVariables:
     That variable then stays a variable in later plans, until the next restore.
     """
 
-    def __init__(self, host: Host) -> None:
-        self._host = host
+    def __init__(self, resources: SessionResources) -> None:
+        self._resources = resources
         self._lock = threading.Lock()
         self._lease = Lease()
         self._changing: set[int] = set()  # the variables' ids
@@ -39,7 +39,7 @@ class ConstantVariables:
         with self._lock:
             lease = self._current_lease()
         try:
-            variables = {node.name: variable_of(node, self._host) for node in nodes}
+            variables = {node.name: variable_of(node, self._resources) for node in nodes}
             names = changed_variables(graph, variables.keys())
             if names:  # A run with effects may also be watching for those of another.
                 names |= _deciding(graph) & variables.keys()

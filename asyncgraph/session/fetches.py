@@ -9,7 +9,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.tensor import Tensor
-from asyncgraph.runtime.run import Run
+from asyncgraph.runtime.executor.run import Run
 from asyncgraph.values import MAX_INLINE_WORK, Boxed, Value
 
 # A fetch or a feed's key in a form that hashes quickly. Names are resolved only when planning.
@@ -79,7 +79,7 @@ async def copy_shared(values: list[Value], positions: list[int], run: Run) -> No
     """Replace the values at `positions` with copies, which are made on a thread if large."""
     if run.recorder is not None:
         size = sum(values[position].nbytes for position in positions)
-        run.recorder.note_memory(run.host.devices[0], extra=size)
+        run.recorder.note_memory(run.resources.devices[0], extra=size)
     if sum([values[position].size for position in positions]) > MAX_INLINE_WORK:
         await run.wait_for(run.offload(_copy, values, positions))
     else:

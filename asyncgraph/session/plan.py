@@ -6,12 +6,12 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.graph import Graph, own_node
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role
-from asyncgraph.ops.variables import Lease
-from asyncgraph.passes.inlining import inline_functions
-from asyncgraph.passes.prune import prune
+from asyncgraph.ops.state.variables import Lease
+from asyncgraph.passes.lower.inlining import inline_functions
+from asyncgraph.passes.lower.variable_aliases import resolve_aliases
+from asyncgraph.passes.rewriting import prune
 from asyncgraph.passes.subgraph import Subgraph, extract_subgraph
-from asyncgraph.passes.variable_aliases import resolve_aliases
-from asyncgraph.runtime.host import Host
+from asyncgraph.runtime.session_resources import SessionResources
 from asyncgraph.session.compiler import Compiled, Compiler, PlanOptions, check_devices, with_shapes
 from asyncgraph.session.feeds import Feed, likely_shapes
 from asyncgraph.session.fetches import Key
@@ -68,21 +68,25 @@ class BasePlan:
 class Plan(BasePlan):
     """Making a plan can take seconds."""
 
-    def __init__(self, graph: Graph, options: PlanOptions, host: Host, request: Request) -> None:
+    def __init__(
+        self, graph: Graph, options: PlanOptions, resources: SessionResources, request: Request
+    ) -> None:
         cut = self._cut_out(graph, request)
         whole = cut.graph
         check_devices(whole, options)
-        host.budget.prepare()
+        resources.budget.prepare()
         if options.backend is not None and options.constant_variables is not None:
             whole, self.lease = options.constant_variables.freeze(whole)
         whole = resolve_aliases(whole, keep=cut.roots)
         self.is_stateful = any(OPS[node.op].stateful for node in whole.nodes.values())
         self.can_start_over = all(_has_no_effect(node) for node in whole.nodes.values())
-        compiler = Compiler(cut._replace(graph=whole), options, host.programs)
+        compiler = Compiler(cut._replace(graph=whole), options, resources.programs)
         self.general = compiler.general
         self.variants: Variants[Compiled] | None = None
         if positions := compiler.open_positions():
-            self.variants = Variants(self.general, positions, compiler.specialized, host.planners)
+            self.variants = Variants(
+                self.general, positions, compiler.specialized, resources.planners
+            )
 
 
 def _has_no_effect(node: Node) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Generic, TypeVar
 
-from asyncgraph.runtime.pool import ThreadPool
+from asyncgraph.runtime.pools.threads import ThreadPool
 from asyncgraph.session.plan import BasePlan, Request
 
 P = TypeVar("P", bound=BasePlan)

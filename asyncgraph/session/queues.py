@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError, OutOfRangeError
-from asyncgraph.ops._fifo import FifoQueue, columns_of_item
+from asyncgraph.ops.state._fifo import FifoQueue, columns_of_item
 from asyncgraph.runtime.time_slice import TimeSlice
 from asyncgraph.values import MAX_INLINE_WORK, Boxed, Value, conversion_work, to_value
 

@@ -8,10 +8,10 @@ from typing import TypeAlias
 import anyio
 
 from asyncgraph.errors import CancelledError, InvalidArgumentError, OutOfRangeError
-from asyncgraph.graph.failures import is_bad_index
 from asyncgraph.graph.node import Node
+from asyncgraph.graph.node_errors import is_bad_index
 from asyncgraph.graph.tensor import Tensor
-from asyncgraph.runtime.shielding import wait_shielded
+from asyncgraph.runtime.event_loop import wait_shielded
 
 Op: TypeAlias = Node | Tensor | str
 RunOp: TypeAlias = Callable[[Op], Awaitable[object]]

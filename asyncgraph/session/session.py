@@ -14,27 +14,26 @@ import anyio
 import anyio.lowlevel
 
 from asyncgraph import errors
-from asyncgraph.backends.python import PythonProgram
+from asyncgraph.backends.python.backend import PythonProgram
 from asyncgraph.devices import full_device_names, parse_device
 from asyncgraph.formats.checkpoint.writer import pieces_of, write_on_thread
 from asyncgraph.graph.backend import DEFAULT_BACKEND, find_backend
-from asyncgraph.graph.failures import is_end_of_queue
 from asyncgraph.graph.file_access import FileAccess, PathLike, Places
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
+from asyncgraph.graph.node_errors import is_end_of_queue
 from asyncgraph.graph.tensor import Tensor
-from asyncgraph.ops.variables import assign_together, read_together
+from asyncgraph.ops.state.variables import assign_together, read_together
 from asyncgraph.reports.metadata import RunMetadata
-from asyncgraph.runtime.cpu import usable_cores
-from asyncgraph.runtime.executor import execute
-from asyncgraph.runtime.host import Host
-from asyncgraph.runtime.memory import return_free_memory
-from asyncgraph.runtime.pool import uncancellable_future
-from asyncgraph.runtime.programs import Installed
+from asyncgraph.runtime.event_loop import wait_shielded
+from asyncgraph.runtime.executor.execute import execute
+from asyncgraph.runtime.executor.run import Run
+from asyncgraph.runtime.machine import return_free_memory, usable_cores
+from asyncgraph.runtime.pools.threads import uncancellable_future
+from asyncgraph.runtime.programs import LoadedProgram
 from asyncgraph.runtime.rendezvous import Rendezvous
-from asyncgraph.runtime.run import Run
 from asyncgraph.runtime.run_memory import MemoryBusyError
-from asyncgraph.runtime.shielding import wait_shielded
+from asyncgraph.runtime.session_resources import SessionResources
 from asyncgraph.session.compiler import PlanOptions
 from asyncgraph.session.constants import ConstantVariables
 from asyncgraph.session.feeds import UnlikelyShapeError, by_key, convert_feeds
@@ -116,19 +115,21 @@ class Session:
                 )
         files = FileAccess(readable, writable)
         threads = threads or usable_cores()
-        self._host = Host(threads, max_iterations, self.devices, files, max_run_bytes)
-        self._constants = ConstantVariables(self._host)
+        self._resources = SessionResources(
+            threads, max_iterations, self.devices, files, max_run_bytes
+        )
+        self._constants = ConstantVariables(self._resources)
         options = PlanOptions(
             backend if optimize else None,
             self.devices,
             strict_placement,
             self._constants if constant_variables else None,
         )
-        make_plan = functools.partial(Plan, graph, options, self._host)
-        self._plans = PlanCache(make_plan, max_plans, self._host.planners)
+        make_plan = functools.partial(Plan, graph, options, self._resources)
+        self._plans = PlanCache(make_plan, max_plans, self._resources.planners)
         self._runs: dict[Run, Request] = {}
         self._runs_ended: Future[None] | None = None  # set by `close`
-        weakref.finalize(self, self._host.close)
+        weakref.finalize(self, self._resources.close)
 
     @async_run
     async def run(
@@ -158,10 +159,10 @@ class Session:
         # A run that holds memory may not wait for more. It gives all back, waits, and starts over.
         reserved = 0
         while True:
-            run = Run(self._host, timeout, rendezvous, metadata)
+            run = Run(self._resources, timeout, rendezvous, metadata)
             self._runs[run] = request
             try:
-                self._host.require_open()  # again, in case another thread has just closed it
+                self._resources.require_open()  # again, in case another thread has just closed it
                 if reserved and (memory := run.count_memory()):
                     await run.wait_for(memory.turn(reserved))
                 while True:
@@ -237,19 +238,21 @@ class Session:
         Any checkpoint there is replaced only once the new one is whole. A save that is cancelled
         may still complete.
         """
-        host = self._host
-        host.require_open()
-        variables = await host.planners.call(variables_of, self.graph, host)
+        resources = self._resources
+        resources.require_open()
+        variables = await resources.planners.call(variables_of, self.graph, resources)
         values = dict(zip(variables, read_together(list(variables.values())), strict=True))
         # Not on a planner, as it may wait long for its turn.
-        call = host.function_threads.call
-        await write_on_thread(call, prefix, pieces_of(values), lambda: host.refusal is not None)
+        call = resources.function_threads.call
+        await write_on_thread(
+            call, prefix, pieces_of(values), lambda: resources.refusal is not None
+        )
 
     async def restore(self, prefix: PathLike) -> None:
         """Set all the variables from a checkpoint, by name, or none of them if one does not fit."""
-        self._host.require_open()
-        variables = await self._host.planners.call(variables_of, self.graph, self._host)
-        assign_together(await self._host.function_threads.call(read_values, variables, prefix))
+        self._resources.require_open()
+        variables = await self._resources.planners.call(variables_of, self.graph, self._resources)
+        assign_together(await self._resources.function_threads.call(read_values, variables, prefix))
         self._constants.note_restore()
 
     def runs_in_flight(self) -> list[RunInFlight]:
@@ -268,17 +271,17 @@ class Session:
 
         That is planning it, and loading its heavy regions into ONNX Runtime. No node is run.
         """
-        host = self._host
+        resources = self._resources
         for installed in (await programs_of(self, fetches, feeds or ())).values():
             if isinstance(installed.program, PythonProgram):
                 for callee in installed.program.callees.values():
-                    await host.planners.call(callee.prepare, host.budget.threads)
+                    await resources.planners.call(callee.prepare, resources.budget.threads)
 
     async def source(self, fetches: Fetches, feeds: Iterable[Tensor | str] = ()) -> str:
         """The code that is generated for a run with these fetches and these tensors fed."""
         programs = (await programs_of(self, fetches, feeds)).items()
         parts = (f"# {node.name!a}\n{each.program.source}" for node, each in programs)
-        return await self._host.planners.call("\n".join, parts)
+        return await self._resources.planners.call("\n".join, parts)
 
     async def close(self, *, timeout: float = 2.0) -> None:
         """Refuse new runs, fail those in flight with `errors.CancelledError`, and free everything.
@@ -286,29 +289,29 @@ class Session:
         Waits up to `timeout` seconds for runs and threads to end, even if it is cancelled
         meanwhile. A kernel that is still stuck then is left on a daemon thread.
         """
-        if self._host.is_inherited:
+        if self._resources.is_inherited:
             return
-        self._host.refusal = "the session is closed"
+        self._resources.refusal = "the session is closed"
         if self._runs_ended is None:
             self._runs_ended = uncancellable_future()
         for run in list(self._runs):
             run.fail_from_any_thread(errors.CancelledError("the session was closed"))
         self._report_if_runs_ended()
         self._plans.clear()
-        ending = self._host.close()
+        ending = self._resources.close()
         try:
             await wait_shielded([self._runs_ended, *ending], timeout)
         finally:
             for ended, thread in ending.items():
                 if thread is not None and ended.done():
                     thread.join()
-            self._host.processes.join_if_ended()
+            self._resources.processes.join_if_ended()
             if all(ended.done() for ended in [self._runs_ended, *ending]):
-                self._host.programs.tear_down()
+                self._resources.programs.tear_down()
                 return_free_memory()
 
     async def __aenter__(self) -> Self:
-        self._host.require_open()
+        self._resources.require_open()
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -329,25 +332,25 @@ class Session:
 # For asyncgraph's own layers, which see more of a session than its users do
 
 
-def host_of(session: Session) -> Host:
-    return session._host
+def resources_of(session: Session) -> SessionResources:
+    return session._resources
 
 
 async def programs_of(
     session: Session, fetches: Fetches, feeds: Iterable[Tensor | str] = ()
-) -> Mapping[Node, Installed]:
+) -> Mapping[Node, LoadedProgram]:
     """Plan a run with these fetches and these tensors fed, and give its programs by fused node."""
-    session._host.require_open()
+    session._resources.require_open()
     fed = frozenset(key_of(key, session.graph) for key in feeds)
     request = (tuple(flatten(fetches, session.graph, [])), fed, True)
     plan = session._plans.get(request) or await asyncio.wrap_future(session._plans.prepare(request))
     return plan.general.layout.programs
 
 
-def restore_from(resources: Mapping[Hashable, Any], session: Session) -> None:
+def restore_from(state: Mapping[Hashable, Any], session: Session) -> None:
     """Give `session` the variables and tables that were restored in another of its graph."""
-    session._host.require_open()
-    take_over(resources, session._host)
+    session._resources.require_open()
+    take_over(state, session._resources)
     session._constants.note_restore()
 
 

@@ -8,15 +8,15 @@ from asyncgraph.dtypes import as_dtype
 from asyncgraph.errors import GraphError, InvalidArgumentError, NotFoundError
 from asyncgraph.formats.checkpoint.reader import Checkpoint
 from asyncgraph.graph.binding import bind
-from asyncgraph.graph.failures import suggest
 from asyncgraph.graph.file_access import PathLike
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.kinds import VARIABLE_OPS
 from asyncgraph.graph.node import Node
+from asyncgraph.graph.node_errors import suggest
 from asyncgraph.ops._handles import unwrapped
-from asyncgraph.ops._tables import Table
-from asyncgraph.ops.variables import Variable, assign_together
-from asyncgraph.runtime.host import Host
+from asyncgraph.ops.state._tables import Table
+from asyncgraph.ops.state.variables import Variable, assign_together
+from asyncgraph.runtime.session_resources import SessionResources
 from asyncgraph.shapes import Shape, compatible, format_shape
 from asyncgraph.values import Value
 
@@ -26,16 +26,16 @@ T = TypeVar("T")
 class _Outside:
     """The context for looking a variable up outside any run."""
 
-    def __init__(self, host: Host) -> None:
-        self._host = host
+    def __init__(self, resources: SessionResources) -> None:
+        self._resources = resources
 
     def resource(self, key: Hashable, create: Callable[[], T]) -> T:
-        found: T = self._host.resources.setdefault(key, create())
+        found: T = self._resources.state.setdefault(key, create())
         return found
 
 
-def variable_of(node: Node, host: Host) -> Variable:
-    variable: Variable = _cell_of(bind(node, []).kernel()(context=_Outside(host)))
+def variable_of(node: Node, resources: SessionResources) -> Variable:
+    variable: Variable = _cell_of(bind(node, []).kernel()(context=_Outside(resources)))
     return variable
 
 
@@ -44,10 +44,10 @@ def variable_nodes(graph: Graph) -> list[Node]:
     return [node for node in nodes if node.op in VARIABLE_OPS]
 
 
-def variables_of(graph: Graph, host: Host) -> dict[str, Variable]:
+def variables_of(graph: Graph, resources: SessionResources) -> dict[str, Variable]:
     variables: dict[str, Variable] = {}
     for node in variable_nodes(graph):
-        variable = variable_of(node, host)
+        variable = variable_of(node, resources)
         if variables.setdefault(variable.name, variable) is not variable:
             raise InvalidArgumentError(f"two variables are named {variable.name!r}")
     return variables
@@ -66,12 +66,12 @@ def read_values(variables: Mapping[str, Variable], prefix: PathLike) -> dict[Var
     return values
 
 
-def declared_shapes(graph: Graph, host: Host) -> dict[Variable, Shape]:
+def declared_shapes(graph: Graph, resources: SessionResources) -> dict[Variable, Shape]:
     """For a session in which no variable has a value yet."""
     shapes = {}
     for node in variable_nodes(graph):
         with contextlib.suppress(GraphError):  # A run that needs the node will report it.
-            variable = variable_of(node, host)
+            variable = variable_of(node, resources)
             shapes[variable] = variable.shape
     return shapes
 
@@ -84,15 +84,15 @@ def require_fit(value: Value, variable: Variable, shape: Shape, prefix: PathLike
         )
 
 
-def take_over(resources: Mapping[Hashable, Any], host: Host) -> None:
-    """Give `host` what was put into the variables and tables of another session of its graph."""
+def take_over(state: Mapping[Hashable, Any], resources: SessionResources) -> None:
+    """Give `resources` the variables' and tables' `state` from another session of its graph."""
     values = {}
-    for key, source in resources.items():
+    for key, source in state.items():
         variable = _cell_of(source)
         if isinstance(source, Table):
-            host.resources.setdefault(key, source).take_over(source)
+            resources.state.setdefault(key, source).take_over(source)
         elif isinstance(variable, Variable) and variable.is_initialized:
-            target = host.resources.setdefault(key, source)
+            target = resources.state.setdefault(key, source)
             values[_cell_of(target)] = variable.read()
     assign_together(values)
 

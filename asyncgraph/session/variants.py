@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Generic, TypeAlias, TypeVar
 
-from asyncgraph.runtime.pool import ThreadPool
+from asyncgraph.runtime.pools.threads import ThreadPool
 from asyncgraph.values import Value
 
 T = TypeVar("T")

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import asyncgraph as ag
-from tests.made_up_runs import (
+from tests.support.sample_metadata import (
     AWKWARD_NAMES,
     WRAPPER,
     awkward_run,

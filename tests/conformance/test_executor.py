@@ -9,9 +9,9 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph.ops._define import op
-from asyncgraph.ops.variables import Variable
-from tests.channels import ALICE, BOB, key, recv, reply_key, send
-from tests.probes import turns
+from asyncgraph.ops.state.variables import Variable
+from tests.support.channels import ALICE, BOB, key, recv, reply_key, send
+from tests.support.probes import turns
 
 
 @op("TestInvalidRefType", "-> ref out: TIn", shape=None)

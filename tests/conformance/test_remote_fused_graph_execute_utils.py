@@ -9,8 +9,8 @@ from asyncgraph._protos.fused_pb2 import RemoteFusedGraphExecuteInfo
 from asyncgraph.formats.graph_def import encode_graph
 from asyncgraph.formats.regions import encode_region
 from asyncgraph.graph.backend import FUSED_OP
-from tests.backends import OnlyOps
-from tests.raw_nodes import const, node
+from tests.support.backends import OnlyOps
+from tests.support.raw_nodes import const, node
 
 pytestmark = pytest.mark.one_loop
 

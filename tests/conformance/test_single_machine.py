@@ -8,8 +8,8 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import dtypes, errors, ops
-from tests.probes import Blocker
-from tests.raw_nodes import const, node
+from tests.support.probes import Blocker
+from tests.support.raw_nodes import const, node
 
 CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
 SHORT = 0.3  # seconds, for the cases that must run out of time

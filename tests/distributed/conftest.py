@@ -5,8 +5,8 @@ import dask
 import pytest
 from distributed import Client, LocalCluster
 
-from tests.distributed.watching import LOOPBACK
-from tests.probes import PATIENCE
+from tests.support.probes import PATIENCE
+from tests.support.workers import LOOPBACK
 
 WORKERS = 3
 

@@ -12,14 +12,14 @@ from distributed import Client, LocalCluster
 
 import asyncgraph as ag
 from asyncgraph import errors, ops
-from asyncgraph.distributed import DistributedSession, recruiting, split_graph
-from asyncgraph.distributed.remote import Remote
+from asyncgraph.distributed import DistributedSession, split_graph, worker_startup
+from asyncgraph.distributed.worker_connection import WorkerConnection
 from examples.sharded_embeddings import sharded_embeddings
-from tests import channels
-from tests.distributed.watching import LOOPBACK, on, plans, until_all
-from tests.probes import PATIENCE
-from tests.random_graphs import RandomGraph
-from tests.shared_models import load_case, needs_shared_models
+from tests.support import channels
+from tests.support.probes import PATIENCE
+from tests.support.random_graphs import RandomGraph
+from tests.support.shared_models import load_case, needs_shared_models
+from tests.support.workers import LOOPBACK, on, plans, until_all
 
 pytestmark = pytest.mark.one_loop
 
@@ -98,7 +98,7 @@ async def test_tasks_are_in_the_order_of_names_or_as_given(client):
         async with DistributedSession(graph, client, workers=wanted) as session:
             assert session.workers == tuple(by_name[name] for name in names)
             assert await session.run(pids) == [pid_at[each] for each in session.workers[:2]]
-    assert sorted(["w-10", "w-2"], key=recruiting._natural) == ["w-2", "w-10"]
+    assert sorted(["w-10", "w-2"], key=worker_startup._natural) == ["w-2", "w-10"]
 
 
 async def test_python_nodes_pass_objects_and_bring_their_functions(client):
@@ -168,7 +168,7 @@ async def test_a_restore_reaches_every_worker_before_another_begins(client, tmp_
     graph, _, _, values = counters()
     for number in (1, 2):
         ag.save_checkpoint(tmp_path / str(number), dict.fromkeys("ab", np.int64(number)))
-    call, calls, reached, resume = Remote.call, [], asyncio.Event(), asyncio.Event()
+    call, calls, reached, resume = WorkerConnection.call, [], asyncio.Event(), asyncio.Event()
 
     async def held_up(remote, method, *arguments):
         if method == "assign_variables" and remote.task == 2 and not reached.is_set():
@@ -179,7 +179,7 @@ async def test_a_restore_reaches_every_worker_before_another_begins(client, tmp_
 
     async with DistributedSession(graph, client) as session:
         await session.restore(tmp_path / "1")
-        monkeypatch.setattr(Remote, "call", held_up)
+        monkeypatch.setattr(WorkerConnection, "call", held_up)
         restore = asyncio.create_task(session.restore(tmp_path / "2"))
         await reached.wait()
         restore.cancel()
@@ -343,7 +343,7 @@ async def test_a_worker_with_another_version_is_refused_by_name(client):
 
         asyncgraph.__version__ = version
 
-    odd = (await recruiting.choose_workers(client, None))[1]
+    odd = (await worker_startup.choose_workers(client, None))[1]
     await client.run(set_version, "0.0.1", workers=[odd])
     try:
         with pytest.raises(

@@ -12,8 +12,8 @@ from distributed import Client
 import asyncgraph as ag
 from asyncgraph import errors, ops
 from asyncgraph.distributed import DistributedSession
-from tests.distributed.watching import actors, holdings, on, running, until_all, until_replaced
-from tests.probes import PATIENCE
+from tests.support.probes import PATIENCE
+from tests.support.workers import actors, holdings, on, running, until_all, until_replaced
 
 pytestmark = pytest.mark.one_loop
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 import asyncgraph as ag
 from asyncgraph.models.merge_proofs import MergeProofs
 from scripts import keras_sweep
-from tests.sweeps import is_long
+from tests.support.sweeps import is_long
 
 # Keras and TensorFlow warn of their own affairs while they export.
 pytestmark = [pytest.mark.one_loop, pytest.mark.filterwarnings("ignore")]

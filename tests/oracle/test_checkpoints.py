@@ -5,8 +5,8 @@ import pytest
 import tensorflow as tf
 
 import asyncgraph as ag
-from tests.op_cases import assert_same
-from tests.test_checkpoints import MATRIX, every_kind_of_tensor, write_sliced
+from tests.formats.test_checkpoints import MATRIX, every_kind_of_tensor, write_sliced
+from tests.ops.cases import assert_same
 
 pytestmark = pytest.mark.one_loop
 

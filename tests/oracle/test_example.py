@@ -5,8 +5,8 @@ import pytest
 
 import asyncgraph as ag
 from examples.digits import train
-from tests import manual
 from tests.oracle.test_files import run_in_tensorflow
+from tests.support import manual
 
 pytestmark = pytest.mark.one_loop
 

@@ -5,7 +5,7 @@ import pytest
 
 import asyncgraph as ag
 from tests.oracle.test_files import run_in_tensorflow
-from tests.weight_graphs import CASES, X
+from tests.support.weight_graphs import CASES, X
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.__name__)

@@ -7,10 +7,10 @@ from google.protobuf import text_format
 
 import asyncgraph as ag
 from asyncgraph._protos.graph_pb2 import GraphDef
-from tests.op_cases import assert_same, sample
-from tests.random_graphs import RandomGraph
-from tests.shared_models import graph_files, needs_shared_models
-from tests.test_files import DTYPES
+from tests.formats.test_graph_files import DTYPES
+from tests.ops.cases import assert_same, sample
+from tests.support.random_graphs import RandomGraph
+from tests.support.shared_models import graph_files, needs_shared_models
 
 pytestmark = pytest.mark.one_loop
 

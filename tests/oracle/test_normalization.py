@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.op_cases import assert_same, run_case
-from tests.op_cases.normalization import PARTLY_DEFINED
+from tests.ops.cases import assert_same, run_case
+from tests.ops.cases.nn.normalization import PARTLY_DEFINED
 from tests.oracle.test_ops import tensorflows_answer
 
 pytestmark = pytest.mark.one_loop

@@ -14,7 +14,7 @@ from asyncgraph.formats.tensors import TensorDecoder
 from asyncgraph.graph.backend import FUSED_OP
 from asyncgraph.graph.registry import OPS, REQUIRED, Role
 from asyncgraph.limits import Limits
-from tests.op_cases import all_cases, assert_same, run_case
+from tests.ops.cases import all_cases, assert_same, run_case
 
 pytestmark = pytest.mark.one_loop
 

@@ -6,11 +6,11 @@ import tensorflow as tf
 from tensorflow.python.framework.function import Defun
 
 import asyncgraph as ag
-from asyncgraph.passes.simplification import DEFAULT_PASSES, PASSES
+from asyncgraph.passes.simplify_for_saving import DEFAULT_PASSES, PASSES
+from tests.models.test_public_models import MODELS
 from tests.oracle.test_files import run_in_tensorflow
-from tests.random_graphs import RandomGraph
-from tests.shared_models import load_case, needs_shared_models
-from tests.test_models import MODELS
+from tests.support.random_graphs import RandomGraph
+from tests.support.shared_models import load_case, needs_shared_models
 
 each_choice = pytest.mark.parametrize("passes", [DEFAULT_PASSES, list(PASSES)], ids=["some", "all"])
 

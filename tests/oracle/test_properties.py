@@ -8,8 +8,8 @@ from asyncgraph.formats.graph_def import encode_graph
 from asyncgraph.formats.stored_model import load_stored_model
 from asyncgraph.graph.registry import OPS
 from asyncgraph.shapes import compatible, merge_shapes
-from tests.shared_models import case_names, load_case, needs_shared_models
-from tests.test_properties_against_runs import MODELS_THAT_RUN
+from tests.analysis.test_properties_against_runs import MODELS_THAT_RUN
+from tests.support.shared_models import case_names, load_case, needs_shared_models
 
 pytestmark = needs_shared_models
 

@@ -7,7 +7,7 @@ import tensorflow as tf
 import asyncgraph as ag
 from asyncgraph import ops
 from asyncgraph.graph.builder import build
-from tests.op_cases import assert_same
+from tests.ops.cases import assert_same
 from tests.oracle.test_files import read
 
 pytestmark = pytest.mark.one_loop

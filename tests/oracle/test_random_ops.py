@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import asyncgraph as ag
 from asyncgraph import ops
-from tests.op_cases import assert_same, sample
+from tests.ops.cases import assert_same, sample
 from tests.oracle.test_files import read
 
 pytestmark = pytest.mark.one_loop

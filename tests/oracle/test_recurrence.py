@@ -10,7 +10,7 @@ from keras import layers
 
 import asyncgraph as ag
 from asyncgraph.session import compiler
-from tests.onnx_runs import Watched, registered
+from tests.support.onnx.runs import Watched, registered
 
 # Keras and TensorFlow warn of their own affairs while they export.
 pytestmark = [pytest.mark.one_loop, pytest.mark.filterwarnings("ignore")]
@@ -57,13 +57,17 @@ async def test_no_loop_is_left_and_the_results_match(make, shape, count, tmp_pat
     x = np.random.default_rng(0).normal(size=(4, 7, 5)).astype(np.float32)
     x[0, [1, 2, 5]] = x[1, :3] = x[2] = 0  # holes, left padding, and a row with no steps
 
-    loaded, simplify, plans = tf.saved_model.load(tmp_path), compiler.simplify, []
+    loaded, simplify_for_backend, plans = (
+        tf.saved_model.load(tmp_path),
+        compiler.simplify_for_backend,
+        [],
+    )
 
     def recorded(graph, **options):
-        plans.append(simplify(graph, **options))
+        plans.append(simplify_for_backend(graph, **options))
         return plans[-1]
 
-    with registered(Watched()), mock.patch.object(compiler, "simplify", recorded):
+    with registered(Watched()), mock.patch.object(compiler, "simplify_for_backend", recorded):
         async with ag.SavedModel(tmp_path, backend="onnxruntime") as ours:
             for _ in range(2):  # A stateful layer goes on from where it was.
                 results = await ours.run({"x": x})

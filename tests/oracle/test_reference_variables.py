@@ -6,7 +6,7 @@ from tensorflow.python.ops import control_flow_util
 
 import asyncgraph as ag
 from tests.oracle.test_files import run_in_tensorflow
-from tests.reference_variables import CASES, built
+from tests.support.reference_variables import CASES, built
 
 v1 = tf.compat.v1
 

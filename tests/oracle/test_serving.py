@@ -17,8 +17,8 @@ from tensorflow_serving.apis import (
 from tensorflow_serving.config import model_server_config_pb2
 
 from asyncgraph.formats.serving_config import read_model_config
-from tests.op_cases import sample
-from tests.serving.harness import echo, from_examples, serving, write_version
+from tests.ops.cases import sample
+from tests.support.serving import echo, from_examples, serving, write_version
 
 pytestmark = pytest.mark.one_loop
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import asyncgraph as ag
-from tests import table_cases as cases
-from tests.op_cases import sample
+from tests.ops.cases import sample
+from tests.ops.scenarios import tables as cases
 from tests.oracle.test_files import run_in_tensorflow
 from tests.oracle.test_handle_ops import test_scenario_matches_tensorflow as check
 

@@ -1,15 +1,14 @@
 """Exports of the `transformers` library, with few weights, give what TensorFlow did for them."""
 
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import asyncgraph as ag
-from tests.onnx_runs import Watched, registered
+from tests.support.onnx.runs import Watched, registered
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
 EXPORTER = ROOT / ".venv-exports/bin/python"
 
 pytestmark = [

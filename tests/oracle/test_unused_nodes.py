@@ -8,8 +8,8 @@ from google.protobuf import text_format
 import asyncgraph as ag
 from asyncgraph.formats.graph_def import encode_graph
 from benchmarks.graph_text import load
-from tests import spare_nodes
-from tests.odd_constants import MALFORMED, READABLE, const
+from tests.support import spare_nodes
+from tests.support.odd_constants import MALFORMED, READABLE, const
 
 pytestmark = [pytest.mark.one_loop, pytest.mark.filterwarnings("ignore")]
 

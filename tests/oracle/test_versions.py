@@ -5,9 +5,9 @@ import shutil
 import pytest
 import tensorflow as tf
 
-from tests.serving.harness import serving
 from tests.serving.test_readiness import WORDS, cause, line_of
 from tests.serving.test_versions import BY_HAND, poll, states
+from tests.support.serving import serving
 
 pytestmark = [pytest.mark.one_loop, pytest.mark.filterwarnings("ignore")]
 

@@ -1,13 +1,12 @@
 import json
 import sys
 import tomllib
-from pathlib import Path
 
 import pytest
 
 from tests.packaging.conftest import uv
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
 DEVELOPMENT_EXTRAS = {"bench", "browser", "examples", "lint", "oracle", "packaging", "test"}
 PYTHONS = ("3.11", "3.14")  # the oldest and the newest
 PLATFORMS = (

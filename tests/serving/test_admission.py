@@ -13,7 +13,7 @@ import pytest
 from asyncgraph import errors
 from asyncgraph.serving import admission
 from asyncgraph.serving.admission import Admission, Deadline
-from tests.serving.harness import Gate, half_plus_two, predict_request, serving
+from tests.support.serving import Gate, half_plus_two, predict_request, serving
 
 STATED, UNSTATED = Deadline(5, is_callers=True), Deadline(30, is_callers=False)
 

@@ -10,8 +10,8 @@ from asyncgraph import errors, ops
 from asyncgraph.formats.serving_messages import ModelSpec
 from asyncgraph.graph.builder import build
 from asyncgraph.serving import Batching, GraphModel, create_app
-from tests.probes import PATIENCE
-from tests.serving.harness import model_of, predict_request, serving
+from tests.support.probes import PATIENCE
+from tests.support.serving import model_of, predict_request, serving
 
 pytestmark = pytest.mark.one_loop
 

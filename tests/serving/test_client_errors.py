@@ -10,7 +10,7 @@ import pytest
 import asyncgraph as ag
 from asyncgraph import errors, ops
 from asyncgraph.serving.client_errors import load_failure
-from tests.serving.harness import model_of, predict_request, serving, write_version
+from tests.support.serving import model_of, predict_request, serving, write_version
 
 pytestmark = pytest.mark.one_loop
 

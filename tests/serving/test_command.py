@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-import socket
 import sys
 from unittest import mock
 
@@ -12,8 +11,9 @@ import asyncgraph as ag
 from asyncgraph import ops
 from asyncgraph.cli import main
 from asyncgraph.serving import Batching, ModelPath
-from tests.probes import PATIENCE
-from tests.serving.harness import http_client, write_version
+from tests.support.ports import free_port
+from tests.support.probes import PATIENCE
+from tests.support.serving import http_client, write_version
 
 pytestmark = pytest.mark.one_loop
 
@@ -112,11 +112,6 @@ def test_a_config_file(configured, tmp_path):
 def test_bad_arguments_are_one_message(configured, tmp_path, arguments, text, complaint):
     (tmp_path / "file").write_text(text)
     assert complaint in configured(arguments)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends signals")

@@ -9,8 +9,8 @@ from asyncgraph._protos import serving_pb2 as protos
 from asyncgraph._protos.tensor_pb2 import TensorProto
 from asyncgraph.dtypes import as_dtype, float32, int64
 from asyncgraph.formats.example import encode_example
-from tests.op_cases import assert_same, sample
-from tests.serving.harness import (
+from tests.ops.cases import assert_same, sample
+from tests.support.serving import (
     echo,
     from_examples,
     half_plus_two,

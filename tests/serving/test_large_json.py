@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 from asyncgraph import errors, ops
-from asyncgraph.serving import conversion, json_values, large_json
-from asyncgraph.serving.large_json import LargeList, parse_json
-from tests.probes import Signal
-from tests.serving.harness import from_examples, model_of, serving
+from asyncgraph.serving import conversion
+from asyncgraph.serving.rest import json_values, large_json
+from asyncgraph.serving.rest.large_json import LargeList, parse_json
+from tests.support.probes import Signal
+from tests.support.serving import from_examples, model_of, serving
 
 pytestmark = pytest.mark.one_loop
 

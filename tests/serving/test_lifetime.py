@@ -14,9 +14,9 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 import asyncgraph as ag
 from asyncgraph import errors
 from asyncgraph.serving import GraphModel, Server, create_app
-from asyncgraph.serving.servable import Servable
-from tests.probes import PATIENCE, other_tasks
-from tests.serving.harness import (
+from asyncgraph.serving.versions.servable import Servable
+from tests.support.probes import PATIENCE, other_tasks
+from tests.support.serving import (
     NO_PROXY,
     Client,
     Gate,

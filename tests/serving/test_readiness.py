@@ -12,12 +12,13 @@ from asyncgraph import errors, ops
 from asyncgraph._protos import meta_graph_pb2 as protos
 from asyncgraph.backends.onnx import callee
 from asyncgraph.formats.graph_def import encode_graph
-from asyncgraph.serving import GraphModel, ModelPath, assets, create_app, warm_up
+from asyncgraph.serving import GraphModel, ModelPath, create_app
+from asyncgraph.serving.versions import assets, warm_up
 from asyncgraph.session.variants import Variants
 from benchmarks.graph_text import function, load, node
-from tests.serving.harness import model_of, predict_request, serving, until, write_version
 from tests.serving.test_versions import BY_HAND, poll, scale, states
-from tests.stored_models import write_saved_model, write_twin_model
+from tests.support.serving import model_of, predict_request, serving, until, write_version
+from tests.support.stored_models import write_saved_model, write_twin_model
 
 pytestmark = pytest.mark.one_loop
 
@@ -348,7 +349,7 @@ async def test_the_first_requests_plan_compile_and_load_nothing(monkeypatch):
         y = ops.tanh(ops.matmul(x, np.ones((16, 8), np.float32)))
     async with serving(GraphModel(graph, {"x": x}, {"y": y})) as client:
         made = []
-        for name in ("Prepared", "PythonProgram"):
+        for name in ("LoadedRegion", "PythonProgram"):
             monkeypatch.setattr(callee, name, lambda *_, name=name: made.append(name))
         monkeypatch.setattr(Variants, "_make", lambda *_: made.append("variant"))
         for rows in (1, 1, 1, 20_000):

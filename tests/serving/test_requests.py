@@ -17,8 +17,8 @@ from asyncgraph import ops
 from asyncgraph._protos import serving_pb2 as protos
 from asyncgraph.formats.serving_messages import ModelSpec
 from asyncgraph.serving import Batching, GraphModel
-from tests.probes import Blocker, call_heavy
-from tests.serving.harness import (
+from tests.support.probes import Blocker, call_heavy
+from tests.support.serving import (
     Gate,
     half_plus_two,
     model_of,

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from asyncgraph import ops
-from tests.serving.harness import (
+from tests.support.serving import (
     POST,
     echo,
     from_examples,
@@ -17,7 +17,7 @@ from tests.serving.harness import (
     serving,
     write_version,
 )
-from tests.shared_models import FOLDER, needs_shared_models
+from tests.support.shared_models import FOLDER, needs_shared_models
 
 pytestmark = pytest.mark.one_loop
 

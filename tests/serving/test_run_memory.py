@@ -9,10 +9,10 @@ import pytest
 import asyncgraph as ag
 from asyncgraph import ops
 from asyncgraph.formats.serving_messages import ModelSpec
-from asyncgraph.runtime import memory
+from asyncgraph.runtime import machine
 from asyncgraph.serving import Batching, GraphModel
-from tests.memory_models import MIB, growing, ones, total
-from tests.serving.harness import Gate, model_of, predict_request, serving, until
+from tests.support.memory_models import MIB, growing, ones, total
+from tests.support.serving import Gate, model_of, predict_request, serving, until
 
 pytestmark = pytest.mark.one_loop
 
@@ -20,8 +20,8 @@ pytestmark = pytest.mark.one_loop
 @pytest.fixture(autouse=True)
 def small_container(monkeypatch):
     """Runs get 32 MiB, and large ones 28 of those."""
-    monkeypatch.setattr(memory, "usable_memory", lambda: 164 * MIB)
-    monkeypatch.setattr(memory, "resident_memory", lambda: 100 * MIB)
+    monkeypatch.setattr(machine, "usable_memory", lambda: 164 * MIB)
+    monkeypatch.setattr(machine, "resident_memory", lambda: 100 * MIB)
 
 
 def filling():

@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 
 from asyncgraph import ops
-from asyncgraph.serving import asgi, buffered_bytes, connections, server, shedding
-from tests.serving.harness import POST, half_plus_two, model_of, serving, until, write_certificate
+from asyncgraph.serving import buffered_bytes, server
+from asyncgraph.serving.http import connections, shedding
+from asyncgraph.serving.rest import asgi
+from tests.support.serving import POST, half_plus_two, model_of, serving, until, write_certificate
 
 WHOLE = POST + b'content-length: 12\r\n\r\n{"inputs":2}'
 

@@ -11,8 +11,9 @@ import pytest
 import asyncgraph as ag
 from asyncgraph import errors
 from asyncgraph.formats.serving_messages import ModelSpec
-from asyncgraph.serving import Batching, ModelPath, create_app, versions
-from tests.serving.harness import predict_request, serving, until, write_version, write_warm_up
+from asyncgraph.serving import Batching, ModelPath, create_app
+from asyncgraph.serving.versions import manager
+from tests.support.serving import predict_request, serving, until, write_version, write_warm_up
 
 pytestmark = pytest.mark.one_loop
 
@@ -98,7 +99,7 @@ async def test_a_broken_version_leaves_the_old_one_and_is_tried_again(tmp_path, 
 
 
 async def test_a_failure_is_tried_again_in_time_even_if_nothing_changes(tmp_path, monkeypatch):
-    monkeypatch.setattr(versions, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(manager, "RETRY_SECONDS", 0)
     write_version(tmp_path / "1", 1)
     (tmp_path / "2").mkdir()
     async with serving(tmp_path, **BY_HAND) as client:

@@ -21,8 +21,8 @@ class Assertions:
                 self._readers[name].append(node)
             if node.op == "Assert":
                 self._by_condition.setdefault(self._source(node.inputs[0]), []).append(node)
-            is_gate = role_of(node) in (Role.SWITCH, Role.ENTER)
-            if is_gate or not self._conditional.isdisjoint(node.dependencies()):
+            is_conditional = role_of(node) in (Role.SWITCH, Role.ENTER)
+            if is_conditional or not self._conditional.isdisjoint(node.dependencies()):
                 self._conditional.add(node.name)
 
     def fail_unless_true(self, switch: Node) -> bool:

@@ -8,12 +8,12 @@ from asyncgraph.backends.onnx.callee import OnnxCallee, Settings
 from asyncgraph.backends.onnx.engine import CPU_PROVIDER, Provider
 from asyncgraph.backends.onnx.table import UntranslatableError
 from asyncgraph.backends.onnx.translation import try_node
-from asyncgraph.backends.python import PythonProgram
+from asyncgraph.backends.python.backend import PythonProgram
 from asyncgraph.errors import GraphError, InvalidArgumentError, reworded
 from asyncgraph.graph.backend import Callee, Delegate, Program, Region
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.passes.delegation import with_heavy_parts_delegated
+from asyncgraph.passes.fusion.delegation import with_heavy_parts_delegated
 from asyncgraph.shapes import Shape
 
 

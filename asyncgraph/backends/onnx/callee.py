@@ -17,13 +17,13 @@ from asyncgraph.analysis.guards import Demand, peak_of
 from asyncgraph.analysis.static import analyze
 from asyncgraph.backends.onnx import engine
 from asyncgraph.backends.onnx.checks import InputCheck, UnfitError
-from asyncgraph.backends.onnx.prepared import Call, Prepared, RefusalError, listing
-from asyncgraph.backends.onnx.shares import shares_of_nodes
-from asyncgraph.backends.onnx.shutdown import is_exiting
-from asyncgraph.backends.python import PythonProgram
+from asyncgraph.backends.onnx.engine import is_exiting
+from asyncgraph.backends.onnx.loaded_region import Call, LoadedRegion, RefusalError, listing
+from asyncgraph.backends.onnx.node_costs import shares_of_nodes
+from asyncgraph.backends.python.backend import PythonProgram
 from asyncgraph.graph.backend import Callee, Region, Steps
 from asyncgraph.graph.context import RegionContext
-from asyncgraph.ops.recurrent_layers import RECURRENCE_OP
+from asyncgraph.ops.nn.recurrent_layers import RECURRENCE_OP
 from asyncgraph.shapes import Shape, compatible
 from asyncgraph.values import Value
 
@@ -63,7 +63,7 @@ class OnnxCallee(Callee):
         self._sequences = [node.inputs[1] for node in nodes if node.op == RECURRENCE_OP]
         self._calls: dict[Hashable, Call | _LeftToNumPy] = {}  # by the check's key
         self._preparing = threading.Lock()
-        self._prepared: dict[int, Prepared] = {}  # by their threads
+        self._prepared: dict[int, LoadedRegion] = {}  # by their threads
         self._is_refused = False
         self._programs: dict[bool, PythonProgram] = {}  # NumPy's, by whether they measure
         self._logged_levels: set[int] = set()
@@ -138,7 +138,7 @@ class OnnxCallee(Callee):
     def _width(self, threads: int) -> int:
         return min(self._settings.threads or threads, threads)
 
-    def _prepare(self, width: int) -> Prepared | None:
+    def _prepare(self, width: int) -> LoadedRegion | None:
         if (prepared := self._prepared.get(width)) is not None:
             return prepared  # without the lock, as this may be the event loop
         with self._preparing:
@@ -146,7 +146,7 @@ class OnnxCallee(Callee):
             if not (self._is_refused or width in self._prepared):
                 providers = self._settings.providers
                 try:
-                    self._prepared[width] = Prepared(
+                    self._prepared[width] = LoadedRegion(
                         self._region, self._shapes, providers, width, self._shares_weights
                     )
                 except RefusalError as error:

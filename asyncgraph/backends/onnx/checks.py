@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from asyncgraph.analysis.engine_savings import work
 from asyncgraph.analysis.evaluation import MAX_ELEMENTS, Evaluator
 from asyncgraph.analysis.peak_memory import Allocation, Lifetimes, Peak, bytes_of
 from asyncgraph.analysis.static import NodeFacts, is_settled
-from asyncgraph.analysis.work import work
-from asyncgraph.backends.onnx.allocations import allocation
+from asyncgraph.backends.onnx.node_costs import allocation
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.passes.shape_folding import sizing_inputs
+from asyncgraph.passes.simplification.shape_folding import sizing_inputs
 from asyncgraph.shapes import element_count
 from asyncgraph.values import Value
 

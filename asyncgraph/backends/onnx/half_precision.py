@@ -12,7 +12,7 @@ from asyncgraph import dtypes
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, Tensor
 from asyncgraph.dtypes import DType
 from asyncgraph.graph.node import Node
-from asyncgraph.passes.shape_folding import SIZE_OPS
+from asyncgraph.passes.simplification.shape_folding import SIZE_OPS
 
 HALVES: Final = (dtypes.float16, dtypes.bfloat16)
 

@@ -14,7 +14,7 @@ from asyncgraph.backends.onnx.emitter import Assumption, Emitter, Late, Operand,
 from asyncgraph.backends.onnx.half_precision import HALVES, rounded_inputs, widened
 from asyncgraph.backends.onnx.patterns import Matcher, translate_pattern
 from asyncgraph.backends.onnx.table import TRANSLATIONS, UntranslatableError
-from asyncgraph.backends.onnx.translations.joining import CONCATS
+from asyncgraph.backends.onnx.translations.reshaping import CONCATS
 from asyncgraph.errors import GraphError
 from asyncgraph.formats.onnx import TYPE_NUMBERS, OnnxModel
 from asyncgraph.graph.backend import Region

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from time import monotonic
 
 from asyncgraph.backends.onnx import engine
-from asyncgraph.runtime.memory import return_free_memory
+from asyncgraph.runtime.machine import return_free_memory
 
 PAUSE_SECONDS = 2.0
 

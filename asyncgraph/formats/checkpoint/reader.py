@@ -1,8 +1,11 @@
 """Reading a checkpoint. All bytes are checked against checksums, and all sizes against files."""
 
 import contextlib
+import io
 import math
 import os
+import threading
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -20,6 +23,7 @@ from asyncgraph.errors import (
     NotFoundError,
     UnimplementedError,
 )
+from asyncgraph.formats.binary import crc32c, masked, read_varints
 from asyncgraph.formats.checkpoint.pieces import (
     Piece,
     Slice,
@@ -27,9 +31,7 @@ from asyncgraph.formats.checkpoint.pieces import (
     prefix_of,
     shard_path,
 )
-from asyncgraph.formats.checkpoint.shard import Shard
 from asyncgraph.formats.checkpoint.table import decode_table
-from asyncgraph.formats.checksums import crc32c, masked
 from asyncgraph.formats.files import (
     errors_naming,
     explained_os_errors,
@@ -37,10 +39,48 @@ from asyncgraph.formats.files import (
     when_not_in_use,
 )
 from asyncgraph.formats.tensors import cut_strings
-from asyncgraph.formats.varints import read_varints
-from asyncgraph.graph.failures import suggest
 from asyncgraph.graph.file_access import PathLike
+from asyncgraph.graph.node_errors import suggest
 from asyncgraph.shapes import MAX_RANK, format_shape
+
+
+class Shard:
+    """Threads and forked processes may share it. It is closed when the last of them lets go."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        weakref.finalize(self, os.close, self._descriptor).atexit = False
+        self._seeking = threading.Lock()
+
+    @property
+    def size(self) -> int:
+        return os.fstat(self._descriptor).st_size
+
+    def read(self, offset: int, size: int) -> bytes:
+        """Fewer bytes only if the file ends first."""
+        if hasattr(os, "preadv"):
+            # One system call gives at most 2 GiB. The buffered reader repeats it, with no copy.
+            return io.BufferedReader(_Cursor(self._descriptor, offset)).read(size)
+        with self._seeking, open(self._descriptor, "rb", closefd=False) as file:
+            file.seek(offset)
+            return file.read(size)
+
+
+class _Cursor(io.RawIOBase):
+    """A position of its own, as the descriptor's is shared with forked processes."""
+
+    def __init__(self, descriptor: int, offset: int) -> None:
+        self._descriptor, self._offset = descriptor, offset
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = os.preadv(self._descriptor, [buffer[: 1 << 30]], self._offset)
+        self._offset += count
+        return count
+
 
 _VERSION = 1
 _MAX_OPEN_SHARDS = 128  # A process may have as few as 256 descriptors.

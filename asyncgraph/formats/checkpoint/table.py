@@ -11,8 +11,7 @@ import struct
 from collections.abc import Iterator, Mapping
 
 from asyncgraph.errors import DataLossError
-from asyncgraph.formats.checksums import crc32c, masked
-from asyncgraph.formats.varints import read_varint, varint
+from asyncgraph.formats.binary import crc32c, masked, read_varint, varint
 
 _MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
 _FOOTER_SIZE = 48

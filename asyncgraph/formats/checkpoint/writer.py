@@ -22,7 +22,7 @@ from google.protobuf.message import DecodeError
 from asyncgraph._protos.checkpoint_pb2 import BundleEntryProto, BundleHeaderProto
 from asyncgraph.dtypes import as_dtype
 from asyncgraph.errors import CancelledError, GraphError, InvalidArgumentError
-from asyncgraph.formats.checkpoint.lock import locked
+from asyncgraph.formats.binary import crc32c, masked, varint
 from asyncgraph.formats.checkpoint.pieces import (
     WHOLE_AXIS,
     Piece,
@@ -33,12 +33,41 @@ from asyncgraph.formats.checkpoint.pieces import (
 )
 from asyncgraph.formats.checkpoint.reader import Checkpoint
 from asyncgraph.formats.checkpoint.table import decode_table, encode_table
-from asyncgraph.formats.checksums import crc32c, masked
 from asyncgraph.formats.files import common_mode, explained_os_errors, replace_file
 from asyncgraph.formats.tensors import encode_shape
-from asyncgraph.formats.varints import varint
 from asyncgraph.graph.file_access import PathLike
 from asyncgraph.values import to_value
+
+_POLL_SECONDS = 0.01
+_ATTEMPTS = 5
+
+
+@contextlib.contextmanager
+def locked(index: Path, is_stopped: Callable[[], bool]) -> Iterator[None]:
+    """Also makes the folder. The system frees the lock of a process that is killed."""
+    import filelock
+
+    path = index.with_name(f".{index.stem}.lock")
+    lock = filelock.FileLock(path, mode=0o666)  # The next saver may be another user.
+    for attempt in range(1, _ATTEMPTS + 1):
+        try:
+            index.parent.mkdir(parents=True, exist_ok=True)
+            lock.acquire(poll_interval=_POLL_SECONDS, cancel_check=is_stopped)
+            break
+        except filelock.Timeout:
+            raise CancelledError(f"was stopped while another save had {index}") from None
+        except (FileNotFoundError, FileExistsError):  # A merge may have removed the empty folder.
+            if attempt == _ATTEMPTS:
+                raise
+    try:
+        yield
+    finally:
+        # This is safe while it is held, as `filelock` tries again if it gets a removed file.
+        # Windows refuses, and there `filelock` removes it.
+        with contextlib.suppress(OSError):
+            path.unlink()
+        lock.release()
+
 
 _CHUNK_BYTES = 1 << 24
 

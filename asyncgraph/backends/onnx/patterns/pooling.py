@@ -4,8 +4,8 @@ from asyncgraph.backends.onnx.emitter import Emitter, Tensor
 from asyncgraph.backends.onnx.patterns.matching import Matcher
 from asyncgraph.backends.onnx.translations.pooling import pooled
 from asyncgraph.graph.node import Port
-from asyncgraph.ops._layouts import in_nhwc_order
-from asyncgraph.ops._windows import Sliding
+from asyncgraph.ops.nn._windows import Sliding
+from asyncgraph.ops.nn.data_formats import in_nhwc_order
 
 
 def padded_max_pool(match: Matcher, emit: Emitter, port: Port) -> Tensor | None:

@@ -7,9 +7,9 @@ from asyncgraph.backends.onnx.emitter import Emitter, Operand, Tensor, integers
 from asyncgraph.backends.onnx.table import FLOAT32, UntranslatableError, translates
 from asyncgraph.backends.onnx.translations.windows import spatial, window_attrs
 from asyncgraph.graph.node import Node
-from asyncgraph.ops._layouts import channel_axis, in_nhwc_order
-from asyncgraph.ops._windows import Padding, Sliding, Track, tracks
-from asyncgraph.ops.convolution import conv_sliding
+from asyncgraph.ops.nn._windows import Padding, Sliding, Track, tracks
+from asyncgraph.ops.nn.convolution import conv_sliding
+from asyncgraph.ops.nn.data_formats import channel_axis, in_nhwc_order
 from asyncgraph.shapes import is_known
 
 

@@ -4,8 +4,8 @@ from asyncgraph.backends.onnx.emitter import Emitter, Operand, Tensor
 from asyncgraph.backends.onnx.table import FLOAT32, UntranslatableError, translates
 from asyncgraph.backends.onnx.translations.windows import spatial, window_attrs
 from asyncgraph.graph.node import Node
-from asyncgraph.ops._layouts import in_nhwc_order
-from asyncgraph.ops._windows import Padding, Sliding
+from asyncgraph.ops.nn._windows import Padding, Sliding
+from asyncgraph.ops.nn.data_formats import in_nhwc_order
 
 
 def pooled(

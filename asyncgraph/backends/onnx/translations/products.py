@@ -6,7 +6,7 @@ from asyncgraph import dtypes
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, Size, Tensor, integers
 from asyncgraph.backends.onnx.table import FLOATS, UntranslatableError, translates
 from asyncgraph.dtypes import DType
-from asyncgraph.ops.einsum import Label, Labels, labels_of
+from asyncgraph.ops.math.einsum import Label, Labels, labels_of
 from asyncgraph.shapes import Dims
 
 

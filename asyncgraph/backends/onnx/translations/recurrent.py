@@ -12,8 +12,8 @@ from asyncgraph import dtypes
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, ShapeOf, Size, Tensor, integers
 from asyncgraph.backends.onnx.table import BOOL, FLOAT32, UntranslatableError, translates
 from asyncgraph.formats.onnx import Attribute
-from asyncgraph.ops._cells import Cell, GruCell, LstmCell, SimpleCell
-from asyncgraph.ops.recurrent_layers import RECURRENCE_OP, RecurrentLayer
+from asyncgraph.ops.nn._cells import Cell, GruCell, LstmCell, SimpleCell
+from asyncgraph.ops.nn.recurrent_layers import RECURRENCE_OP, RecurrentLayer
 
 _OPS: dict[type[Cell], str] = {LstmCell: "LSTM", GruCell: "GRU", SimpleCell: "RNN"}
 

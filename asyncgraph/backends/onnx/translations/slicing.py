@@ -4,7 +4,7 @@ import numpy as np
 
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, Size, Tensor, integers
 from asyncgraph.backends.onnx.table import MOVABLE, UntranslatableError, translates
-from asyncgraph.ops.slicing import one_entry_per_axis, strided_index
+from asyncgraph.ops.array.slicing import one_entry_per_axis, strided_index
 
 _FAR = 2**62  # past either end of any axis
 

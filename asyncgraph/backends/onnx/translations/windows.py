@@ -3,8 +3,8 @@
 from asyncgraph.backends.onnx.emitter import Operand
 from asyncgraph.backends.onnx.table import UntranslatableError
 from asyncgraph.formats.onnx import Attribute
-from asyncgraph.ops._layouts import in_nhwc_order
-from asyncgraph.ops._windows import Sliding
+from asyncgraph.ops.nn._windows import Sliding
+from asyncgraph.ops.nn.data_formats import in_nhwc_order
 from asyncgraph.shapes import Dims
 
 

@@ -1,0 +1,177 @@
+"""A region that is loaded into ONNX Runtime, and its calls."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from asyncgraph.analysis.guards import Demand
+from asyncgraph.backends.onnx import engine
+from asyncgraph.backends.onnx.checks import Checked, UnfitError
+from asyncgraph.backends.onnx.rewrites import optimized
+from asyncgraph.backends.onnx.rewrites.blocked import block_size
+from asyncgraph.backends.onnx.table import UntranslatableError
+from asyncgraph.backends.onnx.translation import translate
+from asyncgraph.backends.onnx.working_memory import WorkingMemory
+from asyncgraph.graph.backend import Region
+from asyncgraph.graph.context import HEAVY, RegionContext
+from asyncgraph.runtime.machine import return_free_memory
+from asyncgraph.shapes import Shape
+from asyncgraph.values import Value
+
+_LARGE_ELEMENTS = 1 << 20  # A call with a tensor of more takes much working memory.
+_MAX_PROFILES = 64
+# How many times quicker than the estimate for NumPy a call is, with one thread and with more.
+_GAINS = (1.25, 2.5)
+
+
+class RefusalError(Exception):
+    """A region cannot be translated or loaded, or ONNX Runtime has failed in a call."""
+
+
+class Call(NamedTuple):
+    """All that follows from one combination of shapes."""
+
+    prepared: "LoadedRegion"
+    cost: float
+    sizes: Mapping[str, np.ndarray]  # the model's further inputs
+    is_large: bool
+
+
+class LoadedRegion:
+    def __init__(
+        self,
+        region: Region,
+        shapes: Sequence[Shape],
+        providers: Sequence[engine.Provider],
+        threads: int,
+        shares_weights: bool,
+    ) -> None:
+        try:
+            self._translated = translated = translate(region, shapes)
+            is_cpu = [engine.name_of(each) for each in providers] == [engine.CPU_PROVIDER]
+            self._model = optimized(translated.model, is_cpu, block_size if is_cpu else lambda: 1)
+            packs = translated.gains_from_packing and not shares_weights
+            self._open = functools.partial(engine.Session, self._model, providers, threads, packs)
+            self._session = self._open()
+        except Exception as error:  # ONNX Runtime's have no closer base in common.
+            raise RefusalError(str(error)) from error
+        return_free_memory()  # Loading leaves behind as much again as the weights.
+        self._threads = threads
+        given = translated.positions.items()
+        self._inputs = [(name, position) for name, position in given if name in self._model.inputs]
+        self._input_dtypes = [np.dtype(self._model.inputs[name].dtype) for name, _ in self._inputs]
+        self._output_dtypes = [np.dtype(spec.dtype) for spec in region.typical_outputs]
+        self._memory = WorkingMemory(self._session)
+        self._profiles: dict[Hashable, Mapping[str, float]] = {}  # by shapes
+
+    def call_for(self, checked: Checked, context: RegionContext) -> Call:
+        specs, translated = checked.specs, self._translated
+
+        def shape_of(port: Any) -> tuple[int, ...]:
+            return tuple(size or 0 for size in specs[port].shape or ())
+
+        for node, holds in translated.assumptions:
+            if not holds(shape_of):
+                raise UnfitError(f"{node.label} has shapes that its translation does not expect")
+        turns = max((shape_of(port)[axis] for port, axis in translated.turns), default=0)
+        if context.max_iterations is not None and turns > context.max_iterations:
+            raise UnfitError
+        sizes = {
+            name: np.array([size(shape_of) for size in vector], np.int64)
+            for name, vector in translated.late_sizes.items()
+            if name in self._model.inputs
+        }
+        for name, port in translated.late_values.items():
+            if name in self._model.inputs:
+                sizes[name] = np.asarray(specs[port].value, self._model.inputs[name].dtype)
+        cost = checked.cost / _GAINS[self._threads > 1]
+        if context.budget.is_part_of_machine:  # It must not wait for its turn on the event loop.
+            cost = max(cost, HEAVY + 1)
+        return Call(self, Demand.of(cost, checked.peak), sizes, checked.largest > _LARGE_ELEMENTS)
+
+    def run(self, call: Call, inputs: Sequence[Value], context: RegionContext) -> list[Value]:
+        if not call.is_large:
+            return self._outputs(self._results(self._session, call, inputs, context))
+        # What it kept would be given out again to other runs, as if it were free.
+        may_keep = context.memory is None or not context.memory.is_large
+        with self._memory.large_call(may_keep):
+            return self._outputs(self._results(self._session, call, inputs, context))
+
+    def close(self) -> None:
+        self._memory.close()
+
+    def _outputs(self, results: list[np.ndarray]) -> list[Value]:
+        count = len(self._output_dtypes)
+        for position in range(count, len(results)):
+            if not results[position].all():
+                node = self._translated.requiring.get(position - count)
+                culprit = "an input" if node is None else node.label
+                raise UnfitError(f"{culprit} has values for which the two would disagree")
+        outputs = []
+        for result, dtype in zip(results, self._output_dtypes, strict=False):
+            result = result.astype(dtype)  # a copy, which the caller may keep for long
+            outputs.append(result if result.ndim else result[()])
+        return outputs
+
+    def has_profile(self, inputs: Sequence[Value]) -> bool:
+        return tuple(each.shape for each in inputs) in self._profiles
+
+    def profile(
+        self, call: Call, inputs: Sequence[Value], context: RegionContext
+    ) -> Mapping[str, float]:
+        """The seconds that each of our nodes takes for such inputs, by name.
+
+        ONNX Runtime can only profile the whole life of a session, so this takes one of its own.
+        """
+        key = tuple(each.shape for each in inputs)
+        if (seconds := self._profiles.get(key)) is None:
+            try:
+                with engine.profiling(self._open) as (session, by_kernel):
+                    for _ in range(engine.PROFILED_CALLS):
+                        self._results(session, call, inputs, context)
+            except Exception as error:  # such as for want of a temporary folder
+                raise RefusalError(f"it cannot be profiled: {error}") from None
+            seconds = defaultdict(float)
+            for node in self._model.nodes:
+                seconds[node.origin] += by_kernel.get(node.name, 0.0)
+            if len(self._profiles) >= _MAX_PROFILES:
+                self._profiles.clear()
+            self._profiles[key] = seconds
+        return seconds
+
+    def _results(
+        self, session: engine.Session, call: Call, inputs: Sequence[Value], context: RegionContext
+    ) -> list[np.ndarray]:
+        feeds = dict(call.sizes)
+        for (name, position), dtype in zip(self._inputs, self._input_dtypes, strict=True):
+            feeds[name] = np.asarray(inputs[position], dtype)
+        options = engine.run_options()
+        interrupt = engine.interrupter(options)
+        context.on_stop.append(interrupt)
+        try:
+            with context.budget.turn(self._threads):
+                if context.stopped:
+                    interrupt()
+                return session.run(feeds, options)
+        except Exception as error:
+            raise RefusalError(str(error)) from None
+        finally:
+            context.on_stop.remove(interrupt)
+
+
+def listing(region: Region, shapes: Sequence[Shape]) -> str:
+    """The model, for people to read; but not in the blocked layout, which depends on the CPU."""
+    try:
+        model = optimized(translate(region, shapes).model, True, lambda: 1)
+    except UntranslatableError as error:
+        return f"# There is no ONNX, as {str(error)!a}\n"
+    lines = [f"# ONNX, of {', '.join(f'{n}: {spec}' for n, spec in model.inputs.items())}"]
+    for node in model.nodes:
+        arguments = [name or "None" for name in node.inputs]
+        arguments += [f"{key}={value!r}" for key, value in node.attrs.items()]
+        op = node.op.rpartition(".")[2]
+        lines.append(f"{', '.join(node.outputs)} = {op}({', '.join(arguments)})")
+    return "\n".join([*lines, f"# gives {', '.join(model.outputs)}\n"])

@@ -1,0 +1,198 @@
+"""The `python` backend: runs the code that `codegen` writes."""
+
+import asyncio
+import itertools
+import linecache
+import math
+import traceback
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from time import perf_counter
+from typing import Any, TypeAlias
+
+from asyncgraph import dtypes
+from asyncgraph.analysis.guards import Demand
+from asyncgraph.analysis.peak_memory import Peak
+from asyncgraph.backends.python.codegen import generate
+from asyncgraph.backends.python.loop_codegen import generate_loop
+from asyncgraph.backends.python.source import Piece
+from asyncgraph.graph.backend import Backend, MeasurableProgram, Program, Region, Steps
+from asyncgraph.graph.context import BRIEF, HEAVY, RegionContext
+from asyncgraph.graph.node import Node
+from asyncgraph.graph.node_errors import blame
+from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.passes.fusion.delegation import calls_in
+from asyncgraph.runtime.executor.thread_stacks import NODES_BY_LINE
+from asyncgraph.values import Value
+
+_Steps: TypeAlias = Iterator[float | None]
+
+_MAX_LOOP_DEPTH = 8  # Python allows 20 nested blocks, and each loop takes two.
+_MAX_LOOP_KERNELS = 1000  # A loop cannot be compiled in pieces.
+_LOOP_TURN_SECONDS = 0.02
+
+_region_numbers = itertools.count(1)
+
+
+class PythonBackend(Backend):
+    shares_state = True
+
+    def accepts(self, node: Node, inputs: Sequence[TensorSpec]) -> bool:
+        return node.op in OPS
+
+    def accepts_control_flow(self, nodes: Sequence[Node], depth: int) -> bool:
+        size = sum(not OPS[node.op].is_barrier and OPS[node.op].cost != 0 for node in nodes)
+        return depth <= _MAX_LOOP_DEPTH and size <= _MAX_LOOP_KERNELS
+
+    def setup(self, region: Region) -> Program:
+        return PythonProgram(region)
+
+
+class PythonProgram(MeasurableProgram):
+    """Starts on the event loop, and moves to a thread at the first heavy stretch."""
+
+    def __init__(self, region: Region, is_measuring: bool = False) -> None:
+        has_control_flow = any(OPS[node.op].is_barrier for node in region.graph.nodes.values())
+        code = (generate_loop if has_control_flow else generate)(region, is_measuring)
+        self.region = region
+        self.callees = {name: call.callee for name, call in calls_in(region.graph).items()}
+        # A loop may never end, or wait for a change that needs its thread, so it takes turns.
+        self._thread_seconds = _LOOP_TURN_SECONDS if has_control_flow else math.inf
+        self._leeway = BRIEF if _is_plain_arithmetic(region) else 0.0
+        number = next(_region_numbers)
+        self._pieces = {f"<fused region {number}, {each.name}>": each for each in code.pieces}
+        code.namespace[NODES_BY_LINE] = {name: each.nodes for name, each in self._pieces.items()}
+        self._functions = [
+            _compile(piece, filename, code.namespace) for filename, piece in self._pieces.items()
+        ]
+        self._spare_slots = [None] * (code.slot_count - len(region.inputs))
+        self._output_slots = code.output_slots
+
+    @property
+    def source(self) -> str:
+        own = ["".join(piece.lines) for piece in self._pieces.values()]
+        called = [f"# {name!a}\n{callee.source}" for name, callee in self.callees.items()]
+        return "\n".join([*own, *called])
+
+    def teardown(self) -> None:
+        # A plan's variants share these, but all end together; and a callee can prepare again.
+        for callee in self.callees.values():
+            callee.release()
+
+    def measuring(self) -> "PythonProgram":
+        return PythonProgram(self.region, is_measuring=True)
+
+    async def run(self, inputs: list[Value], context: RegionContext) -> Sequence[Value]:
+        slots = inputs
+        slots += self._spare_slots
+        if len(self._functions) == 1:
+            steps = self._functions[0](slots, context)
+        else:
+            steps = itertools.chain.from_iterable(each(slots, context) for each in self._functions)
+        leeway = self._leeway
+        is_underway = False  # The executor has only just looked at the clock.
+        blas_threads = 0  # while it is being kept to so many
+        try:
+            for cost in steps:
+                if cost is None:
+                    continue
+                if blas_threads:
+                    context.budget.end_job(blas_threads)
+                    blas_threads = 0
+                if type(cost) is Demand and cost.peak and (memory := context.count_memory()):
+                    await memory.reserve(id(slots), *cost.peak)
+                if cost > HEAVY and ((leeway := leeway - cost) < 0 or not context.is_alone):
+                    await self._finish_on_threads(steps, id(slots), context)
+                    break
+                if is_underway and context.should_yield():
+                    await context.next_turn()
+                if type(cost) is Demand and cost.wakes_blas:
+                    # Light work gains nothing from threads, and waits long for them on a busy host.
+                    blas_threads = context.budget.threads if cost > HEAVY else 1
+                    context.budget.begin_job(blas_threads)
+                is_underway = True
+        except (Exception, asyncio.CancelledError) as error:
+            raise self._blame(error)  # noqa: B904 (it has its cause already)
+        finally:
+            if blas_threads:
+                context.budget.end_job(blas_threads)
+        if context.memory:
+            context.memory.end(id(slots))
+        return list(map(slots.__getitem__, self._output_slots))
+
+    async def _finish_on_threads(self, steps: _Steps, work: int, context: RegionContext) -> None:
+        while left := await context.offload(_advance, steps, work, context, self._thread_seconds):
+            if isinstance(left, Peak):
+                assert context.memory is not None
+                await context.memory.reserve(work, *left)
+
+    def run_here(self, inputs: list[Value], context: RegionContext) -> Sequence[Value]:
+        """Run to the end without a pause, where there is no event loop to keep free."""
+        steps = self.steps(inputs, context)
+        try:
+            while True:
+                next(steps)
+        except StopIteration as returned:
+            outputs: Sequence[Value] = returned.value
+            return outputs
+
+    def steps(self, inputs: list[Value], context: RegionContext) -> Steps:
+        """For whoever decides where the work is done. It takes the values out of `inputs`."""
+        slots = inputs + self._spare_slots
+        inputs.clear()
+        try:
+            for function in self._functions:
+                yield from function(slots, context)
+        except Exception as error:
+            raise self._blame(error)  # noqa: B904 (it has its cause already)
+        return list(map(slots.__getitem__, self._output_slots))
+
+    def _blame(self, error: BaseException) -> BaseException:
+        """Find the node from the line that failed, which costs nothing until something does."""
+        # A generator turns a kernel's StopIteration into the cause of a RuntimeError.
+        raised = error.__cause__ if isinstance(error.__cause__, StopIteration) else error
+        for frame, line in traceback.walk_tb(raised.__traceback__):
+            piece = self._pieces.get(frame.f_code.co_filename)
+            if piece is not None and line in piece.nodes:
+                return blame(piece.nodes[line].node, raised, piece.nodes[line].inputs)
+        return error
+
+
+def _is_plain_arithmetic(region: Region) -> bool:
+    """Whether its costs can be trusted: those of strings and of state are rough guesses."""
+    for node in region.graph.nodes.values():
+        if node.inputs and not OPS[node.op].is_pure:
+            return False
+        if any(attr is dtypes.string for attr in node.attrs.values()):
+            return False
+    return True
+
+
+def _advance(steps: _Steps, work: int, context: RegionContext, seconds: float) -> bool | Peak:
+    """Work for about `seconds`. Gives the memory to wait for, or else whether there is more."""
+    ends_at = perf_counter() + seconds
+    for cost in steps:
+        if context.stopped:
+            break
+        if type(cost) is Demand and cost.peak:
+            memory = context.count_memory()
+            if memory and not memory.try_reserve(work, *cost.peak):
+                return cost.peak
+        if perf_counter() > ends_at:
+            return True
+    return False
+
+
+def _compile(piece: Piece, filename: str, namespace: dict[str, Any]) -> Callable[..., _Steps]:
+    source = "".join(piece.lines)
+    exec(compile(source, filename, "exec"), namespace)
+    function: Callable[..., _Steps] = namespace.pop(piece.name)  # or the two would form a cycle
+    # Tracebacks find the lines here, for as long as one of them could refer to the code.
+    linecache.cache[filename] = (len(source), None, piece.lines, filename)
+    weakref.finalize(function.__code__, _forget_source, filename)
+    return function
+
+
+def _forget_source(filename: str) -> None:
+    linecache.cache.pop(filename, None)

@@ -1,0 +1,136 @@
+"""Padding a tensor with a value or with its own mirror images."""
+
+from typing import Literal, TypeAlias
+
+from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.batch_facts import BatchFact, entries_of, require_shared
+from asyncgraph.graph.registry import Elements
+from asyncgraph.graph.signature import INDEX32, NUMBER
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops._batch.axes import Outputs, follow, in_place
+from asyncgraph.ops._define import op
+from asyncgraph.ops._rules import host_value, with_rank
+from asyncgraph.ops.array._paddings import border_widths, bordered
+from asyncgraph.shapes import Shape
+from asyncgraph.values import Value
+
+__all__ = ["mirror_pad", "pad"]
+
+_Mirror: TypeAlias = Literal["REFLECT", "SYMMETRIC"]
+_MIRROR = "input: T, host paddings: Tpaddings -> output: T"
+
+
+def _pad_shape(input: TensorSpec, paddings: TensorSpec) -> Shape:
+    widths = border_widths(paddings, "paddings")
+    if widths is None:
+        return None if input.shape is None else (None,) * len(input.shape)
+    return tuple(
+        None if size is None or width is None else size + width
+        for size, width in zip(with_rank(input, len(widths), "input"), widths, strict=True)
+    )
+
+
+def _pad_batch(
+    input: BatchFact, paddings: BatchFact, *value: BatchFact, outputs: Outputs
+) -> BatchFact:
+    require_shared(paddings, *value)
+    padded = {axis for axis, pair in enumerate(entries_of(paddings).tolist()) if pair != [0, 0]}
+    return follow(outputs[0].shape, in_place(input, padded))
+
+
+@op(
+    "Pad",
+    "input: T, host paddings: Tpaddings -> output: T",
+    Tpaddings=INDEX32,
+    shape=_pad_shape,
+    elements=Elements.MOVED,
+    batch=_pad_batch,
+)
+def _pad_with_zeros(input: Value, paddings: list[list[int]]) -> Value:
+    return bordered(input, paddings)
+
+
+def _pad_with_value_shape(
+    input: TensorSpec, paddings: TensorSpec, constant_values: TensorSpec
+) -> Shape:
+    with_rank(constant_values, 0, "constant_values")
+    return _pad_shape(input, paddings)
+
+
+@op(
+    "PadV2",
+    "input: T, host paddings: Tpaddings, constant_values: T -> output: T",
+    Tpaddings=INDEX32,
+    shape=_pad_with_value_shape,
+    elements=Elements.MOVED,
+    batch=_pad_batch,
+)
+def pad(input: Value, paddings: list[list[int]], constant_values: Value) -> Value:
+    """`input` with a scalar all around it. `paddings` has a row of `[before, after]` per axis."""
+    return bordered(input, paddings, constant_values)
+
+
+def _require_mirrorable(shape: Shape, paddings: TensorSpec, mode: _Mirror) -> None:
+    for size, pair in zip(shape or (), host_value(paddings) or (), strict=False):
+        if size is not None and max(pair) > max(size - (mode == "REFLECT"), 0):
+            raise InvalidArgumentError(f"cannot pad a size of {size} by {pair} in {mode} mode")
+
+
+def _mirrored(size: int, before: int, after: int, mode: _Mirror) -> tuple[slice, slice]:
+    """The parts of an axis whose mirror images go before and after it."""
+    skipped = int(mode == "REFLECT")
+    return slice(skipped, skipped + before), slice(size - skipped - after, size - skipped)
+
+
+def _mirror_pad_shape(input: TensorSpec, paddings: TensorSpec, *, mode: _Mirror) -> Shape:
+    shape = _pad_shape(input, paddings)
+    _require_mirrorable(input.shape, paddings, mode)
+    return shape
+
+
+@op(
+    "MirrorPad",
+    _MIRROR,
+    Tpaddings=INDEX32,
+    shape=_mirror_pad_shape,
+    elements=Elements.MOVED,
+    batch=_pad_batch,
+)
+def mirror_pad(input: Value, paddings: list[list[int]], *, mode: _Mirror) -> Value:
+    """`input` with its mirror images around it. "SYMMETRIC" repeats the edge; "REFLECT" not."""
+    output = bordered(input, paddings)
+    for axis, (before, after) in enumerate(paddings):
+        if before or after:
+            size, rows = input.shape[axis], output.swapaxes(0, axis)
+            head, tail = _mirrored(size, before, after, mode)
+            inside = rows[before : before + size]
+            rows[:before], rows[before + size :] = inside[head][::-1], inside[tail][::-1]
+    return output
+
+
+def _mirror_pad_grad_shape(input: TensorSpec, paddings: TensorSpec, *, mode: _Mirror) -> Shape:
+    widths = border_widths(paddings, "paddings")
+    if widths is None:
+        return None if input.shape is None else (None,) * len(input.shape)
+    shape = tuple(
+        None if size is None or width is None else size - width
+        for size, width in zip(with_rank(input, len(widths), "input"), widths, strict=True)
+    )
+    if any((size or 0) < 0 for size in shape):
+        raise InvalidArgumentError(f"has paddings that are wider than {input}")
+    _require_mirrorable(shape, paddings, mode)
+    return shape
+
+
+@op("MirrorPadGrad", _MIRROR, T=NUMBER, Tpaddings=INDEX32, shape=_mirror_pad_grad_shape, cost=2)
+def _mirror_pad_grad(input: Value, paddings: list[list[int]], *, mode: _Mirror) -> Value:
+    """The gradient of `mirror_pad`: the borders of `input`, folded back and added to the rest."""
+    for axis, (before, after) in enumerate(paddings):
+        if before or after:
+            size, rows = input.shape[axis] - before - after, input.swapaxes(0, axis)
+            head, tail = _mirrored(size, before, after, mode)
+            inside = rows[before : before + size].copy("K")
+            inside[head] += rows[:before][::-1]
+            inside[tail] += rows[before + size :][::-1]
+            input = inside.swapaxes(0, axis)
+    return input

@@ -1,0 +1,98 @@
+"""Give every node one of the devices that exist.
+
+Nodes that must be together form a *group*: those joined by a variable or a resource, and those
+that a file colocates. A group goes where its members ask. If that leaves a choice, it goes where
+its inputs are, else where its readers are, else to the first device.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from asyncgraph import dtypes
+from asyncgraph.analysis.static import NodeFacts, analyze
+from asyncgraph.devices import ANY_DEVICE, DeviceName, full_device_names, parse_device
+from asyncgraph.errors import GraphError
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Node
+from asyncgraph.graph.node_errors import node_error
+from asyncgraph.graph.registry import Role
+from asyncgraph.graph.traversal import connected_components
+from asyncgraph.passes.lower.inlining import inline_functions
+from asyncgraph.passes.tensorflow_form import colocated_with
+
+
+def place(graph: Graph, devices: int | Iterable[str], *, strict: bool = False) -> Graph:
+    """The graph with its functions inlined, and the full name of one of `devices` on each node.
+
+    A device that is not there gives way to the nearest that is, and a request gives way to that of
+    the state that the node uses. If `strict`, the first is an error, and so is the second for all
+    but the users of a resource.
+    """
+    available = {name: parse_device(name) for name in full_device_names(devices)}
+    graph = inline_functions(graph)
+    facts = analyze(graph)
+    order = [each.node for each in facts.values()]
+    groups = connected_components(order, lambda node: _bound_to(facts[node.name]))
+    group_of = {node.name: index for index, group in enumerate(groups) for node in group}
+    choices = [_choices([facts[n.name] for n in group], available, strict) for group in groups]
+
+    def follow(name: str, neighbour: str) -> None:
+        own, theirs = choices[group_of[name]], choices[group_of[neighbour]]
+        if len(theirs) == 1 and theirs[0] in own:
+            choices[group_of[name]] = theirs
+
+    def follow_inputs(node: Node) -> None:
+        for name in node.dependencies():
+            follow(node.name, name)
+
+    for node in order:
+        follow_inputs(node)
+    for node in reversed(order):
+        for name in node.dependencies():
+            follow(name, node.name)
+    for node in order:
+        follow_inputs(node)
+        choices[group_of[node.name]] = choices[group_of[node.name]][:1]
+    return graph.with_nodes(replace(n, device=choices[group_of[n.name]][0]) for n in order)
+
+
+def requested_device(node: Node) -> DeviceName:
+    try:
+        return parse_device(node.device)
+    except GraphError as error:
+        raise node_error(node, f"has a bad device: {error}") from None
+
+
+def _bound_to(facts: NodeFacts) -> Iterator[str]:
+    yield from colocated_with(facts.node)
+    for port, spec, arg in facts.operands():
+        # A Merge has no moment at which another device could read a variable for it.
+        needs_variable = spec.is_ref and (arg.is_ref or facts.bound.op.role is Role.MERGE)
+        if needs_variable or spec.dtype is dtypes.resource:
+            yield port.node
+
+
+def _choices(
+    group: Sequence[NodeFacts], available: dict[str, DeviceName], strict: bool
+) -> list[str]:
+    wanted, asker = ANY_DEVICE, group[0].node
+    # The state itself has the first word.
+    for facts in sorted(group, key=lambda facts: bool(facts.inputs) or not facts.bound.op.stateful):
+        request = requested_device(facts.node)
+        if wanted.is_compatible(request):
+            asker = asker if wanted == wanted.completed_by(request) else facts.node
+            wanted = wanted.completed_by(request)
+        elif strict and not any(spec.dtype is dtypes.resource for spec in facts.inputs):
+            complaint = f"asks for {request}, but must be with {asker.label} on {wanted}"
+            raise node_error(facts.node, complaint)
+
+    same_machine = wanted._replace(type=None, number=None)
+    same_device = ANY_DEVICE._replace(type=wanted.type, number=wanted.number)
+    if matches := [name for name, device in available.items() if wanted.is_compatible(device)]:
+        return matches
+    if strict:
+        raise node_error(asker, f"asks for {wanted}, but the devices are {', '.join(available)}")
+    for nearby in (same_machine, same_device):
+        if matches := [name for name, device in available.items() if nearby.is_compatible(device)]:
+            return matches if nearby == ANY_DEVICE == same_device else matches[:1]
+    return list(available)[:1]

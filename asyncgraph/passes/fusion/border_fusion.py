@@ -1,0 +1,106 @@
+"""Fusing all that lies between the tensors that the user chooses, into just one node."""
+
+import functools
+import operator
+from collections.abc import Iterable, Set
+
+from asyncgraph.errors import GraphError, InvalidArgumentError
+from asyncgraph.graph.backend import FUSED_OP, PYTHON_BACKEND, find_backend
+from asyncgraph.graph.graph import Graph, checked_name
+from asyncgraph.graph.kinds import (
+    is_stateful,
+)
+from asyncgraph.graph.node import Port
+from asyncgraph.graph.node_errors import node_error
+from asyncgraph.graph.traversal import edges_into, topological_order
+from asyncgraph.passes.borders import Ref, ports_of, rewrite_between
+from asyncgraph.passes.fusion.clusters import cluster_by_border, cut_of
+from asyncgraph.passes.fusion.cutting import Cut, Cutter
+from asyncgraph.passes.fusion.region_checks import checked_region
+from asyncgraph.passes.fusion.region_fusion import Barriers, purposes
+from asyncgraph.passes.fusion.shape_attrs import require_shape_attrs, typical_specs
+
+
+def fuse_by_border(
+    graph: Graph,
+    border_inputs: Iterable[Ref],
+    border_outputs: Iterable[Ref],
+    *,
+    inputs: Iterable[Ref] = (),
+    outputs: Iterable[Ref] | None = None,
+    backend: str = PYTHON_BACKEND,
+    name: str = "fused",
+    require_shapes: bool = False,
+) -> Graph:
+    """Fuse all that is between two sets of tensors into one node, which has just those.
+
+    A node inside that is also read outside is computed in both places. With `require_shapes`,
+    each tensor of the border must have shape attributes.
+    """
+    find_backend(backend)
+    checked_name(name)
+    given = list(map(str, ports_of(graph, border_inputs)))
+    wanted = list(map(str, ports_of(graph, border_outputs)))
+    if require_shapes:
+        require_shape_attrs(graph, ports_of(graph, [*given, *wanted]))
+    cluster_by_border(graph, given, wanted)  # for its errors, before anything is pruned
+
+    def rewrite(graph: Graph, keep: Set[str]) -> Graph:
+        if missing := [each for each in wanted if Port.parse(each).node not in graph.nodes]:
+            raise InvalidArgumentError(f"the graph's outputs do not depend on {missing[0]!r}")
+        present = [each for each in given if Port.parse(each).node in graph.nodes]
+        cut = cut_of(graph, cluster_by_border(graph, present, wanted), name)
+        _require_one_purpose(graph, cut, keep)
+        return _fuse_as_one(graph, cut, backend)
+
+    return rewrite_between(graph, inputs, outputs, rewrite)
+
+
+def _fuse_as_one(graph: Graph, cut: Cut, backend: str) -> Graph:
+    spec_of = typical_specs(graph)
+    fused_graph = Cutter(graph, backend, spec_of, set(), specs_hold=False).fuse([cut])
+    (fused,) = (node for name, node in fused_graph.nodes.items() if name not in graph.nodes)
+    assert fused.op == FUSED_OP
+    checked_region(fused, list(map(spec_of, fused.inputs)))
+    _require_live_together(graph, cut)
+    for node in cut.members:
+        if node.name in fused_graph.nodes and is_stateful(node):
+            raise node_error(node, "is needed on both sides of the border, but must not run twice")
+    try:
+        topological_order(fused_graph.nodes)
+    except GraphError as error:
+        raise InvalidArgumentError(
+            f"the border does not enclose a region, as a path leaves it and comes back: {error}",
+            node=error.node,
+        ) from None
+    return fused_graph
+
+
+def _require_one_purpose(graph: Graph, cut: Cut, ends: Set[str]) -> None:
+    """A run of any of the fused node's outputs has all of its side effects."""
+    purpose = purposes(graph, ends)
+    callers = functools.reduce(operator.or_, (purpose[port.node] for port in cut.outputs or ()))
+    for node in cut.members:
+        if is_stateful(node) and callers & ~purpose[node.name]:
+            raise node_error(node, "would run for outputs of the graph that do not need it")
+
+
+def _require_live_together(graph: Graph, cut: Cut) -> None:
+    """The fused node waits for all its inputs and is dead if one is, so each output must be too."""
+    barriers = Barriers(topological_order(graph.nodes))
+    inside = {node.name for node in cut.members}
+    behind: dict[str, frozenset[object]] = dict.fromkeys(inside, frozenset())
+    is_changing = True
+    while is_changing:  # more than twice only where there are loops inside
+        is_changing = False
+        for node in cut.members:
+            own = behind[node.name]
+            for edge in edges_into(node):
+                own |= behind[edge.node] if edge.node in inside else barriers.behind(edge)
+            is_changing |= own != behind[node.name]
+            behind[node.name] = own
+    everything = frozenset().union(*behind.values(), *map(barriers.behind, cut.inputs))
+    for port in cut.outputs or ():
+        if behind[port.node] != everything:
+            complaint = "is not live together with the other tensors of the border"
+            raise node_error(graph.nodes[port.node], complaint)

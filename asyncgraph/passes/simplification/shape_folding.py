@@ -1,0 +1,49 @@
+"""Fold the arithmetic on sizes that are known, even where other sizes of the tensor are not."""
+
+from collections.abc import Mapping, Set
+
+from asyncgraph.analysis.static import NodeFacts, analyze
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Node
+from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.passes.rewriting import constant_node, prune
+
+SIZE_OPS = frozenset({"Shape", "ShapeN", "Size", "Rank"})
+
+
+def fold_shapes(graph: Graph, *, keep: Set[str]) -> Graph:
+    """Replace each node whose result follows from static shapes with a constant.
+
+    The constant still waits for the tensors that were measured, so it stays in their branch or
+    loop, and a failure to compute them is not hidden. Every placeholder must be fed as declared.
+    """
+    if not any(node.op in SIZE_OPS for node in graph.nodes.values()):
+        return graph
+    facts = analyze(graph)
+    return prune(graph.with_nodes(_folded(each, facts) for each in facts.values()), keep=keep)
+
+
+def sizing_inputs(known: NodeFacts, is_sizing: bool) -> list[str]:
+    """The inputs whose values decide shapes. `is_sizing` is whether the node's own value does."""
+    passes_on = is_sizing and known.node.op not in SIZE_OPS
+    return [port.node for port, _, arg in known.operands() if passes_on or arg.is_host]
+
+
+def _folded(known: NodeFacts, facts: Mapping[str, NodeFacts]) -> Node:
+    node = known.node
+    if not (node.inputs and known.bound.op.is_pure and len(known.outputs) == 1):
+        return node
+    value = known.outputs[0].value
+    if value is None or value.dtype.kind not in "ib" or known.variable_reads:
+        return node
+    sources = [facts[port.node].node for port in node.inputs]
+    if any(map(_has_sides, sources)):
+        return node
+    awaited = [*node.control_inputs, *(source.name for source in sources)]
+    after = (name for name in awaited if facts[name].node.op != "Placeholder")
+    return constant_node(node.name, value, after, like=node)
+
+
+def _has_sides(node: Node) -> bool:
+    """A control edge from such a node is live even if the output that was read is dead."""
+    return OPS[node.op].role in (Role.SWITCH, Role.TRANSFER)

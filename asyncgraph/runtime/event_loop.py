@@ -1,0 +1,80 @@
+"""What asyncio lacks: timers that are never early, calls from any thread, and shielded waits."""
+
+import asyncio
+import math
+import numbers
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from time import perf_counter
+from typing import Any
+
+import anyio
+
+from asyncgraph.errors import InvalidArgumentError
+
+
+def deadline_after(timeout: float) -> float:
+    """The time, by `perf_counter`, at which `timeout` seconds will have passed."""
+    if not (type(timeout) is float or isinstance(timeout, numbers.Real)) or timeout != timeout:
+        raise InvalidArgumentError(f"a timeout is a number of seconds, not {timeout!r}")
+    return perf_counter() + timeout
+
+
+class Timer:
+    """Calls back at a deadline and never before, as uvloop's own timers may by a millisecond."""
+
+    def __init__(self, deadline: float, callback: Callable[[], None]) -> None:
+        self._deadline = deadline
+        self._callback = callback
+        self._handle: asyncio.TimerHandle | None = None
+        self._check()
+
+    def cancel(self) -> None:
+        if self._handle is not None:
+            self._handle.cancel()
+
+    def _check(self) -> None:
+        remaining = self._deadline - perf_counter()
+        if remaining > 0:
+            delay = min(max(remaining, 0.001), 86400.0)
+            self._handle = asyncio.get_running_loop().call_later(delay, self._check)
+        else:
+            self._callback()
+
+
+def call_soon_if_open(
+    loop: asyncio.AbstractEventLoop, callback: Callable[..., object], *arguments: Any
+) -> None:
+    """A loop that has closed has nobody left to tell."""
+    try:  # noqa: SIM105 (`suppress` takes longer, and this is on the path of every thread hop)
+        loop.call_soon_threadsafe(callback, *arguments)
+    except RuntimeError:
+        pass
+
+
+async def wait_shielded(
+    futures: Iterable[Future[Any] | asyncio.Future[Any]],
+    timeout: float | None = None,
+    *,
+    pass_on: bool = False,
+) -> None:
+    """Wait for all of `futures` or for `timeout`. A cancellation is raised only after that.
+
+    With `pass_on`, a `Task.cancel()` meanwhile cancels them too. An anyio scope's never does.
+    """
+    loop = asyncio.get_running_loop()
+    deadline = math.inf if timeout is None else loop.time() + timeout
+    waiting = {asyncio.wrap_future(future) for future in futures if not future.done()}
+    interruption = None
+    with anyio.CancelScope(shield=True):
+        while waiting and (left := deadline - loop.time()) > 0:
+            try:
+                _, waiting = await asyncio.wait(waiting, timeout=None if timeout is None else left)
+            except asyncio.CancelledError as cancelled:
+                interruption = cancelled
+                for future in waiting if pass_on else ():
+                    future.cancel()
+    for future in waiting:
+        future.cancel()
+    if interruption is not None:
+        raise interruption

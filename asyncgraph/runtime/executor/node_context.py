@@ -1,0 +1,191 @@
+"""The context of a kernel that needs to be told apart from the run's other nodes."""
+
+import asyncio
+import functools
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from asyncgraph.graph.context import DEAD, Budget, MemoryAccount, NodeMeter, NodeShare
+from asyncgraph.graph.file_access import FileAccess
+from asyncgraph.graph.keys import RendezvousKey, stem_of
+from asyncgraph.graph.node import Node
+from asyncgraph.runtime.executor.layout import Step
+from asyncgraph.runtime.executor.run import Run
+from asyncgraph.runtime.executor.thread_stacks import on_behalf_of
+from asyncgraph.values import Value, snapshot
+
+if TYPE_CHECKING:
+    from asyncgraph.runtime.executor.iteration import Iteration
+
+T = TypeVar("T")
+
+_RUNNING = "is still running"
+
+
+class Taken(NamedTuple):
+    """Items that the run may yet have to put back."""
+
+    put_back: Callable[[], None]
+    taker: int  # its bit, as in `DequeueDependencies`
+    iteration: "Iteration"
+
+
+class NodeContext:
+    """One node in one iteration. It is the `KernelContext`; its `str` is what the node is doing."""
+
+    __slots__ = ("_doing", "_iteration", "_run", "_step", "task")
+
+    task: asyncio.Task[None]  # for a user's function
+
+    def __init__(self, run: Run, step: Step, iteration: "Iteration") -> None:
+        self._run = run
+        self._step = step
+        self._iteration = iteration
+        self._doing = _RUNNING
+
+    def __str__(self) -> str:
+        place = f", in iteration {self._iteration.number:,}" if self._iteration.outer else ""
+        return f"{self._step.facts.node.label} {self._doing}{place}"
+
+    def report(self, doing: str) -> None:
+        self._doing = doing
+
+    def commit(self, change: Callable[[], T]) -> T:
+        if not self._run.taken:
+            return self._run.commit(change)
+
+        def change_and_keep() -> T:
+            result = change()
+            self._run.taken[:] = [each for each in self._run.taken if not self._depends_on(each)]
+            return result
+
+        return self._run.commit(change_and_keep)
+
+    def begin_effect(self) -> None:
+        if self._run.taken or self._run.stopped:
+            self.commit(lambda: None)
+
+    def take(self, remove: Callable[[], T], put_back: Callable[[T], None]) -> T:
+        def remove_and_note() -> T:
+            items = remove()
+            undo = functools.partial(put_back, items)
+            self._run.taken.append(Taken(undo, self._step.takers.own, self._iteration))
+            return items
+
+        return self._run.commit(remove_and_note)
+
+    def send(self, key: RendezvousKey, value: Value) -> None:
+        if value is not DEAD and not self._step.is_internal:
+            self.begin_effect()
+            value = snapshot(value)
+        self._run.channels().send(self._text_of(key), None if value is DEAD else value)
+
+    async def receive(self, key: RendezvousKey) -> Value:
+        text = self._text_of(key)
+        self._doing = f"waits for the key {text!r}"
+        self._run.receivers += 1
+        try:
+            value, is_dead = await self._run.channels().recv(text)
+        finally:
+            self._run.receivers -= 1
+        return DEAD if is_dead else value
+
+    def in_process(
+        self, function: Callable[..., T], arguments: Sequence[Any], *, is_effect: bool = True
+    ) -> Awaitable[T]:
+        def on_start() -> None:
+            self._doing = _RUNNING
+            if is_effect:
+                self.begin_effect()
+
+        self._doing = "waits for a worker process"
+        call = functools.partial(self._run.resources.processes.call, function, arguments)
+        meter = self._run.recorder and self._run.recorder.current
+        return meter.in_process(call, on_start) if meter else call(on_start)
+
+    @property
+    def max_iterations(self) -> int | None:
+        return self._run.max_iterations
+
+    @property
+    def activities(self) -> dict[Hashable, object]:
+        return self._run.activities
+
+    def begin_node(self, node: Node, inputs: Sequence[Value]) -> NodeMeter:
+        return self._run.begin_node(node, inputs)
+
+    def record_call(self, engine: str, seconds: float, shares: Sequence[NodeShare]) -> None:
+        self._run.record_call(engine, seconds, shares)
+
+    @property
+    def measures_temporaries(self) -> bool:
+        return self._run.measures_temporaries
+
+    @property
+    def budget(self) -> Budget:
+        return self._run.budget
+
+    @property
+    def memory(self) -> MemoryAccount | None:
+        return self._run.memory
+
+    def count_memory(self) -> MemoryAccount | None:
+        return self._run.count_memory()
+
+    @property
+    def on_stop(self) -> list[Callable[[], None]]:
+        return self._run.on_stop
+
+    def note_memory(self, arrays: Sequence[Any]) -> None:
+        if (recorder := self._run.recorder) is not None:
+            recorder.note_memory(recorder.device_of(self._step.facts.node), arrays)
+
+    @property
+    def stopped(self) -> bool:
+        return self._run.stopped
+
+    @property
+    def files(self) -> FileAccess:
+        return self._run.files
+
+    def resource(self, key: Hashable, create: Callable[[], T]) -> T:
+        return self._run.resource(key, create)
+
+    def run_resource(self, key: Hashable, create: Callable[[], T]) -> T:
+        return self._run.run_resource(key, create)
+
+    def offload(self, function: Callable[..., T], *arguments: Any) -> Awaitable[T]:
+        return self._run.offload(on_behalf_of, self._step, function, *arguments)
+
+    def call_blocking(self, function: Callable[[], T]) -> Awaitable[T]:
+        def call() -> T:
+            self._doing = _RUNNING
+            return function()
+
+        self._doing = "waits for a thread"
+        return self._run.call_blocking(on_behalf_of, self._step, call)
+
+    @property
+    def is_alone(self) -> bool:
+        return self._run.is_alone
+
+    def should_yield(self) -> bool:
+        return self._run.should_yield()
+
+    def next_turn(self) -> Awaitable[None]:
+        return self._run.next_turn()
+
+    def _text_of(self, key: RendezvousKey) -> str:
+        text = f"{stem_of(key)}{self._iteration.owner.id}:{self._iteration.number}"
+        return text + self._run.key_suffix if self._step.is_internal else text
+
+    def _depends_on(self, taken: Taken) -> bool:
+        _, upstream, carried = self._step.takers
+        # By position, as each partition has iterations of its own.
+        theirs, ours = taken.iteration.position(), self._iteration.position()
+        if theirs == ours:
+            return bool(taken.taker & upstream)
+        for (their_loop, their_turn), (our_loop, our_turn) in zip(theirs, ours, strict=False):
+            if their_loop == our_loop and their_turn != our_turn:
+                return their_turn < our_turn and bool(taken.taker & carried)
+        return bool(taken.taker & (upstream | carried))

@@ -1,0 +1,104 @@
+"""The part of a cost graph that is the same in every run: its nodes and edges."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph.analysis.static import analyze
+from asyncgraph.graph.backend import FUSED_OP, MeasurableProgram, Program, Region
+from asyncgraph.graph.binding import BoundNode
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.measurements import NUMPY, CostNode, OutputInfo
+from asyncgraph.graph.node import Node
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.passes.fusion.delegation import calls_in
+from asyncgraph.passes.fusion.unfuse import open_regions
+from asyncgraph.passes.rewriting import Names, Redirects
+from asyncgraph.runtime.measuring.memory_tracker import buffer_of, size_of
+from asyncgraph.shapes import element_count
+
+
+class CostGraphTemplate:
+    """A region whose program can measure its own nodes is opened, and they take its place.
+
+    Making an outline takes about as long as planning.
+    """
+
+    def __init__(
+        self,
+        graphs: Mapping[str, Graph],
+        programs: Mapping[Node, Program],
+        arguments: Mapping[str, int],
+    ) -> None:
+        self._opened = {n: it for n, it in programs.items() if isinstance(it, MeasurableProgram)}
+        # The measuring ones, by their fused nodes.
+        self.programs = {node: each.measuring() for node, each in self._opened.items()}
+        self.cost_graph: dict[str, CostNode] = {}
+        self.entries: dict[Node, CostNode] = {}  # by the nodes that the executor and programs hold
+        self.feeds: dict[Node, int] = {}  # with their positions among the arguments
+        self.constants: list[tuple[np.ndarray, str]] = []  # with their devices
+        self.state: list[tuple[BoundNode, str]] = []  # what looks resources up, with the devices
+        for device, graph in graphs.items():
+            self._add(graph, device, arguments)
+
+    def _add(self, graph: Graph, device: str, arguments: Mapping[str, int]) -> None:
+        fused = [node for node in graph.nodes.values() if node in self.programs]
+        regions = {node.name: self._opened[node].region for node in fused}
+        opened, names = open_regions(graph, regions)
+        region_of = _regions_by_member(regions, names)
+        if called := {name: call.region for name, call in calls_in(opened).items()}:
+            opened, inner_names = open_regions(opened, called)
+            members = _regions_by_member(called, inner_names)
+            region_of = {name: region_of[call] for name, call in members.items()} | region_of
+            names = {node: name for node, name in names.items() if name not in called} | inner_names
+        # As in TensorFlow, a feed does not go by the name of the node that it stands in for.
+        free_names, aliases = Names(opened.nodes), Redirects()
+        for name, node in graph.nodes.items():
+            if name in arguments and node.op == "Placeholder":
+                self.feeds[node] = arguments[name]
+                aliases.nodes[name] = free_names.claim(f"_arg_{name}_0_{arguments[name]}")
+
+        for name, facts in analyze(opened).items():
+            node = aliases.apply(facts.node)
+            entry = CostNode(
+                aliases.nodes.get(name, name),
+                node.op,
+                device,
+                region_of.get(name),
+                node.inputs,
+                node.control_inputs,
+                tuple(map(_known_ahead, facts.outputs)),
+                engine=node.attrs["region"].backend if node.op == FUSED_OP else NUMPY,
+            )
+            if node.op == "Const" and (value := facts.outputs[0].value) is not None:
+                self.constants.append((value, device))
+                entry = entry._replace(persistent_memory=size_of(buffer_of(value)))
+            elif _looks_state_up(facts.bound):
+                self.state.append((facts.bound, device))
+            self.cost_graph[entry.name] = entry
+        for node, name in names.items():
+            self.entries[node] = self.cost_graph[aliases.nodes.get(name, name)]
+        for node in fused:
+            self.entries[node] = CostNode(node.name, node.op, device, None, (), (), ())
+
+
+def _regions_by_member(regions: Mapping[str, Region], names: Mapping[Node, str]) -> dict[str, str]:
+    return {
+        names[member]: name
+        for name, region in regions.items()
+        for member in region.graph.nodes.values()
+        if member in names
+    }
+
+
+def _looks_state_up(bound: BoundNode) -> bool:
+    gives_state = any(arg.is_ref or arg.dtype is dtypes.resource for arg in bound.output_args)
+    return gives_state and bound.op.needs_context and not (bound.node.inputs or bound.op.waits)
+
+
+def _known_ahead(spec: TensorSpec) -> OutputInfo:
+    if spec.value is not None:
+        return OutputInfo(spec.dtype, spec.shape, size_of(spec.value))
+    size = (element_count(spec.shape) or 0) * np.dtype(spec.dtype).itemsize
+    return OutputInfo(spec.dtype, spec.shape, size)

@@ -1,0 +1,192 @@
+"""Loading one version, and making sure that it is whole and works before it serves."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from asyncgraph.analysis.interface import likely_inputs, likely_outputs
+from asyncgraph.errors import GraphError, InvalidArgumentError, nearest_plain_kind
+from asyncgraph.formats.graph_files import load_graph
+from asyncgraph.formats.signatures import Signature, TensorInfo
+from asyncgraph.formats.stored_model import (
+    DEFAULT_SIGNATURE,
+    StoredModel,
+    is_stored_model,
+    load_stored_model,
+)
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.node import Port
+from asyncgraph.graph.tensor import Tensor
+from asyncgraph.models import loading, state
+from asyncgraph.models.calls import flat_names
+from asyncgraph.models.table_initializers import table_initializers
+from asyncgraph.runtime.session_resources import SessionResources
+from asyncgraph.serving.settings import Settings
+from asyncgraph.serving.versions import assets, warm_up
+from asyncgraph.serving.versions.servable import Endpoint, Servable, info_of
+from asyncgraph.serving.versions.sources import GraphModel
+from asyncgraph.session import Session
+from asyncgraph.session.fetches import key_of
+from asyncgraph.session.session import resources_of
+
+_PREDICT = "tensorflow/serving/predict"
+
+_log = logging.getLogger("asyncgraph.serving")
+
+
+class Version(NamedTuple):
+    servable: Servable
+    assets: Mapping[str, assets.Asset]  # as they were when it was loaded
+
+
+async def open_version(
+    name: str,
+    number: int,
+    place: Path | GraphModel,
+    tags: Sequence[str] | None,
+    settings: Settings,
+    serving: Version | None,
+    cleanup: contextlib.AsyncExitStack,
+) -> Version:
+    """`serving` is the one that it would replace.
+
+    `cleanup` gets what must be closed, whether this succeeds or not.
+    """
+    model: StoredModel | GraphModel
+    if isinstance(place, Path):
+        model = await asyncio.to_thread(_read, place, tags, settings)
+    else:
+        model = place
+    stored = model if isinstance(model, StoredModel) else None
+    own_assets: dict[str, assets.Asset] = {}
+    if isinstance(model, StoredModel):
+        own_assets = await asyncio.to_thread(assets.read_assets, model)
+        if serving is not None:
+            assets.refuse_cut_off(own_assets, serving.assets, serving.servable.spec.version)
+        session, signatures = await _set_up_stored(model, settings, cleanup)
+    else:
+        session, signatures = await _set_up_graph(model, settings, cleanup)
+    _bound_memory(resources_of(session), settings, cleanup)  # only now, as loading is no request
+
+    servable = await asyncio.to_thread(
+        Servable, name, number, session, signatures, is_shared=isinstance(place, GraphModel)
+    )
+    await servable.prepare()
+    _require_signatures(servable, serving and serving.servable)
+    with loading.noting_missing_checkpoint(stored):
+        if isinstance(place, Path):  # first, as its requests may be what gives variables values
+            await warm_up.replay_requests(servable, place, settings)
+        working = [each for key, each in servable.endpoints.items() if key not in servable.broken]
+        harmless = [each for each in working if await asyncio.to_thread(_check, each, stored)]
+    declared = session.graph if stored is None else stored.meta.graph
+    for endpoint in harmless:
+        await warm_up.try_out(endpoint, declared, settings.limits)
+    return Version(servable, own_assets)
+
+
+def _bound_memory(
+    resources: SessionResources, settings: Settings, cleanup: contextlib.AsyncExitStack
+) -> None:
+    """A session of the user's own keeps its `max_run_bytes`, and is left as it was found."""
+    cleanup.callback(resources.bound_memory, resources.max_run_bytes, resources.memory_budget)
+    max_run_bytes = resources.max_run_bytes or settings.session_options.get("max_run_bytes")
+    resources.bound_memory(max_run_bytes, settings.memory_budget)
+
+
+async def _set_up_stored(
+    model: StoredModel, settings: Settings, cleanup: contextlib.AsyncExitStack
+) -> tuple[Session, dict[str, Signature]]:
+    session = await asyncio.to_thread(loading.session_for, model, **settings.session_options)
+    await cleanup.enter_async_context(session)
+    await loading.set_up(session, model)
+    return session, await asyncio.to_thread(_signatures_of, model)
+
+
+async def _set_up_graph(
+    model: GraphModel, settings: Settings, cleanup: contextlib.AsyncExitStack
+) -> tuple[Session, dict[str, Signature]]:
+    if isinstance(model.graph, Session):
+        session = model.graph
+    else:
+        session = Session(model.graph, **settings.session_options)
+        await cleanup.enter_async_context(session)
+    signature = await asyncio.to_thread(_signature, session.graph, model.inputs, model.outputs)
+    wanted, fed = flat_names(signature.outputs).values(), flat_names(signature.inputs).values()
+    if names := await asyncio.to_thread(
+        table_initializers, session.graph, wanted, fed, resources=resources_of(session)
+    ):
+        await session.run(names)
+    return session, {DEFAULT_SIGNATURE: signature}
+
+
+def _read(path: Path, tags: Sequence[str] | None, settings: Settings) -> StoredModel | GraphModel:
+    if not is_stored_model(path):
+        graph = load_graph(path, limits=settings.limits)
+        return GraphModel(graph, _by_node(likely_inputs(graph)), _by_node(likely_outputs(graph)))
+    model = load_stored_model(path, settings.limits, tags)
+    loading.require_checkpoint(model)
+    return model
+
+
+def _by_node(ports: Iterable[Port]) -> dict[str, str]:
+    return {port.node: str(port) for port in ports}
+
+
+def _signatures_of(model: StoredModel) -> dict[str, Signature]:
+    graph = model.meta.graph
+    if not model.signatures:
+        ends = _by_node(likely_inputs(graph)), _by_node(loading.likely_results(model))
+        return {DEFAULT_SIGNATURE: _signature(graph, *ends)}
+    return model.signatures
+
+
+def _signature(
+    graph: Graph, inputs: Mapping[str, Tensor | str], outputs: Mapping[str, Tensor | str]
+) -> Signature:
+    if not outputs:
+        raise InvalidArgumentError("the model has no output to serve")
+    return Signature(_infos(graph, inputs), _infos(graph, outputs), _PREDICT, {})
+
+
+def _infos(graph: Graph, ends: Mapping[str, Tensor | str]) -> dict[str, TensorInfo]:
+    return {key: info_of(graph.tensor(str(key_of(end, graph)))) for key, end in ends.items()}
+
+
+def _require_signatures(servable: Servable, serving: Servable | None) -> None:
+    """Beside one that works, a model often has signatures that nobody calls, as for training."""
+    broken = servable.broken
+    working = serving.endpoints.keys() - serving.broken.keys() if serving else set()
+    for key, error in broken.items():
+        if serving is not None and key in working:
+            subject = f"the signature {key!r}, which works in version {serving.spec.version},"
+            raise _about(f"{subject} cannot run", error)
+    if DEFAULT_SIGNATURE in broken or servable.endpoints.keys() <= broken.keys():
+        key = DEFAULT_SIGNATURE if DEFAULT_SIGNATURE in broken else next(iter(broken))
+        raise _about(f"the signature {key!r} cannot run", broken[key])
+    name, number = servable.spec.name, servable.spec.version
+    for key, error in broken.items():
+        _log.warning("the signature %r of %r cannot run: %s", key, name, str(error))
+    for key in sorted(working - servable.endpoints.keys()):
+        _log.warning("version %d of %r no longer has the signature %r", number, name, key)
+
+
+def _check(endpoint: Endpoint, model: StoredModel | None) -> bool:
+    """Require the state and the files that it reads, and tell whether it has no side effects."""
+    session, signature = endpoint.runner.session, endpoint.signature
+    wanted = (name for info in signature.outputs.values() for name in info.tensors)
+    run = state.nodes_of_run(session.graph, wanted, endpoint.runner.call.fed)
+    try:
+        state.require_values(run, resources_of(session))
+        if model is not None:
+            assets.require_present(model, run, resources_of(session))
+    except GraphError as error:
+        raise _about(f"the signature {endpoint.spec.signature!r} cannot run", error) from None
+    return not state.has_side_effects(run)
+
+
+def _about(subject: str, error: GraphError) -> GraphError:
+    """It blames no node, as a status would then have only the node's complaint."""
+    return nearest_plain_kind(type(error))(f"{subject}: {error}")

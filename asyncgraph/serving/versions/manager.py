@@ -1,0 +1,241 @@
+"""The versions of one model: which are loaded, and how one takes over from another.
+
+A version enters `_loaded` only when it is warm. A request takes its version from there and counts
+itself in, with no wait in between, so one that has left can be closed once its count is 0.
+"""
+
+import asyncio
+import contextlib
+import functools
+import logging
+import os
+import reprlib
+from collections.abc import Iterable
+from time import monotonic
+from typing import NamedTuple
+
+from asyncgraph import errors
+from asyncgraph.errors import GraphError, reworded
+from asyncgraph.formats.serving_messages import ModelSpec, State, VersionStatus
+from asyncgraph.serving.admission import Admission, RequestCounter
+from asyncgraph.serving.client_errors import load_failure, new_error_id
+from asyncgraph.serving.settings import Settings
+from asyncgraph.serving.statuses import OK
+from asyncgraph.serving.telemetry import Metrics
+from asyncgraph.serving.versions import sources
+from asyncgraph.serving.versions.loading import Version, open_version
+from asyncgraph.serving.versions.servable import Servable, listed
+from asyncgraph.serving.versions.sources import Found, GraphModel, ModelPath
+
+RETRY_SECONDS = 60.0  # for a version that failed, unless its files change first
+MAX_LOAD_SECONDS = 600.0
+
+_log = logging.getLogger("asyncgraph.serving")
+
+
+class _Loaded(NamedTuple):
+    version: Version
+    found: Found
+    cleanup: contextlib.AsyncExitStack
+
+
+class _Failure(NamedTuple):
+    found: Found
+    error: GraphError
+    retry_at: float
+
+
+class Model:
+    def __init__(
+        self, name: str, source: ModelPath | GraphModel, settings: Settings, metrics: Metrics
+    ) -> None:
+        self.name = name
+        self.requests = RequestCounter()  # with those that are still being uploaded
+        self.admission = Admission(name, settings.max_pending)
+        metrics.watch_pending(name, self.admission)
+        self._source = source
+        self._path = source if isinstance(source, ModelPath) else ModelPath("")
+        self._settings = settings
+        self._metrics = metrics
+        self._is_versioned = False
+        self._loaded: dict[int, _Loaded] = {}
+        self._retiring: dict[asyncio.Task[None], _Loaded] = {}
+        self._statuses: dict[int, VersionStatus] = {}  # of those that are not loaded
+        self._failures: dict[int, _Failure] = {}
+        self._last_seen: dict[int, Found] = {}
+        self._complaint = ""  # the last about the folder itself, which is logged only once
+
+    @property
+    def is_ready(self) -> bool:
+        return bool(self._loaded)
+
+    def servable(self, spec: ModelSpec) -> Servable:
+        version = self._version_in(spec)
+        if version is None and not self._loaded:
+            raise errors.UnavailableError(f"the model {self.name!r} has no version loaded yet")
+        found = self._loaded.get(max(self._loaded) if version is None else version)
+        if found is None:
+            raise self._no_such("version", version, self._loaded)
+        return found.version.servable
+
+    def statuses(self, spec: ModelSpec) -> dict[int, VersionStatus]:
+        """Of all its versions, newest first, or of the one that `spec` names."""
+        known = dict(self._statuses)
+        for number in self._loaded:  # with why its changed files are held back, if they are
+            cause = known[number].error_message if number in known else ""
+            known[number] = VersionStatus(State.AVAILABLE, error_message=cause)
+        version = self._version_in(spec)
+        if version is not None and version not in known:
+            raise self._no_such("version", version, known)
+        return {n: known[n] for n in sorted(known, reverse=True) if version in (None, n)}
+
+    async def load(self) -> None:
+        """The first time. It fails if nothing loads, unless a later look may find something."""
+        self._is_versioned = await asyncio.to_thread(sources.is_versioned, self._source)
+        if self._is_versioned:
+            await self._update(is_first=True)
+        else:
+            for number, found in sources.only_version(self._source).items():
+                await self._try(number, found, None)
+        if self._loaded:
+            return
+        complaint = f"{self._path.path} has no numbered folder with a version that loads"
+        if self._is_versioned and self._settings.poll_seconds is not None:
+            _log.warning("%s; waiting for one", complaint)
+        elif self._failures:
+            raise self._failures[max(self._failures)].error
+        else:
+            raise errors.NotFoundError(complaint)
+
+    async def refresh(self) -> None:
+        """Look at the folder again. Whatever is wrong with it, what is loaded goes on serving."""
+        if not self._is_versioned:
+            return
+        try:
+            await self._update(is_first=False)
+            self._complaint = ""
+        except GraphError as error:
+            if str(error) != self._complaint:
+                self._complaint = str(error)
+                _log.error("cannot look for versions of %r: %s", self.name, error)
+
+    async def close(self) -> None:
+        """At once: the requests that are left fail."""
+        for number in list(self._loaded):
+            self._retire(number, self._loaded.pop(number))
+        retiring = dict(self._retiring)
+        for task in retiring:
+            task.cancel()
+        await asyncio.gather(*retiring, return_exceptions=True)
+        await asyncio.gather(*(each.cleanup.aclose() for each in retiring.values()))
+        self._statuses.clear()
+        self._failures.clear()
+
+    async def _update(self, *, is_first: bool) -> None:
+        folders = await asyncio.to_thread(sources.list_versions, self._path)
+        count = self._path.latest if self._path.versions is None else None
+        kept: list[int] = []
+        seen = {}
+        for number, folder in folders.items():
+            if len(kept) == count:
+                break
+            last, limits = self._last_seen.get(number), self._settings.limits
+            found = seen[number] = await asyncio.to_thread(sources.look_at, folder, last, limits)
+            # Files that differ from one look to the next are still being copied.
+            if (is_first or found == last) and self._is_due(number, found):
+                await self._try(number, found, self._replaced_by(number))
+            if number in self._loaded:
+                kept.append(number)
+            elif not (is_first or self._has_failed(number, found)):
+                kept.append(number)  # Its turn is next, so no older one is loaded in its place.
+        self._last_seen = seen
+        if kept and all(number in self._loaded for number in kept):
+            for number in self._loaded.keys() - kept:
+                self._retire(number, self._loaded.pop(number))
+        for records in (self._statuses, self._failures):
+            for number in records.keys() - folders.keys():
+                del records[number]
+
+    def _has_failed(self, number: int, found: Found) -> bool:
+        return number in self._failures and self._failures[number].found == found
+
+    def _is_due(self, number: int, found: Found) -> bool:
+        if self._has_failed(number, found):
+            return monotonic() >= self._failures[number].retry_at
+        return number not in self._loaded or self._loaded[number].found != found
+
+    def _replaced_by(self, number: int) -> Version | None:
+        """The one that it must be no worse than. A rollback need not measure up to a later one."""
+        earlier = [each for each in self._loaded if each <= number]
+        return self._loaded[max(earlier)].version if earlier else None
+
+    async def _try(self, number: int, found: Found, serving: Version | None) -> None:
+        self._statuses[number] = VersionStatus(State.LOADING)
+        try:
+            loaded = await self._open(number, found, serving)
+        except GraphError as error:
+            # A copy, as the traceback would keep all that was loaded in memory.
+            self._failures[number] = _Failure(
+                found, reworded(error, str(error)), monotonic() + RETRY_SECONDS
+            )
+            id, cause = new_error_id(), load_failure(error, os.fspath(self._path.path))
+            self._statuses[number] = VersionStatus(State.END, error.code, f"{cause} ({id})")
+            self._metrics.count_load(self.name, error.code)
+            if self._is_versioned:
+                message = "cannot load version %d of %r (%s): %s"
+                _log.error(message, number, self.name, id, str(error))
+            return
+        if number in self._loaded:
+            self._retire(number, self._loaded.pop(number))
+        self._loaded[number] = loaded
+        self._failures.pop(number, None)
+        self._metrics.count_load(self.name, OK)
+        self._metrics.note_version(self.name, max(self._loaded))
+        _log.info("serving version %d of %r", number, self.name)
+
+    async def _open(self, number: int, found: Found, serving: Version | None) -> _Loaded:
+        place, settings = found.place, self._settings
+        try:
+            async with contextlib.AsyncExitStack() as cleanup, asyncio.timeout(MAX_LOAD_SECONDS):
+                version = await open_version(
+                    self.name, number, place, self._path.tags, settings, serving, cleanup
+                )
+                is_current = functools.partial(sources.is_current, found, settings.limits)
+                if found.files and not await asyncio.to_thread(is_current):
+                    raise errors.AbortedError(f"{place} changed while it was being loaded")
+                if settings.batching is not None:
+                    await version.servable.batch(settings.batching, self._metrics.count_rows)
+                return _Loaded(version, found, cleanup.pop_all())
+        except GraphError:
+            raise
+        except TimeoutError:
+            raise errors.DeadlineExceededError(f"not loaded in {MAX_LOAD_SECONDS:.0f} s") from None
+        except Exception as error:
+            _log.exception("loading version %d of %r failed", number, self.name)
+            raise errors.UnknownError(f"{type(error).__name__}: {error}") from error
+
+    def _retire(self, number: int, loaded: _Loaded) -> None:
+        async def unload() -> None:
+            await loaded.version.servable.requests.until_empty()
+            await loaded.cleanup.aclose()
+            if self._statuses.get(number) is status:
+                self._statuses[number] = VersionStatus(State.END)
+            _log.info("unloaded version %d of %r", number, self.name)
+
+        status = self._statuses[number] = VersionStatus(State.UNLOADING)
+        self._metrics.note_version(self.name, max(self._loaded, default=-1))
+        task = asyncio.create_task(unload())
+        self._retiring[task] = loaded
+        task.add_done_callback(self._retiring.pop)
+
+    def _version_in(self, spec: ModelSpec) -> int | None:
+        if spec.label is None:
+            return spec.version
+        if spec.label not in self._path.labels:
+            raise self._no_such("label", spec.label, self._path.labels)
+        return self._path.labels[spec.label]
+
+    def _no_such(self, kind: str, asked: object, known: Iterable[object]) -> GraphError:
+        return errors.NotFoundError(
+            f"the model {self.name!r} has no {kind} {reprlib.repr(asked)}; it has {listed(known)}"
+        )

@@ -1,0 +1,204 @@
+"""One loaded version of a model, and its signatures."""
+
+import functools
+import logging
+import reprlib
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from asyncgraph import dtypes
+from asyncgraph.batching import Batcher
+from asyncgraph.errors import (
+    FailedPreconditionError,
+    GraphError,
+    InvalidArgumentError,
+    UnimplementedError,
+    reworded,
+)
+from asyncgraph.formats.serving_messages import ModelSpec
+from asyncgraph.formats.signatures import Signature, TensorInfo
+from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE
+from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.tensor import Tensor
+from asyncgraph.models.calls import Call, flat_names
+from asyncgraph.models.merge_proofs import MergeProofs, obstacle_in_signature
+from asyncgraph.serving.admission import RequestCounter
+from asyncgraph.serving.client_errors import RunErrors
+from asyncgraph.serving.settings import Batching
+from asyncgraph.session import Session
+
+_log = logging.getLogger("asyncgraph.batching")
+
+Arrays = Mapping[str, np.ndarray]
+
+
+class Runner:
+    """Apart from its endpoint, or that would form a cycle with its batcher and be freed late."""
+
+    def __init__(self, name: str, signature: Signature, session: Session) -> None:
+        self.session = session
+        self._errors = RunErrors(signature, session.graph)
+        self.call = Call(name, signature, session.graph)
+
+    async def prepare(self) -> None:
+        """So that the first request does not wait for that, nor find an op missing."""
+        await self.session.prepare(self.call.fetches(None), self.call.fed)
+
+    async def run(self, inputs: Arrays, outputs: Iterable[str] | None) -> Arrays:
+        fetches, feeds = self.call.fetches(outputs), self.call.feeds(inputs)
+        try:
+            results = await self.session.run(fetches, feeds)
+        except GraphError as error:
+            raise self._errors.for_client(error, feeds) from error
+        # A node that is only run, such as a training step, has no value.
+        return {key: _as_array(key, value) for key, value in results.items() if value is not None}
+
+
+class Endpoint:
+    """One signature. Its inputs and outputs are all dense."""
+
+    def __init__(self, spec: ModelSpec, signature: Signature, session: Session) -> None:
+        self.spec = spec
+        self.signature = signature
+        self.runner = Runner(spec.signature, signature, session)
+        self.batcher: Batcher[Arrays] | None = None
+        self._proofs: MergeProofs | None = None
+
+    async def batch(
+        self,
+        declared: Signature,
+        batching: Batching,
+        count_rows: Callable[[int], None],
+        all_signatures: Iterable[Signature] | None,
+    ) -> None:
+        """From now on, merge the calls that may be. `declared` has its sparse tensors whole."""
+        runner, (model, name) = self.runner, (self.spec.name, self.spec.signature)
+        subject = f"the signature {name!r} of version {self.spec.version} of {model!r}"
+        proofs = MergeProofs.of_signature(
+            runner.session.graph, name, declared, subject, all_signatures
+        )
+        is_vouched_for = not {model, f"{model}:{name}"}.isdisjoint(batching.assume_independent)
+        if not is_vouched_for or obstacle_in_signature(declared):
+            if not await proofs.prepare():
+                return
+            self._proofs = proofs
+
+        async def run_batch(inputs: Arrays) -> Arrays:
+            count_rows(max((len(each) for each in inputs.values() if each.ndim), default=0))
+            return await runner.run(inputs, None)
+
+        self.batcher = Batcher(
+            run_batch,
+            max_size=batching.max_size,
+            max_delay=batching.max_delay,
+            max_concurrent=batching.max_concurrent,
+        )
+
+    def require_inputs(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            if key not in self.signature.inputs:
+                raise InvalidArgumentError(
+                    f"the signature {self.spec.signature!r} has no input {reprlib.repr(key)}; "
+                    f"its inputs are {listed(self.signature.inputs)}"
+                )
+
+    async def predict(self, inputs: Arrays, outputs: Iterable[str] | None = None) -> Arrays:
+        if self.batcher is None or outputs is not None:
+            return await self.runner.run(inputs, outputs)
+        if self._proofs is not None and not await self._proofs.allow(inputs):
+            return await self.runner.run(inputs, None)
+        return await self.batcher.run(inputs)
+
+
+class Servable:
+    def __init__(
+        self,
+        name: str,
+        version: int,
+        session: Session,
+        signatures: Mapping[str, Signature],
+        *,
+        is_shared: bool,
+    ) -> None:
+        """The session `is_shared` if its state may be read other than through the signatures."""
+        self._is_shared = is_shared
+        self._declared = signatures
+        self.spec = ModelSpec(name, version)
+        self.requests = RequestCounter()
+        self.endpoints: dict[str, Endpoint] = {}
+        self.broken: dict[str, GraphError] = {}  # why each of these signatures cannot run
+        for key, signature in signatures.items():
+            spec = self.spec._replace(signature=key)
+            try:
+                self.endpoints[key] = Endpoint(spec, _flattened(signature, session.graph), session)
+            except GraphError as error:
+                self._note_broken(key, error)
+        self.signatures = {key: each.signature for key, each in self.endpoints.items()}
+
+    async def prepare(self) -> None:
+        """Plan each signature. One that cannot be planned joins those that are `broken`."""
+        for key, endpoint in self.endpoints.items():
+            try:
+                await endpoint.runner.prepare()
+            except GraphError as error:
+                self._note_broken(key, error)
+
+    def endpoint(self, signature: str, method: str) -> Endpoint:
+        found = self.endpoints.get(signature or DEFAULT_SIGNATURE)
+        if found is None and signature in self.broken:
+            raise UnimplementedError(
+                f"the signature {signature!r} cannot run; the server's log has the cause"
+            )
+        if found is None:
+            kind = FailedPreconditionError if method == "predict" else InvalidArgumentError
+            raise kind(
+                f"the model {self.spec.name!r} has no signature "
+                f"{reprlib.repr(signature or DEFAULT_SIGNATURE)}; it has {listed(self.endpoints)}"
+            )
+        return found
+
+    async def batch(self, batching: Batching, count_rows: Callable[[ModelSpec, int], None]) -> None:
+        for entry in batching.assume_independent:
+            model, colon, key = entry.partition(":")
+            if model == self.spec.name and colon and key not in self._declared:
+                _log.warning(
+                    "%r is assumed independent, but version %d has only the signatures %s",
+                    entry,
+                    self.spec.version,
+                    listed(self._declared),
+                )
+        all_signatures = None if self._is_shared else self._declared.values()
+        for key, endpoint in self.endpoints.items():
+            count = functools.partial(count_rows, endpoint.spec)
+            await endpoint.batch(self._declared[key], batching, count, all_signatures)
+
+    def _note_broken(self, key: str, error: GraphError) -> None:
+        self.broken[key] = reworded(error, str(error))  # with no traceback, which has `self`
+
+
+def listed(names: Iterable[object]) -> str:
+    return ", ".join(map(repr, names)) or "none"
+
+
+def info_of(tensor: Tensor) -> TensorInfo:
+    return TensorInfo(tensor.dtype, tensor.shape, (tensor.name,))
+
+
+def _flattened(signature: Signature, graph: Graph) -> Signature:
+    """The protocols have only dense tensors, so the parts of others get keys of their own."""
+
+    def dense(infos: Mapping[str, TensorInfo]) -> dict[str, TensorInfo]:
+        names = flat_names(infos).items()
+        return {key: infos.get(key) or info_of(graph.tensor(name)) for key, name in names}
+
+    return signature._replace(inputs=dense(signature.inputs), outputs=dense(signature.outputs))
+
+
+def _as_array(key: str, value: Any) -> np.ndarray:
+    if isinstance(value, (np.ndarray, np.generic)):
+        return np.asarray(value)
+    if isinstance(value, bytes):
+        return np.array(value, dtypes.string)
+    raise InvalidArgumentError(f"the output {key!r} is not a tensor, so it cannot be sent")
