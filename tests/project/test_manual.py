@@ -87,4 +87,6 @@ def test_links_lead_somewhere_and_the_readme_has_every_page():
             target = path.parent / file if file else path
             assert target.exists(), (path.name, file)
             assert not anchor or anchor in anchors(target), (path.name, file, anchor)
-    assert set(re.findall(r"docs/(?:\w+/)?([\w-]+)\.md", prose(PAGES["README"]))) == set(PAGES) - {"README"}
+    assert set(re.findall(r"docs/(?:\w+/)?([\w-]+)\.md", prose(PAGES["README"]))) == set(PAGES) - {
+        "README"
+    }

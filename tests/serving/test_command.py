@@ -114,6 +114,15 @@ def test_bad_arguments_are_one_message(configured, tmp_path, arguments, text, co
     assert complaint in configured(arguments)
 
 
+# The tests may run under `nohup`. A `preexec_fn` would run gRPC's fork handlers, which can abort
+# the child if an earlier test has left gRPC's threads running.
+HEEDING_SIGHUP = """
+import runpy, signal
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+runpy.run_module("asyncgraph", run_name="__main__")
+"""
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends signals")
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
 async def test_a_signal_lets_a_request_finish_and_exits_cleanly(tmp_path, name):
@@ -123,9 +132,7 @@ async def test_a_signal_lets_a_request_finish_and_exits_cleanly(tmp_path, name):
     port = free_port()
     arguments = "serve", tmp_path / "negate.pb", "--port=0", f"--rest_api_port={port}"
     process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", "asyncgraph", *arguments),
-        stderr=asyncio.subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # as under `nohup`
+        sys.executable, "-c", HEEDING_SIGHUP, *arguments, stderr=asyncio.subprocess.PIPE
     )
     try:
         async with asyncio.timeout(2 * PATIENCE), http_client(port) as http:
