@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from asyncgraph.graph.node import Node
-from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.graph.registry import OPS, Role, Trait
 
 REFERENCE_VARIABLE_OPS = ("Variable", "VariableV2")
 VARIABLE_OPS = ("VarHandleOp", *REFERENCE_VARIABLE_OPS)
@@ -13,6 +13,10 @@ VARIABLE_OPS = ("VarHandleOp", *REFERENCE_VARIABLE_OPS)
 
 def role_of(node: Node) -> Role:
     return OPS[node.op].role if node.op in OPS else Role.PLAIN
+
+
+def has_trait(node: Node, trait: Trait) -> bool:
+    return node.op in OPS and trait in OPS[node.op].traits
 
 
 def is_barrier(node: Node) -> bool:

@@ -3,7 +3,7 @@
 import enum
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -51,6 +51,42 @@ class Memory(enum.Enum):
     APART = enum.auto()  # Not an input's, nor is any other output, and the kernel keeps none.
 
 
+class Trait(enum.Flag):
+    """What else is true of an op. Passes ask for these, and keep no lists of ops."""
+
+    NONE = 0
+    IDENTITY = enum.auto()  # Each output is the input in its position, so may share its variable.
+    RESHAPE = enum.auto()  # It gives the elements of its first input, in their order.
+    READS_SHAPE = enum.auto()  # It reads only the shapes of its inputs.
+    FILLS = enum.auto()  # It writes a new array, and reads none.
+    NO_WORK = enum.auto()  # It only supplies a value, or orders other nodes.
+    NEVER_FAILS = enum.auto()  # That is, on floats whose shapes it accepts.
+    JUMPS = enum.auto()  # The least change in a float may change the result a lot.
+
+    VARIABLE = enum.auto()  # It gives one of the session's variables.
+    READS_VARIABLE = enum.auto()  # It gives all or a part of a resource variable's value.
+    SETS_VARIABLE = enum.auto()  # It gives a value to a variable, which need not have had one.
+    TESTS_VARIABLE = enum.auto()  # It tells whether a variable has a value.
+    MANAGES_VARIABLE = enum.auto()  # It concerns a variable's storage, and uses no value.
+    TABLE = enum.auto()  # It gives one of the session's tables.
+    IMMUTABLE = enum.auto()  # That table has no value until it is filled. Others start empty.
+    FILLS_TABLE = enum.auto()
+    READS_FILE = enum.auto()
+    READ_ONLY = enum.auto()  # It is stateful, but changes nothing.
+    RUN_LOCAL = enum.auto()  # Its state is a tensor array or a stack, which a run makes for itself.
+    RUNS_OUT = enum.auto()  # Its `OutOfRangeError` means that it has reached its end.
+
+
+_CHANGING_NOTHING = (
+    Trait.READ_ONLY
+    | Trait.IDENTITY
+    | Trait.VARIABLE
+    | Trait.READS_VARIABLE
+    | Trait.TESTS_VARIABLE
+    | Trait.TABLE
+)
+
+
 class AttrDef(NamedTuple):
     kind: Any  # the kernel's annotation
     default: Any  # or REQUIRED
@@ -60,6 +96,7 @@ class AttrDef(NamedTuple):
 class OpDef:
     """An op: signature, attributes, shape rule and kernel. See `docs/internals/ops.md`."""
 
+    # These follow from the signature and the kernel.
     name: str
     inputs: tuple[Arg, ...]
     outputs: tuple[Arg, ...]
@@ -67,20 +104,24 @@ class OpDef:
     attrs: Mapping[str, AttrDef]  # those that the kernel takes, and the lengths of output lists
     kernel: Callable[..., Any]
     kernel_keywords: tuple[str, ...]
-    shape: Rule | None
-    refined: Rule | None
-    stores: Rule | None
-    batch: Rule | None
-    elements: Elements
-    memory: Memory
     takes_out: bool  # whether the kernel can put its result into one of its inputs
-    cost: float | Rule
-    inline: str | Rule | None
-    sized_by_data: bool
-    stateful: bool
-    host_memory: Mapping[str, tuple[str, ...]]
     waits: bool
-    role: Role
+
+    # These are declared, as keywords of `op`.
+    shape: Rule | None
+    refined: Rule | None = None
+    stores: Rule | None = None
+    batch: Rule | None = None
+    role: Role = Role.PLAIN
+    elements: Elements = Elements.MIXED
+    memory: Memory = Memory.ANY
+    traits: Trait = Trait.NONE
+    cost: float | Rule = 1.0
+    temporaries: float = 0.0  # working memory, over the larger of its results and its first input
+    inline: str | Rule | None = None
+    sized_by_data: bool = False
+    stateful: bool = False
+    host_memory: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     output_names: tuple[str, ...] = ()  # of a user's op, by which a file's functions read it
 
     def keeps_on_host(self, arg: Arg, device_type: str) -> bool:
@@ -127,37 +168,34 @@ class OpDef:
         """Whether its outputs follow from its inputs alone, and running it has no other effect."""
         return self.role is Role.PLAIN and not (self.stateful or self.waits)
 
+    @cached_property
+    def has_effect(self) -> bool:
+        """Whether running it again could be noticed. A random draw or a wait counts."""
+        if self.waits or self.role in (Role.TRANSFER, Role.CALL):
+            return True
+        # Switch and its kind are stateful only where they pass a reference variable on.
+        return self.stateful and self.role is Role.PLAIN and not self.traits & _CHANGING_NOTHING
+
+    @cached_property
+    def has_lasting_effect(self) -> bool:
+        return self.has_effect and Trait.RUN_LOCAL not in self.traits
+
 
 OPS: dict[str, OpDef] = {}
 
 
-def register_op(
-    name: str,
-    signature: str,
-    kernel: Callable[..., Any],
-    *,
-    shape: Rule | None,
-    refined: Rule | None = None,
-    stores: Rule | None = None,
-    batch: Rule | None = None,
-    elements: Elements = Elements.MIXED,
-    memory: Memory = Memory.ANY,
-    cost: float | Rule = 1.0,
-    inline: str | Rule | None = None,
-    sized_by_data: bool = False,
-    stateful: bool = False,
-    host_memory: Mapping[str, tuple[str, ...]] = {},
-    role: Role = Role.PLAIN,
-    **types: Types,
-) -> OpDef:
-    """Add an op. Its attributes are the kernel's keyword-only parameters, and `types`."""
+def register_op(name: str, signature: str, kernel: Callable[..., Any], **declared: Any) -> OpDef:
+    """Add an op. `declared` has fields of `OpDef`, and the `Types` of its type attributes.
+
+    Its other attributes are the kernel's keyword-only parameters.
+    """
     if name in OPS:
         raise AlreadyExistsError(f"the op {name!r} is already registered")
     inputs, outputs = parse_signature(signature)
     keys = dict.fromkeys(arg.type_attr for arg in inputs + outputs)
-    type_attrs = {key: types.pop(key, ANY) for key in keys if key}
-    if types:
-        raise TypeError(f"the signature of {name} has no type attribute {', '.join(types)}")
+    type_attrs = {key: declared.pop(key, ANY) for key in keys if key}
+    if unknown := [key for key, value in declared.items() if isinstance(value, Types)]:
+        raise TypeError(f"the signature of {name} has no type attribute {', '.join(unknown)}")
 
     keywords = {
         parameter.name: parameter
@@ -182,6 +220,13 @@ def register_op(
         attrs.pop(arg.type_attr or "", None)
         attrs.pop(arg.count_attr or "", None)
 
+    if takes_out:
+        declared["memory"] = Memory.NEW
+    if declared.get("shape") is None:
+        declared["sized_by_data"] = True
+    if any(arg.is_ref for arg in inputs + outputs):
+        declared["stateful"] = True
+    waits = declared.get("role") is Role.USER or inspect.iscoroutinefunction(kernel)
     OPS[name] = OpDef(
         name=name,
         inputs=inputs,
@@ -190,20 +235,9 @@ def register_op(
         attrs=attrs,
         kernel=kernel,
         kernel_keywords=tuple(keywords),
-        shape=shape,
-        refined=refined,
-        stores=stores,
-        batch=batch,
-        elements=elements,
-        memory=Memory.NEW if takes_out else memory,
         takes_out=takes_out,
-        cost=cost,
-        inline=inline,
-        sized_by_data=sized_by_data or shape is None,
-        stateful=stateful or any(arg.is_ref for arg in inputs + outputs),
-        host_memory=host_memory,
-        waits=role is Role.USER or inspect.iscoroutinefunction(kernel),
-        role=role,
+        waits=waits,
+        **declared,
     )
     return OPS[name]
 

@@ -1,64 +1,27 @@
 """The `op` decorator: registers a kernel, and gives back the function that builds its node."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from asyncgraph.graph.builder import build
-from asyncgraph.graph.registry import REQUIRED, Elements, Memory, OpDef, Role, Rule, register_op
-from asyncgraph.graph.signature import Types
+from asyncgraph.graph.registry import REQUIRED, OpDef, register_op
 
 Builder: TypeAlias = Callable[..., Any]
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Builder]
 
 
-def op(
-    name: str,
-    signature: str,
-    *,
-    shape: Rule | None,
-    refined: Rule | None = None,
-    stores: Rule | None = None,
-    batch: Rule | None = None,
-    elements: Elements = Elements.MIXED,
-    memory: Memory = Memory.ANY,
-    cost: float | Rule = 1.0,
-    inline: str | Rule | None = None,
-    sized_by_data: bool = False,
-    stateful: bool = False,
-    host_memory: Mapping[str, tuple[str, ...]] = {},
-    role: Role = Role.PLAIN,
-    aliases: tuple[str, ...] = (),
-    **types: Types,
-) -> Decorator:
-    """Define an op from its kernel. `docs/internals/ops.md` explains each part.
+def op(name: str, signature: str, *, aliases: tuple[str, ...] = (), **declared: Any) -> Decorator:
+    """Define an op from its kernel. `OpDef` lists what can be declared.
 
     `aliases` are other op names with the same signature and behaviour.
     """
 
     def define(kernel: Callable[..., Any]) -> Builder:
-        definitions = [
-            register_op(
-                each,
-                signature,
-                kernel,
-                shape=shape,
-                refined=refined,
-                stores=stores,
-                batch=batch,
-                elements=elements,
-                memory=memory,
-                cost=cost,
-                inline=inline,
-                sized_by_data=sized_by_data,
-                stateful=stateful,
-                host_memory=host_memory,
-                role=role,
-                **types,
-            )
-            for each in (name, *aliases)
-        ]
-        return _builder_for(definitions[0])
+        definition = register_op(name, signature, kernel, **declared)
+        for alias in aliases:
+            register_op(alias, signature, kernel, **declared)
+        return _builder_for(definition)
 
     return define
 

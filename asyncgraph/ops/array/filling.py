@@ -16,7 +16,7 @@ from asyncgraph.graph.batch_facts import (
     require_plain,
     require_shared,
 )
-from asyncgraph.graph.registry import Elements
+from asyncgraph.graph.registry import Elements, Trait
 from asyncgraph.graph.signature import BOOL, FLOAT, INDEX, INDEX32, NUMBER, SIGNED, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.symbolic_sizes import varying_symbols
@@ -59,6 +59,7 @@ def _fill_shape(dims: TensorSpec, value: TensorSpec) -> Shape:
     index_type=INDEX32,
     shape=_fill_shape,
     batch=filled_with,
+    traits=Trait.FILLS,
 )
 def fill(dims: list[int] | int, value: Value) -> Value:
     """A tensor of shape `dims` with the scalar `value` everywhere."""
@@ -67,13 +68,21 @@ def fill(dims: list[int] | int, value: Value) -> Value:
     return output
 
 
-@op("ZerosLike", "x: T -> y: T", shape=same_shape, cost=0.25, batch=elementwise)
+@op("ZerosLike", "x: T -> y: T", shape=same_shape, cost=0.25, batch=elementwise, traits=Trait.FILLS)
 def zeros_like(x: Value) -> Value:
     """Zeros, or empty strings, with the shape and dtype of `x`."""
     return _handles.zeros_like(x)
 
 
-@op("OnesLike", "x: T -> y: T", T=NUMBER | BOOL, shape=same_shape, cost=0.25, batch=elementwise)
+@op(
+    "OnesLike",
+    "x: T -> y: T",
+    T=NUMBER | BOOL,
+    shape=same_shape,
+    cost=0.25,
+    batch=elementwise,
+    traits=Trait.FILLS,
+)
 def ones_like(x: Value) -> Value:
     """Ones with the shape and dtype of `x`."""
     output = np.empty(x.shape, x.dtype)
@@ -186,6 +195,8 @@ def _range_batch(start: BatchFact, limit: BatchFact, delta: BatchFact) -> BatchF
     Tidx=_COUNTABLE.defaulting_to(dtypes.int32),
     shape=_range_shape,
     batch=_range_batch,
+    traits=Trait.FILLS,
+    temporaries=2,
 )
 def range(start: Any, limit: Any, delta: Any, *, Tidx: DType) -> Value:
     """The numbers from `start` up to but not including `limit`, in steps of `delta`."""
@@ -210,6 +221,7 @@ def _lin_space_shape(start: TensorSpec, stop: TensorSpec, num: TensorSpec) -> Sh
     Tidx=INDEX32,
     shape=_lin_space_shape,
     cost=2,
+    temporaries=2,
 )
 def linspace(start: Value, stop: Value, num: int) -> Value:
     """`num` evenly spaced numbers from `start` to `stop`, or `start` alone if `num` is 1."""
@@ -251,6 +263,7 @@ def _tile_batch(input: BatchFact, multiples: BatchFact) -> BatchFact:
     shape=_tile_shape,
     elements=Elements.MOVED,
     batch=_tile_batch,
+    temporaries=0.5,
 )
 def tile(input: Value, multiples: list[int]) -> Value:
     """`input` repeated `multiples[i]` times along each axis `i`."""

@@ -17,7 +17,7 @@ from asyncgraph.graph.batch_facts import (
     require_plain,
     require_shared,
 )
-from asyncgraph.graph.registry import Elements, Memory
+from asyncgraph.graph.registry import Elements, Memory, Trait
 from asyncgraph.graph.signature import INDEX32
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.symbolic_sizes import product, quotient, varying_symbols
@@ -99,6 +99,7 @@ def _shape_batch(input: BatchFact) -> BatchFact:
     cost=0,
     host_memory=_SIZES_ON_HOST,
     batch=_shape_batch,
+    traits=Trait.READS_SHAPE,
 )
 def shape(input: Value, *, out_type: DType) -> Value:
     """The sizes of `input`, as a vector."""
@@ -122,6 +123,7 @@ def _shapes_batch(input: list[BatchFact]) -> list[BatchFact]:
     cost=0,
     host_memory=_SIZES_ON_HOST,
     batch=_shapes_batch,
+    traits=Trait.READS_SHAPE,
 )
 def shape_n(input: list[Value], *, out_type: DType) -> list[Value]:
     """The sizes of each of `input`."""
@@ -146,6 +148,7 @@ def _size_batch(input: BatchFact) -> BatchFact:
     cost=0,
     host_memory=_SIZES_ON_HOST,
     batch=_size_batch,
+    traits=Trait.READS_SHAPE,
 )
 def size(input: Value, *, out_type: DType) -> Value:
     """The number of elements in `input`."""
@@ -168,6 +171,7 @@ def _rank_batch(input: BatchFact) -> BatchFact:
     cost=0,
     host_memory=_SIZES_ON_HOST,
     batch=_rank_batch,
+    traits=Trait.READS_SHAPE,
 )
 def rank(input: Value) -> Value:
     """The number of axes of `input`."""
@@ -245,6 +249,7 @@ def _reshape_batch(tensor: BatchFact, shape: BatchFact) -> BatchFact:
     inline=_reshape_inline,
     elements=Elements.MOVED,
     batch=_reshape_batch,
+    traits=Trait.RESHAPE,
 )
 def reshape(tensor: Value, shape: list[int] | int) -> Value:
     """The elements of `tensor` in a new shape, in which one size may be -1 for "the rest"."""
@@ -278,6 +283,7 @@ def _expand_dims_batch(input: BatchFact, dim: BatchFact, *, outputs: Outputs) ->
     cost=0,
     elements=Elements.MOVED,
     batch=_expand_dims_batch,
+    traits=Trait.RESHAPE,
 )
 def expand_dims(input: Value, dim: Any) -> Value:
     """`input` with a new axis of size 1, which is axis `dim` of the result."""
@@ -317,6 +323,7 @@ def _squeeze_batch(
     cost=0,
     elements=Elements.MOVED,
     batch=_squeeze_batch,
+    traits=Trait.RESHAPE,
 )
 def squeeze(input: Value, *, squeeze_dims: tuple[int, ...] = ()) -> Value:
     """`input` without its axes of size 1: those in `squeeze_dims`, or by default all of them."""

@@ -11,7 +11,7 @@ from asyncgraph.dtypes import DType, DTypeLike, as_dtype
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph import builder
 from asyncgraph.graph.attrs import ShapeAttr
-from asyncgraph.graph.registry import Role
+from asyncgraph.graph.registry import Role, Trait
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.ops._define import op
@@ -43,7 +43,7 @@ def _const_spec(*, value: np.ndarray, dtype: DType) -> TensorSpec:
     return TensorSpec(dtype, value.shape, value)
 
 
-@op("Const", "-> output: dtype", shape=_const_spec, cost=0)
+@op("Const", "-> output: dtype", shape=_const_spec, cost=0, traits=Trait.NO_WORK)
 def _const(*, value: np.ndarray, dtype: DType) -> Value:
     return value if value.ndim or dtype is dtypes.string else value[()]
 
@@ -58,6 +58,7 @@ def _declared_shape(*, shape: ShapeAttr) -> Shape:
     shape=_declared_shape,
     cost=0,
     role=Role.BORDER,
+    traits=Trait.NO_WORK,
 )
 def _placeholder(*, shape: ShapeAttr = _ANY_SHAPE) -> Value:
     raise InvalidArgumentError("needs a value: it was not fed")

@@ -17,6 +17,7 @@ from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.batch_facts import BatchFact, require_shared
 from asyncgraph.graph.context import RunContext
 from asyncgraph.graph.node import Node
+from asyncgraph.graph.registry import Trait
 from asyncgraph.graph.signature import FLOAT
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import Outputs, elementwise, follow, in_place
@@ -66,6 +67,7 @@ def _assert_batch(condition: BatchFact, data: list[BatchFact]) -> list[BatchFact
     cost=0,
     stateful=True,
     batch=_assert_batch,
+    traits=Trait.READ_ONLY,
 )
 def assert_(condition: Value, data: list[Value], *, summarize: int = 3) -> None:
     """Fail unless `condition` holds, showing `summarize` entries of each of `data` (-1 for all)."""
@@ -82,6 +84,7 @@ def assert_(condition: Value, data: list[Value], *, summarize: int = 3) -> None:
     stateful=True,
     aliases=("CheckNumericsV2",),
     batch=elementwise,
+    traits=Trait.READ_ONLY,
 )
 def check_numerics(tensor: Value, *, message: str) -> Value:
     """`tensor`, if it has no NaN and no infinity. Otherwise the run fails with `message`."""

@@ -11,7 +11,7 @@ from asyncgraph import dtypes
 from asyncgraph.errors import InternalError
 from asyncgraph.graph.batch_facts import BatchFact, require_shared
 from asyncgraph.graph.context import DEAD
-from asyncgraph.graph.registry import Role
+from asyncgraph.graph.registry import Role, Trait
 from asyncgraph.graph.spec import TensorSpec, common_spec
 from asyncgraph.ops._batch.axes import unchanged
 from asyncgraph.ops._define import op
@@ -39,6 +39,7 @@ __all__ = [
     inline="{input}",
     aliases=("PreventGradient",),
     batch=unchanged,
+    traits=Trait.IDENTITY,
 )
 def identity(input: Value) -> Value:
     """`input` under a new name. Of a variable, it shows each reader the updates before it."""
@@ -58,6 +59,7 @@ def snapshot(input: Value) -> Value:
     cost=0,
     inline="{input}",
     batch=unchanged,
+    traits=Trait.IDENTITY,
 )
 def stop_gradient(input: Value) -> Value:
     """`input`, unchanged. It matters only to tools that derive gradients from the saved graph."""
@@ -68,13 +70,20 @@ def _all_passed_on(input: list[TensorSpec]) -> list[TensorSpec]:
     return [passed_on(each) for each in input]
 
 
-@op("IdentityN", "input: *T -> output: *T", shape=_all_passed_on, cost=0, batch=unchanged)
+@op(
+    "IdentityN",
+    "input: *T -> output: *T",
+    shape=_all_passed_on,
+    cost=0,
+    batch=unchanged,
+    traits=Trait.IDENTITY,
+)
 def identity_n(input: list[Value]) -> list[Value]:
     """All of `input`, once all of it is ready."""
     return input
 
 
-@op("NoOp", "->", shape=None, cost=0, inline="")
+@op("NoOp", "->", shape=None, cost=0, inline="", traits=Trait.NO_WORK)
 def no_op() -> None:
     """A node that only waits for its control dependencies."""
 

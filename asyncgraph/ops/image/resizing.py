@@ -103,6 +103,7 @@ def _shape(
     shape=_shape,
     cost=2,
     batch=along_first_axis(),
+    temporaries=0.5,
 )
 def resize_nearest_neighbor(
     images: Value, size: list[int], *, align_corners: bool = False, half_pixel_centers: bool = False
@@ -127,7 +128,15 @@ def _neighbours(sources: Value, old: int) -> tuple[Value, Value, Value]:
     return nearest_inside(before, old), nearest_inside(np.ceil(sources), old), sources - before
 
 
-@op("ResizeBilinear", _RESIZE, T=REAL, shape=_shape, cost=6, batch=along_first_axis())
+@op(
+    "ResizeBilinear",
+    _RESIZE,
+    T=REAL,
+    shape=_shape,
+    cost=6,
+    batch=along_first_axis(),
+    temporaries=2.5,
+)
 def resize_bilinear(
     images: Value, size: list[int], *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Value:
@@ -156,7 +165,15 @@ def _keys_cubic(x: Value, a: float = -0.5) -> Value:
     return np.where(x < 1, near, np.where(x < 2, far, 0))
 
 
-@op("ResizeBicubic", _RESIZE, T=REAL, shape=_shape, cost=15, batch=along_first_axis())
+@op(
+    "ResizeBicubic",
+    _RESIZE,
+    T=REAL,
+    shape=_shape,
+    cost=15,
+    batch=along_first_axis(),
+    temporaries=2.5,
+)
 def resize_bicubic(
     images: Value, size: list[int], *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Value:
@@ -179,7 +196,15 @@ def _cubic_taps(old: int, new: int, align_corners: bool, half_pixel_centers: boo
     return _Taps(coordinates, weights)
 
 
-@op("ResizeArea", _RESIZE, T=REAL, shape=_area_shape, cost=10, batch=along_first_axis())
+@op(
+    "ResizeArea",
+    _RESIZE,
+    T=REAL,
+    shape=_area_shape,
+    cost=10,
+    batch=along_first_axis(),
+    temporaries=2.5,
+)
 def resize_area(images: Value, size: list[int], *, align_corners: bool = False) -> Value:
     """Scale images to the height and width in `size`, by averaging what each new pixel covers."""
 

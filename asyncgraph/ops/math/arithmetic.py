@@ -8,7 +8,7 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
-from asyncgraph.graph.registry import Elements, Rule
+from asyncgraph.graph.registry import Elements, Rule, Trait
 from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, REAL, SIGNED, STRING, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import elementwise, same_places
@@ -81,31 +81,31 @@ def mul(x: Value, y: Value, *, out: Value = None) -> Value:
     return x * y if out is None else combined(np.multiply, x, y, out)
 
 
-@_binary_op("MulNoNan", T=FLOAT | COMPLEX)
+@_binary_op("MulNoNan", T=FLOAT | COMPLEX, traits=Trait.JUMPS, temporaries=1.5)
 def mul_no_nan(x: Value, y: Value) -> Value:
     """`x * y`, but 0 wherever `y` is 0, even if `x` is infinite or NaN."""
     return zero_where(y == 0, x * y)
 
 
-@_binary_op("DivNoNan", T=FLOAT | COMPLEX)
+@_binary_op("DivNoNan", T=FLOAT | COMPLEX, traits=Trait.JUMPS, temporaries=1.5)
 def div_no_nan(x: Value, y: Value) -> Value:
     """`x / y`, but 0 wherever `y` is 0."""
     return zero_where(y == 0, x / y)
 
 
-@_binary_op("Xdivy", T=FLOAT | COMPLEX)
+@_binary_op("Xdivy", T=FLOAT | COMPLEX, temporaries=1.5)
 def xdivy(x: Value, y: Value) -> Value:
     """`x / y`, but 0 wherever `x` is 0."""
     return zero_where(x == 0, x / y)
 
 
-@_binary_op("Xlogy", T=FLOAT | COMPLEX, cost=2)
+@_binary_op("Xlogy", T=FLOAT | COMPLEX, cost=2, temporaries=1.5)
 def xlogy(x: Value, y: Value) -> Value:
     """`x * log(y)`, but 0 wherever `x` is 0."""
     return zero_where(x == 0, x * np.log(y))
 
 
-@_binary_op("Xlog1py", T=FLOAT | COMPLEX, cost=4)
+@_binary_op("Xlog1py", T=FLOAT | COMPLEX, cost=4, temporaries=1.5)
 def xlog1py(x: Value, y: Value) -> Value:
     """`x * log1p(y)`, but 0 wherever `x` is 0."""
     return zero_where(x == 0, x * log_of_one_plus(y))
@@ -141,7 +141,7 @@ def div(x: Value, y: Value) -> Value:
     return truncated_quotient(x, y)
 
 
-@_binary_op("TruncateDiv", T=REAL, cost=2)
+@_binary_op("TruncateDiv", T=REAL, cost=2, temporaries=1)
 def truncate_div(x: Value, y: Value) -> Value:
     """`x / y`, rounded towards zero."""
     if x.dtype.kind not in "iu":
@@ -165,7 +165,7 @@ def mod(x: Value, y: Value) -> Value:
     return np.fmod(x, y)
 
 
-@_binary_op("FloorDiv", T=REAL, batch=dividing)
+@_binary_op("FloorDiv", T=REAL, batch=dividing, traits=Trait.JUMPS, temporaries=1)
 def floor_div(x: Value, y: Value) -> Value:
     """`x / y`, rounded down."""
     if x.dtype.kind not in "iu":

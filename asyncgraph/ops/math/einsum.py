@@ -14,7 +14,7 @@ import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.batch_facts import BatchFact
-from asyncgraph.graph.registry import Memory
+from asyncgraph.graph.registry import Memory, Trait
 from asyncgraph.graph.signature import COMPLEX, FLOAT, INDEX
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import Outputs, follow, rank_of
@@ -200,6 +200,8 @@ def _einsum_batch(inputs: list[BatchFact], *, equation: str, outputs: Outputs) -
     memory=Memory.NEW,
     cost=_einsum_cost,
     batch=_einsum_batch,
+    traits=Trait.NEVER_FAILS,
+    temporaries=1,
 )
 def einsum(inputs: list[Value], *, equation: str) -> Value:
     """The product of one or two tensors, summed over the labels that the output lacks.

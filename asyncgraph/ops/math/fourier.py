@@ -113,6 +113,7 @@ def _forward_real_transform(rank: int) -> Builder:
         "Half the spectrum of real values over {axes}, cut first to the sizes in `fft_length`.",
         Treal=_REAL,
         shape=functools.partial(_real_transform_shape, rank, False),
+        temporaries=4 if rank == 1 else 0,
     )
 
 

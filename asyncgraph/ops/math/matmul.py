@@ -6,7 +6,7 @@ from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import FailedPreconditionError, InvalidArgumentError
 from asyncgraph.graph.batch_facts import BatchFact
-from asyncgraph.graph.registry import Memory
+from asyncgraph.graph.registry import Memory, Trait
 from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, REAL, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import Outputs, follow, rank_of
@@ -98,6 +98,7 @@ def _matmul_batch(
     cost=_matmul_cost,
     inline=_matmul_inline,
     batch=_matmul_batch,
+    traits=Trait.NEVER_FAILS,
 )
 def matmul(a: Value, b: Value, *, transpose_a: bool = False, transpose_b: bool = False) -> Value:
     """The product of two matrices, either of which may be transposed first."""
@@ -146,6 +147,7 @@ def _batch_matmul_batch(
     cost=_batch_cost,
     inline=_batch_inline,
     batch=_batch_matmul_batch,
+    traits=Trait.NEVER_FAILS,
 )
 def batch_matmul(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False) -> Value:
     """Matrix products over the last two axes; the rest broadcast. `adj` is conjugate transpose."""
@@ -161,6 +163,7 @@ def batch_matmul(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False
     cost=_batch_cost,
     inline=_batch_inline,
     batch=_batch_matmul_batch,
+    traits=Trait.NEVER_FAILS,
 )
 def _batch_matmul_v1(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False) -> Value:
     return multiplied(adjoint_of(x) if adj_x else x, adjoint_of(y) if adj_y else y)

@@ -17,7 +17,7 @@ from asyncgraph.graph.batch_facts import (
     require_plain,
     require_shared,
 )
-from asyncgraph.graph.registry import Memory, Rule
+from asyncgraph.graph.registry import Memory, Rule, Trait
 from asyncgraph.graph.signature import BOOL, INDEX, INDEX32, INDEX64, NUMBER, REAL, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.symbolic_sizes import varying_symbols
@@ -130,6 +130,7 @@ def _sum_batch(
     memory=Memory.NEW,
     cost=_COST,
     batch=_sum_batch,
+    traits=Trait.NEVER_FAILS,
 )
 def reduce_sum(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The sum along the given axes. Integers wrap around."""
@@ -160,6 +161,7 @@ def reduce_prod(input: Value, reduction_indices: Axes, *, keep_dims: bool = Fals
     memory=Memory.NEW,
     cost=_COST,
     batch=reducing,
+    traits=Trait.NEVER_FAILS,
 )
 def reduce_mean(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The mean along the given axes. Integers round towards zero."""
@@ -220,6 +222,7 @@ def _extreme_batch(extreme: Literal["max", "min"]) -> Rule:
     memory=Memory.NEW,
     cost=_COST,
     batch=_extreme_batch("max"),
+    traits=Trait.NEVER_FAILS,
 )
 def reduce_max(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The greatest element along the given axes, or the dtype's lowest value if there is none."""
@@ -236,6 +239,7 @@ def reduce_max(input: Value, reduction_indices: Axes, *, keep_dims: bool = False
     memory=Memory.NEW,
     cost=_COST,
     batch=_extreme_batch("min"),
+    traits=Trait.NEVER_FAILS,
 )
 def reduce_min(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The least element along the given axes, or the dtype's highest value if there is none."""

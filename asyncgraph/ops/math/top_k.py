@@ -87,6 +87,7 @@ def _top_k_shape(input: TensorSpec, k: TensorSpec) -> Shape:
     shape=_top_k_shape,
     cost=SORTING_COST,
     batch=over_last_axes(1),
+    temporaries=2,
 )
 def top_k(input: Value, k: int, *, index_type: DType, sorted: bool = True) -> tuple[Value, Value]:
     """The `k` greatest elements of each row, greatest first, and their positions."""

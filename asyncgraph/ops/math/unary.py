@@ -3,7 +3,7 @@
 import numpy as np
 
 from asyncgraph import dtypes
-from asyncgraph.graph.registry import Elements
+from asyncgraph.graph.registry import Elements, Trait
 from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, SIGNED, only
 from asyncgraph.ops._batch.axes import elementwise
 from asyncgraph.ops._define import op
@@ -63,7 +63,7 @@ def abs(x: Value) -> Value:
     return np.abs(x)
 
 
-@op("Sign", _UNARY, T=_INEXACT | SIGNED, shape=same_shape, batch=elementwise)
+@op("Sign", _UNARY, T=_INEXACT | SIGNED, shape=same_shape, batch=elementwise, traits=Trait.JUMPS)
 def sign(x: Value) -> Value:
     """`x / abs(x)`, but 0 for 0, and 1 or -1 for a real infinity."""
     return np.sign(x)
@@ -83,13 +83,13 @@ def square(x: Value, *, out: Value = None) -> Value:
     return np.multiply(x, x, out)
 
 
-@op("Sqrt", _UNARY, T=_INEXACT, shape=same_shape, batch=elementwise)
+@op("Sqrt", _UNARY, T=_INEXACT, shape=same_shape, batch=elementwise, traits=Trait.NEVER_FAILS)
 def sqrt(x: Value, *, out: Value = None) -> Value:
     """The square root of `x`, which is NaN for a negative float."""
     return np.sqrt(x, out)
 
 
-@op("Rsqrt", _UNARY, T=_INEXACT, shape=same_shape, batch=elementwise)
+@op("Rsqrt", _UNARY, T=_INEXACT, shape=same_shape, batch=elementwise, traits=Trait.NEVER_FAILS)
 def rsqrt(x: Value) -> Value:
     """`1 / sqrt(x)`."""
     return 1 / np.sqrt(x)
@@ -109,7 +109,9 @@ def reciprocal(x: Value) -> Value:
     return 1 / x
 
 
-@op("Exp", _UNARY, T=_INEXACT, shape=same_shape, cost=2, batch=elementwise)
+@op(
+    "Exp", _UNARY, T=_INEXACT, shape=same_shape, cost=2, batch=elementwise, traits=Trait.NEVER_FAILS
+)
 def exp(x: Value, *, out: Value = None) -> Value:
     """e to the power of `x`."""
     return np.exp(x, out)
@@ -121,7 +123,9 @@ def expm1(x: Value) -> Value:
     return np.expm1(x)
 
 
-@op("Log", _UNARY, T=_INEXACT, shape=same_shape, cost=2, batch=elementwise)
+@op(
+    "Log", _UNARY, T=_INEXACT, shape=same_shape, cost=2, batch=elementwise, traits=Trait.NEVER_FAILS
+)
 def log(x: Value, *, out: Value = None) -> Value:
     """The natural logarithm of `x`."""
     return np.log(x, out)
@@ -142,13 +146,29 @@ def log_of_one_plus(x: Value) -> Value:
     return np.where(np.abs(x) < 0.5, near_zero, np.log1p(x))[()]
 
 
-@op("Floor", _UNARY, T=FLOAT, shape=same_shape, elements=Elements.MAPPED, batch=elementwise)
+@op(
+    "Floor",
+    _UNARY,
+    T=FLOAT,
+    shape=same_shape,
+    elements=Elements.MAPPED,
+    batch=elementwise,
+    traits=Trait.JUMPS,
+)
 def floor(x: Value) -> Value:
     """`x` rounded down to a whole number."""
     return np.floor(x)
 
 
-@op("Ceil", _UNARY, T=FLOAT, shape=same_shape, elements=Elements.MAPPED, batch=elementwise)
+@op(
+    "Ceil",
+    _UNARY,
+    T=FLOAT,
+    shape=same_shape,
+    elements=Elements.MAPPED,
+    batch=elementwise,
+    traits=Trait.JUMPS,
+)
 def ceil(x: Value) -> Value:
     """`x` rounded up to a whole number."""
     return np.ceil(x)
@@ -161,13 +181,14 @@ def ceil(x: Value) -> Value:
     shape=same_shape,
     elements=Elements.MAPPED,
     batch=elementwise,
+    traits=Trait.JUMPS,
 )
 def round(x: Value) -> Value:
     """The whole number nearest to `x`. Ties go to the even one."""
     return x if x.dtype.kind == "i" else np.rint(x)
 
 
-@op("Rint", _UNARY, T=FLOAT, shape=same_shape, elements=Elements.MAPPED)
+@op("Rint", _UNARY, T=FLOAT, shape=same_shape, elements=Elements.MAPPED, traits=Trait.JUMPS)
 def _rint(x: Value) -> Value:
     """`round`, for floats alone."""
     return np.rint(x)

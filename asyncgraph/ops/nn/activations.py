@@ -4,7 +4,7 @@ import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.batch_facts import BatchFact, require_shared
-from asyncgraph.graph.registry import Memory
+from asyncgraph.graph.registry import Memory, Trait
 from asyncgraph.graph.signature import COMPLEX, FLOAT, NUMBER, REAL
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import (
@@ -59,7 +59,16 @@ def _relu_inline(features: TensorSpec) -> str | None:
     return "{zero} if {features} < {zero} else {features}"
 
 
-@op("Relu", _ACTIVATION, T=REAL, shape=same_shape, cost=0.3, inline=_relu_inline, batch=elementwise)
+@op(
+    "Relu",
+    _ACTIVATION,
+    T=REAL,
+    shape=same_shape,
+    cost=0.3,
+    inline=_relu_inline,
+    batch=elementwise,
+    traits=Trait.NEVER_FAILS,
+)
 def relu(features: Value, *, out: Value = None) -> Value:
     """`max(features, 0)`. NaN stays NaN."""
     return bounded(np.maximum, features, 0, out)
@@ -98,7 +107,15 @@ def selu(features: Value) -> Value:
     return narrowed(SELU_SCALE * _exponential_linear(widened(features), SELU_ALPHA), features)
 
 
-@op("Sigmoid", "x: T -> y: T", T=FLOAT | COMPLEX, shape=same_shape, cost=2, batch=elementwise)
+@op(
+    "Sigmoid",
+    "x: T -> y: T",
+    T=FLOAT | COMPLEX,
+    shape=same_shape,
+    cost=2,
+    batch=elementwise,
+    traits=Trait.NEVER_FAILS,
+)
 def sigmoid(x: Value, *, out: Value = None) -> Value:
     """`1 / (1 + exp(-x))`."""
     if x.ndim and x.dtype.char in "fd":
@@ -114,7 +131,15 @@ def sigmoid(x: Value, *, out: Value = None) -> Value:
     return narrowed(1 / (1 + np.exp(-widened(x))), x)
 
 
-@op("Tanh", "x: T -> y: T", T=FLOAT | COMPLEX, shape=same_shape, cost=2, batch=elementwise)
+@op(
+    "Tanh",
+    "x: T -> y: T",
+    T=FLOAT | COMPLEX,
+    shape=same_shape,
+    cost=2,
+    batch=elementwise,
+    traits=Trait.NEVER_FAILS,
+)
 def tanh(x: Value, *, out: Value = None) -> Value:
     """The hyperbolic tangent."""
     return np.tanh(x, out)
@@ -152,6 +177,8 @@ def _softmax_shape(logits: TensorSpec) -> Shape:
     memory=Memory.NEW,
     cost=softmax_cost,
     batch=over_last_axes(1, keeps_shape=True),
+    traits=Trait.NEVER_FAILS,
+    temporaries=2,
 )
 def softmax(logits: Value) -> Value:
     """`exp(logits)`, scaled to sum to 1 along the last axis."""
@@ -171,6 +198,7 @@ def softmax(logits: Value) -> Value:
     memory=Memory.NEW,
     cost=softmax_cost,
     batch=over_last_axes(1, keeps_shape=True),
+    temporaries=1,
 )
 def log_softmax(logits: Value) -> Value:
     """`log(softmax(logits))`, accurate even where the softmax rounds to 0."""
@@ -210,6 +238,7 @@ def _bias_add_batch(
     cost=0.5,
     inline=_bias_add_inline,
     batch=_bias_add_batch,
+    traits=Trait.NEVER_FAILS,
 )
 def bias_add(
     value: Value, bias: Value, *, data_format: Layout = "NHWC", out: Value = None

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.batch_facts import BatchFact, require_shared
-from asyncgraph.graph.registry import Memory
+from asyncgraph.graph.registry import Memory, Trait
 from asyncgraph.graph.signature import FLOAT
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import Outputs, along_first_axis, follow, in_place, rank_of
@@ -62,6 +62,8 @@ def _slide(
     memory=Memory.NEW,
     cost=_cost,
     batch=along_first_axis(),
+    traits=Trait.NEVER_FAILS,
+    temporaries=1,
 )
 def conv2d(
     input: Value,
@@ -86,6 +88,7 @@ def conv2d(
     memory=Memory.NEW,
     cost=_cost,
     batch=along_first_axis(),
+    temporaries=1,
 )
 def conv3d(
     input: Value,
@@ -112,6 +115,7 @@ def _depthwise_cost(input: TensorSpec, filter: TensorSpec, *, outputs: list[Tens
     memory=Memory.NEW,
     cost=_depthwise_cost,
     batch=along_first_axis(),
+    temporaries=1,
 )
 def depthwise_conv2d(
     input: Value,
@@ -183,6 +187,7 @@ def _conv_batch(
     memory=Memory.NEW,
     cost=_cost,
     batch=_conv_batch,
+    temporaries=1,
 )
 def conv(
     input: Value,

@@ -104,6 +104,7 @@ def _transposed_batch(
     shape=rule_2d(_input_shape, grouped_shape),
     cost=_input_cost,
     batch=_transposed_batch,
+    temporaries=1,
 )
 def conv2d_backprop_input(
     input_sizes: list[int],

@@ -38,6 +38,7 @@ def _lrn_cost(input: TensorSpec, *, depth_radius: int) -> float:
     shape=_lrn_shape,
     cost=_lrn_cost,
     batch=over_last_axes(1, keeps_shape=True),
+    temporaries=1,
 )
 def lrn(
     input: Value, *, depth_radius: int = 5, bias: float = 1.0, alpha: float = 1.0, beta: float = 0.5

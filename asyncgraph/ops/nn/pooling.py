@@ -107,6 +107,7 @@ def _max_pool_shape(
     memory=Memory.NEW,
     cost=_cost,
     batch=along_first_axis(),
+    temporaries=1,
 )
 def max_pool(
     input: Value,
@@ -148,6 +149,7 @@ def _v2_cost(
     shape=_v2_shape,
     cost=_v2_cost,
     batch=along_first_axis(),
+    temporaries=1,
 )
 def _max_pool_v2(
     input: Value,
@@ -161,7 +163,7 @@ def _max_pool_v2(
     return _maxima(input, tuple(ksize), Sliding(tuple(strides), padding, (), data_format))
 
 
-@op("MaxPool3D", _POOL, T=FLOAT, shape=_shape, cost=_cost, batch=along_first_axis())
+@op("MaxPool3D", _POOL, T=FLOAT, shape=_shape, cost=_cost, batch=along_first_axis(), temporaries=1)
 def max_pool3d(
     input: Value,
     *,
@@ -232,6 +234,7 @@ def _means(input: Value, ksize: tuple[int, ...], sliding: Sliding) -> Value:
     memory=Memory.NEW,
     cost=_cost,
     batch=along_first_axis(),
+    temporaries=1,
 )
 def avg_pool(
     value: Value,
@@ -245,7 +248,7 @@ def avg_pool(
     return _means(value, ksize, Sliding(strides, padding, (), data_format))
 
 
-@op("AvgPool3D", _POOL, T=FLOAT, shape=_shape, cost=_cost, batch=along_first_axis())
+@op("AvgPool3D", _POOL, T=FLOAT, shape=_shape, cost=_cost, batch=along_first_axis(), temporaries=1)
 def avg_pool3d(
     input: Value,
     *,

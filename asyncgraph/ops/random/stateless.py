@@ -82,7 +82,7 @@ def _shape_given_stream(shape: TensorSpec, *stream: TensorSpec) -> Shape:
 _Draw = Callable[[Bits, Sequence[int], DType], Value]
 
 
-def _filling_op(name: str, dtype: Types) -> Callable[[_Draw], Builder]:
+def _filling_op(name: str, dtype: Types, temporaries: float = 0) -> Callable[[_Draw], Builder]:
     """Define both versions of an op that needs only a shape. The first gets the builder."""
 
     def define(draw: _Draw) -> Builder:
@@ -100,6 +100,7 @@ def _filling_op(name: str, dtype: Types) -> Callable[[_Draw], Builder]:
             Tshape=INDEX32,
             dtype=dtype,
             shape=_shape_given_stream,
+            temporaries=temporaries,
         )(from_stream)
         return _drawing_op(
             name,
@@ -108,18 +109,19 @@ def _filling_op(name: str, dtype: Types) -> Callable[[_Draw], Builder]:
             Tseed=INDEX64,
             dtype=dtype,
             shape=_shape_given_seed,
+            temporaries=temporaries,
         )(from_seed)
 
     return define
 
 
-@_filling_op("StatelessRandomUniform", _FLOATS)
+@_filling_op("StatelessRandomUniform", _FLOATS, temporaries=2)
 def stateless_random_uniform(bits: Bits, shape: Sequence[int], dtype: DType) -> Value:
     """Values spread evenly over [0, 1), which depend only on the two numbers in `seed`."""
     return _distributions.uniform(bits, shape, dtype)
 
 
-@_filling_op("StatelessRandomNormal", _FLOATS)
+@_filling_op("StatelessRandomNormal", _FLOATS, temporaries=4)
 def stateless_random_normal(bits: Bits, shape: Sequence[int], dtype: DType) -> Value:
     """Standard normal values, which depend only on the two numbers in `seed`."""
     return _distributions.normal(bits, shape, dtype)

@@ -15,6 +15,7 @@ from asyncgraph.formats.checkpoint.reader import Checkpoint
 from asyncgraph.formats.checkpoint.writer import remove_checkpoint, write_pieces
 from asyncgraph.graph.context import HEAVY, KernelContext
 from asyncgraph.graph.node import Node
+from asyncgraph.graph.registry import Trait
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA, unwrapped
@@ -59,6 +60,7 @@ def _sliced_shapes(
     cost=_uses_files,
     sized_by_data=True,
     stateful=True,
+    traits=Trait.READS_FILE,
 )
 def restore(
     prefix: Value,

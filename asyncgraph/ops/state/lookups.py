@@ -12,6 +12,7 @@ from asyncgraph.errors import InvalidArgumentError, OutOfRangeError, Unimplement
 from asyncgraph.formats.files import errors_naming, read_file
 from asyncgraph.graph.batch_facts import BatchFact, UnprovedError, require_shared
 from asyncgraph.graph.context import HEAVY, KernelContext
+from asyncgraph.graph.registry import Trait
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import Outputs, follow, in_place, rank_of, shared_only
 from asyncgraph.ops._define import Builder, Decorator, op
@@ -65,6 +66,7 @@ def _fill_shape(table_handle: TensorSpec, keys: TensorSpec, values: TensorSpec) 
     Tval=DATA,
     shape=_fill_shape,
     cost=100,
+    traits=Trait.FILLS_TABLE,
 )
 def initialize_table(
     table_handle: Handle,
@@ -125,7 +127,13 @@ def _column(lines: list[bytes], index: int, dtype: DType, delimiter: bytes, offs
         raise InvalidArgumentError(f"has a line that lacks column {index}") from None
 
 
-@_table_op("InitializeTableFromTextFile", "filename: string ->", shape=_file_shape, cost=HEAVY)
+@_table_op(
+    "InitializeTableFromTextFile",
+    "filename: string ->",
+    shape=_file_shape,
+    cost=HEAVY,
+    traits=Trait.FILLS_TABLE | Trait.READS_FILE,
+)
 def initialize_table_from_text_file(
     table_handle: Handle,
     filename: Value,
@@ -158,7 +166,15 @@ def _import_shape(table_handle: TensorSpec, keys: TensorSpec, values: TensorSpec
     return merge_shapes(key_shape and key_shape[:1], shape and shape[:1])
 
 
-@_table_op("LookupTableImport", _ENTRIES, Tin=KEY, Tout=DATA, shape=_import_shape, cost=100)
+@_table_op(
+    "LookupTableImport",
+    _ENTRIES,
+    Tin=KEY,
+    Tout=DATA,
+    shape=_import_shape,
+    cost=100,
+    traits=Trait.FILLS_TABLE,
+)
 def lookup_table_import(
     table_handle: Handle,
     keys: Value,
@@ -172,7 +188,15 @@ def lookup_table_import(
     opened(table_handle, Tin, Tout, kind=Table).restore(keys, values, context)
 
 
-@_table_op("LookupTableInsert", _ENTRIES, Tin=KEY, Tout=DATA, shape=scalar, cost=50)
+@_table_op(
+    "LookupTableInsert",
+    _ENTRIES,
+    Tin=KEY,
+    Tout=DATA,
+    shape=scalar,
+    cost=50,
+    traits=Trait.FILLS_TABLE,
+)
 def lookup_table_insert(
     table_handle: Handle,
     keys: Value,
@@ -235,6 +259,7 @@ def _find_batch(
     cost=15,
     sized_by_data=True,
     batch=_find_batch,
+    traits=Trait.READ_ONLY,
 )
 def lookup_table_find(
     table_handle: Handle, keys: Value, default_value: Value, *, Tin: DType, Tout: DType
@@ -246,14 +271,26 @@ def lookup_table_find(
     return unwrapped(table.find(keys, default_value))
 
 
-@_table_op("LookupTableSize", "-> size: int64", shape=scalar, cost=0, batch=shared_only)
+@_table_op(
+    "LookupTableSize",
+    "-> size: int64",
+    shape=scalar,
+    cost=0,
+    batch=shared_only,
+    traits=Trait.READ_ONLY,
+)
 def lookup_table_size(table_handle: Handle) -> Value:
     """The number of keys, which is 0 until the table is filled."""
     return np.int64(len(opened(table_handle, kind=Table).entries))
 
 
 @_table_op(
-    "LookupTableExport", "-> keys: Tkeys, values: Tvalues", Tkeys=KEY, Tvalues=DATA, shape=None
+    "LookupTableExport",
+    "-> keys: Tkeys, values: Tvalues",
+    Tkeys=KEY,
+    Tvalues=DATA,
+    shape=None,
+    traits=Trait.READ_ONLY,
 )
 def lookup_table_export(
     table_handle: Handle, *, Tkeys: DType, Tvalues: DType

@@ -13,6 +13,7 @@ from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.batch_facts import BatchFact, require_shared
 from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.node import Node
+from asyncgraph.graph.registry import Trait
 from asyncgraph.graph.signature import INDEX, INDEX32, NUMBER
 from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops._batch.axes import Outputs, follow, in_place, shared_only
@@ -80,6 +81,7 @@ def _declared_variable(*, shape: ShapeAttr) -> TensorSpec:
     stateful=True,
     refined=_declared_variable,
     batch=shared_only,
+    traits=Trait.VARIABLE,
 )
 def var_handle_op(
     *,
@@ -113,13 +115,14 @@ def _value_shape(resource: TensorSpec) -> Shape:
     stateful=True,
     refined=_value_shape,
     batch=shared_only,
+    traits=Trait.NO_WORK | Trait.READS_VARIABLE,
 )
 def read_variable_op(resource: Handle, *, dtype: DType) -> Value:
     """The variable's value, which later assignments leave as it is."""
     return _cell_of(resource, dtype).read()
 
 
-@op("AssignVariableOp", _UPDATE, shape=scalar, stateful=True)
+@op("AssignVariableOp", _UPDATE, shape=scalar, stateful=True, traits=Trait.SETS_VARIABLE)
 def assign_variable_op(
     resource: Handle,
     value: Value,
@@ -158,6 +161,7 @@ def assign_sub_variable_op(
     cost=0,
     stateful=True,
     batch=shared_only,
+    traits=Trait.TESTS_VARIABLE,
 )
 def var_is_initialized_op(resource: Handle) -> Value:
     """Whether the handle is that of a variable that has a value."""
@@ -182,6 +186,7 @@ def _known_sizes(input: TensorSpec, *, out_type: DType) -> TensorSpec:
     stateful=True,
     refined=_known_sizes,
     batch=shared_only,
+    traits=Trait.READ_ONLY,
 )
 def variable_shape(input: Handle, *, out_type: DType) -> Value:
     """The shape of the variable's value."""
@@ -217,6 +222,7 @@ def _slices_batch(
     stateful=True,
     refined=_slices_shape,
     batch=_slices_batch,
+    traits=Trait.READS_VARIABLE,
 )
 def resource_gather(
     resource: Handle,
@@ -234,7 +240,14 @@ def resource_gather(
     return unwrapped(gathered(params, indices, axis=batch_dims, batch_rank=batch_dims))
 
 
-@op("DestroyResourceOp", "resource: resource ->", shape=scalar, cost=0, stateful=True)
+@op(
+    "DestroyResourceOp",
+    "resource: resource ->",
+    shape=scalar,
+    cost=0,
+    stateful=True,
+    traits=Trait.MANAGES_VARIABLE,
+)
 def destroy_resource_op(
     resource: Handle, *, ignore_lookup_error: bool = True, context: KernelContext
 ) -> None:
@@ -250,6 +263,7 @@ def destroy_resource_op(
     shape=scalar,
     cost=0,
     stateful=True,
+    traits=Trait.RUNS_OUT,
 )
 def resource_count_up_to(
     resource: Handle, *, limit: int, T: DType, context: KernelContext
@@ -258,7 +272,14 @@ def resource_count_up_to(
     return counted_up(assigned_cell_of(resource, T), limit, context)
 
 
-@op("DisableCopyOnRead", "resource: resource ->", shape=scalar, cost=0, stateful=True)
+@op(
+    "DisableCopyOnRead",
+    "resource: resource ->",
+    shape=scalar,
+    cost=0,
+    stateful=True,
+    traits=Trait.MANAGES_VARIABLE,
+)
 def _disable_copy_on_read(resource: Handle) -> None:
     """Only check that the variable has a value, as no read copies one anyway."""
     _cell_of(resource).read()

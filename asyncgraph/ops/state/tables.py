@@ -10,7 +10,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.node import Node
-from asyncgraph.graph.registry import OPS, Rule
+from asyncgraph.graph.registry import OPS, Rule, Trait
 from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops._batch.axes import shared_only
 from asyncgraph.ops._define import Builder, Decorator, op
@@ -93,13 +93,16 @@ def _buckets_shape(
     return ()
 
 
-def _maker(name: str, inputs: str = "", **options: Any) -> Decorator:
+def _maker(
+    name: str, inputs: str = "", traits: Trait = Trait.READ_ONLY, **options: Any
+) -> Decorator:
     return op(
         name,
         f"{inputs} -> table_handle: resource",
         cost=0,
         stateful=True,
         batch=shared_only,
+        traits=traits,
         **options,
     )
 
@@ -109,7 +112,7 @@ def _by_name(kernel: Callable[..., Table], *inputs: Value, **attrs: Any) -> Reso
     return ResourceName(attrs["container"], name, kernel(*inputs, **attrs))
 
 
-def _named(name: str, *, shape: Rule, refined: Rule) -> Decorator:
+def _named(name: str, *, shape: Rule, refined: Rule, traits: Trait = Trait.TABLE) -> Decorator:
     """Define both versions of an op that has no inputs and gives one of the session's tables."""
 
     @functools.wraps(shape)
@@ -119,8 +122,9 @@ def _named(name: str, *, shape: Rule, refined: Rule) -> Decorator:
 
     def define(kernel: Callable[..., Any]) -> Builder:
         first = functools.wraps(kernel)(functools.partial(_by_name, kernel))
-        op(name, "-> ref table_handle: string", shape=two_strings, batch=shared_only, cost=0)(first)
-        return _maker(f"{name}V2", shape=shape, refined=refined)(kernel)
+        signature = "-> ref table_handle: string"
+        op(name, signature, shape=two_strings, batch=shared_only, cost=0, traits=traits)(first)
+        return _maker(f"{name}V2", shape=shape, refined=refined, traits=traits)(kernel)
 
     return define
 
@@ -131,7 +135,7 @@ def _anonymous_hash_table(*, key_dtype: DType, value_dtype: DType) -> HashTable:
     return HashTable(ItemType(key_dtype), ItemType(value_dtype))
 
 
-@_named("HashTable", shape=scalar, refined=_of_scalars)
+@_named("HashTable", shape=scalar, refined=_of_scalars, traits=Trait.TABLE | Trait.IMMUTABLE)
 def hash_table(
     *,
     key_dtype: DType,
@@ -225,6 +229,7 @@ def _anonymous_mutable_dense_hash_table(
     key_dtype=KEY,
     shape=_buckets_shape,
     refined=_of_buckets,
+    traits=Trait.TABLE,
 )
 def mutable_dense_hash_table(
     empty_key: Value,
@@ -261,6 +266,7 @@ def _first_buckets_shape(empty_key: TensorSpec, **attrs: Any) -> Shape:
     key_dtype=KEY,
     shape=_first_buckets_shape,
     cost=0,
+    traits=Trait.TABLE,
 )
 @functools.wraps(_DENSE_KERNEL)
 def _dense_table_by_name(empty_key: Value, **attrs: Any) -> ResourceName:

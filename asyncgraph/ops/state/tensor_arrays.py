@@ -4,6 +4,7 @@ An array belongs to the execution that made it, and is freed with the last refer
 `flow` scalars carry no information. They are edges that put reads after writes.
 """
 
+import functools
 import threading
 from collections.abc import Iterable
 from typing import Any
@@ -22,6 +23,7 @@ from asyncgraph.graph.batch_facts import (
     require_shared,
 )
 from asyncgraph.graph.node import Node
+from asyncgraph.graph.registry import Trait
 from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.graph.symbolic_sizes import Size
 from asyncgraph.ops._batch.items import (
@@ -56,6 +58,8 @@ __all__ = [
 _ANY_SHAPE = ShapeAttr(None)
 _FLOW = np.float32(0)
 _CLEARED: Any = object()
+
+_local_op = functools.partial(op, stateful=True, traits=Trait.RUN_LOCAL)
 
 
 class TensorArray(Handle):
@@ -168,12 +172,11 @@ def _new_array_batch(
     return [BatchFact((), array=ArrayItems(items)), BatchFact(())]
 
 
-@op(
+@_local_op(
     "TensorArrayV3",
     "size: int32 -> handle: resource, flow: float32",
     shape=_new_array_shapes,
     cost=0,
-    stateful=True,
     refined=_declared_array,
     batch=_new_array_batch,
 )
@@ -217,13 +220,12 @@ def _read_batch(handle: BatchFact, index: BatchFact, flow_in: BatchFact) -> Batc
     return array.items.item or BatchFact(None)
 
 
-@op(
+@_local_op(
     "TensorArrayReadV3",
     "handle: resource, index: int32, flow_in: float32 -> value: dtype",
     shape=_read_shape,
     cost=0,
     sized_by_data=True,
-    stateful=True,
     refined=_element_shape,
     batch=_read_batch,
 )
@@ -251,12 +253,11 @@ def _write_batch(
     return written(handle, with_item(array_of(handle).items, value))
 
 
-@op(
+@_local_op(
     "TensorArrayWriteV3",
     "handle: resource, index: int32, value: T, flow_in: float32 -> flow_out: float32",
     shape=_write_shape,
     cost=0,
-    stateful=True,
     stores=_written_element,
     batch=_write_batch,
 )
@@ -289,13 +290,12 @@ def _gather_batch(
     return stack_of(_read_batch(handle, indices, flow_in), length_of(indices))
 
 
-@op(
+@_local_op(
     "TensorArrayGatherV3",
     "handle: resource, indices: int32, flow_in: float32 -> value: dtype",
     shape=_gather_shape,
     cost=_elements.stacking_cost,
     sized_by_data=True,
-    stateful=True,
     refined=_gathered_elements,
     batch=_gather_batch,
 )
@@ -343,12 +343,11 @@ def _scatter_batch(
     return written(handle, with_slices(array_of(handle).items, value))
 
 
-@op(
+@_local_op(
     "TensorArrayScatterV3",
     "handle: resource, indices: int32, value: T, flow_in: float32 -> flow_out: float32",
     shape=_scatter_shape,
     cost=_scatter_cost,
-    stateful=True,
     stores=_written_rows,
     batch=_scatter_batch,
 )
@@ -374,12 +373,11 @@ def _joined_elements(
     return _concat_shapes(handle, flow_in, element_shape_except0=ShapeAttr(row))
 
 
-@op(
+@_local_op(
     "TensorArrayConcatV3",
     "handle: resource, flow_in: float32 -> value: dtype, lengths: int64",
     shape=_concat_shapes,
     sized_by_data=True,
-    stateful=True,
     refined=_joined_elements,
 )
 def tensor_array_concat(
@@ -416,12 +414,11 @@ def _written_pieces(
     return [_elements.any_number_of_rows(value.shape)]
 
 
-@op(
+@_local_op(
     "TensorArraySplitV3",
     "handle: resource, value: T, lengths: int64, flow_in: float32 -> flow_out: float32",
     shape=_split_shape,
     cost=_split_cost,
-    stateful=True,
     stores=_written_pieces,
 )
 def tensor_array_split(
@@ -440,12 +437,11 @@ def _size_batch(handle: BatchFact, flow_in: BatchFact) -> BatchFact:
     return holding_sizes(array_of(handle).items.length)
 
 
-@op(
+@_local_op(
     "TensorArraySizeV3",
     "handle: resource, flow_in: float32 -> size: int32",
     shape=scalar,
     cost=0,
-    stateful=True,
     batch=_size_batch,
 )
 def tensor_array_size(handle: Handle, flow_in: Value) -> Value:
@@ -453,7 +449,7 @@ def tensor_array_size(handle: Handle, flow_in: Value) -> Value:
     return np.int32(_opened(handle).length)
 
 
-@op("TensorArrayCloseV3", "handle: resource ->", shape=scalar, cost=0, stateful=True)
+@_local_op("TensorArrayCloseV3", "handle: resource ->", shape=scalar, cost=0)
 def tensor_array_close(handle: Handle) -> None:
     """Free the elements now. The array cannot be used afterwards."""
     if not isinstance(handle, TensorArray):

@@ -8,6 +8,7 @@ import numpy as np
 
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.registry import Trait
 from asyncgraph.graph.signature import ANY, INDEX, NUMBER, REAL, Types
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import Builder, op
@@ -173,6 +174,7 @@ def _held_slices_shape(resource: TensorSpec, indices: TensorSpec) -> Shape:
     sized_by_data=True,
     stateful=True,
     refined=_held_slices_shape,
+    traits=Trait.READS_VARIABLE,
 )
 def resource_gather_nd(resource: Handle, indices: Value, *, dtype: DType) -> Value:
     """The slices of the variable at the vectors along the last axis of `indices`."""

@@ -15,6 +15,7 @@ from asyncgraph.errors import FailedPreconditionError, InvalidArgumentError, Out
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.node import Node
+from asyncgraph.graph.registry import Trait
 from asyncgraph.graph.signature import INDEX, NUMBER
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor
@@ -225,6 +226,7 @@ def _variable_shape(*, shape: ShapeAttr, node: Node) -> Shape:
     cost=0,
     aliases=("Variable",),
     batch=shared_only,
+    traits=Trait.VARIABLE,
 )
 def _variable(
     *,
@@ -265,6 +267,7 @@ def _assigned_shape(ref: TensorSpec, value: TensorSpec, *, validate_shape: bool)
     "ref ref: T, value: T -> ref output_ref: T",
     shape=_assign_shape,
     refined=_assigned_shape,
+    traits=Trait.SETS_VARIABLE,
 )
 def assign(
     ref: Variable, value: Value, *, validate_shape: bool = True, context: KernelContext
@@ -294,6 +297,7 @@ def assign_sub(ref: Variable, value: Value, *, context: KernelContext) -> Variab
     shape=scalar,
     cost=0,
     batch=shared_only,
+    traits=Trait.TESTS_VARIABLE,
 )
 def is_variable_initialized(ref: Variable) -> Value:
     """Whether anything has been assigned to the variable."""
@@ -311,28 +315,38 @@ def counted_up(counter: Variable, limit: int, context: KernelContext) -> Value:
     return update_together([counter], following, context)[0]
 
 
-@op("CountUpTo", "ref ref: T -> output: T", T=INDEX, shape=scalar, cost=0)
+@op("CountUpTo", "ref ref: T -> output: T", T=INDEX, shape=scalar, cost=0, traits=Trait.RUNS_OUT)
 def count_up_to(ref: Variable, *, limit: int, context: KernelContext) -> Value:
     """The variable's value, to which 1 is added atomically. At `limit`, `OutOfRangeError`."""
     return counted_up(ref, limit, context)
 
 
-@op("RefIdentity", "ref input: T -> ref output: T", shape=same_shape, cost=0, batch=shared_only)
+@op(
+    "RefIdentity",
+    "ref input: T -> ref output: T",
+    shape=same_shape,
+    cost=0,
+    batch=shared_only,
+    traits=Trait.IDENTITY,
+)
 def _same_variable(input: Variable) -> Variable:
     return input
 
 
-@op("_VariableBuffer", "ref input: T -> ref output: T", shape=same_shape, cost=0)
+_alias_op = functools.partial(op, cost=0, traits=Trait.READ_ONLY)
+
+
+@_alias_op("_VariableBuffer", "ref input: T -> ref output: T", shape=same_shape)
 def _variable_buffer(input: Variable) -> Variable:
     return input.buffer()
 
 
-@op("_ValueAsVariable", "input: T -> ref output: T", shape=same_shape, cost=0)
+@_alias_op("_ValueAsVariable", "input: T -> ref output: T", shape=same_shape)
 def _value_as_variable(input: Value) -> Variable:
     return _View(input, lambda: input)
 
 
-@op("_ReshapedVariable", "ref input: T, like: T -> ref output: T", shape=None, cost=0)
+@_alias_op("_ReshapedVariable", "ref input: T, like: T -> ref output: T", shape=None)
 def _reshaped_variable(input: Variable, like: Value) -> Variable:
     shape = like.shape
     return _View(like, lambda: input.read().reshape(shape))
@@ -343,7 +357,7 @@ def _selected_shape(index: TensorSpec, inputs: list[TensorSpec]) -> Shape:
     return functools.reduce(common_shape, (each.shape for each in inputs))
 
 
-@op("RefSelect", "index: int32, ref inputs: N * T -> ref output: T", shape=_selected_shape, cost=0)
+@_alias_op("RefSelect", "index: int32, ref inputs: N * T -> ref output: T", shape=_selected_shape)
 def _select_variable(index: Value, inputs: list[Variable]) -> Variable:
     if not 0 <= index < len(inputs):
         raise InvalidArgumentError(f"has no variable {index} among its {len(inputs)}")

@@ -10,6 +10,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.formats import files
 from asyncgraph.formats.tensors import tensor_from_bytes, tensor_to_bytes
 from asyncgraph.graph.context import HEAVY, KernelContext
+from asyncgraph.graph.registry import Trait
 from asyncgraph.graph.signature import BOOL, NUMBER, REAL
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import elementwise, over_last_axes
@@ -143,7 +144,12 @@ def _read_shape(filename: TensorSpec) -> Shape:
 
 
 @op(
-    "ReadFile", "filename: string -> contents: string", shape=_read_shape, cost=HEAVY, stateful=True
+    "ReadFile",
+    "filename: string -> contents: string",
+    shape=_read_shape,
+    cost=HEAVY,
+    stateful=True,
+    traits=Trait.READS_FILE,
 )
 def read_file(filename: Value, *, context: KernelContext) -> Value:
     """All the bytes of a file, which the session must be allowed to read."""
