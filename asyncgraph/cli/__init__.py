@@ -11,8 +11,9 @@ from asyncgraph.cli.optimize import optimize
 from asyncgraph.cli.profile import profile
 from asyncgraph.cli.run import run
 from asyncgraph.cli.serve import ServeCommand, serve
-from asyncgraph.cli.terminal import flush_output, prepare_streams, printable
+from asyncgraph.cli.terminal import flush_output, prepare_streams
 from asyncgraph.errors import GraphError
+from asyncgraph.reports.drawing.labels import printable
 
 app = typer.Typer(
     help="Run TensorFlow graph files without TensorFlow.",

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import typer
 
 from asyncgraph.cli.csv_cells import read_decimal
 from asyncgraph.cli.csv_tables import read_table
-from asyncgraph.cli.models import ModelFile
-from asyncgraph.cli.terminal import printable
+from asyncgraph.cli.models import ModelArgument
+from asyncgraph.cli.terminal import show_note
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.formats.files import decode_text, errors_naming, read_file
 from asyncgraph.graph.spec import TensorSpec
@@ -40,7 +39,7 @@ _NUMPY_ERRORS = (
 )
 
 
-def read_feeds(model: ModelFile, options: Sequence[str]) -> dict[str, Any]:
+def read_feeds(model: ModelArgument, options: Sequence[str]) -> dict[str, Any]:
     """Each option is `SOURCE` or `NAME=SOURCE`, where a source is a file or JSON text."""
     feeds = {}
     for option in options:
@@ -52,7 +51,7 @@ def read_feeds(model: ModelFile, options: Sequence[str]) -> dict[str, Any]:
     return feeds
 
 
-def _named_values(model: ModelFile, option: str) -> Iterator[tuple[str, Any]]:
+def _named_values(model: ModelArgument, option: str) -> Iterator[tuple[str, Any]]:
     name, equals, source = option.partition("=")
     if not equals or option.lstrip().startswith(("[", "{", '"')) or _is_file(option):
         name, source = "", option
@@ -70,7 +69,7 @@ def _named_values(model: ModelFile, option: str) -> Iterator[tuple[str, Any]]:
         raise InvalidArgumentError(f"{source} has no value {name!r}, only {list(content)}")
 
 
-def _only_input(model: ModelFile, source: str) -> str:
+def _only_input(model: ModelArgument, source: str) -> str:
     inputs = model.inputs()
     if len(set(inputs.values())) != 1:
         names = ", ".join(inputs) or "none"
@@ -81,7 +80,7 @@ def _only_input(model: ModelFile, source: str) -> str:
     return next(iter(inputs.values()))
 
 
-def _read_table(model: ModelFile, name: str, source: str) -> Any:
+def _read_table(model: ModelArgument, name: str, source: str) -> Any:
     def spec_of(name: str) -> TensorSpec:
         tensor = model.graph.tensor(model.input_tensor(name))
         return TensorSpec(tensor.dtype, tensor.shape)
@@ -94,16 +93,11 @@ def _read_table(model: ModelFile, name: str, source: str) -> Any:
             )
         return spec_of(name or _only_input(model, source))
 
-    def tell(note: str) -> None:
-        typer.echo(printable(f"{source}: {note}"), err=True)
-
     path = Path(source)
-    data, inputs = (
-        read_file(path),
-        {key: spec_of(key) for key in [*model.all_inputs(), name] if key},
-    )
+    data = read_file(path)
+    inputs = {key: spec_of(key) for key in [*model.all_inputs(), name] if key}
     with errors_naming(path):
-        return read_table(decode_text(data), inputs, wanted, tell)
+        return read_table(decode_text(data), inputs, wanted, lambda note: show_note(source, note))
 
 
 def _read(source: str) -> Any:

@@ -1,7 +1,8 @@
 """`asyncgraph inspect`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -9,11 +10,11 @@ from rich.console import Console
 from rich.text import Text
 
 from asyncgraph.analysis.batch_axis import Obstacle
-from asyncgraph.analysis.interface import likely_inputs, likely_outputs
+from asyncgraph.analysis.interface import likely_inputs
 from asyncgraph.analysis.unsupported import unsupported_ops
 from asyncgraph.cli.backend_report import show_regions
 from asyncgraph.cli.loop import run_to_end
-from asyncgraph.cli.models import ModelFile
+from asyncgraph.cli.models import ModelArgument
 from asyncgraph.cli.options import (
     Fetches,
     LimitSettings,
@@ -23,21 +24,22 @@ from asyncgraph.cli.options import (
     Tags,
     parse_limits,
 )
-from asyncgraph.cli.terminal import printable, show_table
-from asyncgraph.errors import GraphError
+from asyncgraph.cli.terminal import show_table
+from asyncgraph.errors import GraphError, reworded
 from asyncgraph.formats.signatures import Signature as ModelSignature
-from asyncgraph.formats.signatures import TensorInfo
 from asyncgraph.formats.stored_model import StoredModel
 from asyncgraph.graph.backend import find_backend
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.models.calls import flat_names
-from asyncgraph.models.loading import likely_results
+from asyncgraph.models import loading, readiness
+from asyncgraph.models.calls import flat_names, signature_between
 from asyncgraph.models.merge_proofs import MergeProofs
 from asyncgraph.passes.lower.inlining import needed_after_inlining
 from asyncgraph.passes.rewriting import Names, Redirects
 from asyncgraph.passes.subgraph import needed_for
+from asyncgraph.reports.drawing.labels import printable
 from asyncgraph.runtime.programs import LoadedProgram
+from asyncgraph.session import Session
 from asyncgraph.session.session import programs_of
 
 _MAX_TENSORS_SHOWN = 50
@@ -45,7 +47,7 @@ _USUAL_RANKS = (1, 2, 3, 4)  # to try, for an input that declares none
 
 
 def inspect(
-    model: Model,
+    path: Model,
     tags: Tags = None,
     backend: Annotated[
         str | None, typer.Option(help="Plan a run with it, and show which nodes it gets.")
@@ -55,33 +57,50 @@ def inspect(
     readable: Readable = None,
     limit: LimitSettings = None,
 ) -> None:
-    """Show a model's inputs, outputs, op counts, unsupported ops, and whether it can be batched."""
-    loaded = ModelFile.load(model, parse_limits(limit), tags, signature)
+    """Show a model's inputs, outputs, op counts, unsupported ops, and whether it can be batched.
+
+    The exit status is 1 if a signature cannot run.
+    """
+    chosen = ModelArgument.open(path, parse_limits(limit), tags, signature, readable)
     if backend is not None:
         find_backend(backend)
-    graph, stored = loaded.graph, loaded.stored
-    if signature or fetches:  # Only a plan uses them, but a mistake should not pass unnoticed.
-        for name in loaded.outputs(fetches).values():
-            graph.node(Port.parse(name).node)
+    if signature or fetches:  # A mistake in these should not wait for the report.
+        for name in chosen.outputs(fetches).values():
+            chosen.graph.node(Port.parse(name).node)
+    console = Console(highlight=False)
+    _show_model(console, chosen.model)
+    if backend is not None:
+        programs = run_to_end(_programs(chosen, fetches, backend=backend, readable=readable or ()))
+        show_regions(console, programs, backend)
+    model = chosen.model
+    if fetches:
+        ends = signature_between(chosen.inputs(), chosen.outputs(fetches))
+        run_to_end(_require_plan(model, ends))
+    elif model.signatures:
+        asked = {signature: model.signature(signature)} if signature else model.signatures
+        run_to_end(_require_signatures(model, asked, readable or []))
+    else:
+        run_to_end(_require_plan(model, loading.likely_signature(model)))
+
+
+def _show_model(console: Console, model: StoredModel) -> None:
+    graph = model.graph
     in_functions = [node for function in graph.functions.values() for node, _ in function.body]
     nodes = [*graph.nodes.values(), *in_functions]
     counts = Counter(node.op for node in nodes)
 
-    console = Console(highlight=False)
-    summary = f"{model}: {len(graph.nodes):,} nodes"
+    summary = f"{model.path}: {len(graph.nodes):,} nodes"
     if graph.functions:
         summary += f", and {len(in_functions):,} in {len(graph.functions):,} functions"
-    if stored is not None and stored.is_saved_model:
-        summary += f"; tags: {', '.join(stored.meta.tags) or 'none'}"
+    if model.meta.tags:
+        summary += f"; tags: {', '.join(model.meta.tags)}"
     console.print(Text(printable(summary)), soft_wrap=True)
-    if stored is not None and stored.signatures:
-        for name in stored.signatures:
-            _show_signature(console, stored, name)
-    else:
-        ends = likely_outputs(graph) if stored is None else likely_results(stored)
+    for name in model.signatures:
+        _show_signature(console, model, name)
+    if not model.signatures:
         show_table(console, "Inputs", _tensor_rows(graph, likely_inputs(graph)))
-        show_table(console, "Outputs", _tensor_rows(graph, ends))
-        only = _signature_between(likely_inputs(graph), ends)
+        show_table(console, "Outputs", _tensor_rows(graph, loading.likely_results(model)))
+        only = loading.likely_signature(model)
         _show_batching(console, graph, only, [only])
     show_table(console, "Ops", [(op, f"{count:,}") for op, count in counts.most_common()])
     show_table(
@@ -92,21 +111,39 @@ def inspect(
             for op, names in unsupported_ops(nodes, graph.functions).items()
         ],
     )
-    if backend is not None:
-        programs = run_to_end(_programs(loaded, fetches, backend=backend, readable=readable or ()))
-        show_regions(console, programs, backend)
 
 
 async def _programs(
-    model: ModelFile, fetches: list[str] | None, **options: Any
+    chosen: ModelArgument, fetches: list[str] | None, **options: Any
 ) -> list[LoadedProgram]:
-    async with model.session(None, **options) as session:
-        planned = await programs_of(session, model.outputs(fetches), model.inputs().values())
+    async with loading.loaded(chosen.model, **options) as session:
+        planned = await programs_of(session, chosen.outputs(fetches), chosen.inputs().values())
         return list(planned.values())
 
 
-def _show_signature(console: Console, stored: StoredModel, name: str) -> None:
-    signature, graph = stored.signatures[name], stored.meta.graph
+async def _require_plan(model: StoredModel, ends: ModelSignature) -> None:
+    """Variables are not looked at, as `run --init` may be what gives them values."""
+    async with Session(loading.with_open_inputs(model), optimize=False) as session:
+        if error := (await readiness.planning_errors(session, {"": ends})).get(""):
+            raise reworded(error, f"the outputs cannot be computed: {error}")
+
+
+async def _require_signatures(
+    model: StoredModel, signatures: Mapping[str, ModelSignature], readable: list[Path]
+) -> None:
+    async with loading.loaded(model, optimize=False, readable=readable) as session:
+        broken = await readiness.planning_errors(session, signatures)
+        for key in signatures.keys() - broken.keys():
+            try:
+                readiness.require_state(session, signatures[key])
+            except GraphError as error:
+                broken[key] = error
+        if failures := [readiness.cannot_run(key, broken[key]) for key in sorted(broken)]:
+            raise reworded(failures[0], "\n".join(map(str, failures)))
+
+
+def _show_signature(console: Console, model: StoredModel, name: str) -> None:
+    signature, graph = model.signatures[name], model.graph
     sides = {"input": signature.inputs, "output": signature.outputs}
     rows = [(side, key, str(info)) for side, infos in sides.items() for key, info in infos.items()]
     # Models carry training and summary ops that no signature reaches.
@@ -117,7 +154,7 @@ def _show_signature(console: Console, stored: StoredModel, name: str) -> None:
     except GraphError as error:
         rows.append(("invalid", str(error), ""))
     show_table(console, printable(f"Signature {name}"), rows, text_columns=3)
-    _show_batching(console, graph, signature, stored.signatures.values())
+    _show_batching(console, graph, signature, model.signatures.values())
 
 
 def _show_batching(
@@ -148,13 +185,6 @@ def _verdict(obstacle: Obstacle | None) -> str:
     if obstacle.is_final:
         return f"not merged: {obstacle.reason}"
     return f"decided for each shape of input; for some, {obstacle.reason}"
-
-
-def _signature_between(inputs: list[Port], outputs: list[Port]) -> ModelSignature:
-    def infos(ports: list[Port]) -> dict[str, TensorInfo]:
-        return {str(port): TensorInfo(None, None, (str(port),)) for port in ports}
-
-    return ModelSignature(infos(inputs), infos(outputs), "", {})
 
 
 def _nodes_that_run(graph: Graph, fed: set[Port], wanted: set[Port]) -> list[Node]:

@@ -1,30 +1,22 @@
-"""The model that a command is given, of whatever kind."""
+"""The model that a command is given, and the names by which the user calls its tensors."""
 
-import contextlib
-from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from asyncgraph.analysis.interface import likely_inputs, likely_outputs
+from asyncgraph.analysis.interface import likely_inputs
 from asyncgraph.cli.options import split_tags
-from asyncgraph.errors import GraphError, InvalidArgumentError
-from asyncgraph.formats.graph_files import load_graph
+from asyncgraph.cli.terminal import show_note
+from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.formats.signatures import Signature
-from asyncgraph.formats.stored_model import (
-    DEFAULT_SIGNATURE,
-    StoredModel,
-    is_stored_model,
-    load_stored_model,
-)
+from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE, StoredModel
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.node_errors import suggest
 from asyncgraph.limits import Limits
-from asyncgraph.models import loading
-from asyncgraph.models.calls import flat_names, naming_input
-from asyncgraph.models.table_initializers import table_initializers
-from asyncgraph.session import Session
+from asyncgraph.models.calls import flat_names
+from asyncgraph.models.loading import likely_results
+from asyncgraph.models.opening import open_model
 
 
 class Keys(NamedTuple):
@@ -35,25 +27,42 @@ class Keys(NamedTuple):
 
 
 @dataclass
-class ModelFile:
-    graph: Graph
-    stored: StoredModel | None = None
-    signature: str | None = None  # as it was asked for
+class ModelArgument:
+    model: StoredModel
+    signature_name: str | None  # as it was asked for
 
     @classmethod
-    def load(
-        cls, path: Path, limits: Limits, tags: str | None, signature: str | None = None
-    ) -> "ModelFile":
-        if not is_stored_model(path):
-            if tags is not None or signature is not None:
-                raise InvalidArgumentError(f"{path} is a GraphDef, which has no tags or signatures")
-            return cls(load_graph(path, limits=limits))
-        stored = load_stored_model(path, limits, split_tags(tags))
-        return cls(stored.meta.graph, stored, signature)
+    def open(
+        cls,
+        path: Path,
+        limits: Limits,
+        tags: str | None,
+        signature: str | None,
+        readable: list[Path] | None,
+    ) -> "ModelArgument":
+        wanted = split_tags(tags)
+        model = open_model(
+            path, limits, wanted, readable=readable or (), tell=lambda note: show_note(path, note)
+        )
+        if wanted and not model.meta.tags:
+            raise InvalidArgumentError(f"{path} has no tags; leave out --tags")
+        return cls(model, signature)
+
+    @property
+    def graph(self) -> Graph:
+        return self.model.graph
+
+    def signature(self) -> Signature | None:
+        """The one that was asked for, else the only one or the default, if the model has any."""
+        signatures = self.model.signatures
+        if not (signatures or self.signature_name):
+            return None
+        only = next(iter(signatures)) if len(signatures) == 1 else None
+        return self.model.signature(self.signature_name or only or DEFAULT_SIGNATURE)
 
     def keys(self) -> Keys | None:
         """Those of the signature, if there is one."""
-        signature = self._chosen_signature()
+        signature = self.signature()
         if signature is None:
             return None
         return Keys(flat_names(signature.inputs), flat_names(signature.outputs))
@@ -85,52 +94,13 @@ class ModelFile:
             return {name if name in (by_key or ()) else it: it for name, it in tensors.items()}
         if by_key is not None:
             return by_key
-        ends = (
-            likely_outputs(self.graph)
-            if self.stored is None
-            else loading.likely_results(self.stored)
-        )
+        ends = likely_results(self.model)
         if not ends:
             raise InvalidArgumentError("the model has no obvious output: name one with --fetch")
         return {str(port): str(port) for port in ends}
 
-    @contextlib.asynccontextmanager
-    async def session(self, timeout: float | None, **options: Any) -> AsyncIterator[Session]:
-        """With its variables restored."""
-        stored = self.stored
-        if stored is not None:
-            loading.require_checkpoint(stored)
-        session = (
-            loading.session_for(stored, **options) if stored else Session(self.graph, **options)
-        )
-        try:
-            if stored is not None:
-                await loading.set_up(session, stored, timeout)
-            with loading.noting_missing_checkpoint(stored):
-                yield session
-        finally:
-            await session.close(timeout=0)  # The process is ending; a busy kernel can end with it.
-
-    def table_initializers(
-        self, wanted: Iterable[str], fed: Iterable[str], init_ops: Iterable[str]
-    ) -> list[str]:
-        """For the tables of a GraphDef that `init_ops` leave empty. Other models list their own."""
-        if self.stored is not None:
-            return []
-        return table_initializers(self.graph, wanted, fed, after=init_ops)
-
-    def naming_input(self, error: GraphError, feeds: dict[str, Any]) -> GraphError:
-        signature = self._chosen_signature()
-        return error if signature is None else naming_input(error, signature, feeds)
-
-    def _chosen_signature(self) -> Signature | None:
-        if self.stored is None or not (self.stored.signatures or self.signature):
-            return None
-        only = next(iter(self.stored.signatures)) if len(self.stored.signatures) == 1 else None
-        return self.stored.signature(self.signature or only or DEFAULT_SIGNATURE)
-
     def _parts_of_output(self, name: str) -> list[str]:
-        signature = self._chosen_signature()
+        signature = self.signature()
         if signature is None or name not in signature.outputs:
             return [name]
         return list(flat_names({name: signature.outputs[name]}))

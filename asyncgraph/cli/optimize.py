@@ -12,7 +12,7 @@ from rich.console import Console
 from asyncgraph import passes
 from asyncgraph.analysis.interface import runnable_ends
 from asyncgraph.cli.loop import run_to_end
-from asyncgraph.cli.models import ModelFile
+from asyncgraph.cli.models import ModelArgument
 from asyncgraph.cli.options import (
     BackendName,
     LimitSettings,
@@ -23,18 +23,19 @@ from asyncgraph.cli.options import (
     parse_limits,
 )
 from asyncgraph.cli.outputs import require_folder_of
-from asyncgraph.cli.terminal import printable, show_table
-from asyncgraph.errors import InvalidArgumentError, UnimplementedError
+from asyncgraph.cli.terminal import show_note, show_table
+from asyncgraph.errors import InvalidArgumentError, UnimplementedError, reworded
 from asyncgraph.formats.checkpoint.pieces import FILE_SUFFIX
 from asyncgraph.formats.checkpoint.reader import Checkpoint
 from asyncgraph.formats.files import explained_os_errors
-from asyncgraph.formats.graph_files import saved_model_file
-from asyncgraph.formats.stored_model import names_stored_model
+from asyncgraph.formats.stored_model import StoredModel
 from asyncgraph.graph.backend import DEFAULT_BACKEND, FUSED_OP, find_backend
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.node_errors import suggest
 from asyncgraph.models.freezing import TABLE_INIT_OP, freeze, is_named_by
+from asyncgraph.models.loading import loaded
+from asyncgraph.models.readers import model_file
 from asyncgraph.passes.simplify_for_saving import DEFAULT_PASSES, PASSES
 from asyncgraph.passes.subgraph import needed_for
 from asyncgraph.reports.display import format_bytes
@@ -50,7 +51,7 @@ Names = list[str] | None
 
 
 def optimize(
-    model: Model,
+    path: Model,
     destination: Annotated[Path, typer.Argument(metavar="OUT", help="As text if it is .pbtxt.")],
     inputs: Annotated[
         Names, _repeatable("--input", "-i", metavar="TENSOR", help="Make this a placeholder.")
@@ -92,14 +93,15 @@ def optimize(
     find_backend(backend)
     require_folder_of(destination)
     _refuse_file_of_model(destination)
-    loaded = ModelFile.load(model, parse_limits(limit), tags, signature)
-    original = before = loaded.graph
-    if loaded.stored is not None:
-        fed = [loaded.input_tensor(name) for name in inputs or ()]
-        if not fed and (keys := loaded.keys()) is not None:
+    chosen = ModelArgument.open(path, parse_limits(limit), tags, signature, readable)
+    model = chosen.model
+    before = model.graph
+    if not model.is_self_contained:
+        fed = [chosen.input_tensor(name) for name in inputs or ()]
+        if not fed and (keys := chosen.keys()) is not None:
             fed = list(keys.inputs.values())
-        wanted = loaded.outputs(fetches)
-        before = run_to_end(_frozen(loaded, fed, wanted, readable or []))
+        wanted = chosen.outputs(fetches)
+        before = run_to_end(_frozen(model, fed, wanted, readable or []))
         # One of these may feed another output, and then is no end of the graph.
         own_names = [tensor for key, tensor in wanted.items() if is_named_by(key, tensor)]
         inputs, fetches = fed, [*runnable_ends(before), *own_names]
@@ -115,7 +117,7 @@ def optimize(
         graph = passes.simplify(before, passes=chosen_passes or DEFAULT_PASSES, keep=kept, **ends)
     except UnimplementedError as error:
         hint = "leave such nodes out with --fetch or --input, or choose --pass prune"
-        raise UnimplementedError(f"{error}\n{hint}", node=error.node) from None
+        raise reworded(error, f"{error}\n{hint}") from None
     if fuse_from or fuse_to:
         graph = passes.fuse_by_border(
             graph, fuse_from or (), fuse_to or (), backend=backend, **ends
@@ -126,7 +128,7 @@ def optimize(
         graph = passes.fuse_nodes(graph, [*(fuse_nodes or ()), *of_ops], backend=backend, **ends)
 
     graph.save(destination)
-    _show_changes(original, graph, _size_of(model, loaded), destination.stat().st_size)
+    _show_changes(model.graph, graph, _size_of(model), destination.stat().st_size)
     if TABLE_INIT_OP in graph.nodes:
         print(f"\nRun the node {TABLE_INIT_OP!r} once in each session, to fill its tables.")
 
@@ -139,7 +141,7 @@ def _needs_table(graph: Graph, outputs: list[str]) -> bool:
 def _refuse_file_of_model(destination: Path) -> None:
     with explained_os_errors("write", destination):
         for path in (destination, Path(os.path.realpath(destination))):
-            if names_stored_model(path) or FILE_SUFFIX.search(path.name):
+            if model_file(path) or FILE_SUFFIX.search(path.name):
                 raise InvalidArgumentError(
                     f"cannot save a GraphDef as {path}: that name belongs to a SavedModel, "
                     "a MetaGraph or a checkpoint; choose another, such as frozen.pb"
@@ -147,20 +149,20 @@ def _refuse_file_of_model(destination: Path) -> None:
 
 
 async def _frozen(
-    model: ModelFile, inputs: list[str], outputs: dict[str, str], readable: list[Path]
+    model: StoredModel, inputs: list[str], outputs: dict[str, str], readable: list[Path]
 ) -> Graph:
-    async with model.session(None, readable=readable) as session:
+    async with loaded(model, readable=readable) as session:
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
             graph = await freeze(session, model.graph, inputs, outputs)
     for note in notes:
-        typer.echo(printable(f"Warning: {note.message}"), err=True)
+        show_note("Warning", note.message)
     return graph
 
 
-def _size_of(path: Path, model: ModelFile) -> int:
-    files = [saved_model_file(path) or path]
-    if model.stored is not None and model.stored.checkpoint is not None:
-        files += Checkpoint(model.stored.checkpoint).files()
+def _size_of(model: StoredModel) -> int:
+    files = [model.file]
+    if model.checkpoint is not None:
+        files += Checkpoint(model.checkpoint).files()
     return sum(file.stat().st_size for file in files if file.exists())
 
 

@@ -12,7 +12,10 @@ from asyncgraph.limits import Limits
 
 Model = Annotated[
     Path,
-    typer.Argument(metavar="MODEL", help="A GraphDef file, a SavedModel's folder or a .meta file."),
+    typer.Argument(
+        metavar="MODEL",
+        help="A SavedModel's folder, a folder of numbered versions, a GraphDef or a .meta file.",
+    ),
 ]
 Tags = Annotated[
     str | None, typer.Option(metavar="A,B", help="Which graph of a SavedModel. By default: serve.")

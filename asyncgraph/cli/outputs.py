@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from asyncgraph.cli.terminal import printable
 from asyncgraph.dtypes import as_dtype
 from asyncgraph.errors import InvalidArgumentError, NotFoundError
 from asyncgraph.formats.files import explained_os_errors, write_atomically
+from asyncgraph.reports.drawing.labels import printable
 from asyncgraph.shapes import format_shape
 from asyncgraph.values import Value, to_value
 

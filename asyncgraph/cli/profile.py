@@ -14,7 +14,7 @@ from rich.text import Text
 
 from asyncgraph.cli.inputs import read_feeds
 from asyncgraph.cli.loop import run_to_end
-from asyncgraph.cli.models import ModelFile
+from asyncgraph.cli.models import ModelArgument
 from asyncgraph.cli.options import (
     BackendName,
     Fetches,
@@ -30,16 +30,16 @@ from asyncgraph.cli.options import (
 )
 from asyncgraph.cli.outputs import require_folder_of
 from asyncgraph.cli.profile_tables import show_profile
-from asyncgraph.cli.terminal import printable, show_table
+from asyncgraph.cli.terminal import show_table
 from asyncgraph.dtypes import as_dtype
 from asyncgraph.errors import UnavailableError
-from asyncgraph.formats.graph_files import saved_model_file
 from asyncgraph.graph.backend import DEFAULT_BACKEND
-from asyncgraph.models.loading import noting_missing_checkpoint, with_open_inputs
+from asyncgraph.models import loading
 from asyncgraph.profiling.single_machine import SingleMachine
 from asyncgraph.profiling.synthetic_inputs import DEFAULT_SIZE, made_up_feeds
 from asyncgraph.profiling.typical_run import typical_run
 from asyncgraph.profiling.work_item import WorkItem, unfed_item
+from asyncgraph.reports.drawing.labels import printable
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.shapes import format_shape
 
@@ -52,7 +52,7 @@ def _destination(help: str) -> Any:
 
 
 def profile(
-    model: Model,
+    path: Model,
     inputs: Inputs = None,
     fetches: Fetches = None,
     signature: Signature = None,
@@ -81,32 +81,32 @@ def profile(
     limit: LimitSettings = None,
 ) -> None:
     """Show where a model spends its time and memory. Inputs that are not given are made up."""
-    for path in filter(None, (trace, html, metadata)):
-        require_folder_of(path)
+    for destination in filter(None, (trace, html, metadata)):
+        require_folder_of(destination)
     limits = parse_limits(limit)
-    loaded = ModelFile.load(model, limits, tags, signature)
-    item = WorkItem(loaded.graph) if loaded.stored is None else unfed_item(loaded.stored)
-    if fetches or not item.fetches or loaded.keys():
-        item.fetches = list(loaded.outputs(fetches).values())
+    chosen = ModelArgument.open(path, limits, tags, signature, readable)
+    model = chosen.model
+    item = unfed_item(model)
+    if fetches or not item.fetches or chosen.keys():
+        item.fetches = list(chosen.outputs(fetches).values())
     item.init_ops = [*item.init_ops, *(init_ops or ())]
-    given = read_feeds(loaded, inputs or [])
-    wanted = map(str, item.fetches)
+    given = read_feeds(chosen, inputs or [])
+    wanted = list(map(str, item.fetches))
     made_up = made_up_feeds(
         item.graph, wanted, given, limits, batch_size=batch_size, unknown_size=unknown_size
     )
     item.feeds = given | made_up
-    fills = loaded.table_initializers(map(str, item.fetches), given | made_up, init_ops or ())
+    fills = loading.unlisted_initializers(model, wanted, given | made_up, init_ops or ())
     item.init_ops = [*item.init_ops, *fills]
-    if loaded.stored is not None:
-        item.graph = with_open_inputs(loaded.stored)
+    item.graph = loading.with_open_inputs(model)
 
     console = Console(highlight=False)
-    console.print(Text(printable(f"{model}: {len(item.graph.nodes):,} nodes")), soft_wrap=True)
+    console.print(Text(printable(f"{model.path}: {len(item.graph.nodes):,} nodes")), soft_wrap=True)
     if made_up:  # before the runs, as these are the likely cause if one fails
         rows = [(k, f"{as_dtype(v.dtype)}{format_shape(v.shape)}") for k, v in made_up.items()]
         show_table(console, "Inputs made up (see --input, --batch-size and --unknown-size)", rows)
     machine = SingleMachine(timeout, optimize=optimize, backend=backend, readable=readable or ())
-    with noting_missing_checkpoint(loaded.stored):
+    with loading.noting_missing_checkpoint(model):
         result = run_to_end(_measure(machine, item, warmup, runs))
     show_profile(console, result, runs, top, scope_depth)
     if trace is not None:
@@ -117,18 +117,16 @@ def profile(
                 f"\nThe trace has the first {kept:,} of {kept + result.dropped_steps:,} steps."
             )
     if html is not None:
-        result.save_html(html, title=_name_of(model))
+        result.save_html(html, title=_name_of(model.path))
     if metadata is not None:
         result.save(metadata)
 
 
 def _name_of(model: Path) -> str:
-    """A file's own name, or for a SavedModel that of the nearest folder that has a real one."""
+    """A file's own name, or for a folder that of the nearest one that has a real name."""
     path = Path(os.path.abspath(model))  # not `resolve`: the name of a link is the user's choice
-    file = saved_model_file(path)
-    if file is None:
-        return path.name
-    names = [folder.name for folder in file.parents if folder.name]
+    folders = [path, *path.parents] if path.is_dir() else []
+    names = [folder.name for folder in folders if folder.name]
     return next((name for name in names if not _NOT_A_NAME.fullmatch(name)), path.name)
 
 

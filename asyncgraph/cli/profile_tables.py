@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from rich.cells import cell_len
 from rich.console import Console
 
-from asyncgraph.cli.terminal import printable, show_table
+from asyncgraph.cli.terminal import show_table
 from asyncgraph.graph.measurements import NUMPY, CostNode
 from asyncgraph.reports.display import format_bytes, format_duration, short_names
+from asyncgraph.reports.drawing.labels import printable
 from asyncgraph.reports.engines import by_engine, memory_caveat
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.reports.scopes import Scopes

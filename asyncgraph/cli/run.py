@@ -7,7 +7,7 @@ import typer
 
 from asyncgraph.cli.inputs import read_feeds
 from asyncgraph.cli.loop import run_to_end
-from asyncgraph.cli.models import ModelFile
+from asyncgraph.cli.models import ModelArgument
 from asyncgraph.cli.options import (
     BackendName,
     Fetches,
@@ -25,10 +25,12 @@ from asyncgraph.cli.outputs import check_destination, print_results, save_result
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.backend import DEFAULT_BACKEND
 from asyncgraph.graph.node import Port
+from asyncgraph.models import loading
+from asyncgraph.models.calls import naming_input
 
 
 def run(
-    model: Model,
+    path: Model,
     inputs: Inputs = None,
     fetches: Fetches = None,
     signature: Signature = None,
@@ -48,17 +50,20 @@ def run(
     limit: LimitSettings = None,
 ) -> None:
     """Run a model once, and print or save its outputs."""
-    loaded = ModelFile.load(model, parse_limits(limit), tags, signature)
-    feeds, wanted = read_feeds(loaded, inputs or []), loaded.outputs(fetches)
+    chosen = ModelArgument.open(path, parse_limits(limit), tags, signature, readable)
+    feeds, wanted = read_feeds(chosen, inputs or []), chosen.outputs(fetches)
     if output is not None:
         check_destination(output, len(wanted))
 
     async def compute() -> Any:
         options = {"optimize": optimize, "backend": backend, "readable": readable or ()}
-        async with loaded.session(timeout, **options) as session:
+        async with loading.loaded(chosen.model, timeout, **options) as session:
             for name in init_ops or ():
                 await session.run(Port.parse(name).node, timeout=timeout)
-            if fills := loaded.table_initializers(wanted.values(), feeds, init_ops or ()):
+            fills = loading.unlisted_initializers(
+                chosen.model, wanted.values(), feeds, init_ops or ()
+            )
+            if fills:
                 await session.run(fills, feeds, timeout=timeout)
             if show_source:
                 print(await session.source(wanted, feeds))
@@ -67,7 +72,7 @@ def run(
     try:
         results = run_to_end(compute())
     except InvalidArgumentError as error:
-        raise loaded.naming_input(error, feeds) from None
+        raise naming_input(error, chosen.signature(), feeds) from None
     if output is None:
         print_results(results)
     else:

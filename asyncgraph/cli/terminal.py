@@ -5,14 +5,18 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 
+import typer
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from asyncgraph.reports.drawing.labels import printable
 
-def printable(text: str) -> str:
-    """`text` with escapes in place of anything that a terminal would act on."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+def show_note(subject: object, note: object) -> None:
+    """On standard error, apart from the results."""
+    lines = f"{subject}: {note}".split("\n")
+    typer.echo("\n".join(map(printable, lines)), err=True)
 
 
 def show_table(

@@ -6,7 +6,6 @@ from pathlib import Path
 from asyncgraph import errors
 from asyncgraph._protos.graph_pb2 import GraphDef
 from asyncgraph.formats.files import errors_naming, explained_os_errors
-from asyncgraph.formats.foreign import refuse_foreign_format
 from asyncgraph.formats.graph_def import decode_graph, encode_graph
 from asyncgraph.formats.messages import parse_message, write_message
 from asyncgraph.formats.region_weights import with_weights_once, with_weights_resolved
@@ -14,6 +13,14 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.limits import Limits, limit_error
 
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+_FROM_KERAS = "export it first: keras.models.load_model({path!r}).export('saved_model')"
+_ADVICE = {
+    ".keras": f"a Keras model; {_FROM_KERAS}",
+    ".h5": f"a Keras model or weights in HDF5; {_FROM_KERAS}",
+    ".tflite": "a TensorFlow Lite model; use the SavedModel that it was converted from, "
+    "or export that model again with tf.saved_model.save",
+    ".onnx": "an ONNX model; export the original as a SavedModel, or run this with onnxruntime",
+}
 
 
 def load_graph(path: str | os.PathLike[str], *, limits: Limits | None = None) -> Graph:
@@ -47,6 +54,22 @@ def saved_model_file(path: Path) -> Path | None:
     if path.name in _SAVED_MODEL_FILES and not path.is_dir():
         return path
     return next((path / name for name in _SAVED_MODEL_FILES if (path / name).is_file()), None)
+
+
+def refuse_foreign_format(path: Path, start: bytes) -> None:
+    """Say how to get a model that loads. The file's `start` counts for more than its name."""
+    suffix = path.suffix.lower()
+    if start.startswith(b"\x89HDF\r\n\x1a\n"):
+        suffix = ".h5"
+    elif start[4:8] == b"TFL3":
+        suffix = ".tflite"
+    elif start.startswith(b"PK\x03\x04") and suffix != ".keras":
+        raise errors.InvalidArgumentError(
+            f"{path} is a zip archive: unpack it or, if it is a Keras model, "
+            + _FROM_KERAS.format(path=str(path))
+        )
+    if suffix in _ADVICE:
+        raise errors.InvalidArgumentError(f"{path} is " + _ADVICE[suffix].format(path=str(path)))
 
 
 def read_graph_file(path: Path, limits: Limits) -> bytes:

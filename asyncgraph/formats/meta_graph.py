@@ -1,7 +1,7 @@
 """MetaGraphs: a graph, with the lists that say how to initialise, feed and run it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -41,12 +41,12 @@ class RunnerOps(NamedTuple):
 
 class MetaGraph(NamedTuple):
     graph: Graph
-    tags: tuple[str, ...]
-    signatures: dict[str, Signature]
-    saver: Saver | None
-    assets: dict[str, str]  # the name of a file, by the tensor that takes its path
-    node_lists: dict[str, list[str]]  # the collections that name nodes or tensors
-    message_lists: dict[str, list[bytes]]  # the other collections, parsed only if they are used
+    tags: tuple[str, ...] = ()
+    signatures: Mapping[str, Signature] = {}
+    saver: Saver | None = None
+    assets: Mapping[str, str] = {}  # the name of a file, by the tensor that takes its path
+    node_lists: Mapping[str, list[str]] = {}  # the collections that name nodes or tensors
+    message_lists: Mapping[str, list[bytes]] = {}  # the others, parsed only if they are used
 
     @property
     def initializers(self) -> list[str]:

@@ -94,10 +94,12 @@ class Call:
         )
 
 
-def naming_input(error: GraphError, signature: Signature, feeds: Mapping[str, Any]) -> GraphError:
+def naming_input(
+    error: GraphError, signature: Signature | None, feeds: Mapping[str, Any]
+) -> GraphError:
     """A caller knows its inputs by their keys. `feeds` are those of the failed run, by tensor."""
-    culprit = input_at_fault(error, signature, feeds)
-    return error if culprit is None else reworded(error, f"{culprit}: {error}")
+    subject = None if signature is None else input_at_fault(error, signature, feeds)
+    return error if subject is None else reworded(error, f"{subject}: {error}")
 
 
 def input_at_fault(error: GraphError, signature: Signature, feeds: Mapping[str, Any]) -> str | None:
@@ -114,6 +116,15 @@ def input_at_fault(error: GraphError, signature: Signature, feeds: Mapping[str, 
                     f"the input {key!r} has shape {format_shape(shape)}, where {info} is declared"
                 )
     return None
+
+
+def signature_between(inputs: Mapping[str, str], outputs: Mapping[str, str]) -> Signature:
+    """One that declares no dtypes or shapes, from the names of tensors by key."""
+
+    def infos(tensors: Mapping[str, str]) -> dict[str, TensorInfo]:
+        return {key: TensorInfo(None, None, (name,)) for key, name in tensors.items()}
+
+    return Signature(infos(inputs), infos(outputs), "", {})
 
 
 def flat_names(infos: Mapping[str, TensorInfo]) -> dict[str, str]:

@@ -1,27 +1,30 @@
-"""Bringing a stored model to life in a session."""
+"""Loading a model into a session, and saving and restoring its variables."""
 
 import asyncio
 import contextlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from asyncgraph.analysis.interface import likely_outputs
+from asyncgraph.analysis.interface import likely_inputs, likely_outputs
 from asyncgraph.errors import FailedPreconditionError, NotFoundError, reworded
 from asyncgraph.formats.checkpoint.pieces import Piece, index_path
 from asyncgraph.formats.checkpoint.reader import Checkpoint
 from asyncgraph.formats.checkpoint.writer import write_on_thread
 from asyncgraph.formats.files import explained_os_errors
 from asyncgraph.formats.meta_graph import Saver
-from asyncgraph.formats.stored_model import OWN_CHECKPOINT, StoredModel
+from asyncgraph.formats.signatures import Signature
+from asyncgraph.formats.stored_model import StoredModel
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.file_access import FileAccess, granted, listed_places
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.kinds import VARIABLE_OPS
 from asyncgraph.graph.node import Node, Port
+from asyncgraph.models.calls import signature_between
+from asyncgraph.models.table_initializers import table_initializers
 from asyncgraph.ops.state._open_checkpoints import given
 from asyncgraph.session import Session
 from asyncgraph.session.feeds import LIKELY_SHAPE
@@ -29,11 +32,33 @@ from asyncgraph.session.session import resources_of, restore_from
 from asyncgraph.session.variables import declared_shapes, require_fit
 
 
+@contextlib.asynccontextmanager
+async def loaded(
+    model: StoredModel, timeout: float | None = None, **options: Any
+) -> AsyncIterator[Session]:
+    """A session that is set up, for a command. Leaving does not wait for a busy kernel."""
+    session = session_for(model, **options)
+    try:
+        await set_up(session, model, timeout)
+        with noting_missing_checkpoint(model):
+            yield session
+    finally:
+        await session.close(timeout=0)
+
+
 def session_for(model: StoredModel, **options: Any) -> Session:
-    """One that may read the model's folder. Its variables have no values until `set_up`."""
-    readable = [model.folder, *listed_places(options.pop("readable", ()))]
-    options.setdefault("constant_variables", True)
-    return Session(with_open_inputs(model), readable=readable, **options)
+    """Its variables have no values until `set_up`."""
+    if model.requires_checkpoint and _lacks_checkpoint(model):
+        raise NotFoundError(f"{model.path} has variables, but there is no checkpoint beside it")
+    return Session(with_open_inputs(model), **options_for(model, options))
+
+
+def options_for(model: StoredModel | None, options: dict[str, Any]) -> dict[str, Any]:
+    """Those of a session that may read the model's folder, and plans with its restored weights."""
+    if model is None or model.is_self_contained:
+        return options
+    readable = [model.folder, *listed_places(options.get("readable", ()))]
+    return {"constant_variables": True, **options, "readable": readable}
 
 
 async def set_up(session: Session, model: StoredModel, timeout: float | None = None) -> None:
@@ -48,10 +73,13 @@ async def set_up(session: Session, model: StoredModel, timeout: float | None = N
             await session.run(targets, model.asset_paths, timeout=timeout)
 
 
-def require_checkpoint(model: StoredModel) -> None:
-    """A SavedModel may set its variables up in its init op, but a MetaGraph cannot."""
-    if _lacks_checkpoint(model) and not model.is_saved_model:
-        raise NotFoundError(f"{model.path} has variables, but there is no checkpoint beside it")
+def unlisted_initializers(
+    model: StoredModel, wanted: Iterable[str], fed: Iterable[str], after: Iterable[str] = ()
+) -> list[str]:
+    """The nodes that fill the tables which a run reads, where the model does not list them."""
+    if not model.is_self_contained:
+        return []
+    return table_initializers(model.graph, wanted, fed, after=after)
 
 
 @contextlib.contextmanager
@@ -63,14 +91,14 @@ def noting_missing_checkpoint(model: StoredModel | None) -> Iterator[None]:
     try:
         yield
     except (FailedPreconditionError, NotFoundError) as error:
-        if model is None or not model.is_saved_model or not _lacks_checkpoint(model):
+        if model is None or model.absent_checkpoint is None or not _lacks_checkpoint(model):
             raise
-        note = f"no variable was restored, as there is no {index_path(model.path / OWN_CHECKPOINT)}"
+        note = f"no variable was restored, as there is no {index_path(model.absent_checkpoint)}"
         raise reworded(error, f"{error}\n  {note}") from error.__cause__
 
 
 def _lacks_checkpoint(model: StoredModel) -> bool:
-    nodes = model.meta.graph.nodes.values()
+    nodes = model.graph.nodes.values()
     return model.checkpoint is None and any(node.op in VARIABLE_OPS for node in nodes)
 
 
@@ -129,7 +157,13 @@ def _pieces_in(prefix: Path) -> Iterator[Piece]:
 def likely_results(model: StoredModel) -> list[Port]:
     """For a model with no signature: the graph's likely outputs, other than its saver's."""
     saver = {Port.parse(name).node for name in model.meta.saver or ()}
-    return [port for port in likely_outputs(model.meta.graph) if port.node not in saver]
+    return [port for port in likely_outputs(model.graph) if port.node not in saver]
+
+
+def likely_signature(model: StoredModel) -> Signature:
+    """For a model with none. Its keys are the names of nodes."""
+    inputs = {port.node: str(port) for port in likely_inputs(model.graph)}
+    return signature_between(inputs, {port.node: str(port) for port in likely_results(model)})
 
 
 def _saver_of(model: StoredModel) -> Saver:
@@ -148,7 +182,7 @@ def with_open_inputs(model: StoredModel) -> Graph:
         likely = {LIKELY_SHAPE: node.attrs["shape"]} if "shape" in node.attrs else {}
         return replace(node, attrs={**node.attrs, **likely, "shape": ShapeAttr(None)})
 
-    return model.meta.graph.with_nodes(
+    return model.graph.with_nodes(
         opened(node) if name in fed and node.op.startswith("Placeholder") else node
-        for name, node in model.meta.graph.nodes.items()
+        for name, node in model.graph.nodes.items()
     )

@@ -1,8 +1,9 @@
-"""`SavedModel`."""
+"""`SavedModel`: a model that is loaded into a session of its own, and run by signature."""
 
 import asyncio
 from collections.abc import Iterable, Mapping
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from typing import Any, NamedTuple, Self, Unpack
 
 from asyncgraph.errors import (
@@ -13,13 +14,14 @@ from asyncgraph.errors import (
 )
 from asyncgraph.formats.checkpoint.pieces import prefix_of
 from asyncgraph.formats.signatures import Signature
-from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE, StoredModel, load_stored_model
+from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE, StoredModel
 from asyncgraph.graph.file_access import PathLike
 from asyncgraph.graph.graph import Graph
 from asyncgraph.limits import Limits
 from asyncgraph.models import loading
 from asyncgraph.models.calls import Call, flat_names, naming_input
 from asyncgraph.models.freezing import freeze
+from asyncgraph.models.readers import read_model, refuse_graph_def
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.session import Session
 from asyncgraph.session.run_types import Result
@@ -49,7 +51,9 @@ class SavedModel:
         **options: Unpack[SessionOptions],
     ) -> None:
         self.path = path
-        self._arguments = limits or Limits(), tags, checkpoint
+        self._limits = limits or Limits()
+        self._tags = tags
+        self._checkpoint = checkpoint
         self._options = options
         self._state: _Loaded | None = None
         self._cleanup: AsyncExitStack | None = None  # from the start of a load until `close`
@@ -77,7 +81,7 @@ class SavedModel:
         return self
 
     async def close(self) -> None:
-        """Fail the runs or the load in flight, and free everything. It can be loaded again."""
+        """Fail any run or load in progress, and free everything. It can be loaded again."""
         cleanup, self._cleanup, self._state = self._cleanup, None, None
         if cleanup is not None:
             await cleanup.aclose()
@@ -150,7 +154,7 @@ class SavedModel:
         chosen = stored.signature(signature)
         inputs, outputs = flat_names(chosen.inputs).values(), flat_names(chosen.outputs)
         with loading.noting_missing_checkpoint(stored):
-            return await freeze(self.session, stored.meta.graph, inputs, outputs)
+            return await freeze(self.session, stored.graph, inputs, outputs)
 
     def _call(self, signature: str) -> Call:
         stored, session, calls = self._loaded()
@@ -160,8 +164,9 @@ class SavedModel:
         return call
 
     def _open(self) -> tuple[StoredModel, Session]:
-        stored = load_stored_model(self.path, *self._arguments)
-        loading.require_checkpoint(stored)
+        stored = read_model(self.path, self._limits, self._tags, otherwise=refuse_graph_def)
+        if self._checkpoint is not None:
+            stored = replace(stored, checkpoint=prefix_of(self._checkpoint).absolute())
         return stored, loading.session_for(stored, **self._options)
 
     def _loaded(self) -> _Loaded:

@@ -11,6 +11,7 @@ from asyncgraph.devices import LOCAL_CPU
 from asyncgraph.graph.backend import DEFAULT_BACKEND
 from asyncgraph.graph.file_access import Places, listed_places
 from asyncgraph.graph.graph import Graph
+from asyncgraph.models.loading import options_for
 from asyncgraph.profiling.loaded_item import LoadedItem
 from asyncgraph.profiling.measured_properties import measured_properties
 from asyncgraph.profiling.work_item import WorkItem, listed_ops
@@ -177,15 +178,13 @@ class SingleMachine:
         self._is_ready = False
         await self._release(self.timeout)
         settings = self._provisioned()
-        readable = settings.readable + ([] if item.model is None else [item.model.folder])
-        session = Session(
-            graph,
-            optimize=settings.optimize,
-            backend=settings.backend,
-            threads=self.cores,
-            readable=readable,
-            constant_variables=item.model is not None,
-        )
+        options = {
+            "optimize": settings.optimize,
+            "backend": settings.backend,
+            "threads": self.cores,
+            "readable": settings.readable,
+        }
+        session = Session(graph, **options_for(item.model, options))
         loaded = self._loaded = LoadedItem(session, self.timeout, settings.peak_memory)
         await loaded.start(item)
         for _ in range(settings.warmup_steps):

@@ -3,29 +3,24 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from pathlib import Path
 
 import numpy as np
 
 from asyncgraph import errors, ops
 from asyncgraph.formats.files import errors_naming
 from asyncgraph.formats.meta_graph import RunnerOps
-from asyncgraph.formats.stored_model import (
-    DEFAULT_SIGNATURE,
-    StoredModel,
-    is_stored_model,
-    load_stored_model,
-)
+from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE, StoredModel
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.limits import Limits
 from asyncgraph.models.calls import flat_names
 from asyncgraph.models.loading import likely_results
+from asyncgraph.models.readers import read_meta_graph, read_model
 from asyncgraph.profiling.synthetic_inputs import made_up_feeds
 from asyncgraph.session.run_types import Feeds
 from asyncgraph.session.runners import Op, QueueRunner
 
-_HOST = "/CPU:0"
+_CPU = "/CPU:0"
 
 
 @dataclass(eq=False)
@@ -64,11 +59,8 @@ class WorkItem:
         signature or of all, else the graph's loose ends. Variables come from the checkpoint if
         there is one, and else from their initialisers.
         """
-        limits, path = limits or Limits(), Path(path)
-        if is_stored_model(path):
-            item = unfed_item(load_stored_model(path, limits))
-        else:
-            item = unfed_item(StoredModel.of_meta_graph(path, limits))
+        limits = limits or Limits()
+        item = unfed_item(read_model(path, limits, otherwise=read_meta_graph))
         item.feeds = made_up_feeds(item.graph, map(str, item.fetches), (), limits)
         return item
 
@@ -86,11 +78,11 @@ class WorkItem:
         shape = [1 if size < 0 else size, 1]
         runners = []
         with Graph() as graph:
-            with graph.device(_HOST):
+            with graph.device(_CPU):
                 layer = [ops.random_standard_normal(shape, dtype="float32", name="x")]
             for _ in range(stages):
                 layer = [_stage_node(layer, devices, index) for index in range(width)]
-            with graph.device(_HOST):
+            with graph.device(_CPU):
                 if queue:
                     fifo = ops.fifo_queue(["float32"] * len(layer), name="queue")
                     ops.enqueue(fifo, tuple(layer) if len(layer) > 1 else layer[0], name="enqueue")
@@ -117,13 +109,12 @@ def unfed_item(model: StoredModel) -> WorkItem:
     if DEFAULT_SIGNATURE in signatures:
         signatures = {DEFAULT_SIGNATURE: signatures[DEFAULT_SIGNATURE]}
     signed = [name for each in signatures.values() for name in flat_names(each.outputs).values()]
-    training = None if model.is_saved_model else meta.node_lists.get("train_op")
     with errors_naming(model.path):
         runners = list(map(_queue_runner, meta.queue_runners))
         init_ops = meta.initializers if model.checkpoint is None else []
     return WorkItem(
         meta.graph,
-        list(dict.fromkeys(training or signed or map(str, likely_results(model)))),
+        list(dict.fromkeys(model.training_ops or signed or map(str, likely_results(model)))),
         init_ops=init_ops,
         queue_runners=runners,
         id=model.path.name,

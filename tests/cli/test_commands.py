@@ -122,10 +122,11 @@ def test_an_error_is_one_message(command, arguments, message):
     assert message in command(*arguments.split(), fails=True)
 
 
-def test_inspect_describes_a_model_that_cannot_run(command, tmp_path):
+def test_inspect_describes_a_model_that_cannot_run(command, capsys):
     with open("two.pbtxt", "a") as file:
         file.write(r'node { name: "[red]\033odd" op: "Mystery" input: "z" }')
-    words = " ".join(command("inspect", "two.pbtxt").split())
+    assert "Mystery" in command("inspect", "two.pbtxt", fails=True)
+    words = " ".join(capsys.readouterr().out.split())
     assert "Inputs x:0 float32[?] b:0 float32[] Outputs text:0 string[2]" in words
     assert "Ops Placeholder 2 Const 2" in words
     assert words.endswith(r"Unsupported ops Mystery 1, such as [red]\x1bodd")

@@ -5,8 +5,8 @@ import tensorflow as tf
 
 import asyncgraph as ag
 from asyncgraph.formats.graph_def import encode_graph
-from asyncgraph.formats.stored_model import load_stored_model
 from asyncgraph.graph.registry import OPS
+from asyncgraph.models.readers import read_model
 from asyncgraph.shapes import compatible, merge_shapes
 from tests.analysis.test_properties_against_runs import MODELS_THAT_RUN
 from tests.support.shared_models import case_names, load_case, needs_shared_models
@@ -18,7 +18,7 @@ def graph_of(name):
     model = load_case(name)
     if model.signature is None:
         return ag.load_graph(model.path)
-    return load_stored_model(model.path, ag.Limits(), model.tags).meta.graph
+    return read_model(model.path, ag.Limits(), model.tags).graph
 
 
 def tensorflow_specs(graph):

@@ -3,25 +3,18 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from asyncgraph.analysis.interface import likely_inputs, likely_outputs
-from asyncgraph.errors import GraphError, InvalidArgumentError, nearest_plain_kind
-from asyncgraph.formats.graph_files import load_graph
+from asyncgraph.errors import GraphError, InvalidArgumentError
 from asyncgraph.formats.signatures import Signature, TensorInfo
-from asyncgraph.formats.stored_model import (
-    DEFAULT_SIGNATURE,
-    StoredModel,
-    is_stored_model,
-    load_stored_model,
-)
+from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE, StoredModel
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.node import Port
 from asyncgraph.graph.tensor import Tensor
-from asyncgraph.models import loading, state
+from asyncgraph.models import loading, readiness, state
 from asyncgraph.models.calls import flat_names
+from asyncgraph.models.readers import read_model
 from asyncgraph.models.table_initializers import table_initializers
 from asyncgraph.runtime.session_resources import SessionResources
 from asyncgraph.serving.settings import Settings
@@ -55,20 +48,16 @@ async def open_version(
 
     `cleanup` gets what must be closed, whether this succeeds or not.
     """
-    model: StoredModel | GraphModel
-    if isinstance(place, Path):
-        model = await asyncio.to_thread(_read, place, tags, settings)
-    else:
-        model = place
-    stored = model if isinstance(model, StoredModel) else None
+    stored: StoredModel | None = None
     own_assets: dict[str, assets.Asset] = {}
-    if isinstance(model, StoredModel):
-        own_assets = await asyncio.to_thread(assets.read_assets, model)
+    if isinstance(place, Path):
+        stored = await asyncio.to_thread(read_model, place, settings.limits, tags)
+        own_assets = await asyncio.to_thread(assets.read_assets, stored)
         if serving is not None:
             assets.refuse_cut_off(own_assets, serving.assets, serving.servable.spec.version)
-        session, signatures = await _set_up_stored(model, settings, cleanup)
+        session, signatures = await _set_up_stored(stored, settings, cleanup)
     else:
-        session, signatures = await _set_up_graph(model, settings, cleanup)
+        session, signatures = await _set_up_graph(place, settings, cleanup)
     _bound_memory(resources_of(session), settings, cleanup)  # only now, as loading is no request
 
     servable = await asyncio.to_thread(
@@ -81,7 +70,7 @@ async def open_version(
             await warm_up.replay_requests(servable, place, settings)
         working = [each for key, each in servable.endpoints.items() if key not in servable.broken]
         harmless = [each for each in working if await asyncio.to_thread(_check, each, stored)]
-    declared = session.graph if stored is None else stored.meta.graph
+    declared = session.graph if stored is None else stored.graph
     for endpoint in harmless:
         await warm_up.try_out(endpoint, declared, settings.limits)
     return Version(servable, own_assets)
@@ -102,7 +91,16 @@ async def _set_up_stored(
     session = await asyncio.to_thread(loading.session_for, model, **settings.session_options)
     await cleanup.enter_async_context(session)
     await loading.set_up(session, model)
-    return session, await asyncio.to_thread(_signatures_of, model)
+    if model.signatures:
+        return session, model.signatures
+    likely = await asyncio.to_thread(loading.likely_signature, model)
+    inputs, outputs = flat_names(likely.inputs), flat_names(likely.outputs)
+    signature = await asyncio.to_thread(_signature, model.graph, inputs, outputs)
+    if names := await asyncio.to_thread(
+        loading.unlisted_initializers, model, outputs.values(), inputs.values()
+    ):
+        await session.run(names)
+    return session, {DEFAULT_SIGNATURE: signature}
 
 
 async def _set_up_graph(
@@ -122,27 +120,6 @@ async def _set_up_graph(
     return session, {DEFAULT_SIGNATURE: signature}
 
 
-def _read(path: Path, tags: Sequence[str] | None, settings: Settings) -> StoredModel | GraphModel:
-    if not is_stored_model(path):
-        graph = load_graph(path, limits=settings.limits)
-        return GraphModel(graph, _by_node(likely_inputs(graph)), _by_node(likely_outputs(graph)))
-    model = load_stored_model(path, settings.limits, tags)
-    loading.require_checkpoint(model)
-    return model
-
-
-def _by_node(ports: Iterable[Port]) -> dict[str, str]:
-    return {port.node: str(port) for port in ports}
-
-
-def _signatures_of(model: StoredModel) -> dict[str, Signature]:
-    graph = model.meta.graph
-    if not model.signatures:
-        ends = _by_node(likely_inputs(graph)), _by_node(loading.likely_results(model))
-        return {DEFAULT_SIGNATURE: _signature(graph, *ends)}
-    return model.signatures
-
-
 def _signature(
     graph: Graph, inputs: Mapping[str, Tensor | str], outputs: Mapping[str, Tensor | str]
 ) -> Signature:
@@ -156,16 +133,13 @@ def _infos(graph: Graph, ends: Mapping[str, Tensor | str]) -> dict[str, TensorIn
 
 
 def _require_signatures(servable: Servable, serving: Servable | None) -> None:
-    """Beside one that works, a model often has signatures that nobody calls, as for training."""
     broken = servable.broken
     working = serving.endpoints.keys() - serving.broken.keys() if serving else set()
     for key, error in broken.items():
         if serving is not None and key in working:
-            subject = f"the signature {key!r}, which works in version {serving.spec.version},"
-            raise _about(f"{subject} cannot run", error)
-    if DEFAULT_SIGNATURE in broken or servable.endpoints.keys() <= broken.keys():
-        key = DEFAULT_SIGNATURE if DEFAULT_SIGNATURE in broken else next(iter(broken))
-        raise _about(f"the signature {key!r} cannot run", broken[key])
+            aside = f", which works in version {serving.spec.version},"
+            raise readiness.cannot_run(key, error, aside)
+    readiness.require_main_signature(servable.endpoints, broken)
     name, number = servable.spec.name, servable.spec.version
     for key, error in broken.items():
         _log.warning("the signature %r of %r cannot run: %s", key, name, str(error))
@@ -175,18 +149,11 @@ def _require_signatures(servable: Servable, serving: Servable | None) -> None:
 
 def _check(endpoint: Endpoint, model: StoredModel | None) -> bool:
     """Require the state and the files that it reads, and tell whether it has no side effects."""
-    session, signature = endpoint.runner.session, endpoint.signature
-    wanted = (name for info in signature.outputs.values() for name in info.tensors)
-    run = state.nodes_of_run(session.graph, wanted, endpoint.runner.call.fed)
+    session = endpoint.runner.session
     try:
-        state.require_values(run, resources_of(session))
+        run = readiness.require_state(session, endpoint.signature)
         if model is not None:
             assets.require_present(model, run, resources_of(session))
     except GraphError as error:
-        raise _about(f"the signature {endpoint.spec.signature!r} cannot run", error) from None
+        raise readiness.cannot_run(endpoint.spec.signature, error) from None
     return not state.has_side_effects(run)
-
-
-def _about(subject: str, error: GraphError) -> GraphError:
-    """It blames no node, as a status would then have only the node's complaint."""
-    return nearest_plain_kind(type(error))(f"{subject}: {error}")

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
@@ -16,18 +15,13 @@ from asyncgraph.errors import (
 )
 from asyncgraph.formats.checkpoint.pieces import FILE_SUFFIX
 from asyncgraph.formats.files import explained_os_errors
-from asyncgraph.formats.graph_files import saved_model_file
-from asyncgraph.formats.meta_graph import load_asset_names
-from asyncgraph.formats.stored_model import OWN_CHECKPOINT
 from asyncgraph.graph.file_access import PathLike
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.limits import Limits
+from asyncgraph.models import opening, readers
+from asyncgraph.models.readiness import WARM_UP_FILE
 from asyncgraph.session import Session
-
-WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
-
-_VERSION = re.compile(r"[0-9]{1,18}")  # which fits in an int64
 
 
 @dataclass(frozen=True)
@@ -76,46 +70,39 @@ class Found(NamedTuple):
 def default_name(path: PathLike) -> str:
     """That of the file or folder, or of the one above it if this is one of its versions."""
     place = _place_of(path)
-    if _VERSION.fullmatch(place.name) and saved_model_file(place):
+    if opening.version_number(place) is not None and readers.model_file(place):
         return place.parent.name
     return place.name if place.is_dir() else place.stem
 
 
 def is_versioned(source: ModelPath | GraphModel) -> bool:
-    """Whether it is a folder in which versions may come and go: any that is not a model's own."""
-    if isinstance(source, GraphModel):
-        return False
-    place = _place_of(source.path)
-    with explained_os_errors("read", place):
-        return place.is_dir() and not (saved_model_file(place) or any(place.glob("*.meta")))
+    return isinstance(source, ModelPath) and opening.has_versions(_place_of(source.path))
 
 
 def only_version(source: ModelPath | GraphModel) -> dict[int, Found]:
     if isinstance(source, GraphModel):
         return {1: Found(source)}
     place = _place_of(source.path)
-    return {int(place.name) if _VERSION.fullmatch(place.name) else 1: Found(place)}
+    number = opening.version_number(place)
+    return {1 if number is None else number: Found(place)}
 
 
 def list_versions(source: ModelPath) -> dict[int, Path]:
     """Those that may be served, newest first."""
-    base = _place_of(source.path)
-    with explained_os_errors("read", base):
-        folders = (each for each in sorted(base.iterdir()) if _VERSION.fullmatch(each.name))
-        found = {int(folder.name): folder for folder in folders if folder.is_dir()}
-    wanted: Iterable[int] = found if source.versions is None else source.versions
-    return {number: found[number] for number in sorted(wanted, reverse=True) if number in found}
+    found = opening.list_versions(_place_of(source.path))
+    wanted = found if source.versions is None else source.versions
+    return {number: folder for number, folder in found.items() if number in wanted}
 
 
 def look_at(folder: Path, last: Found | None, limits: Limits) -> Found:
     """Only the model's own files count. The `last` look saves reading the same graph again."""
-    graph_file = saved_model_file(folder)
+    graph_file = readers.model_file(folder)
     graph = _stamps([graph_file] if graph_file else [])
     if graph and last is not None and last.assets is not None and graph <= last.files:
         assets: frozenset[str] | None = last.assets
     else:
         assets = _listed_assets(graph_file, limits) if graph_file else None
-    prefix = folder / OWN_CHECKPOINT
+    prefix = folder / readers.OWN_CHECKPOINT
     beside = prefix.parent.glob(f"{prefix.name}.*")
     checkpoint = (each for each in beside if FILE_SUFFIX.sub("", each.name) == prefix.name)
     listed = (folder / "assets" / name for name in assets or () if _stays_inside(name))
@@ -128,7 +115,7 @@ def is_current(found: Found, limits: Limits) -> bool:
 
 def _listed_assets(graph_file: Path, limits: Limits) -> frozenset[str] | None:
     try:
-        return load_asset_names(graph_file, limits)
+        return readers.asset_names(graph_file, limits)
     except (DataLossError, InvalidArgumentError, ResourceExhaustedError):
         return frozenset()  # Loading reports it, and it stays so until the file changes.
     except GraphError:
@@ -154,4 +141,4 @@ def _stamps(paths: Iterable[Path]) -> frozenset[tuple[str, int, int]]:
 def _place_of(path: PathLike) -> Path:
     place = Path(os.path.abspath(path))
     with explained_os_errors("read", place):
-        return file.parent if (file := saved_model_file(place)) else place
+        return readers.own_folder(place) or place

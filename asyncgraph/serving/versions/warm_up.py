@@ -13,12 +13,12 @@ from asyncgraph.formats.signatures import Signature
 from asyncgraph.graph.graph import Graph
 from asyncgraph.limits import Limits
 from asyncgraph.models.calls import flat_names
+from asyncgraph.models.readiness import WARM_UP_FILE
 from asyncgraph.profiling.synthetic_inputs import made_up_feeds
 from asyncgraph.serving.grpc_methods import METHODS
 from asyncgraph.serving.settings import Settings
 from asyncgraph.serving.statuses import ModelError
 from asyncgraph.serving.versions.servable import Endpoint, Servable
-from asyncgraph.serving.versions.sources import WARM_UP_FILE
 from asyncgraph.session.session import resources_of
 from asyncgraph.session.variants import RUNS_BEFORE_SPECIALIZING
 
