@@ -11,7 +11,7 @@ PYTEST = pytest -q -n auto --maxprocesses 4
 MAIN_TESTS = --ignore=tests/browser --ignore=tests/oracle --ignore=tests/packaging
 
 .PHONY: demo test oldest packaging browser lint oracle bench soak sweep screenshot train generate \
-	protos clean
+	answers protos clean
 
 demo: $(VENV)/.installed
 	@$(VENV)/bin/python examples/digits/demo.py
@@ -61,6 +61,9 @@ train: .venv-oracle/.installed
 
 generate: $(VENV)/.installed-test
 	$(VENV)/bin/python -m scripts.generate
+
+answers: .venv-oracle/.installed
+	.venv-oracle/bin/python -m scripts.store_answers
 
 # An old compiler, because its output works with the oldest protobuf that we declare and all later.
 protos:

@@ -1,5 +1,8 @@
-"""Every row of `op_cases`, without TensorFlow."""
+"""Every row of `tests/ops/cases`, against TensorFlow's stored answer."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 from asyncgraph.dtypes import as_dtype
@@ -7,7 +10,7 @@ from asyncgraph.graph.backend import FUSED_OP
 from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.shapes import compatible
 from asyncgraph.values import to_value
-from tests.ops.cases import all_cases, assert_same, run_case
+from tests.ops.cases import all_cases, answers, assert_same, case, encoded_images, run_case
 from tests.ops.scenarios.handles import all_scenarios
 
 pytestmark = pytest.mark.one_loop
@@ -31,11 +34,14 @@ async def test_every_form_gives_the_same_values_and_true_shapes(row):
         expected = row.expect if isinstance(row.expect, tuple) else (row.expect,)
         for got, want in zip(reference, expected, strict=True):
             assert_same(got, to_value(want, None if hasattr(want, "dtype") else _dtype_of(got)))
+    answer = answers.answer_to(row) if row.has_answer else reference
+    assert not isinstance(answer, str), f"TensorFlow raises {answer}"
 
     for knowledge, optimize in FORMS:
         tensors, values = await run_case(row, knowledge, optimize)
-        for tensor, got, want in zip(tensors, values, reference, strict=True):
-            assert_same(got, want)
+        for tensor, got, ours, theirs in zip(tensors, values, reference, answer, strict=True):
+            assert_same(got, ours)
+            assert_same(got, theirs)
             got = to_value(got)
             assert tensor.dtype == got.dtype
             assert compatible(tensor.shape, got.shape), knowledge
@@ -45,9 +51,34 @@ async def test_every_form_gives_the_same_values_and_true_shapes(row):
 
 @pytest.mark.parametrize("row", [row for row in CASES if row.fails], ids=str)
 async def test_every_form_refuses_bad_input_and_names_the_op(row):
+    if row.has_answer:
+        assert answers.answer_to(row) == row.expect.__name__
     for knowledge, optimize in FORMS:
         with pytest.raises(row.expect, match=row.op):
             await run_case(row, knowledge, optimize)
+
+
+def test_nothing_is_stored_but_what_the_rows_need():
+    needed = {answers.key_of(row) for row in CASES if row.has_answer}
+    assert answers.stored().keys() == needed, answers.HOW_TO_UPDATE
+    assert encoded_images.STORED.keys() == encoded_images.USED.keys(), answers.HOW_TO_UPDATE
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"op": "Max"},
+        {"attrs": {"keep_dims": True}},
+        {"inputs": [np.int32([2**31 - 1, 2]), np.int32(0)]},
+        {"inputs": [np.int32([[2**31 - 1, 1]]), np.int32(0)]},
+        {"inputs": [np.uint32([2**31 - 1, 1]), np.int32(0)]},
+    ],
+)
+def test_an_edited_row_has_no_answer(edit):
+    row = case("Sum", [2**31 - 1, 1], 0)
+    assert answers.answer_to(row) == [-(2**31)]
+    with pytest.raises(AssertionError, match="make answers"):
+        answers.answer_to(replace(row, **edit))
 
 
 # These have no call to tabulate, and are tested in whole graphs.

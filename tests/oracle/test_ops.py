@@ -1,11 +1,9 @@
-"""Every row of `op_cases`, and every op's signature, against TensorFlow."""
+"""The stored answers of `tests/ops/cases`, and every op's signature, against TensorFlow."""
 
 import re
 
 import numpy as np
 import pytest
-import tensorflow as tf
-from tensorflow.compiler.tf2xla.ops import gen_xla_ops
 from tensorflow.python.framework import op_def_registry
 
 from asyncgraph._protos.node_pb2 import AttrValue
@@ -14,9 +12,9 @@ from asyncgraph.formats.tensors import TensorDecoder
 from asyncgraph.graph.backend import FUSED_OP
 from asyncgraph.graph.registry import OPS, REQUIRED, Role
 from asyncgraph.limits import Limits
-from tests.ops.cases import all_cases, assert_same, run_case
-
-pytestmark = pytest.mark.one_loop
+from scripts.store_answers import tensorflows_answer
+from tests.ops.cases import all_cases, assert_same, case, run_case
+from tests.ops.cases.answers import HOW_TO_UPDATE, answer_to
 
 # Attributes that change neither a result nor an error on a CPU.
 IGNORED_ATTRS = {
@@ -34,52 +32,29 @@ IGNORED_ATTRS = {
     "use_locking",
 }
 
-# Ops that TensorFlow cannot run one by one on a CPU.
-XLA_ONLY = {"SegmentMaxV2", "SegmentMinV2", "SegmentProdV2", "SegmentSumV2"}
-GRAPH_ONLY = {"ParallelConcat"}
-STAND_INS = {"TopK": "TopKV2"}  # Its own kernel asks for an attribute that only its successor has.
+
+@pytest.mark.parametrize("row", [row for row in all_cases() if row.has_answer], ids=str)
+def test_the_stored_answer_is_still_tensorflows(row):
+    stored, fresh = answer_to(row), tensorflows_answer(row)
+    try:
+        if isinstance(stored, str) or isinstance(fresh, str):
+            assert stored == fresh
+        else:
+            for got, want in zip(stored, fresh, strict=True):
+                assert_same(got, want)
+    except AssertionError as error:
+        error.add_note(f"If TensorFlow has changed, {HOW_TO_UPDATE}.")
+        raise
 
 
-def as_numpy(tensor):
-    if tensor.dtype.is_quantized:  # An eager tensor gives plain integers, and a session records.
-        return np.asarray(tensor.numpy()).view(tensor.dtype.as_numpy_dtype)
-    return tensor.numpy()
-
-
-def tensorflows_answer(row):
-    retired_in = op_def_registry.get(STAND_INS.get(row.op, row.op)).deprecation.version
-    if not retired_in and row.op != "AccumulateNV2":  # which has a rewrite in place of a kernel
-        return [as_numpy(each) for each in tensorflows_outputs(row)]
-    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
-        if retired_in:  # Only a graph from before then may use the op.
-            tf.import_graph_def(tf.compat.v1.GraphDef(versions={"producer": retired_in - 1}))
-        return session.run(tensorflows_outputs(row))
-
-
-def tensorflows_outputs(row):
-    def tensor(value):
-        return [tensor(item) for item in value] if isinstance(value, list) else tf.constant(value)
-
-    # By position, past the wrapper that insists on keywords: it renames some arguments.
-    attrs = {"axis" if key == "squeeze_dims" else key: value for key, value in row.attrs.items()}
-    home = gen_xla_ops if row.op.startswith("Xla") else tf.raw_ops
-    call = getattr(home, STAND_INS.get(row.op, row.op)).__wrapped__
-    needs_xla = row.op in XLA_ONLY or (row.op == "ApproxTopK" and "is_max_k" in attrs)
-    if needs_xla or row.op in GRAPH_ONLY:
-        call = tf.function(call, autograph=False, jit_compile=needs_xla)
-    result = call(*map(tensor, row.inputs), **attrs)
-    return tf.nest.flatten(result)
-
-
-@pytest.mark.parametrize("row", all_cases(), ids=str)
-async def test_row_matches_tensorflow(row):
-    if row.fails:
-        with pytest.raises(getattr(tf.errors, row.expect.__name__)):
-            tensorflows_answer(row)
-        return
-    _, values = await run_case(row)
-    for got, want in zip(values, tensorflows_answer(row), strict=True):
-        assert_same(got, np.array(want, object) if isinstance(want, bytes) else want)
+@pytest.mark.one_loop
+@pytest.mark.parametrize(
+    "blank", [np.zeros((1, 300, 1), "uint8"), np.zeros((2, 1, 50, 3), "uint16")]
+)
+async def test_a_compressed_png_has_tensorflows_bytes(blank):
+    row = case("EncodePng", blank)
+    (_, (got,)), (want,) = await run_case(row), tensorflows_answer(row)
+    assert_same(got, want)
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,12 @@
 """Tables of op calls, one module per family, each with a list named `CASES`.
 
-`tests/ops/test_cases.py` checks every row fused and unfused, against its shape rule, and against
-`expect` if it has one. `tests/oracle/test_ops.py` checks every row against TensorFlow.
+`tests/ops/test_cases.py` checks every row against TensorFlow's stored answer (see `answers.py`),
+against its shape rule, and against `expect` if it has one. After any change, run `make answers`.
 """
 
 import importlib
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ class Case:
     inputs: list  # one per argument; a list of values for a list argument
     attrs: dict
     expect: Any  # None, an error class, a value, or a tuple with a value per output
+    has_answer: bool = True  # from TensorFlow
 
     @property
     def fails(self):
@@ -51,13 +52,24 @@ def case(op, *inputs, expect=None, **attrs):
     return Case(op, values, attrs, expect)
 
 
+def without_answer(row):
+    """A row that TensorFlow cannot judge, for a reason that a comment beside it gives."""
+    assert row.expect is not None, f"nothing would check {row}"
+    return replace(row, has_answer=False)
+
+
 def sample(shape, dtype="float32", low=-3, high=3, seed=0):
-    """Random values that depend only on the arguments."""
+    """Random values that depend only on the arguments, whatever the CPU or NumPy's version."""
     dtype = as_dtype(dtype)
-    random = np.random.default_rng(zlib.crc32(repr((shape, low, high, seed)).encode()))
-    values = random.uniform(low, high, shape)
+    bits = np.random.PCG64(zlib.crc32(repr((shape, low, high, seed)).encode()))
+
+    def uniform():
+        # NumPy promises the same raw bits for ever, but not the same `Generator.uniform`.
+        return low + (high - low) * ((bits.random_raw(shape) >> 11) / 2**53)
+
+    values = uniform()
     if dtype.kind == "complex":
-        values = values + 1j * random.uniform(low, high, shape)
+        values = values + 1j * uniform()
     elif dtype.kind == "bool":
         values = values > (low + high) / 2
     elif dtype.kind == "int":

@@ -1,12 +1,11 @@
-import io
 import struct
 import zlib
 
 import numpy as np
-from PIL import Image
 
 from asyncgraph.errors import InvalidArgumentError
 from tests.ops.cases import case, sample
+from tests.ops.cases.encoded_images import saved
 
 NOISE = sample((19, 21, 4), "uint8", 0, 256)
 DEEP = sample((3, 4, 4), "uint16", 0, 65536)
@@ -14,10 +13,10 @@ GREY = np.full((2, 3, 1), 128, np.uint8)
 RED_AND_BLUE = np.uint8([[[255, 0, 0], [0, 0, 255]]])
 
 
-def saved(pixels, format, mode=None, **options):
-    image, file = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), io.BytesIO()
-    (image.convert(mode) if mode else image).save(file, format, **options)
-    return file.getvalue()
+def uncompressed(data):
+    """A zlib stream of one stored block. What `zlib` itself writes depends on its build."""
+    header = b"\x18\x19\x01" + struct.pack("<HH", len(data), len(data) ^ 0xFFFF)
+    return header + data + struct.pack(">I", zlib.adler32(data))
 
 
 def png(width, height, depth, colour_type, rows, key=None):
@@ -26,7 +25,7 @@ def png(width, height, depth, colour_type, rows, key=None):
     chunks = (
         b"IHDR" + header,
         *([b"tRNS" + key] if key else []),
-        b"IDAT" + zlib.compress(rows, wbits=9),
+        b"IDAT" + uncompressed(rows),
         b"IEND",
     )
     return b"\x89PNG\r\n\x1a\n" + b"".join(
@@ -42,9 +41,8 @@ def deep_png(channels, key=None):
 
 JPEG, PNG, BMP = (saved(NOISE[..., :3], format) for format in ("JPEG", "PNG", "BMP"))
 GIF = saved(NOISE[..., :3], "GIF")
-ANIMATION = saved(
-    NOISE[..., :3], "GIF", save_all=True, append_images=[Image.fromarray(NOISE[..., 1:])]
-)
+ANIMATION = saved(NOISE[..., :3], "GIF", save_all=True, append_images=[NOISE[..., 1:]])
+BLANK_ROW = png(300, 1, 8, 0, bytes(301))
 
 CASES = [
     case("DecodeJpeg", saved(GREY, "JPEG"), expect=GREY),
@@ -139,8 +137,9 @@ CASES = [
     case("DecodeImage", ANIMATION, expand_animations=False, channels=3),
     case("DecodeImage", saved(NOISE, "TIFF"), expect=InvalidArgumentError),
     # A file has many valid encodings. For a blank row, libpng makes the same choices.
-    case("EncodePng", np.zeros((1, 300, 1), np.uint8), expect=png(300, 1, 8, 0, bytes(301))),
-    case("EncodePng", np.zeros((2, 1, 50, 3), np.uint16)),
+    # Compressed bytes depend on the build of zlib, so only `tests/oracle` compares those.
+    case("EncodePng", np.zeros((1, 300, 1), np.uint8), compression=0, expect=BLANK_ROW),
+    case("EncodePng", np.zeros((2, 1, 50, 3), np.uint16), compression=0),
     case("EncodePng", np.zeros((1, 1, 5), np.uint8), expect=InvalidArgumentError),
     case(
         "EncodeJpeg",

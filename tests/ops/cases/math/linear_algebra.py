@@ -6,7 +6,7 @@ import numpy as np
 from numpy import inf, log, nan
 
 from asyncgraph.errors import InvalidArgumentError
-from tests.ops.cases import case, sample
+from tests.ops.cases import case, sample, without_answer
 
 A, INVERSE = [[1.0, 2], [3, 4]], [[-2, 1], [1.5, -0.5]]
 SINGULAR = [[1.0, 2], [2, 4]]
@@ -87,7 +87,10 @@ CASES = [
     case("MatrixSolveLs", sample((2, 0)), COLUMN, NO_PENALTY),
     case("MatrixSolveLs", [[1.0, 0], [1, 0]], COLUMN, NO_PENALTY, expect=InvalidArgumentError),
     case("MatrixSolveLs", A, COLUMN, np.float64(-1), expect=InvalidArgumentError),
-    case("Cholesky", [A, [[4, 2], [2, 10]]], expect=[[[nan, 0], [nan, nan]], [[2, 0], [1, 3]]]),
+    # TensorFlow leaves the upper triangle uninitialised where it cannot factorise a matrix.
+    without_answer(
+        case("Cholesky", [A, [[4, 2], [2, 10]]], expect=[[[nan, 0], [nan, nan]], [[2, 0], [1, 3]]])
+    ),
     case("Lu", A, output_idx_type="int64", expect=([[3, 4], [1 / 3, 2 / 3]], [1, 0])),
     case("Lu", sample((3, 6, 6), "float64")),
     case("Lu", SINGULAR, expect=InvalidArgumentError),

@@ -8,7 +8,7 @@ from tests.ops.cases import case, sample
 BEAM, EDITS = "CTCBeamSearchDecoder", "EditDistance"
 
 # The likeliest single path is two blanks, but three paths spell the label.
-TWO_STEPS = np.log(np.float32([[[0.4, 0.6]], [[0.4, 0.6]]]))
+TWO_STEPS = np.float32([[[log(0.4), log(0.6)]]] * 2)
 
 
 def sparse(dense):
