@@ -12,7 +12,6 @@ from asyncgraph.graph.traversal import topological_order
 from asyncgraph.passes.fusion.delegation import delegate_heavy_parts
 from asyncgraph.passes.fusion.loop_fusion import fuse_loops
 from asyncgraph.passes.fusion.region_fusion import fuse_regions
-from asyncgraph.passes.simplification.bias_merging import merge_biases
 from asyncgraph.passes.simplification.common_subexpressions import merge_duplicates
 from asyncgraph.passes.simplification.constant_folding import fold_constants
 from asyncgraph.passes.simplification.identities import bypass_identities
@@ -63,5 +62,5 @@ def hand_over(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
 
 def fuse_rest(graph: Graph, *, keep: Set[str]) -> Graph:
     """Give the `python` backend all that it can run."""
-    graph = fuse_loops(merge_biases(graph, keep=keep), keep=keep, backend=PYTHON_BACKEND)
+    graph = fuse_loops(graph, keep=keep, backend=PYTHON_BACKEND)
     return fuse_regions(graph, keep=keep, backend=PYTHON_BACKEND)

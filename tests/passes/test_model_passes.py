@@ -133,17 +133,6 @@ async def test_a_folded_layer_stays_in_its_branch_and_its_loop():
     await simplified(build, IMAGES)
 
 
-async def test_the_bias_of_a_widening_layer_is_merged_into_its_product():
-    value, weights, bias = sample((2, 32, 32, 4)), sample((1, 1, 4, 32)), sample((32,))
-    with ag.Graph() as graph:
-        x = ops.placeholder("float32", [None, 32, 32, 4])
-        y = ops.bias_add(ops.conv2d(x, weights, strides=ONES, padding="SAME"), bias)
-    async with ag.Session(graph, backend="python") as session:
-        assert "bias_add" not in await session.source(y, [x])
-        result = await session.run(y, {x: value})
-    np.testing.assert_allclose(result, value @ weights[0, 0] + bias, 1e-5, 1e-5)
-
-
 async def test_a_scale_that_would_wipe_the_weights_out_is_not_folded():
     weights = sample((4, 4), low=0.5) * np.float32(1e-20)
     assert await work_after(lambda x: (x @ weights) * 1e-27, sample((2, 4))) == ["MatMul", "Mul"]
