@@ -23,7 +23,6 @@ from asyncgraph.ops._batch.sizes import (
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import added_variants
 from asyncgraph.ops._rules import broadcast
-from asyncgraph.ops.math._last_axis import combined
 from asyncgraph.ops.math.unary import log_of_one_plus
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Value
@@ -61,24 +60,24 @@ _WIDE_SIGNED = only(dtypes.int32, dtypes.int64)
 @_binary_op("AddV2", T=NUMBER, inline="{x} + {y}", batch=adding)
 def add(x: Value, y: Value, *, out: Value = None) -> Value:
     """`x + y`. Integers wrap around."""
-    return x + y if out is None else combined(np.add, x, y, out)
+    return x + y if out is None else np.add(x, y, out)
 
 
 @_binary_op("Add", T=NUMBER | STRING, inline="{x} + {y}")
 def _add_or_concatenate(x: Value, y: Value, *, out: Value = None) -> Value:
-    return x + y if out is None else combined(np.add, x, y, out)
+    return x + y if out is None else np.add(x, y, out)
 
 
 @_binary_op("Sub", T=NUMBER, inline="{x} - {y}", batch=subtracting)
 def sub(x: Value, y: Value, *, out: Value = None) -> Value:
     """`x - y`."""
-    return x - y if out is None else combined(np.subtract, x, y, out)
+    return x - y if out is None else np.subtract(x, y, out)
 
 
 @_binary_op("Mul", T=NUMBER, inline="{x} * {y}", batch=multiplying)
 def mul(x: Value, y: Value, *, out: Value = None) -> Value:
     """`x * y`."""
-    return x * y if out is None else combined(np.multiply, x, y, out)
+    return x * y if out is None else np.multiply(x, y, out)
 
 
 @_binary_op("MulNoNan", T=FLOAT | COMPLEX, traits=Trait.JUMPS, temporaries=1.5)
@@ -120,7 +119,7 @@ def zero_where(condition: Value, value: Value) -> Value:
 @_binary_op("RealDiv", T=FLOAT | COMPLEX, inline="{x} / {y}")
 def real_div(x: Value, y: Value, *, out: Value = None) -> Value:
     """`x / y`, for floats and complex numbers."""
-    return x / y if out is None else combined(np.divide, x, y, out)
+    return x / y if out is None else np.divide(x, y, out)
 
 
 def _inline_unless_integer(expression: str) -> Rule:

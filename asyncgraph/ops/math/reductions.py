@@ -39,7 +39,6 @@ from asyncgraph.ops._rules import (
     with_rank,
     with_rank_at_least,
 )
-from asyncgraph.ops.math._last_axis import row_sums
 from asyncgraph.ops.math.arithmetic import truncated_quotient
 from asyncgraph.shapes import Shape, element_count
 from asyncgraph.values import Value
@@ -97,9 +96,6 @@ def _reduce(ufunc: np.ufunc, input: Value, axes: Axes, keep_dims: bool, **option
 
 
 def _float_sum(input: Value, axes: Axes, keep_dims: bool) -> Value:
-    if input.ndim > 1 and _as_tuple(axes) in ((-1,), (input.ndim - 1,)):
-        sums = row_sums(widened(input))
-        return sums[..., None] if keep_dims else sums
     return summed(widened(input), _as_tuple(axes), keep_dims)
 
 

@@ -12,15 +12,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from asyncgraph.ops.nn._scratch import Scratch
 from asyncgraph.ops.nn._windows import Track, Tracks
 from asyncgraph.values import Value
 
 # Large enough for BLAS to reach its speed, and small enough to be still in the cache for it.
 _BLOCK_ELEMENTS = 1 << 18
 _MIN_BLOCK_ROWS = 512  # BLAS rearranges all the weights for each block.
-
-_PADDED, _MATRICES = Scratch(), Scratch()
 
 
 def convolve(images: Value, filter: Value, tracks: Tracks) -> Value:
@@ -33,10 +30,29 @@ def convolve(images: Value, filter: Value, tracks: Tracks) -> Value:
         matrix = images.reshape(-1, images.shape[-1])
         return (matrix @ filter.reshape(filter.shape[-2:])).reshape(shape)
     weights = _by_group(filter, groups)
-    patches = _patches(padded_images(images, tracks), tracks, groups)
+    patches = _patches(_padded(images, tracks), tracks, groups)
     result = np.empty(shape, images.dtype)
     for block in _blocks(patches.shape):
         np.matmul(_as_matrices(patches[block]), weights, out=_by_group(result[block], groups))
+    return result
+
+
+def convolve_depthwise(images: Value, filter: Value, tracks: Tracks) -> Value:
+    """In two dimensions. A group for each channel leaves BLAS nothing to reuse, hence `einsum`."""
+    height, width, channels, multiplier = filter.shape
+    shape = (len(images), *[track.positions for track in tracks], channels * multiplier)
+    if not (images.size and filter.size and all(shape)):
+        return np.zeros(shape, images.dtype)
+    if multiplier > 1:
+        images = images.repeat(multiplier, axis=3)
+    patches = _patches(_padded(images, tracks), tracks, groups=1)
+    result = np.empty(shape, images.dtype)
+    for block in _blocks(patches.shape):
+        # Its inner loop is slow to start, so that runs along a whole row of the result.
+        count, rows, columns, _ = result[block].shape
+        taps = patches[block].transpose(0, 1, 3, 4, 5, 2, 6).reshape(count, rows, height, width, -1)
+        weights = filter.reshape(height, width, 1, -1).repeat(columns, 2).reshape(height, width, -1)
+        np.einsum("nyijk,ijk->nyk", taps, weights, out=result[block].reshape(count, rows, -1))
     return result
 
 
@@ -66,7 +82,7 @@ def filter_gradient(images: Value, outputs: Value, tracks: Tracks, filter_in: in
     if images.size and outputs.size and result.size:
         groups = images.shape[-1] // filter_in
         weights = _by_group(result, groups)
-        patches = _patches(padded_images(images, tracks), tracks, groups)
+        patches = _patches(_padded(images, tracks), tracks, groups)
         for block in _blocks(patches.shape):
             weights += _as_matrices(patches[block]).mT @ _by_group(outputs[block], groups)
     return result
@@ -79,7 +95,7 @@ def flat_patches(images: Value, tracks: Tracks) -> Value:
     if not (images.size and all(shape)):
         return np.zeros(shape, images.dtype)
     # Without the copy, elements of the result could share memory.
-    return _patches(padded_images(images, tracks), tracks, groups=1).copy().reshape(shape)
+    return _patches(_padded(images, tracks), tracks, groups=1).copy().reshape(shape)
 
 
 def _keeps_every_cell(track: Track) -> bool:
@@ -102,16 +118,13 @@ def _canvas(
     return canvas, canvas[middle]
 
 
-def padded_images(images: Value, tracks: Tracks) -> Value:
-    """Contiguous, and good until the next call."""
-    sizes, middle = _padded_extent(tracks)
+def _padded(images: Value, tracks: Tracks) -> Value:
+    """Contiguous, whether or not there is any padding."""
+    sizes, _ = _padded_extent(tracks)
     if sizes == images.shape[1:-1]:
         return np.ascontiguousarray(images)
-    canvas = _PADDED.take((len(images), *sizes, images.shape[-1]), images.dtype)
-    canvas[middle] = images
-    for axis, inside in enumerate(middle[1:], 1):
-        for margin in (slice(inside.start), slice(inside.stop, None)):
-            canvas[(*(slice(None),) * axis, margin)] = 0
+    canvas, middle = _canvas(images.shape, images.dtype, tracks)
+    middle[...] = images
     return canvas
 
 
@@ -162,17 +175,8 @@ def _as_matrices(patches: Value) -> Value:
     # NumPy pays for each run of neighbouring elements that it copies, and BLAS takes a matrix
     # either way round. With few channels, a tap's run across the image is longer than a patch's.
     if channels <= 3 and columns * channels < width:
-        return _gathered(patches.transpose(group_axis, *patch, *positions), groups, length, -1).mT
-    return _gathered(patches.transpose(group_axis, *positions, *patch), groups, -1, length)
-
-
-def _gathered(view: Value, *shape: int) -> Value:
-    """`view.reshape(shape)`, good until the next call."""
-    if view.flags.c_contiguous:
-        return view.reshape(shape)
-    copy = _MATRICES.take(view.shape, view.dtype)
-    copy[...] = view
-    return copy.reshape(shape)
+        return patches.transpose(group_axis, *patch, *positions).reshape(groups, length, -1).mT
+    return patches.transpose(group_axis, *positions, *patch).reshape(groups, -1, length)
 
 
 def _by_group(array: Value, groups: int) -> Value:

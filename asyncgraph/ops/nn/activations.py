@@ -1,5 +1,9 @@
 """What follows the product in a layer of a neural network: the bias and the activation."""
 
+import functools
+import math
+from typing import Any
+
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
@@ -16,16 +20,8 @@ from asyncgraph.ops._batch.axes import (
     rank_of,
 )
 from asyncgraph.ops._define import op
-from asyncgraph.ops._numerics import narrowed, widened
+from asyncgraph.ops._numerics import narrowed, summed, widened
 from asyncgraph.ops._rules import same_shape, with_rank, with_rank_at_least, with_size
-from asyncgraph.ops.math._last_axis import (
-    bounded,
-    combined,
-    constant,
-    log_probabilities,
-    probabilities,
-    softmax_cost,
-)
 from asyncgraph.ops.nn.data_formats import Layout, channel_axis
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
@@ -52,6 +48,15 @@ _BIAS_ADD = "value: T, bias: T -> output: T"
 SELU_SCALE = 1.0507009873554805
 SELU_ALPHA = 1.6732632423543772
 
+_SOFTMAX_NS_PER_ELEMENT = 5
+_SOFTMAX_NS_PER_ROW = 80  # NumPy starts its inner loop afresh for each row of a reduction.
+
+
+@functools.cache
+def _constant(number: float, dtype: np.dtype[Any]) -> np.ndarray:
+    """A ufunc starts sooner with a 0-d array of the right dtype than with a Python number."""
+    return np.array(number, dtype)
+
 
 def _relu_inline(features: TensorSpec) -> str | None:
     if features.shape != ():
@@ -71,14 +76,14 @@ def _relu_inline(features: TensorSpec) -> str | None:
 )
 def relu(features: Value, *, out: Value = None) -> Value:
     """`max(features, 0)`. NaN stays NaN."""
-    return bounded(np.maximum, features, 0, out)
+    return np.maximum(features, _constant(0, features.dtype), out=out)
 
 
 @op("Relu6", _ACTIVATION, T=REAL, shape=same_shape, cost=0.3, batch=elementwise)
 def relu6(features: Value, *, out: Value = None) -> Value:
     """`features` clipped to the range from 0 to 6."""
-    result = bounded(np.maximum, features, 0, out)
-    return bounded(np.minimum, result, 6, result if result.ndim else None)
+    result = np.maximum(features, _constant(0, features.dtype), out=out)
+    return np.minimum(result, _constant(6, features.dtype), out=result if result.ndim else None)
 
 
 @op("LeakyRelu", _ACTIVATION, T=FLOAT, shape=same_shape, batch=elementwise)
@@ -119,7 +124,7 @@ def selu(features: Value) -> Value:
 def sigmoid(x: Value, *, out: Value = None) -> Value:
     """`1 / (1 + exp(-x))`."""
     if x.ndim and x.dtype.char in "fd":
-        one, result = constant(1, x.dtype), np.negative(x, out)
+        one, result = _constant(1, x.dtype), np.negative(x, out)
         np.exp(result, result)
         np.add(result, one, result)
         return np.divide(one, result, result)
@@ -156,7 +161,7 @@ def tanh(x: Value, *, out: Value = None) -> Value:
 )
 def softplus(features: Value) -> Value:
     """`log(1 + exp(features))`, without overflow."""
-    return np.logaddexp(features, constant(0, features.dtype))
+    return np.logaddexp(features, _constant(0, features.dtype))
 
 
 @op("Softsign", _ACTIVATION, T=FLOAT, shape=same_shape, batch=elementwise)
@@ -169,6 +174,25 @@ def _softmax_shape(logits: TensorSpec) -> Shape:
     return with_rank_at_least(logits, 1, "logits")
 
 
+def softmax_cost(logits: TensorSpec) -> float:
+    assert logits.shape is not None
+    *rows, classes = (size or 0 for size in logits.shape)
+    return math.prod(rows) * (_SOFTMAX_NS_PER_ROW + _SOFTMAX_NS_PER_ELEMENT * classes)
+
+
+def _below_zero(logits: Value) -> Value:
+    """Each row less its largest element, so that `exp` cannot overflow. At least float32."""
+    logits = widened(logits)
+    return logits - np.maximum.reduce(logits, -1, keepdims=True, initial=-np.inf)
+
+
+def log_probabilities(logits: Value) -> Value:
+    """A new array, in at least float32."""
+    result = _below_zero(logits)
+    result -= np.log(summed(np.exp(result), (-1,), keep_dims=True))
+    return result
+
+
 @op(
     "Softmax",
     "logits: T -> softmax: T",
@@ -178,7 +202,7 @@ def _softmax_shape(logits: TensorSpec) -> Shape:
     cost=softmax_cost,
     batch=over_last_axes(1, keeps_shape=True),
     traits=Trait.NEVER_FAILS,
-    temporaries=2,
+    temporaries=1,
 )
 def softmax(logits: Value) -> Value:
     """`exp(logits)`, scaled to sum to 1 along the last axis."""
@@ -187,7 +211,9 @@ def softmax(logits: Value) -> Value:
         result = np.exp(logits - logits.item(logits.argmax()))
         result /= np.add.reduce(result, None)
         return result
-    return narrowed(probabilities(logits), logits)
+    result = np.exp(_below_zero(logits))
+    result /= summed(result, (-1,), keep_dims=True)
+    return narrowed(result, logits)
 
 
 @op(
@@ -246,7 +272,7 @@ def bias_add(
     """Add `bias` along the last axis of `value`, or along axis 1 for `"NCHW"`."""
     if data_format == "NCHW":
         bias = bias.reshape(bias.shape + (1,) * (value.ndim - 2))
-    return value + bias if out is None else combined(np.add, value, bias, out)
+    return value + bias if out is None else np.add(value, bias, out)
 
 
 def _bias_add_v1_shape(value: TensorSpec, bias: TensorSpec) -> Shape:

@@ -23,8 +23,7 @@ from asyncgraph.ops.nn._convolution_rules import (
     rule_2d,
     rule_3d,
 )
-from asyncgraph.ops.nn._depthwise import convolve_depthwise
-from asyncgraph.ops.nn._im2col import convolve
+from asyncgraph.ops.nn._im2col import convolve, convolve_depthwise
 from asyncgraph.ops.nn._windows import ImplicitPadding, Padding, Sliding, Tracks, tracks
 from asyncgraph.ops.nn.data_formats import Layout, VolumeLayout, from_nhwc, in_nhwc_order, to_nhwc
 from asyncgraph.shapes import MAX_RANK, Shape

@@ -10,7 +10,7 @@ from asyncgraph.ops._batch.axes import Outputs, along_first_axis, follow, right_
 from asyncgraph.ops._define import op
 from asyncgraph.ops._numerics import narrowed, widened
 from asyncgraph.ops._rules import scalar, with_rank
-from asyncgraph.ops.math._last_axis import log_probabilities, softmax_cost
+from asyncgraph.ops.nn.activations import log_probabilities, softmax_cost
 from asyncgraph.shapes import Shape, broadcast_shapes
 from asyncgraph.values import Value
 

@@ -1,7 +1,6 @@
-"""Working in place, and the quick forms that kernels take for large arrays."""
+"""Working in place, and kernels on arrays large enough to be cut into blocks."""
 
 import random
-import threading
 
 import numpy as np
 import pytest
@@ -10,14 +9,13 @@ import asyncgraph as ag
 from asyncgraph import ops
 from asyncgraph.analysis.static import analyze
 from asyncgraph.graph.registry import OPS, Memory
-from asyncgraph.ops.nn._scratch import Scratch
 from asyncgraph.passes.rewriting import prune
 from tests.ops.cases import all_cases, assert_same, build_case, sample
 from tests.support.sweeps import is_long
 
 pytestmark = pytest.mark.one_loop
 
-SIDE = 187  # A square of it is large, and no multiple of a long row.
+SIDE = 187  # A square of it is large enough to be written in place.
 
 
 def kernel_call(row):
@@ -157,21 +155,7 @@ async def test_large_convolutions_agree_with_a_sum_over_taps(width, stride, dila
     with ag.Graph() as graph:
         x = ops.placeholder("float32")
         fetches = [ops.depthwise_conv2d(x, filter, **attrs), ops.conv2d(x, filter, **attrs)]
-    async with ag.Session(graph, threads=1) as session:
-        # This soils the scratch memory.
-        await session.run(fetches, {x: np.full((2, 50, 50, 24), np.nan)})
+    async with ag.Session(graph) as session:
         each, summed = await session.run(fetches, {x: value})
     np.testing.assert_allclose(each, by_channel.reshape(each.shape), 1e-4, 1e-4)
     np.testing.assert_allclose(summed, by_channel.sum(3), 1e-4, 1e-3)
-
-
-def test_scratch_memory_is_reused_but_not_shared_between_threads():
-    scratch, taken = Scratch(), []
-
-    def take():
-        taken.append(scratch.take((300, 300), np.dtype("float32")))
-
-    take(), take()
-    thread = threading.Thread(target=take)
-    thread.start(), thread.join()
-    assert [np.shares_memory(taken[0], each) for each in taken[1:]] == [True, False]
