@@ -8,9 +8,14 @@ from rich.console import Console
 
 from asyncgraph.cli.terminal import show_table
 from asyncgraph.graph.measurements import NUMPY, CostNode
-from asyncgraph.reports.display import format_bytes, format_duration, short_names
+from asyncgraph.reports.display import (
+    by_engine,
+    format_bytes,
+    format_duration,
+    memory_caveat,
+    short_names,
+)
 from asyncgraph.reports.drawing.labels import printable
-from asyncgraph.reports.engines import by_engine, memory_caveat
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.reports.scopes import Scopes
 
@@ -93,7 +98,7 @@ class _Tables:
         self._show("Costliest op types", rows, groups)
 
     def show_memory(self) -> None:
-        notes = [memory_caveat(self._metadata)]
+        notes = [memory_caveat(self._metadata.cost_graph.values(), self._metadata.temporaries)]
         if not self._metadata.temporaries:
             notes.append("without temporaries, as the run that measures them timed out")
         note = "; ".join(filter(None, notes))

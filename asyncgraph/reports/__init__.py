@@ -1,1 +1,6 @@
-"""The results of measuring a run, and the forms in which people and tools read them."""
+"""The measurements of a run, and the forms in which people and tools read them.
+
+Start with `metadata`, which uses the rest. `critical_path`, `scopes` and `display` summarise a cost
+graph, and `trace` lays the steps out in time. The profile page is the scripts in `web/`, which
+`page` bundles with what `page_data` gives them. `drawing/` makes pictures of graphs.
+"""

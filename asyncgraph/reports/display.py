@@ -1,7 +1,9 @@
-"""Names, times and sizes in short forms for people to read."""
+"""What the terminal and the page both show: short names, times, sizes and engines."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+
+from asyncgraph.graph.measurements import NUMPY, CostNode
 
 _GAP = "…"
 _MAX_PARTS = 50
@@ -64,3 +66,22 @@ def format_bytes(count: int) -> str:
 
 def _three_digits(number: float) -> str:
     return f"{number:.0f}" if number >= 100 else f"{round(number, 2):.3g}"
+
+
+def by_engine(nodes: Iterable[CostNode]) -> dict[str, list[CostNode]]:
+    """Those that ran. The engine that computed longest is first."""
+    groups = defaultdict(list)
+    for node in nodes:
+        if node.executions and node.phase == "run":
+            groups[node.engine].append(node)
+    return dict(sorted(groups.items(), key=lambda pair: -sum(n.compute_time for n in pair[1])))
+
+
+def memory_caveat(nodes: Iterable[CostNode], has_temporaries: bool) -> str | None:
+    """What to say beside the peak memory, if any of the times are not NumPy's."""
+    others = " and ".join(each for each in by_engine(nodes) if each != NUMPY)
+    if not others:
+        return None
+    if has_temporaries:
+        return f"from a run on {NUMPY}, not {others}"
+    return f"without memory inside {others}"

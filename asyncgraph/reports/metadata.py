@@ -1,4 +1,4 @@
-"""`RunMetadata`."""
+"""`RunMetadata`: the measurements of one run."""
 
 import os
 from collections.abc import Callable
@@ -14,11 +14,12 @@ from asyncgraph.reports.trace import render_trace
 
 
 class RunMetadata:
-    """Pass one as `metadata=` to a run, which fills it in as it ends, even if it fails.
+    """The time and memory that a run took. Pass one as `metadata=`, and the run fills it in as it
+    ends, even if it fails.
 
-    `step_stats` has the first `max_steps` executions of nodes in the order of their ends, and
-    `dropped_steps` counts the rest, which the cost graph still includes. `peak_memory` has the most
-    bytes that were live at once, by device. `started_at` is a `time.time()`.
+    A step is one execution of a node. `step_stats` has the first `max_steps` of them to end, and
+    `dropped_steps` counts the rest, which `cost_graph` still includes. `peak_memory` has the most
+    bytes that were in use at once, by device. `started_at` is a `time.time()`.
 
     With `temporaries`, the memory that kernels use inside themselves is measured too. That needs
     `tracemalloc` to be running, and resets its peak.
@@ -44,7 +45,9 @@ class RunMetadata:
 
     @property
     def cost_graph(self) -> dict[str, CostNode]:
-        """The nodes by name, producers first, with fused regions opened up where they can be."""
+        """Each node's time and memory by name, producers first, and inside fused regions too
+        where the backend can tell.
+        """
         if callable(self._cost_graph):  # Made on demand, which keeps it off the run's event loop.
             self._cost_graph = self._cost_graph()
         return self._cost_graph
@@ -66,10 +69,20 @@ class RunMetadata:
 
     def save_trace(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON trace for Perfetto or `chrome://tracing`."""
-        write_atomically(Path(path), render_trace(self).encode())
+        write_atomically(Path(path), render_trace(self.step_stats, self.dropped_steps).encode())
 
     def save_html(self, path: str | os.PathLike[str], *, title: str = "Profile") -> None:
         """Write one self-contained page with the graph, a timeline and a table."""
-        from asyncgraph.reports.page import render_page  # Most programs never make a page.
+        # Imported here, as most programs never make a page.
+        from asyncgraph.reports.page import render_page
+        from asyncgraph.reports.page_data import page_data
 
-        write_atomically(Path(path), render_page(self, title).encode())
+        data = page_data(
+            self.cost_graph,
+            self.step_stats,
+            duration=self.duration,
+            dropped_steps=self.dropped_steps,
+            peak_memory=self.peak_memory,
+            has_temporaries=self.temporaries,
+        )
+        write_atomically(Path(path), render_page(title, data).encode())

@@ -10,24 +10,16 @@ import json
 import re
 from importlib import resources
 from string import Template
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from asyncgraph.reports.drawing.labels import printable
-from asyncgraph.reports.page_data import page_data
-
-if TYPE_CHECKING:
-    from asyncgraph.reports.metadata import RunMetadata
-
-
-def render_page(metadata: "RunMetadata", title: str) -> str:
-    return bundle_page(title, page_data(metadata))
-
 
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./(\w+\.js)";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export ((?:class|const|function) (\w+))", re.MULTILINE)
 
 
-def bundle_page(title: str, data: dict[str, Any]) -> str:
+def render_page(title: str, data: dict[str, Any]) -> str:
+    """`data` is what `page_data` gives."""
     style = _read("theme.css") + _read("page.css")
     modules: dict[str, str] = {}
     _add_module("main.js", modules)

@@ -2,21 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from asyncgraph.graph.measurements import CostNode, NodeStats
-from asyncgraph.reports.critical_path import nodes_of_run
-from asyncgraph.reports.display import short_names
+from asyncgraph.reports.critical_path import critical_path, nodes_of_run
+from asyncgraph.reports.display import memory_caveat, short_names
 from asyncgraph.reports.drawing.diagram import diagram_of
 from asyncgraph.reports.drawing.labels import box_width, printable, shortened
 from asyncgraph.reports.drawing.layout import BOX_HEIGHT, lay_out
-from asyncgraph.reports.engines import memory_caveat
 from asyncgraph.reports.scopes import Scopes
 from asyncgraph.reports.trace import tracks_of
 from asyncgraph.shapes import format_shape
-
-if TYPE_CHECKING:
-    from asyncgraph.reports.metadata import RunMetadata
 
 MAX_BOXES = 5_000
 MAX_EDGES = 15_000
@@ -26,22 +22,29 @@ _MAX_OP_COLUMNS = 22
 _ROOM_FOR_COST = " 1000 MiB"
 
 
-def page_data(metadata: "RunMetadata") -> dict[str, Any]:
-    costs = metadata.cost_graph
+def page_data(
+    costs: Mapping[str, CostNode],
+    steps: Sequence[NodeStats],
+    *,
+    duration: float,
+    dropped_steps: int,
+    peak_memory: Mapping[str, int],
+    has_temporaries: bool,
+) -> dict[str, Any]:
     indices = {name: index for index, name in enumerate(costs)}
     labels = short_names(costs, _LABEL_LENGTH)
-    caveat = memory_caveat(metadata)
+    caveat = memory_caveat(costs.values(), has_temporaries)
     return {
-        "duration": _nanoseconds(metadata.duration),
-        "steps": len(metadata.step_stats),
-        "droppedSteps": metadata.dropped_steps,
-        "peakMemory": [[printable(device), peak] for device, peak in metadata.peak_memory.items()],
+        "duration": _nanoseconds(duration),
+        "steps": len(steps),
+        "droppedSteps": dropped_steps,
+        "peakMemory": [[printable(device), peak] for device, peak in peak_memory.items()],
         "memoryCaveat": caveat and printable(caveat),
         "nodes": [_node(node, labels[node.name], indices) for node in costs.values()],
         "scopes": _scopes(Scopes(costs.values()), indices),
-        "criticalPath": [indices[node.name] for node in metadata.critical_path()],
+        "criticalPath": [indices[node.name] for node in critical_path(costs)],
         "graph": _graph(costs, labels, indices),
-        "timeline": _timeline(metadata.step_stats, indices),
+        "timeline": _timeline(steps, indices),
     }
 
 

@@ -7,13 +7,10 @@ of nodes can wait at once, so waiting is spread over as many tracks as it needs.
 import heapq
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from asyncgraph.graph.measurements import EVENT_LOOP, WORKER_PROCESS, NodeStats
-
-if TYPE_CHECKING:
-    from asyncgraph.reports.metadata import RunMetadata
 
 WAITING = "waiting"
 
@@ -57,8 +54,9 @@ def tracks_of(steps: Iterable[NodeStats]) -> list[Track]:
     return tracks
 
 
-def render_trace(metadata: "RunMetadata") -> str:
-    return json.dumps({"displayTimeUnit": "ms", "traceEvents": list(_events(metadata))})
+def render_trace(steps: Sequence[NodeStats], dropped_steps: int) -> str:
+    events = list(_events(steps, dropped_steps))
+    return json.dumps({"displayTimeUnit": "ms", "traceEvents": events})
 
 
 def _without_overlaps(slices: Iterable[Slice]) -> list[list[Slice]]:
@@ -75,12 +73,12 @@ def _without_overlaps(slices: Iterable[Slice]) -> list[list[Slice]]:
     return lanes
 
 
-def _events(metadata: "RunMetadata") -> Iterator[dict[str, Any]]:
-    devices = sorted({step.device for step in metadata.step_stats})
+def _events(steps: Sequence[NodeStats], dropped_steps: int) -> Iterator[dict[str, Any]]:
+    devices = sorted({step.device for step in steps})
     pids = {device: pid for pid, device in enumerate(devices, 1)}
     for device, pid in pids.items():
         yield {"ph": "M", "name": "process_name", "pid": pid, "args": {"name": device}}
-    for tid, track in enumerate(tracks_of(metadata.step_stats), len(pids) + 1):
+    for tid, track in enumerate(tracks_of(steps), len(pids) + 1):
         place = {"pid": pids[track.device], "tid": tid}
         yield {"ph": "M", "name": "thread_name", **place, "args": {"name": track.name}}
         yield {"ph": "M", "name": "thread_sort_index", **place, "args": {"sort_index": tid}}
@@ -98,12 +96,12 @@ def _events(metadata: "RunMetadata") -> Iterator[dict[str, Any]]:
                     **({"region": step.region} if step.region else {}),
                 },
             }
-    for step in metadata.step_stats:
+    for step in steps:
         sample = {"ts": _microseconds(step.end), "args": {"bytes": step.live_memory}}
         yield {"ph": "C", "name": "live memory", "pid": pids[step.device], **sample}
-    if metadata.dropped_steps:
-        end = _microseconds(max((step.end for step in metadata.step_stats), default=0))
-        name = f"{metadata.dropped_steps:,} later steps were dropped"
+    if dropped_steps:
+        end = _microseconds(max((step.end for step in steps), default=0))
+        name = f"{dropped_steps:,} later steps were dropped"
         yield {"ph": "i", "s": "g", "name": name, "ts": end, "pid": 1, "tid": 1}
 
 

@@ -14,7 +14,6 @@ from asyncgraph.errors import DeadlineExceededError
 from asyncgraph.profiling.typical_run import typical_run
 from asyncgraph.reports.display import short_names
 from asyncgraph.reports.scopes import Scopes
-from asyncgraph.reports.trace import render_trace
 from tests.support.sample_metadata import (
     WRAPPER,
     awkward_run,
@@ -142,8 +141,9 @@ def test_names_stay_text_in_the_tables():
     assert printed(awkward_run()).replace("\n", "").isprintable()
 
 
-def test_the_trace_has_each_steps_engine():
-    events = json.loads(render_trace(transformer_run("onnxruntime")))["traceEvents"]
+def test_the_trace_has_each_steps_engine(tmp_path):
+    transformer_run("onnxruntime").save_trace(tmp_path / "trace.json")
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     engines = {e["args"]["op"]: e["args"]["engine"] for e in events if e["ph"] == "X"}
     assert (engines["MatMul"], engines["Erfc"]) == ("onnxruntime", "numpy")
 

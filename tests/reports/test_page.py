@@ -3,13 +3,14 @@
 import base64
 import hashlib
 import json
+import tempfile
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 
 import asyncgraph as ag
 from asyncgraph.graph.measurements import EVENT_LOOP, NodeStats, Span
-from asyncgraph.reports.page import render_page
 from asyncgraph.reports.page_data import MAX_BOXES
 from tests.support.sample_metadata import AWKWARD_NAMES, awkward_run, chain, cost, run_of, small_run
 
@@ -43,7 +44,9 @@ class Page(HTMLParser):
 
 
 def page_of(metadata, title="Profile"):
-    return Page(render_page(metadata, title).encode().decode())
+    with tempfile.TemporaryDirectory() as folder:
+        metadata.save_html(path := Path(folder, "page.html"), title=title)
+        return Page(path.read_bytes().decode())
 
 
 @pytest.mark.one_loop
