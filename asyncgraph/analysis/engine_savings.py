@@ -8,11 +8,10 @@ from asyncgraph import dtypes
 from asyncgraph.analysis.static import NodeFacts
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.binding import BoundNode
-from asyncgraph.graph.registry import Elements, Memory
+from asyncgraph.graph.registry import Elements, Memory, Trait
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.shapes import is_known
 
-_FILLING = frozenset({"Fill", "ZerosLike", "OnesLike", "Range"})
 _STARTING_COST = 3000.0  # of NumPy's calls for such an op, and for the few around it
 _INTENSE = 2.0  # nanoseconds for each element, as for `exp`
 
@@ -58,7 +57,7 @@ def is_light(facts: NodeFacts) -> bool:
 def _counts(bound: BoundNode, inputs: Sequence[TensorSpec]) -> bool:
     """Moving, adding or comparing only waits for memory, and NumPy often does it in place."""
     op = bound.op
-    is_moving = not op.cost or op.elements is Elements.MOVED or op.name in _FILLING
+    is_moving = not op.cost or op.elements is Elements.MOVED or Trait.FILLS in op.traits
     if is_moving or not any(map(_is_floats, inputs)):
         return False
     is_half = any(spec.dtype in (dtypes.float16, dtypes.bfloat16) for spec in inputs)

@@ -3,14 +3,12 @@
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.binding import bind_alone
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.kinds import (
-    is_placeholder,
-)
+from asyncgraph.graph.kinds import is_placeholder, role_of
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.graph.traversal import topological_order
 
-_DEPTH_CHANGES = {"Enter": 1, "RefEnter": 1, "Exit": -1, "RefExit": -1}
+_DEPTH_CHANGES = {Role.ENTER: 1, Role.EXIT: -1}
 
 
 def likely_inputs(graph: Graph) -> list[Port]:
@@ -29,7 +27,7 @@ def runnable_ends(graph: Graph) -> list[str]:
     depths: dict[str, int] = {}
     for node in topological_order(graph.nodes):
         depth = max((depths.get(name, 0) for name in node.dependencies()), default=0)
-        depths[node.name] = depth + _DEPTH_CHANGES.get(node.op, 0)
+        depths[node.name] = depth + _DEPTH_CHANGES.get(role_of(node), 0)
     return [name for name in loose_ends(graph) if depths[name] <= 0]
 
 

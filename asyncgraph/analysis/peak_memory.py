@@ -9,30 +9,14 @@ import numpy as np
 
 from asyncgraph.analysis.static import NodeFacts
 from asyncgraph.graph.context import SMALL_BYTES
+from asyncgraph.graph.kinds import is_identity
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.graph.registry import Memory, OpDef
+from asyncgraph.graph.registry import Memory, OpDef, Trait
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.shapes import element_count
 
 LEAST_TRACKED: Final = SMALL_BYTES // 16
 """Smaller arrays are not counted once the work that made them has ended."""
-
-# What NumPy's kernels take beside their results, as a multiple of the larger of those and the first
-# input. Most others work in place, or a block at a time.
-_TEMPORARIES = {
-    name: multiple
-    for multiple, names in {
-        0.5: "Tile ResizeNearestNeighbor",
-        1.0: "Conv Conv2D Conv3D Conv2DBackpropInput DepthwiseConv2dNative Einsum LogSoftmax LRN "
-        "AvgPool AvgPool3D MaxPool MaxPoolV2 MaxPool3D FloorDiv TruncateDiv",
-        1.5: "DivNoNan MulNoNan Xdivy Xlogy Xlog1py",
-        2.0: "Softmax TopKV2 Range LinSpace StatelessRandomUniform StatelessRandomUniformV2",
-        2.5: "ResizeArea ResizeBicubic ResizeBilinear",
-        4.0: "RFFT StatelessRandomNormal StatelessRandomNormalV2",
-    }.items()
-    for name in names.split()
-}
-_KEEPING_ORDER = ("Reshape", "ExpandDims", "Squeeze", "Identity")
 
 
 class Allocation(NamedTuple):
@@ -60,10 +44,10 @@ def numpy_allocation(
     if not op.cost and op.memory in (Memory.ANY, Memory.VIEW):
         return Allocation(0)
     results = sum(map(bytes_of, outputs))
-    if op.name not in _TEMPORARIES:
+    if not op.temporaries:
         return Allocation(results)
     largest = max(results, bytes_of(inputs[0]))
-    return Allocation(results, math.ceil(min(largest, 2**100) * _TEMPORARIES[op.name]))
+    return Allocation(results, math.ceil(min(largest, 2**100) * op.temporaries))
 
 
 class Lifetimes:
@@ -89,14 +73,15 @@ class Lifetimes:
         for index, facts in enumerate(nodes):
             op, inputs, outputs = facts.bound.op, facts.node.inputs, facts.output_ports
             is_view = op.memory is Memory.VIEW or (op.memory is Memory.ANY and not op.cost)
-            is_view &= has_strides or op.name in _KEEPING_ORDER
+            keeps_order = is_view and (Trait.RESHAPE in op.traits or is_identity(facts.node))
+            is_view &= has_strides or keeps_order
             shared = inputs[:1] if is_view else ()
             if facts in overwritten:
                 shared = (overwritten[facts],)
                 self._reusing.add(index)
             elif not is_view:
                 contiguous.update(outputs)
-            elif op.name in _KEEPING_ORDER and (inputs[0] in contiguous or not has_strides):
+            elif keeps_order and (inputs[0] in contiguous or not has_strides):
                 contiguous.update(outputs)
                 self._reusing.add(index)
             own = {maker for port in shared for maker in makers.get(port, ())}

@@ -49,13 +49,13 @@ def show_regions(console: Console, programs: Sequence[LoadedProgram], backend: s
 
 def _regions_of(programs: Sequence[LoadedProgram]) -> Iterator[tuple[Region, str]]:
     """Each with why its backend only passes it on, if it does."""
-    for installed in programs:
-        program = installed.program
-        if isinstance(program, PythonProgram) and installed.is_trusted:
+    for loaded in programs:
+        program = loaded.program
+        if isinstance(program, PythonProgram) and loaded.is_trusted:
             yield replace(program.region, backend=PYTHON_BACKEND), ""
             yield from ((call.region, "") for call in calls_in(program.region.graph).values())
         else:
-            yield installed.region, program.declined
+            yield loaded.region, program.declined
 
 
 def _tail(name: str) -> str:
@@ -64,8 +64,9 @@ def _tail(name: str) -> str:
 
 def _work_in(region: Region) -> Iterator[NodeFacts]:
     for facts in analyze(region.graph).values():
-        is_trivial = facts.node.op in ("Const", "Placeholder", "Identity", "NoOp", CALL_REGION_OP)
-        if not (is_trivial or facts.bound.op.is_barrier):
+        op = facts.bound.op
+        is_trivial = op.does_no_work and not op.stateful
+        if not (is_trivial or op.is_barrier or op.name == CALL_REGION_OP):
             yield facts
 
 

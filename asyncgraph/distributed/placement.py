@@ -8,10 +8,10 @@ from dataclasses import replace
 from asyncgraph.devices import parse_device
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.kinds import VARIABLE_OPS
+from asyncgraph.graph.kinds import has_trait
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.node_errors import node_error
-from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.registry import OPS, Trait
 from asyncgraph.ops.state.resource_variables import ANONYMOUS
 from asyncgraph.passes.devices.placement import place, requested_device
 from asyncgraph.passes.lower.inlining import inline_functions
@@ -95,7 +95,7 @@ def identity_of(node: Node) -> Hashable:
     It is equal where the kernels' keys are. Those cannot be asked for, as a kernel may need inputs.
     """
     name = node.attrs.get("shared_name")
-    if not name and (node.op in VARIABLE_OPS or node.attrs.get("use_node_name_sharing")):
+    if not name and (has_trait(node, Trait.VARIABLE) or node.attrs.get("use_node_name_sharing")):
         name = node.name
     if not name or name == ANONYMOUS:
         return node.name

@@ -17,10 +17,10 @@ from asyncgraph.analysis.frames import find_frames
 from asyncgraph.distributed.placement import device_of, identity_of, is_state
 from asyncgraph.errors import GraphError, InvalidArgumentError
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.kinds import VARIABLE_OPS
+from asyncgraph.graph.kinds import has_trait
 from asyncgraph.graph.measurements import CostNode
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.registry import OPS, Trait
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec
 from asyncgraph.graph.traversal import connected_components, topological_order
 from asyncgraph.passes.lower.inlining import inline_where_possible
@@ -159,7 +159,7 @@ def _spec(graph: Graph, port: Port) -> TensorSpec:
 def _memory_of(graph: Graph, node: Node, measured: list[CostNode]) -> float:
     if node.op == "Const":
         return float(getattr(node.attrs["value"], "nbytes", 0))
-    if node.op in VARIABLE_OPS and "shape" in node.attrs:
+    if has_trait(node, Trait.VARIABLE) and "shape" in node.attrs:
         count = element_count(node.attrs["shape"].dims) or 0
         return float(count * np.dtype(node.attrs["dtype"]).itemsize)
     return sum(each.persistent_memory for each in measured if each.op != "Const")

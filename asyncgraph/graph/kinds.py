@@ -1,14 +1,16 @@
 """What kind of node one is. Its op may be one that asyncgraph lacks."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from asyncgraph.graph.node import Node
+from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role, Trait
 
-REFERENCE_VARIABLE_OPS = ("Variable", "VariableV2")
-VARIABLE_OPS = ("VarHandleOp", *REFERENCE_VARIABLE_OPS)
+VARIABLE_OPS = ("VarHandleOp", "Variable", "VariableV2")
+
+# Those that take a value into, through or out of a branch or a loop.
+FORWARDING_ROLES = (Role.SWITCH, Role.MERGE, Role.ENTER, Role.NEXT_ITERATION, Role.EXIT)
 
 
 def role_of(node: Node) -> Role:
@@ -29,6 +31,23 @@ def is_stateful(node: Node) -> bool:
 
 def may_be_stateful(node: Node) -> bool:
     return node.op not in OPS or OPS[node.op].stateful
+
+
+def is_identity(node: Node) -> bool:
+    """Whether it has one input, and gives that."""
+    return has_trait(node, Trait.IDENTITY) and not OPS[node.op].takes_lists
+
+
+def forwarded_inputs(node: Node) -> list[Sequence[Port]]:
+    """For each output that is an input passed on unchanged, the inputs that it may be."""
+    if has_trait(node, Trait.IDENTITY):
+        return [[port] for port in node.inputs]
+    role = role_of(node)
+    if role is Role.MERGE:
+        return [node.inputs]
+    if role is Role.SWITCH:
+        return [node.inputs[:1]] * 2
+    return [node.inputs[:1]] if role in FORWARDING_ROLES else []
 
 
 def is_placeholder(node: Node) -> bool:

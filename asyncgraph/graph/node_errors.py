@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from asyncgraph import errors
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.node import Node
-from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.registry import OPS, Trait
 from asyncgraph.graph.spec import TensorSpec
 
 _MAX_INPUTS_SHOWN = 8
@@ -56,7 +56,7 @@ def blame(node: Node, error: BaseException, inputs: Sequence[TensorSpec] = ()) -
 def is_bad_index(error: BaseException) -> bool:
     """Whether it is a kernel's `OutOfRangeError`, and not a queue's, a counter's or a user's."""
     op = OPS.get(error.op or "") if isinstance(error, errors.OutOfRangeError) else None
-    return op is not None and not (op.waits or op.name.endswith("CountUpTo"))
+    return op is not None and not (op.waits or Trait.RUNS_OUT in op.traits)
 
 
 def is_end_of_queue(error: BaseException) -> bool:

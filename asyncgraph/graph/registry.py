@@ -160,13 +160,17 @@ class OpDef:
 
     @cached_property
     def is_barrier(self) -> bool:
-        """Whether its outputs can come late, or be live or dead unlike its inputs."""
+        """Whether its outputs can come late, or be dead. See `passes/fusion/__init__.py`."""
         return self.waits or self.role not in (Role.PLAIN, Role.BORDER)
 
     @cached_property
     def is_pure(self) -> bool:
         """Whether its outputs follow from its inputs alone, and running it has no other effect."""
         return self.role is Role.PLAIN and not (self.stateful or self.waits)
+
+    @cached_property
+    def does_no_work(self) -> bool:
+        return bool(self.traits & (Trait.NO_WORK | Trait.IDENTITY | Trait.VARIABLE))
 
     @cached_property
     def has_effect(self) -> bool:
@@ -178,6 +182,7 @@ class OpDef:
 
     @cached_property
     def has_lasting_effect(self) -> bool:
+        """Whether it has an effect that outlasts the run."""
         return self.has_effect and Trait.RUN_LOCAL not in self.traits
 
 

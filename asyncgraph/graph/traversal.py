@@ -5,8 +5,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from typing import TypeVar
 
 from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.graph.kinds import role_of
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.node_errors import suggest
+from asyncgraph.graph.registry import Role
 
 T = TypeVar("T", bound=Hashable)
 
@@ -15,7 +17,6 @@ CONTROL = -1  # in place of an output's number, for a control edge
 MERGES = ("Merge", "RefMerge")
 
 _MAX_CYCLE_SHOWN = 8
-_NEXT_ITERATIONS = ("NextIteration", "RefNextIteration")
 
 
 def topological_order(
@@ -82,7 +83,7 @@ def edges_into(node: Node) -> list[Port]:
 
 
 def is_back_edge(producer: Node, consumer: Node) -> bool:
-    return consumer.op in MERGES and producer.op in _NEXT_ITERATIONS
+    return role_of(consumer) is Role.MERGE and role_of(producer) is Role.NEXT_ITERATION
 
 
 def _cycle_error(path: list[str], repeated: str) -> InvalidArgumentError:

@@ -11,9 +11,9 @@ import numpy as np
 from asyncgraph.dtypes import as_dtype
 from asyncgraph.graph.binding import bind_alone
 from asyncgraph.graph.graph import Graph, add_node, unique_name
-from asyncgraph.graph.kinds import VARIABLE_OPS
+from asyncgraph.graph.kinds import has_trait
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.registry import OPS, Trait
 from asyncgraph.passes.borders import rewrite_between
 from asyncgraph.passes.freezing import with_constant_variables, without_unused_updates
 from asyncgraph.passes.lower.inlining import inline_functions
@@ -38,7 +38,7 @@ async def freeze(
     frozen = await asyncio.to_thread(_with_variables_frozen, session, graph, fed, wanted)
     fixed = {Port.parse(tensor).node for tensor in (*fed, *wanted)}
     names, added = Names(frozen.nodes), []
-    for table in filter(_is_table, frozen.nodes.values()):
+    for table in (node for node in frozen.nodes.values() if has_trait(node, Trait.TABLE)):
         added += await _filling(table, names, session)
     if added:
         fills = tuple(node.name for node in added if node.inputs)
@@ -88,16 +88,12 @@ def _with_variables_frozen(
 ) -> Graph:
     def rewrite(graph: Graph, keep: Set[str]) -> Graph:
         flat = prune(inline_functions(graph, keep=keep), keep=keep)
-        nodes = (node for node in flat.nodes.values() if node.op in VARIABLE_OPS)
+        nodes = (node for node in flat.nodes.values() if has_trait(node, Trait.VARIABLE))
         variables = {node.name: variable_of(node, resources_of(session)) for node in nodes}
         values = {name: np.asarray(variable.read()) for name, variable in variables.items()}
         return with_constant_variables(without_unused_updates(flat, variables, keep=keep), values)
 
     return rewrite_between(graph, inputs, outputs, rewrite)
-
-
-def _is_table(node: Node) -> bool:
-    return node.op in OPS and "HashTable" in node.op and not node.op.startswith("Anonymous")
 
 
 async def _filling(table: Node, names: Names, session: Session) -> list[Node]:

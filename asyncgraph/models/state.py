@@ -8,9 +8,9 @@ from asyncgraph.errors import FailedPreconditionError
 from asyncgraph.graph.backend import FUSED_OP
 from asyncgraph.graph.binding import bind_alone
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.kinds import VARIABLE_OPS
+from asyncgraph.graph.kinds import forwarded_inputs, has_trait
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.registry import OPS, Trait
 from asyncgraph.graph.traversal import is_back_edge, post_order
 from asyncgraph.ops.state.resource_variables import ANONYMOUS
 from asyncgraph.ops.state.tables import table_key
@@ -22,34 +22,6 @@ from asyncgraph.passes.rewriting import prune
 from asyncgraph.passes.subgraph import extract_subgraph
 from asyncgraph.runtime.session_resources import SessionResources
 from asyncgraph.session.variables import variable_of
-
-
-def _both_versions(*ops: str) -> frozenset[str]:
-    return frozenset(op + version for op in ops for version in ("", "V2"))
-
-
-# Only these have no value at first. The other kinds start empty.
-IMMUTABLE_TABLE_OPS = _both_versions("HashTable")
-TABLE_OPS = IMMUTABLE_TABLE_OPS | _both_versions(
-    "MutableHashTable", "MutableHashTableOfTensors", "MutableDenseHashTable"
-)
-FILLING_OPS = _both_versions(
-    "InitializeTable", "InitializeTableFromTextFile", "LookupTableImport", "LookupTableInsert"
-)
-
-_SETTING_OPS = FILLING_OPS | {"Assign", "AssignVariableOp"}
-_ASKING_OPS = {"VarIsInitializedOp", "IsVariableInitialized"}
-_PASSING_OPS = {"Identity", "IdentityN", "Enter", "Exit", "NextIteration", "Merge", "Switch"}
-_REF_PASSING_OPS = {f"Ref{op}" for op in _PASSING_OPS}
-# Stateful ops that change nothing which outlasts the run.
-_HARMLESS_OPS = {
-    *VARIABLE_OPS,
-    *TABLE_OPS,
-    *_ASKING_OPS,
-    *_REF_PASSING_OPS,
-    *_both_versions("LookupTableFind", "LookupTableSize", "LookupTableExport", "CheckNumerics"),
-    *("ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape", "Assert"),
-}
 
 
 @dataclass
@@ -76,9 +48,7 @@ def nodes_of_run(graph: Graph, wanted: Iterable[str], fed: Iterable[str]) -> Gra
 
 def has_side_effects(run: Graph) -> bool:
     """Drawing random numbers counts, and so does any call of a user's function."""
-    ops = {node.op for node in run.nodes.values()} - _HARMLESS_OPS
-    lasting = (op for op in ops if not op.startswith(("TensorArray", "Stack")))
-    return any(op not in OPS or OPS[op].stateful or OPS[op].waits for op in lasting)
+    return any(n.op not in OPS or OPS[n.op].has_lasting_effect for n in run.nodes.values())
 
 
 def require_values(run: Graph, resources: SessionResources) -> None:
@@ -89,7 +59,7 @@ def require_values(run: Graph, resources: SessionResources) -> None:
         if isinstance(cell, Variable) and _is_read_first(run, uses):
             cell.read()  # which raises
     for key, uses in table_uses(run).items():
-        is_unset = uses.node.op in IMMUTABLE_TABLE_OPS and not is_filled(key, resources)
+        is_unset = has_trait(uses.node, Trait.IMMUTABLE) and not is_filled(key, resources)
         if is_unset and _is_read_first(run, uses):
             raise FailedPreconditionError(
                 f"the table {uses.node.name!r} is read, but nothing has filled it"
@@ -98,7 +68,8 @@ def require_values(run: Graph, resources: SessionResources) -> None:
 
 def table_uses(run: Graph) -> dict[Hashable, Uses]:
     """By the key that a session has each table under."""
-    return _uses(run, [(_key_of(n), n) for n in run.nodes.values() if n.op in TABLE_OPS])
+    tables = (node for node in run.nodes.values() if has_trait(node, Trait.TABLE))
+    return _uses(run, [(_key_of(node), node) for node in tables])
 
 
 def is_filled(table: Hashable, resources: SessionResources) -> bool:
@@ -106,7 +77,7 @@ def is_filled(table: Hashable, resources: SessionResources) -> bool:
 
 
 def _is_lasting_variable(node: Node) -> bool:
-    return node.op in VARIABLE_OPS and bind_alone(node).attrs["shared_name"] != ANONYMOUS
+    return has_trait(node, Trait.VARIABLE) and bind_alone(node).attrs["shared_name"] != ANONYMOUS
 
 
 def _key_of(table: Node) -> Hashable:
@@ -124,27 +95,24 @@ def _uses(run: Graph, sources: list[tuple[Hashable, Node]]) -> dict[Hashable, Us
     found: dict[Hashable, Uses] = {}
     for key, source in sources:
         uses = found.setdefault(key, Uses(source))
-        passing = _REF_PASSING_OPS if OPS[source.op].touches_refs else _PASSING_OPS
+        is_ref = OPS[source.op].touches_refs  # Then a plain Identity reads it.
         ports = [Port(source.name)]
         seen = set(ports)
         for port in ports:  # grows by the tensors that pass it on
             for node, position in consumers[port]:
-                if node.op in passing and not (node.op.endswith("Switch") and position):
-                    ports += (new := set(_passed_on(node, position)) - seen)
-                    seen |= new
-                elif node.op in _SETTING_OPS and not position:
+                forwarded = enumerate(forwarded_inputs(node))
+                outputs = {Port(node.name, i) for i, inputs in forwarded if port in inputs}
+                traits = OPS[node.op].traits if node.op in OPS else Trait.NONE
+                if outputs and OPS[node.op].touches_refs == is_ref:
+                    ports += outputs - seen
+                    seen |= outputs
+                elif traits & (Trait.SETS_VARIABLE | Trait.FILLS_TABLE) and not position:
                     uses.setters.append(node)
-                elif node.op in _ASKING_OPS:
+                elif Trait.TESTS_VARIABLE in traits:
                     uses.askers.append(node)
-                elif node.op not in ("DestroyResourceOp", "DisableCopyOnRead"):
+                elif Trait.MANAGES_VARIABLE not in traits:
                     uses.readers.append(node)
     return found
-
-
-def _passed_on(node: Node, position: int) -> Iterator[Port]:
-    yield Port(node.name, position if node.op == "IdentityN" else 0)
-    if node.op.endswith("Switch"):
-        yield Port(node.name, 1)
 
 
 def _is_read_first(run: Graph, uses: Uses) -> bool:

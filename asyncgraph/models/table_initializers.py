@@ -8,21 +8,16 @@ from asyncgraph.errors import GraphError
 from asyncgraph.graph.backend import FUSED_OP
 from asyncgraph.graph.function import functions_called
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import has_trait
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.registry import OPS, Trait
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.models.freezing import TABLE_INIT_OP
-from asyncgraph.models.state import (
-    FILLING_OPS,
-    IMMUTABLE_TABLE_OPS,
-    TABLE_OPS,
-    is_filled,
-    nodes_of_run,
-    table_uses,
-)
+from asyncgraph.models.state import is_filled, nodes_of_run, table_uses
 from asyncgraph.runtime.session_resources import SessionResources
 
-_OPS_OF_INITIALIZERS = TABLE_OPS | FILLING_OPS | {"ReadFile", "Assert"}  # and those with no state
+# Of the other stateful ops, only these. A saver's restore, for one, fills tables too.
+_ALSO_IN_INITIALIZERS = ("ReadFile", "Assert")
 
 
 def table_initializers(
@@ -61,7 +56,7 @@ def table_initializers(
         names = candidates[table] if uses.readers else []
         if declared := [name for name in names if name in usual]:
             chosen += declared
-        elif uses.node.op in IMMUTABLE_TABLE_OPS:
+        elif has_trait(uses.node, Trait.IMMUTABLE):
             chosen += names  # If they disagree, running them says so.
         elif len(others := [name for name in names if name not in run.nodes]) == 1:
             chosen += others  # Of several, some may be updates; and so is one that each run makes.
@@ -72,20 +67,26 @@ def _fills_by_node(graph: Graph) -> dict[str, Set[Hashable]]:
     """The tables that each possible initialiser fills."""
     fills = {}
     for node in list(graph.nodes.values()):
-        if not FILLING_OPS.isdisjoint(_ops_within(node, graph)):
+        if any(has_trait(each, Trait.FILLS_TABLE) for each in _nodes_within(node, graph)):
             with contextlib.suppress(GraphError):  # It needs a feed, or an op that we lack.
                 run = nodes_of_run(graph, [node.name], ())
-                ops = {each.op for each in run.nodes.values()} - _OPS_OF_INITIALIZERS
-                if all(op in OPS and not (OPS[op].stateful or OPS[op].waits) for op in ops):
+                if all(map(_may_be_in_initializer, run.nodes.values())):
                     fills[node.name] = _filled_by(run)
     return fills
 
 
-def _ops_within(node: Node, graph: Graph) -> set[str]:
+def _may_be_in_initializer(node: Node) -> bool:
+    if (op := OPS.get(node.op)) is None:
+        return False
+    is_of_table = bool(op.traits & (Trait.TABLE | Trait.FILLS_TABLE))
+    return is_of_table or op.name in _ALSO_IN_INITIALIZERS or not (op.stateful or op.waits)
+
+
+def _nodes_within(node: Node, graph: Graph) -> list[Node]:
     if node.op == FUSED_OP:
-        return {each.op for each in node.attrs["region"].graph.nodes.values()}
+        return list(node.attrs["region"].graph.nodes.values())
     functions = functions_called([node], graph.functions).values()
-    return {node.op, *(each.node.op for function in functions for each in function.body)}
+    return [node, *(each.node for function in functions for each in function.body)]
 
 
 def _filled_by(run: Graph) -> Set[Hashable]:

@@ -1,7 +1,10 @@
 """Functions that add nodes to the graph being built. `docs/reference/op-list.md` lists them.
 
-Each module of this package defines a family of ops and names its builders in `__all__`. Editors
-and type checkers read their signatures from `__init__.pyi`, which `make generate` writes.
+There is a folder for each subject, and in it a module for each family of ops, which names its
+builders in `__all__`. Editors and type checkers read their signatures from `__init__.pyi`, which
+`make generate` writes. Modules whose names start with an underscore are shared helpers.
+
+To learn how an op is written, read `docs/internals/ops.md`, `_define`, `_rules` and `math.unary`.
 """
 
 import importlib

@@ -1,4 +1,13 @@
-"""Graph rewrites. Each takes a graph and gives a new one, leaving its input as it was."""
+"""Graph rewrites. Each takes a graph and gives a new one, leaving its input as it was.
+
+Start with `rewriting`, the tools that all passes share. A plan is then made in this order:
+`subgraph` keeps what a run needs, `lower/` inlines functions, `simplification/` removes work,
+`devices/` places and partitions, and `fusion/` forms regions. `pipeline` orders the passes of
+simplification and fusion. `freezing`, `batch_proof` and `properties` serve models and tools.
+
+The functions exported here rewrite a graph that is to be saved. `borders` keeps the names of its
+inputs and outputs, with the help of `unfeedable` and `tensorflow_form`.
+"""
 
 from asyncgraph.passes.devices.partitioning import partition
 from asyncgraph.passes.devices.pinning import find_host_device, pin_to_host

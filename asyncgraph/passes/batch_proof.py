@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence, Set
 from asyncgraph.analysis.batch_axis import Obstacle, find_obstacle
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.kinds import VARIABLE_OPS, role_of
+from asyncgraph.graph.kinds import has_trait, role_of
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.graph.registry import Role
+from asyncgraph.graph.registry import Role, Trait
 from asyncgraph.graph.traversal import post_order
 from asyncgraph.passes.freezing import changed_variables, without_unused_updates
 from asyncgraph.passes.lower.inlining import inline_functions
@@ -51,7 +51,7 @@ def obstacle_to_merging(
 
 def _variables_of(graph: Graph) -> dict[str, str]:
     """By node, the name under which nodes share a variable."""
-    nodes = (node for node in graph.nodes.values() if node.op in VARIABLE_OPS)
+    nodes = (node for node in graph.nodes.values() if has_trait(node, Trait.VARIABLE))
     return {node.name: node.attrs.get("shared_name") or node.name for node in nodes}
 
 

@@ -14,8 +14,7 @@ from asyncgraph.graph.tensor import Tensor
 from asyncgraph.passes.fusion.shape_attrs import typical_specs
 from asyncgraph.passes.properties import infer_properties
 from asyncgraph.passes.rewriting import Names, Redirects, prune
-from asyncgraph.passes.shared_weights import share_weights
-from asyncgraph.passes.tensorflow_form import portable
+from asyncgraph.passes.tensorflow_form import portable, share_weights
 from asyncgraph.passes.unfeedable import as_unfeedable, unfeedable_in
 
 Ref: TypeAlias = str | Tensor | Node

@@ -10,22 +10,26 @@ from asyncgraph import dtypes
 from asyncgraph.errors import FailedPreconditionError
 from asyncgraph.graph.binding import bind_alone
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.kinds import role_of
+from asyncgraph.graph.kinds import (
+    FORWARDING_ROLES,
+    forwarded_inputs,
+    has_trait,
+    is_identity,
+    role_of,
+)
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.node_errors import node_error
-from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.graph.registry import OPS, Role, Trait
 from asyncgraph.graph.traversal import post_order, topological_order
 from asyncgraph.passes.rewriting import Names, constant_node
 
-# What carried a variable now carries its value: through which outputs, and as which op.
-_CARRIERS = {
-    **dict.fromkeys(["Identity", "Enter", "Exit", "NextIteration", "Merge"], (0,)),
-    **dict.fromkeys(["RefIdentity", "RefEnter", "RefMerge"], (0,)),
-    **dict.fromkeys(["Switch", "RefSwitch"], (0, 1)),
+# The ops that read a variable, and those that do the same with its value.
+_READERS = {
+    "ReadVariableOp": "Identity",
+    "VariableShape": "Shape",
+    "ResourceGather": "GatherV2",
+    "ResourceGatherNd": "GatherNd",
 }
-_READERS = {"ReadVariableOp": "Identity", "VariableShape": "Shape", "ResourceGatherNd": "GatherNd"}
-_INITIALIZED_CHECKS = ("VarIsInitializedOp", "IsVariableInitialized")
-_NOT_CHANGING = (*_CARRIERS, *_READERS, *_INITIALIZED_CHECKS, "ResourceGather")
 _STALE_ATTRS = ("T", "dtype", "_output_shapes", "_class")
 
 
@@ -43,8 +47,7 @@ def with_constant_variables(graph: Graph, values: Mapping[str, np.ndarray]) -> G
             nodes.append(constant_node(node.name, value, node.control_inputs, like=node))
         elif not (takes_handle or _takes_as_variable(node, refs)):
             nodes.append(node)
-        elif node.op in _CARRIERS:
-            outputs = (Port(node.name, output) for output in _CARRIERS[node.op])
+        elif outputs := _carrying_outputs(node):
             (handles if takes_handle else refs).update(outputs)
             nodes.append(_as_op(node, node.op.removeprefix("Ref")))
         else:
@@ -64,10 +67,10 @@ def changed_variables(graph: Graph, names: Set[str]) -> set[str]:
         carried = {port for port in node.inputs if port in origins}
         if carried & handles or _takes_as_variable(node, carried):
             reached = frozenset().union(*map(origins.__getitem__, carried))
-            outputs = [Port(node.name, output) for output in _CARRIERS.get(node.op, ())]
+            outputs = _carrying_outputs(node)
             origins.update(dict.fromkeys(outputs, reached))
             handles.update(outputs if carried & handles else ())
-            if node.op not in _NOT_CHANGING:
+            if not _only_reads(node):
                 changed |= reached
     return changed
 
@@ -91,7 +94,7 @@ def without_unused_updates(
             updates[variable].append(name)
         if role_of(node) is Role.SWITCH:  # Its condition also acts through control edges.
             roots.append(node.inputs[1].node)
-        is_harmless = node.op in _NOT_CHANGING or (node.op in OPS and OPS[node.op].is_pure)
+        is_harmless = _only_reads(node) or (node.op in OPS and OPS[node.op].is_pure)
         if not (is_harmless or targets[name] or name in variables):
             roots.append(name)
 
@@ -106,6 +109,22 @@ def without_unused_updates(
     return graph.with_nodes(kept)
 
 
+def _carrying_outputs(node: Node) -> list[Port]:
+    """Of a node that passes one variable on, and so can pass its value instead."""
+    role = role_of(node)
+    if not (is_identity(node) or role in FORWARDING_ROLES):
+        return []
+    if role is Role.NEXT_ITERATION and OPS[node.op].touches_refs:
+        return []  # The walks here follow no back edge, so it may be changed in a later turn.
+    return [Port(node.name, output) for output in range(len(forwarded_inputs(node)))]
+
+
+def _only_reads(node: Node) -> bool:
+    """Whether it can do with a constant what it does with a variable."""
+    is_reader = node.op in _READERS or has_trait(node, Trait.TESTS_VARIABLE)
+    return is_reader or bool(_carrying_outputs(node))
+
+
 def _updated_by(node: Node, graph: Graph, variables: Mapping[str, Hashable]) -> set[Hashable]:
     """The variables that it updates, provided that it does nothing else."""
     op = OPS.get(node.op)
@@ -114,8 +133,8 @@ def _updated_by(node: Node, graph: Graph, variables: Mapping[str, Hashable]) -> 
 
     def carried_by(name: str) -> list[str]:
         carrier = graph.nodes[name]
-        ports = carrier.inputs[:1] if role_of(carrier) is Role.SWITCH else carrier.inputs
-        return [port.node for port in ports] if carrier.op in _CARRIERS else []
+        ports = forwarded_inputs(carrier)[0] if _carrying_outputs(carrier) else ()
+        return [port.node for port in ports]
 
     pairs = zip(node.inputs, bind_alone(node).input_args, strict=True)
     taken = [port.node for port, arg in pairs if arg.is_ref or arg.dtype is dtypes.resource]
@@ -144,16 +163,16 @@ def _takes_as_variable(node: Node, refs: set[Port]) -> bool:
 
 def _as_reader(node: Node, names: Names) -> Iterator[Node]:
     after = (*node.control_inputs, node.inputs[0].node)  # which keeps a constant in its frame
-    if node.op in _READERS:
-        yield _as_op(node, _READERS[node.op])
-    elif node.op in _INITIALIZED_CHECKS:
+    if has_trait(node, Trait.TESTS_VARIABLE):
         yield constant_node(node.name, np.array(True), after, like=node)
     elif node.op == "ResourceGather":
         batch_dims = bind_alone(node).attrs["batch_dims"]
         axis = names.claim(f"{node.name}/axis")
         yield constant_node(axis, np.array(batch_dims, np.int32), after, like=node)
         inputs = (*node.inputs, Port(axis))
-        yield replace(node, op="GatherV2", inputs=inputs, attrs={"batch_dims": batch_dims})
+        yield replace(node, op=_READERS[node.op], inputs=inputs, attrs={"batch_dims": batch_dims})
+    elif node.op in _READERS:
+        yield _as_op(node, _READERS[node.op])
     else:
         complaint = "may change a variable, so the graph cannot be frozen"
         raise node_error(node, complaint, kind=FailedPreconditionError)

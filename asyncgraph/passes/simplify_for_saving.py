@@ -52,10 +52,10 @@ def simplify(
     passes: Iterable[str] = DEFAULT_PASSES,
     keep: Iterable[Ref] = (),
 ) -> Graph:
-    """Keep what is between `inputs` and `outputs`, and apply `passes` to it in their order.
+    """The part of the graph between `inputs` and `outputs`, with `passes` applied in their order.
 
-    They are "prune", "inline", "identities", "fold", "duplicates" and "pin-to-host". They leave
-    the nodes in `keep` alone.
+    The passes are "prune", "inline", "identities", "fold", "duplicates" and "pin-to-host". They
+    leave the nodes in `keep` alone.
     """
     chosen = [passes] if isinstance(passes, str) else list(passes)
     for name in chosen:

@@ -10,9 +10,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.binding import bind, bind_alone, expected_dtypes
 from asyncgraph.graph.graph import Graph, output_spec
-from asyncgraph.graph.kinds import (
-    is_placeholder,
-)
+from asyncgraph.graph.kinds import is_placeholder
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec

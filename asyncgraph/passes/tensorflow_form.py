@@ -1,14 +1,19 @@
-"""Put a rewritten graph into the form that TensorFlow insists on."""
+"""Make a rewritten graph fit to be saved: as TensorFlow insists, and with each weight once."""
 
+from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import replace
 
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.binding import bind
 from asyncgraph.graph.function import functions_called
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.node import Node
-from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.kinds import role_of, weight_key
+from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.graph.traversal import topological_order
 from asyncgraph.passes.properties import infer_properties
+from asyncgraph.passes.rewriting import Names, constant_node
 
 _COLOCATION_ATTR = "_class"
 _COLOCATION_PREFIX = "loc:@"
@@ -51,3 +56,49 @@ def colocated_with(node: Node) -> list[str]:
     entries = node.attrs.get(_COLOCATION_ATTR)
     texts = [each for each in entries if isinstance(each, str)] if type(entries) is tuple else []
     return [t.removeprefix(_COLOCATION_PREFIX) for t in texts if t.startswith(_COLOCATION_PREFIX)]
+
+
+def share_weights(graph: Graph) -> Graph:
+    """Make one constant of a weight that several nodes hold, as after inlining a function twice.
+
+    Each such node becomes an Identity of it, and so keeps its name and its place.
+    """
+    holders: defaultdict[Hashable, list[Node]] = defaultdict(list)
+    for node in graph.nodes.values():
+        if key := weight_key(node):
+            holders[key].append(node)
+    groups = [group for group in holders.values() if len(group) > 1]
+    if not groups:
+        return graph
+
+    names, nodes, loops = Names(graph.nodes), dict(graph.nodes), _loops_around(graph)
+    for group in groups:
+        first = group[0]
+        shared = constant_node(
+            names.claim(f"{first.name}/value"), first.attrs["value"], (), like=first
+        )
+        nodes[shared.name], typed = shared, {"T": shared.attrs["dtype"]}
+        for holder in group:
+            source = shared.name
+            for enter in loops[holder.name]:
+                name = names.claim(f"{holder.name}/enter")
+                attrs = {**enter.attrs, **typed, "is_constant": True}
+                attrs = {key: value for key, value in attrs.items() if not key.startswith("_")}
+                nodes[name] = Node(name, "Enter", (Port(source),), (), attrs, holder.device)
+                source = name
+            notes = {key: value for key, value in holder.attrs.items() if key.startswith("_")}
+            nodes[holder.name] = replace(
+                holder, op="Identity", inputs=(Port(source),), attrs=notes | typed
+            )
+    return graph.with_nodes(nodes.values())
+
+
+def _loops_around(graph: Graph) -> dict[str, tuple[Node, ...]]:
+    """For each node's outputs, an Enter of each loop that they are in, outermost first."""
+    loops: dict[str, tuple[Node, ...]] = {}
+    for node in topological_order(graph.nodes):
+        around = next((loops[name] for name in node.dependencies() if name in loops), ())
+        if role_of(node) is Role.ENTER:
+            around = (*around, node)
+        loops[node.name] = around[:-1] if role_of(node) is Role.EXIT else around
+    return loops

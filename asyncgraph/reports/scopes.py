@@ -10,22 +10,11 @@ from collections.abc import Iterable
 from itertools import takewhile
 
 from asyncgraph.graph.measurements import CostNode
+from asyncgraph.graph.registry import OPS
 
 TOP_LEVEL = "(top level)"
 OWN_NODES = "(own nodes)"
 
-# These make no scope, as their names are often of the call or the variable that they serve. They
-# go to the nearest scope around them.
-_HELPER_OPS = {
-    "Const",
-    "Identity",
-    "IdentityN",
-    "NoOp",
-    "Placeholder",
-    "ReadVariableOp",
-    "VarHandleOp",
-    "VariableV2",
-}
 _MAX_NESTING = 50
 _LARGE_SHARE = 1 / 3
 _FEW_NODES = 20
@@ -93,5 +82,9 @@ def _shared_length(scopes: Iterable[_Scope]) -> int:
 
 
 def _is_helper(node: CostNode) -> bool:
-    """The names of the runtime's own nodes start with an underscore."""
-    return node.op in _HELPER_OPS or node.name.startswith("_")
+    """Whether its name tells little of what it is for, so that it goes to a scope around it.
+
+    A node that does no work is often named after the call or the variable that it serves. The
+    names of the runtime's own nodes start with an underscore.
+    """
+    return (node.op in OPS and OPS[node.op].does_no_work) or node.name.startswith("_")

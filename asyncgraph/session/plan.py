@@ -5,7 +5,7 @@ from typing import TypeAlias
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.graph import Graph, own_node
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.graph.registry import OPS
 from asyncgraph.ops.state.variables import Lease
 from asyncgraph.passes.lower.inlining import inline_functions
 from asyncgraph.passes.lower.variable_aliases import resolve_aliases
@@ -20,12 +20,6 @@ from asyncgraph.values import Value
 
 # The fetches, what is fed, and whether the feeds have their likely shapes.
 Request: TypeAlias = tuple[tuple[Key, ...], frozenset[Key], bool]
-
-_ONLY_READING = {
-    *("Assert", "CheckNumerics", "CheckNumericsV2"),
-    *("VariableV2", "VarHandleOp", "ReadVariableOp", "ResourceGather", "ResourceGatherNd"),
-    *("HashTableV2", "MutableHashTableV2", "LookupTableFindV2", "LookupTableSizeV2"),
-}
 
 
 class BasePlan:
@@ -79,7 +73,7 @@ class Plan(BasePlan):
             whole, self.lease = options.constant_variables.freeze(whole)
         whole = resolve_aliases(whole, keep=cut.roots)
         self.is_stateful = any(OPS[node.op].stateful for node in whole.nodes.values())
-        self.can_start_over = all(_has_no_effect(node) for node in whole.nodes.values())
+        self.can_start_over = not any(OPS[node.op].has_effect for node in whole.nodes.values())
         compiler = Compiler(cut._replace(graph=whole), options, resources.programs)
         self.general = compiler.general
         self.variants: Variants[Compiled] | None = None
@@ -87,11 +81,6 @@ class Plan(BasePlan):
             self.variants = Variants(
                 self.general, positions, compiler.specialized, resources.planners
             )
-
-
-def _has_no_effect(node: Node) -> bool:
-    op = OPS[node.op]
-    return node.op in _ONLY_READING or not (op.stateful or op.waits or op.role is Role.TRANSFER)
 
 
 def _resolve_fetch(graph: Graph, key: Key) -> Port | Node:

@@ -34,6 +34,10 @@ def copied_to_an_unread_one(x, seed, other, ref):
     return after(x, advanced(seed), ops.assign_variable_op(other, read(seed)))
 
 
+def unread_behind_a_stopped_gradient(x, seed, other, ref):
+    return after(x, advanced(ops.stop_gradient(seed)))
+
+
 def unread_reference(x, seed, other, ref):
     return after(x, ops.assign_add(ref, x).node)
 
@@ -90,7 +94,14 @@ async def frozen(build):
 
 @pytest.mark.parametrize(
     "build",
-    [unread, copied_to_an_unread_one, unread_reference, unread_in_a_branch, unread_in_a_loop],
+    [
+        unread,
+        copied_to_an_unread_one,
+        unread_reference,
+        unread_behind_a_stopped_gradient,
+        unread_in_a_branch,
+        unread_in_a_loop,
+    ],
 )
 async def test_an_update_that_nothing_sees_is_dropped(build):
     graph, y = await frozen(build)

@@ -234,8 +234,17 @@ async def test_a_run_with_effects_that_holds_memory_is_refused_more(budget, opti
     assert (len(calls), budget.held) == (1, 10 * MIB)
 
 
-async def test_a_run_without_effects_gives_back_what_it_holds_and_starts_over(budget, optimize):
-    build = lambda n: growing(ops.identity, n, 2 * n)  # noqa: E731
+def after_testing_a_variable(x):
+    is_set = ops.var_is_initialized_op(ops.var_handle_op(dtype="float32", shape=[]))
+    with x.graph.control_dependencies([is_set]):
+        return ops.identity(x)
+
+
+@pytest.mark.parametrize("pause", [ops.identity, after_testing_a_variable])
+async def test_a_run_without_effects_gives_back_what_it_holds_and_starts_over(
+    budget, optimize, pause
+):
+    build = lambda n: growing(pause, n, 2 * n)  # noqa: E731
     async with sharing(budget, build, optimize=optimize) as session:
         waiting = run(session, 2)
         await until(lambda: budget.waiting)

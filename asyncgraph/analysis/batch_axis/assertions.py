@@ -7,6 +7,7 @@ from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.graph.traversal import CONTROL, edges_into, post_order, topological_order
 
+# What TensorFlow puts between a condition and the nodes that test it.
 _PASSING = ("Identity", "ToBool", "Squeeze", "Switch")
 
 
@@ -58,7 +59,7 @@ class Assertions:
 
         first = (node for node in after(switch) if Port(switch.name, 0) in node.inputs)
         ops = (OPS[node.op] for node in post_order(first, after))
-        return any((op.stateful or op.waits) and op.batch is None for op in ops)
+        return any(op.has_lasting_effect for op in ops)
 
     def _needed_edges(self, edge: Port) -> list[Port]:
         """Those that are live if this one is."""

@@ -24,7 +24,7 @@ from asyncgraph.graph.batch_facts import (
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.kinds import role_of
 from asyncgraph.graph.node import Node
-from asyncgraph.graph.registry import Role
+from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.graph.spec import TensorSpec, common_spec
 from asyncgraph.graph.symbolic_sizes import BATCH, Kind, symbol
 from asyncgraph.graph.traversal import is_back_edge, post_order, topological_order
@@ -137,7 +137,7 @@ class _Walk:
             return False
         after, index = _merged(head, arriving)
         self._outputs[head.name] = [after, index]
-        return before is None or _outline(before) != _outline(after)
+        return before is None or _compared(before) != _compared(after)
 
     def _operands(self, node: Node) -> list[Known | None]:
         outputs = self._outputs
@@ -193,11 +193,11 @@ class _Walk:
 def _merged(node: Node, inputs: list[Known]) -> tuple[Known, Known]:
     fact = functools.reduce(common_fact, (each.fact for each in inputs))
     spec = functools.reduce(common_spec, (each.spec for each in inputs))
-    spec = TensorSpec(spec.dtype, is_ref=node.op == "RefMerge", content=spec.content)
+    spec = TensorSpec(spec.dtype, is_ref=OPS[node.op].touches_refs, content=spec.content)
     return settled(fact, spec, node.name), Known(BatchFact(()), TensorSpec(int32, ()))
 
 
-def _outline(known: Known) -> object:
+def _compared(known: Known) -> object:
     return outline_of(known.fact), known.spec.content
 
 

@@ -11,12 +11,11 @@ from typing import Final
 from asyncgraph import dtypes
 from asyncgraph.backends.onnx.emitter import Emitter, Operand, Tensor
 from asyncgraph.dtypes import DType
+from asyncgraph.graph.kinds import has_trait
 from asyncgraph.graph.node import Node
-from asyncgraph.passes.simplification.shape_folding import SIZE_OPS
+from asyncgraph.graph.registry import Trait
 
 HALVES: Final = (dtypes.float16, dtypes.bfloat16)
-
-_JUMPING = frozenset({"Floor", "Ceil", "Round", "Rint", "Sign", "FloorDiv", "DivNoNan", "MulNoNan"})
 
 
 def widened(dtype: DType) -> DType:
@@ -31,7 +30,7 @@ def rounded_inputs(
     emit: Emitter, node: Node, inputs: list[Operand], outputs: Sequence[Operand]
 ) -> list[Operand]:
     gives_no_floats = any(each.dtype.kind != "float" for each in outputs)
-    if node.op in SIZE_OPS or not (gives_no_floats or node.op in _JUMPING):
+    if has_trait(node, Trait.READS_SHAPE) or not (gives_no_floats or has_trait(node, Trait.JUMPS)):
         return inputs
     return [
         replace(x, name=emit.name_of(rounded(emit, x, x.half))) if x.half and x.value is None else x

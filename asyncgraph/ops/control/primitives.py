@@ -46,6 +46,7 @@ def identity(input: Value) -> Value:
     return input
 
 
+# It lacks `Trait.IDENTITY`, as it keeps a variable's later updates from its readers.
 @op("Snapshot", "input: T -> output: T", shape=passed_on, cost=0, inline="{input}", batch=unchanged)
 def snapshot(input: Value) -> Value:
     """The value that a variable has now, whatever updates follow."""

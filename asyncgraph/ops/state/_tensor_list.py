@@ -43,10 +43,10 @@ class TensorList(Summable):
         self.max_length = max_length  # It holds back only `tensor_list_push_back`.
 
     def has_content_of(self, other: Any) -> bool:
-        def outline(each: TensorList) -> tuple[object, ...]:
+        def header(each: TensorList) -> tuple[object, ...]:
             return each.elements.length, each.element_dtype, each.element_shape, each.max_length
 
-        if type(other) is not TensorList or outline(self) != outline(other):
+        if type(other) is not TensorList or header(self) != header(other):
             return False
         pairs = zip_longest(self.elements.filled(), other.elements.filled(), fillvalue=(-1, None))
         return all(i == j and is_same(a, b) for (i, a), (j, b) in pairs)

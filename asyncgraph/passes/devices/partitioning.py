@@ -5,7 +5,7 @@ Each partition must be able to run alone, so all that crosses is a message:
 - A tensor is sent once to each device that reads it, dead or alive.
 - A control edge becomes an empty tensor, which carries its deadness.
 - A variable is read on its own device, once all else that the reader waits for is done.
-- Nothing that steers a loop is cut off from its readers, and each device on which a loop has nodes
+- Nothing that drives a loop is cut off from its readers, and each device on which a loop has nodes
   gets a *control loop*. That takes a turn whenever the real one does, and starts each turn's Recvs.
 """
 
@@ -22,9 +22,10 @@ from asyncgraph.analysis.frames import Frame, find_frames, frames_of
 from asyncgraph.analysis.static import analyze
 from asyncgraph.dtypes import DType
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.kinds import is_free_constant
+from asyncgraph.graph.kinds import is_free_constant, role_of
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.node_errors import node_error
+from asyncgraph.graph.registry import Role
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.ops.control.primitives import PASSES_DEAD
 from asyncgraph.passes.devices.placement import requested_device
@@ -36,8 +37,9 @@ _NOTHING = {"dtype": dtypes.float32, "value": read_only(np.zeros(0, np.float32))
 
 
 def partition(graph: Graph, *, copy_constants: bool = False) -> dict[str, Graph]:
-    """By device, the graphs that together do what `graph` does, if they share a rendezvous.
+    """Split a graph into one for each device, joined by Send and Recv nodes.
 
+    Run them together, with one rendezvous.
     Every node needs a full device name; see `place`. With `copy_constants`, each device has its
     own copy of the constants that it reads.
     """
@@ -126,7 +128,7 @@ def _with_control_loops(graph: Graph, names: Names) -> tuple[Graph, list[str]]:
             nodes[condition.name] = with_noted_state(condition, frame, graph)
         # Other devices wait to hear of every tensor in every turn, even of a variable that is dead.
         for node in frame.nodes:
-            if node.op in ("NextIteration", "RefNextIteration"):
+            if role_of(node) is Role.NEXT_ITERATION:
                 nodes[node.name] = replace(node, attrs={**node.attrs, PASSES_DEAD: True})
         loop = {
             "frame_name": frame.name,

@@ -27,7 +27,7 @@ _MOVABLE_ROLES = (Role.PLAIN, Role.BORDER)
 
 
 def find_host_device(devices: Collection[str], device: str) -> str:
-    """The CPU among `devices` that is beside `device`, or `device` itself if there is none."""
+    """The CPU among `devices` in the same task as the GPU `device`, or else `device` itself."""
     try:
         wanted = parse_device(device)
     except GraphError:
@@ -47,11 +47,11 @@ def find_host_device(devices: Collection[str], device: str) -> str:
 def pin_to_host(
     graph: Graph, devices: Iterable[str] = (_HOST,), *, inputs: Iterable[Ref] = ()
 ) -> Graph:
-    """The graph in topological order, with a host device for each node that is better off there.
+    """A graph, in topological order, in which small integer work is placed on the CPU.
 
-    That is one whose inputs and outputs are all int32 or int64 of at most 64 elements, and whose
-    inputs are in host memory anyway. Ops have kernels for each type of device in `devices`.
-    Nothing is assumed of the shapes of `inputs`.
+    A node moves if its inputs and outputs are all int32 or int64 of at most 64 elements, and its
+    inputs are in host memory already. Every op is taken to have a kernel for each type of device
+    in `devices`. The tensors `inputs` are taken to have any shape.
     """
     if any(node.op in _TPU_OPS for node in graph.nodes.values()):
         return graph.with_nodes(graph.nodes.values())

@@ -24,9 +24,9 @@ from asyncgraph.passes.tensorflow_form import colocated_with
 def place(graph: Graph, devices: int | Iterable[str], *, strict: bool = False) -> Graph:
     """The graph with its functions inlined, and the full name of one of `devices` on each node.
 
-    A device that is not there gives way to the nearest that is, and a request gives way to that of
-    the state that the node uses. If `strict`, the first is an error, and so is the second for all
-    but the users of a resource.
+    A node that asks for a missing device gets the nearest one. A node that uses state goes to that
+    state's device, whatever it asks for. With `strict` both are errors, except that a node which
+    takes a resource handle may still move to its resource.
     """
     available = {name: parse_device(name) for name in full_device_names(devices)}
     graph = inline_functions(graph)

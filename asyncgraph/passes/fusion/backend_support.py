@@ -1,4 +1,4 @@
-"""What a backend may be given, whatever it would say for itself."""
+"""Which nodes a backend may be given: the rules for all backends, and then its own."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,9 +6,7 @@ from asyncgraph.analysis.static import NodeFacts
 from asyncgraph.errors import InternalError
 from asyncgraph.graph.backend import Backend
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.kinds import (
-    is_stateful,
-)
+from asyncgraph.graph.kinds import is_stateful
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.node_errors import node_error
 from asyncgraph.graph.registry import OPS, Role

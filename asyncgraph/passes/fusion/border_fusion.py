@@ -7,9 +7,7 @@ from collections.abc import Iterable, Set
 from asyncgraph.errors import GraphError, InvalidArgumentError
 from asyncgraph.graph.backend import FUSED_OP, PYTHON_BACKEND, find_backend
 from asyncgraph.graph.graph import Graph, checked_name
-from asyncgraph.graph.kinds import (
-    is_stateful,
-)
+from asyncgraph.graph.kinds import is_stateful
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.node_errors import node_error
 from asyncgraph.graph.traversal import edges_into, topological_order
@@ -32,10 +30,10 @@ def fuse_by_border(
     name: str = "fused",
     require_shapes: bool = False,
 ) -> Graph:
-    """Fuse all that is between two sets of tensors into one node, which has just those.
+    """A graph in which one node computes `border_outputs` from `border_inputs`.
 
-    A node inside that is also read outside is computed in both places. With `require_shapes`,
-    each tensor of the border must have shape attributes.
+    A node between them that is also read from outside is computed in both places. With
+    `require_shapes`, each of those tensors must have the attributes that `add_shape_attrs` adds.
     """
     find_backend(backend)
     checked_name(name)

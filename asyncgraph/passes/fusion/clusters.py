@@ -15,7 +15,7 @@ from asyncgraph.passes.fusion.shape_attrs import typical_specs
 
 
 class Cluster(NamedTuple):
-    """The names of its nodes, and those of the tensors that cross its border, such as `a:0`."""
+    """A group of nodes, and the tensors that enter and leave it, by names such as `a:0`."""
 
     nodes: tuple[str, ...]
     inputs: tuple[str, ...]
@@ -23,7 +23,7 @@ class Cluster(NamedTuple):
 
 
 def cluster_by_border(graph: Graph, inputs: Iterable[Ref], outputs: Iterable[Ref]) -> Cluster:
-    """All that it takes to compute the tensors `outputs` from the tensors `inputs`."""
+    """The cluster of the nodes that compute the tensors `outputs` from the tensors `inputs`."""
     given, wanted = ports_of(graph, inputs), ports_of(graph, outputs)
     ports, sources = set(given), {port.node for port in given}
 
@@ -70,9 +70,9 @@ def connected_clusters(graph: Graph, nodes: Iterable[Ref]) -> list[Cluster]:
 
 
 def cluster_subgraph(graph: Graph, cluster: Cluster) -> Graph:
-    """The cluster's nodes, and a Placeholder for each of its inputs, in the graph's order.
+    """A graph of the cluster's nodes, in their order, with a Placeholder for each of its inputs.
 
-    That for `a:0` is named `a`, and that for `a:1` is named `a/_1`.
+    The Placeholder for `a:0` is named `a`, and the one for `a:1` is named `a/_1`.
     """
     cutter = Cutter(graph, PYTHON_BACKEND, typical_specs(graph), set(), specs_hold=False)
     inner: Graph = cutter.fused_node(cut_of(graph, cluster, "subgraph")).attrs["region"].graph

@@ -11,9 +11,7 @@ from asyncgraph.analysis.static import NodeFacts
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.backend import FUSED_OP, CheckedRegion, Region
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.kinds import (
-    is_barrier,
-)
+from asyncgraph.graph.kinds import is_barrier
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.node_errors import node_error
 from asyncgraph.graph.spec import TensorSpec

@@ -15,12 +15,12 @@ from asyncgraph.analysis.inference import infer_outputs
 from asyncgraph.analysis.static import NodeFacts
 from asyncgraph.graph.backend import Delegate
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.kinds import role_of
+from asyncgraph.graph.kinds import has_trait, role_of
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.graph.registry import Role
+from asyncgraph.graph.registry import Role, Trait
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.passes.fusion.backend_support import inputs_in_region, takes_node
-from asyncgraph.passes.simplification.shape_folding import SIZE_OPS, sizing_inputs
+from asyncgraph.passes.simplification.shape_folding import sizing_inputs
 from asyncgraph.shapes import compatible, element_count, merge_shapes
 
 _MAX_SIZES = 64  # elements of a tensor that may take part in working sizes out
@@ -158,4 +158,4 @@ def _between(nodes: Sequence[Node], ends: Set[str]) -> set[str]:
 def _gives_sizes(known: NodeFacts) -> bool:
     counts = [element_count(spec.shape) for spec in (*known.inputs, *known.outputs)]
     is_small = all(count is not None and count <= _MAX_SIZES for count in counts)
-    return is_small or known.node.op in SIZE_OPS
+    return is_small or has_trait(known.node, Trait.READS_SHAPE)

@@ -8,9 +8,7 @@ from asyncgraph.analysis.frames import Frame, frames_of, has_loops
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.graph.backend import find_backend
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.kinds import (
-    is_free_constant,
-)
+from asyncgraph.graph.kinds import is_free_constant
 from asyncgraph.graph.node import Node
 from asyncgraph.passes.fusion.backend_support import takes_control_flow, variables_of
 from asyncgraph.passes.fusion.cutting import fuse_planned

@@ -33,11 +33,12 @@ def fuse_nodes(
     backend: str = PYTHON_BACKEND,
     prefix: str = "fused",
 ) -> Graph:
-    """Fuse each connected part of `names` into a node, named `prefix/0`, `prefix/1` and so on.
+    """A graph in which each connected group of the nodes `names` is one node, run by `backend`.
 
-    A part is split where it would make a cycle, or where its nodes are not live together or ask
-    for different devices. A loop is fused if all of it is named. Nodes that `backend` cannot take
-    stay as they are.
+    The new nodes are named `prefix/0`, `prefix/1` and so on. Only the part of the graph between
+    `inputs` and `outputs` is kept. A group is split if fusing it would make a cycle, or if its
+    nodes are on different branches or devices. A loop is fused if all its nodes are named. Nodes
+    that `backend` does not support stay as they are.
     """
     wanted = set(node_names(graph, names))
     return _fuse_wanted(graph, lambda node: node.name in wanted, inputs, outputs, backend, prefix)
@@ -52,7 +53,7 @@ def fuse_op_types(
     backend: str = PYTHON_BACKEND,
     prefix: str = "fused",
 ) -> Graph:
-    """`fuse_nodes`, for all nodes of these ops."""
+    """Like `fuse_nodes`, for all the nodes whose op is one of `op_types`."""
     wanted = {op_types} if isinstance(op_types, str) else set(op_types)
     return _fuse_wanted(graph, lambda node: node.op in wanted, inputs, outputs, backend, prefix)
 
@@ -65,7 +66,7 @@ def fuse_for_backend(
     outputs: Iterable[Ref] | None = None,
     prefix: str = "fused",
 ) -> Graph:
-    """`fuse_nodes`, for all that `backend` takes. One that is not enabled changes nothing."""
+    """Like `fuse_nodes`, for all the nodes that `backend` supports, if it is enabled."""
     if not find_backend(backend).is_enabled:
         return graph.with_nodes(graph.nodes.values())
     return _fuse_wanted(graph, lambda node: True, inputs, outputs, backend, prefix)
@@ -80,7 +81,10 @@ def make_region(
     parameters: bytes = b"",
     require_shapes: bool = False,
 ) -> Region:
-    """All of `graph` as a region for `ops.fused`, whose inputs replace the nodes `inputs`."""
+    """Make a region of the whole of `graph`, to be added to another graph with `ops.fused`.
+
+    The tensors given to `ops.fused` take the place of the nodes `inputs`.
+    """
     given, ports = each_port_of(graph, inputs), each_port_of(graph, outputs)
     names = [port.node for port in given]
     if any(port.output for port in given) or len(set(names)) < len(names):

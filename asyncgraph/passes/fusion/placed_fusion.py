@@ -50,7 +50,10 @@ def place_fusion(
     backend: str = PYTHON_BACKEND,
     name: str = "fused",
 ) -> Graph:
-    """Note the arguments of a fusion on the nodes. `backend` need not be registered yet."""
+    """Record a fusion in the nodes' attributes, for `fuse_placed` to carry out later.
+
+    Choose the nodes by `names` and `op_types`, or by a border. `backend` need not be registered.
+    """
     if not backend or set(backend) & set(",:"):
         raise InvalidArgumentError(f"the backend's name {backend!r} cannot be noted in a graph")
     roles = defaultdict(list)
@@ -75,16 +78,16 @@ def place_fusion(
 
 
 def is_fuse_ready(graph: Graph, inputs: Iterable[Ref]) -> bool:
-    """Whether each of these inputs is in the graph, and has been given its roles."""
+    """Whether each of `inputs` is in the graph, and has the attribute that `place_fusion` adds."""
     names = (port.node for port in named_ports(inputs))
     return all(name in graph.nodes and graph.nodes[name].attrs.get(_ROLES_ATTR) for name in names)
 
 
 def fuse_placed(graph: Graph, feeds: Mapping[Any, Any]) -> Graph:
-    """Carry out the fusion that is noted in the graph. Fused nodes win over a border.
+    """Carry out the fusion that `place_fusion` recorded: of its nodes, or else of its border.
 
-    Nothing changes if the backend is not registered, if nothing is marked, or if `feeds` are not
-    the noted inputs with their noted shapes.
+    Nothing changes if the backend is not registered, if nothing was chosen, or if `feeds` are not
+    the recorded inputs with their recorded shapes.
     """
     ports: dict[_Role, dict[int, Port]] = {role: {} for role in _Role}
     names, backend, name = [], "", ""

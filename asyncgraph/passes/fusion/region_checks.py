@@ -10,10 +10,7 @@ from asyncgraph.errors import GraphError, InvalidArgumentError
 from asyncgraph.graph.backend import CheckedRegion, Region, find_backend
 from asyncgraph.graph.binding import bind
 from asyncgraph.graph.graph import output_spec
-from asyncgraph.graph.kinds import (
-    is_barrier,
-    is_free_constant,
-)
+from asyncgraph.graph.kinds import is_barrier, is_free_constant
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.node_errors import node_error
 from asyncgraph.graph.registry import OPS
@@ -68,9 +65,9 @@ def _require_whole_control_flow(region: Region, members: Sequence[Node]) -> None
     barriers = list(filter(is_barrier, members))
     backend = find_backend(region.backend)
     if not takes_control_flow(backend, [facts[node.name] for node in members], depth):
-        culprit = next((node for node in barriers if OPS[node.op].waits), barriers[0])
+        refused = next((node for node in barriers if OPS[node.op].waits), barriers[0])
         raise InvalidArgumentError(
-            f"the backend {region.backend!r} refuses a region with {culprit.label}"
+            f"the backend {region.backend!r} refuses a region with {refused.label}"
         )
     structure = Structure(root, facts)
     if not structure.is_regular(root):

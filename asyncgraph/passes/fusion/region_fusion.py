@@ -2,9 +2,8 @@
 
 Every node gets a label, and nodes with equal labels go together:
 
-- Its *barriers*: the nearest upstream outputs that can come late or be dead on their own account,
-  such as those of a Recv or a Switch. Nodes with the same barriers are live together, and none is
-  made to wait for something that it does not need.
+- Its *barriers*: the nearest ones upstream. Nodes with the same barriers are live together, and
+  none is made to wait for something that it does not need.
 - Its *level*, which rises along any path that leaves a region, so that fusing makes no cycle.
 """
 
@@ -16,10 +15,7 @@ from asyncgraph.analysis.engine_savings import likely_cost
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.graph.backend import PYTHON_BACKEND, Backend, find_backend
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.kinds import (
-    is_free_constant,
-    may_be_stateful,
-)
+from asyncgraph.graph.kinds import is_free_constant, may_be_stateful
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.graph.traversal import (

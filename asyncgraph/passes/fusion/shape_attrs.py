@@ -17,8 +17,9 @@ _SHAPES_ATTR = "_default_remote_output_shapes"
 
 
 def add_shape_attrs(graph: Graph, properties: GraphProperties, *, strict: bool = True) -> Graph:
-    """Note `properties`, inferred or from a dry run, on each node that has outputs in them.
+    """A graph whose nodes record the dtypes and shapes of their outputs in attributes.
 
+    `properties` may be inferred, or come from a dry run.
     An unknown dtype or rank is an error if `strict`, and otherwise leaves its node as it is.
     """
 

@@ -7,12 +7,10 @@ A call also waits for arguments that its function ignores. TensorFlow computes n
 from collections.abc import Collection, Iterable
 
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.kinds import role_of
+from asyncgraph.graph.kinds import has_trait, role_of
 from asyncgraph.graph.node import Node
-from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.graph.registry import OPS, Role, Trait
 from asyncgraph.graph.traversal import post_order, topological_order
-
-_VARIABLE_READS = ("ReadVariableOp", "ResourceGather", "ResourceGatherNd")
 
 
 def without_unused_values(flat: Graph, outer: Collection[str], keep: Iterable[str]) -> Graph:
@@ -44,7 +42,7 @@ def _can_be_skipped(node: Node, flat: Graph, outer: Collection[str]) -> bool:
         return False
     if node.op not in OPS:
         return node.name not in outer  # If it has effects, its function waits for it directly.
-    return bool(node.inputs) and (OPS[node.op].is_pure or node.op in _VARIABLE_READS)
+    return bool(node.inputs) and (OPS[node.op].is_pure or has_trait(node, Trait.READS_VARIABLE))
 
 
 def _as_no_op(node: Node) -> Node:

@@ -14,15 +14,16 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from asyncgraph.analysis.frames import find_frames
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.kinds import REFERENCE_VARIABLE_OPS
+from asyncgraph.graph.kinds import (
+    FORWARDING_ROLES,
+    forwarded_inputs,
+    has_trait,
+    role_of,
+)
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.registry import OPS, Role, Trait
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.passes.rewriting import Names, prune
-
-_IDENTITIES = ("Identity", "IdentityN", "PreventGradient", "StopGradient")
-_RESHAPES = ("ExpandDims", "Reshape", "Squeeze")
-_GATES = ("Enter", "Exit", "Merge", "NextIteration", "Switch")  # each of which has a Ref form
 
 # A set of variables is an int, with a bit for each.
 _ALL = -1
@@ -34,7 +35,7 @@ def resolve_aliases(graph: Graph, *, keep: Iterable[str]) -> Graph:
     if not aliases.sources:
         return graph
     changed_before = _changes_before(aliases)
-    twins = _Twins(graph, aliases)
+    references = _References(graph, aliases)
 
     def reconnected(node: Node) -> Node:
         changed = changed_before[node.name]
@@ -42,14 +43,14 @@ def resolve_aliases(graph: Graph, *, keep: Iterable[str]) -> Graph:
         late = {p for p in read if p in aliases.sources and aliases.variables[p] & changed}
         if not late:
             return node
-        inputs = tuple(twins.of(port) if port in late else port for port in node.inputs)
+        inputs = tuple(references.of(port) if port in late else port for port in node.inputs)
         return node.rewired(inputs, node.control_inputs)
 
     nodes = list(map(reconnected, aliases.order))
     if nodes == aliases.order:
         return graph
-    added = twins.finish()
-    return prune(graph.with_nodes([*map(twins.after_buffers, nodes), *added]), keep=keep)
+    added = references.finish()
+    return prune(graph.with_nodes([*map(references.after_buffers, nodes), *added]), keep=keep)
 
 
 class Aliases:
@@ -59,7 +60,7 @@ class Aliases:
         self.order: list[Node] = []
         self.variables: dict[Port, int] = {}  # those that each may be
         self.sources: dict[Port, Sequence[Port]] = {}  # for each alias, what it passes on
-        if any(node.op in REFERENCE_VARIABLE_OPS for node in graph.nodes.values()):
+        if any(map(_is_reference_variable, graph.nodes.values())):
             self.order = topological_order(graph.nodes)
         self._bits: dict[tuple[object, object], int] = {}
         known = None
@@ -69,11 +70,11 @@ class Aliases:
                 self._visit(node)
 
     def _visit(self, node: Node) -> None:
-        if node.op in REFERENCE_VARIABLE_OPS:
+        if _is_reference_variable(node):
             key = node.attrs.get("container", ""), node.attrs.get("shared_name") or node.name
             self.variables[Port(node.name)] = self._bits.setdefault(key, 1 << len(self._bits))
         elif node.op in OPS and any(arg.is_ref for arg in OPS[node.op].outputs):
-            for output in range(1 + (node.op == "RefSwitch")):
+            for output in range(1 + (role_of(node) is Role.SWITCH)):
                 self.variables[Port(node.name, output)] = self.among(node.inputs)
         else:
             for output, sources in enumerate(_passed_on(node)):
@@ -94,13 +95,13 @@ class Aliases:
         return self.among([port for port in node.inputs if port not in self.sources])
 
 
+def _is_reference_variable(node: Node) -> bool:
+    return has_trait(node, Trait.VARIABLE) and OPS[node.op].touches_refs
+
+
 def _passed_on(node: Node) -> list[Sequence[Port]]:
-    """For each output, the inputs that it may be."""
-    if node.op in _IDENTITIES:
-        return [[port] for port in node.inputs]
-    if node.op == "Merge":
-        return [node.inputs]
-    return [node.inputs[:1]] * (1 + (node.op == "Switch")) if node.op in _GATES + _RESHAPES else []
+    """For each output, the inputs whose buffer it may share."""
+    return [node.inputs[:1]] if has_trait(node, Trait.RESHAPE) else forwarded_inputs(node)
 
 
 def _changes_before(aliases: Aliases) -> Mapping[str, int]:
@@ -135,16 +136,14 @@ def _union(sets: Iterable[int]) -> int:
     return functools.reduce(operator.or_, sets, 0)
 
 
-class _Twins:
+class _References:
     """For an alias, a tensor that is live at the same times and is the variable."""
 
     def __init__(self, graph: Graph, aliases: Aliases) -> None:
         self._graph = graph
         self._aliases = aliases
         self._names = Names(graph.nodes)
-        self._named: dict[
-            Port, str
-        ] = {}  # Loops make it necessary to name a twin before it exists.
+        self._named: dict[Port, str] = {}  # In a loop, one is named before it is built.
         self._unbuilt: list[Port] = []
         self._helpers: dict[tuple[str, Port], Node] = {}  # by the reader and its input
         self._resized = _union(
@@ -156,19 +155,19 @@ class _Twins:
     def of(self, alias: Port) -> Port:
         node = self._graph.nodes[alias.node]
         # Plain identities get none, as a loop is only compiled if a variable enters it directly.
-        while node.op in _IDENTITIES and len(node.inputs) == 1 and not node.control_inputs:
+        while has_trait(node, Trait.IDENTITY) and len(node.inputs) == 1 and not node.control_inputs:
             if (alias := node.inputs[0]) not in self._aliases.sources:
                 return self._as_variable(alias, node)
             node = self._graph.nodes[alias.node]
-        key = Port(node.name) if node.op in _GATES else alias
+        key = Port(node.name) if role_of(node) in FORWARDING_ROLES else alias
         if key not in self._named:
             self._named[key] = self._names.claim(f"{node.name}/variable")
             self._unbuilt.append(key)
         return Port(self._named[key], alias.output - key.output)
 
     def finish(self) -> list[Node]:
-        """The nodes of all the twins that were asked for."""
-        built = [self._twin(key) for key in self._unbuilt]  # which adds to that list
+        """The nodes of all the references that were asked for."""
+        built = [self._reference(key) for key in self._unbuilt]  # which adds to that list
         return [*built, *self._helpers.values()]
 
     def after_buffers(self, node: Node) -> Node:
@@ -177,15 +176,15 @@ class _Twins:
         buffers = (each.name for each in helpers if each.op == "_VariableBuffer")
         return node.rewired(node.inputs, (*node.control_inputs, *buffers))
 
-    def _twin(self, alias: Port) -> Node:
+    def _reference(self, alias: Port) -> Node:
         """It has no device, as it must be with the variable."""
         node, name = self._graph.nodes[alias.node], self._named[alias]
         sources = _passed_on(node)[alias.output]
         inputs = tuple(self._as_variable(port, node) for port in sources)
-        if node.op in _GATES:
+        if role_of(node) in FORWARDING_ROLES:  # Each such op has a Ref form.
             inputs += node.inputs[len(inputs) :]
             return Node(name, f"Ref{node.op}", inputs, node.control_inputs, node.attrs)
-        if node.op in _RESHAPES:
+        if has_trait(node, Trait.RESHAPE):
             return Node(name, "_ReshapedVariable", (*inputs, alias))
         return Node(name, "RefIdentity", inputs, (node.name,))
 

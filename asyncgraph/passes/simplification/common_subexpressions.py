@@ -20,9 +20,9 @@ def merge_duplicates(graph: Graph, *, keep: Set[str], for_file: bool = False) ->
     Nodes named in `keep` stay. `for_file` marks those that now stand for others too.
     """
     seen: dict[Hashable, Node] = {}
-    twins: set[str] = set()
+    originals: set[str] = set()
 
-    def earlier_twin(node: Node) -> Node | None:
+    def earlier_equal(node: Node) -> Node | None:
         op = OPS[node.op]
         if not op.is_pure or node.name in keep:
             return None
@@ -33,14 +33,14 @@ def merge_duplicates(graph: Graph, *, keep: Set[str], for_file: bool = False) ->
             _comparable(node.attrs.get(key, attr.default)) for key, attr in op.attrs.items()
         )
         key = (node.op, node.inputs, frozenset(node.control_inputs), node.device, attrs)
-        twin = seen.setdefault(key, node)
-        if twin is node:
+        original = seen.setdefault(key, node)
+        if original is node:
             return None
-        twins.add(twin.name)
-        return twin
+        originals.add(original.name)
+        return original
 
-    merged = substitute(graph, earlier_twin)
-    return as_unfeedable(merged, twins) if for_file else merged
+    merged = substitute(graph, earlier_equal)
+    return as_unfeedable(merged, originals) if for_file else merged
 
 
 def _comparable(value: Any) -> Hashable:

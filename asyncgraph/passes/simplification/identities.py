@@ -3,19 +3,17 @@
 from collections.abc import Set
 
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import is_identity
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS
 from asyncgraph.passes.rewriting import substitute
-
-# Not Snapshot, which keeps a variable's later updates from its readers.
-_IDENTITIES = frozenset({"Identity", "PreventGradient", "StopGradient"})
 
 
 def bypass_identities(graph: Graph, *, keep: Set[str]) -> Graph:
     """Connect the readers of an Identity to its input. Nodes named in `keep` stay."""
 
     def bypass(node: Node) -> Port | None:
-        if node.op not in _IDENTITIES or node.name in keep or node.control_inputs:
+        if not is_identity(node) or node.name in keep or node.control_inputs:
             return None
         source = graph.nodes[node.inputs[0].node]
         # On another device it moves the value.

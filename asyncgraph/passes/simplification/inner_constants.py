@@ -7,18 +7,18 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.passes.rewriting import Names, Redirects, constant_node
 
-_GATES = ("Enter", "Switch")
+_ENTRANCES = ("Enter", "Switch")
 
 
 def copy_constants_inward(graph: Graph, *, keep: Set[str]) -> Graph:
     """Each shares its array, and waits for what it replaces, so it is live when that is."""
-    if not any(node.op in _GATES for node in graph.nodes.values()):
+    if not any(node.op in _ENTRANCES for node in graph.nodes.values()):
         return graph
     read = {port for node in graph.nodes.values() for port in node.inputs}
     names, redirects, added = Names(graph.nodes), Redirects(), []
     for name, facts in analyze(graph).items():
         node = facts.node
-        is_same_each_time = node.op in _GATES and facts.bound.attrs.get("is_constant", True)
+        is_same_each_time = node.op in _ENTRANCES and facts.bound.attrs.get("is_constant", True)
         value = facts.inputs[0].value if is_same_each_time else None
         if value is None or not value.ndim:
             continue

@@ -14,7 +14,9 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import has_trait
 from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.registry import Trait
 from asyncgraph.passes.rewriting import Names, constant_node, count_uses, prune
 from asyncgraph.passes.simplification.derived_weights import derived
 
@@ -22,7 +24,6 @@ _PADDABLE = frozenset({"Conv2D", "DepthwiseConv2dNative"})
 _LAYERS = _PADDABLE | {"Conv3D", "MatMul", "BatchMatMulV2"}
 _BATCH_NORMS = frozenset({"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"})
 _AFFINE = _BATCH_NORMS | {"BiasAdd", "Add", "AddV2", "Sub", "Mul", "RealDiv"}
-_RESHAPES = frozenset({"Squeeze", "Reshape", "ExpandDims"})
 
 
 class _Affine(NamedTuple):
@@ -107,7 +108,7 @@ class _LayerFolder:
             if chain is None or self._uses[port.node] > 1:
                 continue
             axis, channels = _channel_axis(chain.layer), len(chain.affine.scale)
-            if node.op in _RESHAPES and not chain.steps:
+            if has_trait(node, Trait.RESHAPE) and not chain.steps:
                 if axis == -1 and (known.outputs[0].shape or ())[-1:] == (channels,):
                     return chains.pop(port)._replace(plain=Port(node.name))
             elif node.op in _AFFINE and (step := self._as_affine(known, position, axis, channels)):

@@ -10,15 +10,10 @@ from asyncgraph.analysis.frames import has_loops
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.graph.registry import Elements
+from asyncgraph.graph.registry import Elements, Trait
 from asyncgraph.passes.rewriting import Names, Redirects, constant_node, prune
 from asyncgraph.shapes import Shape
 
-# Beside ops that map or move elements, these never fail on floats whose shapes they accept.
-_INFALLIBLE = frozenset(
-    {"MatMul", "BatchMatMul", "BatchMatMulV2", "Einsum", "Conv2D", "BiasAdd", "Softmax"}
-    | {"Sum", "Mean", "Max", "Min", "Exp", "Log", "Sqrt", "Rsqrt", "Sigmoid", "Tanh", "Relu"}
-)
 _FRAME_ATTRS = ("frame_name", "is_constant", "parallel_iterations")
 _MAX_CONTROLS = 16  # or a long chain would gather them quadratically
 _MAX_COST = 1e8  # nanoseconds: the work is wasted if the loop or branch does not run
@@ -184,7 +179,8 @@ def _is_worth_hoisting(known: NodeFacts) -> bool:
     if not op.is_pure or known.cost is None or known.cost > _MAX_COST or not known.outputs:
         return False
     operands = zip(known.inputs, known.bound.input_args, strict=True)
-    return (op.elements is not Elements.MIXED or op.name in _INFALLIBLE) and all(
+    # Mapping or moving floats cannot fail either.
+    return (op.elements is not Elements.MIXED or Trait.NEVER_FAILS in op.traits) and all(
         arg.is_host or (spec.dtype is not None and spec.dtype.kind == "float")
         for spec, arg in operands
     )

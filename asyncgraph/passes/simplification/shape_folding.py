@@ -4,11 +4,10 @@ from collections.abc import Mapping, Set
 
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import has_trait
 from asyncgraph.graph.node import Node
-from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.graph.registry import OPS, Role, Trait
 from asyncgraph.passes.rewriting import constant_node, prune
-
-SIZE_OPS = frozenset({"Shape", "ShapeN", "Size", "Rank"})
 
 
 def fold_shapes(graph: Graph, *, keep: Set[str]) -> Graph:
@@ -17,7 +16,7 @@ def fold_shapes(graph: Graph, *, keep: Set[str]) -> Graph:
     The constant still waits for the tensors that were measured, so it stays in their branch or
     loop, and a failure to compute them is not hidden. Every placeholder must be fed as declared.
     """
-    if not any(node.op in SIZE_OPS for node in graph.nodes.values()):
+    if not any(has_trait(node, Trait.READS_SHAPE) for node in graph.nodes.values()):
         return graph
     facts = analyze(graph)
     return prune(graph.with_nodes(_folded(each, facts) for each in facts.values()), keep=keep)
@@ -25,7 +24,7 @@ def fold_shapes(graph: Graph, *, keep: Set[str]) -> Graph:
 
 def sizing_inputs(known: NodeFacts, is_sizing: bool) -> list[str]:
     """The inputs whose values decide shapes. `is_sizing` is whether the node's own value does."""
-    passes_on = is_sizing and known.node.op not in SIZE_OPS
+    passes_on = is_sizing and not has_trait(known.node, Trait.READS_SHAPE)
     return [port.node for port, _, arg in known.operands() if passes_on or arg.is_host]
 
 

@@ -5,19 +5,18 @@ has a background of its own, as that page may be dark.
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Mapping
 from html import escape
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 from asyncgraph.errors import GraphError
+from asyncgraph.graph.kinds import FORWARDING_ROLES, is_placeholder, role_of
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.reports.drawing.diagram import Diagram, diagram_of
 from asyncgraph.reports.drawing.labels import box_width, shortened
 from asyncgraph.reports.drawing.layout import BOX_HEIGHT, Box, Edge, Route, lay_out
-
-if TYPE_CHECKING:
-    from asyncgraph.graph.graph import Graph
 
 MAX_NODES = 400
 MAX_EDGES = 1_500
@@ -31,7 +30,6 @@ _EDGE_STYLES = {  # colour and dashes
     "control": ("#7b8494", "2 3"),
     "back": ("#0f8f86", "6 3"),
 }
-_FLOW_OPS = {"Switch", "Merge", "Enter", "Exit", "NextIteration", "LoopCond"}
 
 
 class _Look(NamedTuple):
@@ -46,7 +44,17 @@ _FLOW = _Look("#e3f6f3", "#5db8af")
 _UNSUPPORTED = _Look("#fdeaea", "#d4504c")
 
 
-def render_svg(graph: "Graph") -> str:
+class Drawable(Protocol):
+    """What is needed of a `Graph`, which imports this module to draw itself."""
+
+    @property
+    def nodes(self) -> Mapping[str, Node]: ...
+    @property
+    def functions(self) -> Container[str]: ...
+    def spec(self, port: Port, /) -> TensorSpec: ...
+
+
+def render_svg(graph: Drawable) -> str:
     nodes = dict(itertools.islice(graph.nodes.items(), MAX_NODES))
     diagram = diagram_of(nodes, fold_constants=len(nodes) > _MAX_NODES_WITH_CONSTANTS)
     edges = diagram.edges[:MAX_EDGES]
@@ -71,7 +79,7 @@ def render_svg(graph: "Graph") -> str:
     return "\n".join([*parts, "</g></svg>"])
 
 
-def _remarks(graph: "Graph", diagram: Diagram) -> Iterator[str]:
+def _remarks(graph: Drawable, diagram: Diagram) -> Iterator[str]:
     count = len(graph.nodes)
     yield f"{count:,} node{'' if count == 1 else 's'}"
     if count > MAX_NODES:
@@ -82,7 +90,7 @@ def _remarks(graph: "Graph", diagram: Diagram) -> Iterator[str]:
         yield f"only the first {MAX_EDGES:,} edges are drawn"
 
 
-def _description(graph: "Graph", node: Node) -> str:
+def _description(graph: Drawable, node: Node) -> str:
     op = shortened(node.op)
     if not _is_supported(graph, node):
         return f"{op} (unsupported)"
@@ -95,16 +103,16 @@ def _description(graph: "Graph", node: Node) -> str:
     return op if spec.dtype is None else f"{op} {shortened(repr(spec))}"
 
 
-def _is_supported(graph: "Graph", node: Node) -> bool:
+def _is_supported(graph: Drawable, node: Node) -> bool:
     return node.op in OPS or node.op in graph.functions
 
 
-def _look(graph: "Graph", node: Node) -> _Look:
+def _look(graph: Drawable, node: Node) -> _Look:
     if not _is_supported(graph, node):
         return _UNSUPPORTED
-    if node.op.removeprefix("Ref") in _FLOW_OPS:
+    if role_of(node) in (*FORWARDING_ROLES, Role.LOOP_COND):
         return _FLOW
-    if node.op.startswith("Placeholder"):
+    if is_placeholder(node):
         return _INPUT
     return _CONSTANT if node.op == "Const" else _ORDINARY
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from asyncgraph import dtypes
 from asyncgraph.backends.onnx.emitter import Operand
+from asyncgraph.graph.kinds import is_identity
 from asyncgraph.graph.node import Node, Port
 
 ADDS = ("AddV2", "Add", "BiasAdd")
 
-_PASSING = ("Identity", "StopGradient")
 _MAX_DEPTH = 4  # of a tree of products, which keeps the search linear
 # How far rounding to its dtype can have moved a constant such as the root of 2.
 _TOLERANCES = {None: 3e-7, dtypes.float16: 2**-10, dtypes.bfloat16: 2**-7}
@@ -80,6 +80,6 @@ class Matcher:
         return bool(node.attrs.get("data_format", "NHWC") == "NHWC")
 
     def _origin(self, port: Port) -> Port:
-        while (node := self.nodes[port.node]).op in _PASSING:
+        while is_identity(node := self.nodes[port.node]):
             port = node.inputs[0]
         return port

@@ -22,7 +22,7 @@ from asyncgraph.passes.simplification.recurrence.origins import Origins
 from asyncgraph.passes.simplification.recurrence.proof import ProvenLoop
 from asyncgraph.passes.simplification.recurrence.rewriting import Rewriter
 
-_SIGNS = frozenset({"LoopCond", "TensorListGetItem", "MatMul"})
+_REQUIRED_OPS = frozenset({"LoopCond", "TensorListGetItem", "MatMul"})
 
 
 def replace_recurrences(graph: Graph, *, keep: Set[str]) -> Graph:
@@ -30,11 +30,11 @@ def replace_recurrences(graph: Graph, *, keep: Set[str]) -> Graph:
 
     The weights must be constants. Nodes named in `keep` give what they did.
     """
-    if not _has_signs(graph.nodes.values()):
+    if not _has_required_ops(graph.nodes.values()):
         return graph
     facts = analyze(graph)
     root = frames_of(facts)
-    frames = [frame for frame in root.descendants() if _has_signs(frame.nodes)]
+    frames = [frame for frame in root.descendants() if _has_required_ops(frame.nodes)]
     if not frames:
         return graph
     loops, origins, proven = Structure(root, facts).loops, Origins(facts, keep), []
@@ -50,5 +50,5 @@ def replace_recurrences(graph: Graph, *, keep: Set[str]) -> Graph:
     return prune(graph.with_nodes(rewriter.nodes()), keep=keep)
 
 
-def _has_signs(nodes: Iterable[Node]) -> bool:
-    return _SIGNS.issubset({node.op for node in nodes})
+def _has_required_ops(nodes: Iterable[Node]) -> bool:
+    return _REQUIRED_OPS.issubset({node.op for node in nodes})
