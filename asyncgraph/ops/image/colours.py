@@ -1,5 +1,7 @@
 """Colour spaces and adjustments. Channels come last, and a hue is a fraction of a turn."""
 
+import functools
+
 import numpy as np
 
 from asyncgraph.errors import FailedPreconditionError
@@ -53,55 +55,32 @@ def _rgb(hue: Value, chroma: Value, value: Value) -> Value:
     return np.stack([value - chroma * (1 - share.clip(0, 1)) for share in shares], -1)
 
 
-@op(
-    "RGBToHSV",
-    "images: T -> output: T",
-    T=FLOAT,
-    shape=_colours_shape,
-    cost=8,
-    batch=over_last_axes(1, keeps_shape=True),
-)
+_colour_op = functools.partial(op, T=FLOAT, batch=over_last_axes(1, keeps_shape=True))
+
+
+@_colour_op("RGBToHSV", "images: T -> output: T", shape=_colours_shape, cost=8)
 def rgb_to_hsv(images: Value) -> Value:
     """Red, green and blue as hue, saturation and value."""
     hue, chroma, value = _hue_chroma_value(images)
     return narrowed(np.stack([hue, _saturation(chroma, value), value], -1), images)
 
 
-@op(
-    "HSVToRGB",
-    "images: T -> output: T",
-    T=FLOAT,
-    shape=_colours_shape,
-    cost=4,
-    batch=over_last_axes(1, keeps_shape=True),
-)
+@_colour_op("HSVToRGB", "images: T -> output: T", shape=_colours_shape, cost=4)
 def hsv_to_rgb(images: Value) -> Value:
     """Hue, saturation and value as red, green and blue."""
     hue, saturation, value = np.moveaxis(widened(images), -1, 0)
     return narrowed(_rgb(hue, saturation * value, value), images)
 
 
-@op(
-    "AdjustHue",
-    "images: T, delta: float32 -> output: T",
-    T=FLOAT,
-    shape=_adjusted_shape,
-    cost=15,
-    batch=over_last_axes(1, keeps_shape=True),
-)
+@_colour_op("AdjustHue", "images: T, delta: float32 -> output: T", shape=_adjusted_shape, cost=15)
 def adjust_hue(images: Value, delta: Value) -> Value:
     """Turn the hue of RGB images by `delta`."""
     hue, chroma, value = _hue_chroma_value(images)
     return narrowed(_rgb((hue + delta) % 1, chroma, value), images)
 
 
-@op(
-    "AdjustSaturation",
-    "images: T, scale: float32 -> output: T",
-    T=FLOAT,
-    shape=_adjusted_shape,
-    cost=12,
-    batch=over_last_axes(1, keeps_shape=True),
+@_colour_op(
+    "AdjustSaturation", "images: T, scale: float32 -> output: T", shape=_adjusted_shape, cost=12
 )
 def adjust_saturation(images: Value, scale: Value) -> Value:
     """Multiply the saturation of RGB images by `scale`, keeping it between 0 and 1."""

@@ -96,14 +96,11 @@ def _shape(
     return _area_shape(images, size)
 
 
-@op(
-    "ResizeNearestNeighbor",
-    _RESIZE.replace("float32", "T"),
-    T=REAL,
-    shape=_shape,
-    cost=2,
-    batch=along_first_axis(),
-    temporaries=0.5,
+_resizing_op = functools.partial(op, T=REAL, batch=along_first_axis())
+
+
+@_resizing_op(
+    "ResizeNearestNeighbor", _RESIZE.replace("float32", "T"), shape=_shape, cost=2, temporaries=0.5
 )
 def resize_nearest_neighbor(
     images: Value, size: list[int], *, align_corners: bool = False, half_pixel_centers: bool = False
@@ -128,15 +125,7 @@ def _neighbours(sources: Value, old: int) -> tuple[Value, Value, Value]:
     return nearest_inside(before, old), nearest_inside(np.ceil(sources), old), sources - before
 
 
-@op(
-    "ResizeBilinear",
-    _RESIZE,
-    T=REAL,
-    shape=_shape,
-    cost=6,
-    batch=along_first_axis(),
-    temporaries=2.5,
-)
+@_resizing_op("ResizeBilinear", _RESIZE, shape=_shape, cost=6, temporaries=2.5)
 def resize_bilinear(
     images: Value, size: list[int], *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Value:
@@ -165,15 +154,7 @@ def _keys_cubic(x: Value, a: float = -0.5) -> Value:
     return np.where(x < 1, near, np.where(x < 2, far, 0))
 
 
-@op(
-    "ResizeBicubic",
-    _RESIZE,
-    T=REAL,
-    shape=_shape,
-    cost=15,
-    batch=along_first_axis(),
-    temporaries=2.5,
-)
+@_resizing_op("ResizeBicubic", _RESIZE, shape=_shape, cost=15, temporaries=2.5)
 def resize_bicubic(
     images: Value, size: list[int], *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Value:
@@ -196,15 +177,7 @@ def _cubic_taps(old: int, new: int, align_corners: bool, half_pixel_centers: boo
     return _Taps(coordinates, weights)
 
 
-@op(
-    "ResizeArea",
-    _RESIZE,
-    T=REAL,
-    shape=_area_shape,
-    cost=10,
-    batch=along_first_axis(),
-    temporaries=2.5,
-)
+@_resizing_op("ResizeArea", _RESIZE, shape=_area_shape, cost=10, temporaries=2.5)
 def resize_area(images: Value, size: list[int], *, align_corners: bool = False) -> Value:
     """Scale images to the height and width in `size`, by averaging what each new pixel covers."""
 
@@ -257,13 +230,11 @@ def _scaled_shape(
     return _area_shape(images, size)
 
 
-@op(
+@_resizing_op(
     "ScaleAndTranslate",
     "images: T, host size: int32, scale: float32, translation: float32 -> resized_images: float32",
-    T=REAL,
     shape=_scaled_shape,
     cost=30,
-    batch=along_first_axis(),
 )
 def scale_and_translate(
     images: Value,

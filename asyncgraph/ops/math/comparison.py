@@ -1,5 +1,6 @@
 """Comparing tensors, combining the answers, and choosing elements by them."""
 
+import functools
 import operator
 from collections.abc import Callable
 from itertools import zip_longest
@@ -48,46 +49,28 @@ _SELECTION = "condition: bool, t: T, e: T -> output: T"
 _WHOLE_BRANCH = "{t} if {condition} else {e}"
 
 
-@op("Less", _COMPARISON, T=REAL, shape=broadcast, inline="{x} < {y}", batch=comparing(operator.lt))
+_ordering_op = functools.partial(op, signature=_COMPARISON, T=REAL, shape=broadcast)
+
+
+@_ordering_op("Less", inline="{x} < {y}", batch=comparing(operator.lt))
 def less(x: Value, y: Value) -> Value:
     """`x < y`."""
     return x < y
 
 
-@op(
-    "LessEqual",
-    _COMPARISON,
-    T=REAL,
-    shape=broadcast,
-    inline="{x} <= {y}",
-    batch=comparing(operator.le),
-)
+@_ordering_op("LessEqual", inline="{x} <= {y}", batch=comparing(operator.le))
 def less_equal(x: Value, y: Value) -> Value:
     """`x <= y`."""
     return x <= y
 
 
-@op(
-    "Greater",
-    _COMPARISON,
-    T=REAL,
-    shape=broadcast,
-    inline="{x} > {y}",
-    batch=comparing(operator.gt),
-)
+@_ordering_op("Greater", inline="{x} > {y}", batch=comparing(operator.gt))
 def greater(x: Value, y: Value) -> Value:
     """`x > y`."""
     return x > y
 
 
-@op(
-    "GreaterEqual",
-    _COMPARISON,
-    T=REAL,
-    shape=broadcast,
-    inline="{x} >= {y}",
-    batch=comparing(operator.ge),
-)
+@_ordering_op("GreaterEqual", inline="{x} >= {y}", batch=comparing(operator.ge))
 def greater_equal(x: Value, y: Value) -> Value:
     """`x >= y`."""
     return x >= y
@@ -133,14 +116,12 @@ def _equality_batch(compare: Callable[[int, int], bool]) -> Rule:
     return rule
 
 
-@op(
-    "Equal",
-    _COMPARISON,
-    T=DATA | QUANTIZED,
-    shape=_equality_shape,
-    inline=_equality_inline("{x} == {y}"),
-    batch=_equality_batch(operator.eq),
+_equality_op = functools.partial(
+    op, signature=_COMPARISON, T=DATA | QUANTIZED, shape=_equality_shape
 )
+
+
+@_equality_op("Equal", inline=_equality_inline("{x} == {y}"), batch=_equality_batch(operator.eq))
 def equal(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Value:
     """`x == y`. Shapes that do not broadcast are an error or, if that is turned off, one false."""
     if incompatible_shape_error or _can_broadcast(x.shape, y.shape):
@@ -148,14 +129,7 @@ def equal(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Value
     return np.False_
 
 
-@op(
-    "NotEqual",
-    _COMPARISON,
-    T=DATA | QUANTIZED,
-    shape=_equality_shape,
-    inline=_equality_inline("{x} != {y}"),
-    batch=_equality_batch(operator.ne),
-)
+@_equality_op("NotEqual", inline=_equality_inline("{x} != {y}"), batch=_equality_batch(operator.ne))
 def not_equal(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Value:
     """`x != y`. Shapes that do not broadcast are an error or, if that is turned off, one true."""
     if incompatible_shape_error or _can_broadcast(x.shape, y.shape):

@@ -1,5 +1,7 @@
 """Products of matrices, and of batches of them, and the cross product of vectors."""
 
+import functools
+
 import numpy as np
 
 from asyncgraph import dtypes
@@ -19,7 +21,6 @@ from asyncgraph.values import Value
 
 __all__ = ["batch_matmul", "cross", "matmul"]
 
-_BATCHED = "x: T, y: T -> output: T"
 _TYPES = FLOAT | COMPLEX | only(dtypes.int32, dtypes.int64)
 _BLAS_DTYPES = (dtypes.float32, dtypes.float64, dtypes.complex64, dtypes.complex128)
 
@@ -138,33 +139,24 @@ def _batch_matmul_batch(
     return _product_batch(x, y, adj_x, adj_y, outputs[0].shape)
 
 
-@op(
-    "BatchMatMulV2",
-    _BATCHED,
-    T=_TYPES | only(dtypes.int16),
-    shape=_batch_shape,
+_batched_op = functools.partial(
+    op,
+    signature="x: T, y: T -> output: T",
     memory=Memory.NEW,
     cost=_batch_cost,
     inline=_batch_inline,
     batch=_batch_matmul_batch,
     traits=Trait.NEVER_FAILS,
 )
+
+
+@_batched_op("BatchMatMulV2", T=_TYPES | only(dtypes.int16), shape=_batch_shape)
 def batch_matmul(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False) -> Value:
     """Matrix products over the last two axes; the rest broadcast. `adj` is conjugate transpose."""
     return multiplied(adjoint_of(x) if adj_x else x, adjoint_of(y) if adj_y else y)
 
 
-@op(
-    "BatchMatMul",
-    _BATCHED,
-    T=_TYPES,
-    shape=_equal_batch_shape,
-    memory=Memory.NEW,
-    cost=_batch_cost,
-    inline=_batch_inline,
-    batch=_batch_matmul_batch,
-    traits=Trait.NEVER_FAILS,
-)
+@_batched_op("BatchMatMul", T=_TYPES, shape=_equal_batch_shape)
 def _batch_matmul_v1(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False) -> Value:
     return multiplied(adjoint_of(x) if adj_x else x, adjoint_of(y) if adj_y else y)
 

@@ -58,7 +58,6 @@ __all__ = [
 
 Axes: TypeAlias = int | list[int]
 
-_NUMERIC = "input: T, host reduction_indices: Tidx -> output: T"
 _LOGICAL = "input: bool, host reduction_indices: Tidx -> output: bool"
 _SEARCH = "input: T, host dimension: Tidx -> output: output_type"
 
@@ -117,17 +116,17 @@ def _sum_batch(
     return reducing(input, axes, keep_dims=keep_dims, outputs=outputs)
 
 
-@op(
-    "Sum",
-    _NUMERIC,
+_numeric_op = functools.partial(
+    op,
+    signature="input: T, host reduction_indices: Tidx -> output: T",
     T=NUMBER,
     Tidx=INDEX32,
     shape=_reduced_shape,
-    memory=Memory.NEW,
     cost=_COST,
-    batch=_sum_batch,
-    traits=Trait.NEVER_FAILS,
 )
+
+
+@_numeric_op("Sum", memory=Memory.NEW, batch=_sum_batch, traits=Trait.NEVER_FAILS)
 def reduce_sum(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The sum along the given axes. Integers wrap around."""
     return _accumulate(np.add, input, reduction_indices, keep_dims)
@@ -142,23 +141,13 @@ def _prod_batch(
     return holding_sizes([size] if keep_dims else size)
 
 
-@op("Prod", _NUMERIC, T=NUMBER, Tidx=INDEX32, shape=_reduced_shape, cost=_COST, batch=_prod_batch)
+@_numeric_op("Prod", batch=_prod_batch)
 def reduce_prod(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The product along the given axes. Integers wrap around."""
     return _accumulate(np.multiply, input, reduction_indices, keep_dims)
 
 
-@op(
-    "Mean",
-    _NUMERIC,
-    T=NUMBER,
-    Tidx=INDEX32,
-    shape=_reduced_shape,
-    memory=Memory.NEW,
-    cost=_COST,
-    batch=reducing,
-    traits=Trait.NEVER_FAILS,
-)
+@_numeric_op("Mean", memory=Memory.NEW, batch=reducing, traits=Trait.NEVER_FAILS)
 def reduce_mean(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The mean along the given axes. Integers round towards zero."""
     kind = input.dtype.kind
@@ -171,15 +160,7 @@ def reduce_mean(input: Value, reduction_indices: Axes, *, keep_dims: bool = Fals
     return narrowed(_float_sum(input, reduction_indices, keep_dims) / count, input)
 
 
-@op(
-    "EuclideanNorm",
-    _NUMERIC,
-    T=NUMBER,
-    Tidx=INDEX32,
-    shape=_reduced_shape,
-    cost=_COST,
-    batch=reducing,
-)
+@_numeric_op("EuclideanNorm", batch=reducing)
 def reduce_euclidean_norm(
     input: Value, reduction_indices: Axes, *, keep_dims: bool = False
 ) -> Value:
@@ -209,16 +190,8 @@ def _extreme_batch(extreme: Literal["max", "min"]) -> Rule:
     return rule
 
 
-@op(
-    "Max",
-    _NUMERIC,
-    T=REAL,
-    Tidx=INDEX32,
-    shape=_reduced_shape,
-    memory=Memory.NEW,
-    cost=_COST,
-    batch=_extreme_batch("max"),
-    traits=Trait.NEVER_FAILS,
+@_numeric_op(
+    "Max", T=REAL, memory=Memory.NEW, batch=_extreme_batch("max"), traits=Trait.NEVER_FAILS
 )
 def reduce_max(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The greatest element along the given axes, or the dtype's lowest value if there is none."""
@@ -226,16 +199,8 @@ def reduce_max(input: Value, reduction_indices: Axes, *, keep_dims: bool = False
     return _reduce(np.maximum, input, reduction_indices, keep_dims, initial=lowest)
 
 
-@op(
-    "Min",
-    _NUMERIC,
-    T=REAL,
-    Tidx=INDEX32,
-    shape=_reduced_shape,
-    memory=Memory.NEW,
-    cost=_COST,
-    batch=_extreme_batch("min"),
-    traits=Trait.NEVER_FAILS,
+@_numeric_op(
+    "Min", T=REAL, memory=Memory.NEW, batch=_extreme_batch("min"), traits=Trait.NEVER_FAILS
 )
 def reduce_min(input: Value, reduction_indices: Axes, *, keep_dims: bool = False) -> Value:
     """The least element along the given axes, or the dtype's highest value if there is none."""

@@ -1,5 +1,7 @@
 """Element-wise functions of one tensor."""
 
+import functools
+
 import numpy as np
 
 from asyncgraph import dtypes
@@ -35,103 +37,70 @@ _PREDICATE = "x: T -> y: bool"
 _INEXACT = FLOAT | COMPLEX
 
 
-@op(
-    "Neg",
-    _UNARY,
-    T=_INEXACT | SIGNED,
-    shape=same_shape,
-    inline="-{x}",
-    elements=Elements.MAPPED,
-    batch=elementwise,
-)
+_unary_op = functools.partial(op, signature=_UNARY, T=_INEXACT, shape=same_shape, batch=elementwise)
+
+
+@_unary_op("Neg", T=_INEXACT | SIGNED, inline="-{x}", elements=Elements.MAPPED)
 def neg(x: Value, *, out: Value = None) -> Value:
     """`-x`."""
     return np.negative(x, out)
 
 
-@op(
-    "Abs",
-    _UNARY,
-    T=FLOAT | SIGNED,
-    shape=same_shape,
-    inline="abs({x})",
-    elements=Elements.MAPPED,
-    batch=elementwise,
-)
+@_unary_op("Abs", T=FLOAT | SIGNED, inline="abs({x})", elements=Elements.MAPPED)
 def abs(x: Value) -> Value:
     """`x` without its sign. The lowest integer wraps around to itself."""
     return np.abs(x)
 
 
-@op("Sign", _UNARY, T=_INEXACT | SIGNED, shape=same_shape, batch=elementwise, traits=Trait.JUMPS)
+@_unary_op("Sign", T=_INEXACT | SIGNED, traits=Trait.JUMPS)
 def sign(x: Value) -> Value:
     """`x / abs(x)`, but 0 for 0, and 1 or -1 for a real infinity."""
     return np.sign(x)
 
 
-@op(
-    "Square",
-    _UNARY,
-    T=NUMBER,
-    shape=same_shape,
-    inline="{x} * {x}",
-    elements=Elements.MAPPED,
-    batch=elementwise,
-)
+@_unary_op("Square", T=NUMBER, inline="{x} * {x}", elements=Elements.MAPPED)
 def square(x: Value, *, out: Value = None) -> Value:
     """`x * x`."""
     return np.multiply(x, x, out)
 
 
-@op("Sqrt", _UNARY, T=_INEXACT, shape=same_shape, batch=elementwise, traits=Trait.NEVER_FAILS)
+@_unary_op("Sqrt", traits=Trait.NEVER_FAILS)
 def sqrt(x: Value, *, out: Value = None) -> Value:
     """The square root of `x`, which is NaN for a negative float."""
     return np.sqrt(x, out)
 
 
-@op("Rsqrt", _UNARY, T=_INEXACT, shape=same_shape, batch=elementwise, traits=Trait.NEVER_FAILS)
+@_unary_op("Rsqrt", traits=Trait.NEVER_FAILS)
 def rsqrt(x: Value) -> Value:
     """`1 / sqrt(x)`."""
     return 1 / np.sqrt(x)
 
 
-@op(
-    "Reciprocal",
-    _UNARY,
-    T=_INEXACT,
-    shape=same_shape,
-    inline="1 / {x}",
-    aliases=("Inv",),
-    batch=elementwise,
-)
+@_unary_op("Reciprocal", inline="1 / {x}", aliases=("Inv",))
 def reciprocal(x: Value) -> Value:
     """`1 / x`."""
     return 1 / x
 
 
-@op(
-    "Exp", _UNARY, T=_INEXACT, shape=same_shape, cost=2, batch=elementwise, traits=Trait.NEVER_FAILS
-)
+@_unary_op("Exp", cost=2, traits=Trait.NEVER_FAILS)
 def exp(x: Value, *, out: Value = None) -> Value:
     """e to the power of `x`."""
     return np.exp(x, out)
 
 
-@op("Expm1", _UNARY, T=_INEXACT, shape=same_shape, cost=6, batch=elementwise)
+@_unary_op("Expm1", cost=6)
 def expm1(x: Value) -> Value:
     """`exp(x) - 1`, accurate near 0."""
     return np.expm1(x)
 
 
-@op(
-    "Log", _UNARY, T=_INEXACT, shape=same_shape, cost=2, batch=elementwise, traits=Trait.NEVER_FAILS
-)
+@_unary_op("Log", cost=2, traits=Trait.NEVER_FAILS)
 def log(x: Value, *, out: Value = None) -> Value:
     """The natural logarithm of `x`."""
     return np.log(x, out)
 
 
-@op("Log1p", _UNARY, T=_INEXACT, shape=same_shape, cost=6, batch=elementwise)
+@_unary_op("Log1p", cost=6)
 def log1p(x: Value) -> Value:
     """`log(1 + x)`, accurate near 0."""
     return log_of_one_plus(x)
@@ -146,41 +115,22 @@ def log_of_one_plus(x: Value) -> Value:
     return np.where(np.abs(x) < 0.5, near_zero, np.log1p(x))[()]
 
 
-@op(
-    "Floor",
-    _UNARY,
-    T=FLOAT,
-    shape=same_shape,
-    elements=Elements.MAPPED,
-    batch=elementwise,
-    traits=Trait.JUMPS,
-)
+@_unary_op("Floor", T=FLOAT, elements=Elements.MAPPED, traits=Trait.JUMPS)
 def floor(x: Value) -> Value:
     """`x` rounded down to a whole number."""
     return np.floor(x)
 
 
-@op(
-    "Ceil",
-    _UNARY,
-    T=FLOAT,
-    shape=same_shape,
-    elements=Elements.MAPPED,
-    batch=elementwise,
-    traits=Trait.JUMPS,
-)
+@_unary_op("Ceil", T=FLOAT, elements=Elements.MAPPED, traits=Trait.JUMPS)
 def ceil(x: Value) -> Value:
     """`x` rounded up to a whole number."""
     return np.ceil(x)
 
 
-@op(
+@_unary_op(
     "Round",
-    _UNARY,
     T=FLOAT | only(dtypes.int32, dtypes.int64),
-    shape=same_shape,
     elements=Elements.MAPPED,
-    batch=elementwise,
     traits=Trait.JUMPS,
 )
 def round(x: Value) -> Value:

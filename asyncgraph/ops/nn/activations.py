@@ -41,7 +41,6 @@ __all__ = [
     "tanh",
 ]
 
-_ACTIVATION = "features: T -> activations: T"
 _BIAS_ADD = "value: T, bias: T -> output: T"
 
 # From Klambauer et al., "Self-Normalizing Neural Networks" (2017).
@@ -64,29 +63,25 @@ def _relu_inline(features: TensorSpec) -> str | None:
     return "{zero} if {features} < {zero} else {features}"
 
 
-@op(
-    "Relu",
-    _ACTIVATION,
-    T=REAL,
-    shape=same_shape,
-    cost=0.3,
-    inline=_relu_inline,
-    batch=elementwise,
-    traits=Trait.NEVER_FAILS,
+_activation_op = functools.partial(
+    op, signature="features: T -> activations: T", T=FLOAT, shape=same_shape, batch=elementwise
 )
+
+
+@_activation_op("Relu", T=REAL, cost=0.3, inline=_relu_inline, traits=Trait.NEVER_FAILS)
 def relu(features: Value, *, out: Value = None) -> Value:
     """`max(features, 0)`. NaN stays NaN."""
     return np.maximum(features, _constant(0, features.dtype), out=out)
 
 
-@op("Relu6", _ACTIVATION, T=REAL, shape=same_shape, cost=0.3, batch=elementwise)
+@_activation_op("Relu6", T=REAL, cost=0.3)
 def relu6(features: Value, *, out: Value = None) -> Value:
     """`features` clipped to the range from 0 to 6."""
     result = np.maximum(features, _constant(0, features.dtype), out=out)
     return np.minimum(result, _constant(6, features.dtype), out=result if result.ndim else None)
 
 
-@op("LeakyRelu", _ACTIVATION, T=FLOAT, shape=same_shape, batch=elementwise)
+@_activation_op("LeakyRelu")
 def leaky_relu(features: Value, *, alpha: float = 0.2, out: Value = None) -> Value:
     """`features` where it is positive, else `alpha * features`."""
     slope = features.dtype.type(np.float32(alpha))  # as saved: files give attributes 32 bits
@@ -100,27 +95,30 @@ def _exponential_linear(x: Value, alpha: float) -> Value:
     return np.maximum(x, 0) + alpha * (np.exp(np.minimum(x, 0)) - 1)
 
 
-@op("Elu", _ACTIVATION, T=FLOAT, shape=same_shape, memory=Memory.NEW, cost=3, batch=elementwise)
+@_activation_op("Elu", memory=Memory.NEW, cost=3)
 def elu(features: Value) -> Value:
     """`features` where it is positive, else `exp(features) - 1`."""
     return narrowed(_exponential_linear(widened(features), 1), features)
 
 
-@op("Selu", _ACTIVATION, T=FLOAT, shape=same_shape, memory=Memory.NEW, cost=3, batch=elementwise)
+@_activation_op("Selu", memory=Memory.NEW, cost=3)
 def selu(features: Value) -> Value:
     """`elu` with both halves scaled so that a mean of 0 and a variance of 1 are kept."""
     return narrowed(SELU_SCALE * _exponential_linear(widened(features), SELU_ALPHA), features)
 
 
-@op(
-    "Sigmoid",
-    "x: T -> y: T",
+_saturating_op = functools.partial(
+    op,
+    signature="x: T -> y: T",
     T=FLOAT | COMPLEX,
     shape=same_shape,
     cost=2,
     batch=elementwise,
     traits=Trait.NEVER_FAILS,
 )
+
+
+@_saturating_op("Sigmoid")
 def sigmoid(x: Value, *, out: Value = None) -> Value:
     """`1 / (1 + exp(-x))`."""
     if x.ndim and x.dtype.char in "fd":
@@ -136,35 +134,19 @@ def sigmoid(x: Value, *, out: Value = None) -> Value:
     return narrowed(1 / (1 + np.exp(-widened(x))), x)
 
 
-@op(
-    "Tanh",
-    "x: T -> y: T",
-    T=FLOAT | COMPLEX,
-    shape=same_shape,
-    cost=2,
-    batch=elementwise,
-    traits=Trait.NEVER_FAILS,
-)
+@_saturating_op("Tanh")
 def tanh(x: Value, *, out: Value = None) -> Value:
     """The hyperbolic tangent."""
     return np.tanh(x, out)
 
 
-@op(
-    "Softplus",
-    _ACTIVATION,
-    T=FLOAT,
-    shape=same_shape,
-    memory=Memory.NEW,
-    cost=12,
-    batch=elementwise,
-)
+@_activation_op("Softplus", memory=Memory.NEW, cost=12)
 def softplus(features: Value) -> Value:
     """`log(1 + exp(features))`, without overflow."""
     return np.logaddexp(features, _constant(0, features.dtype))
 
 
-@op("Softsign", _ACTIVATION, T=FLOAT, shape=same_shape, batch=elementwise)
+@_activation_op("Softsign")
 def softsign(features: Value) -> Value:
     """`features / (1 + abs(features))`."""
     return features / (abs(features) + features.dtype.type(1))
@@ -193,17 +175,18 @@ def log_probabilities(logits: Value) -> Value:
     return result
 
 
-@op(
-    "Softmax",
-    "logits: T -> softmax: T",
+_softmax_op = functools.partial(
+    op,
     T=FLOAT,
     shape=_softmax_shape,
     memory=Memory.NEW,
     cost=softmax_cost,
     batch=over_last_axes(1, keeps_shape=True),
-    traits=Trait.NEVER_FAILS,
     temporaries=1,
 )
+
+
+@_softmax_op("Softmax", "logits: T -> softmax: T", traits=Trait.NEVER_FAILS)
 def softmax(logits: Value) -> Value:
     """`exp(logits)`, scaled to sum to 1 along the last axis."""
     if logits.itemsize > 2 and 0 < logits.size == logits.shape[-1]:
@@ -216,16 +199,7 @@ def softmax(logits: Value) -> Value:
     return narrowed(result, logits)
 
 
-@op(
-    "LogSoftmax",
-    "logits: T -> logsoftmax: T",
-    T=FLOAT,
-    shape=_softmax_shape,
-    memory=Memory.NEW,
-    cost=softmax_cost,
-    batch=over_last_axes(1, keeps_shape=True),
-    temporaries=1,
-)
+@_softmax_op("LogSoftmax", "logits: T -> logsoftmax: T")
 def log_softmax(logits: Value) -> Value:
     """`log(softmax(logits))`, accurate even where the softmax rounds to 0."""
     return narrowed(log_probabilities(logits), logits)

@@ -1,5 +1,6 @@
 """Convolutions. Filters are `[*spatial axes, in, out]` in either layout."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Literal, TypeAlias
@@ -31,7 +32,6 @@ from asyncgraph.values import Value
 
 __all__ = ["conv", "conv2d", "conv3d", "depthwise_conv2d"]
 
-_CONVOLUTION = "input: T, filter: T -> output: T"
 
 _ChannelPlace: TypeAlias = Literal["CHANNELS_FIRST", "CHANNELS_LAST"]
 
@@ -53,16 +53,18 @@ def _slide(
     return from_nhwc(narrowed(result, input), sliding.layout)
 
 
-@op(
-    "Conv2D",
-    _CONVOLUTION,
-    T=FLOAT_OR_INT32,
-    shape=rule_2d(_shape, grouped_shape),
+_convolution_op = functools.partial(
+    op,
+    signature="input: T, filter: T -> output: T",
     memory=Memory.NEW,
     cost=_cost,
     batch=along_first_axis(),
-    traits=Trait.NEVER_FAILS,
     temporaries=1,
+)
+
+
+@_convolution_op(
+    "Conv2D", T=FLOAT_OR_INT32, shape=rule_2d(_shape, grouped_shape), traits=Trait.NEVER_FAILS
 )
 def conv2d(
     input: Value,
@@ -79,16 +81,7 @@ def conv2d(
     return _slide(convolve, input, filter, sliding)
 
 
-@op(
-    "Conv3D",
-    _CONVOLUTION,
-    T=FLOAT,
-    shape=rule_3d(_shape),
-    memory=Memory.NEW,
-    cost=_cost,
-    batch=along_first_axis(),
-    temporaries=1,
-)
+@_convolution_op("Conv3D", T=FLOAT, shape=rule_3d(_shape))
 def conv3d(
     input: Value,
     filter: Value,
@@ -106,15 +99,8 @@ def _depthwise_cost(input: TensorSpec, filter: TensorSpec, *, outputs: list[Tens
     return depthwise_cost(input, filter, outputs[0])
 
 
-@op(
-    "DepthwiseConv2dNative",
-    _CONVOLUTION,
-    T=FLOAT,
-    shape=rule_2d(_shape, depthwise_shape),
-    memory=Memory.NEW,
-    cost=_depthwise_cost,
-    batch=along_first_axis(),
-    temporaries=1,
+@_convolution_op(
+    "DepthwiseConv2dNative", T=FLOAT, shape=rule_2d(_shape, depthwise_shape), cost=_depthwise_cost
 )
 def depthwise_conv2d(
     input: Value,
@@ -178,16 +164,7 @@ def _conv_batch(
     return follow(outputs[0].shape, in_place(input, range(batch_dims, rank_of(input))))
 
 
-@op(
-    "Conv",
-    _CONVOLUTION,
-    T=FLOAT_OR_INT32,
-    shape=_conv_shape,
-    memory=Memory.NEW,
-    cost=_cost,
-    batch=_conv_batch,
-    temporaries=1,
-)
+@_convolution_op("Conv", T=FLOAT_OR_INT32, shape=_conv_shape, batch=_conv_batch)
 def conv(
     input: Value,
     filter: Value,

@@ -1,5 +1,6 @@
 """The maximum or the mean of each window of an image. Padding takes no part in either."""
 
+import functools
 import math
 
 import numpy as np
@@ -99,16 +100,10 @@ def _max_pool_shape(
     return _max_pooled_shape(input, ksize, sliding)
 
 
-@op(
-    "MaxPool",
-    _POOL,
-    T=REAL,
-    shape=_max_pool_shape,
-    memory=Memory.NEW,
-    cost=_cost,
-    batch=along_first_axis(),
-    temporaries=1,
-)
+_pooling_op = functools.partial(op, cost=_cost, batch=along_first_axis(), temporaries=1)
+
+
+@_pooling_op("MaxPool", _POOL, T=REAL, shape=_max_pool_shape, memory=Memory.NEW)
 def max_pool(
     input: Value,
     *,
@@ -142,14 +137,12 @@ def _v2_cost(
     return cells_visited(input, outputs[0], host_value(ksize))
 
 
-@op(
+@_pooling_op(
     "MaxPoolV2",
     "input: T, host ksize: int32, host strides: int32 -> output: T",
     T=REAL,
     shape=_v2_shape,
     cost=_v2_cost,
-    batch=along_first_axis(),
-    temporaries=1,
 )
 def _max_pool_v2(
     input: Value,
@@ -163,7 +156,7 @@ def _max_pool_v2(
     return _maxima(input, tuple(ksize), Sliding(tuple(strides), padding, (), data_format))
 
 
-@op("MaxPool3D", _POOL, T=FLOAT, shape=_shape, cost=_cost, batch=along_first_axis(), temporaries=1)
+@_pooling_op("MaxPool3D", _POOL, T=FLOAT, shape=_shape)
 def max_pool3d(
     input: Value,
     *,
@@ -226,16 +219,7 @@ def _means(input: Value, ksize: tuple[int, ...], sliding: Sliding) -> Value:
     return from_nhwc(narrowed(result, input), sliding.layout)
 
 
-@op(
-    "AvgPool",
-    "value: T -> output: T",
-    T=FLOAT,
-    shape=_shape,
-    memory=Memory.NEW,
-    cost=_cost,
-    batch=along_first_axis(),
-    temporaries=1,
-)
+@_pooling_op("AvgPool", "value: T -> output: T", T=FLOAT, shape=_shape, memory=Memory.NEW)
 def avg_pool(
     value: Value,
     *,
@@ -248,7 +232,7 @@ def avg_pool(
     return _means(value, ksize, Sliding(strides, padding, (), data_format))
 
 
-@op("AvgPool3D", _POOL, T=FLOAT, shape=_shape, cost=_cost, batch=along_first_axis(), temporaries=1)
+@_pooling_op("AvgPool3D", _POOL, T=FLOAT, shape=_shape)
 def avg_pool3d(
     input: Value,
     *,

@@ -1,5 +1,6 @@
 """Sets of the elements along the last axis of a dense or sparse tensor. Results are sparse."""
 
+import functools
 import math
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -78,14 +79,10 @@ def _dense_dense_shapes(set1: TensorSpec, set2: TensorSpec) -> list[Shape]:
     return _result_shapes(_rank(set1), _rank(set2))
 
 
-@op(
-    "DenseToDenseSetOperation",
-    f"set1: T, set2: T -> {_RESULT}",
-    T=_MEMBER,
-    shape=_dense_dense_shapes,
-    cost=SORTING_COST,
-    sized_by_data=True,
-)
+_set_op = functools.partial(op, T=_MEMBER, cost=SORTING_COST, sized_by_data=True)
+
+
+@_set_op("DenseToDenseSetOperation", f"set1: T, set2: T -> {_RESULT}", shape=_dense_dense_shapes)
 def dense_to_dense_set_operation(
     set1: Value, set2: Value, *, set_operation: _Operation, validate_indices: bool = True
 ) -> Sparse:
@@ -97,13 +94,8 @@ def _dense_sparse_shapes(set1: TensorSpec, *set2: TensorSpec) -> list[Shape]:
     return _result_shapes(_rank(set1), outline(*set2).rank)
 
 
-@op(
-    "DenseToSparseSetOperation",
-    f"set1: T, {_SECOND} -> {_RESULT}",
-    T=_MEMBER,
-    shape=_dense_sparse_shapes,
-    cost=SORTING_COST,
-    sized_by_data=True,
+@_set_op(
+    "DenseToSparseSetOperation", f"set1: T, {_SECOND} -> {_RESULT}", shape=_dense_sparse_shapes
 )
 def dense_to_sparse_set_operation(
     set1: Value,
@@ -123,13 +115,10 @@ def _sparse_sparse_shapes(*parts: TensorSpec) -> list[Shape]:
     return _result_shapes(outline(*parts[:3]).rank, outline(*parts[3:]).rank)
 
 
-@op(
+@_set_op(
     "SparseToSparseSetOperation",
     f"set1_indices: int64, set1_values: T, set1_shape: int64, {_SECOND} -> {_RESULT}",
-    T=_MEMBER,
     shape=_sparse_sparse_shapes,
-    cost=SORTING_COST,
-    sized_by_data=True,
 )
 def sparse_to_sparse_set_operation(
     set1_indices: Value,

@@ -164,15 +164,16 @@ def _cross_batch(
     return [*parts, shape]
 
 
-@op(
+_sparse_cross_op = functools.partial(
+    op, sparse_types=_VALUE, dense_types=_VALUE, batch=_cross_batch, sized_by_data=True
+)
+
+
+@_sparse_cross_op(
     "SparseCross",
     f"{_FEATURES} -> output_indices: int64, output_values: out_type, output_shape: int64",
-    sparse_types=_VALUE,
-    dense_types=_VALUE,
     out_type=_VALUE,
-    batch=_cross_batch,
     shape=_cross_shape,
-    sized_by_data=True,
 )
 def _sparse_cross_v1(
     indices: list[Value],
@@ -202,15 +203,11 @@ def _joined_shape(
     return _features_shape(indices, values, shapes, dense_inputs)
 
 
-@op(
+@_sparse_cross_op(
     "SparseCrossV2",
     f"{_FEATURES}, sep: string "
     "-> output_indices: int64, output_values: string, output_shape: int64",
-    sparse_types=_VALUE,
-    dense_types=_VALUE,
-    batch=_cross_batch,
     shape=_joined_shape,
-    sized_by_data=True,
 )
 def sparse_cross(
     indices: list[Value],
@@ -238,15 +235,11 @@ def _hashed_shape(
     return _features_shape(indices, values, shapes, dense_inputs)
 
 
-@op(
+@_sparse_cross_op(
     "SparseCrossHashed",
     f"{_FEATURES}, num_buckets: int64, strong_hash: bool, salt: int64 "
     "-> output_indices: int64, output_values: int64, output_shape: int64",
-    sparse_types=_VALUE,
-    dense_types=_VALUE,
-    batch=_cross_batch,
     shape=_hashed_shape,
-    sized_by_data=True,
 )
 def sparse_cross_hashed(
     indices: list[Value],

@@ -98,36 +98,26 @@ def _replace_shape(input: TensorSpec, pattern: TensorSpec, rewrite: TensorSpec) 
     return _match_shape(input, pattern)
 
 
-@op(
-    "RegexFullMatch",
-    "input: string, pattern: string -> output: bool",
-    shape=_match_shape,
-    cost=_COST,
-    batch=over_last_axes(0),
-)
+_regex_op = functools.partial(op, cost=_COST, batch=over_last_axes(0))
+
+
+@_regex_op("RegexFullMatch", "input: string, pattern: string -> output: bool", shape=_match_shape)
 def regex_full_match(input: Value, pattern: Value) -> Value:
     """Whether the whole of each string matches `pattern`."""
     return _matches(input, pattern.item())
 
 
-@op(
-    "StaticRegexFullMatch",
-    "input: string -> output: bool",
-    shape=same_shape,
-    cost=_COST,
-    batch=over_last_axes(0),
-)
+@_regex_op("StaticRegexFullMatch", "input: string -> output: bool", shape=same_shape)
 def _static_regex_full_match(input: Value, *, pattern: str) -> Value:
     """Like `regex_full_match`, with a pattern that is fixed."""
     return _matches(input, as_bytes(pattern))
 
 
-@op(
+@_regex_op(
     "RegexReplace",
     "input: string, pattern: string, rewrite: string -> output: string",
     shape=_replace_shape,
     cost=3 * _COST,
-    batch=over_last_axes(0),
 )
 def regex_replace(
     input: Value, pattern: Value, rewrite: Value, *, replace_global: bool = True
@@ -136,12 +126,8 @@ def regex_replace(
     return _replaced(input, pattern.item(), rewrite.item(), replace_global)
 
 
-@op(
-    "StaticRegexReplace",
-    "input: string -> output: string",
-    shape=same_shape,
-    cost=3 * _COST,
-    batch=over_last_axes(0),
+@_regex_op(
+    "StaticRegexReplace", "input: string -> output: string", shape=same_shape, cost=3 * _COST
 )
 def _static_regex_replace(
     input: Value, *, pattern: str, rewrite: str, replace_global: bool = True

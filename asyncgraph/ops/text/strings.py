@@ -1,5 +1,6 @@
 """Joining, cutting and measuring strings."""
 
+import functools
 import itertools
 import math
 import re
@@ -56,7 +57,6 @@ __all__ = [
 Unit: TypeAlias = Literal["BYTE", "UTF8_CHAR"]
 Encoding: TypeAlias = Literal["", "utf-8"]
 
-_EACH = "input: string -> output: string"
 _PIECES = "indices: int64, values: string, shape: int64"
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 _CHARACTER = re.compile(rb".[\x80-\xbf]*", re.DOTALL)  # whether or not it is valid UTF-8
@@ -188,13 +188,10 @@ def _split_batch(input: BatchFact, separator: BatchFact, *, node: Node) -> list[
     return sparse_matrix_facts(node, row_count(input))
 
 
-@op(
-    "StringSplit",
-    f"input: string, delimiter: string -> {_PIECES}",
-    shape=_split_shape,
-    sized_by_data=True,
-    batch=_split_batch,
-)
+_splitting_op = functools.partial(op, shape=_split_shape, sized_by_data=True, batch=_split_batch)
+
+
+@_splitting_op("StringSplit", f"input: string, delimiter: string -> {_PIECES}")
 def _string_split_v1(
     input: Value, delimiter: Value, *, skip_empty: bool = True
 ) -> tuple[Value, Value, Value]:
@@ -212,13 +209,7 @@ def _string_split_v1(
     return _split_each(split, input)
 
 
-@op(
-    "StringSplitV2",
-    f"input: string, sep: string -> {_PIECES}",
-    shape=_split_shape,
-    sized_by_data=True,
-    batch=_split_batch,
-)
+@_splitting_op("StringSplitV2", f"input: string, sep: string -> {_PIECES}")
 def string_split(input: Value, sep: Value, *, maxsplit: int = -1) -> tuple[Value, Value, Value]:
     """Cut at `sep`, or at runs of white space if it is empty. Gives a sparse matrix."""
     separator = sep.item() or None
@@ -245,14 +236,17 @@ def string_length(input: Value, *, unit: Unit = "BYTE") -> Value:
     return mapped(lambda text: len(text.translate(None, _CONTINUATION_BYTES)), input, np.int32)
 
 
-@op(
-    "StringLower",
-    _EACH,
+_mapping_op = functools.partial(
+    op,
+    signature="input: string -> output: string",
     shape=same_shape,
     elements=Elements.MAPPED,
     cost=CALL_COST,
     batch=elementwise,
 )
+
+
+@_mapping_op("StringLower")
 def string_lower(input: Value, *, encoding: Encoding = "") -> Value:
     """Make letters lower-case: those of ASCII, or all of them if `encoding` is "utf-8"."""
     if encoding:
@@ -260,14 +254,7 @@ def string_lower(input: Value, *, encoding: Encoding = "") -> Value:
     return mapped(bytes.lower, input)
 
 
-@op(
-    "StringUpper",
-    _EACH,
-    shape=same_shape,
-    elements=Elements.MAPPED,
-    cost=CALL_COST,
-    batch=elementwise,
-)
+@_mapping_op("StringUpper")
 def string_upper(input: Value, *, encoding: Encoding = "") -> Value:
     """Make letters upper-case: those of ASCII, or all of them if `encoding` is "utf-8"."""
     if encoding:
@@ -275,14 +262,7 @@ def string_upper(input: Value, *, encoding: Encoding = "") -> Value:
     return mapped(bytes.upper, input)
 
 
-@op(
-    "StringStrip",
-    _EACH,
-    shape=same_shape,
-    elements=Elements.MAPPED,
-    cost=CALL_COST,
-    batch=elementwise,
-)
+@_mapping_op("StringStrip")
 def string_strip(input: Value) -> Value:
     """Remove ASCII white space from both ends of each string."""
     return mapped(bytes.strip, input)
