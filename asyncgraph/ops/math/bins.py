@@ -28,23 +28,29 @@ def _bincount_shape(arr: TensorSpec, size: TensorSpec, weights: TensorSpec) -> S
     return (host_size(size, "size"),)
 
 
-def _counts_by_row(values: Value, size: int, weights: Value, binary_output: bool) -> Value:
-    """For each row of the matrix `values`, the total weight of each number below `size`."""
-    counts = np.zeros((len(values), size), weights.dtype)
-    if not values.size:
-        return counts
-    if values.min() < 0:
+def require_countable(values: Value) -> None:
+    if (values < 0).any():
         raise InvalidArgumentError(f"cannot count the negative number {values.min()}")
-    is_counted = values < size
-    places = (values + size * np.arange(len(values))[:, None])[is_counted]
-    totals = counts.reshape(-1)
-    if binary_output:
-        totals[places] = 1
+
+
+def binned(
+    rows: Value, values: Value, weights: Value, shape: tuple[int, int], is_binary: bool
+) -> Value:
+    """For each row, the total weight of each number. Those past the last bin are left out.
+
+    `rows` says which row each of `values` is in, and broadcasts to them.
+    """
+    require_countable(values)
+    counts = np.zeros(math.prod(shape), weights.dtype)
+    is_counted = values < shape[1]
+    places = (rows * np.int64(shape[1]) + values)[is_counted]
+    if is_binary:
+        counts[places] = 1
     elif weights.size:
-        np.add.at(totals, places, weights.reshape(values.shape)[is_counted])
+        np.add.at(counts, places, weights.reshape(values.shape)[is_counted])
     else:
-        totals[:] = np.bincount(places, minlength=totals.size)
-    return counts
+        counts[:] = np.bincount(places, minlength=counts.size)
+    return counts.reshape(shape)
 
 
 @op(
@@ -56,7 +62,7 @@ def _counts_by_row(values: Value, size: int, weights: Value, binary_output: bool
 )
 def bincount(arr: Value, size: int, weights: Value) -> Value:
     """The total weight in `arr` of each number below `size`. Empty `weights` stand for ones."""
-    return _counts_by_row(arr.reshape(1, -1), size, weights, False)[0]
+    return binned(0, arr.reshape(-1), weights, (1, size), False)[0]
 
 
 def _dense_bincount_shape(input: TensorSpec, size: TensorSpec, weights: TensorSpec) -> Shape:
@@ -90,8 +96,10 @@ def dense_bincount(
     input: Value, size: int, weights: Value, *, binary_output: bool = False
 ) -> Value:
     """`bincount` of a vector, or of each row of a matrix. `binary_output` gives 1 for any count."""
-    counts = _counts_by_row(np.atleast_2d(input), size, weights, binary_output)
-    return counts if input.ndim == 2 else counts[0]
+    if input.ndim < 2:
+        return binned(0, input.reshape(-1), weights, (1, size), binary_output)[0]
+    rows = np.arange(len(input))[:, None]
+    return binned(rows, input, weights, (len(input), size), binary_output)
 
 
 def _histogram_shape(values: TensorSpec, value_range: TensorSpec, nbins: TensorSpec) -> Shape:

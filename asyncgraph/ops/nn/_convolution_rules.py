@@ -1,14 +1,15 @@
-"""Shape and cost rules that convolutions and their gradients share."""
+"""The attributes, shape rules and cost rules that convolutions and their gradients share."""
 
 from collections.abc import Callable
+from typing import Any
 
 from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.registry import Rule
 from asyncgraph.graph.signature import FLOAT, only
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops.nn._windows import Padding, Sliding, check_spatial
-from asyncgraph.ops.nn.data_formats import in_layout_order
+from asyncgraph.ops.nn._windows import ImplicitPadding, Padding, Sliding, check_spatial
+from asyncgraph.ops.nn.data_formats import Layout, VolumeLayout, in_layout_order
 from asyncgraph.shapes import Dim, Dims, Shape, element_count
 
 FLOAT_OR_INT32 = FLOAT | only(dtypes.int32)
@@ -21,39 +22,63 @@ _NS_PER_MOVED_ELEMENT = 1
 Convolved = Callable[[Dims, Dims, Sliding], Dims]
 
 
+def sliding_2d(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a kernel or rule a convolution's attributes, which it gets as a last `Sliding`."""
+
+    def with_attributes(
+        *inputs: Any,
+        strides: tuple[int, ...],
+        padding: Padding,
+        explicit_paddings: tuple[int, ...] = (),
+        data_format: Layout = "NHWC",
+        dilations: tuple[int, ...] = (1, 1, 1, 1),
+    ) -> Any:
+        sliding = Sliding(strides, padding, explicit_paddings, data_format, dilations)
+        return function(*inputs, sliding)
+
+    return _named_after(function, with_attributes)
+
+
+def sliding_3d(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Like `sliding_2d`, for the ops on volumes, which have no explicit padding."""
+
+    def with_attributes(
+        *inputs: Any,
+        strides: tuple[int, ...],
+        padding: ImplicitPadding,
+        data_format: VolumeLayout = "NDHWC",
+        dilations: tuple[int, ...] = (1, 1, 1, 1, 1),
+    ) -> Any:
+        return function(*inputs, Sliding(strides, padding, (), data_format, dilations))
+
+    return _named_after(function, with_attributes)
+
+
+def _named_after(function: Callable[..., Any], wrapper: Callable[..., Any]) -> Callable[..., Any]:
+    """`functools.wraps` would also hide the wrapper's signature, which declares the attributes."""
+    for key in ("__module__", "__name__", "__doc__"):
+        setattr(wrapper, key, getattr(function, key))
+    return wrapper
+
+
 def rule_2d(rule: Callable[..., Shape], convolved: Convolved) -> Rule:
     """A shape rule that calls `rule` with the inputs, a checked `Sliding`, and `convolved`."""
 
-    def with_attributes(
-        *inputs: TensorSpec,
-        strides: tuple[int, ...],
-        padding: Padding,
-        explicit_paddings: tuple[int, ...],
-        data_format: str,
-        dilations: tuple[int, ...],
-    ) -> Shape:
-        sliding = Sliding(strides, padding, explicit_paddings, data_format, dilations)
-        sliding.check()
-        return rule(*inputs, sliding, convolved)
+    def checked(*arguments: Any) -> Shape:
+        arguments[-1].check()
+        return rule(*arguments, convolved)
 
-    return with_attributes
+    return sliding_2d(checked)
 
 
 def rule_3d(rule: Callable[..., Shape]) -> Rule:
-    """Like `rule_2d`, for the ops on volumes, which have no explicit padding."""
+    """Like `rule_2d`, for the ops on volumes."""
 
-    def with_attributes(
-        *inputs: TensorSpec,
-        strides: tuple[int, ...],
-        padding: Padding,
-        data_format: str,
-        dilations: tuple[int, ...],
-    ) -> Shape:
-        sliding = Sliding(strides, padding, (), data_format, dilations)
-        sliding.check_spatial(InvalidArgumentError)
-        return rule(*inputs, sliding, grouped_shape)
+    def checked(*arguments: Any) -> Shape:
+        arguments[-1].check_spatial(InvalidArgumentError)
+        return rule(*arguments, grouped_shape)
 
-    return with_attributes
+    return sliding_3d(checked)
 
 
 def grouped_shape(images: Dims, filter: Dims, sliding: Sliding) -> Dims:

@@ -23,10 +23,12 @@ from asyncgraph.ops.nn._convolution_rules import (
     grouped_shape,
     rule_2d,
     rule_3d,
+    sliding_2d,
+    sliding_3d,
 )
 from asyncgraph.ops.nn._im2col import convolve, convolve_depthwise
-from asyncgraph.ops.nn._windows import ImplicitPadding, Padding, Sliding, Tracks, tracks
-from asyncgraph.ops.nn.data_formats import Layout, VolumeLayout, from_nhwc, in_nhwc_order, to_nhwc
+from asyncgraph.ops.nn._windows import Padding, Sliding, Tracks, tracks
+from asyncgraph.ops.nn.data_formats import from_nhwc, in_nhwc_order, to_nhwc
 from asyncgraph.shapes import MAX_RANK, Shape
 from asyncgraph.values import Value
 
@@ -66,33 +68,17 @@ _convolution_op = functools.partial(
 @_convolution_op(
     "Conv2D", T=FLOAT_OR_INT32, shape=rule_2d(_shape, grouped_shape), traits=Trait.NEVER_FAILS
 )
-def conv2d(
-    input: Value,
-    filter: Value,
-    *,
-    strides: tuple[int, ...],
-    padding: Padding,
-    explicit_paddings: tuple[int, ...] = (),
-    data_format: Layout = "NHWC",
-    dilations: tuple[int, ...] = (1, 1, 1, 1),
-) -> Value:
+@sliding_2d
+def conv2d(input: Value, filter: Value, sliding: Sliding) -> Value:
     """Slide `filter` over images, in groups if it takes fewer channels than they have."""
-    sliding = Sliding(strides, padding, explicit_paddings, data_format, dilations)
     return _slide(convolve, input, filter, sliding)
 
 
 @_convolution_op("Conv3D", T=FLOAT, shape=rule_3d(_shape))
-def conv3d(
-    input: Value,
-    filter: Value,
-    *,
-    strides: tuple[int, ...],
-    padding: ImplicitPadding,
-    data_format: VolumeLayout = "NDHWC",
-    dilations: tuple[int, ...] = (1, 1, 1, 1, 1),
-) -> Value:
+@sliding_3d
+def conv3d(input: Value, filter: Value, sliding: Sliding) -> Value:
     """Slide `filter` through volumes, in groups if it takes fewer channels than they have."""
-    return _slide(convolve, input, filter, Sliding(strides, padding, (), data_format, dilations))
+    return _slide(convolve, input, filter, sliding)
 
 
 def _depthwise_cost(input: TensorSpec, filter: TensorSpec, *, outputs: list[TensorSpec]) -> float:
@@ -102,18 +88,9 @@ def _depthwise_cost(input: TensorSpec, filter: TensorSpec, *, outputs: list[Tens
 @_convolution_op(
     "DepthwiseConv2dNative", T=FLOAT, shape=rule_2d(_shape, depthwise_shape), cost=_depthwise_cost
 )
-def depthwise_conv2d(
-    input: Value,
-    filter: Value,
-    *,
-    strides: tuple[int, ...],
-    padding: Padding,
-    explicit_paddings: tuple[int, ...] = (),
-    data_format: Layout = "NHWC",
-    dilations: tuple[int, ...] = (1, 1, 1, 1),
-) -> Value:
+@sliding_2d
+def depthwise_conv2d(input: Value, filter: Value, sliding: Sliding) -> Value:
     """Convolve each channel with its own filters, which gives `in * out` channels."""
-    sliding = Sliding(strides, padding, explicit_paddings, data_format, dilations)
     return _slide(convolve_depthwise, input, filter, sliding)
 
 

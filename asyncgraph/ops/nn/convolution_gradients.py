@@ -20,17 +20,12 @@ from asyncgraph.ops.nn._convolution_rules import (
     grouped_shape,
     rule_2d,
     rule_3d,
+    sliding_2d,
+    sliding_3d,
 )
 from asyncgraph.ops.nn._im2col import convolve_transposed, filter_gradient
 from asyncgraph.ops.nn._windows import ImplicitPadding, Padding, Sliding, tracks
-from asyncgraph.ops.nn.data_formats import (
-    Layout,
-    VolumeLayout,
-    from_nhwc,
-    in_layout_order,
-    in_nhwc_order,
-    to_nhwc,
-)
+from asyncgraph.ops.nn.data_formats import from_nhwc, in_layout_order, in_nhwc_order, to_nhwc
 from asyncgraph.shapes import Dim, Dims, Shape
 from asyncgraph.values import Value
 
@@ -67,11 +62,7 @@ def _input_shape(
 
 
 def _input_cost(
-    input_sizes: TensorSpec,
-    filter: TensorSpec,
-    out_backprop: TensorSpec,
-    *,
-    outputs: list[TensorSpec],
+    input_sizes: TensorSpec, filter: TensorSpec, out_backprop: TensorSpec, *, outputs: Outputs
 ) -> float:
     return grouped_cost(outputs[0], filter, out_backprop)
 
@@ -106,19 +97,11 @@ def _transposed_batch(
     batch=_transposed_batch,
     temporaries=1,
 )
+@sliding_2d
 def conv2d_backprop_input(
-    input_sizes: list[int],
-    filter: Value,
-    out_backprop: Value,
-    *,
-    strides: tuple[int, ...],
-    padding: Padding,
-    explicit_paddings: tuple[int, ...] = (),
-    data_format: Layout = "NHWC",
-    dilations: tuple[int, ...] = (1, 1, 1, 1),
+    input_sizes: list[int], filter: Value, out_backprop: Value, sliding: Sliding
 ) -> Value:
     """Transposed convolution: the gradient of `conv2d` for an input of shape `input_sizes`."""
-    sliding = Sliding(strides, padding, explicit_paddings, data_format, dilations)
     return _for_input(input_sizes, filter, out_backprop, sliding)
 
 
@@ -131,18 +114,11 @@ def conv2d_backprop_input(
     cost=_input_cost,
     batch=_transposed_batch,
 )
+@sliding_3d
 def conv3d_backprop_input(
-    input_sizes: list[int],
-    filter: Value,
-    out_backprop: Value,
-    *,
-    strides: tuple[int, ...],
-    padding: ImplicitPadding,
-    data_format: VolumeLayout = "NDHWC",
-    dilations: tuple[int, ...] = (1, 1, 1, 1, 1),
+    input_sizes: list[int], filter: Value, out_backprop: Value, sliding: Sliding
 ) -> Value:
     """Transposed convolution: the gradient of `conv3d` for an input of shape `input_sizes`."""
-    sliding = Sliding(strides, padding, (), data_format, dilations)
     return _for_input(input_sizes, filter, out_backprop, sliding)
 
 
@@ -184,11 +160,7 @@ def _conv3d_backprop_input_v1(
 
 
 def _depthwise_input_cost(
-    input_sizes: TensorSpec,
-    filter: TensorSpec,
-    out_backprop: TensorSpec,
-    *,
-    outputs: list[TensorSpec],
+    input_sizes: TensorSpec, filter: TensorSpec, out_backprop: TensorSpec, *, outputs: Outputs
 ) -> float:
     return 3 * depthwise_cost(outputs[0], filter, out_backprop)
 
@@ -201,23 +173,16 @@ def _depthwise_input_cost(
     cost=_depthwise_input_cost,
     batch=_transposed_batch,
 )
+@sliding_2d
 def _depthwise_conv2d_backprop_input(
-    input_sizes: list[int],
-    filter: Value,
-    out_backprop: Value,
-    *,
-    strides: tuple[int, ...],
-    padding: Padding,
-    explicit_paddings: tuple[int, ...] = (),
-    data_format: Layout = "NHWC",
-    dilations: tuple[int, ...] = (1, 1, 1, 1),
+    input_sizes: list[int], filter: Value, out_backprop: Value, sliding: Sliding
 ) -> Value:
     """The gradient of `depthwise_conv2d` for an input of shape `input_sizes`."""
     height, width, channels, multiplier = filter.shape
     if len(input_sizes) == 2:
-        input_sizes = [*in_layout_order((len(out_backprop), *input_sizes, channels), data_format)]
+        nhwc = (len(out_backprop), *input_sizes, channels)
+        input_sizes = list(in_layout_order(nhwc, sliding.layout))
     grouped = filter.reshape(height, width, 1, channels * multiplier)
-    sliding = Sliding(strides, padding, explicit_paddings, data_format, dilations)
     return _for_input(input_sizes, grouped, out_backprop, sliding)
 
 
@@ -236,11 +201,7 @@ def _filter_shape(
 
 
 def _filter_cost(
-    input: TensorSpec,
-    filter_sizes: TensorSpec,
-    out_backprop: TensorSpec,
-    *,
-    outputs: list[TensorSpec],
+    input: TensorSpec, filter_sizes: TensorSpec, out_backprop: TensorSpec, *, outputs: Outputs
 ) -> float:
     return grouped_cost(input, outputs[0], out_backprop)
 
@@ -258,44 +219,25 @@ def _for_filter(input: Value, sizes: list[int], out_backprop: Value, sliding: Sl
     shape=rule_2d(_filter_shape, grouped_shape),
     cost=_filter_cost,
 )
+@sliding_2d
 def _conv2d_backprop_filter(
-    input: Value,
-    filter_sizes: list[int],
-    out_backprop: Value,
-    *,
-    strides: tuple[int, ...],
-    padding: Padding,
-    explicit_paddings: tuple[int, ...] = (),
-    data_format: Layout = "NHWC",
-    dilations: tuple[int, ...] = (1, 1, 1, 1),
+    input: Value, filter_sizes: list[int], out_backprop: Value, sliding: Sliding
 ) -> Value:
     """The gradient of `conv2d` for a filter of shape `filter_sizes`."""
-    sliding = Sliding(strides, padding, explicit_paddings, data_format, dilations)
     return _for_filter(input, filter_sizes, out_backprop, sliding)
 
 
 @op("Conv3DBackpropFilterV2", _FOR_FILTER, T=FLOAT, shape=rule_3d(_filter_shape), cost=_filter_cost)
+@sliding_3d
 def _conv3d_backprop_filter(
-    input: Value,
-    filter_sizes: list[int],
-    out_backprop: Value,
-    *,
-    strides: tuple[int, ...],
-    padding: ImplicitPadding,
-    data_format: VolumeLayout = "NDHWC",
-    dilations: tuple[int, ...] = (1, 1, 1, 1, 1),
+    input: Value, filter_sizes: list[int], out_backprop: Value, sliding: Sliding
 ) -> Value:
     """The gradient of `conv3d` for a filter of shape `filter_sizes`."""
-    sliding = Sliding(strides, padding, (), data_format, dilations)
     return _for_filter(input, filter_sizes, out_backprop, sliding)
 
 
 def _depthwise_filter_cost(
-    input: TensorSpec,
-    filter_sizes: TensorSpec,
-    out_backprop: TensorSpec,
-    *,
-    outputs: list[TensorSpec],
+    input: TensorSpec, filter_sizes: TensorSpec, out_backprop: TensorSpec, *, outputs: Outputs
 ) -> float:
     return 3 * depthwise_cost(input, outputs[0], out_backprop)
 
@@ -307,19 +249,11 @@ def _depthwise_filter_cost(
     shape=rule_2d(_filter_shape, depthwise_shape),
     cost=_depthwise_filter_cost,
 )
+@sliding_2d
 def _depthwise_conv2d_backprop_filter(
-    input: Value,
-    filter_sizes: list[int],
-    out_backprop: Value,
-    *,
-    strides: tuple[int, ...],
-    padding: Padding,
-    explicit_paddings: tuple[int, ...] = (),
-    data_format: Layout = "NHWC",
-    dilations: tuple[int, ...] = (1, 1, 1, 1),
+    input: Value, filter_sizes: list[int], out_backprop: Value, sliding: Sliding
 ) -> Value:
     """The gradient of `depthwise_conv2d` for a filter of shape `filter_sizes`."""
     height, width, channels, multiplier = filter_sizes
     grouped = [height, width, 1, channels * multiplier]
-    sliding = Sliding(strides, padding, explicit_paddings, data_format, dilations)
     return _for_filter(input, grouped, out_backprop, sliding).reshape(filter_sizes)

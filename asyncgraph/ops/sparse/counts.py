@@ -1,7 +1,5 @@
 """Counting the numbers in each row, where the input or the result is sparse or ragged."""
 
-import math
-
 import numpy as np
 
 from asyncgraph import dtypes
@@ -13,12 +11,12 @@ from asyncgraph.ops._define import Decorator, op
 from asyncgraph.ops._indices import (
     COMBINING_COST,
     SORTING_COST,
-    combine_rows,
     common_count,
     reduce_groups,
     require_weight_for_each,
 )
 from asyncgraph.ops._rules import host_size, shape_from_sizes
+from asyncgraph.ops.math.bins import binned, require_countable
 from asyncgraph.ops.sparse._ragged import row_count, row_ids, row_lengths
 from asyncgraph.ops.sparse._sparse import (
     Sparse,
@@ -49,28 +47,6 @@ def _require_weights_fit(values: TensorSpec, weights: TensorSpec) -> None:
 def _bin_count(values: TensorSpec, size: TensorSpec, weights: TensorSpec) -> Dim:
     _require_weights_fit(values, weights)
     return host_size(size, "size")
-
-
-def _require_countable(values: Value) -> None:
-    if (values < 0).any():
-        raise InvalidArgumentError(f"cannot count the negative number {values.min()}")
-
-
-def _binned(
-    rows: Value, values: Value, weights: Value, shape: tuple[int, int], is_binary: bool
-) -> Value:
-    """For each row, how often it holds each number. Those past the last bin are left out."""
-    _require_countable(values)
-    counts = np.zeros(math.prod(shape), weights.dtype)
-    is_kept = values < shape[1]
-    positions = rows[is_kept] * shape[1] + values[is_kept]
-    if is_binary:
-        counts[positions] = 1
-        return counts.reshape(shape)
-    amounts = (
-        weights.reshape(-1)[is_kept] if weights.size else np.ones_like(positions, counts.dtype)
-    )
-    return combine_rows(np.add, counts, positions, amounts).reshape(shape)
 
 
 def _sparse_bincount_shape(
@@ -110,9 +86,8 @@ def sparse_bincount(
     """How often each number below `size` occurs in each row, or the sum of its `weights`."""
     sizes = checked_sizes(indices, dense_shape)
     if len(sizes) == 1:
-        rows = np.zeros(len(values), np.int64)
-        return _binned(rows, values, weights, (1, size), binary_output)[0]
-    return _binned(indices[:, 0], values, weights, (sizes[0], size), binary_output)
+        return binned(0, values, weights, (1, size), binary_output)[0]
+    return binned(indices[:, 0], values, weights, (sizes[0], size), binary_output)
 
 
 def _ragged_bincount_shape(
@@ -135,7 +110,7 @@ def ragged_bincount(
     """`sparse_bincount` for the rows of a ragged tensor."""
     lengths = row_lengths(splits, values.size)
     shape = (len(lengths), size)
-    return _binned(row_ids(lengths), values.reshape(-1), weights, shape, binary_output)
+    return binned(row_ids(lengths), values.reshape(-1), weights, shape, binary_output)
 
 
 def _sparse_counts(
@@ -147,10 +122,10 @@ def _sparse_counts(
     minlength: int,
     maxlength: int,
 ) -> Sparse:
-    """`_binned` with a sparse result, which is a vector if there is no `batch` size."""
+    """`binned` with a sparse result, which is a vector if there is no `batch` size."""
     if min(minlength, maxlength) < -1:
         raise InvalidArgumentError(f"needs lengths of -1 or more, not {minlength} and {maxlength}")
-    _require_countable(values)
+    require_countable(values)
     points = np.column_stack([rows, values.reshape(-1)])
     amounts = weights.reshape(-1) if weights.size else np.ones(len(points), weights.dtype)
     if maxlength != -1:
