@@ -1,4 +1,8 @@
-"""What runs a fused region. Importing this registers the built-in backends."""
+"""What runs a fused region. Importing this registers the built-in backends.
+
+Read `python` first, which generates code that calls NumPy. `auto`, the default, has that code call
+`onnx` for its heavy parts, and `process` runs it in worker processes.
+"""
 
 from asyncgraph.backends.auto import AutoBackend
 from asyncgraph.backends.onnx import OnnxRuntime

@@ -50,7 +50,7 @@ class PythonBackend(Backend):
 
 
 class PythonProgram(MeasurableProgram):
-    """Starts on the event loop, and moves to a thread at the first heavy stretch."""
+    """Starts on the event loop, and moves to a thread at the first heavy segment."""
 
     def __init__(self, region: Region, is_measuring: bool = False) -> None:
         has_control_flow = any(OPS[node.op].is_barrier for node in region.graph.nodes.values())
@@ -59,7 +59,8 @@ class PythonProgram(MeasurableProgram):
         self.callees = {name: call.callee for name, call in calls_in(region.graph).items()}
         # A loop may never end, or wait for a change that needs its thread, so it takes turns.
         self._thread_seconds = _LOOP_TURN_SECONDS if has_control_flow else math.inf
-        self._leeway = BRIEF if _is_plain_arithmetic(region) else 0.0
+        # The nanoseconds of heavy work that may stay on the loop while no other run is active.
+        self._loop_allowance = BRIEF if _is_plain_arithmetic(region) else 0.0
         number = next(_region_numbers)
         self._pieces = {f"<fused region {number}, {each.name}>": each for each in code.pieces}
         code.namespace[NODES_BY_LINE] = {name: each.nodes for name, each in self._pieces.items()}
@@ -90,9 +91,9 @@ class PythonProgram(MeasurableProgram):
             steps = self._functions[0](slots, context)
         else:
             steps = itertools.chain.from_iterable(each(slots, context) for each in self._functions)
-        leeway = self._leeway
+        allowance = self._loop_allowance
         is_underway = False  # The executor has only just looked at the clock.
-        blas_threads = 0  # while it is being kept to so many
+        blas_threads = 0  # the limit on the threads of BLAS, while one is in force
         try:
             for cost in steps:
                 if cost is None:
@@ -102,13 +103,13 @@ class PythonProgram(MeasurableProgram):
                     blas_threads = 0
                 if type(cost) is Demand and cost.peak and (memory := context.count_memory()):
                     await memory.reserve(id(slots), *cost.peak)
-                if cost > HEAVY and ((leeway := leeway - cost) < 0 or not context.is_alone):
+                if cost > HEAVY and ((allowance := allowance - cost) < 0 or not context.is_alone):
                     await self._finish_on_threads(steps, id(slots), context)
                     break
                 if is_underway and context.should_yield():
                     await context.next_turn()
                 if type(cost) is Demand and cost.wakes_blas:
-                    # Light work gains nothing from threads, and waits long for them on a busy host.
+                    # Light work gains nothing from threads, and on a busy machine waits for them.
                     blas_threads = context.budget.threads if cost > HEAVY else 1
                     context.budget.begin_job(blas_threads)
                 is_underway = True
@@ -151,11 +152,11 @@ class PythonProgram(MeasurableProgram):
     def _blame(self, error: BaseException) -> BaseException:
         """Find the node from the line that failed, which costs nothing until something does."""
         # A generator turns a kernel's StopIteration into the cause of a RuntimeError.
-        raised = error.__cause__ if isinstance(error.__cause__, StopIteration) else error
-        for frame, line in traceback.walk_tb(raised.__traceback__):
+        original = error.__cause__ if isinstance(error.__cause__, StopIteration) else error
+        for frame, line in traceback.walk_tb(original.__traceback__):
             piece = self._pieces.get(frame.f_code.co_filename)
             if piece is not None and line in piece.nodes:
-                return blame(piece.nodes[line].node, raised, piece.nodes[line].inputs)
+                return blame(piece.nodes[line].node, original, piece.nodes[line].inputs)
         return error
 
 

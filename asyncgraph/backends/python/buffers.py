@@ -21,37 +21,37 @@ _WRITTEN_DTYPES = (dtypes.float32, dtypes.float64)
 _LIKELY_SIZE = 64  # of an unknown axis, other than the batch's
 
 
-def overwritten(nodes: Sequence[NodeFacts], leaving: Container[Port]) -> dict[NodeFacts, Port]:
+def overwritten(nodes: Sequence[NodeFacts], read_outside: Container[Port]) -> dict[NodeFacts, Port]:
     """For nodes that run in this order: the input in which each can put its result, if any.
 
-    `leaving` has their outputs that anything else reads.
+    `read_outside` has their outputs that anything else reads.
     """
     origins: dict[Port, Port] = {}  # for an array or a view of it, the output that made it
     last_readers: dict[Port, NodeFacts] = {}  # by origin
-    lost: set[Port] = set()
+    escaped: set[Port] = set()
     for facts in nodes:
         memory, result = _memory_of(facts), Port(facts.node.name)
         read = [origins[port] for port in facts.node.inputs if port in origins]
         last_readers.update(dict.fromkeys(read, facts))
         if memory is Memory.ANY:
-            lost.update(read)
+            escaped.update(read)
         elif memory is Memory.NEW:
             origins[result] = result
         elif memory is Memory.VIEW and facts.node.inputs[0] in origins:
             origins[result] = origins[facts.node.inputs[0]]
-        if result in origins and result in leaving:
-            lost.add(origins[result])
+        if result in origins and result in read_outside:
+            escaped.add(origins[result])
 
-    def is_spent(port: Port, reader: NodeFacts) -> bool:
+    def is_last_use(port: Port, reader: NodeFacts) -> bool:
         origin = origins.get(port)
-        if origin is None or origin in lost or last_readers[origin] is not reader:
+        if origin is None or origin in escaped or last_readers[origin] is not reader:
             return False
         return all(other == port or origins.get(other) != origin for other in reader.node.inputs)
 
     chosen: dict[NodeFacts, Port] = {}
     for facts in filter(_gains_from_out, nodes):
         for position, port in enumerate(facts.node.inputs):
-            if is_spent(port, facts) and _has_shape_of_result(facts, position):
+            if is_last_use(port, facts) and _has_shape_of_result(facts, position):
                 chosen.setdefault(facts, port)
     return chosen
 
@@ -79,7 +79,7 @@ def update_in_place(variable: LoopVariable, turn: Sequence[NodeFacts]) -> NodeFa
             update = facts
             result.update(outputs)
             new.update(outputs)
-        elif _memory_of(facts) not in (Memory.NEW, Memory.APART) and not _is_a_test(facts):
+        elif _memory_of(facts) not in (Memory.NEW, Memory.APART) and not _gives_predicates(facts):
             (old if reads_old else new).update(outputs)
             if op.role is Role.SWITCH or facts.node.op == "Identity":
                 for ports in (same, result):
@@ -88,7 +88,7 @@ def update_in_place(variable: LoopVariable, turn: Sequence[NodeFacts]) -> NodeFa
     return update if next_value.node.inputs[0] in result else None
 
 
-def _is_a_test(facts: NodeFacts) -> bool:
+def _gives_predicates(facts: NodeFacts) -> bool:
     return all(spec.dtype is dtypes.bool_ and spec.shape == () for spec in facts.outputs)
 
 

@@ -13,9 +13,9 @@ Each piece is a generator, so that the code can pause between kernels and move t
         del dense_2
         slots[1] = relu_3
 
-A `yield` with a value announces the cost of the *stretch* up to the next such one: a run of nodes
+A `yield` with a value announces the cost of the *segment* up to the next such one: a run of nodes
 whose shapes all follow from what is known at its start. A bare `yield` is a chance to stop.
-The cost includes the stretch's peak of memory, and `track` counts the arrays that outlive it.
+The cost includes the segment's peak of memory, and `track` counts the arrays that outlive it.
 """
 
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ from asyncgraph.backends.python.source import (
     Piece,
     Symbols,
     is_negligible,
-    stretches,
+    segments,
     tensors_to_track,
 )
 from asyncgraph.graph.backend import Region
@@ -84,44 +84,44 @@ class _Writer:
                     piece.write(f"{variable} = {slot}")
 
         last_here = {port: facts for facts in nodes for port in facts.node.inputs}
-        for stretch in stretches(nodes):
-            leaving = self._leaving(stretch)
-            piece.write(f"yield {self._symbols.cost_of(Guard(stretch, leaving, self._outs))}")
-            tracked = tensors_to_track(stretch, leaving)
-            for facts in stretch:
+        for segment in segments(nodes):
+            read_outside = self._read_outside(segment)
+            piece.write(f"yield {self._symbols.cost_of(Guard(segment, read_outside, self._outs))}")
+            tracked = tensors_to_track(segment, read_outside)
+            for facts in segment:
                 piece.write(self._symbols.statement(facts, self._outs.get(facts)), facts)
                 self._symbols.write_tracking(piece, tracked[facts])
-                self._write_hand_over(piece, facts, inside, last_here)
-                if facts is not stretch[-1] and not is_negligible(facts):
+                self._write_stores_and_deletes(piece, facts, inside, last_here)
+                if facts is not segment[-1] and not is_negligible(facts):
                     piece.write("yield")
         if not nodes:
             piece.write("yield")
         return piece
 
-    def _leaving(self, stretch: Sequence[NodeFacts]) -> set[Port]:
-        inside = set(stretch)
-        ports = ((facts, port) for facts in stretch for port in facts.output_ports)
+    def _read_outside(self, segment: Sequence[NodeFacts]) -> set[Port]:
+        inside = set(segment)
+        ports = ((facts, port) for facts in segment for port in facts.output_ports)
         return {port for facts, port in ports if self._last_reader.get(port, facts) not in inside}
 
-    def _write_hand_over(
+    def _write_stores_and_deletes(
         self,
         piece: Piece,
         facts: NodeFacts,
         inside: set[NodeFacts],
         last_here: dict[Port, NodeFacts],
     ) -> None:
-        """Pass on what later pieces read of the node's outputs, and delete what is spent."""
+        """Pass on what later pieces read of the node's outputs, and delete what is unused."""
         outputs = facts.output_ports
         for port in outputs:
             if port in self._last_reader and self._last_reader[port] not in inside:
                 piece.write(f"slots[{self._slot(port)}] = {self._names[port]}")
-        spent = [
+        unused = [
             self._names[port]
             for port in dict.fromkeys([*facts.node.inputs, *outputs])
             if last_here.get(port, facts) is facts and self._symbols.is_worth_deleting(port)
         ]
-        if spent:
-            piece.write(f"del {', '.join(spent)}")
+        if unused:
+            piece.write(f"del {', '.join(unused)}")
 
     def _slot(self, port: Port) -> int:
         return self._slots.setdefault(port, len(self._slots))

@@ -18,7 +18,7 @@
         slots[1] = merge_2
 
 The inner `for` counts turns at no cost of its own. Between its rounds the loop yields, so that it
-can be paused or stopped, and its watch looks for a repeated state. Nodes that only steer values
+can be paused or stopped, and its watch looks for a repeated state. Switch, Identity and the like
 take no statement: their outputs are other names for their inputs.
 """
 
@@ -42,7 +42,7 @@ from asyncgraph.backends.python.source import (
     Symbols,
     inline_form,
     is_negligible,
-    stretches,
+    segments,
     tensors_to_track,
 )
 from asyncgraph.graph.backend import CALL_REGION_OP, Region
@@ -53,7 +53,7 @@ from asyncgraph.runtime.executor.loop_watch import LoopWatch
 
 _ROUND_COST = 100_000.0  # nanoseconds between two yields
 _STATEMENT_COST = 100.0
-_ANNOUNCED_COST = 20_000.0  # Cheaper stretches of known cost are left to the round's own yield.
+_ANNOUNCED_COST = 20_000.0  # Cheaper segments of known cost are left to the round's own yield.
 
 
 def generate_loop(region: Region, is_measuring: bool) -> GeneratedCode:
@@ -71,7 +71,7 @@ class _LoopWriter:
         self._in_place: dict[NodeFacts, Port] = {}  # those that write into a loop's variable
         self._readers: defaultdict[str, list[NodeFacts]] = defaultdict(list)  # by variable
         for name, facts in self._facts.items():
-            if _only_steers(facts):
+            if _passes_input_on(facts):
                 for port in facts.output_ports:
                     self._names[port] = self._names[facts.node.inputs[0]]
             elif self._symbols.declare(facts) and name not in region.inputs:
@@ -174,26 +174,27 @@ class _LoopWriter:
 
     def _write_block(self, block: Sequence[NodeFacts]) -> None:
         """Nodes that are live together, one after another."""
-        block = [f for f in block if f.node.name in self._computed or _only_steers(f)]
-        spent, outs = self._last_uses(block), overwritten(block, self._leaving(block))
+        block = [f for f in block if f.node.name in self._computed or _passes_input_on(f)]
+        unused, outs = self._last_uses(block), overwritten(block, self._read_outside(block))
         outs |= self._in_place
         for reading, nodes in itertools.groupby(block, lambda facts: bool(facts.variable_reads)):
             if reading:
                 for facts in nodes:
                     self._write_reading(facts)
                 continue
-            for stretch in stretches(list(nodes)):
-                leaving = self._leaving(stretch)
-                guard, tracked = Guard(stretch, leaving, outs), tensors_to_track(stretch, leaving)
-                if self._must_announce(stretch):
+            for segment in segments(list(nodes)):
+                read_outside = self._read_outside(segment)
+                guard = Guard(segment, read_outside, outs)
+                tracked = tensors_to_track(segment, read_outside)
+                if self._must_announce(segment):
                     self._piece.write(f"yield {self._symbols.cost_of(guard)}")
-                for facts in stretch:
+                for facts in segment:
                     if facts.node.name in self._computed:
                         self._piece.write(self._symbols.statement(facts, outs.get(facts)), facts)
                         self._symbols.write_tracking(self._piece, tracked[facts])
-                    if facts in spent:
-                        self._piece.write(f"del {', '.join(spent[facts])}")
-                    if facts is not stretch[-1] and not is_negligible(facts):
+                    if facts in unused:
+                        self._piece.write(f"del {', '.join(unused[facts])}")
+                    if facts is not segment[-1] and not is_negligible(facts):
                         self._piece.write("yield")
 
     def _write_reading(self, facts: NodeFacts) -> None:
@@ -208,11 +209,11 @@ class _LoopWriter:
         self._symbols.write_tracking(self._piece, facts.output_ports)
         self._names.update(variables)
 
-    def _must_announce(self, stretch: Sequence[NodeFacts]) -> bool:
-        costs = [facts.cost for facts in stretch if not _takes_any_shape(facts)]
+    def _must_announce(self, segment: Sequence[NodeFacts]) -> bool:
+        costs = [facts.cost for facts in segment if not _takes_any_shape(facts)]
         return None in costs or sum(filter(None, costs)) > _ANNOUNCED_COST
 
-    def _leaving(self, block: Sequence[NodeFacts]) -> set[Port]:
+    def _read_outside(self, block: Sequence[NodeFacts]) -> set[Port]:
         """The outputs of its nodes that, under any name, are also read elsewhere."""
         inside = set(block)
         ports = (port for facts in block for port in facts.output_ports)
@@ -226,7 +227,7 @@ class _LoopWriter:
     def _last_uses(self, block: Sequence[NodeFacts]) -> dict[NodeFacts, list[str]]:
         """The arrays that never leave the block, by the node that reads them last."""
         position = {facts: index for index, facts in enumerate(block)}
-        spent = defaultdict(list)
+        unused = defaultdict(list)
         for facts in block:
             if facts.node.name not in self._computed:
                 continue
@@ -237,8 +238,8 @@ class _LoopWriter:
                     each in position and not each.bound.op.is_barrier for each in users
                 )
                 if stays_here and name not in self._results:
-                    spent[max(users, key=position.__getitem__)].append(name)
-        return spent
+                    unused[max(users, key=position.__getitem__)].append(name)
+        return unused
 
     def _stride(self, loop: Loop) -> int:
         """How many turns make a round."""
@@ -277,7 +278,7 @@ class _LoopWriter:
         self._piece.depth -= 1
 
 
-def _only_steers(facts: NodeFacts) -> bool:
+def _passes_input_on(facts: NodeFacts) -> bool:
     """Whether every output is the first input itself."""
     op = facts.bound.op
     passes_on = (op.is_barrier and op.role is not Role.MERGE) or inline_form(facts) == "{input}"

@@ -182,36 +182,36 @@ def is_negligible(facts: NodeFacts) -> bool:
     return not facts.bound.op.cost or (facts.cost is not None and facts.cost < _NEGLIGIBLE_COST)
 
 
-def stretches(nodes: Sequence[NodeFacts]) -> Iterator[list[NodeFacts]]:
-    """Split before each node whose shapes depend on a value that the stretch itself computes."""
-    stretch: dict[str, NodeFacts] = {}
+def segments(nodes: Sequence[NodeFacts]) -> Iterator[list[NodeFacts]]:
+    """Split before each node whose shapes depend on a value that the segment itself computes."""
+    segment: dict[str, NodeFacts] = {}
     for facts in nodes:
         if any(
-            port.node in stretch
-            and (arg.is_host or stretch[port.node].bound.op.sized_by_data)
+            port.node in segment
+            and (arg.is_host or segment[port.node].bound.op.sized_by_data)
             and not is_settled(spec, arg.is_host)
             for port, spec, arg in facts.operands()
         ):
-            yield list(stretch.values())
-            stretch = {}
-        stretch[facts.node.name] = facts
-    if stretch:
-        yield list(stretch.values())
+            yield list(segment.values())
+            segment = {}
+        segment[facts.node.name] = facts
+    if segment:
+        yield list(segment.values())
 
 
 def tensors_to_track(
-    stretch: Sequence[NodeFacts], leaving: Container[Port]
+    segment: Sequence[NodeFacts], read_outside: Container[Port]
 ) -> dict[NodeFacts, list[Port]]:
     """The tensors that outlive the announcement that counted them, by the node that makes each.
 
-    The next announcement is that of the next stretch, or of a callee in this one.
+    The next announcement is that of the next segment, or of a callee in this one.
     """
     later_reads: set[Port] = set()
     outliving: set[Port] = set()
     tracked = {}
-    for facts in reversed(stretch):
+    for facts in reversed(segment):
         outputs = facts.output_ports
-        tracked[facts] = [port for port in outputs if port in leaving or port in outliving]
+        tracked[facts] = [port for port in outputs if port in read_outside or port in outliving]
         later_reads.update(facts.node.inputs)
         if any(spec.dtype and spec.dtype.kind == "handle" for spec in facts.inputs):
             outliving.update(facts.node.inputs)  # A list, say, may keep them.

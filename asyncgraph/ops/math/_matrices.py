@@ -48,13 +48,13 @@ def finite_matrices(matrices: Value) -> tuple[Value, Value]:
 
     LAPACK's iterations fail for the whole batch on such a matrix, or never end.
     """
-    is_spoilt = ~np.isfinite(matrices).all((-2, -1))
-    return np.where(is_spoilt[..., None, None], 0, matrices), is_spoilt
+    is_invalid = ~np.isfinite(matrices).all((-2, -1))
+    return np.where(is_invalid[..., None, None], 0, matrices), is_invalid
 
 
-def nan_where(is_spoilt: Value, result: Value) -> Value:
+def nan_where(is_invalid: Value, result: Value) -> Value:
     """`result` with NaN all over each item of the batch that is marked."""
-    marks = is_spoilt.reshape(is_spoilt.shape + (1,) * (result.ndim - is_spoilt.ndim))
+    marks = is_invalid.reshape(is_invalid.shape + (1,) * (result.ndim - is_invalid.ndim))
     return np.where(marks, np.nan, result)
 
 

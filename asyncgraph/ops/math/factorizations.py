@@ -154,13 +154,13 @@ def svd(input: Value, *, compute_uv: bool = True, full_matrices: bool = False) -
         if compute_uv:
             results += [_identities(input, size, full_matrices) for size in input.shape[-2:]]
     else:
-        finite, is_spoilt = finite_matrices(widened(input))
+        finite, is_invalid = finite_matrices(widened(input))
         if compute_uv:
             u, s, v_adjoint = np.linalg.svd(finite, full_matrices)
             results = [s, u, adjoint_of(v_adjoint)]
         else:
             results = [np.linalg.svdvals(finite)]
-        results = [nan_where(is_spoilt, each).astype(input.dtype) for each in results]
+        results = [nan_where(is_invalid, each).astype(input.dtype) for each in results]
     return results + [np.empty(_NOT_COMPUTED, input.dtype)] * (3 - len(results))
 
 

@@ -197,9 +197,9 @@ def matrix_solve_ls(
     if fast:
         x = _solved_normal_equations(widened(matrix), widened(rhs), float(l2_regularizer))
     else:
-        finite, is_spoilt = finite_matrices(widened(matrix))
+        finite, is_invalid = finite_matrices(widened(matrix))
         negligible = np.finfo(finite.dtype).eps * min(matrix.shape[-2:])
-        x = nan_where(is_spoilt, np.linalg.pinv(finite, negligible) @ widened(rhs))
+        x = nan_where(is_invalid, np.linalg.pinv(finite, negligible) @ widened(rhs))
     return narrowed(x, rhs)
 
 

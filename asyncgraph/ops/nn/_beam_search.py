@@ -11,18 +11,18 @@ from typing import NamedTuple
 
 from asyncgraph.values import Value
 
-_NEVER = -math.inf
+_LOG_ZERO = -math.inf
 
 
-class _Odds(NamedTuple):
-    """Of the steps so far spelling a prefix: in all, and by what the last step was."""
+class _Scores(NamedTuple):
+    """How probable it is that the steps so far spell a prefix: in all, and by the last step."""
 
-    total: float = _NEVER
-    blank: float = _NEVER
-    label: float = _NEVER
+    total: float = _LOG_ZERO
+    blank: float = _LOG_ZERO
+    label: float = _LOG_ZERO
 
 
-_OUTSIDE = _Odds()  # of a prefix that is not in the beam
+_NOT_IN_BEAM = _Scores()
 
 
 class Prefix:
@@ -31,7 +31,7 @@ class Prefix:
     def __init__(self, parent: "Prefix | None", label: int) -> None:
         self.parent, self.label = parent, label
         self.children: dict[int, Prefix] = {}
-        self.before = self.now = _OUTSIDE
+        self.before = self.now = _NOT_IN_BEAM
 
     def labels(self) -> list[int]:
         labels, prefix = [], self
@@ -40,8 +40,8 @@ class Prefix:
             prefix = prefix.parent
         return labels[::-1]
 
-    def odds_of_taking(self, label: int) -> float:
-        """Its last label can follow again only after a blank."""
+    def score_before(self, label: int) -> float:
+        """That of the paths that `label` can extend. A label repeats only after a blank."""
         return self.before.blank if label == self.label else self.before.total
 
 
@@ -51,15 +51,15 @@ class _Beam:
         self._heap: list[tuple[float, int, Prefix]] = []
         self._ages = itertools.count(0, -1)
 
-    def bar(self) -> float:
+    def threshold(self) -> float:
         """What a prefix must beat to enter."""
-        return self._heap[0][0] if len(self._heap) == self._width else _NEVER
+        return self._heap[0][0] if len(self._heap) == self._width else _LOG_ZERO
 
-    def add(self, prefix: Prefix, odds: _Odds) -> None:
+    def add(self, prefix: Prefix, scores: _Scores) -> None:
         if len(self._heap) == self._width:
-            heapq.heappop(self._heap)[2].now = _OUTSIDE
-        prefix.now = odds
-        heapq.heappush(self._heap, (odds.total, next(self._ages), prefix))
+            heapq.heappop(self._heap)[2].now = _NOT_IN_BEAM
+        prefix.now = scores
+        heapq.heappush(self._heap, (scores.total, next(self._ages), prefix))
 
     def best_first(self) -> list[Prefix]:
         return [prefix for *_, prefix in sorted(self._heap, reverse=True)]
@@ -68,7 +68,7 @@ class _Beam:
 def likeliest_prefixes(steps: Value, width: int) -> list[Prefix]:
     """`steps` is `[time, class]`, and the last class is the blank."""
     root = Prefix(None, -1)
-    root.now = _Odds(0.0, 0.0)
+    root.now = _Scores(0.0, 0.0)
     prefixes = [root]
     for step in steps:
         prefixes = _after_step(prefixes, step, width)
@@ -84,30 +84,30 @@ def _after_step(prefixes: list[Prefix], step: Value, width: int) -> list[Prefix]
     for prefix in prefixes:
         label, parent = prefix.before.label, prefix.parent
         if parent is not None:
-            if parent.now.total > _NEVER:
-                label = _either(label, parent.odds_of_taking(prefix.label))
+            if parent.now.total > _LOG_ZERO:
+                label = _log_add(label, parent.score_before(prefix.label))
             label += scores[prefix.label]
         blank = prefix.before.total + scores[-1]
-        beam.add(prefix, _Odds(_either(blank, label), blank, label))
+        beam.add(prefix, _Scores(_log_add(blank, label), blank, label))
 
     for prefix in prefixes:
-        if not prefix.before.total > beam.bar():
+        if not prefix.before.total > beam.threshold():
             continue
-        (hopeful,) = (step[:-1] + prefix.before.total > beam.bar()).nonzero()
-        for label in sorted({*hopeful.tolist(), *longer.get(prefix, ())}):
+        (candidates,) = (step[:-1] + prefix.before.total > beam.threshold()).nonzero()
+        for label in sorted({*candidates.tolist(), *longer.get(prefix, ())}):
             child = prefix.children.get(label)
-            if child is not None and child.now.total > _NEVER:
+            if child is not None and child.now.total > _LOG_ZERO:
                 continue
-            total = scores[label] + prefix.odds_of_taking(label)
-            if total > beam.bar():
+            total = scores[label] + prefix.score_before(label)
+            if total > beam.threshold():
                 child = prefix.children[label] = child or Prefix(prefix, label)
-                beam.add(child, _Odds(total, label=total))
+                beam.add(child, _Scores(total, label=total))
             elif child is not None:
-                child.before = _OUTSIDE
+                child.before = _NOT_IN_BEAM
     return beam.best_first()
 
 
-def _either(a: float, b: float) -> float:
+def _log_add(a: float, b: float) -> float:
     if a < b:
         a, b = b, a
-    return a if b == _NEVER else a + math.log1p(math.exp(b - a))
+    return a if b == _LOG_ZERO else a + math.log1p(math.exp(b - a))

@@ -13,7 +13,13 @@ from asyncgraph.ops._handles import DATA
 from asyncgraph.ops._indices import common_count, flat_positions
 from asyncgraph.ops._rules import with_rank
 from asyncgraph.ops.nn._beam_search import likeliest_prefixes
-from asyncgraph.ops.sparse._sparse import Sparse, outline, row_major_order, sizes_of, sparse_rows
+from asyncgraph.ops.sparse._sparse import (
+    Sparse,
+    checked_shapes,
+    row_major_order,
+    sizes_of,
+    sparse_rows,
+)
 from asyncgraph.ops.text._strings import require_room
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
@@ -122,7 +128,9 @@ def ctc_beam_search_decoder(
 
 
 def _distances_shape(*parts: TensorSpec) -> Shape:
-    rank = common_count(hypothesis=outline(*parts[:3]).rank, truth=outline(*parts[3:]).rank)
+    rank = common_count(
+        hypothesis=checked_shapes(*parts[:3]).rank, truth=checked_shapes(*parts[3:]).rank
+    )
     if rank in (0, 1):
         raise InvalidArgumentError(f"needs sparse tensors of rank 2 or more, not {rank}")
     return None if rank is None else (None,) * (rank - 1)

@@ -70,7 +70,7 @@ def normal(bits: Bits, shape: Sequence[int], dtype: DType) -> Value:
 
 
 def truncated_normal(bits: Bits, shape: Sequence[int], dtype: DType) -> Value:
-    """Each few values have a stretch of the stream, from which they draw until enough are kept."""
+    """Each few values have a part of the stream, from which they draw until enough are kept."""
     width = _values_per_block(dtype)
     groups = np.arange(-(-math.prod(shape) // width))
     values = np.empty((len(groups), width), dtype.dtype)

@@ -43,7 +43,7 @@ class _SeededStream:
 
 
 def _reserve(block_count: int, seed: int, seed2: int, node: Node, context: KernelContext) -> Bits:
-    """The next stretch of the node's stream, which no overlapping run will use."""
+    """The next part of the node's stream, which no overlapping run will use."""
     key = ("random", node.name)
     if not (seed or seed2):
         return context.resource(key, Unrepeatable)

@@ -25,7 +25,9 @@ class SparseShapes(NamedTuple):
         return [(self.entries, self.rank), (self.entries,), (self.rank,)]
 
 
-def outline(indices: TensorSpec, values: TensorSpec | None, shape: TensorSpec) -> SparseShapes:
+def checked_shapes(
+    indices: TensorSpec, values: TensorSpec | None, shape: TensorSpec
+) -> SparseShapes:
     entries, columns = with_rank(indices, 2, "indices")
     if values is not None:
         entries = common_count(indices=entries, values=with_rank(values, 1, "values")[0])

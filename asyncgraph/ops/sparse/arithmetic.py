@@ -20,9 +20,9 @@ from asyncgraph.ops.math.arithmetic import truncated_quotient
 from asyncgraph.ops.sparse._sparse import (
     Sparse,
     SparseShapes,
+    checked_shapes,
     checked_sizes,
     distinct_places,
-    outline,
     sizes_of,
 )
 from asyncgraph.shapes import Shape, broadcast_shapes, element_count, merge_shapes
@@ -47,7 +47,9 @@ _PRODUCTS_AT_ONCE = 1 << 20
 
 
 def _union_shapes(*parts: TensorSpec) -> list[Shape]:
-    rank = common_count(a_shape=outline(*parts[:3]).rank, b_shape=outline(*parts[3:]).rank)
+    rank = common_count(
+        a_shape=checked_shapes(*parts[:3]).rank, b_shape=checked_shapes(*parts[3:]).rank
+    )
     return SparseShapes(None, rank).shapes()[:2]
 
 
@@ -144,7 +146,7 @@ def sparse_sparse_minimum(
 def _dense_sum_shape(
     a_indices: TensorSpec, a_values: TensorSpec, a_shape: TensorSpec, b: TensorSpec
 ) -> Shape:
-    outline(a_indices, a_values, a_shape)
+    checked_shapes(a_indices, a_values, a_shape)
     return merge_shapes(shape_from_sizes(a_shape, "a_shape"), b.shape)
 
 
@@ -173,7 +175,7 @@ def _product_shape(
     adjoint_a: bool,
     adjoint_b: bool,
 ) -> Shape:
-    common_count(a_shape=outline(a_indices, a_values, a_shape).rank, matrix=2)
+    common_count(a_shape=checked_shapes(a_indices, a_values, a_shape).rank, matrix=2)
     a = shape_from_sizes(a_shape, "a_shape") or (None, None)
     rows, inner = a[::-1] if adjoint_a else a
     b_inner, columns = with_rank(b, 2, "b")[:: -1 if adjoint_b else 1]
@@ -226,7 +228,7 @@ def sparse_tensor_dense_matmul(
 def _entries_shape(
     sp_indices: TensorSpec, sp_values: TensorSpec, sp_shape: TensorSpec, dense: TensorSpec
 ) -> Shape:
-    return (outline(sp_indices, sp_values, sp_shape).entries,)
+    return (checked_shapes(sp_indices, sp_values, sp_shape).entries,)
 
 
 def _entries_cost(sp_indices: TensorSpec, *others: TensorSpec) -> float:

@@ -21,9 +21,9 @@ from asyncgraph.ops.sparse._ragged import row_count, row_ids, row_lengths
 from asyncgraph.ops.sparse._sparse import (
     Sparse,
     SparseShapes,
+    checked_shapes,
     checked_sizes,
     distinct_places,
-    outline,
 )
 from asyncgraph.shapes import Dim, Shape, element_count
 from asyncgraph.values import Value
@@ -56,7 +56,10 @@ def _sparse_bincount_shape(
     size: TensorSpec,
     weights: TensorSpec,
 ) -> Shape:
-    rank, bins = outline(indices, values, dense_shape).rank, _bin_count(values, size, weights)
+    rank, bins = (
+        checked_shapes(indices, values, dense_shape).rank,
+        _bin_count(values, size, weights),
+    )
     if rank == 0:
         raise InvalidArgumentError("cannot count the entries of a scalar")
     sizes = shape_from_sizes(dense_shape, "dense_shape")
@@ -181,7 +184,7 @@ def _sparse_count_shapes(
     indices: TensorSpec, values: TensorSpec, dense_shape: TensorSpec, weights: TensorSpec
 ) -> list[Shape]:
     _require_weights_fit(values, weights)
-    rank = outline(indices, values, dense_shape).rank
+    rank = checked_shapes(indices, values, dense_shape).rank
     if rank == 0:
         raise InvalidArgumentError("cannot count the entries of a scalar")
     return SparseShapes(None, None if rank is None else min(rank, 2)).shapes()

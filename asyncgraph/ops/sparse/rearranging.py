@@ -45,8 +45,8 @@ from asyncgraph.ops._rules import (
 from asyncgraph.ops.sparse._sparse import (
     Sparse,
     SparseShapes,
+    checked_shapes,
     checked_sizes,
-    outline,
     row_major_order,
     sizes_of,
     with_empty_rows_filled,
@@ -139,7 +139,7 @@ def _reshaped_shapes(
 ) -> list[Shape]:
     (rank,) = with_rank(new_shape, 1, "new_shape")
     require_possible_rank(rank)
-    return [(outline(input_indices, None, input_shape).entries, rank), (rank,)]
+    return [(checked_shapes(input_indices, None, input_shape).entries, rank), (rank,)]
 
 
 def _resolved(old: list[int], new: list[int]) -> list[int]:
@@ -197,7 +197,7 @@ def sparse_reshape(
 
 
 def _reordered_shapes(indices: TensorSpec, values: TensorSpec, shape: TensorSpec) -> list[Shape]:
-    return outline(indices, values, shape).shapes()[:2]
+    return checked_shapes(indices, values, shape).shapes()[:2]
 
 
 @op(
@@ -219,7 +219,7 @@ def _filled_shapes(
     indices: TensorSpec, values: TensorSpec, dense_shape: TensorSpec, default_value: TensorSpec
 ) -> list[Shape]:
     with_rank(default_value, 0, "default_value")
-    entries, rank = outline(indices, values, dense_shape)
+    entries, rank = checked_shapes(indices, values, dense_shape)
     if rank == 0:
         raise InvalidArgumentError("cannot fill the rows of a scalar")
     return [(None, rank), (None,), (None,), (entries,)]
@@ -293,7 +293,7 @@ def _slice_shapes(
     indices: TensorSpec, values: TensorSpec, shape: TensorSpec, start: TensorSpec, size: TensorSpec
 ) -> list[Shape]:
     rank = common_count(
-        shape=outline(indices, values, shape).rank,
+        shape=checked_shapes(indices, values, shape).rank,
         start=with_rank(start, 1, "start")[0],
         size=with_rank(size, 1, "size")[0],
     )
@@ -323,7 +323,7 @@ def _concat_shapes(
     *,
     concat_dim: int,
 ) -> list[Shape]:
-    parts = list(map(outline, indices, values, shapes))
+    parts = list(map(checked_shapes, indices, values, shapes))
     ranks = {part.rank for part in parts if part.rank is not None}
     if len(ranks) > 1:
         raise InvalidArgumentError("cannot join tensors of different ranks")
@@ -368,7 +368,7 @@ def _split_shapes(
     with_rank(split_dim, 0, "split_dim")
     if num_split < 1:
         raise InvalidArgumentError(f"cannot cut a tensor into {num_split} parts")
-    part = SparseShapes(None, outline(indices, values, shape).rank)
+    part = SparseShapes(None, checked_shapes(indices, values, shape).rank)
     return [each for each in part.shapes() for _ in range(num_split)]
 
 

@@ -21,9 +21,9 @@ from asyncgraph.ops._rules import host_value, normalized_axis, reduced_dims, sha
 from asyncgraph.ops.sparse._sparse import (
     Sparse,
     SparseShapes,
+    checked_shapes,
     checked_sizes,
     distinct_places,
-    outline,
     row_major_order,
 )
 from asyncgraph.shapes import Shape
@@ -51,7 +51,7 @@ def _axis_set(axes: _Axes, rank: int) -> set[int]:
 def _dense_result_shape(
     indices: TensorSpec, values: TensorSpec, shape: TensorSpec, axes: TensorSpec, *, keep_dims: bool
 ) -> Shape:
-    outline(indices, values, shape)
+    checked_shapes(indices, values, shape)
     if len(axes.shape or ()) > 1:
         raise InvalidArgumentError(f"needs an axis or a vector of axes, not {axes}")
     sizes, given = shape_from_sizes(shape, "input_shape"), host_value(axes)
@@ -163,7 +163,7 @@ def sparse_reduce_max_sparse(
 
 
 def _softmax_shape(sp_indices: TensorSpec, sp_values: TensorSpec, sp_shape: TensorSpec) -> Shape:
-    entries, rank = outline(sp_indices, sp_values, sp_shape)
+    entries, rank = checked_shapes(sp_indices, sp_values, sp_shape)
     if rank is not None and rank < 2:
         raise InvalidArgumentError(f"needs a sparse tensor of rank 2 or more, not {rank}")
     return (entries,)

@@ -14,7 +14,7 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA
 from asyncgraph.ops._rules import with_rank_at_least, with_shape
-from asyncgraph.ops.sparse._sparse import Sparse, checked_sizes, distinct_places, outline
+from asyncgraph.ops.sparse._sparse import Sparse, checked_shapes, checked_sizes, distinct_places
 from asyncgraph.ops.state._elements import require_few_enough
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Boxed, Value, snapshot
@@ -35,7 +35,7 @@ def _encoded(part: Value, encoding: DType) -> bytes | Boxed:
 
 
 def _one_shape(indices: TensorSpec, values: TensorSpec, shape: TensorSpec) -> Shape:
-    outline(indices, values, shape)
+    checked_shapes(indices, values, shape)
     return (3,)
 
 
@@ -49,7 +49,7 @@ def serialize_sparse(
 
 
 def _many_shape(indices: TensorSpec, values: TensorSpec, shape: TensorSpec) -> Shape:
-    if (rank := outline(indices, values, shape).rank) in (0, 1):
+    if (rank := checked_shapes(indices, values, shape).rank) in (0, 1):
         raise InvalidArgumentError(f"needs a sparse tensor of rank 2 or more, not {rank}")
     return (None, 3)
 
@@ -90,7 +90,7 @@ def _decoded(item: object, dtype: DType) -> Value:
 
 def _decoded_parts(items: Value, dtype: DType) -> Sparse:
     indices, values, shape = map(_decoded, items, (dtypes.int64, dtype, dtypes.int64))
-    outline(*(TensorSpec(None, part.shape) for part in (indices, values, shape)))
+    checked_shapes(*(TensorSpec(None, part.shape) for part in (indices, values, shape)))
     return indices, values, shape
 
 

@@ -14,7 +14,13 @@ from asyncgraph.ops._define import op
 from asyncgraph.ops._indices import SORTING_COST, flat_positions, reduce_groups, require_inside
 from asyncgraph.ops._rules import shape_from_sizes
 from asyncgraph.ops.sparse._ragged import columns
-from asyncgraph.ops.sparse._sparse import Sparse, SparseShapes, distinct_places, outline, sizes_of
+from asyncgraph.ops.sparse._sparse import (
+    Sparse,
+    SparseShapes,
+    checked_shapes,
+    distinct_places,
+    sizes_of,
+)
 from asyncgraph.shapes import Dim, Shape
 from asyncgraph.values import Value
 
@@ -91,7 +97,7 @@ def dense_to_dense_set_operation(
 
 
 def _dense_sparse_shapes(set1: TensorSpec, *set2: TensorSpec) -> list[Shape]:
-    return _result_shapes(_rank(set1), outline(*set2).rank)
+    return _result_shapes(_rank(set1), checked_shapes(*set2).rank)
 
 
 @_set_op(
@@ -112,7 +118,7 @@ def dense_to_sparse_set_operation(
 
 
 def _sparse_sparse_shapes(*parts: TensorSpec) -> list[Shape]:
-    return _result_shapes(outline(*parts[:3]).rank, outline(*parts[3:]).rank)
+    return _result_shapes(checked_shapes(*parts[:3]).rank, checked_shapes(*parts[3:]).rank)
 
 
 @_set_op(
@@ -138,7 +144,7 @@ def sparse_to_sparse_set_operation(
 
 
 def _size_shape(set_indices: TensorSpec, set_values: TensorSpec, set_shape: TensorSpec) -> Shape:
-    _result_shapes(outline(set_indices, set_values, set_shape).rank)
+    _result_shapes(checked_shapes(set_indices, set_values, set_shape).rank)
     shape = shape_from_sizes(set_shape, "set_shape")
     return None if shape is None else shape[:-1]
 

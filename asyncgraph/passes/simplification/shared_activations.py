@@ -1,7 +1,7 @@
 """Apply an activation once to the whole of a tensor, rather than to most of its parts in turn.
 
-That is how recurrent cells compute their gates, on parts so small that each call costs more than
-its arithmetic.
+Recurrent cells compute their gates part by part. Where those are small enough to stay in NumPy,
+each call costs more than its arithmetic.
 """
 
 from collections import defaultdict

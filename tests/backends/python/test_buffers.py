@@ -136,9 +136,12 @@ async def test_large_arrays_give_what_plain_numpy_does(offset, optimize):
             np.testing.assert_allclose(got, want, 1e-5, atol)
 
 
-@pytest.mark.parametrize(("width", "stride", "dilation"), [(48, 1, 1), (47, 1, 2), (48, 2, 1)])
-async def test_large_convolutions_agree_with_a_sum_over_taps(width, stride, dilation):
-    value, filter = sample((2, 40, width, 24)), sample((3, 3, 24, 2))
+@pytest.mark.parametrize(
+    ("height", "width", "stride", "dilation"),
+    [(40, 48, 1, 1), (40, 47, 1, 2), (40, 48, 2, 1), (2, 2500, 1, 1), (2, 2500, 2, 1)],
+)
+async def test_large_convolutions_agree_with_a_sum_over_taps(height, width, stride, dilation):
+    value, filter = sample((2, height, width, 24)), sample((3, 3, 24, 2))
     padded = np.pad(value, [(0, 0), (2, 1), (0, 3), (0, 0)]).astype(np.float64)
     rows, columns = (size - 2 * dilation for size in padded.shape[1:3])
     by_channel = sum(
@@ -155,7 +158,7 @@ async def test_large_convolutions_agree_with_a_sum_over_taps(width, stride, dila
     with ag.Graph() as graph:
         x = ops.placeholder("float32")
         fetches = [ops.depthwise_conv2d(x, filter, **attrs), ops.conv2d(x, filter, **attrs)]
-    async with ag.Session(graph) as session:
+    async with ag.Session(graph, backend="python") as session:
         each, summed = await session.run(fetches, {x: value})
     np.testing.assert_allclose(each, by_channel.reshape(each.shape), 1e-4, 1e-4)
     np.testing.assert_allclose(summed, by_channel.sum(3), 1e-4, 1e-3)
