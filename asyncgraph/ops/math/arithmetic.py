@@ -56,28 +56,49 @@ _binary_op = functools.partial(
 )
 _WIDE_SIGNED = only(dtypes.int32, dtypes.int64)
 
+_LONG_ROW = 8192  # the size of NumPy's buffer
+_MAX_SHORT_ROW = 256
+
+
+def apply_in_place(ufunc: np.ufunc, x: Value, y: Value, out: Value) -> Value:
+    """`ufunc(x, y, out)`, where `out` is one of the operands.
+
+    NumPy starts its inner loop afresh for each row, so short ones, such as pixels, are joined.
+    """
+    if out is y and ufunc in (np.add, np.multiply):
+        x, y = y, x
+    is_large = out is x and x.size >= 4 * _LONG_ROW and x.flags.c_contiguous
+    if not (is_large and 1 < y.size == y.shape[-1] <= _MAX_SHORT_ROW):
+        return ufunc(x, y, out)
+    flat, row = x.reshape(-1), np.tile(y.reshape(-1), _LONG_ROW // y.size + 1)
+    end = flat.size - flat.size % row.size
+    rows, rest = flat[:end].reshape(-1, row.size), flat[end:]
+    ufunc(rows, row, rows)
+    ufunc(rest, row[: rest.size], rest)
+    return out
+
 
 @_binary_op("AddV2", T=NUMBER, inline="{x} + {y}", batch=adding)
 def add(x: Value, y: Value, *, out: Value = None) -> Value:
     """`x + y`. Integers wrap around."""
-    return x + y if out is None else np.add(x, y, out)
+    return x + y if out is None else apply_in_place(np.add, x, y, out)
 
 
 @_binary_op("Add", T=NUMBER | STRING, inline="{x} + {y}")
 def _add_or_concatenate(x: Value, y: Value, *, out: Value = None) -> Value:
-    return x + y if out is None else np.add(x, y, out)
+    return x + y if out is None else apply_in_place(np.add, x, y, out)
 
 
 @_binary_op("Sub", T=NUMBER, inline="{x} - {y}", batch=subtracting)
 def sub(x: Value, y: Value, *, out: Value = None) -> Value:
     """`x - y`."""
-    return x - y if out is None else np.subtract(x, y, out)
+    return x - y if out is None else apply_in_place(np.subtract, x, y, out)
 
 
 @_binary_op("Mul", T=NUMBER, inline="{x} * {y}", batch=multiplying)
 def mul(x: Value, y: Value, *, out: Value = None) -> Value:
     """`x * y`."""
-    return x * y if out is None else np.multiply(x, y, out)
+    return x * y if out is None else apply_in_place(np.multiply, x, y, out)
 
 
 @_binary_op("MulNoNan", T=FLOAT | COMPLEX, traits=Trait.JUMPS, temporaries=1.5)
@@ -119,7 +140,7 @@ def zero_where(condition: Value, value: Value) -> Value:
 @_binary_op("RealDiv", T=FLOAT | COMPLEX, inline="{x} / {y}")
 def real_div(x: Value, y: Value, *, out: Value = None) -> Value:
     """`x / y`, for floats and complex numbers."""
-    return x / y if out is None else np.divide(x, y, out)
+    return x / y if out is None else apply_in_place(np.divide, x, y, out)
 
 
 def _inline_unless_integer(expression: str) -> Rule:

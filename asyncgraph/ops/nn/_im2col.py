@@ -48,11 +48,12 @@ def convolve_depthwise(images: Value, filter: Value, tracks: Tracks) -> Value:
     patches = _patches(_padded(images, tracks), tracks, groups=1)
     result = np.empty(shape, images.dtype)
     for block in _blocks(patches.shape):
-        # Its inner loop is slow to start, so that runs along a whole row of the result.
+        # The inner loop of `einsum` is slow to start, so it runs along a whole row of the result.
         count, rows, columns, _ = result[block].shape
-        taps = patches[block].transpose(0, 1, 3, 4, 5, 2, 6).reshape(count, rows, height, width, -1)
+        taps = patches[block].transpose(0, 1, 3, 4, 5, 2, 6)
         weights = filter.reshape(height, width, 1, -1).repeat(columns, 2).reshape(height, width, -1)
-        np.einsum("nyijk,ijk->nyk", taps, weights, out=result[block].reshape(count, rows, -1))
+        out = result[block].reshape(count, rows, -1)
+        np.einsum("nyijk,ijk->nyk", taps.reshape(count, rows, height, width, -1), weights, out=out)
     return result
 
 

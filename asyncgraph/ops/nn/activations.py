@@ -22,6 +22,7 @@ from asyncgraph.ops._batch.axes import (
 from asyncgraph.ops._define import op
 from asyncgraph.ops._numerics import narrowed, summed, widened
 from asyncgraph.ops._rules import same_shape, with_rank, with_rank_at_least, with_size
+from asyncgraph.ops.math.arithmetic import apply_in_place
 from asyncgraph.ops.nn.data_formats import Layout, channel_axis
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
@@ -246,7 +247,7 @@ def bias_add(
     """Add `bias` along the last axis of `value`, or along axis 1 for `"NCHW"`."""
     if data_format == "NCHW":
         bias = bias.reshape(bias.shape + (1,) * (value.ndim - 2))
-    return value + bias if out is None else np.add(value, bias, out)
+    return value + bias if out is None else apply_in_place(np.add, value, bias, out)
 
 
 def _bias_add_v1_shape(value: TensorSpec, bias: TensorSpec) -> Shape:

@@ -15,7 +15,7 @@ from tests.support.sweeps import is_long
 
 pytestmark = pytest.mark.one_loop
 
-SIDE = 187  # A square of it is large enough to be written in place.
+SIDE = 187  # A square of it is large, and no multiple of a long row.
 
 
 def kernel_call(row):
