@@ -1,4 +1,9 @@
-"""The `asyncgraph` command."""
+"""The `asyncgraph` command.
+
+Each command has a module: `inspect`, `run`, `profile`, `optimize` and `serve`. Read `run` first.
+They share `options` (the flags), `models` (the MODEL argument), `inputs` (with the three `csv_`
+modules), `outputs`, `terminal` and `loop`. `profile_tables` and `backend_report` print tables.
+"""
 
 import sys
 from typing import Annotated

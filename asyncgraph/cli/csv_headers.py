@@ -56,10 +56,10 @@ def inputs_named_by(row: Row, inputs: Mapping[str, TensorSpec]) -> dict[int, str
     """By column. There may be other columns only if no input can have a use for them."""
     keys = {at: key for at, cell in enumerate(row.cells) if (key := input_named(cell, inputs))}
     widths = {it.shape is not None and element_count(it.shape[1:]) for it in inputs.values()}
-    strangers = [name for name in row.filled if not input_named(name, inputs)]
-    if keys and strangers and (len(keys) < len(inputs) or widths != {1}):
-        hint = suggest(strangers[0], inputs) or f"; the inputs are {list(inputs)}"
-        raise InvalidArgumentError(f"line {row.line} names inputs, but also {strangers}{hint}")
+    others = [name for name in row.filled if not input_named(name, inputs)]
+    if keys and others and (len(keys) < len(inputs) or widths != {1}):
+        hint = suggest(others[0], inputs) or f"; the inputs are {list(inputs)}"
+        raise InvalidArgumentError(f"line {row.line} names inputs, but also {others}{hint}")
     if len(set(keys.values())) < len(keys):
         raise InvalidArgumentError(f"line {row.line} names an input twice")
     return keys

@@ -1,18 +1,10 @@
-"""The event loop that commands run on."""
+"""The event loop that commands run on: uvloop's, where there is one."""
 
-import asyncio
 import sys
-from collections.abc import Coroutine
-from typing import Any, TypeVar
 
 if sys.platform == "win32":
-    from asyncio import new_event_loop
+    from asyncio import run as run_to_end
 else:
-    from uvloop import new_event_loop
+    from uvloop import run as run_to_end
 
-T = TypeVar("T")
-
-
-def run_to_end(coroutine: Coroutine[Any, Any, T]) -> T:
-    with asyncio.Runner(loop_factory=new_event_loop) as runner:
-        return runner.run(coroutine)
+__all__ = ["run_to_end"]

@@ -36,7 +36,7 @@ from asyncgraph.errors import UnavailableError
 from asyncgraph.graph.backend import DEFAULT_BACKEND
 from asyncgraph.models import loading
 from asyncgraph.profiling.single_machine import SingleMachine
-from asyncgraph.profiling.synthetic_inputs import DEFAULT_SIZE, made_up_feeds
+from asyncgraph.profiling.synthetic_inputs import DEFAULT_SIZE, synthetic_feeds
 from asyncgraph.profiling.typical_run import typical_run
 from asyncgraph.profiling.work_item import WorkItem, unfed_item
 from asyncgraph.reports.drawing.labels import printable
@@ -59,7 +59,7 @@ def profile(
     tags: Tags = None,
     init_ops: InitOps = None,
     batch_size: Annotated[
-        int, typer.Option(min=0, help="An unknown first size, in inputs that are made up.")
+        int, typer.Option(min=0, help="An unknown first size, in inputs that are generated.")
     ] = 1,
     unknown_size: Annotated[
         int, typer.Option(min=0, help="Any other unknown size.")
@@ -80,7 +80,7 @@ def profile(
     readable: Readable = None,
     limit: LimitSettings = None,
 ) -> None:
-    """Show where a model spends its time and memory. Inputs that are not given are made up."""
+    """Show where a model spends its time and memory. Inputs that are not given are generated."""
     for destination in filter(None, (trace, html, metadata)):
         require_folder_of(destination)
     limits = parse_limits(limit)
@@ -92,19 +92,19 @@ def profile(
     item.init_ops = [*item.init_ops, *(init_ops or ())]
     given = read_feeds(chosen, inputs or [])
     wanted = list(map(str, item.fetches))
-    made_up = made_up_feeds(
+    generated = synthetic_feeds(
         item.graph, wanted, given, limits, batch_size=batch_size, unknown_size=unknown_size
     )
-    item.feeds = given | made_up
-    fills = loading.unlisted_initializers(model, wanted, given | made_up, init_ops or ())
+    item.feeds = given | generated
+    fills = loading.unlisted_initializers(model, wanted, given | generated, init_ops or ())
     item.init_ops = [*item.init_ops, *fills]
     item.graph = loading.with_open_inputs(model)
 
     console = Console(highlight=False)
     console.print(Text(printable(f"{model.path}: {len(item.graph.nodes):,} nodes")), soft_wrap=True)
-    if made_up:  # before the runs, as these are the likely cause if one fails
-        rows = [(k, f"{as_dtype(v.dtype)}{format_shape(v.shape)}") for k, v in made_up.items()]
-        show_table(console, "Inputs made up (see --input, --batch-size and --unknown-size)", rows)
+    if generated:  # before the runs, as these are the likely cause if one fails
+        rows = [(k, f"{as_dtype(v.dtype)}{format_shape(v.shape)}") for k, v in generated.items()]
+        show_table(console, "Generated inputs (see --input, --batch-size and --unknown-size)", rows)
     machine = SingleMachine(timeout, optimize=optimize, backend=backend, readable=readable or ())
     with loading.noting_missing_checkpoint(model):
         result = run_to_end(_measure(machine, item, warmup, runs))

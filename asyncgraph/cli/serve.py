@@ -40,7 +40,7 @@ def _flag(name: str, help: str, **options: Any) -> Any:
 
 class ServeCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """There, a switch can also be given a value."""
+        """In TensorFlow Serving, a switch can also be given a value."""
         words = {"true": ["--enable_batching"], "1": ["--enable_batching"], "false": [], "0": []}
         meanings = {f"--enable_batching={word}": meaning for word, meaning in words.items()}
         return super().parse_args(
@@ -60,14 +60,16 @@ def serve(
     name: Annotated[
         str | None, _flag("model_name", "By default that of MODEL, else 'default'.")
     ] = None,
-    base_path: Annotated[Path | None, _flag("model_base_path", "Instead of MODEL.")] = None,
-    config: Annotated[Path | None, _flag("model_config_file", "Several models.")] = None,
+    base_path: Annotated[
+        Path | None, _flag("model_base_path", "Another way to give MODEL.")
+    ] = None,
+    config: Annotated[Path | None, _flag("model_config_file", "Lists several models.")] = None,
     tags: Annotated[
         str | None, _flag("saved_model_tags", "By default: serve.", metavar="A,B")
     ] = None,
     is_batching: Annotated[bool, _flag("enable_batching", "Merge concurrent requests.")] = False,
     batching_file: Annotated[
-        Path | None, _flag("batching_parameters_file", "How to merge.")
+        Path | None, _flag("batching_parameters_file", "Sets the size and delay of batches.")
     ] = None,
     independent: Annotated[
         list[str] | None,
@@ -79,11 +81,13 @@ def serve(
     ] = None,
     timeout_ms: Annotated[int, _flag("rest_api_timeout_in_ms", "0 for none.", min=0)] = 30_000,
     poll_seconds: Annotated[
-        float, _flag("file_system_poll_wait_seconds", "Between looks for versions; 0 to look once.")
+        float, _flag("file_system_poll_wait_seconds", "How often to look for versions; 0 for once.")
     ] = 1,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     tls_cert: Annotated[Path | None, typer.Option(help="A PEM certificate chain.")] = None,
-    tls_key: Annotated[Path | None, typer.Option(help="Its key, if that is apart.")] = None,
+    tls_key: Annotated[
+        Path | None, typer.Option(help="Its key, if that is in another file.")
+    ] = None,
     token_file: Annotated[
         Path | None, typer.Option(help=f"Has the bearer token to require. Or set {TOKEN_VARIABLE}.")
     ] = None,
@@ -92,24 +96,31 @@ def serve(
     ] = MAX_BODY_BYTES,
     max_buffered_bytes: Annotated[
         int | None,
-        typer.Option(min=1, help="Of all bodies and answers.", show_default="8 largest bodies"),
+        typer.Option(
+            min=1,
+            help="The most memory for all bodies and answers.",
+            show_default="8 largest bodies",
+        ),
     ] = None,
     max_run_bytes: Annotated[
         int | None,
-        typer.Option(min=1, help="The memory of one run.", show_default="by the container's"),
+        typer.Option(min=1, help="The most memory for one run.", show_default="by the container's"),
     ] = None,
     max_pending: Annotated[
         int | None,
-        typer.Option(min=1, help="Unanswered requests for a model.", show_default=str(MAX_PENDING)),
+        typer.Option(
+            min=1, help="The most unanswered requests for a model.", show_default=str(MAX_PENDING)
+        ),
     ] = None,
     max_connections: Annotated[
-        int | None, typer.Option(min=1, help="For each protocol.", show_default="up to 8192")
+        int | None,
+        typer.Option(min=1, help="The most for each protocol.", show_default="up to 8192"),
     ] = None,
     keep_alive_seconds: Annotated[
         float, typer.Option(help="Close a connection that is idle for so long.")
     ] = KEEP_ALIVE_SECONDS,
     drain_seconds: Annotated[
-        float, typer.Option(min=0, help="For requests, after SIGTERM.")
+        float, typer.Option(min=0, help="How long requests get to finish, after SIGTERM.")
     ] = DRAIN_SECONDS,
     backend: BackendName = DEFAULT_BACKEND,
     readable: Readable = None,

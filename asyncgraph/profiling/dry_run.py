@@ -1,6 +1,7 @@
 """Running a graph once, with no lasting state, to see its values or shapes."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ from asyncgraph.analysis.interface import runnable_ends
 from asyncgraph.analysis.properties import GraphProperties
 from asyncgraph.dtypes import as_dtype
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.measurements import CostNode
 from asyncgraph.graph.node import Port
-from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.spec import UNKNOWN, TensorSpec
 from asyncgraph.ops.array._paddings import zeros as zeros_of
 from asyncgraph.passes.borders import Ref, each_port_of, ports_of
-from asyncgraph.profiling.measured_properties import measured_properties
+from asyncgraph.passes.lower.inlining import inline_where_possible
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.session import Session
 from asyncgraph.session.run_types import Feeds, Result
@@ -28,7 +30,10 @@ async def dry_run(
     zeros: bool = False,
     timeout: float | None = None,
 ) -> list[Result]:
-    """The values of the tensors `outputs`. With `zeros`, only the shapes of the feeds are used."""
+    """Run the graph once, unoptimised and in a session of its own, and give the `outputs`.
+
+    With `zeros`, each feed is replaced by zeros of its dtype and shape.
+    """
     fetches = list(map(str, each_port_of(graph, outputs)))
     async with Session(graph, optimize=False) as session:
         return await session.run(fetches, _fed(graph, feeds, zeros), timeout=timeout)
@@ -37,7 +42,7 @@ async def dry_run(
 async def dry_run_properties(
     graph: Graph, feeds: Feeds, *, zeros: bool = False, timeout: float | None = None
 ) -> GraphProperties:
-    """The dtypes and shapes in a run of all nodes, the fed ones included."""
+    """Run every node once, and give the dtypes and shapes of all tensors, the fed ones included."""
     fed = _fed(graph, feeds, zeros)
     targets = [graph.nodes[name] for name in runnable_ends(graph) if str(Port(name)) not in fed]
     metadata = RunMetadata(max_steps=0)
@@ -46,6 +51,28 @@ async def dry_run_properties(
     arrays = dict(zip(map(Port.parse, fed), map(to_value, values), strict=True))
     specs = {port: TensorSpec(as_dtype(each.dtype), each.shape) for port, each in arrays.items()}
     return measured_properties(graph, metadata.cost_graph, specs)
+
+
+def measured_properties(
+    graph: Graph, cost_graph: Mapping[str, CostNode], fed: Mapping[Port, TensorSpec]
+) -> GraphProperties:
+    """A call ran as the nodes of its function, so its results are looked up among those."""
+    seen = {
+        name: [TensorSpec(output.dtype, output.shape) for output in node.outputs]
+        for name, node in cost_graph.items()
+    }
+    outputs = {name: specs for name, specs in seen.items() if name in graph.nodes}
+    results = inline_where_possible(graph)[1]
+    of_calls = {
+        port: seen[result.node][result.output]
+        for port, result in results.items()
+        if port.node in graph.nodes and result.node in seen
+    }
+    for (name, index), spec in itertools.chain(of_calls.items(), fed.items()):
+        specs = outputs.setdefault(name, [])
+        specs += [UNKNOWN] * (index + 1 - len(specs))
+        specs[index] = spec
+    return GraphProperties(graph, outputs)
 
 
 def _fed(graph: Graph, feeds: Feeds, zeros: bool) -> dict[str, Any]:

@@ -23,7 +23,7 @@ _IDLE_THREAD_SECONDS = 0.25  # Even these take a moment to end, and must not be 
 
 
 class LoadedItem:
-    """Every run is measured, and raises the marks in `peak_memory`."""
+    """Every run is measured, and `peak_memory` keeps the highest figure for each device."""
 
     def __init__(self, session: Session, timeout: float, peak_memory: dict[str, int]) -> None:
         self.session = session

@@ -1,4 +1,4 @@
-"""`SingleMachine`."""
+"""`SingleMachine`: measuring work items in this process."""
 
 import asyncio
 from collections.abc import Sequence
@@ -12,8 +12,8 @@ from asyncgraph.graph.backend import DEFAULT_BACKEND
 from asyncgraph.graph.file_access import Places, listed_places
 from asyncgraph.graph.graph import Graph
 from asyncgraph.models.loading import options_for
+from asyncgraph.profiling.dry_run import measured_properties
 from asyncgraph.profiling.loaded_item import LoadedItem
-from asyncgraph.profiling.measured_properties import measured_properties
 from asyncgraph.profiling.work_item import WorkItem, listed_ops
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.event_loop import deadline_after
@@ -71,11 +71,11 @@ class SingleMachine:
 
     @property
     def devices(self) -> list[str]:
-        """The full names of the devices; none unless it is provisioned."""
+        """The full names of its devices. The list is empty unless it is provisioned."""
         return [] if self._settings is None else [LOCAL_CPU]
 
     async def provision(self) -> None:
-        """Start afresh, with no state and no peak marks."""
+        """Make the machine ready for use, with no state and no record of peak memory."""
         if self._settings is not None:
             raise errors.UnavailableError("the machine is provisioned already; shut it down first")
         peaks = {LOCAL_CPU: 0}
@@ -90,7 +90,7 @@ class SingleMachine:
         self._loading = asyncio.Lock()  # The last one may belong to another event loop.
 
     async def initialize(self, item: WorkItem) -> None:
-        """Choose what `run` runs. A new item's init ops and queue runners wait for the next run."""
+        """Choose the item that `run` runs. Its init ops and queue runners start with that run."""
         self._provisioned()
         if not isinstance(item, WorkItem):
             raise errors.InvalidArgumentError(f"{item!r} is not a WorkItem")

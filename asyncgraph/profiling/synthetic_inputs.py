@@ -1,4 +1,4 @@
-"""Inputs made up from the shapes of placeholders, for when only time and memory matter."""
+"""Inputs generated from the shapes of placeholders, for when only time and memory matter."""
 
 import math
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ from asyncgraph.values import Value
 DEFAULT_SIZE = 64  # enough for the windows of most image models, and a plausible number of steps
 
 
-def made_up_feeds(
+def synthetic_feeds(
     graph: Graph,
     fetches: Iterable[str],
     given: Iterable[str],
@@ -47,12 +47,12 @@ def made_up_feeds(
         )
         if dtype is None or dtype.kind == "handle" or len(shape) > MAX_RANK:
             raise node_error(
-                node, "needs a value that cannot be made up", kind=InvalidArgumentError
+                node, "needs a value that cannot be generated", kind=InvalidArgumentError
             )
         if math.prod(filter(None, shape)) * dtype.dtype.itemsize > limits.max_constant_bytes:
             raise node_error(
                 node,
-                f"needs {dtype}{format_shape(shape)}, which is too large to make up; "
+                f"needs {dtype}{format_shape(shape)}, which is too large to generate; "
                 f"the limit is {limits.max_constant_bytes:,} bytes (max_constant_bytes)",
                 kind=ResourceExhaustedError,
             )

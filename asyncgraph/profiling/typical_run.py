@@ -37,22 +37,22 @@ async def typical_run(
         if abs(latest.duration - median) < abs(typical.duration - median):
             typical = latest
         after_each()
-    weighed = typical
+    with_memory = typical
     tracemalloc.start()
     with contextlib.suppress(DeadlineExceededError):
-        weighed = await machine.run(temporaries=True)
+        with_memory = await machine.run(temporaries=True)
     after_each()
 
-    typical.peak_memory, typical.temporaries = weighed.peak_memory, weighed.temporaries
+    typical.peak_memory, typical.temporaries = with_memory.peak_memory, with_memory.temporaries
     typical.cost_graph = {
-        name: _typical_cost(node, costs, weighed.cost_graph.get(name, node))
+        name: _typical_cost(node, costs, with_memory.cost_graph.get(name, node))
         for name, node in typical.cost_graph.items()
     }
     return typical
 
 
 def _typical_cost(
-    node: CostNode, costs: Sequence[Mapping[str, CostNode]], weighed: CostNode
+    node: CostNode, costs: Sequence[Mapping[str, CostNode]], with_memory: CostNode
 ) -> CostNode:
     """A node can change engines between runs, and only figures from its own are used."""
     timed = [each[node.name] for each in costs if node.name in each]
@@ -60,5 +60,7 @@ def _typical_cost(
     return node._replace(
         compute_time=statistics.median(each.compute_time for each in timed),
         wait_time=statistics.median(each.wait_time for each in timed),
-        temporary_memory=weighed.temporary_memory if weighed.engine == node.engine else None,
+        temporary_memory=with_memory.temporary_memory
+        if with_memory.engine == node.engine
+        else None,
     )

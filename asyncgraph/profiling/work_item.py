@@ -16,7 +16,7 @@ from asyncgraph.limits import Limits
 from asyncgraph.models.calls import flat_names
 from asyncgraph.models.loading import likely_results
 from asyncgraph.models.readers import read_meta_graph, read_model
-from asyncgraph.profiling.synthetic_inputs import made_up_feeds
+from asyncgraph.profiling.synthetic_inputs import synthetic_feeds
 from asyncgraph.session.run_types import Feeds
 from asyncgraph.session.runners import Op, QueueRunner
 
@@ -25,7 +25,9 @@ _CPU = "/CPU:0"
 
 @dataclass(eq=False)
 class WorkItem:
-    """`init_ops` run once, together and without feeds, and may take `expected_init_time` seconds
+    """A graph for a `SingleMachine` to measure, with the `fetches` and `feeds` of its runs.
+
+    `init_ops` run once, together and without feeds, and may take `expected_init_time` seconds
     longer than a run. `queue_runners` then keep going in the background.
     """
 
@@ -53,15 +55,15 @@ class WorkItem:
     def from_meta_graph(
         cls, path: str | os.PathLike[str], *, limits: Limits | None = None
     ) -> "WorkItem":
-        """Load a MetaGraph file or a SavedModel, and make up feeds for its placeholders.
+        """Load a MetaGraph file or a SavedModel, and generate feeds for its placeholders.
 
         The fetches are a MetaGraph's `train_op` collection, else the outputs of the default
-        signature or of all, else the graph's loose ends. Variables come from the checkpoint if
-        there is one, and else from their initialisers.
+        signature or of all, else the nodes that nothing depends on. Variables come from the
+        checkpoint if there is one, and else from their initialisers.
         """
         limits = limits or Limits()
         item = unfed_item(read_model(path, limits, otherwise=read_meta_graph))
-        item.feeds = made_up_feeds(item.graph, map(str, item.fetches), (), limits)
+        item.feeds = synthetic_feeds(item.graph, map(str, item.fetches), (), limits)
         return item
 
     @classmethod
@@ -70,7 +72,7 @@ class WorkItem:
     ) -> "WorkItem":
         """A graph for trying tools out: `x`, then `stages` layers of `width` nodes, then `y`.
 
-        Every tensor is float32[size, 1], and `x` is fed. The nodes of a layer are dealt out to
+        Every tensor is float32[size, 1], and `x` is fed. The nodes of a layer are spread over
         `devices`. With `queue`, a runner passes the last layer to `y` through one.
         """
         if stages < 0 or width < 1:

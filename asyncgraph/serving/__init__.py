@@ -1,4 +1,11 @@
-"""Serve models over TensorFlow Serving's protocols. It needs the extra `serve`."""
+"""Serve models over TensorFlow Serving's protocols. It needs the extra `serve`.
+
+`app` makes an ASGI app from `settings`, and `server` puts it on ports, through `http/`. Its
+`service` owns the models, whose loading is in `versions/`. A request arrives in `rest/` or
+`grpc_api` (with `grpc_methods` and `examples`), and lives in a `request_scope`. `admission` and
+`buffered_bytes` may refuse it, and `conversion` keeps a large one off the event loop. `statuses`,
+`client_errors` and `telemetry` report how it ended.
+"""
 
 try:
     from asyncgraph.serving.app import App, create_app

@@ -5,7 +5,7 @@ a node's `limit` or a database. The pace of its answers, times the number of req
 predicts how long another would take. That counts only once answers are really slower than when the
 model is idle, since one that only waits for I/O may take any number at once.
 
-A line is worth having for a burst, which ends. Under overload it would only stay full, and make
+A queue is worth having for a burst, which ends. Under overload it would only stay full, and make
 every answer late. So while many requests are refused or given up, it is kept short.
 """
 
@@ -20,7 +20,7 @@ from typing import NamedTuple
 from asyncgraph.errors import ResourceExhaustedError
 from asyncgraph.runtime.time_slice import loop_line_length
 
-CROWD = 256  # requests
+MANY_REQUESTS = 256
 
 _SHARE_OF_DEADLINE = 0.8  # The rest is for the error of the prediction.
 _BURST_SECONDS = 0.4
@@ -29,7 +29,7 @@ _SHORT_WAIT = 0.5
 _NOTICEABLE_WAIT = 0.1
 _PROBE_SECONDS = 1.0
 _DECAY = 0.9
-_OVERLOADED_SHARE, _HOPELESS_SHARE = 0.25, 0.75
+_OVERLOADED_SHARE, _MOSTLY_GIVEN_UP_SHARE = 0.25, 0.75
 _OVERLOADED_SECONDS = 2.0
 _ANSWERS_KEPT, _LAST_KEPT = 16, 5
 _PACE_SECONDS, _PACE_ANSWERS = 0.5, 8  # the least over which the pace is measured
@@ -56,7 +56,7 @@ class _Load:
         self.older = self.newer = _Mark(now, 0)
         self.missed = self.given_up = 0.0  # shares of the last ten or so requests
         self.overloaded_until = 0.0
-        self.patience = math.inf  # of the last caller who gave up
+        self.given_up_after = math.inf  # the seconds that the last caller to give up had waited
         self.burst = 0  # how many requests the last burst brought
 
     def pace(self, now: float) -> float:
@@ -79,10 +79,10 @@ class _Load:
         if not self.answers:
             return
         self.given_up = _DECAY * self.given_up + (1 - _DECAY)
-        if self.given_up > _HOPELESS_SHARE:
-            self.usual = 0.0  # One huge request may have made a long line look normal.
-        if seconds > max(2 * self.usual, min(self.answer_times)):  # Or no line was to blame.
-            self.patience = seconds
+        if self.given_up > _MOSTLY_GIVEN_UP_SHARE:
+            self.usual = 0.0  # One huge request may have made a long queue look normal.
+        if seconds > max(2 * self.usual, min(self.answer_times)):  # Or no queue was to blame.
+            self.given_up_after = seconds
             self.last_times.append(seconds)
             self.note_miss(now)
 
@@ -140,7 +140,7 @@ class Admission:
             return
         usual, expected = load.usual, (ahead + 1) * load.pace(now)
         if is_overloaded:
-            wait = max(min(_SHORT_WAIT, load.patience / 2), 2 * usual)
+            wait = max(min(_SHORT_WAIT, load.given_up_after / 2), 2 * usual)
         elif deadline.is_callers or ahead <= load.burst:
             wait = math.inf
         else:
@@ -152,8 +152,8 @@ class Admission:
         lately = statistics.median_low(load.last_times)
         if now - self._last_admitted > max(_PROBE_SECONDS, 2 * lately):
             return  # Requests that hang must not keep the estimate from being corrected.
-        has_line = lately > (usual if is_overloaded else 2 * usual + _NOTICEABLE_WAIT)
-        if is_late and has_line and not _wait_for_the_loop(ahead):
+        has_queue = lately > (usual if is_overloaded else 2 * usual + _NOTICEABLE_WAIT)
+        if is_late and has_queue and not _wait_for_the_loop(ahead):
             load.note_miss(now)
             raise self._refusal(f"is overloaded, and would take {expected:.3g} s to answer")
         if deadline.seconds < (least := min(load.answer_times)):
@@ -165,7 +165,7 @@ class Admission:
 
 def _wait_for_the_loop(requests: int) -> bool:
     """Whether most of them do. Refusals would then only take the loop's time; see `shedding`."""
-    return requests > 2 * CROWD and 2 * loop_line_length() > requests
+    return requests > 2 * MANY_REQUESTS and 2 * loop_line_length() > requests
 
 
 class RequestCounter:

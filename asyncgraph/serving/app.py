@@ -44,7 +44,7 @@ class App:
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        # Routing would take a twentieth of a small request. A mounted app has a `root_path`.
+        # The router would add a twentieth to a small request. A mounted app has a `root_path`.
         if scope["type"] == "http" and not scope.get("root_path"):
             before, found, target = scope["path"].partition(MODELS_PATH)
             if found and not before:
@@ -85,7 +85,10 @@ def create_app(
     limits: Limits | None = None,
     **options: Unpack[SessionOptions],
 ) -> App:
-    """TensorFlow Serving's REST routes for these models, by name. A lone path names itself.
+    """An ASGI app with TensorFlow Serving's REST routes for these models.
+
+    `models` maps names to paths, `ModelPath`s or `GraphModel`s. One path alone is served under the
+    name of its file or folder.
 
     A REST request has `timeout` seconds from its arrival. A model refuses what it could not
     answer in time, and any request beyond `max_pending`. All bodies and answers in flight may take

@@ -37,8 +37,8 @@ _IN_THE_LOG = "the server's log has the cause"
 _log = logging.getLogger("asyncgraph.serving")
 
 
-def explained(error: Exception) -> str:
-    """The message for a client whose request failed."""
+def message_for_client(error: Exception) -> str:
+    """Where that leaves something out, the whole error is logged."""
     if isinstance(error, ModelError):
         # Overload must not fill the log.
         is_all = isinstance(error.whole, MemoryBusyError) or _deliberate_cause(error.whole)

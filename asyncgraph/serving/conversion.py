@@ -24,8 +24,8 @@ _BYTES_PER_NUMBER, _BYTES_PER_STRING = 8, 48
 _TURN_SECONDS = 0.01
 
 _threads = ThreadPool(64, "asyncgraph-conversion")
-_line: deque["_Conversion"] = deque()  # The first one has the turn.
-_line_moved = threading.Condition()
+_queue: deque["_Conversion"] = deque()  # The first one has the turn.
+_queue_moved = threading.Condition()
 _current: contextvars.ContextVar["_Conversion"] = contextvars.ContextVar("conversion")
 
 
@@ -70,12 +70,12 @@ class _Conversion:
             self.end_turn()
 
     def wait_for_turn(self) -> None:
-        with _line_moved:
-            _line.append(self)
-            _line_moved.wait_for(lambda: _line[0] is self)
+        with _queue_moved:
+            _queue.append(self)
+            _queue_moved.wait_for(lambda: _queue[0] is self)
         self.turn_ends_at = perf_counter() + _TURN_SECONDS
 
     def end_turn(self) -> None:
-        with _line_moved:
-            _line.popleft()
-            _line_moved.notify_all()
+        with _queue_moved:
+            _queue.popleft()
+            _queue_moved.notify_all()

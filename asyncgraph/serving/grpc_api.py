@@ -13,7 +13,7 @@ from asyncgraph import errors
 from asyncgraph.formats import serving_messages as messages
 from asyncgraph.serving.admission import Deadline
 from asyncgraph.serving.buffered_bytes import UNCOUNTED_BYTES, Reservation
-from asyncgraph.serving.client_errors import explained
+from asyncgraph.serving.client_errors import message_for_client
 from asyncgraph.serving.grpc_methods import METHODS
 from asyncgraph.serving.request_scope import RequestScope
 from asyncgraph.serving.service import Service
@@ -73,7 +73,7 @@ class GrpcApi:
             context.set_code(grpc.StatusCode[STATUSES[code_of(error)].name])
             if http_status_of(error) == 429:
                 context.set_trailing_metadata(_RETRY_AFTER)
-            context.set_details(_as_trailer(explained(error)))
+            context.set_details(_as_trailer(message_for_client(error)))
             return b""
 
     async def _read(self, context: Context) -> bytes:
@@ -91,18 +91,18 @@ class GrpcApi:
         request = method.parse(data)
         headers = context.invocation_metadata() or ()
         with (
-            RequestScope(service, request.spec, name, "grpc", headers) as exchange,
+            RequestScope(service, request.spec, name, "grpc", headers) as request_scope,
             Reservation(service.buffered) as reservation,
         ):
             reservation.resize(len(data))
             left = context.time_remaining()
-            exchange.admit(Deadline(math.inf if left is None else left, is_callers=True))
-            endpoint = exchange.endpoint(request.spec.signature)
+            request_scope.admit(Deadline(math.inf if left is None else left, is_callers=True))
+            endpoint = request_scope.endpoint(request.spec.signature)
             try:
                 answer = await method.answer(endpoint, request, service.settings.max_body_bytes)
             except asyncio.CancelledError:
                 if (left := context.time_remaining()) is not None and left < _DEADLINE_SLACK:
-                    exchange.code = errors.DeadlineExceededError.code
+                    request_scope.code = errors.DeadlineExceededError.code
                 raise
             if len(answer) > UNCOUNTED_BYTES:
                 reservation.release()

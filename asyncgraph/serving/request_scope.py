@@ -1,4 +1,4 @@
-"""A request's passage: admission, its hold on a version, and its measurement."""
+"""What lasts as long as a request: its admission, its hold on a version, and its measurement."""
 
 from time import perf_counter
 from types import TracebackType
@@ -6,7 +6,7 @@ from typing import Self
 
 from asyncgraph import errors
 from asyncgraph.formats.serving_messages import ModelSpec
-from asyncgraph.serving.admission import CROWD, Deadline
+from asyncgraph.serving.admission import MANY_REQUESTS, Deadline
 from asyncgraph.serving.service import Service
 from asyncgraph.serving.statuses import ModelError, code_of
 from asyncgraph.serving.telemetry import Headers, span_for
@@ -62,12 +62,12 @@ class RequestScope:
         self._is_admitted = True
 
     @property
-    def has_company(self) -> bool:
-        """Whether a few others are in flight. A crowd waits in the loop's line anyway."""
-        return 1 < len(self._model.admission) < CROWD
+    def overlaps_others(self) -> bool:
+        """Whether a few others are pending. If many are, they queue for the event loop anyway."""
+        return 1 < len(self._model.admission) < MANY_REQUESTS
 
     def endpoint(self, signature: str) -> Endpoint:
-        """Its version stays loaded until the exchange ends. Call this once."""
+        """Its version stays loaded until the request ends. Call this once."""
         name, _, method, protocol = self._labels
         self._servable = servable = self._model.servable(self._spec)
         servable.requests.enter()

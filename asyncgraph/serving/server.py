@@ -21,7 +21,7 @@ from asyncgraph.serving.grpc_api import GrpcApi
 from asyncgraph.serving.http.aiohttp_server import serving_http
 from asyncgraph.serving.http.connections import HEADER_SECONDS
 
-_LAST_WORDS_SECONDS = 3  # for sending the last answers, after the drain
+_CLOSING_SECONDS = 3  # for sending the last answers, after the drain
 _MAX_CONNECTIONS = 8192
 _BACKLOG = 4096
 _SPARE_DESCRIPTORS = 192  # for models' files, and for users' own connections
@@ -29,7 +29,9 @@ _GRPC_HANDSHAKE_SECONDS = 10
 
 
 class Server:
-    """`async with` loads the app's models and serves them. Leaving it drains the requests.
+    """Serves an `App` over REST and gRPC. `async with` loads its models and starts serving.
+
+    Leaving the block refuses new requests, and gives the others `drain_seconds` to finish.
 
     A port of `None` leaves that protocol out, and for one of 0 the system chooses: `rest_port` and
     `grpc_port` then tell which. `certificate` and `key` are PEM files, and turn TLS on for both.
@@ -116,7 +118,7 @@ class Server:
             max_connections=self._max_connections,
             keep_alive_seconds=self._keep_alive_seconds,
             unread_seconds=self._service.settings.timeout,
-            closing_seconds=_LAST_WORDS_SECONDS,
+            closing_seconds=_CLOSING_SECONDS,
             count_refusal=self._service.metrics.refused_connections.inc,
         )
         await self._cleanup.enter_async_context(serving)
@@ -150,7 +152,7 @@ class Server:
             raise errors.UnavailableError(f"gRPC cannot listen on {self.address(port)}") from None
         self._service.watchers.append(api.report_health)
         self._cleanup.callback(self._service.watchers.remove, api.report_health)
-        self._cleanup.push_async_callback(server.stop, _LAST_WORDS_SECONDS)
+        self._cleanup.push_async_callback(server.stop, _CLOSING_SECONDS)
         await api.report_health()
         await server.start()
 

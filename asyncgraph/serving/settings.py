@@ -12,9 +12,10 @@ from asyncgraph.runtime.memory_budget import MemoryBudget
 
 @dataclass(frozen=True, kw_only=True)
 class Batching:
-    """The options of the `Batcher` that each signature gets, if its rows are proved independent.
+    """How a server merges concurrent requests. The first three options are those of `Batcher`.
 
-    You vouch for those in `assume_independent`: each is `"model"` or `"model:signature"`.
+    A signature's requests are merged only if its rows are proved independent of each other, or if
+    you list it in `assume_independent`, as `"model"` or `"model:signature"`.
     """
 
     max_size: int = 64

@@ -10,7 +10,7 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import errors, ops
-from asyncgraph.profiling.synthetic_inputs import made_up_feeds
+from asyncgraph.profiling.synthetic_inputs import synthetic_feeds
 from tests.support.probes import Blocker, Waiter, call_heavy, other_tasks
 
 TIMEOUT = 30
@@ -283,7 +283,7 @@ async def test_an_item_from_a_meta_graph(tmp_path):
             ag.WorkItem.from_meta_graph(tmp_path / name)
 
 
-def test_made_up_feeds():
+def test_synthetic_feeds():
     with ag.Graph() as graph:
         ops.placeholder("float16", [None, None, 3], name="image")
         ops.placeholder("string", [2], name="text")
@@ -291,13 +291,13 @@ def test_made_up_feeds():
         ops.placeholder("float32", [2**40], name="huge")
         ops.placeholder("resource", name="handle")
 
-    def make_up(*names):
-        return made_up_feeds(graph, names, ["huge"][len(names) == 1 :], ag.Limits(), batch_size=5)
+    def generate(*names):
+        return synthetic_feeds(graph, names, ["huge"][len(names) == 1 :], ag.Limits(), batch_size=5)
 
-    image, text, index = make_up("image", "text", "index", "huge").values()
+    image, text, index = generate("image", "text", "index", "huge").values()
     assert (image.dtype, image.shape, image.std() > 0) == (np.float16, (5, 64, 3), True)
     assert (text.tolist(), index.tolist()) == ([b"", b""], 0)
     with pytest.raises(errors.ResourceExhaustedError, match="'huge'"):
-        make_up("huge")
+        generate("huge")
     with pytest.raises(errors.InvalidArgumentError, match="'handle'"):
-        make_up("handle")
+        generate("handle")

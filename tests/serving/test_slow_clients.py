@@ -168,7 +168,7 @@ async def test_an_unread_answer_makes_room_for_another_once_it_has_stalled(monke
 
 
 async def test_the_drain_waits_for_an_answer_that_is_being_read(monkeypatch):
-    monkeypatch.setattr(server, "_LAST_WORDS_SECONDS", 0.2)
+    monkeypatch.setattr(server, "_CLOSING_SECONDS", 0.2)
     async with serving(many_zeros()) as client:
         reader, writer = await client.send_raw(
             POST + b'content-length: 18\r\n\r\n{"inputs":4000000}'

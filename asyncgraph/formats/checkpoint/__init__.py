@@ -1,1 +1,4 @@
-"""Checkpoints in TensorFlow's bundle format: `PREFIX.index`, and shards `PREFIX.data-I-of-N`."""
+"""Checkpoints in TensorFlow's bundle format: `PREFIX.index`, and shards `PREFIX.data-I-of-N`.
+
+Read `pieces` and `table` (the index's layout), then `reader` and `writer`.
+"""

@@ -114,9 +114,8 @@ class _AsgiCall:
         connection.stop_waiting()
         try:
             await app(scope, self._receive, self._send)
-            if (
-                connection.has_company
-            ):  # Answers that are sent in a row find the code in the caches.
+            # Answers that are sent in a row find the code in the processor's caches.
+            if connection.overlaps_others:
                 await asyncio.sleep(0)
         finally:
             connection.wait_for(WaitingFor.REQUEST)

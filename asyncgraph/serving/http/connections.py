@@ -141,7 +141,7 @@ class Connection(asyncio.Protocol):
         return bool(transport and not transport.is_closing() and transport.get_write_buffer_size())
 
     @property
-    def has_company(self) -> bool:
+    def overlaps_others(self) -> bool:
         """Whether the server is working for others too."""
         return len(self._connections.open) - len(self._connections.waiting) > 1
 

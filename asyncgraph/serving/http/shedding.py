@@ -27,7 +27,7 @@ _REFUSAL = (
 
 
 class LoopDelay:
-    """How long a run waits for its turn, as seen by a probe that joins the same line."""
+    """How long a run waits for its turn, as seen by a probe that joins the same queue."""
 
     def __init__(self) -> None:
         self._late_at = math.inf  # when the probes began to be late, or the present one will

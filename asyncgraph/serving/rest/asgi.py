@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from starlette.types import Message, Receive, Scope, Send
 
 from asyncgraph.serving.buffered_bytes import UNCOUNTED_BYTES, Reservation
-from asyncgraph.serving.client_errors import explained
+from asyncgraph.serving.client_errors import message_for_client
 from asyncgraph.serving.rest.bodies import encode_error
 from asyncgraph.serving.service import Service
 from asyncgraph.serving.statuses import RETRY_SECONDS, http_status_of
@@ -59,7 +59,7 @@ class Answering:
             status, kind = 200, self._kind
         except Exception as error:
             status, kind = http_status_of(error), _JSON.encode()
-            body = encode_error(explained(error))
+            body = encode_error(message_for_client(error))
         await send(_start(status, kind, len(body)))
         await send({"type": "http.response.body", "body": body})
 

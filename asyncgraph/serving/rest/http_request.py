@@ -37,8 +37,8 @@ class Watchdog:
         self._interval = min(_WATCH_AFTER_SECONDS, (timeout or math.inf) / 2)
         self._loop: asyncio.AbstractEventLoop | None = None  # while the timer is set
 
-    def add(self, conversation: "HttpRequest", loop: asyncio.AbstractEventLoop) -> None:
-        self.unwatched[conversation] = None
+    def add(self, request: "HttpRequest", loop: asyncio.AbstractEventLoop) -> None:
+        self.unwatched[request] = None
         if self._loop is not loop:
             self._loop = loop
             loop.call_later(self._interval, self._tick, loop)

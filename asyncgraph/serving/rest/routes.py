@@ -64,25 +64,25 @@ class RestApi:
             return bodies.encode_status(service.model(name).statuses(spec))
         method = method.lower()
         with (
-            RequestScope(service, spec, method, "rest", scope["headers"]) as exchange,
-            HttpRequest(scope, receive, self._watchdog) as conversation,
+            RequestScope(service, spec, method, "rest", scope["headers"]) as request_scope,
+            HttpRequest(scope, receive, self._watchdog) as http_request,
             Reservation(service.buffered) as reservation,
         ):
-            return await self._run(method, exchange, conversation, reservation)
+            return await self._run(method, request_scope, http_request, reservation)
 
     async def _run(
         self,
         method: str,
-        exchange: RequestScope,
-        conversation: HttpRequest,
+        request_scope: RequestScope,
+        http_request: HttpRequest,
         reservation: Reservation,
     ) -> bytes:
         limit = self._service.settings.max_body_bytes
-        body = await conversation.read_body(limit, reservation)
-        exchange.admit(conversation.deadline)
+        body = await http_request.read_body(limit, reservation)
+        request_scope.admit(http_request.deadline)
         size = len(body)
         request = await converted(size, bodies.parse_request, body)
-        endpoint = exchange.endpoint(request["signature_name"])
+        endpoint = request_scope.endpoint(request["signature_name"])
         # As Python objects, numbers take eight times the memory, so they go before the wait.
         if method == "predict":
             by_row = "instances" in request
@@ -92,10 +92,10 @@ class RestApi:
                 reservation.resize(max(size, size_of(inputs.values())))
             # Requests that take each stage in turn find its code still in the processor's caches.
             takes_turns = endpoint.batcher is None  # A batch does that for them.
-            if takes_turns and exchange.has_company:
+            if takes_turns and request_scope.overlaps_others:
                 await asyncio.sleep(0)
             outputs = await endpoint.predict(inputs)
-            if takes_turns and exchange.has_company:
+            if takes_turns and request_scope.overlaps_others:
                 await asyncio.sleep(0)
             if (size := size_of(outputs.values())) > UNCOUNTED_BYTES:
                 reservation.resize(size)

@@ -25,7 +25,7 @@ from asyncgraph.serving.telemetry import Metrics
 from asyncgraph.serving.versions import sources
 from asyncgraph.serving.versions.loading import Version, open_version
 from asyncgraph.serving.versions.servable import Servable, listed
-from asyncgraph.serving.versions.sources import Found, GraphModel, ModelPath
+from asyncgraph.serving.versions.sources import GraphModel, ModelPath, Snapshot
 
 RETRY_SECONDS = 60.0  # for a version that failed, unless its files change first
 MAX_LOAD_SECONDS = 600.0
@@ -35,12 +35,12 @@ _log = logging.getLogger("asyncgraph.serving")
 
 class _Loaded(NamedTuple):
     version: Version
-    found: Found
+    snapshot: Snapshot
     cleanup: contextlib.AsyncExitStack
 
 
 class _Failure(NamedTuple):
-    found: Found
+    snapshot: Snapshot
     error: GraphError
     retry_at: float
 
@@ -62,7 +62,7 @@ class Model:
         self._retiring: dict[asyncio.Task[None], _Loaded] = {}
         self._statuses: dict[int, VersionStatus] = {}  # of those that are not loaded
         self._failures: dict[int, _Failure] = {}
-        self._last_seen: dict[int, Found] = {}
+        self._last_seen: dict[int, Snapshot] = {}
         self._complaint = ""  # the last about the folder itself, which is logged only once
 
     @property
@@ -73,10 +73,10 @@ class Model:
         version = self._version_in(spec)
         if version is None and not self._loaded:
             raise errors.UnavailableError(f"the model {self.name!r} has no version loaded yet")
-        found = self._loaded.get(max(self._loaded) if version is None else version)
-        if found is None:
+        loaded = self._loaded.get(max(self._loaded) if version is None else version)
+        if loaded is None:
             raise self._no_such("version", version, self._loaded)
-        return found.version.servable
+        return loaded.version.servable
 
     def statuses(self, spec: ModelSpec) -> dict[int, VersionStatus]:
         """Of all its versions, newest first, or of the one that `spec` names."""
@@ -95,8 +95,8 @@ class Model:
         if self._is_versioned:
             await self._update(is_first=True)
         else:
-            for number, found in sources.only_version(self._source).items():
-                await self._try(number, found, None)
+            for number, snapshot in sources.only_version(self._source).items():
+                await self._try(number, snapshot, None)
         if self._loaded:
             return
         complaint = f"{self._path.path} has no numbered folder with a version that loads"
@@ -140,13 +140,15 @@ class Model:
             if len(kept) == count:
                 break
             last, limits = self._last_seen.get(number), self._settings.limits
-            found = seen[number] = await asyncio.to_thread(sources.look_at, folder, last, limits)
+            snapshot = seen[number] = await asyncio.to_thread(
+                sources.snapshot_of, folder, last, limits
+            )
             # Files that differ from one look to the next are still being copied.
-            if (is_first or found == last) and self._is_due(number, found):
-                await self._try(number, found, self._replaced_by(number))
+            if (is_first or snapshot == last) and self._is_due(number, snapshot):
+                await self._try(number, snapshot, self._replaced_by(number))
             if number in self._loaded:
                 kept.append(number)
-            elif not (is_first or self._has_failed(number, found)):
+            elif not (is_first or self._has_failed(number, snapshot)):
                 kept.append(number)  # Its turn is next, so no older one is loaded in its place.
         self._last_seen = seen
         if kept and all(number in self._loaded for number in kept):
@@ -156,27 +158,27 @@ class Model:
             for number in records.keys() - folders.keys():
                 del records[number]
 
-    def _has_failed(self, number: int, found: Found) -> bool:
-        return number in self._failures and self._failures[number].found == found
+    def _has_failed(self, number: int, snapshot: Snapshot) -> bool:
+        return number in self._failures and self._failures[number].snapshot == snapshot
 
-    def _is_due(self, number: int, found: Found) -> bool:
-        if self._has_failed(number, found):
+    def _is_due(self, number: int, snapshot: Snapshot) -> bool:
+        if self._has_failed(number, snapshot):
             return monotonic() >= self._failures[number].retry_at
-        return number not in self._loaded or self._loaded[number].found != found
+        return number not in self._loaded or self._loaded[number].snapshot != snapshot
 
     def _replaced_by(self, number: int) -> Version | None:
         """The one that it must be no worse than. A rollback need not measure up to a later one."""
         earlier = [each for each in self._loaded if each <= number]
         return self._loaded[max(earlier)].version if earlier else None
 
-    async def _try(self, number: int, found: Found, serving: Version | None) -> None:
+    async def _try(self, number: int, snapshot: Snapshot, serving: Version | None) -> None:
         self._statuses[number] = VersionStatus(State.LOADING)
         try:
-            loaded = await self._open(number, found, serving)
+            loaded = await self._open(number, snapshot, serving)
         except GraphError as error:
             # A copy, as the traceback would keep all that was loaded in memory.
             self._failures[number] = _Failure(
-                found, reworded(error, str(error)), monotonic() + RETRY_SECONDS
+                snapshot, reworded(error, str(error)), monotonic() + RETRY_SECONDS
             )
             id, cause = new_error_id(), load_failure(error, os.fspath(self._path.path))
             self._statuses[number] = VersionStatus(State.END, error.code, f"{cause} ({id})")
@@ -193,19 +195,19 @@ class Model:
         self._metrics.note_version(self.name, max(self._loaded))
         _log.info("serving version %d of %r", number, self.name)
 
-    async def _open(self, number: int, found: Found, serving: Version | None) -> _Loaded:
-        place, settings = found.place, self._settings
+    async def _open(self, number: int, snapshot: Snapshot, serving: Version | None) -> _Loaded:
+        place, settings = snapshot.place, self._settings
         try:
             async with contextlib.AsyncExitStack() as cleanup, asyncio.timeout(MAX_LOAD_SECONDS):
                 version = await open_version(
                     self.name, number, place, self._path.tags, settings, serving, cleanup
                 )
-                is_current = functools.partial(sources.is_current, found, settings.limits)
-                if found.files and not await asyncio.to_thread(is_current):
+                is_current = functools.partial(sources.is_current, snapshot, settings.limits)
+                if snapshot.files and not await asyncio.to_thread(is_current):
                     raise errors.AbortedError(f"{place} changed while it was being loaded")
                 if settings.batching is not None:
                     await version.servable.batch(settings.batching, self._metrics.count_rows)
-                return _Loaded(version, found, cleanup.pop_all())
+                return _Loaded(version, snapshot, cleanup.pop_all())
         except GraphError:
             raise
         except TimeoutError:

@@ -79,8 +79,10 @@ class Endpoint:
         proofs = MergeProofs.of_signature(
             runner.session.graph, name, declared, subject, all_signatures
         )
-        is_vouched_for = not {model, f"{model}:{name}"}.isdisjoint(batching.assume_independent)
-        if not is_vouched_for or obstacle_in_signature(declared):
+        is_assumed_independent = not {model, f"{model}:{name}"}.isdisjoint(
+            batching.assume_independent
+        )
+        if not is_assumed_independent or obstacle_in_signature(declared):
             if not await proofs.prepare():
                 return
             self._proofs = proofs

@@ -29,7 +29,7 @@ class GraphModel:
     """A graph with one signature, whose keys are those of `inputs` and `outputs`.
 
     The server runs a `Graph` in a session of its own. Give a `Session` instead to set its state up
-    or share it; closing that stays with you.
+    or share it. The server does not close such a session.
     """
 
     graph: Graph | Session
@@ -59,7 +59,7 @@ class ModelPath:
             raise InvalidArgumentError("`latest` must be at least 1")
 
 
-class Found(NamedTuple):
+class Snapshot(NamedTuple):
     """One version, as it was when it was looked at."""
 
     place: Path | GraphModel
@@ -79,12 +79,12 @@ def is_versioned(source: ModelPath | GraphModel) -> bool:
     return isinstance(source, ModelPath) and opening.has_versions(_place_of(source.path))
 
 
-def only_version(source: ModelPath | GraphModel) -> dict[int, Found]:
+def only_version(source: ModelPath | GraphModel) -> dict[int, Snapshot]:
     if isinstance(source, GraphModel):
-        return {1: Found(source)}
+        return {1: Snapshot(source)}
     place = _place_of(source.path)
     number = opening.version_number(place)
-    return {1 if number is None else number: Found(place)}
+    return {1 if number is None else number: Snapshot(place)}
 
 
 def list_versions(source: ModelPath) -> dict[int, Path]:
@@ -94,8 +94,8 @@ def list_versions(source: ModelPath) -> dict[int, Path]:
     return {number: folder for number, folder in found.items() if number in wanted}
 
 
-def look_at(folder: Path, last: Found | None, limits: Limits) -> Found:
-    """Only the model's own files count. The `last` look saves reading the same graph again."""
+def snapshot_of(folder: Path, last: Snapshot | None, limits: Limits) -> Snapshot:
+    """Only the model's own files count. The `last` one saves reading the same graph again."""
     graph_file = readers.model_file(folder)
     graph = _stamps([graph_file] if graph_file else [])
     if graph and last is not None and last.assets is not None and graph <= last.files:
@@ -106,11 +106,11 @@ def look_at(folder: Path, last: Found | None, limits: Limits) -> Found:
     beside = prefix.parent.glob(f"{prefix.name}.*")
     checkpoint = (each for each in beside if FILE_SUFFIX.sub("", each.name) == prefix.name)
     listed = (folder / "assets" / name for name in assets or () if _stays_inside(name))
-    return Found(folder, graph | _stamps([*checkpoint, *listed, folder / WARM_UP_FILE]), assets)
+    return Snapshot(folder, graph | _stamps([*checkpoint, *listed, folder / WARM_UP_FILE]), assets)
 
 
-def is_current(found: Found, limits: Limits) -> bool:
-    return not isinstance(found.place, Path) or look_at(found.place, found, limits) == found
+def is_current(old: Snapshot, limits: Limits) -> bool:
+    return not isinstance(old.place, Path) or snapshot_of(old.place, old, limits) == old
 
 
 def _listed_assets(graph_file: Path, limits: Limits) -> frozenset[str] | None:

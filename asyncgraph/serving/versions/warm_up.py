@@ -14,7 +14,7 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.limits import Limits
 from asyncgraph.models.calls import flat_names
 from asyncgraph.models.readiness import WARM_UP_FILE
-from asyncgraph.profiling.synthetic_inputs import made_up_feeds
+from asyncgraph.profiling.synthetic_inputs import synthetic_feeds
 from asyncgraph.serving.grpc_methods import METHODS
 from asyncgraph.serving.settings import Settings
 from asyncgraph.serving.statuses import ModelError
@@ -53,7 +53,7 @@ async def try_out(endpoint: Endpoint, declared: Graph, limits: Limits) -> None:
     session, call = endpoint.runner.session, endpoint.runner.call
     ends = [*flat_names(endpoint.signature.outputs).values(), *call.fed]
     with contextlib.suppress(GraphError):  # A good model may well refuse such inputs.
-        feeds = await asyncio.to_thread(made_up_feeds, declared, ends, (), limits)
+        feeds = await asyncio.to_thread(synthetic_feeds, declared, ends, (), limits)
         if not feeds.keys() <= call.fed:  # No request would use this plan.
             return
         run = functools.partial(session.run, call.fetches(None), feeds, timeout=MAX_TRIAL_SECONDS)
