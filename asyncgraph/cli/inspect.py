@@ -47,7 +47,7 @@ _USUAL_RANKS = (1, 2, 3, 4)  # to try, for an input that declares none
 
 
 def inspect(
-    path: Model,
+    model: Model,
     tags: Tags = None,
     backend: Annotated[
         str | None, typer.Option(help="Plan a run with it, and show which nodes it gets.")
@@ -61,7 +61,7 @@ def inspect(
 
     The exit status is 1 if a signature cannot run.
     """
-    chosen = ModelArgument.open(path, parse_limits(limit), tags, signature, readable)
+    chosen = ModelArgument.open(model, parse_limits(limit), tags, signature, readable)
     if backend is not None:
         find_backend(backend)
     if signature or fetches:  # A mistake in these should not wait for the report.
@@ -72,15 +72,15 @@ def inspect(
     if backend is not None:
         programs = run_to_end(_programs(chosen, fetches, backend=backend, readable=readable or ()))
         show_regions(console, programs, backend)
-    model = chosen.model
+    stored = chosen.model
     if fetches:
         ends = signature_between(chosen.inputs(), chosen.outputs(fetches))
-        run_to_end(_require_plan(model, ends))
-    elif model.signatures:
-        asked = {signature: model.signature(signature)} if signature else model.signatures
-        run_to_end(_require_signatures(model, asked, readable or []))
+        run_to_end(_require_plan(stored, ends))
+    elif stored.signatures:
+        asked = {signature: stored.signature(signature)} if signature else stored.signatures
+        run_to_end(_require_signatures(stored, asked, readable or []))
     else:
-        run_to_end(_require_plan(model, loading.likely_signature(model)))
+        run_to_end(_require_plan(stored, loading.likely_signature(stored)))
 
 
 def _show_model(console: Console, model: StoredModel) -> None:

@@ -51,7 +51,7 @@ Names = list[str] | None
 
 
 def optimize(
-    path: Model,
+    model: Model,
     destination: Annotated[Path, typer.Argument(metavar="OUT", help="As text if it is .pbtxt.")],
     inputs: Annotated[
         Names, _repeatable("--input", "-i", metavar="TENSOR", help="Make this a placeholder.")
@@ -93,15 +93,15 @@ def optimize(
     find_backend(backend)
     require_folder_of(destination)
     _refuse_file_of_model(destination)
-    chosen = ModelArgument.open(path, parse_limits(limit), tags, signature, readable)
-    model = chosen.model
-    before = model.graph
-    if not model.is_self_contained:
+    chosen = ModelArgument.open(model, parse_limits(limit), tags, signature, readable)
+    stored = chosen.model
+    before = stored.graph
+    if not stored.is_self_contained:
         fed = [chosen.input_tensor(name) for name in inputs or ()]
         if not fed and (keys := chosen.keys()) is not None:
             fed = list(keys.inputs.values())
         wanted = chosen.outputs(fetches)
-        before = run_to_end(_frozen(model, fed, wanted, readable or []))
+        before = run_to_end(_frozen(stored, fed, wanted, readable or []))
         # One of these may feed another output, and then is no end of the graph.
         own_names = [tensor for key, tensor in wanted.items() if is_named_by(key, tensor)]
         inputs, fetches = fed, [*runnable_ends(before), *own_names]
@@ -128,7 +128,7 @@ def optimize(
         graph = passes.fuse_nodes(graph, [*(fuse_nodes or ()), *of_ops], backend=backend, **ends)
 
     graph.save(destination)
-    _show_changes(model.graph, graph, _size_of(model), destination.stat().st_size)
+    _show_changes(stored.graph, graph, _size_of(stored), destination.stat().st_size)
     if TABLE_INIT_OP in graph.nodes:
         print(f"\nRun the node {TABLE_INIT_OP!r} once in each session, to fill its tables.")
 

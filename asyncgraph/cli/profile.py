@@ -52,7 +52,7 @@ def _destination(help: str) -> Any:
 
 
 def profile(
-    path: Model,
+    model: Model,
     inputs: Inputs = None,
     fetches: Fetches = None,
     signature: Signature = None,
@@ -69,7 +69,7 @@ def profile(
     top: Annotated[int, typer.Option(min=1, help="How many rows each table shows.")] = 10,
     scope_depth: Annotated[
         int | None,
-        typer.Option(min=1, help="Group by name scopes this deep. The default suits the model."),
+        typer.Option(min=1, help="Group by name scopes this deep. The default suits the stored."),
     ] = None,
     trace: Annotated[Path | None, _destination("Write a Chrome/Perfetto trace.")] = None,
     html: Annotated[Path | None, _destination("Write a page: graph, timeline and table.")] = None,
@@ -84,9 +84,9 @@ def profile(
     for destination in filter(None, (trace, html, metadata)):
         require_folder_of(destination)
     limits = parse_limits(limit)
-    chosen = ModelArgument.open(path, limits, tags, signature, readable)
-    model = chosen.model
-    item = unfed_item(model)
+    chosen = ModelArgument.open(model, limits, tags, signature, readable)
+    stored = chosen.model
+    item = unfed_item(stored)
     if fetches or not item.fetches or chosen.keys():
         item.fetches = list(chosen.outputs(fetches).values())
     item.init_ops = [*item.init_ops, *(init_ops or ())]
@@ -96,17 +96,19 @@ def profile(
         item.graph, wanted, given, limits, batch_size=batch_size, unknown_size=unknown_size
     )
     item.feeds = given | generated
-    fills = loading.unlisted_initializers(model, wanted, given | generated, init_ops or ())
+    fills = loading.unlisted_initializers(stored, wanted, given | generated, init_ops or ())
     item.init_ops = [*item.init_ops, *fills]
-    item.graph = loading.with_open_inputs(model)
+    item.graph = loading.with_open_inputs(stored)
 
     console = Console(highlight=False)
-    console.print(Text(printable(f"{model.path}: {len(item.graph.nodes):,} nodes")), soft_wrap=True)
+    console.print(
+        Text(printable(f"{stored.path}: {len(item.graph.nodes):,} nodes")), soft_wrap=True
+    )
     if generated:  # before the runs, as these are the likely cause if one fails
         rows = [(k, f"{as_dtype(v.dtype)}{format_shape(v.shape)}") for k, v in generated.items()]
         show_table(console, "Generated inputs (see --input, --batch-size and --unknown-size)", rows)
     machine = SingleMachine(timeout, optimize=optimize, backend=backend, readable=readable or ())
-    with loading.noting_missing_checkpoint(model):
+    with loading.noting_missing_checkpoint(stored):
         result = run_to_end(_measure(machine, item, warmup, runs))
     show_profile(console, result, runs, top, scope_depth)
     if trace is not None:
@@ -117,7 +119,7 @@ def profile(
                 f"\nThe trace has the first {kept:,} of {kept + result.dropped_steps:,} steps."
             )
     if html is not None:
-        result.save_html(html, title=_name_of(model.path))
+        result.save_html(html, title=_name_of(stored.path))
     if metadata is not None:
         result.save(metadata)
 

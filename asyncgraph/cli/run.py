@@ -30,7 +30,7 @@ from asyncgraph.models.calls import naming_input
 
 
 def run(
-    path: Model,
+    model: Model,
     inputs: Inputs = None,
     fetches: Fetches = None,
     signature: Signature = None,
@@ -50,7 +50,7 @@ def run(
     limit: LimitSettings = None,
 ) -> None:
     """Run a model once, and print or save its outputs."""
-    chosen = ModelArgument.open(path, parse_limits(limit), tags, signature, readable)
+    chosen = ModelArgument.open(model, parse_limits(limit), tags, signature, readable)
     feeds, wanted = read_feeds(chosen, inputs or []), chosen.outputs(fetches)
     if output is not None:
         check_destination(output, len(wanted))
