@@ -69,7 +69,7 @@ def profile(
     top: Annotated[int, typer.Option(min=1, help="How many rows each table shows.")] = 10,
     scope_depth: Annotated[
         int | None,
-        typer.Option(min=1, help="Group by name scopes this deep. The default suits the stored."),
+        typer.Option(min=1, help="Group by name scopes this deep. The default suits the model."),
     ] = None,
     trace: Annotated[Path | None, _destination("Write a Chrome/Perfetto trace.")] = None,
     html: Annotated[Path | None, _destination("Write a page: graph, timeline and table.")] = None,
