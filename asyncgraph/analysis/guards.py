@@ -15,7 +15,8 @@ import numpy as np
 from asyncgraph.analysis.peak_memory import Lifetimes, Peak, numpy_allocation
 from asyncgraph.analysis.static import NodeFacts, is_settled
 from asyncgraph.graph.context import SMALL_BYTES
-from asyncgraph.graph.node import Port
+from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.propagation import Outputs, propagate
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.shapes import element_count
 
@@ -68,36 +69,29 @@ class Guard(dict[tuple[Any, ...], float]):
         self._nodes = nodes
         self._leaving = leaving
         self._overwritten = overwritten
-        self._static: dict[Port, TensorSpec] = {}
+        self._unsettled = {facts.node.name: facts for facts in nodes if facts.cost is None}
+        self._static: dict[Port, TensorSpec] = {}  # what is known ahead of those nodes' inputs
         self.watched: dict[Port, bool] = {}  # whether the value matters as well as the shape
         inside = {facts.node.name for facts in nodes}
-        for facts in nodes:
-            if facts.cost is not None:
-                continue
+        for facts in self._unsettled.values():
             for port, spec, arg in facts.operands():
+                self._static[port] = spec
                 if port.node not in inside and not is_settled(spec, arg.is_host):
-                    self._static[port] = spec
                     self.watched[port] = self.watched.get(port, False) or arg.is_host
 
     def static_cost(self) -> float | None:
         """If it is the same in every run."""
-        return None if any(facts.cost is None for facts in self._nodes) else self[()]
+        return None if self._unsettled else self[()]
 
     def __missing__(self, key: tuple[Any, ...]) -> float:
-        specs = self._specs_in(key)
+        settled = self._settled_for(key) if self._unsettled else {}
         total, wakes_blas, allocations = 0.0, False, []
         for facts in self._nodes:
-            inputs, outputs, cost = facts.inputs, facts.outputs, facts.cost
-            if cost is None:
-                ports = facts.node.inputs
-                inputs = [specs.get(port, known) for port, known in zip(ports, inputs, strict=True)]
-                outputs = facts.bound.infer(inputs)
-                cost = facts.bound.cost(inputs, outputs)
-                for index, spec in enumerate(outputs):
-                    specs[Port(facts.node.name, index)] = spec
+            facts = settled.get(facts, facts)
+            cost = facts.cost or 0.0
             total += cost
-            wakes_blas = wakes_blas or _wakes_blas(facts, cost, inputs)
-            allocations.append(numpy_allocation(facts.bound.op, inputs, outputs))
+            wakes_blas = wakes_blas or _wakes_blas(facts, cost)
+            allocations.append(numpy_allocation(facts.bound.op, facts.inputs, facts.outputs))
         may_be_large = sum(map(sum, allocations)) >= SMALL_BYTES
         peak = self._lifetimes.peak(allocations) if may_be_large else None
         if len(self) >= _MAX_REMEMBERED:
@@ -105,13 +99,28 @@ class Guard(dict[tuple[Any, ...], float]):
         self[key] = demand = Demand.of(total, peak, wakes_blas)
         return demand
 
+    def _settled_for(self, key: tuple[Any, ...]) -> dict[NodeFacts, NodeFacts]:
+        """For each node's facts that leave its cost open, those that hold for this key."""
+        given, settled = self._specs_in(key), {}
+
+        def rule(node: Node, inputs: list[TensorSpec]) -> Outputs:
+            facts = self._unsettled[node.name]
+            outputs = facts.bound.infer(inputs)
+            cost = facts.bound.cost(inputs, outputs)
+            settled[facts] = NodeFacts(facts.bound, inputs, outputs, cost)
+            return outputs
+
+        nodes = [facts.bound.node for facts in self._unsettled.values()]
+        propagate(nodes, {}, rule, lambda node, port: given[port])
+        return settled
+
     @functools.cached_property
     def _lifetimes(self) -> Lifetimes:
         return Lifetimes(self._nodes, self._leaving, self._overwritten)
 
     def _specs_in(self, key: tuple[Any, ...]) -> dict[Port, TensorSpec]:
         parts = iter(key)
-        specs = {}
+        specs = self._static.copy()
         for port, by_value in self.watched.items():
             dtype, shape = self._static[port].dtype, next(parts)
             value = np.frombuffer(next(parts), dtype).reshape(shape) if by_value else None
@@ -119,8 +128,8 @@ class Guard(dict[tuple[Any, ...], float]):
         return specs
 
 
-def _wakes_blas(facts: NodeFacts, cost: float, inputs: Sequence[TensorSpec]) -> bool:
+def _wakes_blas(facts: NodeFacts, cost: float) -> bool:
     if cost <= _THREADED_COST or not callable(facts.bound.op.cost):
         return False
-    reading = _READING_COST * sum(element_count(spec.shape) or 0 for spec in inputs)
+    reading = _READING_COST * sum(element_count(spec.shape) or 0 for spec in facts.inputs)
     return cost - reading > _THREADED_COST

@@ -4,9 +4,9 @@ These facts decide which checks a run may skip, so they must hold for every run,
 well-behaved ones.
 """
 
-import itertools
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NoReturn
 
 from asyncgraph import dtypes
 from asyncgraph.analysis.evaluation import Evaluator
@@ -19,12 +19,12 @@ from asyncgraph.graph.binding import BoundNode, bind
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.node_errors import node_error
+from asyncgraph.graph.propagation import FixedPoint, Memo, Outputs
 from asyncgraph.graph.signature import Arg
-from asyncgraph.graph.spec import UNKNOWN, TensorSpec
-from asyncgraph.graph.traversal import MERGES, topological_order
-from asyncgraph.shapes import Shape, common_shape, is_known
+from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.graph.traversal import topological_order
+from asyncgraph.shapes import is_known
 
-_MAX_WIDENINGS = 4  # after which nothing is assumed, so that the work stays linear
 _SIZE_DTYPES = (dtypes.int32, dtypes.int64, dtypes.bool_)
 _JOINING = ("Pack", "ConcatV2")
 _COMPARABLE_ATTRS = frozenset({DType, bool, int, str})
@@ -34,7 +34,7 @@ _COMPARABLE_ATTRS = frozenset({DType, bool, int, str})
 class NodeFacts:
     bound: BoundNode
     inputs: list[TensorSpec]
-    outputs: tuple[TensorSpec, ...]
+    outputs: Outputs
     # Known only if the shape rule has already accepted the very inputs that every run will bring.
     cost: float | None
 
@@ -65,84 +65,47 @@ def analyze(graph: Graph) -> dict[str, NodeFacts]:
     report, as the node may be on a branch that is never taken.
     """
     require_supported_ops(graph.nodes.values(), graph.functions)
-    order = topological_order(graph.nodes)
-    # A loop variable is first assumed to keep the shape that it enters with. Where the body
-    # proves that wrong, the assumption is widened and everything is worked out again.
-    carried: dict[str, Shape] = {}
-    for attempt in itertools.count(1):
-        facts, merges = _analyze_in_order(order, carried)
-        widened = {}
-        for merge in merges:
-            (assumed, _), actual = facts[merge.name].outputs, _input_specs(merge, facts)
-            shape = bind(merge, actual).infer(actual)[0].shape
-            if common_shape(shape, assumed.shape) != assumed.shape:
-                widened[merge.name] = common_shape(shape, assumed.shape)
-        if not widened:
-            break
-        carried |= widened if attempt < _MAX_WIDENINGS else {merge.name: None for merge in merges}
+    facts: dict[str, NodeFacts] = {}
+    memo, evaluator = Memo[NodeFacts](), Evaluator()
+
+    def with_sizes(node: Node, inputs: list[TensorSpec]) -> NodeFacts:
+        found = analyze_node(node, inputs)
+        if _may_compute_sizes(found, graph.nodes):
+            found.outputs = evaluator.with_values(found.bound, inputs, found.outputs)
+        return found
+
+    def rule(node: Node, inputs: list[TensorSpec]) -> Outputs:
+        found = memo.apply(with_sizes, _form_of(node), node, inputs)
+        if found.bound.node is not node:
+            found = NodeFacts(found.bound.for_twin(node), inputs, found.outputs, found.cost)
+        facts[node.name] = found
+        return found.outputs
+
+    def no_such_output(node: Node, port: Port) -> NoReturn:
+        producer = graph.nodes[port.node]
+        raise node_error(node, f"reads {str(port)!r}, but {producer.label} has no such output")
+
+    FixedPoint(graph.nodes, no_such_output).run(rule)
     return facts
 
 
-def _input_specs(node: Node, facts: dict[str, NodeFacts]) -> list[TensorSpec]:
-    try:
-        return [facts[name].outputs[output] for name, output in node.inputs]
-    except IndexError:
-        port = next(port for port in node.inputs if port.output >= len(facts[port.node].outputs))
-        complaint = f"reads {str(port)!r}, but {facts[port.node].node.label} has no such output"
-        raise node_error(node, complaint) from None
-
-
-def _analyze_in_order(
-    order: list[Node], carried: dict[str, Shape]
-) -> tuple[dict[str, NodeFacts], list[Node]]:
-    """The facts, and the Merge nodes whose facts rest on an assumption about a back edge."""
-    facts: dict[str, NodeFacts] = {}
-    merges = []
-    precedents: dict[Hashable, NodeFacts] = {}  # Large graphs are mostly nodes of a few forms.
-    evaluator = Evaluator()
-    for node in order:
-        if node.op in MERGES and not all(port.node in facts for port in node.inputs):
-            merges.append(node)
-            known = tuple(port for port in node.inputs if port.node in facts)
-            entering = [*_input_specs(node.rewired(known, ()), facts), UNKNOWN]
-            shape = carried.get(node.name, entering[0].shape)
-            assumed = TensorSpec(entering[0].dtype, shape, is_ref=node.op == "RefMerge")
-            inputs = [entering.pop(0) if port in known else assumed for port in node.inputs]
-        else:
-            inputs = _input_specs(node, facts)
-        form = _form_of(node, inputs)
-        if (twin := precedents.get(form)) is not None:
-            facts[node.name] = NodeFacts(twin.bound.for_twin(node), inputs, twin.outputs, twin.cost)
-        else:
-            facts[node.name] = found = analyze_node(node, inputs)
-            if _may_compute_sizes(found, facts):
-                found.outputs = evaluator.with_values(found.bound, inputs, found.outputs)
-            if form is not None:
-                precedents[form] = found
-    return facts, merges
-
-
-def _may_compute_sizes(found: NodeFacts, facts: Mapping[str, NodeFacts]) -> bool:
+def _may_compute_sizes(found: NodeFacts, nodes: Mapping[str, Node]) -> bool:
     """Whether it gives integers from what is known of a shape. Constants are left to folding."""
     if found.cost is None or not found.outputs or found.outputs[0].dtype not in _SIZE_DTYPES:
         return False
     if found.node.op in _JOINING and any(spec.value is None for spec in found.inputs):
         return True  # as in `[batch, 128]`
     return any(
-        spec.partial is not None or (spec.value is not None and facts[port.node].node.op != "Const")
+        spec.partial is not None or (spec.value is not None and nodes[port.node].op != "Const")
         for port, spec in zip(found.node.inputs, found.inputs, strict=True)
     )
 
 
-def _form_of(node: Node, inputs: list[TensorSpec]) -> Hashable | None:
-    """All that a node's facts depend on, unless that is costly or unsafe to compare."""
+def _form_of(node: Node) -> Hashable:
+    """Its op and attributes, or `None` if those are costly or unsafe to compare."""
     if not _COMPARABLE_ATTRS.issuperset(map(type, node.attrs.values())):
         return None
-    form: list[Hashable] = [node.op, tuple(node.attrs.items())]
-    for spec in inputs:
-        is_plain = spec.value is None and spec.partial is None
-        form.append((spec.dtype, spec.shape, spec.is_ref) if is_plain else spec)
-    return tuple(form)
+    return node.op, tuple(node.attrs.items())
 
 
 def analyze_node(node: Node, inputs: list[TensorSpec]) -> NodeFacts:
@@ -168,7 +131,7 @@ def analyze_node(node: Node, inputs: list[TensorSpec]) -> NodeFacts:
     return NodeFacts(bound, inputs, outputs, cost)
 
 
-def _region_outputs(fused: BoundNode, inputs: list[TensorSpec]) -> tuple[TensorSpec, ...]:
+def _region_outputs(fused: BoundNode, inputs: list[TensorSpec]) -> Outputs:
     """A region's program checks its own shapes, so a fault in one is not for here to report."""
     region: Region = fused.attrs["region"]
     if isinstance(region, CheckedRegion):

@@ -1,7 +1,7 @@
 """The shapes that a graph's nodes put into its queues and tensor arrays, for `inference`."""
 
 from collections import defaultdict, deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from asyncgraph import dtypes
 from asyncgraph.errors import GraphError
@@ -13,15 +13,15 @@ _ANYTHING: tuple[Shape, ...] = (None,)
 
 
 class Stores:
-    """What each store's items have in common. Readers are known by their positions in the graph."""
+    """What each store's items have in common. When that changes, its readers are revisited."""
 
-    def __init__(self) -> None:
+    def __init__(self, revisit: Callable[[str], None]) -> None:
+        self._revisit = revisit
         self._written: dict[Hashable, tuple[Shape, ...]] = {}
-        self._readers: defaultdict[Hashable, set[int]] = defaultdict(set)
+        self._readers: defaultdict[Hashable, set[str]] = defaultdict(set)
         self._awaited: deque[Hashable] = deque()
-        self._affected: set[int] = set()
 
-    def read(self, store: Hashable, reader: int) -> tuple[Shape, ...] | None:
+    def read(self, store: Hashable, reader: str) -> tuple[Shape, ...] | None:
         """`None` while nothing has been written."""
         self._readers[store].add(reader)
         if store not in self._written:
@@ -44,25 +44,24 @@ class Stores:
                 except GraphError:
                     self._write(store, _ANYTHING)
 
-    def take_affected_readers(self) -> set[int]:
-        """The readers of the stores that have changed since the last call."""
-        affected, self._affected = self._affected, set()
-        return affected
+    def release_readers(self) -> bool:
+        """Stop waiting for one store's first writer, and say whether any store was waited for.
 
-    def release_readers(self) -> set[int]:
-        """Stop waiting for one store's first writer: its items must come from outside the graph."""
+        Its items must come from outside the graph.
+        """
         while self._awaited:
             store = self._awaited.popleft()
             if store not in self._written:
                 self._write(store, _ANYTHING)
-                break
-        return self.take_affected_readers()
+                return True
+        return False
 
     def _write(self, store: Hashable, shapes: tuple[Shape, ...]) -> None:
         old = self._written.get(store)
         self._written[store] = shapes if old is None else common_shapes(old, shapes)
         if self._written[store] != old:
-            self._affected |= self._readers[store]
+            for reader in self._readers[store]:
+                self._revisit(reader)
 
 
 def _store_of(spec: TensorSpec) -> Hashable:

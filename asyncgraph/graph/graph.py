@@ -16,6 +16,7 @@ from asyncgraph.graph.binding import bind
 from asyncgraph.graph.function import Function
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.node_errors import node_error, suggest
+from asyncgraph.graph.propagation import Outputs, propagate
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec
 from asyncgraph.graph.tensor import Tensor
@@ -40,7 +41,7 @@ class Graph:
         limits: Limits = DEFAULT_LIMITS,
     ) -> None:
         self._nodes: dict[str, Node] = {}
-        self._specs: dict[str, tuple[TensorSpec, ...] | None] = {}  # None for an unsupported op
+        self._specs: dict[str, Outputs] = {}
         self._counters: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
         self.nodes: Mapping[str, Node] = MappingProxyType(self._nodes)
         self.functions: Mapping[str, Function] = MappingProxyType({f.name: f for f in functions})
@@ -79,10 +80,12 @@ class Graph:
 
     def spec(self, port: Port) -> TensorSpec:
         """The dtype and shape of a tensor. For a loaded graph they are inferred on first use."""
+        node = self._nodes[port.node]
         if port.node not in self._specs:
+            if node.op not in OPS:
+                return UNKNOWN
             self._infer_up_to(port.node)
-        specs = self._specs[port.node]
-        return UNKNOWN if specs is None else output_spec(self._nodes[port.node], specs, port)
+        return output_spec(node, self._specs[port.node], port)
 
     def with_nodes(self, nodes: Iterable[Node]) -> "Graph":
         """A graph of other nodes, with the same function library and limits."""
@@ -132,26 +135,29 @@ class Graph:
         return scope.entered(outer._replace(control_inputs=control_inputs))
 
     def _infer_up_to(self, name: str) -> None:
+        """Rules raise here, so nothing is assumed of a back edge: that could raise falsely."""
+
         def uninferred(node: Node) -> list[str]:
             if node.op not in OPS:
                 return []
             return [port.node for port in node.inputs if port.node not in self._specs]
 
-        for node in topological_order(self._nodes, [name], uninferred):
-            if node.op in OPS:
-                inputs = [
-                    self.spec(port) if port.node in self._specs else UNKNOWN  # a back edge
-                    for port in node.inputs
-                ]
-                self._specs[node.name] = bind(node, inputs).infer(inputs)
-            else:
-                self._specs[node.name] = None
+        def missing(reader: Node, port: Port) -> TensorSpec:
+            return self.spec(port) if port.node in self._specs else UNKNOWN
+
+        order = topological_order(self._nodes, [name], uninferred)
+        supported = [node for node in order if node.op in OPS]
+        propagate(supported, self._specs, _inferred_outputs, missing)
+
+
+def _inferred_outputs(node: Node, inputs: list[TensorSpec]) -> Outputs:
+    return bind(node, inputs).infer(inputs)
 
 
 # What the builder needs. These are not methods, as those of a `Graph` are public.
 
 
-def add_node(graph: Graph, node: Node, specs: tuple[TensorSpec, ...] | None = None) -> None:
+def add_node(graph: Graph, node: Node, specs: Outputs | None = None) -> None:
     """Nothing is checked but its name. Without `specs`, they are inferred on first use."""
     holder = graph._nodes.setdefault(node.name, node)
     if holder is not node:
@@ -185,7 +191,7 @@ def own_node(graph: Graph, item: Node | Tensor) -> Node:
     return node
 
 
-def output_spec(producer: Node, specs: tuple[TensorSpec, ...], port: Port) -> TensorSpec:
+def output_spec(producer: Node, specs: Outputs, port: Port) -> TensorSpec:
     """Pick one of a node's output specs, explaining if there is no such output."""
     if port.output >= len(specs):
         count = f"{len(specs)} output{'' if len(specs) == 1 else 's'}"

@@ -4,7 +4,7 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import ops
-from asyncgraph.analysis import inference
+from asyncgraph.graph import propagation
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.passes.properties import infer_properties
 from benchmarks.graph_text import const, function, load, node
@@ -50,7 +50,7 @@ def test_a_change_is_followed_round_a_loop_as_often_as_it_takes():
 
 
 def test_a_loop_that_would_take_too_long_to_settle_is_unknown(monkeypatch):
-    monkeypatch.setattr(inference, "MAX_SWEEPS", 1)
+    monkeypatch.setattr(propagation, "MAX_SWEEPS", 1)
     with ag.Graph():
         last, outside = shifting_loop(20)[-1], -floats(2)
     assert (spec_of(last).shape, spec_of(outside).shape) == (None, (2,))

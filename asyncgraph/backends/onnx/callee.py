@@ -62,8 +62,8 @@ class OnnxCallee(Callee):
         nodes = region.graph.nodes.values()
         self._sequences = [node.inputs[1] for node in nodes if node.op == RECURRENCE_OP]
         self._calls: dict[Hashable, Call | _LeftToNumPy] = {}  # by the check's key
-        self._preparing = threading.Lock()
-        self._prepared: dict[int, LoadedRegion] = {}  # by their threads
+        self._loading = threading.Lock()
+        self._loaded: dict[int, LoadedRegion] = {}  # by their threads
         self._is_refused = False
         self._programs: dict[bool, PythonProgram] = {}  # NumPy's, by whether they measure
         self._logged_levels: set[int] = set()
@@ -82,13 +82,13 @@ class OnnxCallee(Callee):
         return self._steps(inputs, context, True)
 
     def prepare(self, threads: int) -> None:
-        self._prepare(self._width(threads))
+        self._load(self._width(threads))
         if self._sequences:
-            self._prepare(1)
+            self._load(1)
 
     def release(self) -> None:
-        prepared, self._prepared, self._calls = self._prepared, {}, {}
-        for each in list(prepared.values()):
+        loaded, self._loaded, self._calls = self._loaded, {}, {}
+        for each in list(loaded.values()):
             each.close()
 
     def _steps(self, inputs: list[Value], context: RegionContext, is_measuring: bool) -> Steps:
@@ -103,7 +103,7 @@ class OnnxCallee(Callee):
                 if is_measuring:
                     return (yield from self._measure(call, inputs, context))
                 yield call.cost
-                return call.prepared.run(call, inputs, context)
+                return call.region.run(call, inputs, context)
             except (UnfitError, RefusalError) as error:
                 call = _LeftToNumPy(str(error), is_fault=isinstance(error, RefusalError))
             yield None  # It may have failed because the run has stopped.
@@ -125,42 +125,42 @@ class OnnxCallee(Callee):
                 return _LeftToNumPy()
             if not all(map(compatible, (each.shape for each in inputs), self._shapes)):
                 return _LeftToNumPy("an input does not have the shape that the graph declares")
-            steps = sum((checked.specs[port].shape or ())[0] or 0 for port in self._sequences)
+            steps = sum(checked.shape_of(port)[0] for port in self._sequences)
             is_stepwise = checked.cost < steps * _LEAST_SHARED_STEP
             width = 1 if is_stepwise else self._width(context.budget.threads)
-            if width not in self._prepared:
+            if width not in self._loaded:
                 yield math.inf
-            prepared = self._prepare(width)
-            return _LeftToNumPy() if prepared is None else prepared.call_for(checked, context)
+            loaded = self._load(width)
+            return _LeftToNumPy() if loaded is None else loaded.call_for(checked, context)
         except UnfitError as error:
             return _LeftToNumPy(str(error))
 
     def _width(self, threads: int) -> int:
         return min(self._settings.threads or threads, threads)
 
-    def _prepare(self, width: int) -> LoadedRegion | None:
-        if (prepared := self._prepared.get(width)) is not None:
-            return prepared  # without the lock, as this may be the event loop
-        with self._preparing:
+    def _load(self, width: int) -> LoadedRegion | None:
+        if (loaded := self._loaded.get(width)) is not None:
+            return loaded  # without the lock, as this may be the event loop
+        with self._loading:
             self._is_refused = self._is_refused or not engine.can_be_imported()
-            if not (self._is_refused or width in self._prepared):
+            if not (self._is_refused or width in self._loaded):
                 providers = self._settings.providers
                 try:
-                    self._prepared[width] = LoadedRegion(
+                    self._loaded[width] = LoadedRegion(
                         self._region, self._shapes, providers, width, self._shares_weights
                     )
                 except RefusalError as error:
                     self._is_refused = True
                     self._explain(logging.WARNING, str(error))
-            return self._prepared.get(width)
+            return self._loaded.get(width)
 
     def _measure(self, call: Call, inputs: list[Value], context: RegionContext) -> Steps:
-        cost = max(call.cost, self._check.cost) if call.prepared.has_profile(inputs) else math.inf
+        cost = max(call.cost, self._check.cost) if call.region.has_profile(inputs) else math.inf
         yield Demand.of(cost, peak_of(call.cost))
-        seconds_by_node = call.prepared.profile(call, inputs, context)
-        shares = shares_of_nodes(self._region, self._check.apply(inputs).specs, seconds_by_node)
+        seconds_by_node = call.region.profile(call, inputs, context)
+        shares = shares_of_nodes(self._region, self._check.apply(inputs).outputs, seconds_by_node)
         start = perf_counter()
-        outputs = call.prepared.run(call, inputs, context)
+        outputs = call.region.run(call, inputs, context)
         context.record_call(engine.NAME, perf_counter() - start, shares)
         return outputs
 

@@ -4,7 +4,9 @@ Unlike a `Guard`, this cannot wait for a size that the region computes. It works
 shapes of the inputs, and from the values of the small ones that they depend on.
 """
 
+import functools
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +17,8 @@ from asyncgraph.analysis.peak_memory import Allocation, Lifetimes, Peak, bytes_o
 from asyncgraph.analysis.static import NodeFacts, is_settled
 from asyncgraph.backends.onnx.node_costs import allocation
 from asyncgraph.errors import GraphError
-from asyncgraph.graph.node import Port
+from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.propagation import Memo, Outputs, propagate
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.passes.simplification.shape_folding import sizing_inputs
 from asyncgraph.shapes import element_count
@@ -30,15 +33,19 @@ class UnfitError(Exception):
 
 
 class Checked(NamedTuple):
-    specs: Mapping[Port, TensorSpec]  # of every tensor
+    outputs: Mapping[str, Outputs]  # of every node
     work: float  # NumPy's nanoseconds, of which ONNX Runtime can save some
     cost: float  # those of all the kernels
     largest: int  # the elements of the largest tensor that is computed
     peak: Peak  # of ONNX Runtime's memory
 
+    def shape_of(self, port: Port) -> tuple[int, ...]:
+        return tuple(size or 0 for size in self.outputs[port.node][port.output].shape or ())
 
-class _Outcome(NamedTuple):
-    outputs: tuple[TensorSpec, ...]
+
+@dataclass(slots=True)
+class _Outcome:
+    outputs: Outputs
     work: float
     cost: float
     largest: int
@@ -51,25 +58,25 @@ class InputCheck:
     def __init__(
         self, facts: Mapping[str, NodeFacts], inputs: Sequence[str], outputs: Sequence[Port]
     ) -> None:
+        self._facts = facts
+        self._inputs = inputs
         self._outputs = outputs
-        self._inputs = [facts[name] for name in inputs]
         nodes = [each for each in facts.values() if each.node.op != "Placeholder"]
         self._by_value = sources_of_sizes(nodes)
         self._keyed = [i for i, name in enumerate(inputs) if name in self._by_value]
-        self._specs: dict[Hashable, TensorSpec] = {}  # one object for each that is different
-        self._outcomes: dict[Hashable, _Outcome] = {}
-        self._constants = {
-            Port(each.node.name): self._shared(each.outputs[0])
+        self._memo = Memo[_Outcome](compares_values=True)
+        self._constants: dict[str, Outputs] = {
+            each.node.name: (self._memo.shared(_without_large_value(each.outputs[0])),)
             for each in nodes
             if each.node.op == "Const"
         }
-        forms: dict[Hashable, int] = {}
-        self._nodes = [
-            (each, forms.setdefault(self._form_of(each), len(forms)), each.output_ports)
-            for each in nodes
-            if each.node.op != "Const"
-        ]
-        computed = [each for each, _, _ in self._nodes]
+        computed = [each for each in nodes if each.node.op != "Const"]
+        self._nodes = [each.node for each in computed]
+        numbers: dict[Hashable, int] = {}  # which are quicker to look up than the forms themselves
+        self._forms = {
+            each.node.name: numbers.setdefault(self._form_of(each), len(numbers))
+            for each in computed
+        }
         self._lifetimes = Lifetimes(computed, set(outputs), has_strides=False)
         self.cost = _NODE_COST * len(self._nodes)  # of `apply`, at worst
 
@@ -82,31 +89,35 @@ class InputCheck:
         return tuple(key)
 
     def apply(self, inputs: Sequence[Value]) -> Checked:
-        if len(self._outcomes) + len(self._specs) > _MAX_REMEMBERED:
-            self._outcomes, self._specs = {}, {}
-        specs, outcomes = dict(self._constants), self._outcomes
-        for facts, given in zip(self._inputs, inputs, strict=True):
-            is_keyed = facts.node.name in self._by_value and given.size <= MAX_ELEMENTS
-            value = np.array(given) if is_keyed else None
-            spec = TensorSpec(facts.outputs[0].dtype, given.shape, value)
-            specs[Port(facts.node.name)] = self._shared(spec)
-        evaluator, found = Evaluator(), []
-        for facts, form, ports in self._nodes:
-            key = (form, *map(specs.__getitem__, facts.node.inputs))
-            if (outcome := outcomes.get(key)) is None:
-                operands = [specs[port] for port in facts.node.inputs]
-                outcome = outcomes[key] = self._apply_rules(facts, operands, evaluator)
-            specs.update(zip(ports, outcome.outputs, strict=True))
-            found.append(outcome)
-        _, works, costs, sizes, allocations = zip(*found, strict=True)
-        most, node = self._lifetimes.peak(allocations)
-        copies = sum(bytes_of(specs[port]) for port in self._outputs)  # out of its working memory
-        return Checked(specs, sum(works), sum(costs), max(sizes), Peak(most + copies, node))
+        if len(self._memo) > _MAX_REMEMBERED:
+            self._memo = Memo(compares_values=True)
+        memo, known, found = self._memo, dict(self._constants), []
+        for name, given in zip(self._inputs, inputs, strict=True):
+            is_keyed = name in self._by_value and given.size <= MAX_ELEMENTS
+            dtype, value = self._facts[name].outputs[0].dtype, np.array(given) if is_keyed else None
+            known[name] = (memo.shared(TensorSpec(dtype, given.shape, value)),)
+        apply_rules = functools.partial(self._apply_rules, Evaluator())
 
-    def _apply_rules(
-        self, facts: NodeFacts, inputs: list[TensorSpec], evaluator: Evaluator
-    ) -> _Outcome:
-        bound, node = facts.bound, facts.node
+        def rule(node: Node, operands: list[TensorSpec]) -> Outputs:
+            outcome = memo.apply(apply_rules, self._forms[node.name], node, operands)
+            found.append(outcome)
+            return outcome.outputs
+
+        propagate(self._nodes, known, rule)
+        most, node = self._lifetimes.peak([each.allocation for each in found])
+        # The results are copied out of its working memory.
+        copies = sum(bytes_of(known[name][index]) for name, index in self._outputs)
+        return Checked(
+            known,
+            sum([each.work for each in found]),
+            sum([each.cost for each in found]),
+            max([each.largest for each in found]),
+            Peak(most + copies, node),
+        )
+
+    def _apply_rules(self, evaluator: Evaluator, node: Node, inputs: list[TensorSpec]) -> _Outcome:
+        facts = self._facts[node.name]
+        bound = facts.bound
         for spec, known, arg in zip(inputs, facts.inputs, bound.input_args, strict=True):
             if not is_settled(spec, arg.is_host):
                 raise UnfitError(f"{node.label} has sizes that cannot be worked out ahead")
@@ -124,20 +135,20 @@ class InputCheck:
             if any(spec.value is None for spec in outputs):
                 raise UnfitError(f"{node.label} gives sizes that cannot be worked out ahead")
         cost, largest = bound.cost(inputs, outputs), max(filter(None, counts), default=0)
-        shared = tuple(map(self._shared, outputs))
         memory = allocation(bound, inputs, outputs)
-        return _Outcome(shared, work(bound, inputs, outputs), cost, largest, memory)
-
-    def _shared(self, spec: TensorSpec) -> TensorSpec:
-        value = spec.value if spec.value is not None and spec.value.size <= MAX_ELEMENTS else None
-        key = spec.dtype, spec.shape, None if value is None else value.tobytes()
-        return self._specs.setdefault(key, TensorSpec(spec.dtype, spec.shape, value))
+        return _Outcome(outputs, work(bound, inputs, outputs), cost, largest, memory)
 
     def _form_of(self, facts: NodeFacts) -> Hashable:
         """All that a node's outcome depends on, other than its inputs."""
         constants = tuple(spec.value is None for spec in facts.inputs)
         attrs = tuple(facts.bound.attrs.items())
         return facts.node.op, attrs, constants, facts.node.name in self._by_value
+
+
+def _without_large_value(constant: TensorSpec) -> TensorSpec:
+    """So that layers are alike, whatever their weights."""
+    is_large = constant.value is not None and constant.value.size > MAX_ELEMENTS
+    return TensorSpec(constant.dtype, constant.shape) if is_large else constant
 
 
 def sources_of_sizes(nodes: Sequence[NodeFacts]) -> set[str]:

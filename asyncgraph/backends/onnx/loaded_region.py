@@ -3,7 +3,7 @@
 import functools
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class RefusalError(Exception):
 class Call(NamedTuple):
     """All that follows from one combination of shapes."""
 
-    prepared: "LoadedRegion"
+    region: "LoadedRegion"
     cost: float
     sizes: Mapping[str, np.ndarray]  # the model's further inputs
     is_large: bool
@@ -68,11 +68,7 @@ class LoadedRegion:
         self._profiles: dict[Hashable, Mapping[str, float]] = {}  # by shapes
 
     def call_for(self, checked: Checked, context: RegionContext) -> Call:
-        specs, translated = checked.specs, self._translated
-
-        def shape_of(port: Any) -> tuple[int, ...]:
-            return tuple(size or 0 for size in specs[port].shape or ())
-
+        shape_of, translated = checked.shape_of, self._translated
         for node, holds in translated.assumptions:
             if not holds(shape_of):
                 raise UnfitError(f"{node.label} has shapes that its translation does not expect")
@@ -84,9 +80,10 @@ class LoadedRegion:
             for name, vector in translated.late_sizes.items()
             if name in self._model.inputs
         }
-        for name, port in translated.late_values.items():
+        for name, (producer, index) in translated.late_values.items():
             if name in self._model.inputs:
-                sizes[name] = np.asarray(specs[port].value, self._model.inputs[name].dtype)
+                value = checked.outputs[producer][index].value
+                sizes[name] = np.asarray(value, self._model.inputs[name].dtype)
         cost = checked.cost / _GAINS[self._threads > 1]
         if context.budget.is_part_of_machine:  # It must not wait for its turn on the event loop.
             cost = max(cost, HEAVY + 1)
@@ -108,8 +105,8 @@ class LoadedRegion:
         for position in range(count, len(results)):
             if not results[position].all():
                 node = self._translated.requiring.get(position - count)
-                culprit = "an input" if node is None else node.label
-                raise UnfitError(f"{culprit} has values for which the two would disagree")
+                subject = "an input" if node is None else node.label
+                raise UnfitError(f"{subject} has values for which the two would disagree")
         outputs = []
         for result, dtype in zip(results, self._output_dtypes, strict=False):
             result = result.astype(dtype)  # a copy, which the caller may keep for long

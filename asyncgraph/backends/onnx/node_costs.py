@@ -8,6 +8,7 @@ from asyncgraph.graph.backend import Region
 from asyncgraph.graph.binding import BoundNode
 from asyncgraph.graph.context import NodeShare
 from asyncgraph.graph.node import Port
+from asyncgraph.graph.propagation import Outputs
 from asyncgraph.graph.registry import OPS, Memory
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops.nn.recurrent_layers import RECURRENCE_OP
@@ -31,7 +32,7 @@ def allocation(
 
 
 def shares_of_nodes(
-    region: Region, specs: Mapping[Port, TensorSpec], seconds: Mapping[str, float]
+    region: Region, outputs: Mapping[str, Outputs], seconds: Mapping[str, float]
 ) -> list[NodeShare]:
     """Memory is worked out from shapes: a kernel's result lives until its last reader has run."""
     nodes = [node for node in region.graph.nodes.values() if node.inputs]
@@ -40,16 +41,15 @@ def shares_of_nodes(
     live: dict[Port, int] = {}
     shares = []
     for node in nodes:
-        ports: list[Port] = []
-        while (port := Port(node.name, len(ports))) in specs:
-            ports.append(port)
+        specs = outputs[node.name]
+        ports = [Port(node.name, index) for index in range(len(specs))]
         spent = [port for port in node.inputs if last_readers[port] is node]
         if node.name in seconds and OPS[node.op].memory is not Memory.VIEW:
-            live.update((port, bytes_of(specs[port])) for port in ports)
+            live.update(zip(ports, map(bytes_of, specs), strict=True))
         elif ports:  # It is a view, or part of a later kernel, so its inputs live on.
             live[ports[0]] = sum(live.pop(port, 0) for port in spent)
         share = seconds.get(node.name, 0.0) / total
-        shares.append(NodeShare(node, share, [specs[port] for port in ports], sum(live.values())))
+        shares.append(NodeShare(node, share, specs, sum(live.values())))
         for port in spent:
             if port not in region.outputs:
                 live.pop(port, None)

@@ -74,9 +74,9 @@ async def test_tiny_runs_stay_on_numpy_and_open_no_session(thrifty, caplog):
     async with ag.Session(dense(), backend="onnxruntime") as session:
         await session.run("y:0", {"x:0": sample((1, 64))})
         (only,) = thrifty.callees
-        assert not only._prepared
+        assert not only._loaded
         await session.run("y:0", {"x:0": sample((5000, 64))})
-        assert only._prepared
+        assert only._loaded
     assert not caplog.records
 
 
@@ -293,7 +293,7 @@ async def test_cancelling_a_run_terminates_its_call_alone(backend, caplog, monke
 
     async with ag.Session(dense(), backend="onnxruntime", threads=2) as session:
         await session.run("y:0", {"x:0": rows})
-        (only,) = backend.callees[0]._prepared.values()
+        (only,) = backend.callees[0]._loaded.values()
         real, only._session = only._session, Held()
         running = asyncio.create_task(session.run("y:0", {"x:0": rows}))
         await started.wait()

@@ -27,7 +27,7 @@ class Watched(ag.OnnxRuntime):
         release = callee.release
 
         def note_and_release():
-            self.loaded += callee._prepared.values()
+            self.loaded += callee._loaded.values()
             release()
 
         callee.release = note_and_release
