@@ -1,12 +1,13 @@
-"""The values of small tensors, worked out ahead of a run by the ops' own kernels.
+"""Values that are worked out ahead of a run by the ops' own kernels, within a budget.
 
 A value may be known only in part. The kernel then runs on stand-ins for the unknown elements, and
 the op's `elements` says how to tell which results they spoil.
 """
 
 import functools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,19 +16,53 @@ from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.spec import PartialValue, TensorSpec
 from asyncgraph.shapes import MAX_RANK, element_count
 
-MAX_ELEMENTS = 4096  # of one node's results together
-MAX_TOTAL_ELEMENTS = 1 << 22
-MAX_COST = 1e6  # nanoseconds, as estimated
-MAX_TOTAL_COST = 1e9
+MAX_ELEMENTS = 4096  # of the values that shape rules follow
 _MAX_PARTIAL_ELEMENTS = 2 * MAX_RANK  # enough for any tensor's paddings
 
 
-class Evaluator:
-    """One graph's allowance of time and memory for values."""
+class Budget(NamedTuple):
+    """What one node's results may take, and all together. Costs are estimated nanoseconds."""
 
-    def __init__(self) -> None:
-        self._elements_left = MAX_TOTAL_ELEMENTS
-        self._cost_left = MAX_TOTAL_COST
+    size_of: Callable[[TensorSpec], int]
+    max_size: float
+    total_size: float
+    max_cost: float
+    total_cost: float
+
+
+def elements_of(spec: TensorSpec) -> int:
+    return element_count(spec.shape) or 0
+
+
+SMALL_VALUES = Budget(elements_of, MAX_ELEMENTS, total_size=1 << 22, max_cost=1e6, total_cost=1e9)
+
+
+class Evaluator:
+    """Spends one budget. A kernel that fails is for a run to report, if its node ever runs."""
+
+    def __init__(self, budget: Budget = SMALL_VALUES) -> None:
+        self._budget = budget
+        self._size_left = budget.total_size
+        self._cost_left = budget.total_cost
+
+    def evaluate(
+        self,
+        bound: BoundNode,
+        inputs: Sequence[TensorSpec],
+        outputs: Sequence[TensorSpec],
+        extra_size: int = 0,
+    ) -> list[np.ndarray] | None:
+        """The results of a node on constants, unless it fails, is not pure or is over budget.
+
+        This node's may be larger than the budget's `max_size` by `extra_size`.
+        """
+        try:
+            if not (bound.op.is_pure and self._afford(bound, inputs, outputs, extra_size)):
+                return None
+            with np.errstate(all="ignore"):
+                return run_kernel(bound, [spec.value for spec in inputs])
+        except Exception:
+            return None
 
     def with_values(
         self, bound: BoundNode, inputs: Sequence[TensorSpec], outputs: tuple[TensorSpec, ...]
@@ -40,42 +75,49 @@ class Evaluator:
         is_constant = all(spec.value is not None for spec in inputs)
         if not (is_constant or _takes_partial(bound, inputs)):
             return outputs
-        try:
-            if not self._afford(bound, inputs, outputs):
-                return outputs
-            with np.errstate(all="ignore"):
-                if not is_constant:
-                    return tuple(map(_with_partial, outputs, _run_in_part(bound, inputs)))
-                values = run_kernel(bound, [spec.value for spec in inputs])
-        except Exception:  # It is for a run to report, if the node ever runs.
+        if not all(map(_is_numeric, (*inputs, *outputs))):
             return outputs
-        return tuple(map(_with_value, outputs, values))
+        if is_constant:
+            values = self.evaluate(bound, inputs, outputs)
+            return outputs if values is None else tuple(map(_with_value, outputs, values))
+        with suppress(Exception), np.errstate(all="ignore"):
+            if self._afford(bound, inputs, outputs):
+                return tuple(map(_with_partial, outputs, _run_in_part(bound, inputs)))
+        return outputs
 
     def _afford(
-        self, bound: BoundNode, inputs: Sequence[TensorSpec], outputs: Sequence[TensorSpec]
+        self,
+        bound: BoundNode,
+        inputs: Sequence[TensorSpec],
+        outputs: Sequence[TensorSpec],
+        extra_size: int = 0,
     ) -> bool:
-        """Take the node's cost and size out of the allowance, if they fit."""
-        if not all(map(_is_plain_array, (*inputs, *outputs))):
+        """Take the node's cost and size out of the budget, if they fit."""
+        if not all(map(has_known_size, outputs)):
             return False
-        size = sum(element_count(spec.shape) or 0 for spec in outputs)
-        if size > min(MAX_ELEMENTS, self._elements_left):
+        size = sum(map(self._budget.size_of, outputs))
+        if size > min(self._budget.max_size + extra_size, self._size_left):
             return False
         cost = bound.cost(inputs, outputs)
-        if cost > min(MAX_COST, self._cost_left):
+        if cost > min(self._budget.max_cost, self._cost_left):
             return False
-        self._elements_left -= size
+        self._size_left -= size
         self._cost_left -= cost
         return True
+
+
+def has_known_size(spec: TensorSpec) -> bool:
+    """The shape of a string or a list does not show its size, which may double at each node."""
+    is_plain = spec.dtype is not None and not spec.dtype.dtype.hasobject
+    return is_plain and element_count(spec.shape) is not None
 
 
 def _shows_elements(spec: TensorSpec) -> bool:
     return spec.value is not None or spec.partial is not None
 
 
-def _is_plain_array(spec: TensorSpec) -> bool:
-    """The shape of a string or a list does not show its size, which may double at each node."""
-    is_numeric = spec.dtype is not None and spec.dtype.kind in ("bool", "int", "float", "complex")
-    return is_numeric and element_count(spec.shape) is not None
+def _is_numeric(spec: TensorSpec) -> bool:
+    return spec.dtype is not None and spec.dtype.kind in ("bool", "int", "float", "complex")
 
 
 def _takes_partial(bound: BoundNode, inputs: Sequence[TensorSpec]) -> bool:

@@ -4,6 +4,7 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import ops
+from asyncgraph.analysis.evaluation import SMALL_VALUES, Evaluator
 from asyncgraph.graph.builder import build
 from tests.support.specs import concat, floats, shape_of, spec_of
 
@@ -85,8 +86,9 @@ def test_only_small_pure_results_that_succeed_are_evaluated():
             assert spec_of(tensor).value is None
 
 
-def test_evaluation_stops_when_the_graphs_allowance_is_spent(monkeypatch):
-    monkeypatch.setattr("asyncgraph.analysis.evaluation.MAX_TOTAL_ELEMENTS", 25)
+def test_evaluation_stops_when_the_graphs_budget_is_spent(monkeypatch):
+    budget = SMALL_VALUES._replace(total_size=25)
+    monkeypatch.setattr("asyncgraph.analysis.inference.Evaluator", lambda: Evaluator(budget))
     with ag.Graph():
         filled = [ops.fill([10], 1) for _ in range(3)]
     assert [spec_of(each).value is not None for each in filled] == [True, True, False]

@@ -90,7 +90,9 @@ def test_folding_leaves_what_is_large_stateful_or_failing():
 
 
 def test_folding_stops_at_its_total_budget(monkeypatch):
-    monkeypatch.setattr(constant_folding, "MAX_TOTAL_BYTES", 1000)
+    monkeypatch.setattr(
+        constant_folding, "BUDGET", constant_folding.BUDGET._replace(total_size=1000)
+    )
     with ag.Graph() as graph:
         keep = {ops.fill([100], float(number)).node.name for number in range(5)}
     assert op_names(fold_constants(graph, keep=keep)).count("Fill") == 3

@@ -2,9 +2,13 @@
 
 from collections import Counter
 from collections.abc import Set
+from contextlib import suppress
+from typing import cast
 
 import numpy as np
 
+from asyncgraph.analysis.evaluation import Budget, Evaluator, has_known_size
+from asyncgraph.analysis.peak_memory import bytes_of
 from asyncgraph.analysis.static import NodeFacts, analyze_node
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.kinds import MAX_REPEATED_BYTES, weight_key
@@ -15,18 +19,16 @@ from asyncgraph.graph.traversal import topological_order
 from asyncgraph.ops._rules import passed_on
 from asyncgraph.passes.rewriting import Names, Redirects, constant_node, prune
 from asyncgraph.passes.unfeedable import as_unfeedable, unfeedable_in
-from asyncgraph.shapes import element_count
-from asyncgraph.values import Value, snapshot
+from asyncgraph.values import snapshot
 
-MAX_GROWTH_BYTES = 1 << 20  # by which one result may be larger than its inputs
-MAX_TOTAL_BYTES = 1 << 28  # of all results together
-MAX_TOTAL_COST = 2e9  # nanoseconds, as estimated
+# `max_size` is what a node's results may take beyond its inputs.
+BUDGET = Budget(bytes_of, max_size=1 << 20, total_size=1 << 28, max_cost=2e9, total_cost=2e9)
 _MAX_INHERITED_CONTROLS = 16  # or a long chain would gather them quadratically
 _RESHAPES = ("Reshape", "ExpandDims", "Squeeze")
 
 
 def fold_constants(graph: Graph, *, keep: Set[str], for_file: bool = False) -> Graph:
-    """Replace pure nodes that read only constants with their results, within the bounds above.
+    """Replace pure nodes that read only constants with their results, within `BUDGET`.
 
     A node that fails is left for the run to report. Nodes named in `keep` keep their names, and
     whatever they no longer depend on is dropped. `for_file` leaves those as they are, since they
@@ -48,8 +50,7 @@ class _Folder:
         self._constants: dict[Port, NodeFacts] = {}
         self._waits_for: dict[str, tuple[str, ...]] = {}  # in the place of these constants
         self._redirects = Redirects()
-        self._bytes_left = MAX_TOTAL_BYTES
-        self._cost_left = MAX_TOTAL_COST
+        self._evaluator = Evaluator(BUDGET)
         self.has_folded = False
         self.sources: set[str] = set()  # whose values went into other constants
 
@@ -83,48 +84,36 @@ class _Folder:
         controls = [name for source in sources for name in source.node.control_inputs]
         control_inputs = tuple(dict.fromkeys([*node.control_inputs, *controls]))
         facts = analyze_node(node, [source.outputs[0] for source in sources])
-        if len(control_inputs) > _MAX_INHERITED_CONTROLS or not self._afford(facts, reads):
+        if len(control_inputs) > _MAX_INHERITED_CONTROLS or self._enlarges_file(facts, reads):
             return None
-        operands = [each.bound.kernel()() for each in sources]
-        try:
-            with np.errstate(all="ignore"):
-                if _shares_memory(facts):
-                    result = operands[0].reshape(facts.outputs[0].shape)
-                else:
-                    result = facts.bound.flat_kernel()(*operands)
-        except Exception:
+        if not (results := self._results_of(facts)):
             return None
 
         constants = []
-        for output, value in enumerate(result if facts.bound.op.returns_sequence else [result]):
+        for output, value in enumerate(results):
             name = self._names.for_output(Port(node.name, output))
             if output:
                 self._redirects.tensors[Port(node.name, output)] = Port(name)
-            stored = _to_store(np.asarray(value), operands)
+            stored = _to_store(value, facts.inputs)
             constants.append(constant_node(name, stored, control_inputs, like=node))
         self.has_folded = True
         self.sources.update(port.node for port in node.inputs)
         return constants
 
-    def _afford(self, facts: NodeFacts, reads: tuple[Port, ...]) -> bool:
-        """Take the node's cost and size out of the budget, if they fit."""
-        if facts.cost is None or facts.cost > self._cost_left or not facts.outputs:
+    def _results_of(self, facts: NodeFacts) -> list[np.ndarray] | None:
+        if facts.cost is None or not facts.outputs:
+            return None
+        if (reshaped := _reshaped(facts)) is not None:
+            return [reshaped]
+        stored = sum(map(_stored_size, facts.inputs))
+        return self._evaluator.evaluate(facts.bound, facts.inputs, facts.outputs, extra_size=stored)
+
+    def _enlarges_file(self, facts: NodeFacts, reads: tuple[Port, ...]) -> bool:
+        if self._reads is None:
             return False
-        for spec in facts.outputs:
-            # The shape of a string or a list does not show its size, which may double at each node.
-            if np.dtype(spec.dtype).hasobject or element_count(spec.shape) is None:
-                return False
-        if self._reads is not None:
-            inputs = zip(reads, facts.inputs, strict=True)
-            freed = sum(_stored_size(spec) for port, spec in inputs if self._reads[port] == 1)
-            if sum(map(_byte_size, facts.outputs)) > freed + MAX_REPEATED_BYTES:
-                return False
-        size = 0 if _shares_memory(facts) else sum(map(_byte_size, facts.outputs))
-        if size > min(self._bytes_left, sum(map(_stored_size, facts.inputs)) + MAX_GROWTH_BYTES):
-            return False
-        self._bytes_left -= size
-        self._cost_left -= facts.cost
-        return True
+        inputs = zip(reads, facts.inputs, strict=True)
+        freed = sum(_stored_size(spec) for port, spec in inputs if self._reads[port] == 1)
+        return sum(map(bytes_of, facts.outputs)) > freed + MAX_REPEATED_BYTES
 
 
 def _count_reads(graph: Graph, kept: Set[str]) -> Counter[Port]:
@@ -133,24 +122,27 @@ def _count_reads(graph: Graph, kept: Set[str]) -> Counter[Port]:
     return reads
 
 
-def _shares_memory(facts: NodeFacts) -> bool:
-    """Weights pass through many such nodes, which would use up the budget for nothing."""
-    value = facts.inputs[0].value
+def _reshaped(facts: NodeFacts) -> np.ndarray | None:
+    """The result, if it can share its input's memory.
+
+    Weights pass through many such nodes, which would use up the budget for nothing.
+    """
+    value, result = facts.inputs[0].value, facts.outputs[0]
     op, is_alone = facts.bound.op, len(facts.inputs) == 1
     is_reshaping = op.name in _RESHAPES or op.shape is passed_on or (op.name == "Pack" and is_alone)
-    return is_reshaping and value is not None and value.flags.c_contiguous
+    if is_reshaping and value is not None and value.flags.c_contiguous and has_known_size(result):
+        with suppress(ValueError):  # NumPy has a limit on the rank.
+            return value.reshape(cast(tuple[int, ...], result.shape))
+    return None
 
 
-def _to_store(result: np.ndarray, operands: list[Value]) -> np.ndarray:
+def _to_store(result: np.ndarray, inputs: list[TensorSpec]) -> np.ndarray:
     """A constant in another shape shares its memory. Any other view would keep too much alive."""
+    operands = (spec.value for spec in inputs if spec.value is not None)
     is_reshaped = result.flags.c_contiguous and any(
         each.nbytes == result.nbytes and np.may_share_memory(each, result) for each in operands
     )
     return result if is_reshaped else snapshot(result)
-
-
-def _byte_size(spec: TensorSpec) -> int:
-    return (element_count(spec.shape) or 0) * np.dtype(spec.dtype).itemsize
 
 
 def _stored_size(constant: TensorSpec) -> int:
