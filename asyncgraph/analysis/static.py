@@ -28,6 +28,7 @@ from asyncgraph.shapes import is_known
 _SIZE_DTYPES = (dtypes.int32, dtypes.int64, dtypes.bool_)
 _JOINING = ("Pack", "ConcatV2")
 _COMPARABLE_ATTRS = frozenset({DType, bool, int, str})
+_EXPORTED_SHAPES = "_output_shapes"  # Every node of a SavedModel has it, and no rule reads it.
 
 
 @dataclass(slots=True, eq=False)
@@ -103,9 +104,12 @@ def _may_compute_sizes(found: NodeFacts, nodes: Mapping[str, Node]) -> bool:
 
 def _form_of(node: Node) -> Hashable:
     """Its op and attributes, or `None` if those are costly or unsafe to compare."""
-    if not _COMPARABLE_ATTRS.issuperset(map(type, node.attrs.values())):
+    attrs = node.attrs
+    if _EXPORTED_SHAPES in attrs:
+        attrs = {key: value for key, value in attrs.items() if key != _EXPORTED_SHAPES}
+    if not _COMPARABLE_ATTRS.issuperset(map(type, attrs.values())):
         return None
-    return node.op, tuple(node.attrs.items())
+    return node.op, tuple(attrs.items())
 
 
 def analyze_node(node: Node, inputs: list[TensorSpec]) -> NodeFacts:

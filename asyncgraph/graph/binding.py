@@ -26,7 +26,7 @@ T = TypeVar("T")
 _MAX_LIST_LENGTH = 1_000_000  # an attribute of a few bytes must not cost gigabytes of specs
 
 # NumPy has no vector code for these, so they take about this many times longer.
-_SLOW_DTYPES = (dtypes.float16, dtypes.bfloat16, dtypes.string)
+_SLOW_DTYPES = frozenset([dtypes.float16, dtypes.bfloat16, dtypes.string])
 _SLOW_DTYPE_FACTOR = 20
 
 
@@ -78,6 +78,10 @@ class BoundNode:
     def as_outputs(self, shapes: Any) -> tuple[TensorSpec, ...]:
         """A rule's answer, in any of the forms that it may take, as one spec per output."""
         if not isinstance(shapes, list):
+            if len(self.output_args) == 1 and type(shapes) is not TensorSpec:  # as most are
+                return (
+                    TensorSpec(self.output_dtypes[0], shapes, None, self.output_args[0].is_ref),
+                )
             shapes = [shapes] * len(self.output_dtypes)
         return tuple(
             shape if type(shape) is TensorSpec else TensorSpec(dtype, shape, None, arg.is_ref)
@@ -100,7 +104,7 @@ class BoundNode:
             if count is None:
                 return math.inf
             elements += count
-            if spec.dtype is not dtypes.float32 and any(spec.dtype is t for t in _SLOW_DTYPES):
+            if spec.dtype in _SLOW_DTYPES:
                 factor = _SLOW_DTYPE_FACTOR
         if callable(self.op.cost):
             return factor * float(self.apply(self.op.cost, inputs, outputs=outputs))
