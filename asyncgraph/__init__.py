@@ -7,11 +7,11 @@ from asyncgraph.batching import Batcher
 from asyncgraph.dtypes import DType
 from asyncgraph.formats.checkpoint.reader import load_checkpoint
 from asyncgraph.formats.checkpoint.writer import save_checkpoint
-from asyncgraph.formats.graph_files import load_graph
+from asyncgraph.formats.graph_files import load_graph, save_graph
 from asyncgraph.formats.signatures import SparseValue
 from asyncgraph.graph.backend import Backend, Program, Region, register_backend
 from asyncgraph.graph.context import RegionContext
-from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.graph import Exporters, Graph
 from asyncgraph.graph.keys import RendezvousKey
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.spec import TensorSpec
@@ -30,6 +30,15 @@ from asyncgraph.session import Session
 from asyncgraph.session.blocking import BlockingSession
 from asyncgraph.session.queues import Queue
 from asyncgraph.session.runners import QueueRunner
+
+
+def _draw(graph: Graph) -> str:
+    from asyncgraph.reports.drawing.svg import render_svg  # Most programs never draw.
+
+    return render_svg(graph)
+
+
+Graph._exporters = Exporters(save=save_graph, draw=_draw)
 
 __version__ = "0.1.0"
 

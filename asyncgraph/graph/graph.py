@@ -4,10 +4,10 @@ import itertools
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from asyncgraph.devices import parse_device
 from asyncgraph.errors import InvalidArgumentError, NotFoundError
@@ -26,11 +26,20 @@ from asyncgraph.limits import DEFAULT_LIMITS, Limits
 _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./>-]*")  # what TensorFlow will load
 
 
+class Exporters(NamedTuple):
+    """What `Graph` offers of the layers that are built on this one. The package fills it in."""
+
+    save: Callable[["Graph", str | os.PathLike[str]], None]
+    draw: Callable[["Graph"], str]
+
+
 class Graph:
     """A dataflow graph. Inside `with graph:`, the functions of `asyncgraph.ops` add nodes to it.
 
     `nodes` and `functions` are read-only mappings by name, in the order of creation.
     """
+
+    _exporters: ClassVar[Exporters]
 
     def __init__(
         self,
@@ -59,9 +68,7 @@ class Graph:
 
     def _repr_svg_(self) -> str:
         """The picture that a notebook shows."""
-        from asyncgraph.reports.drawing.svg import render_svg  # Most programs never draw.
-
-        return render_svg(self)
+        return self._exporters.draw(self)
 
     def node(self, name: str) -> Node:
         """The node of that name, or a `NotFoundError` that suggests others."""
@@ -96,9 +103,7 @@ class Graph:
 
         An existing file is replaced only once the new one is complete.
         """
-        from asyncgraph.formats.graph_files import save_graph  # That layer is built on this one.
-
-        save_graph(self, path)
+        self._exporters.save(self, path)
 
     # Building
 
