@@ -10,7 +10,7 @@ from asyncgraph.values import read_only
 
 
 class GraphProperties:
-    """A spec for each input and output of each node. A node that it does not know has none.
+    """The `TensorSpec` of each input and output of each node. An unknown node has none.
 
     The specs have a `dtype`, a `shape` and, for a constant, a `value`. One equals any
     `TensorSpec` of the same dtype and shape.

@@ -78,7 +78,7 @@ def analyze(graph: Graph) -> dict[str, NodeFacts]:
     def rule(node: Node, inputs: list[TensorSpec]) -> Outputs:
         found = memo.apply(with_sizes, _form_of(node), node, inputs)
         if found.bound.node is not node:
-            found = NodeFacts(found.bound.for_twin(node), inputs, found.outputs, found.cost)
+            found = NodeFacts(found.bound.for_node(node), inputs, found.outputs, found.cost)
         facts[node.name] = found
         return found.outputs
 

@@ -83,7 +83,10 @@ class MeasurableProgram(Program):
 
 
 class Backend(abc.ABC):
-    """Says which nodes it takes, and sets regions of them up. Both happen on a planning thread."""
+    """An engine for fused regions.
+
+    It says which nodes it takes, and sets regions of them up. Both happen on a planning thread.
+    """
 
     is_enabled = True  # Nothing is fused automatically for one that is not.
     shares_state = False  # whether it may be offered stateful nodes, resources and variants

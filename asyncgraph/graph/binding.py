@@ -39,7 +39,7 @@ class BoundNode:
     output_args: tuple[Arg, ...]
     output_dtypes: tuple[DType | None, ...]
 
-    def for_twin(self, node: Node) -> "BoundNode":
+    def for_node(self, node: Node) -> "BoundNode":
         """The binding of another node that has the same op, attributes and input types."""
         return BoundNode(
             node, self.op, self.attrs, self.input_args, self.output_args, self.output_dtypes

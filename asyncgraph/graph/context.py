@@ -25,8 +25,8 @@ HEAVY: Final = 300_000.0
 """The cost, in nanoseconds, above which work leaves the event loop: several thread hops' worth."""
 
 BRIEF: Final = 2e6
-"""The heavy work that a run with no company may still do on the event loop. Waking a thread and
-then the loop would add a third to it, and no other run would gain from the free core."""
+"""The cost up to which heavy work stays on the event loop while no other run is active. Handing it
+to a thread would make it about a third slower, and no other run would gain from the free core."""
 
 SMALL_BYTES: Final = 1 << 20
 """Work that takes less memory is not counted, so a bound on that costs a small run no time."""
@@ -124,7 +124,7 @@ class NodeShare(NamedTuple):
 
 
 class RegionContext(RunContext, Protocol):
-    """What the program of a fused region gets."""
+    """The run that a `Program` is working for, as `Program.run` is given it."""
 
     @property
     def budget(self) -> Budget: ...

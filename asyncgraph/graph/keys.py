@@ -12,9 +12,10 @@ _HEX = re.compile(r"[0-9a-fA-F]{1,16}")
 
 @dataclass(frozen=True)
 class RendezvousKey:
-    """`str(key)` is `source;incarnation;destination;name;frame:iteration`.
+    """The name of a channel of a `Rendezvous`.
 
-    Keys match by that text, so two spellings of one device are two channels.
+    `str(key)` is `source;incarnation;destination;name;frame:iteration`. Keys match by that text,
+    so two spellings of one device are two channels.
     """
 
     source: str

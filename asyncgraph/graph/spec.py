@@ -46,7 +46,10 @@ class Content(NamedTuple):
 
 @dataclass(slots=True, eq=False, repr=False)
 class TensorSpec:
-    """`dtype` is `None` for the output of an unsupported op, and `value` unless it is constant."""
+    """A tensor's dtype and shape, as far as they are known before it is computed.
+
+    `dtype` is `None` for the output of an unsupported op. `value` is `None` unless it is constant.
+    """
 
     dtype: DType | None
     shape: Shape = None

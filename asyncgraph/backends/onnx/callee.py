@@ -18,8 +18,13 @@ from asyncgraph.analysis.static import analyze
 from asyncgraph.backends.onnx import engine
 from asyncgraph.backends.onnx.checks import InputCheck, UnfitError
 from asyncgraph.backends.onnx.engine import is_exiting
-from asyncgraph.backends.onnx.loaded_region import Call, LoadedRegion, RefusalError, listing
-from asyncgraph.backends.onnx.node_costs import shares_of_nodes
+from asyncgraph.backends.onnx.loaded_region import (
+    Call,
+    LoadedRegion,
+    RefusalError,
+    listing,
+    shares_of_nodes,
+)
 from asyncgraph.backends.python.backend import PythonProgram
 from asyncgraph.graph.backend import Callee, Region, Steps
 from asyncgraph.graph.context import RegionContext

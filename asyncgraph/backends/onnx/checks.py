@@ -15,17 +15,21 @@ from asyncgraph.analysis.engine_savings import work
 from asyncgraph.analysis.evaluation import MAX_ELEMENTS, Evaluator
 from asyncgraph.analysis.peak_memory import Allocation, Lifetimes, Peak, bytes_of
 from asyncgraph.analysis.static import NodeFacts, is_settled
-from asyncgraph.backends.onnx.node_costs import allocation
+from asyncgraph.backends.onnx.half_precision import HALVES
 from asyncgraph.errors import GraphError
+from asyncgraph.graph.binding import BoundNode
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.propagation import Memo, Outputs, propagate
 from asyncgraph.graph.spec import TensorSpec
+from asyncgraph.ops.nn.recurrent_layers import RECURRENCE_OP
 from asyncgraph.passes.simplification.shape_folding import sizing_inputs
 from asyncgraph.shapes import element_count
 from asyncgraph.values import Value
 
 _MAX_REMEMBERED = 20_000
 _NODE_COST = 20_000.0  # nanoseconds, to apply one's rules
+# These ops' images may be copied into another layout, and their results back.
+_CHANGING_LAYOUT = ("Conv", "DepthwiseConv", "MaxPool", "AvgPool", "Resize", "Concat")
 
 
 class UnfitError(Exception):
@@ -135,7 +139,7 @@ class InputCheck:
             if any(spec.value is None for spec in outputs):
                 raise UnfitError(f"{node.label} gives sizes that cannot be worked out ahead")
         cost, largest = bound.cost(inputs, outputs), max(filter(None, counts), default=0)
-        memory = allocation(bound, inputs, outputs)
+        memory = _allocation(bound, inputs, outputs)
         return _Outcome(outputs, work(bound, inputs, outputs), cost, largest, memory)
 
     def _form_of(self, facts: NodeFacts) -> Hashable:
@@ -143,6 +147,21 @@ class InputCheck:
         constants = tuple(spec.value is None for spec in facts.inputs)
         attrs = tuple(facts.bound.attrs.items())
         return facts.node.op, attrs, constants, facts.node.name in self._by_value
+
+
+def _allocation(
+    bound: BoundNode, inputs: Sequence[TensorSpec], outputs: Sequence[TensorSpec]
+) -> Allocation:
+    """The memory that ONNX Runtime takes for one of our nodes."""
+    results = sum(bytes_of(spec) * (2 if spec.dtype in HALVES else 1) for spec in outputs)
+    if bound.node.op == RECURRENCE_OP:
+        # It works out every step's gates at once, and keeps every step's output and input.
+        cell, steps = bound.attrs["layer"].cell, (inputs[1].shape or ())[0] or 0
+        for_each_step = (len(cell.gates) + 2) * bytes_of(outputs[1])
+        return Allocation(results, steps * for_each_step + bytes_of(inputs[1]))
+    if bound.node.op.startswith(_CHANGING_LAYOUT) and len(outputs[0].shape or ()) > 2:
+        return Allocation(results, results + max(map(bytes_of, inputs)))
+    return Allocation(results)
 
 
 def _without_large_value(constant: TensorSpec) -> TensorSpec:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asyncgraph.analysis.guards import Demand
+from asyncgraph.analysis.peak_memory import bytes_of
 from asyncgraph.backends.onnx import engine
 from asyncgraph.backends.onnx.checks import Checked, UnfitError
 from asyncgraph.backends.onnx.rewrites import optimized
@@ -16,7 +17,10 @@ from asyncgraph.backends.onnx.table import UntranslatableError
 from asyncgraph.backends.onnx.translation import translate
 from asyncgraph.backends.onnx.working_memory import WorkingMemory
 from asyncgraph.graph.backend import Region
-from asyncgraph.graph.context import HEAVY, RegionContext
+from asyncgraph.graph.context import HEAVY, NodeShare, RegionContext
+from asyncgraph.graph.node import Port
+from asyncgraph.graph.propagation import Outputs
+from asyncgraph.graph.registry import OPS, Memory
 from asyncgraph.runtime.machine import return_free_memory
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
@@ -157,6 +161,31 @@ class LoadedRegion:
             raise RefusalError(str(error)) from None
         finally:
             context.on_stop.remove(interrupt)
+
+
+def shares_of_nodes(
+    region: Region, outputs: Mapping[str, Outputs], seconds: Mapping[str, float]
+) -> list[NodeShare]:
+    """Memory is worked out from shapes: a kernel's result lives until its last reader has run."""
+    nodes = [node for node in region.graph.nodes.values() if node.inputs]
+    last_readers = {port: node for node in nodes for port in node.inputs}
+    total = sum(seconds.get(node.name, 0.0) for node in nodes) or 1.0
+    live: dict[Port, int] = {}
+    shares = []
+    for node in nodes:
+        specs = outputs[node.name]
+        ports = [Port(node.name, index) for index in range(len(specs))]
+        spent = [port for port in node.inputs if last_readers[port] is node]
+        if node.name in seconds and OPS[node.op].memory is not Memory.VIEW:
+            live.update(zip(ports, map(bytes_of, specs), strict=True))
+        elif ports:  # It is a view, or part of a later kernel, so its inputs live on.
+            live[ports[0]] = sum(live.pop(port, 0) for port in spent)
+        share = seconds.get(node.name, 0.0) / total
+        shares.append(NodeShare(node, share, specs, sum(live.values())))
+        for port in spent:
+            if port not in region.outputs:
+                live.pop(port, None)
+    return shares
 
 
 def listing(region: Region, shapes: Sequence[Shape]) -> str:
