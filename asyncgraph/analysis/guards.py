@@ -69,11 +69,14 @@ class Guard(dict[tuple[Any, ...], float]):
         self._nodes = nodes
         self._leaving = leaving
         self._overwritten = overwritten
-        self._unsettled = {facts.node.name: facts for facts in nodes if facts.cost is None}
+        self._unsettled: dict[Node, NodeFacts] = {}  # those whose cost is not static
         self._static: dict[Port, TensorSpec] = {}  # what is known ahead of those nodes' inputs
         self.watched: dict[Port, bool] = {}  # whether the value matters as well as the shape
-        inside = {facts.node.name for facts in nodes}
-        for facts in self._unsettled.values():
+        inside = {facts.bound.node.name for facts in nodes}
+        for facts in nodes:
+            if facts.cost is not None:
+                continue
+            self._unsettled[facts.bound.node] = facts
             for port, spec, arg in facts.operands():
                 self._static[port] = spec
                 if port.node not in inside and not is_settled(spec, arg.is_host):
@@ -104,14 +107,13 @@ class Guard(dict[tuple[Any, ...], float]):
         given, settled = self._specs_in(key), {}
 
         def rule(node: Node, inputs: list[TensorSpec]) -> Outputs:
-            facts = self._unsettled[node.name]
+            facts = self._unsettled[node]
             outputs = facts.bound.infer(inputs)
             cost = facts.bound.cost(inputs, outputs)
             settled[facts] = NodeFacts(facts.bound, inputs, outputs, cost)
             return outputs
 
-        nodes = [facts.bound.node for facts in self._unsettled.values()]
-        propagate(nodes, {}, rule, lambda node, port: given[port])
+        propagate(self._unsettled, {}, rule, lambda node, port: given[port])
         return settled
 
     @functools.cached_property

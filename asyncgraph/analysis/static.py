@@ -25,7 +25,7 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.shapes import is_known
 
-_SIZE_DTYPES = (dtypes.int32, dtypes.int64, dtypes.bool_)
+_SIZE_DTYPES = frozenset([dtypes.int32, dtypes.int64, dtypes.bool_])
 _JOINING = ("Pack", "ConcatV2")
 _COMPARABLE_ATTRS = frozenset({DType, bool, int, str})
 _EXPORTED_SHAPES = "_output_shapes"  # Every node of a SavedModel has it, and no rule reads it.

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -165,10 +165,14 @@ def bind(node: Node, inputs: Sequence[TensorSpec]) -> BoundNode:
         attrs = _declared_attrs(op, node)
         input_args = _match_inputs(op, node, inputs, attrs)
         _check_allowed_types(op, attrs)
-        outputs = [(arg, dtype) for arg in op.outputs for dtype in _dtypes_of(arg, attrs)]
+        output_args: tuple[Arg, ...] = ()
+        output_dtypes: tuple[DType | None, ...] = ()
+        for arg in op.outputs:
+            found = _dtypes_of(arg, attrs)
+            output_args += (arg,) * len(found)
+            output_dtypes += found
     except GraphError as error:
         raise blame(node, error, inputs) from None
-    output_args, output_dtypes = zip(*outputs, strict=True) if outputs else ((), ())
     return BoundNode(node, op, attrs, input_args, output_args, output_dtypes)
 
 
@@ -255,10 +259,8 @@ def _check_allowed_types(op: OpDef, attrs: dict[str, Any]) -> None:
     for key, types in op.types.items():
         value = attrs[key]
         for dtype in value if isinstance(value, tuple) else (value,):
-            if dtype is None:
-                continue
-            if types.allowed is not None and not any(dtype is t for t in types.allowed):
-                choices = ", ".join(map(str, types.allowed))
+            if dtype is not None and not types.allows(dtype):
+                choices = ", ".join(map(str, types.allowed or ()))
                 raise InvalidArgumentError(f"does not take {dtype} as {key}, only {choices}")
 
 
@@ -271,9 +273,11 @@ def _length(arg: Arg, attrs: dict[str, Any]) -> int:
     return length
 
 
-def _dtypes_of(arg: Arg, attrs: dict[str, Any]) -> Iterator[DType | None]:
-    declared = attrs[arg.type_attr] if arg.type_attr else arg.dtype
-    return iter(declared if arg.is_mixed_list else (declared,) * _length(arg, attrs))  # type: ignore[arg-type]
+def _dtypes_of(arg: Arg, attrs: dict[str, Any]) -> tuple[DType | None, ...]:
+    declared: Any = attrs[arg.type_attr] if arg.type_attr else arg.dtype
+    if arg.is_mixed_list:
+        return tuple(declared)
+    return (declared,) * _length(arg, attrs) if arg.count_attr else (declared,)
 
 
 @functools.cache

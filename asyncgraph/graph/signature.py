@@ -12,6 +12,7 @@ stand before its name:
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
@@ -66,6 +67,13 @@ class Types:
         assert self.allowed is not None
         assert other.allowed is not None
         return Types(self.allowed + other.allowed)
+
+    def allows(self, dtype: DType) -> bool:
+        return self.allowed is None or dtype in self._allowed_set
+
+    @cached_property
+    def _allowed_set(self) -> frozenset[DType]:
+        return frozenset(self.allowed or ())
 
     def defaulting_to(self, default: DType) -> "Types":
         return replace(self, default=default)
