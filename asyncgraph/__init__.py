@@ -11,7 +11,7 @@ from asyncgraph.formats.graph_files import load_graph, save_graph
 from asyncgraph.formats.signatures import SparseValue
 from asyncgraph.graph.backend import Backend, Program, Region, register_backend
 from asyncgraph.graph.context import RegionContext
-from asyncgraph.graph.graph import Exporters, Graph
+from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.keys import RendezvousKey
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.spec import TensorSpec
@@ -38,7 +38,7 @@ def _draw(graph: Graph) -> str:
     return render_svg(graph)
 
 
-Graph._exporters = Exporters(save=save_graph, draw=_draw)
+Graph._save, Graph._draw = save_graph, _draw
 
 __version__ = "0.1.0"
 

@@ -6,12 +6,12 @@ the op's `elements` says how to tell which results they spoil.
 
 import functools
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from asyncgraph.graph.binding import BoundNode
+from asyncgraph.graph.propagation import Outputs
 from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.spec import PartialValue, TensorSpec
 from asyncgraph.shapes import MAX_RANK, element_count
@@ -45,65 +45,44 @@ class Evaluator:
         self._size_left = budget.total_size
         self._cost_left = budget.total_cost
 
-    def evaluate(
-        self,
-        bound: BoundNode,
-        inputs: Sequence[TensorSpec],
-        outputs: Sequence[TensorSpec],
-        extra_size: int = 0,
-    ) -> list[np.ndarray] | None:
-        """The results of a node on constants, unless it fails, is not pure or is over budget.
-
-        This node's may be larger than the budget's `max_size` by `extra_size`.
-        """
-        try:
-            if not (bound.op.is_pure and self._afford(bound, inputs, outputs, extra_size)):
-                return None
-            with np.errstate(all="ignore"):
-                return run_kernel(bound, [spec.value for spec in inputs])
-        except Exception:
-            return None
-
     def with_values(
-        self, bound: BoundNode, inputs: Sequence[TensorSpec], outputs: tuple[TensorSpec, ...]
-    ) -> tuple[TensorSpec, ...]:
+        self, bound: BoundNode, inputs: Sequence[TensorSpec], outputs: Outputs
+    ) -> Outputs:
         """`outputs`, with as much of their values as follows from `inputs` and is affordable."""
         if not (bound.op.is_pure and any(map(_shows_elements, inputs))):
             return outputs
         if any(map(_shows_elements, outputs)):  # A rule has seen to it.
             return outputs
-        is_constant = all(spec.value is not None for spec in inputs)
-        if not (is_constant or _takes_partial(bound, inputs)):
+        if not (all(spec.value is not None for spec in inputs) or _takes_partial(bound, inputs)):
             return outputs
         if not all(map(_is_numeric, (*inputs, *outputs))):
             return outputs
-        if is_constant:
-            values = self.evaluate(bound, inputs, outputs)
-            return outputs if values is None else tuple(map(_with_value, outputs, values))
-        with suppress(Exception), np.errstate(all="ignore"):
-            if self._afford(bound, inputs, outputs):
-                return tuple(map(_with_partial, outputs, _run_in_part(bound, inputs)))
-        return outputs
+        return self.evaluate(bound, inputs, outputs) or outputs
 
-    def _afford(
-        self,
-        bound: BoundNode,
-        inputs: Sequence[TensorSpec],
-        outputs: Sequence[TensorSpec],
-        extra_size: int = 0,
-    ) -> bool:
-        """Take the node's cost and size out of the budget, if they fit."""
-        if not all(map(has_known_size, outputs)):
-            return False
+    def evaluate(
+        self, bound: BoundNode, inputs: Sequence[TensorSpec], outputs: Outputs, extra_size: int = 0
+    ) -> Outputs:
+        """A pure node's `outputs` with their values, or none if it fails or is over budget.
+
+        They may be larger than the budget's `max_size` by `extra_size`.
+        """
         size = sum(map(self._budget.size_of, outputs))
-        if size > min(self._budget.max_size + extra_size, self._size_left):
-            return False
-        cost = bound.cost(inputs, outputs)
-        if cost > min(self._budget.max_cost, self._cost_left):
-            return False
-        self._size_left -= size
-        self._cost_left -= cost
-        return True
+        room = min(self._budget.max_size + extra_size, self._size_left)
+        if size > room or not all(map(has_known_size, outputs)):
+            return ()
+        try:
+            cost = bound.cost(inputs, outputs)
+            if cost > min(self._budget.max_cost, self._cost_left):
+                return ()
+            self._size_left -= size
+            self._cost_left -= cost
+            with np.errstate(all="ignore"):
+                if any(spec.value is None for spec in inputs):
+                    return tuple(map(_with_partial, outputs, _run_in_part(bound, inputs)))
+                values = run_kernel(bound, [spec.value for spec in inputs])
+        except Exception:
+            return ()
+        return tuple(map(_with_value, outputs, values))
 
 
 def has_known_size(spec: TensorSpec) -> bool:

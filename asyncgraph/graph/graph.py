@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from types import MappingProxyType
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 from asyncgraph.devices import parse_device
 from asyncgraph.errors import InvalidArgumentError, NotFoundError
@@ -26,20 +26,15 @@ from asyncgraph.limits import DEFAULT_LIMITS, Limits
 _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./>-]*")  # what TensorFlow will load
 
 
-class Exporters(NamedTuple):
-    """What `Graph` offers of the layers that are built on this one. The package fills it in."""
-
-    save: Callable[["Graph", str | os.PathLike[str]], None]
-    draw: Callable[["Graph"], str]
-
-
 class Graph:
     """A dataflow graph. Inside `with graph:`, the functions of `asyncgraph.ops` add nodes to it.
 
     `nodes` and `functions` are read-only mappings by name, in the order of creation.
     """
 
-    _exporters: ClassVar[Exporters]
+    # These are in layers that are built on this one, so the package's `__init__` fills them in.
+    _save: ClassVar[Callable[["Graph", str | os.PathLike[str]], None]]
+    _draw: ClassVar[Callable[["Graph"], str]]
 
     def __init__(
         self,
@@ -68,7 +63,7 @@ class Graph:
 
     def _repr_svg_(self) -> str:
         """The picture that a notebook shows."""
-        return self._exporters.draw(self)
+        return self._draw()
 
     def node(self, name: str) -> Node:
         """The node of that name, or a `NotFoundError` that suggests others."""
@@ -103,7 +98,7 @@ class Graph:
 
         An existing file is replaced only once the new one is complete.
         """
-        self._exporters.save(self, path)
+        self._save(path)
 
     # Building
 

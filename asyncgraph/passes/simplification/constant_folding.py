@@ -100,13 +100,14 @@ class _Folder:
         self.sources.update(port.node for port in node.inputs)
         return constants
 
-    def _results_of(self, facts: NodeFacts) -> list[np.ndarray] | None:
+    def _results_of(self, facts: NodeFacts) -> list[np.ndarray]:
         if facts.cost is None or not facts.outputs:
-            return None
+            return []
         if (reshaped := _reshaped(facts)) is not None:
             return [reshaped]
         stored = sum(map(_stored_size, facts.inputs))
-        return self._evaluator.evaluate(facts.bound, facts.inputs, facts.outputs, extra_size=stored)
+        results = self._evaluator.evaluate(facts.bound, facts.inputs, facts.outputs, stored)
+        return [np.asarray(spec.value) for spec in results]
 
     def _enlarges_file(self, facts: NodeFacts, reads: tuple[Port, ...]) -> bool:
         if self._reads is None:
