@@ -1,6 +1,8 @@
 """The errors that asyncgraph raises: `GraphError`, and one subclass per TensorFlow status code."""
 
+import contextlib
 import sys
+from collections.abc import Iterator
 from typing import ClassVar
 
 __all__ = [
@@ -155,3 +157,20 @@ def reworded(error: GraphError, message: str, node: str | None = None) -> GraphE
     similar.op = None if node else error.op
     similar.complaint = error.complaint or (str(error) if node else "")
     return similar
+
+
+@contextlib.contextmanager
+def prefixed(prefix: str, node: str | None = None) -> Iterator[None]:
+    """Reword the block's `GraphError` to start with `prefix`, such as a file's name.
+
+    Code that runs for each node or request catches the error itself, which costs nothing.
+    """
+    try:
+        yield
+    except GraphError as error:
+        raise reworded(error, f"{prefix}{error}", node) from error.__cause__
+
+
+def missing_extra(module: str | None, extra: str) -> str:
+    """The rest of a sentence, about whatever could not import `module`."""
+    return f"needs {module}; install it with: pip install 'asyncgraph[{extra}]'"

@@ -16,8 +16,8 @@ from asyncgraph.cli.csv_cells import read_decimal
 from asyncgraph.cli.csv_tables import read_table
 from asyncgraph.cli.models import ModelArgument
 from asyncgraph.cli.terminal import show_note
-from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.formats.files import decode_text, errors_naming, read_file
+from asyncgraph.errors import InvalidArgumentError, prefixed
+from asyncgraph.formats.files import decode_text, read_file
 from asyncgraph.graph.spec import TensorSpec
 
 _TABLE_SUFFIXES = (".csv", ".tsv")
@@ -96,7 +96,7 @@ def _read_table(model: ModelArgument, name: str, source: str) -> Any:
     path = Path(source)
     data = read_file(path)
     inputs = {key: spec_of(key) for key in [*model.all_inputs(), name] if key}
-    with errors_naming(path):
+    with prefixed(f"{path}: "):
         return read_table(decode_text(data), inputs, wanted, lambda note: show_note(source, note))
 
 

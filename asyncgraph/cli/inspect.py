@@ -135,7 +135,7 @@ async def _require_signatures(
         broken = await readiness.planning_errors(session, signatures)
         for key in signatures.keys() - broken.keys():
             try:
-                readiness.require_state(session, signatures[key])
+                readiness.require_state(session, signatures[key], model)
             except GraphError as error:
                 broken[key] = error
         if failures := [readiness.cannot_run(key, broken[key]) for key in sorted(broken)]:

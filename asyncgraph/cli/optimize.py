@@ -31,8 +31,10 @@ from asyncgraph.formats.files import explained_os_errors
 from asyncgraph.formats.stored_model import StoredModel
 from asyncgraph.graph.backend import DEFAULT_BACKEND, FUSED_OP, find_backend
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import has_trait
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.node_errors import suggest
+from asyncgraph.graph.registry import Trait
 from asyncgraph.models.freezing import TABLE_INIT_OP, freeze, is_named_by
 from asyncgraph.models.loading import loaded
 from asyncgraph.models.readers import model_file
@@ -135,7 +137,7 @@ def optimize(
 
 def _needs_table(graph: Graph, outputs: list[str]) -> bool:
     wanted = [graph.node(Port.parse(name).node).name for name in outputs]
-    return any("HashTable" in node.op for node in needed_for(graph, wanted, frozenset()))
+    return any(has_trait(node, Trait.TABLE) for node in needed_for(graph, wanted, frozenset()))
 
 
 def _refuse_file_of_model(destination: Path) -> None:

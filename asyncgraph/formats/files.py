@@ -15,7 +15,7 @@ from typing import TypeVar
 import webencodings  # type: ignore[import-untyped]
 
 from asyncgraph import errors
-from asyncgraph.errors import DataLossError, reworded
+from asyncgraph.errors import DataLossError
 
 T = TypeVar("T")
 
@@ -80,14 +80,6 @@ def explained_os_errors(action: str, path: Path) -> Iterator[None]:
         elif isinstance(error, PermissionError):
             kind = errors.PermissionDeniedError
         raise kind(f"cannot {action} {path}: {error.strerror or error}") from error
-
-
-@contextlib.contextmanager
-def errors_naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except errors.GraphError as error:
-        raise reworded(error, f"{path}: {error}") from error.__cause__
 
 
 def require_real_content(start: bytes) -> None:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from asyncgraph import errors
 from asyncgraph._protos.graph_pb2 import GraphDef
-from asyncgraph.formats.files import errors_naming, explained_os_errors
+from asyncgraph.errors import prefixed
+from asyncgraph.formats.files import explained_os_errors
 from asyncgraph.formats.graph_def import decode_graph, encode_graph
 from asyncgraph.formats.messages import parse_message, write_message
 from asyncgraph.formats.region_weights import with_weights_once, with_weights_resolved
@@ -38,7 +39,7 @@ def load_graph(path: str | os.PathLike[str], *, limits: Limits | None = None) ->
     limits = limits or Limits()
     data = read_graph_file(path, limits)
     refuse_foreign_format(path, data)
-    with errors_naming(path):
+    with prefixed(f"{path}: "):
         proto = parse_message(data, GraphDef())
         if not (proto.node or proto.library.function or proto.HasField("versions")):
             raise errors.DataLossError("no nodes found: the file is corrupt, or not a GraphDef")

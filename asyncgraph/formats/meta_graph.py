@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeVar
 from google.protobuf.message import DecodeError, Message
 
 from asyncgraph._protos import meta_graph_pb2 as protos
-from asyncgraph.errors import DataLossError, NotFoundError
-from asyncgraph.formats.files import decode_text, errors_naming
+from asyncgraph.errors import DataLossError, NotFoundError, prefixed
+from asyncgraph.formats.files import decode_text
 from asyncgraph.formats.graph_def import decode_graph
 from asyncgraph.formats.graph_files import read_graph_file
 from asyncgraph.formats.messages import is_text, parse_message
@@ -77,14 +77,14 @@ class MetaGraph(NamedTuple):
 def load_meta_graph(path: Path, limits: Limits) -> MetaGraph:
     """Load a MetaGraphDef file, binary or text."""
     data = read_graph_file(path, limits)
-    with errors_naming(path):
+    with prefixed(f"{path}: "):
         return _decode(_parse(data, protos.MetaGraphDef()), limits)
 
 
 def load_tagged_graph(path: Path, tags: Iterable[str] | None, limits: Limits) -> MetaGraph:
     """Load a SavedModel's graph that has just these tags: by default the only one, or `serve`."""
     data = read_graph_file(path, limits)
-    with errors_naming(path):
+    with prefixed(f"{path}: "):
         graphs = _parse(data, protos.SavedModel()).meta_graphs
         del data
         if not graphs:

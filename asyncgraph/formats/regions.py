@@ -8,7 +8,12 @@ from google.protobuf.message import DecodeError
 from asyncgraph import dtypes
 from asyncgraph._protos.fused_pb2 import RemoteFusedGraphExecuteInfo as Info
 from asyncgraph._protos.graph_pb2 import GraphDef
-from asyncgraph.errors import GraphError, InvalidArgumentError, ResourceExhaustedError
+from asyncgraph.errors import (
+    GraphError,
+    InvalidArgumentError,
+    ResourceExhaustedError,
+    reworded,
+)
 from asyncgraph.formats.tensors import TensorDecoder, decode_shape, encode_shape
 from asyncgraph.graph.backend import FUSED_OP, Region
 from asyncgraph.graph.graph import Graph
@@ -24,7 +29,7 @@ def decode_region(
     try:
         return _decode(Info.FromString(data), decode_graph, tensors)
     except ResourceExhaustedError as error:
-        raise ResourceExhaustedError(f"has a region in which {error}") from None
+        raise reworded(error, f"has a region in which {error}") from None
     except (DecodeError, GraphError) as error:
         raise InvalidArgumentError(f"has corrupt execute info: {error}") from None
 

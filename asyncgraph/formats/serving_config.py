@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeVar
 from google.protobuf.message import Message
 
 from asyncgraph._protos import serving_pb2 as protos
-from asyncgraph.errors import DataLossError, InvalidArgumentError
-from asyncgraph.formats.files import errors_naming, read_file
+from asyncgraph.errors import DataLossError, InvalidArgumentError, prefixed
+from asyncgraph.formats.files import read_file
 from asyncgraph.formats.messages import parse_message
 
 M = TypeVar("M", bound=Message)
@@ -35,7 +35,7 @@ class BatchingParameters(NamedTuple):
 def read_model_config(path: Path) -> dict[str, ModelEntry]:
     entries: dict[str, ModelEntry] = {}
     models = _read(path, protos.ModelServerConfig).model_config_list.config
-    with errors_naming(path):
+    with prefixed(f"{path}: "):
         for model in models:
             if model.name in entries:
                 raise InvalidArgumentError(f"two models are named {model.name!r}")
@@ -64,7 +64,7 @@ def _decode_entry(model: protos.ModelServerConfig.Model) -> ModelEntry:
 def _read(path: Path, kind: type[M]) -> M:
     """A field that is not known may be misspelt, or may only tune what asyncgraph does not have."""
     data = read_file(path) or b"\n"
-    with errors_naming(path):
+    with prefixed(f"{path}: "):
         try:
             return parse_message(data, kind())
         except DataLossError as error:

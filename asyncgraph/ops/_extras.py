@@ -4,7 +4,7 @@ import functools
 import importlib
 from typing import Any
 
-from asyncgraph.errors import UnimplementedError
+from asyncgraph.errors import UnimplementedError, missing_extra
 
 
 @functools.cache
@@ -12,6 +12,4 @@ def from_extra(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise UnimplementedError(
-            f"needs {module.partition('.')[0]}; install it with: pip install 'asyncgraph[{extra}]'"
-        ) from error
+        raise UnimplementedError(missing_extra(module.partition(".")[0], extra)) from error

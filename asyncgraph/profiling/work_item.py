@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 import numpy as np
 
 from asyncgraph import errors, ops
-from asyncgraph.formats.files import errors_naming
+from asyncgraph.errors import prefixed
 from asyncgraph.formats.meta_graph import RunnerOps
 from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE, StoredModel
 from asyncgraph.graph.graph import Graph
@@ -111,7 +111,7 @@ def unfed_item(model: StoredModel) -> WorkItem:
     if DEFAULT_SIGNATURE in signatures:
         signatures = {DEFAULT_SIGNATURE: signatures[DEFAULT_SIGNATURE]}
     signed = [name for each in signatures.values() for name in flat_names(each.outputs).values()]
-    with errors_naming(model.path):
+    with prefixed(f"{model.path}: "):
         runners = list(map(_queue_runner, meta.queue_runners))
         init_ops = meta.initializers if model.checkpoint is None else []
     return WorkItem(

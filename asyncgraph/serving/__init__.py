@@ -7,14 +7,14 @@
 `client_errors` and `telemetry` report how it ended.
 """
 
+from asyncgraph.errors import missing_extra
+
 try:
     from asyncgraph.serving.app import App, create_app
     from asyncgraph.serving.server import Server
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        f"serving needs {error.name}; install it with: pip install 'asyncgraph[serve]'",
-        name=error.name,
-    ) from None
+    message = f"serving {missing_extra(error.name, 'serve')}"
+    raise ModuleNotFoundError(message, name=error.name) from None
 from asyncgraph.serving.settings import Batching
 from asyncgraph.serving.versions.sources import GraphModel, ModelPath
 

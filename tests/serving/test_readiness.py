@@ -12,6 +12,7 @@ from asyncgraph import errors, ops
 from asyncgraph._protos import meta_graph_pb2 as protos
 from asyncgraph.backends.onnx import callee
 from asyncgraph.formats.graph_def import encode_graph
+from asyncgraph.models.opening import open_model
 from asyncgraph.serving import GraphModel, ModelPath, create_app
 from asyncgraph.serving.versions import assets, warm_up
 from asyncgraph.session.variants import Variants
@@ -265,6 +266,15 @@ async def test_a_stalled_copy_is_held_back(tmp_path, caplog, words, options, com
         write_vocabulary_model(tmp_path / "2", WORDS, **options)
         await poll(client)
         assert (await states(client))[2] == "AVAILABLE"
+
+
+@pytest.mark.parametrize("reads", ["variable", "tensor"])
+def test_commands_also_skip_a_version_that_lacks_an_asset(tmp_path, reads):
+    write_vocabulary_model(tmp_path / "1", WORDS, reads=reads)
+    write_vocabulary_model(tmp_path / "2", None, reads=reads)
+    told = []
+    assert open_model(tmp_path, ag.Limits(), None, readable=[], tell=told.append).path.name == "1"
+    assert "words.txt is missing" in told[0]
 
 
 @pytest.mark.parametrize("kept_bytes", [assets.MAX_KEPT_BYTES, 4])

@@ -22,6 +22,7 @@ from asyncgraph.errors import (
     InvalidArgumentError,
     NotFoundError,
     UnimplementedError,
+    prefixed,
 )
 from asyncgraph.formats.binary import crc32c, masked, read_varints
 from asyncgraph.formats.checkpoint.pieces import (
@@ -33,7 +34,6 @@ from asyncgraph.formats.checkpoint.pieces import (
 )
 from asyncgraph.formats.checkpoint.table import decode_table
 from asyncgraph.formats.files import (
-    errors_naming,
     explained_os_errors,
     require_real_content,
     when_not_in_use,
@@ -125,7 +125,7 @@ class Checkpoint(Mapping[str, np.ndarray]):
 
     def _open(self) -> None:
         data, _ = self._stamped_index = self._read_index()
-        with errors_naming(self._index):
+        with prefixed(f"{self._index}: "):
             require_real_content(data)
             table = decode_table(data)
             try:
@@ -251,7 +251,7 @@ class Checkpoint(Mapping[str, np.ndarray]):
         if not fits:
             raise self._corrupt(name, f"has {entry.size} bytes, which do not fit its shape")
         shard = self._shard(entry.shard_id)
-        with explained_os_errors("read", shard.path), errors_naming(shard.path):
+        with explained_os_errors("read", shard.path), prefixed(f"{shard.path}: "):
             require_real_content(shard.read(0, 100) or b"\0")
             if entry.offset < 0 or entry.offset + entry.size > shard.size:
                 raise DataLossError(f"it is truncated: it ends before {_text(name)!r} does")

@@ -8,8 +8,8 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
-from asyncgraph.errors import InvalidArgumentError, OutOfRangeError, UnimplementedError
-from asyncgraph.formats.files import errors_naming, read_file
+from asyncgraph.errors import InvalidArgumentError, OutOfRangeError, UnimplementedError, prefixed
+from asyncgraph.formats.files import read_file
 from asyncgraph.graph.batch_facts import BatchFact, UnprovedError, require_shared
 from asyncgraph.graph.context import HEAVY, KernelContext
 from asyncgraph.graph.registry import Trait
@@ -154,7 +154,7 @@ def initialize_table_from_text_file(
         return
     path = context.files.for_reading(filename.item())
     data = read_file(path)
-    with errors_naming(path):
+    with prefixed(f"{path}: "):
         lines = _lines(data, vocab_size)
         keys = _column(lines, key_index, table.key.dtype, as_bytes(delimiter), offset)
         values = _column(lines, value_index, table.value.dtype, as_bytes(delimiter), offset)

@@ -4,7 +4,7 @@ import functools
 import operator
 from collections.abc import Iterable, Set
 
-from asyncgraph.errors import GraphError, InvalidArgumentError
+from asyncgraph.errors import InvalidArgumentError, prefixed
 from asyncgraph.graph.backend import FUSED_OP, PYTHON_BACKEND, find_backend
 from asyncgraph.graph.graph import Graph, checked_name
 from asyncgraph.graph.kinds import is_stateful
@@ -64,13 +64,8 @@ def _fuse_as_one(graph: Graph, cut: Cut, backend: str) -> Graph:
     for node in cut.members:
         if node.name in fused_graph.nodes and is_stateful(node):
             raise node_error(node, "is needed on both sides of the border, but must not run twice")
-    try:
+    with prefixed("the border does not enclose a region, as a path leaves it and comes back: "):
         topological_order(fused_graph.nodes)
-    except GraphError as error:
-        raise InvalidArgumentError(
-            f"the border does not enclose a region, as a path leaves it and comes back: {error}",
-            node=error.node,
-        ) from None
     return fused_graph
 
 

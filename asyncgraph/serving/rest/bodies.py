@@ -8,7 +8,7 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
-from asyncgraph.errors import InvalidArgumentError
+from asyncgraph.errors import InvalidArgumentError, reworded
 from asyncgraph.formats.example import encode_example
 from asyncgraph.formats.serving_messages import (
     SIGNATURES_FIELD,
@@ -75,7 +75,7 @@ def _of_input(key: str, decode: Callable[..., np.ndarray], *arguments: Any) -> n
     try:
         return decode(*arguments)
     except InvalidArgumentError as error:
-        raise InvalidArgumentError(f"the input {key!r}: {error}") from None
+        raise reworded(error, f"the input {key!r}: {error}") from None
 
 
 def encode_outputs(outputs: Arrays, by_row: bool) -> bytes:
@@ -199,4 +199,4 @@ def _feature(key: str, value: Any) -> tuple[bytes, DType | None, Sequence[Any]]:
         items = [int(item) if type(item) is bool else item for item in items]
         return decode_bytes(key), dtype, decode_tensor(items, dtype).tolist()
     except InvalidArgumentError as error:
-        raise InvalidArgumentError(f"the feature {reprlib.repr(key)}: {error}") from None
+        raise reworded(error, f"the feature {reprlib.repr(key)}: {error}") from None

@@ -5,18 +5,9 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
-
-from asyncgraph.errors import DataLossError, GraphError, NotFoundError
+from asyncgraph.errors import DataLossError, GraphError
 from asyncgraph.formats.stored_model import StoredModel
 from asyncgraph.graph.file_access import FileAccess
-from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.kinds import has_trait
-from asyncgraph.graph.node import Port
-from asyncgraph.graph.registry import Trait
-from asyncgraph.graph.traversal import post_order
-from asyncgraph.runtime.session_resources import SessionResources
-from asyncgraph.session.variables import variable_of
 
 MAX_KEPT_BYTES = 16 << 20  # of each asset
 
@@ -56,23 +47,6 @@ def refuse_cut_off(
                     f"the asset {name!r} looks like an unfinished copy of that of version "
                     f"{version}, which has {old.size:,} bytes: it {evidence}"
                 )
-
-
-def require_present(model: StoredModel, run: Graph, resources: SessionResources) -> None:
-    """Of the assets that a signature's run reads. One that the init op reads has failed that."""
-    missing = {name: path for name, path in model.asset_paths.items() if not os.path.exists(path)}
-    readers = [node.name for node in run.nodes.values() if has_trait(node, Trait.READS_FILE)]
-    if not (missing and readers):
-        return
-    sources = set(post_order(readers, lambda name: (it.node for it in run.nodes[name].inputs)))
-    # In a TensorFlow 2 model, the init op puts each asset's path into a variable.
-    variables = (run.nodes[name] for name in sources if has_trait(run.nodes[name], Trait.VARIABLE))
-    cells = (variable_of(node, resources) for node in variables)
-    values = (cell.read() for cell in cells if cell.is_initialized and cell.dtype.hasobject)
-    held = [each for value in values for each in np.ravel(value)]
-    for tensor, path in missing.items():
-        if Port.parse(tensor).node in sources or path in held:
-            raise NotFoundError(f"the asset {os.fsdecode(path)} is missing")
 
 
 def _evidence(new: Asset, old: Asset) -> str | None:

@@ -149,11 +149,8 @@ def _require_signatures(servable: Servable, serving: Servable | None) -> None:
 
 def _check(endpoint: Endpoint, model: StoredModel | None) -> bool:
     """Require the state and the files that it reads, and tell whether it has no side effects."""
-    session = endpoint.runner.session
     try:
-        run = readiness.require_state(session, endpoint.signature)
-        if model is not None:
-            assets.require_present(model, run, resources_of(session))
+        run = readiness.require_state(endpoint.runner.session, endpoint.signature, model)
     except GraphError as error:
         raise readiness.cannot_run(endpoint.spec.signature, error) from None
     return not state.has_side_effects(run)

@@ -6,8 +6,8 @@ import functools
 import itertools
 from pathlib import Path
 
-from asyncgraph.errors import GraphError
-from asyncgraph.formats.files import errors_naming, read_file
+from asyncgraph.errors import GraphError, prefixed
+from asyncgraph.formats.files import read_file
 from asyncgraph.formats.serving_messages import read_warm_up
 from asyncgraph.formats.signatures import Signature
 from asyncgraph.graph.graph import Graph
@@ -33,7 +33,7 @@ async def replay_requests(servable: Servable, folder: Path, settings: Settings) 
     if not await asyncio.to_thread(path.is_file):
         return
     data = await asyncio.to_thread(read_file, path)
-    with errors_naming(path):
+    with prefixed(f"{path}: "):
         for name, message in itertools.islice(read_warm_up(data), _MAX_REQUESTS):
             if (method := METHODS.get(name)) is not None:
                 request = method.parse(message)
