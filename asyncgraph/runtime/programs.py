@@ -52,18 +52,18 @@ class Programs:
     """Those of one session. Plans that give a region the same inputs share its program."""
 
     def __init__(self) -> None:
-        self._installed: weakref.WeakValueDictionary[Hashable, LoadedProgram]
-        self._installed = weakref.WeakValueDictionary()
+        self._loaded: weakref.WeakValueDictionary[Hashable, LoadedProgram]
+        self._loaded = weakref.WeakValueDictionary()
 
-    def install(self, facts: NodeFacts) -> LoadedProgram:
+    def load(self, facts: NodeFacts) -> LoadedProgram:
         fused, inputs = facts.node, facts.inputs
         try:
             backend = find_backend(fused.attrs["region"].backend)
             key: tuple[Hashable, ...] = (fused.attrs["region"], id(backend))
             if not isinstance(key[0], CheckedRegion):  # which was cut for all the inputs it gets
                 key += tuple((spec.dtype, spec.shape) for spec in inputs)
-            if (installed := self._installed.get(key)) is not None:
-                return installed
+            if (loaded := self._loaded.get(key)) is not None:
+                return loaded
             region = checked_region(fused, inputs)
             program = backend.setup(region)
             if not isinstance(program, Program):
@@ -71,16 +71,16 @@ class Programs:
         except Exception as error:
             raise blame(fused, error)  # noqa: B904 (it has its cause already)
         is_trusted = region.backend == PYTHON_BACKEND or backend.delegate is not None
-        return self._installed.setdefault(key, LoadedProgram(program, region, is_trusted))
+        return self._loaded.setdefault(key, LoadedProgram(program, region, is_trusted))
 
     def tear_down(self) -> None:
         """Call this once no run or thread is left. A traceback may still hold a plan."""
-        for installed in list(self._installed.values()):
-            installed.teardown()
+        for loaded in list(self._loaded.values()):
+            loaded.teardown()
 
 
-def _run_trusted(installed: LoadedProgram, *inputs: Value, context: RegionContext) -> Any:
-    return installed.program.run(list(inputs), context)
+def _run_trusted(loaded: LoadedProgram, *inputs: Value, context: RegionContext) -> Any:
+    return loaded.program.run(list(inputs), context)
 
 
 def _is_numeric_0d(value: Any) -> bool:
@@ -90,5 +90,5 @@ def _is_numeric_0d(value: Any) -> bool:
 def _tear_down(program: Program) -> None:
     try:
         program.teardown()
-    except Exception:  # There is no caller to tell, and other programs are waiting their turn.
+    except Exception:  # There is no caller to tell, and other programs have yet to be torn down.
         _log.exception("the teardown of %r failed", program)

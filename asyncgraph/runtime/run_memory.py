@@ -10,9 +10,8 @@ import asyncio
 import functools
 import threading
 import weakref
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,10 +21,8 @@ from asyncgraph.graph.node import Node
 from asyncgraph.graph.node_errors import node_error
 from asyncgraph.reports.display import format_bytes
 from asyncgraph.runtime.event_loop import call_soon_if_open
+from asyncgraph.runtime.memory_budget import MemoryBudget
 from asyncgraph.values import Value
-
-if TYPE_CHECKING:
-    from asyncgraph.runtime.executor.run import Run
 
 
 class RunTooLargeError(errors.ResourceExhaustedError):
@@ -39,14 +36,21 @@ class MemoryBusyError(errors.ResourceExhaustedError):
 class RunMemory:
     """It is the `MemoryAccount` of the run's regions. Only `reserve` needs the run's event loop."""
 
-    def __init__(self, run: "Run") -> None:
-        self._run: Run | None = run  # until it has ended
-        self._budget = run.resources.memory_budget
-        self._max_bytes = run.resources.max_run_bytes
+    def __init__(
+        self,
+        budget: MemoryBudget | None,
+        max_bytes: int | None,
+        activities: dict[Hashable, object],
+        has_stopped: Callable[[], bool],
+    ) -> None:
+        self._budget = budget
+        self._max_bytes = max_bytes
+        self._activities = activities  # the run's, which list this while it waits
+        self._has_stopped = has_stopped
         self._lock = threading.Lock()
         self._arrays: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()
         self._peaks: dict[Hashable, int] = {}  # of the work that is going on
-        self._turns: list[asyncio.Future[None]] = []  # of the work that waits
+        self._waiters: list[asyncio.Future[None]] = []  # of the work that waits
         self._held = 0
         self._wanted = 0  # when it last found too little
 
@@ -80,7 +84,7 @@ class RunMemory:
 
     async def reserve(self, work: Hashable, size: int, node: Node) -> None:
         while not self.try_reserve(work, size, node):
-            await self.turn(self._wanted)
+            await self.request(self._wanted)
 
     def claim(self, size: int) -> None:
         with self._lock:
@@ -91,40 +95,38 @@ class RunMemory:
         with self._lock:
             self._peaks.pop(work, None)
 
-    def turn(self, size: int) -> asyncio.Future[None]:
-        """Join the line, unless the run is in it. The future is done once it holds memory."""
+    def request(self, size: int) -> asyncio.Future[None]:
+        """Queue for `size` bytes, unless the run is queued. The future is done once it has some."""
         assert self._budget is not None
-        assert self._run is not None
         loop = asyncio.get_running_loop()
-        turn = loop.create_future()
+        waiter = loop.create_future()
         with self._lock:
             if self._held:  # One of its threads has just found enough for less.
-                turn.set_result(None)
-                return turn
-            if not self._turns:
+                waiter.set_result(None)
+                return waiter
+            if not self._waiters:
                 self._wanted = size
-                self._run.activities[self] = self
-                wake = functools.partial(call_soon_if_open, loop, self._on_turn, size)
+                self._activities[self] = self
+                wake = functools.partial(call_soon_if_open, loop, self._on_granted, size)
                 self._budget.join_line(self, size, wake)
-            self._turns.append(turn)
-        return turn
+            self._waiters.append(waiter)
+        return waiter
 
     def give_back_after(self, jobs: Sequence[Future[object]]) -> None:
         """A kernel that was abandoned on a thread has its memory until it ends."""
-        self._run = None
+        self._has_stopped = lambda: True  # The run's own would make a reference cycle.
         if going := [job for job in jobs if not job.done()]:
             going[0].add_done_callback(lambda _: self.give_back_after(going[1:]))
         elif self._budget is not None:
             self._budget.leave(self)
 
-    def _on_turn(self, size: int) -> None:
+    def _on_granted(self, size: int) -> None:
         with self._lock:
-            self._held, turns, self._turns = size, self._turns, []
-        if self._run is not None:
-            self._run.activities.pop(self, None)
-        for turn in turns:
-            if not turn.done():
-                turn.set_result(None)
+            self._held, waiters, self._waiters = size, self._waiters, []
+        self._activities.pop(self, None)
+        for waiter in waiters:
+            if not waiter.done():
+                waiter.set_result(None)
 
     def _in_use(self) -> int:
         arrays = (reference() for reference in self._arrays.valuerefs())
@@ -137,13 +139,12 @@ class RunMemory:
     def _take(self, needed: int, node: Node | None) -> bool:
         if needed <= self._held:
             return True
-        run = self._run
-        if run is None or run.stopped:
+        if self._has_stopped():
             raise errors.CancelledError("came too late: the run has stopped")
         if needed > (limit := self._limit()):
             complaint = f"{_needing(needed)}; the limit is {format_bytes(limit)} (max_run_bytes)"
             raise _refusal(RunTooLargeError, complaint, node)
-        if self._turns:
+        if self._waiters:
             return False
         if self._budget is None or self._budget.take(self, needed):
             self._held = needed

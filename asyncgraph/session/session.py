@@ -164,7 +164,7 @@ class Session:
             try:
                 self._resources.require_open()  # again, in case another thread has just closed it
                 if reserved and (memory := run.count_memory()):
-                    await run.wait_for(memory.turn(reserved))
+                    await run.wait_for(memory.request(reserved))
                 while True:
                     plan = self._plans.get(request) or await self._new_plan(request, run)
                     # A cheap run never waits, so would not notice a cancelled scope.
@@ -272,9 +272,9 @@ class Session:
         That is planning it, and loading its heavy regions into ONNX Runtime. No node is run.
         """
         resources = self._resources
-        for installed in (await programs_of(self, fetches, feeds or ())).values():
-            if isinstance(installed.program, PythonProgram):
-                for callee in installed.program.callees.values():
+        for loaded in (await programs_of(self, fetches, feeds or ())).values():
+            if isinstance(loaded.program, PythonProgram):
+                for callee in loaded.program.callees.values():
                     await resources.planners.call(callee.prepare, resources.budget.threads)
 
     async def source(self, fetches: Fetches, feeds: Iterable[Tensor | str] = ()) -> str:

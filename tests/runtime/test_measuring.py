@@ -288,7 +288,7 @@ async def test_the_wait_for_a_thread_is_put_down_to_the_node_that_needs_one(opti
         hogging = asyncio.create_task(session.run(hog))
         await blocker.started.wait()
         run = asyncio.create_task(session.run(late, metadata=metadata))
-        while session._resources.threads._unfinished < 2:  # noqa: ASYNC110
+        while len(session._resources.threads._unfinished) < 2:  # noqa: ASYNC110
             await asyncio.sleep(0)
         since = time.perf_counter()
         await turns(1000)

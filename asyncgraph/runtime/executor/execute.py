@@ -14,7 +14,7 @@ from asyncgraph.passes.lower.variable_aliases import resolve_aliases
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.executor.frames import Dataflow
 from asyncgraph.runtime.executor.layout import Layout
-from asyncgraph.runtime.executor.numpy_errors import ERROR_STATE, QUIET
+from asyncgraph.runtime.executor.numpy_errors import ERROR_STATE, IGNORE_ALL
 from asyncgraph.runtime.executor.run import Run
 from asyncgraph.runtime.machine import usable_cores
 from asyncgraph.runtime.rendezvous import Rendezvous
@@ -29,10 +29,10 @@ async def execute(layout: Layout, arguments: Sequence[Value], run: Run) -> list[
     """
     run.raise_if_failed()
     if (recorder := run.recorder) is not None:
-        await run.wait_for(run.resources.planners.call(recorder.prepare, layout, arguments, run))
+        await run.wait_for(run.resources.planners.call(_prepare_recorder, layout, arguments, run))
         recorder.start()
     run.callers_context = copy_context()
-    callers_state = ERROR_STATE.set(QUIET)
+    callers_state = ERROR_STATE.set(IGNORE_ALL)
     callers_run = BOUNDED_RUN.set(run) if run.resources.bounds_memory else None
     try:
         if layout.lone_region is not None and recorder is None:
@@ -42,7 +42,7 @@ async def execute(layout: Layout, arguments: Sequence[Value], run: Run) -> list[
             try:
                 future = region.send(None)
                 while True:
-                    error = await _wait_in_its_place(region, future, run)
+                    error = await _wait_for_region(region, future, run)
                     future = region.send(None) if error is None else region.throw(error)
             except StopIteration as returned:
                 return list(map(returned.value.__getitem__, outputs))
@@ -71,10 +71,15 @@ async def execute(layout: Layout, arguments: Sequence[Value], run: Run) -> list[
     return dataflow.results()
 
 
-async def _wait_in_its_place(
+def _prepare_recorder(layout: Layout, arguments: Sequence[Value], run: Run) -> None:
+    assert run.recorder is not None
+    run.recorder.prepare(layout.cost_graph_template, arguments, run.resources, context=run)
+
+
+async def _wait_for_region(
     region: Coroutine[Any, Any, Any], future: asyncio.Future[Any], run: Run
 ) -> BaseException | None:
-    """Gives a kernel's error, for the region to find the node to blame.
+    """Await what the region is waiting for. Gives a kernel's error, for it to trace to a node.
 
     A task for the region would add several turns of the event loop to each hop to a thread.
     """
@@ -89,11 +94,11 @@ async def _wait_in_its_place(
 
 
 class Executor:
-    """Runs all the nodes that `graph` has now, as they are: no feeds, fetches or optimisation.
+    """Runs every node of `graph` as it is, without feeds, fetches or optimisation.
 
-    Values come and go through `ops.recv` and `ops.send`. Variables keep their values from run to
-    run, and runs may overlap. Its threads end when it is garbage collected. Creating one blocks
-    while it lays the graph out.
+    Values come in through `ops.recv` and go out through `ops.send`. Variables keep their values
+    from run to run, and runs may overlap. Creating an executor blocks while it analyses the graph,
+    and nodes added after that are ignored. Its threads end when it is garbage collected.
     """
 
     def __init__(self, graph: Graph) -> None:

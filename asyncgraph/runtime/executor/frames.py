@@ -141,9 +141,9 @@ class _LoopFrame(_Frame):
         elif value is DEAD:
             # If an Exit never gets a live value, it gives a dead one when the frame ends.
             if step.facts.node.attrs.get(PASSES_DEAD) is True:
-                self._go_round_dead(source.number + 1, step)
+                self._pass_dead_to_next(source.number + 1, step)
         elif step.role is Role.NEXT_ITERATION:
-            self._go_round(source.number + 1, step, value)
+            self._pass_to_next(source.number + 1, step, value)
         elif step in self._unfired_exits:
             del self._unfired_exits[step]
             self.send_to(self._outer, step, value)
@@ -168,7 +168,7 @@ class _LoopFrame(_Frame):
         super().abandon()
         self._open.clear()
 
-    def _go_round(self, number: int, step: Step, value: Value) -> None:
+    def _pass_to_next(self, number: int, step: Step, value: Value) -> None:
         if self._layout.watched:
             for _, reader in step.edges[0]:
                 merge = self._layout.steps[reader].facts.node.name
@@ -181,7 +181,7 @@ class _LoopFrame(_Frame):
         if len(self._open) < self._max_open:
             self._open_iteration(number)
 
-    def _go_round_dead(self, number: int, step: Step) -> None:
+    def _pass_dead_to_next(self, number: int, step: Step) -> None:
         """Unlike a live value, it does not bring the next iteration about."""
         position = number - self._open[0].number
         if position < len(self._open):

@@ -1,13 +1,4 @@
-"""The dataflow rules: when a node is ready, whether it is dead, and where its outputs go.
-
-Each step counts the inputs that it still misses, and is ready at zero. Ready steps are taken
-last in, first out, which follows one path at a time and so keeps few values alive. A value lives
-only in the slots of the steps that have yet to read it.
-
-A step with a dead input is skipped, and all its edges are dead. The exceptions are in `Role`.
-
-All of this state belongs to one iteration of one frame. `frames` moves values between them.
-"""
+"""One iteration of one frame: which of its steps are ready or dead, and where outputs go."""
 
 import asyncio
 import functools
@@ -28,7 +19,7 @@ from asyncgraph.ops.state.variables import Variable
 from asyncgraph.runtime.executor.eager import Suspended, start
 from asyncgraph.runtime.executor.layout import FrameLayout, Step
 from asyncgraph.runtime.executor.node_context import NodeContext
-from asyncgraph.runtime.executor.run import Run
+from asyncgraph.runtime.executor.run import Position, Run
 from asyncgraph.runtime.executor.thread_stacks import on_behalf_of
 from asyncgraph.values import Handle, Value
 
@@ -37,7 +28,7 @@ _MERGE = Role.MERGE
 _VALUE_TYPES = (np.generic, np.ndarray, Handle)
 
 
-class Owner(Protocol):
+class OwningFrame(Protocol):
     """The frame that an iteration belongs to."""
 
     def schedule(self, iteration: "Iteration") -> None:
@@ -70,7 +61,7 @@ class Iteration:
         "ready",
     )
 
-    def __init__(self, owner: Owner, number: int, layout: FrameLayout, run: Run) -> None:
+    def __init__(self, owner: OwningFrame, number: int, layout: FrameLayout, run: Run) -> None:
         self.owner = owner
         self.number = number
         self.ready: list[int] = []
@@ -84,13 +75,12 @@ class Iteration:
         self._merges: dict[int, int] = {}  # how many more dead inputs each can take; 0 once fired
 
     @property
-    def outer(self) -> "Iteration | None":
-        return self.owner.outer
+    def frame_id(self) -> int:
+        return self.owner.id
 
-    def position(self) -> list[tuple[int, int]]:
-        """The id of the frame and the number of the iteration, from the root's in to this one."""
-        outer = [] if self.outer is None else self.outer.position()
-        return [*outer, (self.owner.id, self.number)]
+    def position(self) -> Position:
+        outer = self.owner.outer
+        return [*(() if outer is None else outer.position()), (self.owner.id, self.number)]
 
     def begin_run(self, layout: FrameLayout, arguments: Sequence[Value]) -> None:
         """Start the one iteration of a root frame."""
@@ -117,7 +107,7 @@ class Iteration:
                     or step.index in dead
                     or (
                         step.cost is None
-                        and ((cost := step.weigh(inputs)) > HEAVY or type(cost) is Demand)
+                        and ((cost := step.cost_of(inputs)) > HEAVY or type(cost) is Demand)
                     )
                 ):
                     self._start(step, inputs)
@@ -160,14 +150,13 @@ class Iteration:
             self._start_user_task(step, inputs)
             return
 
-        run = self._run
-        kernel = step.kernel
+        run, kernel = self._run, step.kernel
         if run.recorder is not None and not is_dead:
-            kernel = run.recorder.metered(step, inputs)
+            kernel = run.recorder.timed(step.facts, kernel, inputs)
         own = NodeContext(run, step, self) if step.needs_own_context else None
         context = {"context": own or run} if step.needs_context else {}
         future: asyncio.Future[Any]
-        cost = 0.0 if is_dead else step.weigh(inputs)
+        cost = 0.0 if is_dead else step.cost_of(inputs)
         peak = None if step.waits or type(cost) is not Demand else cost.peak
         if peak is not None and run.count_memory() is not None:
             call = functools.partial(kernel, *inputs, **context)
@@ -206,7 +195,7 @@ class Iteration:
         try:
             self._finish(step, future.result(), is_dead)
             self.owner.schedule(self)
-        except BaseException as error:  # Nobody is above a callback to catch anything.
+        except BaseException as error:  # A callback has no caller to catch it.
             self._run.fail(_failure(step, error, ()))
 
     def _start_user_task(self, step: Step, inputs: list[Value]) -> None:
@@ -222,11 +211,12 @@ class Iteration:
 
     async def _run_user_task(self, step: Step, inputs: list[Value], context: NodeContext) -> None:
         """It passes its own outputs on. A callback for that would cost a fan-out a tenth more."""
-        run = self._run
-        kernel = step.kernel if run.recorder is None else run.recorder.metered(step, inputs)
+        run, kernel = self._run, step.kernel
+        if run.recorder is not None:
+            kernel = run.recorder.timed(step.facts, kernel, inputs)
         try:
             if step.cost is None:
-                step.weigh(inputs)
+                step.cost_of(inputs)
             outputs = await kernel(inputs, context)
             if not run.stopped:
                 self.outstanding -= 1

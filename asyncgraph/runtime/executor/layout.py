@@ -107,9 +107,8 @@ class Step:
         if self.cost is None:
             self._guard = Guard([facts])
             positions = {port: position for position, port in enumerate(facts.node.inputs)}
-            self._watched = [
-                (positions[port], is_host) for port, is_host in self._guard.watched.items()
-            ]
+            watched = self._guard.watched.items()
+            self._watched = [(positions[port], by_value) for port, by_value in watched]
         # Whether the executor's short path can run it. Feeding a Merge clears this.
         self.is_simple = (
             self.role in (Role.PLAIN, Role.BORDER)
@@ -118,7 +117,7 @@ class Step:
             and (self.cost is None or (self.cost <= HEAVY and not peak_of(self.cost)))
         )
 
-    def weigh(self, inputs: list[Value]) -> float:
+    def cost_of(self, inputs: list[Value]) -> float:
         """The cost of running the kernel on `inputs`, once the shape rule has accepted them."""
         if self.cost is not None:
             return self.cost
@@ -172,10 +171,10 @@ class Layout:
         unfused: Mapping[str, Graph] | None = None,
         joining: Set[str] = frozenset(),
     ) -> None:
-        self.partition_graphs = unfused or graphs
+        self._unfused = unfused or graphs
         self.programs: dict[Node, LoadedProgram] = {}  # by fused node
         self._graphs = graphs
-        self._install = programs.install
+        self._load_program = programs.load
         self._arguments = arguments
         self._joining = joining
         self._steps: dict[str, Step] = {}
@@ -200,14 +199,10 @@ class Layout:
         self.lone_region = self._find_lone_region()
 
     @functools.cached_property
-    def outline(self) -> CostGraphTemplate:
+    def cost_graph_template(self) -> CostGraphTemplate:
         """Made for the first run that is measured."""
-        programs = {
-            node: installed.program
-            for node, installed in self.programs.items()
-            if installed.is_trusted
-        }
-        return CostGraphTemplate(self._graphs, programs, self._arguments)
+        programs = {node: each.program for node, each in self.programs.items() if each.is_trusted}
+        return CostGraphTemplate(self._graphs, programs, self._arguments, self._unfused)
 
     def _lay_out(self, frame: Frame, graph: Graph, facts: Mapping[str, NodeFacts]) -> FrameLayout:
         layout = FrameLayout(frame, repeating_state(frame, graph) if frame.depth else None)
@@ -224,7 +219,7 @@ class Layout:
     def _add_step(self, facts: NodeFacts, layout: FrameLayout) -> None:
         node, program = facts.node, None
         if node.op == FUSED_OP:
-            program = self.programs[node] = self._install(facts)
+            program = self.programs[node] = self._load_program(facts)
         joins_partitions = node.name in self._joining or node.name not in self._whole.nodes
         is_internal = facts.bound.op.role is Role.TRANSFER and joins_partitions
         takers = self._takers.get(node.name, NO_TAKERS)
@@ -264,9 +259,9 @@ class Layout:
     def _find_lone_region(self) -> LoneRegion | None:
         if len(self._steps) != 1 + len(self.results) or len(self.programs) != 1:
             return None
-        ((node, installed),) = self.programs.items()
+        ((node, loaded),) = self.programs.items()
         results = [step.facts.node.inputs[0] for _, step in self.results]
-        if not installed.is_trusted or any(port.node != node.name for port in results):
+        if not loaded.is_trusted or any(port.node != node.name for port in results):
             return None
         inputs = [self._arguments[port.node] for port in node.inputs]
-        return LoneRegion(installed.program.run, inputs, [port.output for port in results])
+        return LoneRegion(loaded.program.run, inputs, [port.output for port in results])

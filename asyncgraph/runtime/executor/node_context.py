@@ -3,31 +3,31 @@
 import asyncio
 import functools
 from collections.abc import Awaitable, Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from asyncgraph.graph.context import DEAD, Budget, MemoryAccount, NodeMeter, NodeShare
 from asyncgraph.graph.file_access import FileAccess
 from asyncgraph.graph.keys import RendezvousKey, stem_of
 from asyncgraph.graph.node import Node
 from asyncgraph.runtime.executor.layout import Step
-from asyncgraph.runtime.executor.run import Run
+from asyncgraph.runtime.executor.run import Position, Run, TakenItems
 from asyncgraph.runtime.executor.thread_stacks import on_behalf_of
 from asyncgraph.values import Value, snapshot
-
-if TYPE_CHECKING:
-    from asyncgraph.runtime.executor.iteration import Iteration
 
 T = TypeVar("T")
 
 _RUNNING = "is still running"
 
 
-class Taken(NamedTuple):
-    """Items that the run may yet have to put back."""
+class IterationPlace(Protocol):
+    """All that a node knows of its iteration: where in the run that is."""
 
-    put_back: Callable[[], None]
-    taker: int  # its bit, as in `DequeueDependencies`
-    iteration: "Iteration"
+    number: int
+
+    @property
+    def frame_id(self) -> int: ...
+
+    def position(self) -> Position: ...
 
 
 class NodeContext:
@@ -37,14 +37,15 @@ class NodeContext:
 
     task: asyncio.Task[None]  # for a user's function
 
-    def __init__(self, run: Run, step: Step, iteration: "Iteration") -> None:
+    def __init__(self, run: Run, step: Step, iteration: IterationPlace) -> None:
         self._run = run
         self._step = step
         self._iteration = iteration
         self._doing = _RUNNING
 
     def __str__(self) -> str:
-        place = f", in iteration {self._iteration.number:,}" if self._iteration.outer else ""
+        is_in_loop = len(self._iteration.position()) > 1
+        place = f", in iteration {self._iteration.number:,}" if is_in_loop else ""
         return f"{self._step.facts.node.label} {self._doing}{place}"
 
     def report(self, doing: str) -> None:
@@ -66,10 +67,12 @@ class NodeContext:
             self.commit(lambda: None)
 
     def take(self, remove: Callable[[], T], put_back: Callable[[T], None]) -> T:
+        position = self._iteration.position()
+
         def remove_and_note() -> T:
             items = remove()
-            undo = functools.partial(put_back, items)
-            self._run.taken.append(Taken(undo, self._step.takers.own, self._iteration))
+            undo, taker = functools.partial(put_back, items), self._step.takers.own
+            self._run.taken.append(TakenItems(undo, taker, self._iteration, position))
             return items
 
         return self._run.commit(remove_and_note)
@@ -100,8 +103,8 @@ class NodeContext:
 
         self._doing = "waits for a worker process"
         call = functools.partial(self._run.resources.processes.call, function, arguments)
-        meter = self._run.recorder and self._run.recorder.current
-        return meter.in_process(call, on_start) if meter else call(on_start)
+        timer = self._run.recorder and self._run.recorder.current
+        return timer.in_process(call, on_start) if timer else call(on_start)
 
     @property
     def max_iterations(self) -> int | None:
@@ -176,13 +179,13 @@ class NodeContext:
         return self._run.next_turn()
 
     def _text_of(self, key: RendezvousKey) -> str:
-        text = f"{stem_of(key)}{self._iteration.owner.id}:{self._iteration.number}"
+        text = f"{stem_of(key)}{self._iteration.frame_id}:{self._iteration.number}"
         return text + self._run.key_suffix if self._step.is_internal else text
 
-    def _depends_on(self, taken: Taken) -> bool:
+    def _depends_on(self, taken: TakenItems) -> bool:
         _, upstream, carried = self._step.takers
         # By position, as each partition has iterations of its own.
-        theirs, ours = taken.iteration.position(), self._iteration.position()
+        theirs, ours = taken.position, self._iteration.position()
         if theirs == ours:
             return bool(taken.taker & upstream)
         for (their_loop, their_turn), (our_loop, our_turn) in zip(theirs, ours, strict=False):

@@ -44,4 +44,4 @@ def _find_error_state() -> tuple[Any, Any]:
     return _PublicErrorState(), {"all": "ignore"}
 
 
-ERROR_STATE, QUIET = contextvars.Context().run(_find_error_state)
+ERROR_STATE, IGNORE_ALL = contextvars.Context().run(_find_error_state)

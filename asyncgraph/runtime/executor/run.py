@@ -15,7 +15,7 @@ import traceback
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextvars import Context
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import anyio
 
@@ -35,14 +35,24 @@ from asyncgraph.runtime.session_resources import SessionResources
 from asyncgraph.runtime.time_slice import TimeSlice
 from asyncgraph.values import Value
 
-if TYPE_CHECKING:
-    from asyncgraph.runtime.executor.node_context import Taken
-
 T = TypeVar("T")
 
 STALLED = "the run waits for values that nothing will send (pass a `rendezvous`?)"
 
 _MAX_ACTIVITIES_SHOWN = 10
+
+
+# For each frame from the root inwards: its id, and the number of the iteration.
+Position: TypeAlias = list[tuple[int, int]]
+
+
+class TakenItems(NamedTuple):
+    """Items from a queue, which the run may yet have to put back."""
+
+    put_back: Callable[[], None]
+    taker: int  # its bit, as in `DequeueDependencies`
+    iteration: object
+    position: Position  # of that iteration
 
 
 class Run:
@@ -90,7 +100,7 @@ class Run:
         # What the run owns and waits for, each with the context of its node if it has one.
         self.pending: dict[asyncio.Future[Any], object] = {}
         self.activities: dict[Hashable, object] = {}  # its loops
-        self.taken: list[Taken] = []  # changed only under the commit lock
+        self.taken: list[TakenItems] = []  # changed only under the commit lock
         self.on_stop: list[Callable[[], None]] = []
         self.memory: RunMemory | None = None
         self.receivers = 0  # nodes that wait on the rendezvous
@@ -237,7 +247,7 @@ class Run:
             raise interruption
 
     def finish(self) -> None:
-        """Let go of what the run holds. Nothing can fail it after this."""
+        """Free what the run holds. Nothing can fail it after this."""
         self.stopped = True
         self._error = None  # Its traceback refers to this run, and so to all of its tensors.
         self.activities.clear()
@@ -308,14 +318,15 @@ class Run:
 
     def count_memory(self) -> RunMemory | None:
         if self.memory is None and self.resources.bounds_memory:
+            budget, max_bytes = self.resources.memory_budget, self.resources.max_run_bytes
+            memory = RunMemory(budget, max_bytes, self.activities, lambda: self.stopped)
             with self._commit_lock:
-                self.memory = self.memory or RunMemory(self)
+                self.memory = self.memory or memory
         return self.memory
 
     def offload(self, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
-        return self._call_on(
-            self.resources.threads, self.resources.budget.compute, function, *arguments
-        )
+        resources = self.resources
+        return self._call_on(resources.threads, resources.budget.compute, function, *arguments)
 
     def call_blocking(self, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
         return self._call_on(self.resources.function_threads, function, *arguments)
@@ -337,7 +348,7 @@ class Run:
 
     @property
     def measures_temporaries(self) -> bool:
-        return self.recorder is not None and self.recorder.metadata.temporaries
+        return self.recorder is not None and self.recorder.clock.measures_temporaries
 
     def should_yield(self) -> bool:
         return perf_counter() > self.time_slice.ends_at()

@@ -3,12 +3,10 @@
 import sys
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Final, TypeVar
+from typing import Any, Final, Protocol, TypeVar
 
+from asyncgraph.analysis.static import NodeFacts
 from asyncgraph.graph.node import Node
-
-if TYPE_CHECKING:
-    from asyncgraph.runtime.executor.layout import Step
 
 T = TypeVar("T")
 
@@ -16,7 +14,11 @@ NODES_BY_LINE: Final = "__nodes_by_line__"
 """The global under which generated code has the facts of its nodes, by file name and line."""
 
 
-def on_behalf_of(step: "Step", function: Callable[..., T], *arguments: Any) -> T:
+class HasFacts(Protocol):
+    facts: NodeFacts
+
+
+def on_behalf_of(step: HasFacts, function: Callable[..., T], *arguments: Any) -> T:
     """Holding the step also keeps a fused node's program from being torn down meanwhile."""
     return function(*arguments)
 

@@ -20,9 +20,9 @@ from asyncgraph.shapes import element_count
 
 
 class CostGraphTemplate:
-    """A region whose program can measure its own nodes is opened, and they take its place.
+    """A region whose program can measure its own nodes is replaced with those nodes.
 
-    Making an outline takes about as long as planning.
+    Making a template takes about as long as planning.
     """
 
     def __init__(
@@ -30,10 +30,14 @@ class CostGraphTemplate:
         graphs: Mapping[str, Graph],
         programs: Mapping[Node, Program],
         arguments: Mapping[str, int],
+        partition_graphs: Mapping[str, Graph],
     ) -> None:
-        self._opened = {n: it for n, it in programs.items() if isinstance(it, MeasurableProgram)}
-        # The measuring ones, by their fused nodes.
-        self.programs = {node: each.measuring() for node, each in self._opened.items()}
+        self.partition_graphs = partition_graphs
+        self._measurable = {
+            n: it for n, it in programs.items() if isinstance(it, MeasurableProgram)
+        }
+        # Their measuring forms, by fused node.
+        self.programs = {node: each.measuring() for node, each in self._measurable.items()}
         self.cost_graph: dict[str, CostNode] = {}
         self.entries: dict[Node, CostNode] = {}  # by the nodes that the executor and programs hold
         self.feeds: dict[Node, int] = {}  # with their positions among the arguments
@@ -44,22 +48,22 @@ class CostGraphTemplate:
 
     def _add(self, graph: Graph, device: str, arguments: Mapping[str, int]) -> None:
         fused = [node for node in graph.nodes.values() if node in self.programs]
-        regions = {node.name: self._opened[node].region for node in fused}
-        opened, names = open_regions(graph, regions)
+        regions = {node.name: self._measurable[node].region for node in fused}
+        unfused, names = open_regions(graph, regions)
         region_of = _regions_by_member(regions, names)
-        if called := {name: call.region for name, call in calls_in(opened).items()}:
-            opened, inner_names = open_regions(opened, called)
+        if called := {name: call.region for name, call in calls_in(unfused).items()}:
+            unfused, inner_names = open_regions(unfused, called)
             members = _regions_by_member(called, inner_names)
             region_of = {name: region_of[call] for name, call in members.items()} | region_of
             names = {node: name for node, name in names.items() if name not in called} | inner_names
         # As in TensorFlow, a feed does not go by the name of the node that it stands in for.
-        free_names, aliases = Names(opened.nodes), Redirects()
+        free_names, aliases = Names(unfused.nodes), Redirects()
         for name, node in graph.nodes.items():
             if name in arguments and node.op == "Placeholder":
                 self.feeds[node] = arguments[name]
                 aliases.nodes[name] = free_names.claim(f"_arg_{name}_0_{arguments[name]}")
 
-        for name, facts in analyze(opened).items():
+        for name, facts in analyze(unfused).items():
             node = aliases.apply(facts.node)
             entry = CostNode(
                 aliases.nodes.get(name, name),
@@ -68,7 +72,7 @@ class CostGraphTemplate:
                 region_of.get(name),
                 node.inputs,
                 node.control_inputs,
-                tuple(map(_known_ahead, facts.outputs)),
+                tuple(map(_static_info, facts.outputs)),
                 engine=node.attrs["region"].backend if node.op == FUSED_OP else NUMPY,
             )
             if node.op == "Const" and (value := facts.outputs[0].value) is not None:
@@ -97,7 +101,7 @@ def _looks_state_up(bound: BoundNode) -> bool:
     return gives_state and bound.op.needs_context and not (bound.node.inputs or bound.op.waits)
 
 
-def _known_ahead(spec: TensorSpec) -> OutputInfo:
+def _static_info(spec: TensorSpec) -> OutputInfo:
     if spec.value is not None:
         return OutputInfo(spec.dtype, spec.shape, size_of(spec.value))
     size = (element_count(spec.shape) or 0) * np.dtype(spec.dtype).itemsize

@@ -60,15 +60,15 @@ class MemoryTracker:
         self._live[device] += gained
         return gained
 
-    def add_borrowed(self, feeds: Iterable[tuple[Value, str]]) -> None:
+    def add_feeds(self, feeds: Iterable[tuple[Value, str]]) -> None:
         """Fed arrays may be a few rows of the caller's whole data set, so only they count."""
         arrays = [(value, device) for value, device in feeds if isinstance(value, _ARRAY)]
-        borrowed: Counter[int] = Counter()
+        fed_bytes: Counter[int] = Counter()
         for value, _ in arrays:
-            borrowed[id(buffer_of(value))] += value.nbytes
+            fed_bytes[id(buffer_of(value))] += value.nbytes
         for value, device in arrays:
             buffer = buffer_of(value)
-            self.add(buffer, device, min(borrowed[id(buffer)], buffer.nbytes))
+            self.add(buffer, device, min(fed_bytes[id(buffer)], buffer.nbytes))
 
     def add_newest(self, holdings: Iterable[Any], device: str) -> int:
         """Count what a resource has gained since it was last looked at."""

@@ -8,7 +8,8 @@ import threading
 import tracemalloc
 import types
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from time import perf_counter
+from typing import Any, TypeVar
 
 from asyncgraph.graph.measurements import (
     EVENT_LOOP,
@@ -24,47 +25,62 @@ from asyncgraph.runtime.measuring.memory_tracker import buffer_of, size_of
 from asyncgraph.shapes import Shape, common_shape
 from asyncgraph.values import Value
 
-if TYPE_CHECKING:
-    from asyncgraph.runtime.measuring.recorder import Recorder
-
 T = TypeVar("T")
+
+
+class RunClock:
+    """What the timers of one run share. Make it on the thread of the run's event loop."""
+
+    def __init__(self, measures_temporaries: bool) -> None:
+        self.measures_temporaries = measures_temporaries
+        self.loop_thread = threading.current_thread()
+        self.computing: dict[threading.Thread, NodeTimer] = {}  # the executor's node on each
+        self.origin = 0.0  # until the run starts
+
+    def now(self) -> float:
+        return perf_counter() - self.origin
+
+    def name_of(self, thread: threading.Thread) -> str:
+        return EVENT_LOOP if thread is self.loop_thread else thread.name
 
 
 class NodeTimer:
     __slots__ = (
+        "_clock",
         "_held",
         "_idle_since",
-        "_recorder",
+        "_on_end",
         "_running",
         "node",
-        "regions_wait",
+        "region_wait",
         "spans",
         "start",
         "temporary",
-        "unclaimed_wait",
+        "uncharged_wait",
     )
 
-    def __init__(self, recorder: "Recorder", node: Node, held: object = None) -> None:
-        self._recorder = recorder
+    def __init__(self, node: Node, held: object, clock: RunClock, on_end: "OnEnd") -> None:
+        self._clock = clock
+        self._on_end = on_end
         self._held = held  # memory that is in use until the node ends
         self.node = node
-        self.start = self._idle_since = recorder.now()
+        self.start = self._idle_since = clock.now()
         self.spans: list[Span] = []
         self.temporary: int | None = None
-        # A fused region's waiting is put down to whichever of its nodes computes next.
-        self.unclaimed_wait = self.regions_wait = 0.0
-        # By thread, as one can take the work up before the event loop has let go of it.
+        # A fused region's waiting is charged to whichever of its nodes computes next.
+        self.uncharged_wait = self.region_wait = 0.0
+        # By thread, as one can start the work before the event loop has finished handing it over.
         self._running: dict[threading.Thread, tuple[float, int]] = {}
 
     def compute(self, function: Callable[..., T], /, *arguments: Any, **keywords: Any) -> T:
         thread = threading.current_thread()
-        self._recorder.computing[thread] = self
+        self._clock.computing[thread] = self
         self.resume()
         try:
             return function(*arguments, **keywords)
         finally:
             self._pause(thread)
-            del self._recorder.computing[thread]
+            del self._clock.computing[thread]
 
     @types.coroutine
     def drive(self, coroutine: Coroutine[Any, Any, T]) -> Generator[Any, Any, T]:
@@ -92,23 +108,23 @@ class NodeTimer:
 
         def start() -> None:
             on_start()
-            starts.append(self._recorder.now())
+            starts.append(self._clock.now())
 
         try:
             return await call(start)
         finally:
-            self.spans += (Span(each, self._recorder.now(), WORKER_PROCESS) for each in starts)
+            self.spans += (Span(each, self._clock.now(), WORKER_PROCESS) for each in starts)
 
     def resume(self) -> float:
         thread, allocated = threading.current_thread(), 0
-        if self._recorder.metadata.temporaries:
+        if self._clock.measures_temporaries:
             tracemalloc.reset_peak()
             allocated = tracemalloc.get_traced_memory()[0]
-        now = self._recorder.now()
-        if thread is self._recorder.loop_thread and not self.spans:
+        now = self._clock.now()
+        if thread is self._clock.loop_thread and not self.spans:
             self.start = now  # It has not waited for anything.
         elif not self._running:
-            self.unclaimed_wait += now - self._idle_since
+            self.uncharged_wait += now - self._idle_since
         self._running[thread] = now, allocated
         return now
 
@@ -116,20 +132,23 @@ class NodeTimer:
         """Call this while the inputs are alive, so that the peak has them beside the outputs."""
         for thread in list(self._running):  # Another's is still busy if the run was stopped.
             self._pause(thread)
-        self._recorder.record(self, inputs, outputs)
+        self._on_end(self, inputs, outputs)
         self._held = None
 
     def _pause(self, thread: threading.Thread) -> None:
-        now, running = self._recorder.now(), self._running.pop(thread, None)
+        now, running = self._clock.now(), self._running.pop(thread, None)
         if running is None:
             return
         start, allocated = running
-        if self._recorder.metadata.temporaries:
+        if self._clock.measures_temporaries:
             kept, peak = tracemalloc.get_traced_memory()
             self.temporary = max(self.temporary or 0, peak - max(kept, allocated))
-        name = EVENT_LOOP if thread is self._recorder.loop_thread else thread.name
-        self.spans.append(Span(start, now, name))
+        self.spans.append(Span(start, now, self._clock.name_of(thread)))
         self._idle_since = now
+
+
+# Given the timer, and the node's inputs and outputs.
+OnEnd = Callable[[NodeTimer, Sequence[Value], Sequence[Value]], None]
 
 
 class NodeTotals:

@@ -8,26 +8,23 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from asyncgraph.analysis.static import NodeFacts
 from asyncgraph.errors import FailedPreconditionError, GraphError, InvalidArgumentError
-from asyncgraph.graph.context import NodeShare
-from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.measurements import EVENT_LOOP, CostNode, NodeStats, Span
+from asyncgraph.graph.context import NodeShare, RunContext
+from asyncgraph.graph.measurements import CostNode, NodeStats, Span
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops.state.variables import Variable
 from asyncgraph.reports.metadata import RunMetadata
-from asyncgraph.runtime.executor.layout import Layout, Step
 from asyncgraph.runtime.measuring.cost_graph import CostGraphTemplate
 from asyncgraph.runtime.measuring.memory_tracker import MemoryTracker
-from asyncgraph.runtime.measuring.node_timer import NodeTimer, NodeTotals
+from asyncgraph.runtime.measuring.node_timer import NodeTimer, NodeTotals, RunClock
+from asyncgraph.runtime.session_resources import SessionResources
 from asyncgraph.values import Handle, Value
-
-if TYPE_CHECKING:
-    from asyncgraph.runtime.executor.run import Run
 
 _STATE = (Handle, Variable)
 
@@ -35,9 +32,7 @@ _STATE = (Handle, Variable)
 class Recorder:
     """Collects one run's measurements from any thread, until `finish` hands them over."""
 
-    # These are set by `prepare`.
-    _outline: CostGraphTemplate
-    _partition_graphs: dict[str, Graph]
+    _template: CostGraphTemplate  # set by `prepare`
 
     def __init__(self, metadata: RunMetadata) -> None:
         check_metadata(metadata)
@@ -46,95 +41,98 @@ class Recorder:
             raise FailedPreconditionError("to measure temporaries, call `tracemalloc.start()`")
         metadata.clear()
         self.metadata = metadata
-        self.loop_thread = threading.current_thread()
-        self.computing: dict[threading.Thread, NodeTimer] = {}  # the executor's node on each
-        self._unended: dict[NodeTimer, None] = {}  # an ordered set
-        self._origin = 0.0  # until it starts
+        self.clock = RunClock(metadata.temporaries)
+        self._unfinished: dict[NodeTimer, None] = {}  # an ordered set
         self._lock = threading.Lock()
-        self._ledger = MemoryTracker()
+        self._memory = MemoryTracker()
         self._steps: list[NodeStats] = []
         self._dropped_steps = 0
         self._is_finished = False
-        self._tallies: defaultdict[str, NodeTotals] = defaultdict(NodeTotals)
+        self._totals: defaultdict[str, NodeTotals] = defaultdict(NodeTotals)
 
-    def prepare(self, layout: Layout, arguments: Sequence[Value], run: "Run") -> None:
+    def prepare(
+        self,
+        template: CostGraphTemplate,
+        arguments: Sequence[Value],
+        resources: SessionResources,
+        context: RunContext,
+    ) -> None:
         """Count what is in memory before the first node runs. This is slow, so it gets a thread."""
-        outline = self._outline = layout.outline
-        for value, device in outline.constants:
-            self._ledger.add(value, device)
+        self._template = template
+        for value, device in template.constants:
+            self._memory.add(value, device)
         devices = {}
-        for bound, device in outline.state:
+        for bound, device in template.state:
             with contextlib.suppress(GraphError):  # The run will report it, if the node is live.
-                devices[bound.kernel()(context=run)] = device
-        for resource in list(run.resources.state.values()):
+                devices[bound.kernel()(context=context)] = device
+        for resource in list(resources.state.values()):
             if isinstance(resource, _STATE):  # One that the run does not use has no device in it.
-                devices.setdefault(resource, run.resources.devices[0])
+                devices.setdefault(resource, resources.devices[0])
         for resource, device in devices.items():
             for each in resource.holdings():
-                self._ledger.add(each, device)
-        fed = [(outline.entries[node], arguments[index]) for node, index in outline.feeds.items()]
-        self._ledger.add_borrowed([(value, entry.device) for entry, value in fed])
+                self._memory.add(each, device)
+        fed = [(template.entries[node], arguments[index]) for node, index in template.feeds.items()]
+        self._memory.add_feeds([(value, entry.device) for entry, value in fed])
         for entry, value in fed:
-            self._tallies[entry.name].add_outputs((), [value])
-        for device in run.resources.devices:
-            self._ledger.sample(device)
-        self._partition_graphs = dict(layout.partition_graphs)
+            self._totals[entry.name].add_outputs((), [value])
+        for device in resources.devices:
+            self._memory.sample(device)
 
     def start(self) -> None:
-        self.metadata.started_at, self._origin = time.time(), perf_counter()
-        self._offer_cost_graph()  # A queue runner's first step may outlast the run that it feeds.
+        self.metadata.started_at, self.clock.origin = time.time(), perf_counter()
+        self._set_cost_graph()  # A queue runner's first step may outlast the run that it feeds.
 
     @property
     def current(self) -> NodeTimer | None:
-        """The meter of the node that calls this."""
-        return self.computing.get(threading.current_thread())
+        """The timer of the node that calls this."""
+        return self.clock.computing.get(threading.current_thread())
 
     def note_memory(self, device: str, values: Sequence[Any] = (), extra: int = 0) -> None:
         """Count arrays that are no node's outputs, and `extra` bytes that are about to be taken."""
         with self._lock:
             if not self._is_finished:
                 for each in values:
-                    self._ledger.add(each if type(each) is np.ndarray else None, device)
-                self._ledger.sample(device, extra)
+                    self._memory.add(each if type(each) is np.ndarray else None, device)
+                self._memory.sample(device, extra)
 
     def device_of(self, node: Node) -> str:
-        return self._outline.entries[node].device
-
-    def now(self) -> float:
-        return perf_counter() - self._origin
+        return self._template.entries[node].device
 
     def finish(self) -> None:
         """Fill in the metadata. Nodes that are still going count up to now, and no further."""
-        if not self._origin:
+        if not self.clock.origin:
             return
-        for meter in reversed(list(self._unended)):
-            meter.end((), ())
+        for timer in reversed(list(self._unfinished)):
+            timer.end((), ())
         with self._lock:
             self._is_finished = True
         metadata = self.metadata
-        metadata.duration = self.now()
+        metadata.duration = self.clock.now()
         metadata.step_stats, metadata.dropped_steps = self._steps, self._dropped_steps
-        metadata.partition_graphs = self._partition_graphs
-        metadata.peak_memory = self._ledger.peaks
-        self._offer_cost_graph()
+        metadata.partition_graphs = dict(self._template.partition_graphs)
+        metadata.peak_memory = self._memory.peaks
+        self._set_cost_graph()
 
-    def _offer_cost_graph(self) -> None:
-        self.metadata.cost_graph = partial(_cost_graph, self._outline.cost_graph, self._tallies)
+    def _set_cost_graph(self) -> None:
+        self.metadata.cost_graph = partial(_cost_graph, self._template.cost_graph, self._totals)
 
-    def metered(self, step: Step, inputs: Sequence[Value]) -> Callable[..., Any]:
-        """The step's kernel, for one call that is measured from now."""
-        meter, kernel = self._new_meter(step.facts.node, () if step.waits else inputs), step.kernel
-        program = self._outline.programs.get(meter.node)
+    def timed(
+        self, facts: NodeFacts, kernel: Callable[..., Any], inputs: Sequence[Value]
+    ) -> Callable[..., Any]:
+        """The node's `kernel`, for one call that is measured from now."""
+        waits = facts.bound.op.waits
+        timer = self._new_timer(facts.node, () if waits else inputs)
+        program = self._template.programs.get(timer.node)
         # A region frees its inputs as it goes. Any other kernel has them until it ends.
         kept = [] if program is not None else list(inputs)
 
         def call(*arguments: Any, **context: Any) -> Any:
             result = None
             try:
-                result = meter.compute(kernel, *arguments, **context)
+                result = timer.compute(kernel, *arguments, **context)
                 return result
             finally:
-                meter.end(arguments, _outputs_in(result, step))
+                timer.end(arguments, _outputs_in(result, facts))
 
         async def wait(*arguments: Any, **context: Any) -> Any:
             if program is None:
@@ -144,63 +142,63 @@ class Recorder:
             del arguments
             result = None
             try:
-                result = await meter.drive(coroutine)
+                result = await timer.drive(coroutine)
                 return result
             finally:
-                meter.end(kept, _outputs_in(result, step))
+                timer.end(kept, _outputs_in(result, facts))
 
-        return wait if step.waits else call
+        return wait if waits else call
 
     def begin(self, node: Node, inputs: Sequence[Value]) -> NodeTimer:
-        """A running meter for a node of a fused region."""
-        meter, region = self._new_meter(node, inputs), self.current
+        """A running timer for a node of a fused region."""
+        timer, region = self._new_timer(node, inputs), self.current
         if region is not None:
-            meter.regions_wait, region.unclaimed_wait = region.unclaimed_wait, 0.0
-        meter.start = meter.resume()
-        return meter
+            timer.region_wait, region.uncharged_wait = region.uncharged_wait, 0.0
+        timer.start = timer.resume()
+        return timer
 
-    def _new_meter(self, node: Node, inputs: Sequence[Value]) -> NodeTimer:
+    def _new_timer(self, node: Node, inputs: Sequence[Value]) -> NodeTimer:
         # A variable's old value lives until the new one is complete.
         held = [next(iter(each.holdings()), None) for each in inputs if isinstance(each, _STATE)]
-        meter = NodeTimer(self, node, held)
-        self._unended[meter] = None
-        return meter
+        timer = NodeTimer(node, held, self.clock, self._record)
+        self._unfinished[timer] = None
+        return timer
 
-    def record(self, meter: NodeTimer, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
-        entry, ledger = self._outline.entries[meter.node], self._ledger
-        is_opened = meter.node in self._outline.programs  # Its own nodes account for it.
+    def _record(self, timer: NodeTimer, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
+        entry = self._template.entries[timer.node]
+        is_region = timer.node in self._template.programs  # Its own nodes account for it.
         device, stored = entry.device, 0
         with self._lock:
-            if self._is_finished or meter not in self._unended:
+            if self._is_finished or timer not in self._unfinished:
                 return
-            del self._unended[meter]
+            del self._unfinished[timer]
             for each in inputs:
                 if isinstance(each, _STATE):
-                    stored += ledger.add_newest(each.holdings(), device)
+                    stored += self._memory.add_newest(each.holdings(), device)
             for each in outputs:
-                ledger.add(each, device)
-            live = ledger.sample(device, 0 if is_opened else meter.temporary or 0)
-            spans = tuple(sorted(meter.spans))
-            end = max([span.end for span in spans]) if spans else self.now()
-            step = self._add_step(entry, meter.start, end, spans, live, entry.engine)
-            if not is_opened:
-                tally = self._tallies[entry.name]
-                tally.add_step(step, meter.regions_wait, meter.temporary, stored)
-                tally.add_outputs(inputs, outputs)
+                self._memory.add(each, device)
+            live = self._memory.sample(device, 0 if is_region else timer.temporary or 0)
+            spans = tuple(sorted(timer.spans))
+            end = max([span.end for span in spans]) if spans else self.clock.now()
+            step = self._add_step(entry, timer.start, end, spans, live, entry.engine)
+            if not is_region:
+                totals = self._totals[entry.name]
+                totals.add_step(step, timer.region_wait, timer.temporary, stored)
+                totals.add_outputs(inputs, outputs)
 
     def record_call(self, engine: str, seconds: float, shares: Sequence[NodeShare]) -> None:
         """The nodes follow one another through the call, which has just ended on this thread."""
-        end, thread, region = self.now() - seconds, threading.current_thread(), self.current
-        place, waited = EVENT_LOOP if thread is self.loop_thread else thread.name, 0.0
+        end, region = self.clock.now() - seconds, self.current
+        place, waited = self.clock.name_of(threading.current_thread()), 0.0
         if region is not None:
-            waited, region.unclaimed_wait = region.unclaimed_wait, 0.0
+            waited, region.uncharged_wait = region.uncharged_wait, 0.0
         with self._lock:
             for node, share, outputs, memory in () if self._is_finished else shares:
-                entry, start, end = self._outline.entries[node], end, end + share * seconds
-                live = self._ledger.sample(entry.device, memory) + memory
+                entry, start, end = self._template.entries[node], end, end + share * seconds
+                live = self._memory.sample(entry.device, memory) + memory
                 step = self._add_step(entry, start, end, (Span(start, end, place),), live, engine)
-                self._tallies[entry.name].add_step(step, waited, None, 0)
-                self._tallies[entry.name].add_outputs((), list(map(_stand_in, outputs)))
+                self._totals[entry.name].add_step(step, waited, None, 0)
+                self._totals[entry.name].add_outputs((), list(map(_array_like, outputs)))
                 waited = 0.0
 
     def _add_step(
@@ -229,21 +227,21 @@ def check_metadata(metadata: RunMetadata) -> None:
 
 
 def _cost_graph(
-    nodes: Mapping[str, CostNode], tallies: Mapping[str, NodeTotals]
+    nodes: Mapping[str, CostNode], totals: Mapping[str, NodeTotals]
 ) -> dict[str, CostNode]:
     return {
-        name: tallies[name].applied_to(node) if name in tallies else node
+        name: totals[name].applied_to(node) if name in totals else node
         for name, node in nodes.items()
     }
 
 
-def _stand_in(spec: TensorSpec) -> np.ndarray:
+def _array_like(spec: TensorSpec) -> np.ndarray:
     """It has the shape and the size of a tensor that never left another engine."""
     return np.broadcast_to(np.zeros((), spec.dtype), [size or 0 for size in spec.shape or ()])
 
 
-def _outputs_in(result: Any, step: Step) -> Sequence[Value]:
+def _outputs_in(result: Any, facts: NodeFacts) -> Sequence[Value]:
     """Nothing, for a kernel that failed or gave what the executor is about to refuse."""
-    if not step.returns_sequence:
-        return (result,) * len(step.edges)
+    if not facts.bound.op.returns_sequence:
+        return (result,) * len(facts.outputs)
     return result if isinstance(result, list | tuple) else ()

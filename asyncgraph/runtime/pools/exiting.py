@@ -20,27 +20,22 @@ _MAX_WAIT_SECONDS = 2.0
 _SAMPLE_SECONDS = 0.05
 _LEAST_CPU_SECONDS = 0.001  # of a sample; a thread that waits for the interpreter takes far less
 
-_clocks: set[int] = set()  # the CPU clocks of the threads that are in a job
+BUSY_THREADS: dict[threading.Thread, int] = {}
+"""The threads of all pools that are in a job, each with its `cpu_clock`."""
 
 
-def watch_this_thread() -> None:
-    """Call this as a daemon thread takes up a job, and `forget_this_thread` when that has ended."""
-    if sys.platform == "linux":
-        _clocks.add(time.pthread_getcpuclockid(threading.get_ident()))
+def cpu_clock() -> int:
+    """That of the calling thread. Asking for another's can crash if it has just ended."""
+    return time.pthread_getcpuclockid(threading.get_ident()) if sys.platform == "linux" else 0
 
 
-def forget_this_thread() -> None:
-    if sys.platform == "linux":
-        _clocks.discard(time.pthread_getcpuclockid(threading.get_ident()))
-
-
-class _LastLook:
+class _ExitCheck:
     def __init__(self) -> None:
         self._libc = ctypes.CDLL(None)
 
     def __del__(self) -> None:
         deadline = time.monotonic() + _MAX_WAIT_SECONDS
-        while _clocks and _is_any_computing():
+        while BUSY_THREADS and _is_any_computing():
             if time.monotonic() > deadline:
                 self._libc.fflush(None)
                 if hasattr(self._libc, "on_exit"):  # It passes the status on to its handler.
@@ -49,7 +44,7 @@ class _LastLook:
 
 
 def _is_any_computing() -> bool:
-    before = {clock: _seconds_on(clock) for clock in _clocks}
+    before = {clock: _seconds_on(clock) for clock in BUSY_THREADS.values()}
     time.sleep(_SAMPLE_SECONDS)
     return any(_seconds_on(clock) - then > _LEAST_CPU_SECONDS for clock, then in before.items())
 
@@ -61,12 +56,12 @@ def _seconds_on(clock: int) -> float:
         return 0.0
 
 
-def _look_when_threads_have_stopped() -> None:
+def _check_when_threads_have_stopped() -> None:
     """Other `atexit` hooks may follow this one. `sys.modules` is emptied just after the last."""
-    holder = sys.modules[f"{__name__}.last_look"] = types.ModuleType("last_look")
-    vars(holder)["look"] = _LastLook()
+    holder = sys.modules[f"{__name__}.exit_check"] = types.ModuleType("exit_check")
+    vars(holder)["check"] = _ExitCheck()
 
 
 if sys.platform == "linux":
-    atexit.register(_look_when_threads_have_stopped)
-    os.register_at_fork(after_in_child=_clocks.clear)
+    atexit.register(_check_when_threads_have_stopped)
+    os.register_at_fork(after_in_child=BUSY_THREADS.clear)

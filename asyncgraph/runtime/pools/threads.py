@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from asyncgraph.errors import FailedPreconditionError
 from asyncgraph.runtime.event_loop import call_soon_if_open
-from asyncgraph.runtime.pools.exiting import forget_this_thread, watch_this_thread
+from asyncgraph.runtime.pools.exiting import BUSY_THREADS, cpu_clock
 
 T = TypeVar("T")
 
@@ -38,9 +38,7 @@ class ThreadPool:
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._lock = threading.RLock()  # `close` can be called by the garbage collector
         self._threads: dict[threading.Thread, Future[None]] = {}
-        self._unfinished = 0
-        self._busy: set[threading.Thread] = set()
-        self._owners: dict[_Job, int] = {}  # the id of each unfinished job's
+        self._unfinished: dict[_Job, int] = {}  # with the ids of their owners
         self._closed = False
 
     @property
@@ -49,7 +47,7 @@ class ThreadPool:
 
     @property
     def busy_threads(self) -> list[threading.Thread]:
-        return list(self._busy.copy())
+        return [thread for thread in self._threads.copy() if thread in BUSY_THREADS]
 
     @property
     def has_threads(self) -> bool:
@@ -58,11 +56,11 @@ class ThreadPool:
     def keeps_waiting(self, owner: object) -> bool:
         """Whether a job of `owner` has not begun because all the threads are taken."""
         has_waiting = any(not (job.running() or job.done()) for job in self.jobs_of(owner))
-        return self._unfinished > self.size and has_waiting
+        return len(self._unfinished) > self.size and has_waiting
 
     def jobs_of(self, owner: object) -> list[Future[Any]]:
         """Those that are queued or running."""
-        return [job.future for job, key in self._owners.copy().items() if key == id(owner)]
+        return [job.future for job, key in self._unfinished.copy().items() if key == id(owner)]
 
     def submit(
         self, function: Callable[..., T], *arguments: Any, owner: object = None
@@ -75,10 +73,9 @@ class ThreadPool:
         with self._lock:
             if self._closed:
                 raise FailedPreconditionError("the session is closed")
-            if len(self._threads) < min(self._unfinished + 1, self.size):
+            if len(self._threads) < min(len(self._unfinished) + 1, self.size):
                 self._start_thread()
-            self._unfinished += 1
-            self._owners[job] = id(owner)
+            self._unfinished[job] = id(owner)
             self._jobs.put(job)
         return job.future
 
@@ -119,26 +116,23 @@ class ThreadPool:
         self._threads[thread] = ended
 
     def _work(self, ended: Future[None]) -> None:
+        thread, clock = threading.current_thread(), cpu_clock()
         while (job := self._jobs.get()) is not None:
-            self._perform(job)
+            self._perform(job, thread, clock)
             del job  # An idle thread must not keep the job's tensors alive.
         ended.set_result(None)
 
-    def _perform(self, job: _Job) -> None:
-        thread = threading.current_thread()
+    def _perform(self, job: _Job, thread: threading.Thread, clock: int) -> None:
         try:
             try:
                 if not job.future.set_running_or_notify_cancel():
                     return
-                self._busy.add(thread)
-                watch_this_thread()
+                BUSY_THREADS[thread] = clock
                 result = contextvars.Context.run(*job.call)
             finally:
-                del self._owners[job]
-                self._busy.discard(thread)
-                forget_this_thread()
-                with self._lock:  # first, or the caller's next run would seem to have company
-                    self._unfinished -= 1
+                BUSY_THREADS.pop(thread, None)
+                # Before the result, or the caller's next run would find the pool busy.
+                del self._unfinished[job]
             job.future.set_result(result)
         except StopIteration as error:  # which an asyncio future refuses to carry
             replacement = RuntimeError("the function raised StopIteration")
