@@ -54,14 +54,14 @@ class _Batch:
 
 
 class Batcher(Generic[T]):
-    """Calls `function` once for many concurrent calls of `run`. It belongs to one event loop.
+    """Merges concurrent calls of `run` into one call of `function`. Use it on one event loop.
 
     `function` may be a loaded model, to run its `signature`, or a session, to run `fetches`. Calls
-    are then merged only if it is proved that their rows are independent and that there is no side
-    effect. Otherwise each runs alone, and a warning names the node.
+    are then merged only if the graph is proved to treat rows independently and to have no side
+    effect. Otherwise each runs alone, and a warning names the node that is the cause.
 
-    Or it takes a dict of arrays, and gives an array or a dict, list or tuple of them. You then
-    vouch that each row of its results depends on the same row of its inputs alone.
+    It may also be an async function from a dict of arrays to an array, or a dict, list or tuple of
+    them. You must then ensure that each row of its results depends only on that row of its inputs.
 
     While nothing is running, calls start at the loop's next turn. Otherwise they gather until
     they have `max_size` rows, the first has waited `max_delay` seconds, or nothing is running.
@@ -90,10 +90,10 @@ class Batcher(Generic[T]):
         self._will_dispatch = False
 
     async def run(self, inputs: Mapping[Any, Any], *, timeout: float | None = None) -> T:
-        """This call's rows of the results. Its timeout or its cancellation stops no other.
+        """Give this call's rows of the results. Its timeout or cancellation stops no other call.
 
-        If a merged call fails, its halves are called again until the failure is one caller's.
-        Inputs that have no first axis in common, and results that cannot be split, go unmerged.
+        If a batch fails, it is halved and retried until only the calls at fault get the error.
+        A call runs alone if its inputs differ in their first axis, or the results cannot be split.
         """
         deadline = None if timeout is None else deadline_after(timeout)
         if not isinstance(inputs, Mapping):
@@ -261,7 +261,7 @@ class _NoRowsError(Exception):
 
 
 def _as_rows(inputs: Mapping[Any, Any]) -> tuple[Mapping[Any, Any], int, Hashable | None]:
-    """The inputs as arrays, their number of rows, and a key that equals those of their like."""
+    """The inputs as arrays, their number of rows, and a key that mergeable inputs share."""
     try:
         arrays = {name: _as_array(value) for name, value in inputs.items()}
     except (ValueError, errors.InvalidArgumentError):

@@ -1,4 +1,11 @@
-"""Run one graph across the workers of a Dask cluster. It needs the extra `distributed`."""
+"""Run one graph across the workers of a Dask cluster. It needs the extra `distributed`.
+
+On the client, start with `session`. Its `plan` cuts the graph into `partitions`, as `placement`
+decides, and `splitting` can choose the devices. It has a `worker_group` with a `worker_connection`
+for each worker, and a `remote_run` for each run. The two sides exchange `messages`.
+
+On each worker, an `actor` holds a `worker_session`, which has a `partition_run` for each run.
+"""
 
 try:
     from asyncgraph.distributed.session import DistributedSession

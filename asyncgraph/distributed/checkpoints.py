@@ -16,7 +16,7 @@ from asyncgraph.values import Value
 
 
 async def save(
-    graph: Graph, placer: Placer, crew: WorkerGroup, resources: SessionResources, prefix: PathLike
+    graph: Graph, placer: Placer, group: WorkerGroup, resources: SessionResources, prefix: PathLike
 ) -> None:
     def requests() -> dict[int, Packed]:
         variables_of(graph, resources)  # which refuses two of one name
@@ -24,13 +24,13 @@ async def save(
         return {task: pack(nodes, "a variable") for task, nodes in by_task.items()}
 
     values: dict[str, Value] = {}
-    for reply in await _call_each(crew, "read_variables", await resources.planners.call(requests)):
+    for reply in await _call_each(group, "read_variables", await resources.planners.call(requests)):
         values |= unpack(reply, "a variable")
     await write_on_thread(resources.planners.call, prefix, pieces_of(values))
 
 
 async def restore(
-    graph: Graph, placer: Placer, crew: WorkerGroup, resources: SessionResources, prefix: PathLike
+    graph: Graph, placer: Placer, group: WorkerGroup, resources: SessionResources, prefix: PathLike
 ) -> None:
     def requests() -> dict[int, Packed]:
         # The client's own variables never get values. They say what fits.
@@ -40,21 +40,21 @@ async def restore(
             for task, nodes in _nodes_by_task(graph, placer).items()
         }
 
-    await _call_each(crew, "assign_variables", await resources.planners.call(requests))
+    await _call_each(group, "assign_variables", await resources.planners.call(requests))
 
 
-async def _call_each(crew: WorkerGroup, method: str, requests: dict[int, Packed]) -> list[Packed]:
+async def _call_each(group: WorkerGroup, method: str, requests: dict[int, Packed]) -> list[Packed]:
     """One save or restore at a time, and once begun on all workers, or they would mix values."""
 
     async def call_all() -> list[Packed]:
         try:
-            crew.require_alive(requests)
-            calls = (crew.remotes[task].call(method, request) for task, request in requests.items())
+            group.require_alive(requests)
+            calls = (group.connections[task].call(method, it) for task, it in requests.items())
             return list(await asyncio.gather(*calls))
         finally:
-            crew.variables_lock.release()
+            group.variables_lock.release()
 
-    await crew.variables_lock.acquire()
+    await group.variables_lock.acquire()
     return await asyncio.shield(call_all())
 
 

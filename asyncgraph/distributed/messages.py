@@ -1,13 +1,17 @@
-"""What a session and its actors say to each other. Every message goes one way.
+"""The messages between a session and its actors, and sending them. None has a direct reply.
 
 A run starts on each of its workers with START, and each answers once, with DONE or FAILED. VALUEs
 pass between them meanwhile. If the run stops early, all get ABORT. If it does not, those that hold
 items from queues get RELEASE.
 """
 
+import asyncio
 import enum
 import pickle
+from collections.abc import Callable
 from typing import Any, NamedTuple
+
+from distributed.protocol import to_serialize
 
 from asyncgraph.errors import GraphError, InternalError
 from asyncgraph.runtime.pools.pickling import Packed
@@ -21,12 +25,12 @@ class Kind(enum.IntEnum):
     START = enum.auto()  # `Start`; the feeds
     ABORT = enum.auto()  # whether to put items back into their queues
     RELEASE = enum.auto()
-    FORGET = enum.auto()  # the number of a plan
+    DROP_PLAN = enum.auto()  # the number of a plan
     LOST = enum.auto()  # the task number of a worker
     # From either
     VALUE = enum.auto()  # a rendezvous key; the tensor, or `None` if it is dead
     # From an actor
-    WANT = enum.auto()  # a key of the caller's rendezvous
+    REQUEST = enum.auto()  # a key of the caller's rendezvous
     DONE = enum.auto()  # whether it holds items; the results
     FAILED = enum.auto()  # `Failure`
     MEASURED = enum.auto()  # nothing; its `RunMetadata`
@@ -57,7 +61,7 @@ class Start(NamedTuple):
 
 
 class Failure(NamedTuple):
-    """A `GraphError` on its way. Its cause may be any exception of the user's."""
+    """A `GraphError` in a form that can be sent. Its cause may be any exception of the user's."""
 
     error: PackedError
     cause: PackedError | None
@@ -76,3 +80,57 @@ class Failure(NamedTuple):
         assert isinstance(error, GraphError)
         error.__cause__ = None if self.cause is None else self.cause.rebuild()
         return error
+
+
+class ActorAddress(NamedTuple):
+    worker: str
+    key: str
+
+
+async def call_actor(rpc: Any, key: str, method: str, *arguments: Any) -> Any:
+    """What Dask's `Actor` does, less its retries, and in a form that can be cancelled."""
+    # Dask's serialisers would take longer over a few bytes than sending them does.
+    sent = [each if type(each) is bytes else to_serialize(each) for each in arguments]
+    reply = await rpc.actor_execute(actor=key, function=method, args=sent)
+    if reply["status"] != "OK":
+        raise reply["exception"]
+    return reply["result"]
+
+
+class MessageSender:
+    """Sends batches of messages in order: one call at a time, as calls can overtake each other."""
+
+    def __init__(
+        self, rpc: Any, key: str, on_failure: Callable[[list[Message], Exception], None]
+    ) -> None:
+        self._rpc = rpc
+        self._key = key
+        self._on_failure = on_failure
+        self._waiting: list[Message] = []
+        self._is_closed = False
+        self.task: asyncio.Task[None] | None = None
+
+    def post(self, message: Message) -> None:
+        if not self._is_closed:
+            self._waiting.append(message)
+            self.task = self.task or asyncio.create_task(self._send())
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._waiting.clear()
+        if self.task is not None:
+            self.task.cancel()
+
+    async def _send(self) -> None:
+        try:
+            while self._waiting:
+                batch, self._waiting = self._waiting, []
+                try:
+                    # In pieces, which Dask sends as they are, where it would pickle the whole.
+                    data, buffers = pack_messages(batch)
+                    views = map(pickle.PickleBuffer.raw, buffers)
+                    await call_actor(self._rpc, self._key, "deliver", data, *views)
+                except Exception as error:
+                    self._on_failure(batch, error)
+        finally:
+            self.task = None

@@ -1,4 +1,4 @@
-"""One run's share of the work on one worker."""
+"""The part of a run that one worker does."""
 
 import asyncio
 import threading
@@ -40,7 +40,7 @@ class RoutingTable(ChannelTable):
 
     async def recv(self, text: str, timeout: float | None = None) -> Received:
         if stem_in(text) not in self._peers:
-            self._post(None, Message(Kind.WANT, self._run, text))
+            self._post(None, Message(Kind.REQUEST, self._run, text))
         return await super().recv(text, timeout)
 
     def arrive(self, text: str, payload: Packed) -> None:
@@ -48,7 +48,7 @@ class RoutingTable(ChannelTable):
 
 
 class PartitionRun(Run):
-    """It lasts until the session's verdict if it has taken items, which may have to go back."""
+    """If it has dequeued items, it lasts until RELEASE or ABORT, as they may have to go back."""
 
     def __init__(
         self,

@@ -51,7 +51,7 @@ class RemotePlan(BasePlan):
 
         self.needs_rendezvous = _receives_from_outside(whole)
         self.result_count = len(cut.results)
-        self.shares: dict[int, PartitionInfo] = {}  # by task
+        self.partitions: dict[int, PartitionInfo] = {}  # by task
         self.unsent: dict[int, Packed] = {}  # those that no worker has yet
         self.sending: asyncio.Task[None] | None = None
         for device, part in parts.items():
@@ -67,7 +67,7 @@ class RemotePlan(BasePlan):
                 {transfer_stem(node): _peer_of(node) for node in joining},
                 frozenset(node.name for node in joining) - effectful,
             )
-            self.shares[task_of(device)] = PartitionInfo(
+            self.partitions[task_of(device)] = PartitionInfo(
                 list(fed.values()), list(results.values()), part
             )
             self.unsent[task_of(device)] = _packed(contents)

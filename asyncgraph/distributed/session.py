@@ -1,13 +1,11 @@
-"""`DistributedSession`."""
+"""`DistributedSession`, the client's side of running a graph on several workers."""
 
 import asyncio
-import contextlib
 import functools
 import itertools
-import math
 import os
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, Self
 
 import anyio.lowlevel
@@ -18,37 +16,35 @@ from asyncgraph.distributed import checkpoints
 from asyncgraph.distributed.messages import Message
 from asyncgraph.distributed.placement import Placer, device_of
 from asyncgraph.distributed.plan import RemotePlan
-from asyncgraph.distributed.remote_run import RemoteRun, begin_measuring
-from asyncgraph.distributed.tasks import Tasks
+from asyncgraph.distributed.remote_run import RemoteRun
 from asyncgraph.distributed.worker_connection import WorkerConnection
 from asyncgraph.distributed.worker_group import WorkerGroup
-from asyncgraph.distributed.worker_session import Options
+from asyncgraph.distributed.worker_session import WorkerOptions
 from asyncgraph.graph.backend import DEFAULT_BACKEND
 from asyncgraph.graph.file_access import PathLike, Places, listed_places
 from asyncgraph.graph.graph import Graph
 from asyncgraph.reports.metadata import RunMetadata
-from asyncgraph.runtime.event_loop import call_soon_if_open, wait_shielded
+from asyncgraph.runtime.event_loop import BackgroundTasks, call_soon_if_open
 from asyncgraph.runtime.executor.run import STALLED, Run
 from asyncgraph.runtime.measuring.recorder import check_metadata
 from asyncgraph.runtime.pools.pickling import Packed, pack
 from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.runtime.session_resources import SessionResources
-from asyncgraph.session.feeds import by_key, convert_feeds
-from asyncgraph.session.fetches import Key, copy_shared, flatten, shared_positions, unflatten
+from asyncgraph.session.base import BaseSession, check_options
+from asyncgraph.session.feeds import Fed, arguments_of, convert_feeds
+from asyncgraph.session.fetches import results_of
 from asyncgraph.session.plan import Request
-from asyncgraph.session.plan_cache import PlanCache
 from asyncgraph.session.run_types import Feeds, Fetches, async_run
-from asyncgraph.session.session import check_options
-from asyncgraph.values import MAX_INLINE_WORK
 
 
-class DistributedSession:
-    """Runs a graph on the workers of `client`, an asynchronous Dask client, on its event loop.
+class DistributedSession(BaseSession[RemotePlan]):
+    """Runs a graph on the workers of a Dask cluster. `client` is an asynchronous Dask client.
 
-    `/job:worker/task:N` is the Nth of `workers`, which are names or addresses: by default all that
-    the cluster has when the session starts, in the natural order of their names. A worker that is
-    silent for `heartbeat` seconds is lost. `threads` is by default each worker's own number. The
-    other options are those of `Session`, and paths are the workers'.
+    Use it on the client's event loop. `workers` is a list of names or addresses, of which the Nth
+    is the device `/job:worker/task:N`. By default it is all that the cluster has when the session
+    starts, sorted by name, with `w2` before `w10`. A worker that does not answer for `heartbeat`
+    seconds counts as lost. `threads` is by default each worker's own number. The other options are
+    those of `Session`, with paths on the workers' machines.
     """
 
     _placer: Placer  # once it has started, and so knows its workers
@@ -70,26 +66,24 @@ class DistributedSession:
     ) -> None:
         check_options(graph, backend, threads, max_plans, max_iterations)
         _check_cluster_options(client, workers, heartbeat)
-        self.graph = graph
+        # The client's own threads only make plans and convert values.
+        super().__init__(graph, SessionResources(threads or 2), self._make_plan, max_plans)
         self.workers: tuple[str, ...] = ()  # their addresses by task, once it has started
         if isinstance(workers, str):
             workers = [workers]
         self._wanted = None if workers is None else list(workers)
         self._heartbeat = heartbeat
-        self._options = Options(
+        self._options = WorkerOptions(
             backend if optimize else None,
             threads,
             max_iterations,
             list(map(os.fspath, listed_places(readable))),
             list(map(os.fspath, listed_places(writable))),
         )
-        self._resources = SessionResources(threads or 2)  # for plans and for converting feeds
-        self._plans = PlanCache(self._make_plan, max_plans, self._resources.planners)
-        self._crew = WorkerGroup(client, self._on_message, self._on_loss)
+        self._group = WorkerGroup(client, self._on_message, self._on_loss)
         self._numbers = itertools.count(1)
-        self._runs: set[Run] = set()
-        self._flights: dict[int, RemoteRun] = {}
-        self._tasks = Tasks()  # which several runs may wait on, and none of them can cancel
+        self._remote_runs: dict[int, RemoteRun] = {}
+        self._tasks = BackgroundTasks()  # Runs may wait for these, but cannot cancel them.
         self._starting: asyncio.Task[None] | None = None
         self._closing: asyncio.Task[None] | None = None
 
@@ -101,9 +95,6 @@ class DistributedSession:
             raise
         return self
 
-    async def __aexit__(self, *exception: object) -> None:
-        await self.close()
-
     @async_run
     async def run(
         self,
@@ -114,97 +105,78 @@ class DistributedSession:
         rendezvous: Rendezvous | None = None,
         metadata: RunMetadata | None = None,
     ) -> Any:
-        """As `Session.run`. When it stops early, it waits at most a second for the workers to."""
-        fed = {} if feeds is None else by_key(feeds, self.graph)
-        request = (tuple(flatten(fetches, self.graph, [])), frozenset(fed), False)
+        """As `Session.run`. A run that is stopped waits up to a second for the workers to stop."""
+        request, fed = self._request_of(fetches, feeds, False)
         if metadata is not None:
             check_metadata(metadata)
             metadata.clear()
-        run = Run(self._resources, timeout, rendezvous, None)
-        self._runs.add(run)
-        number = flight = None
+        run = self._begin_run(request, timeout, rendezvous, None)  # The workers measure it.
+        remote_run = None
         try:
-            plan = await self._installed_plan(request, run)
+            plan = await self._plan_on_workers(request, run)
             if plan.needs_rendezvous and rendezvous is None:
                 raise errors.FailedPreconditionError(STALLED)
-            packed = _packed_feeds(plan, fed, MAX_INLINE_WORK)
-            if packed is None:
-                packed = await run.wait_for(run.offload(_packed_feeds, plan, fed))
+            packed = await arguments_of(plan, fed, run, _packed_feeds)
             await anyio.lowlevel.checkpoint_if_cancelled()
             run.raise_if_failed()
-            self._crew.require_alive(plan.shares)
-            if metadata is not None:
-                begin_measuring(metadata, plan)
-            number = next(self._numbers)
-            flight = RemoteRun(number, plan, self._crew.remotes, run, metadata)
-            self._flights[number] = flight
-            flight.start(packed or {})
-            values = plan.fetched(await flight.results())
-            if shared := shared_positions(values):
-                await copy_shared(values, shared, run)
-            flight.release()
+            self._group.require_alive(plan.partitions)
+            remote_run = RemoteRun(next(self._numbers), plan, self._group, run, metadata)
+            self._remote_runs[remote_run.number] = remote_run
+            remote_run.start(packed)
+            results = await results_of(fetches, plan.fetched(await remote_run.results()), run)
+            remote_run.release()
+            return results
         except BaseException as error:
-            if flight is not None:
-                flight.abort(error)
+            if remote_run is not None:
+                remote_run.abort(error)
             try:
                 await run.unwind(error)
             finally:
-                if flight is not None and not isinstance(error, GeneratorExit):
-                    await flight.until_stopped()
+                if remote_run is not None and not isinstance(error, GeneratorExit):
+                    await remote_run.until_stopped()
             raise
         finally:
-            run.finish()
-            self._runs.remove(run)
-            self._flights.pop(number or 0, None)
-        return unflatten(fetches, iter(values))
+            self._end_run(run)
+            if remote_run is not None:
+                del self._remote_runs[remote_run.number]
 
     async def save(self, prefix: PathLike) -> None:
         """Write all workers' variables to one checkpoint, on the client. See `Session.save`."""
-        with self._failing_if_closed():
-            await self._start()
-            await checkpoints.save(self.graph, self._placer, self._crew, self._resources, prefix)
+        await self._move_variables(checkpoints.save, prefix)
 
     async def restore(self, prefix: PathLike) -> None:
         """Set all the variables from a checkpoint on the client, or none if one does not fit."""
-        with self._failing_if_closed():
-            await self._start()
-            await checkpoints.restore(self.graph, self._placer, self._crew, self._resources, prefix)
+        await self._move_variables(checkpoints.restore, prefix)
 
     async def close(self, *, timeout: float = 2.0) -> None:
         """Fail the runs in flight, free all state, and release the actors. See `Session.close`."""
         if self._closing is None:
-            self._plans.clear()
-            self._resources.close()
-            for run in self._runs:
-                run.fail(errors.CancelledError("the session was closed"))
             self._closing = asyncio.create_task(self._shut_down(timeout))
-        await wait_shielded([asyncio.shield(self._closing)], timeout + 1)
+        await self._close(timeout + 1, asyncio.shield(self._closing))
 
     async def _start(self) -> None:
         self._resources.require_open()
         if not self.workers:
             if self._starting is None or self._starting.done():  # A failure may pass.
-                self._starting = self._tasks.spawn(self._assemble())
+                self._starting = self._tasks.spawn(self._start_workers())
             await _outcome_of(self._starting)
 
-    async def _assemble(self) -> None:
-        await self._crew.assemble(self._wanted, self._options, self._heartbeat)
-        remotes = self._crew.remotes
-        self._placer = Placer(self.graph, [device_of(remote.task) for remote in remotes])
-        self.workers = tuple(remote.actor.worker for remote in remotes)
+    async def _start_workers(self) -> None:
+        await self._group.start(self._wanted, self._options, self._heartbeat)
+        connections = self._group.connections
+        self._placer = Placer(self.graph, [device_of(each.task) for each in connections])
+        self.workers = tuple(each.actor.worker for each in connections)
 
-    async def _installed_plan(self, request: Request, run: Run) -> RemotePlan:
+    async def _plan_on_workers(self, request: Request, run: Run) -> RemotePlan:
         if not self.workers:
             await run.wait_for(asyncio.create_task(self._start()))
-        plan = self._plans.get(request)
-        if plan is None:
-            plan = await run.wait_for(asyncio.wrap_future(self._plans.prepare(request)))
+        plan = self._plans.get(request) or await self._new_plan(request, run)
         if plan.unsent:
             if plan.sending is None:
-                uninstall = functools.partial(self._crew.uninstall, plan.number, set(plan.shares))
-                weakref.finalize(plan, call_soon_if_open, asyncio.get_running_loop(), uninstall)
+                drop = functools.partial(self._group.drop_plan, plan.number, set(plan.partitions))
+                weakref.finalize(plan, call_soon_if_open, asyncio.get_running_loop(), drop)
             if plan.sending is None or plan.sending.done():
-                plan.sending = self._tasks.spawn(self._crew.install(plan))
+                plan.sending = self._tasks.spawn(self._group.send_plan(plan))
             await run.wait_for(asyncio.create_task(_outcome_of(plan.sending)))
         return plan
 
@@ -212,20 +184,20 @@ class DistributedSession:
         backend = self._options.backend
         return RemotePlan(self.graph, self._placer, backend, next(self._numbers), request)
 
-    def _on_message(self, remote: WorkerConnection, message: Message) -> None:
-        if (flight := self._flights.get(message.run)) is not None:
-            flight.on_message(remote, message)
+    def _on_message(self, connection: WorkerConnection, message: Message) -> None:
+        if (remote_run := self._remote_runs.get(message.run)) is not None:
+            remote_run.on_message(connection, message)
 
-    def _on_loss(self, remote: WorkerConnection) -> None:
-        for flight in list(self._flights.values()):
-            flight.on_loss(remote)
+    def _on_loss(self, connection: WorkerConnection) -> None:
+        for remote_run in list(self._remote_runs.values()):
+            remote_run.on_loss(connection)
 
-    @contextlib.contextmanager
-    def _failing_if_closed(self) -> Iterator[None]:
+    async def _move_variables(self, move: Callable[..., Awaitable[None]], prefix: PathLike) -> None:
         """If the session closes meanwhile, that is the real cause of whatever goes wrong."""
         was_open = self._closing is None
         try:
-            yield
+            await self._start()
+            await move(self.graph, self._placer, self._group, self._resources, prefix)
         except Exception:
             if was_open and self._closing is not None:
                 raise errors.CancelledError("the session was closed") from None
@@ -233,7 +205,7 @@ class DistributedSession:
 
     async def _shut_down(self, timeout: float) -> None:
         await asyncio.gather(*self._tasks.cancel(), return_exceptions=True)
-        await self._crew.dismiss(timeout)
+        await self._group.stop(timeout)
 
 
 def _check_cluster_options(client: Client, workers: object, heartbeat: float) -> None:
@@ -256,13 +228,11 @@ async def _outcome_of(task: asyncio.Task[None]) -> None:
     task.result()
 
 
-def _packed_feeds(
-    plan: RemotePlan, fed: dict[Key, Any], max_work: float = math.inf
-) -> dict[int, Packed] | None:
+def _packed_feeds(plan: RemotePlan, fed: Fed, max_work: float) -> dict[int, Packed] | None:
     values = convert_feeds(plan.feeds, fed, max_work)
     if values is None:
         return None
     return {
-        task: pack([values[position] for position in share.feeds], "a feed")
-        for task, share in plan.shares.items()
+        task: pack([values[position] for position in info.feeds], "a feed")
+        for task, info in plan.partitions.items()
     }

@@ -7,10 +7,15 @@ from collections.abc import Callable
 from typing import Any
 
 from asyncgraph import errors
-from asyncgraph.distributed.message_sender import ActorAddress, MessageSender, call_actor
-from asyncgraph.distributed.messages import Message, unpack_messages
+from asyncgraph.distributed.messages import (
+    ActorAddress,
+    Message,
+    MessageSender,
+    call_actor,
+    unpack_messages,
+)
 from asyncgraph.distributed.placement import worker_name
-from asyncgraph.distributed.tasks import Tasks
+from asyncgraph.runtime.event_loop import BackgroundTasks
 
 _TICKS_PER_HEARTBEAT = 10
 
@@ -33,9 +38,9 @@ class WorkerConnection:
         self._rpc = rpc
         self._on_message = on_message
         self._on_loss = on_loss
-        self._link = MessageSender(rpc, actor.key, lambda _, error: self._lose_to(error))
-        self._tasks = Tasks()
-        self.post = self._link.post
+        self._sender = MessageSender(rpc, actor.key, lambda _, error: self._on_unreachable(error))
+        self._tasks = BackgroundTasks()
+        self.post = self._sender.post
 
     def __str__(self) -> str:
         return worker_name(self.task, self.actor.worker)
@@ -46,11 +51,11 @@ class WorkerConnection:
             "open a new one and restore a checkpoint"
         )
 
-    def keep_watch(self, heartbeat: float) -> None:
-        self._tasks.spawn(self._beat(heartbeat))
+    def start_heartbeat(self, heartbeat: float) -> None:
+        self._tasks.spawn(self._ping_repeatedly(heartbeat))
 
-    def listen(self) -> None:
-        self._tasks.spawn(self._collect())
+    def start_polling(self) -> None:
+        self._tasks.spawn(self._poll())
 
     async def call(self, method: str, *arguments: Any) -> Any:
         """It ends as soon as the worker is lost, where Dask would go on trying."""
@@ -63,7 +68,7 @@ class WorkerConnection:
             except errors.GraphError:
                 raise
             except Exception as error:
-                self._lose_to(error)
+                self._on_unreachable(error)
             finally:
                 call.cancel()
         raise self.unavailable()
@@ -71,21 +76,21 @@ class WorkerConnection:
     def disconnect(self, reason: str) -> list[asyncio.Task[Any]]:
         """Gives the tasks that have yet to end."""
         self.loss = self.loss or reason
-        self._link.close()
-        sender = self._link.sender
-        return self._tasks.cancel() + ([] if sender is None else [sender])
+        self._sender.close()
+        sending = self._sender.task
+        return self._tasks.cancel() + ([] if sending is None else [sending])
 
-    async def _collect(self) -> None:
-        """The one call that stays parked. It fails at once if the worker's process ends."""
+    async def _poll(self) -> None:
+        """The one call that stays open, so it fails at once if the worker's process ends."""
         try:
             while True:
-                mail = unpack_messages(await call_actor(self._rpc, self.actor.key, "collect"))
-                while mail:  # Emptied as it goes, or the parked call would keep its tensors alive.
-                    self._on_message(self, mail.pop(0))
+                messages = unpack_messages(await call_actor(self._rpc, self.actor.key, "poll"))
+                while messages:  # Emptied, or their tensors would live through the next poll.
+                    self._on_message(self, messages.pop(0))
         except Exception as error:
-            self._lose_to(error)
+            self._on_unreachable(error)
 
-    async def _beat(self, heartbeat: float) -> None:
+    async def _ping_repeatedly(self, heartbeat: float) -> None:
         """It counts ticks and not seconds, so that a pause of our own process loses no worker."""
         tick, quickest = heartbeat / _TICKS_PER_HEARTBEAT, math.inf
         while True:
@@ -94,17 +99,17 @@ class WorkerConnection:
             for _ in range(_TICKS_PER_HEARTBEAT - 2):
                 await asyncio.wait([ping], timeout=tick)
             if not ping.done():
-                return self._lose(f"has been silent for {heartbeat:g} s (heartbeat)")
+                return self._mark_lost(f"has been silent for {heartbeat:g} s (heartbeat)")
             if isinstance(error := ping.exception(), Exception):
-                return self._lose_to(error)
+                return self._on_unreachable(error)
             if (trip := time.time() - sent_at) < quickest:
                 quickest, self.clock_offset = trip, ping.result() - sent_at - trip / 2
             await asyncio.sleep(tick)
 
-    def _lose_to(self, error: Exception) -> None:
-        self._lose(f"cannot be reached ({type(error).__name__}: {error})")
+    def _on_unreachable(self, error: Exception) -> None:
+        self._mark_lost(f"cannot be reached ({type(error).__name__}: {error})")
 
-    def _lose(self, reason: str) -> None:
+    def _mark_lost(self, reason: str) -> None:
         if self.loss is None:
             self.disconnect(reason)
             self._on_loss(self)

@@ -10,8 +10,7 @@ from typing import NamedTuple
 from distributed import Worker
 
 from asyncgraph import errors
-from asyncgraph.distributed.message_sender import ActorAddress, MessageSender
-from asyncgraph.distributed.messages import Failure, Kind, Message
+from asyncgraph.distributed.messages import ActorAddress, Failure, Kind, Message, MessageSender
 from asyncgraph.distributed.partition_run import PartitionRun
 from asyncgraph.distributed.partitions import RunnablePartition, make_runnable
 from asyncgraph.distributed.placement import device_of, worker_name
@@ -19,10 +18,10 @@ from asyncgraph.graph.file_access import FileAccess
 from asyncgraph.runtime.pools.pickling import Packed, unpack
 from asyncgraph.runtime.session_resources import SessionResources
 
-_MAX_PARKED_SECONDS = 1.0  # A call keeps its actor alive, even if the session is gone.
+_MAX_POLL_SECONDS = 1.0  # A call keeps its actor alive, even if the session is gone.
 
 
-class Options(NamedTuple):
+class WorkerOptions(NamedTuple):
     backend: str | None  # `None` for partitions that are not optimised
     threads: int | None
     max_iterations: int | None
@@ -34,7 +33,7 @@ class WorkerSession:
     """It lives on the worker's event loop, which the executor shares as it would a server's."""
 
     def __init__(
-        self, worker: Worker, task: int, actors: Sequence[ActorAddress], options: Options
+        self, worker: Worker, task: int, actors: Sequence[ActorAddress], options: WorkerOptions
     ) -> None:
         threads = options.threads or worker.state.nthreads
         files = FileAccess(options.readable, options.writable)
@@ -44,7 +43,7 @@ class WorkerSession:
         self._backend = options.backend
         self._names = [worker_name(number, each.worker) for number, each in enumerate(actors)]
         self._task = task
-        self._links = [
+        self._senders = [
             MessageSender(
                 worker.rpc(each.worker), each.key, functools.partial(self._on_failure, number)
             )
@@ -52,15 +51,15 @@ class WorkerSession:
         ]
         self.plans: dict[int, RunnablePartition] = {}
         self.runs: dict[int, PartitionRun] = {}
-        self.drivers: set[asyncio.Task[None]] = set()
+        self.run_tasks: set[asyncio.Task[None]] = set()
         # Runs start in the order of their numbers. So a value for a later one than the last is
         # early, and a value for any other that is not running is late.
         self._last_started = 0
         self.early: defaultdict[int, list[Message]] = defaultdict(list)
         self.outbox: list[Message] = []
-        self._has_mail = asyncio.Event()
+        self._has_messages = asyncio.Event()
 
-    async def install(self, number: int, packed: Packed) -> None:
+    async def load_plan(self, number: int, packed: Packed) -> None:
         def build() -> RunnablePartition:
             return make_runnable(unpack(packed, "a node"), self._backend, self.resources.programs)
 
@@ -80,30 +79,30 @@ class WorkerSession:
             run.fail(errors.CancelledError("the run was stopped"), put_back=detail)
         elif kind is Kind.RELEASE and run is not None:
             run.release_items()
-        elif kind is Kind.FORGET:
+        elif kind is Kind.DROP_PLAN:
             self.plans.pop(detail, None)
         elif kind is Kind.LOST:
-            self._links[detail].close()
+            self._senders[detail].close()
 
-    async def collect(self) -> list[Message]:
-        """The messages for the session, which cannot be called and so comes for them."""
+    async def poll(self) -> list[Message]:
+        """The messages for the session, which polls for them, as an actor cannot call a client."""
         if not self.outbox:
-            self._has_mail.clear()
+            self._has_messages.clear()
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_MAX_PARKED_SECONDS):
-                    await self._has_mail.wait()
-        mail, self.outbox = self.outbox, []
-        return mail
+                async with asyncio.timeout(_MAX_POLL_SECONDS):
+                    await self._has_messages.wait()
+        messages, self.outbox = self.outbox, []
+        return messages
 
     def close(self) -> None:
         for run in self.runs.values():
             run.fail(errors.CancelledError("the session was closed"))
-        for link in self._links:
-            link.close()
+        for sender in self._senders:
+            sender.close()
         self.plans.clear()
         self.early.clear()
         self.resources.close()
-        self._has_mail.set()
+        self._has_messages.set()
 
     def _start(self, message: Message) -> None:
         _, number, start, feeds = message
@@ -114,24 +113,24 @@ class WorkerSession:
             self._post(None, Message(Kind.FAILED, number, Failure.of(error)))
             return
 
-        def forget(driver: asyncio.Task[None]) -> None:
+        def forget(task: asyncio.Task[None]) -> None:
             del self.runs[number]
-            self.drivers.remove(driver)
+            self.run_tasks.remove(task)
 
         assert feeds is not None
         self.runs[number] = run
-        driver = asyncio.create_task(run.drive(feeds))
-        self.drivers.add(driver)
-        driver.add_done_callback(forget)
+        task = asyncio.create_task(run.drive(feeds))
+        self.run_tasks.add(task)
+        task.add_done_callback(forget)
         for each in early:
             self.receive(each)
 
     def _post(self, task: int | None, message: Message) -> None:
         if task is not None:
-            self._links[task].post(message)
+            self._senders[task].post(message)
         else:
             self.outbox.append(message)
-            self._has_mail.set()
+            self._has_messages.set()
 
     def _on_failure(self, peer: int, batch: list[Message], cause: Exception) -> None:
         """The runs whose values were lost would otherwise wait for them for ever."""

@@ -11,7 +11,7 @@ from distributed import Client, Future
 import asyncgraph
 from asyncgraph import errors
 from asyncgraph.distributed.actor import GraphActor
-from asyncgraph.distributed.message_sender import ActorAddress
+from asyncgraph.distributed.messages import ActorAddress
 from asyncgraph.distributed.placement import worker_name
 
 START_SECONDS = 60

@@ -1,16 +1,18 @@
-"""What asyncio lacks: timers that are never early, calls from any thread, and shielded waits."""
+"""What asyncio lacks: timers that are never early, shielded waits, and tasks with no parent."""
 
 import asyncio
 import math
 import numbers
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from concurrent.futures import Future
 from time import perf_counter
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 
 from asyncgraph.errors import InvalidArgumentError
+
+T = TypeVar("T")
 
 
 def deadline_after(timeout: float) -> float:
@@ -50,6 +52,30 @@ def call_soon_if_open(
         loop.call_soon_threadsafe(callback, *arguments)
     except RuntimeError:
         pass
+
+
+class BackgroundTasks:
+    """Unlike in a task group, one's failure is only for those who await it, if any still do."""
+
+    def __init__(self) -> None:
+        self._running: set[asyncio.Task[Any]] = set()
+
+    def spawn(self, coroutine: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(coroutine)
+        self._running.add(task)
+        task.add_done_callback(self._forget)
+        return task
+
+    def cancel(self) -> list[asyncio.Task[Any]]:
+        """Gives those that have yet to end."""
+        for task in self._running:
+            task.cancel()
+        return list(self._running)
+
+    def _forget(self, task: asyncio.Task[Any]) -> None:
+        self._running.remove(task)
+        if not task.cancelled():
+            task.exception()  # or asyncio would log it as never retrieved
 
 
 async def wait_shielded(

@@ -19,9 +19,9 @@ class Received(NamedTuple):
 
 
 class Rendezvous:
-    """One first-in, first-out channel per key, joining graphs to each other and to applications.
+    """Passes values between graphs and your code, with one first-in, first-out channel per key.
 
-    It belongs to no event loop: any thread may send or abort, and any loop may receive.
+    Any thread may send or abort, and any event loop may receive.
     """
 
     def __init__(self) -> None:

@@ -4,7 +4,7 @@ import os
 import threading
 import weakref
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from typing import Any
 
@@ -64,6 +64,10 @@ class SessionResources:
         if self.refusal is not None:
             raise FailedPreconditionError(self.refusal)
 
+    def resource(self, key: Hashable, create: Callable[[], Any]) -> Any:
+        """With this, it is context enough for a kernel that looks a variable up outside any run."""
+        return self.state.setdefault(key, create())
+
     def close(self) -> dict[Future[None], threading.Thread | None]:
         """Free everything, without waiting. Gives futures for what has yet to end."""
         if self.is_inherited:
@@ -103,7 +107,7 @@ def _work_on(thread: threading.Thread) -> str:
     return "work for no node" if node is None else node.label
 
 
-def _disown_after_fork() -> None:
+def _refuse_after_fork() -> None:
     """A forked child has none of their threads, so whatever waited for one would hang."""
     for resources in _instances:
         pools = resources.threads, resources.function_threads, resources.planners
@@ -116,4 +120,4 @@ def _disown_after_fork() -> None:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_disown_after_fork)
+    os.register_at_fork(after_in_child=_refuse_after_fork)

@@ -8,7 +8,7 @@ from time import perf_counter
 SLICE_SECONDS = 0.001
 
 # A run that is woken takes one step even if the slice is spent, so that none starves. Waking
-# only a few per turn bounds the overrun, and keeps a crowd of waiting runs from costing anything.
+# only a few per turn bounds the overrun, and keeps many waiting runs from costing anything.
 _WAKES_PER_TURN = 8
 
 _per_thread = threading.local()

@@ -19,9 +19,9 @@ _MAX_CLOSING_SECONDS = 5.0
 
 
 class BlockingSession:
-    """Takes `Session`'s options, and runs one on an event loop in a thread of its own.
+    """A `Session` for code that has no event loop. It takes the same options.
 
-    Any number of threads may call it at once. Async nodes run on that loop.
+    It runs a loop, and any async nodes, in a thread of its own. Many threads may call it at once.
     """
 
     def __init__(self, graph: Graph, **options: Unpack[SessionOptions]) -> None:

@@ -1,8 +1,8 @@
 """Converting and checking fed values."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -11,9 +11,14 @@ from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.session.fetches import Key, key_of
+from asyncgraph.runtime.executor.run import Run
+from asyncgraph.session.fetches import Key
 from asyncgraph.shapes import Shape, compatible, format_shape
-from asyncgraph.values import Value, conversion_work, read_only, to_value
+from asyncgraph.values import MAX_INLINE_WORK, Value, conversion_work, read_only, to_value
+
+P = TypeVar("P")
+T = TypeVar("T")
+Fed: TypeAlias = Mapping[Key, Any]
 
 LIKELY_SHAPE = "_likely_shape"
 """The attribute with the shape that a Placeholder is planned for, though it takes any other."""
@@ -67,20 +72,18 @@ def likely_shapes(graph: Graph, fed: Sequence[Port]) -> dict[int, Shape]:
     }
 
 
-def by_key(feeds: Mapping[Any, Any], graph: Graph) -> dict[Key, Any]:
-    fed = {}
-    try:
-        items = feeds.items()
-    except AttributeError:
-        raise InvalidArgumentError("feeds must map tensors or their names to values") from None
-    for key, value in items:
-        fed[key if type(key) is str else key_of(key, graph)] = value
-    return fed
+async def arguments_of(
+    plan: P, fed: Fed, run: Run, convert: Callable[[P, Fed, float], T | None]
+) -> T:
+    """What `convert` gives: on the event loop, or on a thread if it finds that too much work."""
+    arguments = convert(plan, fed, MAX_INLINE_WORK)
+    if arguments is None:
+        arguments = await run.wait_for(run.offload(convert, plan, fed, math.inf))
+        assert arguments is not None
+    return arguments
 
 
-def convert_feeds(
-    feeds: Sequence[Feed], fed: Mapping[Key, Any], max_work: float = math.inf
-) -> list[Value] | None:
+def convert_feeds(feeds: Sequence[Feed], fed: Fed, max_work: float) -> list[Value] | None:
     """The values in the plan's order, or `None` if their `conversion_work` passes `max_work`."""
     values = []
     for feed in feeds:

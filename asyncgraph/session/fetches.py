@@ -42,22 +42,22 @@ def key_of(item: Tensor | str | Node, graph: Graph) -> Key:
     return item
 
 
-def unflatten(fetches: Any, values: Iterator[Value]) -> Any:
+def _unflatten(fetches: Any, values: Iterator[Value]) -> Any:
     if isinstance(fetches, _LEAVES):
         return next(values)
     if isinstance(fetches, _MAPPINGS):
-        return {key: unflatten(item, values) for key, item in fetches.items()}
-    items = [unflatten(item, values) for item in fetches]
+        return {key: _unflatten(item, values) for key, item in fetches.items()}
+    items = [_unflatten(item, values) for item in fetches]
     if isinstance(fetches, list):
         return items
     return type(fetches)(*items) if hasattr(fetches, "_fields") else tuple(items)
 
 
-def shared_positions(values: list[Value]) -> list[int]:
-    """Which of a run's results must be copied before the caller may change them.
+async def results_of(fetches: Any, values: list[Value], run: Run) -> Any:
+    """A run's `values` in the nesting of `fetches`, as the caller's own to change.
 
-    Those are the read-only ones (see `values`), and any that shares memory with an earlier one.
-    On the way, scalars and boxed objects are unwrapped.
+    Those that are read-only (see `values`) or share memory with an earlier one are copied, on a
+    thread if they are large. Scalars and boxed objects are unwrapped.
     """
     positions = []
     owners = set()
@@ -72,11 +72,12 @@ def shared_positions(values: list[Value]) -> list[int]:
             owners.add(owner)
         elif type(value) is Boxed:
             values[position] = value.content
-    return positions
+    if positions:
+        await _copy_shared(values, positions, run)
+    return _unflatten(fetches, iter(values))
 
 
-async def copy_shared(values: list[Value], positions: list[int], run: Run) -> None:
-    """Replace the values at `positions` with copies, which are made on a thread if large."""
+async def _copy_shared(values: list[Value], positions: list[int], run: Run) -> None:
     if run.recorder is not None:
         size = sum(values[position].nbytes for position in positions)
         run.recorder.note_memory(run.resources.devices[0], extra=size)

@@ -21,18 +21,21 @@ class PlanCache(Generic[P]):
         self._pool = pool
         self._lock = threading.Lock()
         self._plans: OrderedDict[Request, P] = OrderedDict()
+        self._newest = 0  # the id of the last in `_plans`
         self._waiters: dict[Request, list[Future[P]]] = {}
 
     def get(self, request: Request) -> P | None:
-        with self._lock:
-            plan = self._plans.get(request)
-            if plan is None:
-                return None
-            if plan.lease is not None and plan.lease.changed:
-                self._drop_stale()
-                return None
-            self._plans.move_to_end(request)
-            return plan
+        plan = self._plans.get(request)
+        if plan is None:
+            return None
+        if plan.lease is not None and plan.lease.changed:
+            self._drop_stale()
+            return None
+        if id(plan) != self._newest:  # Most runs repeat the last one, and so need no lock.
+            with self._lock:
+                if request in self._plans:
+                    self._use(request, self._plans[request])
+        return plan
 
     def prepare(self, request: Request) -> Future[P]:
         """Make a plan, once for all who ask meanwhile.
@@ -53,11 +56,16 @@ class PlanCache(Generic[P]):
             self._size = 0
             self._plans.clear()
 
+    def _use(self, request: Request, plan: P) -> None:
+        self._plans[request], self._newest = plan, id(plan)
+        self._plans.move_to_end(request)
+
     def _drop_stale(self) -> None:
         """All of them, as they keep the old values of variables alive."""
-        for request, plan in list(self._plans.items()):
-            if plan.lease is not None and plan.lease.changed:
-                del self._plans[request]
+        with self._lock:
+            for request, plan in list(self._plans.items()):
+                if plan.lease is not None and plan.lease.changed:
+                    del self._plans[request]
 
     def _fill(self, request: Request) -> None:
         with self._lock:
@@ -72,7 +80,7 @@ class PlanCache(Generic[P]):
         with self._lock:
             waiters = self._waiters.pop(request)
             if not isinstance(outcome, BaseException):
-                self._plans[request] = outcome
+                self._use(request, outcome)
             while len(self._plans) > self._size:
                 self._plans.popitem(last=False)
         for waiter in filter(Future.set_running_or_notify_cancel, waiters):

@@ -19,8 +19,8 @@ T = TypeVar("T")
 class Queue:
     """Puts items into a graph's queue and takes them out, from any event loop.
 
-    An item is a tuple of components, or a bare value if the queue has only one. Calls wait in the
-    same lines as the graph's own nodes. A call that is cancelled changes nothing.
+    An item is a tuple of components, or a bare value if the queue has only one. Calls and the
+    graph's own nodes are served in order of arrival. A call that is cancelled changes nothing.
     """
 
     def __init__(self, handle: object) -> None:
@@ -57,7 +57,7 @@ class Queue:
             raise
 
     def close(self, cancel_pending: bool = False) -> None:
-        """Refuse new items. Those waiting for room still get in, unless `cancel_pending`."""
+        """Refuse new items. Those waiting for room are still added, unless `cancel_pending`."""
         self._queue.close(cancel_pending)
 
     def __aiter__(self) -> Self:

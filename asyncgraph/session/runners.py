@@ -18,11 +18,11 @@ RunOp: TypeAlias = Callable[[Op], Awaitable[object]]
 
 
 class QueueRunner:
-    """Ops that are each run again and again, without feeds, to fill a queue.
+    """Fills a queue by running each of `enqueue_ops` repeatedly, without feeds.
 
-    One that raises one of `closed_errors` has run dry, and the last to do so runs `close_op`.
-    A built-in kernel's `OutOfRangeError` for a bad index never counts. `cancel_op` is run when the
-    runner is stopped.
+    An op is finished when it raises one of `closed_errors`, and `close_op` is run once all are.
+    A built-in kernel's `OutOfRangeError` for a bad index is always a failure. `cancel_op` is run
+    when the runner is stopped.
     """
 
     def __init__(
@@ -96,7 +96,7 @@ def _start(
     async def work(enqueue_op: Op) -> None:
         nonlocal still_going
         try:
-            await _run_until_dry(run, enqueue_op, runner.closed_errors)
+            await _run_until_exhausted(run, enqueue_op, runner.closed_errors)
             still_going -= 1
             if not still_going and runner.close_op is not None:
                 with contextlib.suppress(CancelledError):  # Someone else has closed the queue.
@@ -107,7 +107,9 @@ def _start(
     return [asyncio.create_task(work(enqueue_op)) for enqueue_op in runner.enqueue_ops]
 
 
-async def _run_until_dry(run: RunOp, op: Op, closed_errors: tuple[type[Exception], ...]) -> None:
+async def _run_until_exhausted(
+    run: RunOp, op: Op, closed_errors: tuple[type[Exception], ...]
+) -> None:
     try:
         while True:
             await run(op)

@@ -1,8 +1,8 @@
 """Saving and restoring a session's variables by their names."""
 
 import contextlib
-from collections.abc import Callable, Hashable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Hashable, Mapping
+from typing import Any
 
 from asyncgraph.dtypes import as_dtype
 from asyncgraph.errors import GraphError, InvalidArgumentError, NotFoundError
@@ -20,22 +20,9 @@ from asyncgraph.runtime.session_resources import SessionResources
 from asyncgraph.shapes import Shape, compatible, format_shape
 from asyncgraph.values import Value
 
-T = TypeVar("T")
-
-
-class _Outside:
-    """The context for looking a variable up outside any run."""
-
-    def __init__(self, resources: SessionResources) -> None:
-        self._resources = resources
-
-    def resource(self, key: Hashable, create: Callable[[], T]) -> T:
-        found: T = self._resources.state.setdefault(key, create())
-        return found
-
 
 def variable_of(node: Node, resources: SessionResources) -> Variable:
-    variable: Variable = _cell_of(bind(node, []).kernel()(context=_Outside(resources)))
+    variable: Variable = _cell_of(bind(node, []).kernel()(context=resources))
     return variable
 
 

@@ -170,12 +170,12 @@ async def test_a_restore_reaches_every_worker_before_another_begins(client, tmp_
         ag.save_checkpoint(tmp_path / str(number), dict.fromkeys("ab", np.int64(number)))
     call, calls, reached, resume = WorkerConnection.call, [], asyncio.Event(), asyncio.Event()
 
-    async def held_up(remote, method, *arguments):
-        if method == "assign_variables" and remote.task == 2 and not reached.is_set():
+    async def held_up(connection, method, *arguments):
+        if method == "assign_variables" and connection.task == 2 and not reached.is_set():
             reached.set()
             await resume.wait()
         calls.append(method)
-        return await call(remote, method, *arguments)
+        return await call(connection, method, *arguments)
 
     async with DistributedSession(graph, client) as session:
         await session.restore(tmp_path / "1")
@@ -184,7 +184,7 @@ async def test_a_restore_reaches_every_worker_before_another_begins(client, tmp_
         await reached.wait()
         restore.cancel()
         await asyncio.wait([restore])
-        lock = session._crew.variables_lock
+        lock = session._group.variables_lock
         acquire = lock.acquire
         monkeypatch.setattr(lock, "acquire", lambda: resume.set() or acquire())
         await asyncio.wait_for(session.save(tmp_path / "out"), PATIENCE)
@@ -255,10 +255,10 @@ async def test_a_partition_is_sent_once_and_forgotten_with_its_plan(client):
         x = ops.placeholder("float32", [])
         first, second = x + 1, x + 2
     async with DistributedSession(graph, client, workers=[0], max_plans=1) as session:
-        calls, call = [], session._crew.remotes[0].call
-        session._crew.remotes[0].call = lambda *given: calls.append(given[0]) or call(*given)
+        calls, call = [], session._group.connections[0].call
+        session._group.connections[0].call = lambda *given: calls.append(given[0]) or call(*given)
         await asyncio.gather(*(session.run(first, {x: n}) for n in range(5)))
-        assert (await session.run(second, {x: 1}), calls) == (3, ["install"] * 2)
+        assert (await session.run(second, {x: 1}), calls) == (3, ["load_plan"] * 2)
         await until_all(client, plans, 1, list(session.workers))
 
 

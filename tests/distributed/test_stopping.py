@@ -67,7 +67,7 @@ async def test_after_a_thousand_runs_with_a_third_cancelled_no_worker_holds_anyt
         for start in range(0, 1000, 50):
             await asyncio.gather(*map(one, range(start, start + 50)))
         await until_all(client, holdings, 0)
-        assert (session._flights, session._runs) == ({}, set())
+        assert (session._remote_runs, session._runs) == ({}, {})
 
 
 async def test_more_runs_wait_at_once_than_dask_has_connections(client):

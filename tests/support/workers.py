@@ -18,8 +18,8 @@ def on(graph, task):
     return graph.device(f"/job:worker/task:{task}")
 
 
-def stations_of(worker):
-    return [actor.station for actor in worker.state.actors.values() if hasattr(actor, "station")]
+def sessions_of(worker):
+    return [actor.session for actor in worker.state.actors.values() if hasattr(actor, "session")]
 
 
 def holdings(dask_worker):
@@ -28,17 +28,17 @@ def holdings(dask_worker):
 
     gc.collect()
     count = sum(type(each) in (PartitionRun, RoutingTable) for each in gc.get_objects())
-    for station in stations_of(dask_worker):
-        count += sum(map(len, (station.runs, station.drivers, station.early, station.outbox)))
+    for session in sessions_of(dask_worker):
+        count += sum(map(len, (session.runs, session.run_tasks, session.early, session.outbox)))
     return count
 
 
 def running(dask_worker):
-    return sum(len(station.runs) for station in stations_of(dask_worker))
+    return sum(len(session.runs) for session in sessions_of(dask_worker))
 
 
 def plans(dask_worker):
-    return sum(len(station.plans) for station in stations_of(dask_worker))
+    return sum(len(session.plans) for session in sessions_of(dask_worker))
 
 
 def actors(dask_worker):

@@ -38,14 +38,14 @@ async def execute(layout: Layout, arguments: Sequence[Value], run: Run) -> list[
         if layout.lone_region is not None and recorder is None:
             # With nothing to schedule, the bookkeeping would be a third of a small run's time.
             run_region, inputs, outputs = layout.lone_region
-            region = run_region(list(map(arguments.__getitem__, inputs)), run)
+            region = run_region([*map(arguments.__getitem__, inputs)], run)
             try:
                 future = region.send(None)
                 while True:
                     error = await _wait_for_region(region, future, run)
                     future = region.send(None) if error is None else region.throw(error)
             except StopIteration as returned:
-                return list(map(returned.value.__getitem__, outputs))
+                return [*map(returned.value.__getitem__, outputs)]
 
         dataflow = Dataflow(layout, arguments, run)
         try:

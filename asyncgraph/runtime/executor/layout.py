@@ -30,34 +30,6 @@ _CROSSINGS = (Role.ENTER, Role.NEXT_ITERATION, Role.EXIT)
 class Step:
     """All that the executor needs of one node, worked out once for all runs."""
 
-    __slots__ = (
-        "_guard",
-        "_watched",
-        "blank",
-        "child",
-        "control_edges",
-        "cost",
-        "crosses",
-        "dtypes",
-        "edges",
-        "facts",
-        "has_own_task",
-        "index",
-        "is_internal",
-        "is_simple",
-        "kernel",
-        "merge_inputs",
-        "needs_context",
-        "needs_own_context",
-        "program",
-        "reads",
-        "returns_sequence",
-        "role",
-        "slots",
-        "takers",
-        "waits",
-    )
-
     def __init__(
         self,
         index: int,

@@ -16,18 +16,6 @@ class LoopWatch:
     The loop takes as many turns as `turns` has items, calls `check`, and so on.
     """
 
-    __slots__ = (
-        "_checks",
-        "_context",
-        "_count",
-        "_frame",
-        "_is_closed",
-        "_is_in_place",
-        "_saved",
-        "_stride",
-        "turns",
-    )
-
     def __init__(
         self,
         frame: Frame,

@@ -2,13 +2,12 @@
 
 import asyncio
 import functools
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+import operator
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
-from asyncgraph.graph.context import DEAD, Budget, MemoryAccount, NodeMeter, NodeShare
-from asyncgraph.graph.file_access import FileAccess
+from asyncgraph.graph.context import DEAD
 from asyncgraph.graph.keys import RendezvousKey, stem_of
-from asyncgraph.graph.node import Node
 from asyncgraph.runtime.executor.layout import Step
 from asyncgraph.runtime.executor.run import Position, Run, TakenItems
 from asyncgraph.runtime.executor.thread_stacks import on_behalf_of
@@ -30,12 +29,34 @@ class IterationPlace(Protocol):
     def position(self) -> Position: ...
 
 
+def _of_run(name: str) -> Any:
+    """A member that is simply the run's. This is also quicker than a method that forwards."""
+    return property(operator.attrgetter(f"_run.{name}"))
+
+
 class NodeContext:
     """One node in one iteration. It is the `KernelContext`; its `str` is what the node is doing."""
 
     __slots__ = ("_doing", "_iteration", "_run", "_step", "task")
 
     task: asyncio.Task[None]  # for a user's function
+
+    activities = _of_run("activities")
+    begin_node = _of_run("begin_node")
+    budget = _of_run("budget")
+    count_memory = _of_run("count_memory")
+    files = _of_run("files")
+    is_alone = _of_run("is_alone")
+    max_iterations = _of_run("max_iterations")
+    measures_temporaries = _of_run("measures_temporaries")
+    memory = _of_run("memory")
+    next_turn = _of_run("next_turn")
+    on_stop = _of_run("on_stop")
+    record_call = _of_run("record_call")
+    resource = _of_run("resource")
+    run_resource = _of_run("run_resource")
+    should_yield = _of_run("should_yield")
+    stopped = _of_run("stopped")
 
     def __init__(self, run: Run, step: Step, iteration: IterationPlace) -> None:
         self._run = run
@@ -106,56 +127,9 @@ class NodeContext:
         timer = self._run.recorder and self._run.recorder.current
         return timer.in_process(call, on_start) if timer else call(on_start)
 
-    @property
-    def max_iterations(self) -> int | None:
-        return self._run.max_iterations
-
-    @property
-    def activities(self) -> dict[Hashable, object]:
-        return self._run.activities
-
-    def begin_node(self, node: Node, inputs: Sequence[Value]) -> NodeMeter:
-        return self._run.begin_node(node, inputs)
-
-    def record_call(self, engine: str, seconds: float, shares: Sequence[NodeShare]) -> None:
-        self._run.record_call(engine, seconds, shares)
-
-    @property
-    def measures_temporaries(self) -> bool:
-        return self._run.measures_temporaries
-
-    @property
-    def budget(self) -> Budget:
-        return self._run.budget
-
-    @property
-    def memory(self) -> MemoryAccount | None:
-        return self._run.memory
-
-    def count_memory(self) -> MemoryAccount | None:
-        return self._run.count_memory()
-
-    @property
-    def on_stop(self) -> list[Callable[[], None]]:
-        return self._run.on_stop
-
     def note_memory(self, arrays: Sequence[Any]) -> None:
         if (recorder := self._run.recorder) is not None:
             recorder.note_memory(recorder.device_of(self._step.facts.node), arrays)
-
-    @property
-    def stopped(self) -> bool:
-        return self._run.stopped
-
-    @property
-    def files(self) -> FileAccess:
-        return self._run.files
-
-    def resource(self, key: Hashable, create: Callable[[], T]) -> T:
-        return self._run.resource(key, create)
-
-    def run_resource(self, key: Hashable, create: Callable[[], T]) -> T:
-        return self._run.run_resource(key, create)
 
     def offload(self, function: Callable[..., T], *arguments: Any) -> Awaitable[T]:
         return self._run.offload(on_behalf_of, self._step, function, *arguments)
@@ -167,16 +141,6 @@ class NodeContext:
 
         self._doing = "waits for a thread"
         return self._run.call_blocking(on_behalf_of, self._step, call)
-
-    @property
-    def is_alone(self) -> bool:
-        return self._run.is_alone
-
-    def should_yield(self) -> bool:
-        return self._run.should_yield()
-
-    def next_turn(self) -> Awaitable[None]:
-        return self._run.next_turn()
 
     def _text_of(self, key: RendezvousKey) -> str:
         text = f"{stem_of(key)}{self._iteration.frame_id}:{self._iteration.number}"

@@ -58,30 +58,6 @@ class TakenItems(NamedTuple):
 class Run:
     """Also the `RegionContext` of the run's fused regions."""
 
-    __slots__ = (
-        "_channels",
-        "_commit_lock",
-        "_deadline",
-        "_error",
-        "_is_private",
-        "_resources",
-        "_timeout",
-        "_timer",
-        "_wakeup",
-        "activities",
-        "callers_context",
-        "memory",
-        "on_stop",
-        "pending",
-        "receivers",
-        "recorder",
-        "resources",
-        "started",
-        "stopped",
-        "taken",
-        "time_slice",
-    )
-
     callers_context: Context  # set as the executor starts, for the user's functions to run in
 
     def __init__(

@@ -45,20 +45,6 @@ class RunClock:
 
 
 class NodeTimer:
-    __slots__ = (
-        "_clock",
-        "_held",
-        "_idle_since",
-        "_on_end",
-        "_running",
-        "node",
-        "region_wait",
-        "spans",
-        "start",
-        "temporary",
-        "uncharged_wait",
-    )
-
     def __init__(self, node: Node, held: object, clock: RunClock, on_end: "OnEnd") -> None:
         self._clock = clock
         self._on_end = on_end

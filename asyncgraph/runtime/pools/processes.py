@@ -1,6 +1,6 @@
 """A pool of worker processes, any one of which can be killed without disturbing the others.
 
-Each worker is a fresh interpreter, tended by a daemon thread that does all that could block:
+Each worker is a fresh interpreter, served by a daemon thread that does all that could block:
 starting it, pickling, copying, waiting and reaping. The two share a block of memory for their
 messages, and a socket over which single bytes say whose turn it is.
 
@@ -112,14 +112,14 @@ class ProcessPool:
             if len(self._slots) < min(len(self._unfinished) + 1, self.size):
                 slot = _Slot()
                 name = f"asyncgraph-process-{len(self._slots)}"
-                thread = threading.Thread(target=self._tend, args=(slot,), name=name, daemon=True)
+                thread = threading.Thread(target=self._serve, args=(slot,), name=name, daemon=True)
                 thread.start()
                 self._threads.append(thread)
                 self._slots.add(slot)
             self._unfinished.add(call)
             self._waiting.put(call)
 
-    def _tend(self, slot: "_Slot") -> None:
+    def _serve(self, slot: "_Slot") -> None:
         while (call := self._waiting.get()) is not None:
             outcome = slot.perform(call)
             with self._lock:  # First, so that the caller's next call counts this slot as free.
@@ -185,7 +185,7 @@ class _Slot:
 
     def perform(self, call: _Call) -> _Outcome:
         try:
-            outcome = _Outcome() if call.stopped else self._hand_over(call)
+            outcome = _Outcome() if call.stopped else self._run_call(call)
         except BaseException as error:
             outcome = _Outcome(error=error)
         if call.stopped:  # If its caller is still listening, the pool did this.
@@ -202,7 +202,7 @@ class _Slot:
             self._worker.reap()
             self._worker = None
 
-    def _hand_over(self, call: _Call) -> _Outcome:
+    def _run_call(self, call: _Call) -> _Outcome:
         from asyncgraph.runtime.pools import shared_arrays
 
         worker = self._ready_worker()
@@ -212,7 +212,7 @@ class _Slot:
             shared_arrays.clear(worker.block)
             return _Outcome()
         if not call.run_on(worker):
-            raise self._loss_of(worker)
+            raise self._lost_error(worker)
         reply = shared_arrays.take(worker.block, RESULT)
         return (
             _Outcome(error=reply.rebuild()) if isinstance(reply, PackedError) else _Outcome(reply)
@@ -227,10 +227,10 @@ class _Slot:
         except OSError as error:
             raise UnavailableError(f"could not start a worker process ({error})") from error
         if self._closed or not worker.ask(PING):  # `close` may have come too early to see it.
-            raise self._loss_of(worker)
+            raise self._lost_error(worker)
         return worker
 
-    def _loss_of(self, worker: "_Worker") -> UnavailableError:
+    def _lost_error(self, worker: "_Worker") -> UnavailableError:
         self.retire_worker()
         return UnavailableError(f"lost its worker process, which {worker.describe_end()}")
 
