@@ -1,12 +1,15 @@
 """What makes a new node part of the branch or loop that is being built."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.graph.binding import bind
-from asyncgraph.graph.graph import Graph, add_node, unique_name
+from asyncgraph.graph.graph import Graph, add_node, in_scope, scope_of, unique_name
 from asyncgraph.graph.node import Node, Port
 
 
@@ -17,20 +20,25 @@ class Block:
     it is made to wait for `pivot`. In a loop, whatever comes from outside must also be entered.
     """
 
-    def __init__(
-        self,
-        graph: Graph,
-        parent: "Block | None",
-        pivot: str,
-        frame: dict[str, Any] | None = None,
-    ) -> None:
+    def __init__(self, graph: Graph, pivot: str, frame: dict[str, Any] | None = None) -> None:
         self.pivot = pivot
         self.members: set[str] = set()  # those of inner blocks too
         self._graph = graph
-        self._parent = parent
+        self._parent: Block | None = current_block(graph)
         self._frame = frame
         self._entered: dict[Port | str, str] = {}
         self._invariants: set[str] = set()
+
+    @contextmanager
+    def building(self) -> Iterator[None]:
+        """Make the nodes that are built meanwhile part of this block."""
+        _blocks.set((*_blocks.get(), self))
+        try:
+            # The block's way in has already waited for the control dependencies around it.
+            with in_scope(scope_of(self._graph)._replace(control_inputs=())):
+                yield
+        finally:
+            _blocks.set(_blocks.get()[:-1])
 
     def adapt(self, node: Node) -> Node:
         inputs = tuple(map(self._tensor, node.inputs))
@@ -88,3 +96,11 @@ class Block:
         add_node(self._graph, Node(name, op, inputs, controls, bound.attrs), bound.infer(specs))
         self.record(name)
         return name
+
+
+_blocks: ContextVar[tuple[Block, ...]] = ContextVar("asyncgraph_blocks", default=())
+
+
+def current_block(graph: Graph) -> Block | None:
+    """The innermost branch or loop of `graph` that is being built."""
+    return next((each for each in reversed(_blocks.get()) if each._graph is graph), None)

@@ -12,11 +12,19 @@ import numpy as np
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import FailedPreconditionError, GraphError, InvalidArgumentError
 from asyncgraph.graph.binding import bind
-from asyncgraph.graph.graph import Graph, add_node, checked_name, own_node, unique_name
+from asyncgraph.graph.blocks import current_block
+from asyncgraph.graph.graph import (
+    Graph,
+    add_node,
+    checked_name,
+    current_graph,
+    own_node,
+    scope_of,
+    unique_name,
+)
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.node_errors import node_error
 from asyncgraph.graph.registry import OPS, OpDef
-from asyncgraph.graph.scope import current_graph, scope_of
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.values import snapshot, to_value
 
@@ -32,7 +40,7 @@ def build(
     """
     op = OPS[op_name]
     graph = graph_for(inputs)
-    scope = scope_of(graph)
+    scope, block = scope_of(graph), current_block(graph)
     if name is None:
         name = unique_name(graph, scope.prefix + op.name.lstrip("_"))
     else:
@@ -50,16 +58,16 @@ def build(
         attrs = {**lengths, **attrs}
         node = replace(node, attrs=attrs)
     node = node.rewired(tuple(tensor.port for tensor in tensors), node.control_inputs)
-    if scope.block is not None:
-        node = scope.block.adapt(node)
+    if block is not None:
+        node = block.adapt(node)
     specs = [graph.spec(port) for port in node.inputs]
     bound = bind(node, specs)
     outputs = bound.infer(specs)
     filled_in = {key: value for key, value in bound.attrs.items() if value is not None}
     node = replace(node, attrs={**attrs, **filled_in})
     add_node(graph, node, outputs)
-    if scope.block is not None:
-        scope.block.record(name)
+    if block is not None:
+        block.record(name)
 
     results = tuple(Tensor(graph, Port(name, index)) for index in range(len(outputs)))
     if bound.op.returns_sequence:

@@ -5,13 +5,13 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from types import MappingProxyType
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from asyncgraph.devices import parse_device
 from asyncgraph.errors import InvalidArgumentError, NotFoundError
-from asyncgraph.graph import scope
 from asyncgraph.graph.binding import bind
 from asyncgraph.graph.function import Function
 from asyncgraph.graph.node import Node, Port
@@ -103,36 +103,36 @@ class Graph:
     # Building
 
     def __enter__(self) -> Self:
-        scope.push(scope.scope_of(self))
+        _scopes.set((*_scopes.get(), scope_of(self)))
         return self
 
     def __exit__(self, *exception: object) -> None:
-        scope.pop()
+        _scopes.set(_scopes.get()[:-1])
 
     def name_scope(self, name: str) -> AbstractContextManager[None]:
         """Prefix new nodes with `name/`. Using a name again gives `name_1/`, and so on."""
-        outer = scope.scope_of(self)
+        outer = scope_of(self)
         prefix = unique_name(self, checked_name(outer.prefix + name)) + "/"
-        return scope.entered(outer._replace(prefix=prefix))
+        return in_scope(outer._replace(prefix=prefix))
 
     def device(self, name: str) -> AbstractContextManager[None]:
         """Ask for new nodes to be placed on a device, such as `/device:CPU:0`.
 
         What the name leaves open comes from any such block around this one.
         """
-        outer, device = scope.scope_of(self), parse_device(name)
+        outer, device = scope_of(self), parse_device(name)
         if outer.device:
             name = str(device.completed_by(parse_device(outer.device)))
-        return scope.entered(outer._replace(device=name))
+        return in_scope(outer._replace(device=name))
 
     def control_dependencies(
         self, dependencies: Iterable[Node | Tensor]
     ) -> AbstractContextManager[None]:
         """Make new nodes wait until all of `dependencies` have run."""
-        outer = scope.scope_of(self)
+        outer = scope_of(self)
         names = [own_node(self, each).name for each in dependencies]
         control_inputs = tuple(dict.fromkeys([*outer.control_inputs, *names]))
-        return scope.entered(outer._replace(control_inputs=control_inputs))
+        return in_scope(outer._replace(control_inputs=control_inputs))
 
     def _infer_up_to(self, name: str) -> None:
         """Rules raise here, so nothing is assumed of a back edge: that could raise falsely."""
@@ -155,6 +155,38 @@ def _inferred_outputs(node: Node, inputs: list[TensorSpec]) -> Outputs:
 
 
 # What the builder needs. These are not methods, as those of a `Graph` are public.
+
+
+class Scope(NamedTuple):
+    """The graph being built, and the name prefix, device and control inputs that new nodes get."""
+
+    graph: Graph
+    prefix: str = ""
+    device: str = ""
+    control_inputs: tuple[str, ...] = ()
+
+
+# Tasks and threads that build at once must not see each other's.
+_scopes: ContextVar[tuple[Scope, ...]] = ContextVar("asyncgraph_scopes", default=())
+
+
+def current_graph() -> Graph | None:
+    scopes = _scopes.get()
+    return scopes[-1].graph if scopes else None
+
+
+def scope_of(graph: Graph) -> Scope:
+    """The innermost scope that was entered for `graph`."""
+    return next((each for each in reversed(_scopes.get()) if each.graph is graph), Scope(graph))
+
+
+@contextmanager
+def in_scope(scope: Scope) -> Iterator[None]:
+    _scopes.set((*_scopes.get(), scope))
+    try:
+        yield
+    finally:
+        _scopes.set(_scopes.get()[:-1])
 
 
 def add_node(graph: Graph, node: Node, specs: Outputs | None = None) -> None:

@@ -1,15 +1,13 @@
 """Building branches and loops from Python functions, which are called once to add their nodes."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
 from typing import Any
 
 from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph import scope
 from asyncgraph.graph.blocks import Block
 from asyncgraph.graph.builder import as_tensor, graph_for
-from asyncgraph.graph.graph import Graph, add_node, retract_nodes, unique_name
+from asyncgraph.graph.graph import add_node, retract_nodes, scope_of, unique_name
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor, TensorLike
@@ -33,7 +31,7 @@ def cond(
         if_false, if_true = map(primitives.identity, primitives.switch(pred, pred))
         sides: list[list[Tensor]] = []
         for pivot, function in ((if_true, true_fn), (if_false, false_fn)):
-            with _inside(graph, Block(graph, scope.scope_of(graph).block, pivot.node.name)):
+            with Block(graph, pivot.node.name).building():
                 given = function()
                 sides.append(_results(given, sides[0] if sides else None, pivot, "the branches"))
         merged = tuple(primitives.merge(pair[::-1])[0] for pair in zip(*sides, strict=True))
@@ -61,13 +59,13 @@ def while_loop(
         raise InvalidArgumentError("`parallel_iterations` must be at least 1")
     graph = graph_for(loop_vars)
     with graph.name_scope(name):
-        outer = scope.scope_of(graph)
+        outer = scope_of(graph)
         frame = {"frame_name": outer.prefix[:-1], "parallel_iterations": parallel_iterations}
         entered = [primitives.enter(value, **frame) for value in loop_vars]
         shapes = _invariants(entered, shape_invariants)
-        block = Block(graph, outer.block, "", frame)
+        block = Block(graph, "", frame)
         try:
-            with _inside(graph, block):
+            with block.building():
                 return _build_loop(block, entered, shapes, cond, body)
         except BaseException:  # Merge nodes that wait for missing back edges would spoil the graph.
             unfinished = set(block.members)
@@ -110,7 +108,7 @@ def _build_loop(
 def _merge_with_back_edge(block: Block, entered: Tensor, shape: Shape) -> Tensor:
     """It names a NextIteration that does not exist yet, so the usual builder cannot make it."""
     graph = entered.graph
-    here = scope.scope_of(graph)
+    here = scope_of(graph)
     name, back_edge = (unique_name(graph, here.prefix + op) for op in ("Merge", "NextIteration"))
     attrs = {"T": entered.dtype, "N": 2}
     node = Node(name, "Merge", (entered.port, Port(back_edge)), (), attrs, here.device)
@@ -154,8 +152,3 @@ def _results(given: Any, like: list[Tensor] | None, pivot: Tensor, subject: str)
                 f"{subject} must agree on value {position}: {dtype}, not {tensors[-1].dtype}"
             )
     return tensors
-
-
-def _inside(graph: Graph, block: Block) -> AbstractContextManager[None]:
-    # The block's way in has already waited for the control dependencies around it.
-    return scope.entered(scope.scope_of(graph)._replace(block=block, control_inputs=()))

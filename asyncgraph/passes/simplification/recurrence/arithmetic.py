@@ -1,13 +1,14 @@
 """What each op that a cell may be written with does to expressions."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from asyncgraph.analysis.evaluation import MAX_ELEMENTS
+from asyncgraph.analysis.evaluation import MAX_ELEMENTS, Budget, Evaluator, elements_of
 from asyncgraph.analysis.static import NodeFacts, analyze_node
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.spec import TensorSpec
@@ -21,11 +22,11 @@ from asyncgraph.passes.simplification.recurrence.expressions import (
     expect,
     require,
 )
-from asyncgraph.shapes import element_count
 
 _COLUMN_AXES = (1, -1)
 _ALL_ROWS = (slice(None, None, 1), slice(0, None, 1), slice(None))
-_MAX_COST = 1e8  # nanoseconds, for one op on constants
+# For one op on constants. `max_size` is what its results may take beyond its inputs.
+_BUDGET = Budget(elements_of, MAX_ELEMENTS, total_size=math.inf, max_cost=1e8, total_cost=1e8)
 
 
 @dataclass(frozen=True)
@@ -152,12 +153,8 @@ def _computed(facts: NodeFacts, operands: list[np.ndarray]) -> list[np.ndarray]:
     """The results of work on constants, such as cutting one gate's weights out of the others'."""
     pairs = zip(facts.inputs, operands, strict=True)
     known = analyze_node(facts.node, [TensorSpec(spec.dtype, x.shape, x) for spec, x in pairs])
-    sizes = [element_count(spec.shape) for spec in known.outputs]
-    require(known.bound.op.is_pure and known.cost is not None and known.cost <= _MAX_COST)
-    require(None not in sizes and not any(np.dtype(s.dtype).hasobject for s in known.outputs))
-    require(sum(filter(None, sizes)) <= sum(each.size for each in operands) + MAX_ELEMENTS)
-    try:
-        result = known.bound.flat_kernel()(*(each[()] for each in operands))
-    except Exception:  # It is for the loop to report.
-        raise UnprovenError from None
-    return [np.asarray(each) for each in (result if known.bound.op.returns_sequence else [result])]
+    require(known.bound.op.is_pure and known.cost is not None)
+    given = sum(each.size for each in operands)
+    results = Evaluator(_BUDGET).evaluate(known.bound, known.inputs, known.outputs, given)
+    require(len(results) == len(known.outputs))  # A failure is for the loop to report.
+    return [expect(spec.value, np.ndarray) for spec in results]
