@@ -4,7 +4,6 @@ import asyncio
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import replace
 
 import numpy as np
 
@@ -79,8 +78,7 @@ def _with_ends(graph: Graph, nodes: list[Node], ends: list[Node]) -> Graph:
     names, renames = Names(node.name for node in (*nodes, *ends)), Redirects()
     clashes = {node.name for node in nodes} & {end.name for end in ends}
     renames.nodes = {name: names.claim(name) for name in sorted(clashes)}
-    renamed = (replace(n, name=renames.nodes[n.name]) if n.name in clashes else n for n in nodes)
-    return portable(graph.with_nodes([*map(renames.apply, renamed), *ends]))
+    return portable(graph.with_nodes([*map(renames.renamed, nodes), *ends]))
 
 
 def _with_variables_frozen(

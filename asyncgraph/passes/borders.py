@@ -1,7 +1,6 @@
 """Rewriting a graph so that its inputs can still be fed, and its outputs fetched, by name."""
 
 from collections.abc import Callable, Iterable, Set
-from dataclasses import replace
 from typing import TypeAlias
 
 from asyncgraph.analysis.interface import likely_inputs, runnable_ends
@@ -127,9 +126,5 @@ def _with_names_restored(graph: Graph, holders: dict[str, list[Node]], read: Set
             renames.nodes[name] = names.claim(name)
         op = ("NoOp", "Identity", "IdentityN")[min(len(ports), 2)]
         stand_ins.append(renames.apply(Node(name, op, ports, after[0].control_inputs)))
-    nodes = [
-        replace(node, name=renames.nodes[name]) if name in renames.nodes else node
-        for name, node in graph.nodes.items()
-    ]
-    restored = graph.with_nodes([*map(renames.apply, nodes), *stand_ins])
+    restored = graph.with_nodes([*map(renames.renamed, graph.nodes.values()), *stand_ins])
     return as_unfeedable(restored, read & {node.name for node in stand_ins})

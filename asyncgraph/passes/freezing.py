@@ -35,20 +35,15 @@ _STALE_ATTRS = ("T", "dtype", "_output_shapes", "_class")
 
 def with_constant_variables(graph: Graph, values: Mapping[str, np.ndarray]) -> Graph:
     """`values` is by the variables' nodes. The graph must have no calls, and only read them."""
-    names = Names(graph.nodes)
-    handles: set[Port] = set()  # the tensors that were resource variables
-    refs: set[Port] = set()  # and those that were reference variables
-    nodes = []
-    for node in topological_order(graph.nodes):
-        takes_handle = not handles.isdisjoint(node.inputs)
+    names, nodes = Names(graph.nodes), []
+    for node, variables in _variables_taken(graph, values.keys()):
         if node.name in values:
-            (handles if node.op == "VarHandleOp" else refs).add(Port(node.name))
-            value = values[node.name]
-            nodes.append(constant_node(node.name, value, node.control_inputs, like=node))
-        elif not (takes_handle or _takes_as_variable(node, refs)):
+            nodes.append(
+                constant_node(node.name, values[node.name], node.control_inputs, like=node)
+            )
+        elif not variables:
             nodes.append(node)
-        elif outputs := _carrying_outputs(node):
-            (handles if takes_handle else refs).update(outputs)
+        elif _carrying_outputs(node):
             nodes.append(_as_op(node, node.op.removeprefix("Ref")))
         else:
             nodes += _as_reader(node, names)
@@ -57,22 +52,26 @@ def with_constant_variables(graph: Graph, values: Mapping[str, np.ndarray]) -> G
 
 def changed_variables(graph: Graph, names: Set[str]) -> set[str]:
     """Those of these variables' nodes that reach an op which may do more than read them."""
-    origins: dict[Port, frozenset[str]] = {}
-    handles: set[Port] = set()
-    changed: set[str] = set()
+    taken = _variables_taken(graph, names)
+    return {name for node, variables in taken for name in variables if not _only_reads(node)}
+
+
+def _variables_taken(graph: Graph, names: Set[str]) -> Iterator[tuple[Node, Set[str]]]:
+    """Each node in order, with those of these variables that it takes other than as values."""
+    origins: dict[Port, set[str]] = {}
+    handles: set[Port] = set()  # the tensors that are resource variables, not reference ones
     for node in topological_order(graph.nodes):
         if node.name in names:
-            origins[Port(node.name)] = frozenset([node.name])
-            handles.update([Port(node.name)] * (node.op == "VarHandleOp"))
-        carried = {port for port in node.inputs if port in origins}
-        if carried & handles or _takes_as_variable(node, carried):
-            reached = frozenset().union(*map(origins.__getitem__, carried))
+            origins[Port(node.name)] = {node.name}
+            if node.op == "VarHandleOp":
+                handles.add(Port(node.name))
+        takes_handle, variables = not handles.isdisjoint(node.inputs), set()
+        if takes_handle or _takes_as_variable(node, origins.keys()):
+            variables = {name for port in node.inputs for name in origins.get(port, ())}
             outputs = _carrying_outputs(node)
-            origins.update(dict.fromkeys(outputs, reached))
-            handles.update(outputs if carried & handles else ())
-            if not _only_reads(node):
-                changed |= reached
-    return changed
+            origins.update(dict.fromkeys(outputs, variables))
+            handles.update(outputs if takes_handle else ())
+        yield node, variables
 
 
 def without_unused_updates(
@@ -154,7 +153,7 @@ def _as_wait(update: Node, names: Names) -> list[Node]:
     return [*operands, Node(update.name, op, update.inputs[:1], after, device=update.device)]
 
 
-def _takes_as_variable(node: Node, refs: set[Port]) -> bool:
+def _takes_as_variable(node: Node, refs: Set[Port]) -> bool:
     if refs.isdisjoint(node.inputs) or node.op not in OPS:
         return False
     pairs = zip(node.inputs, bind_alone(node).input_args, strict=True)

@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from asyncgraph.dtypes import as_dtype
 from asyncgraph.graph.graph import Graph
+from asyncgraph.graph.kinds import role_of
 from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.registry import Role
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.values import read_only
 
@@ -32,11 +35,9 @@ class Names:
         return self.claim(f"{port.node}/_{port.output}") if port.output else port.node
 
 
-def count_uses(graph: Graph, keep: Iterable[str]) -> Counter[str]:
-    """For each node, the edges that leave it. Being in `keep` counts as one more."""
-    uses = Counter(name for node in graph.nodes.values() for name in node.dependencies())
-    uses.update(keep)
-    return uses
+def has_sides(node: Node) -> bool:
+    """A control edge from such a node is live even if the output that was read is dead."""
+    return role_of(node) in (Role.SWITCH, Role.TRANSFER)
 
 
 def constant_node(name: str, value: np.ndarray, after: Iterable[str], *, like: Node) -> Node:
@@ -52,6 +53,10 @@ class Redirects:
         self.tensors: dict[Port, Port] = {}
         self.nodes: dict[str, str] = {}  # for control inputs, and tensors not listed above
 
+    def bypass(self, name: str, port: Port) -> None:
+        """Use `port` in the place of a node with one output."""
+        self.tensors[Port(name)], self.nodes[name] = port, port.node
+
     def port(self, port: Port) -> Port:
         if port in self.tensors:
             return self.tensors[port]
@@ -62,6 +67,11 @@ class Redirects:
             return node
         controls = (self.nodes.get(name, name) for name in node.control_inputs)
         return node.rewired(tuple(map(self.port, node.inputs)), tuple(dict.fromkeys(controls)))
+
+    def renamed(self, node: Node) -> Node:
+        """As `apply`, where `nodes` has the new names of nodes that stay."""
+        node = self.apply(node)
+        return replace(node, name=self.nodes[node.name]) if node.name in self.nodes else node
 
 
 def substitute(graph: Graph, stand_in: Callable[[Node], Node | Port | None]) -> Graph:
@@ -77,8 +87,7 @@ def substitute(graph: Graph, stand_in: Callable[[Node], Node | Port | None]) -> 
         if replacement is None:
             kept.append(node)
         elif isinstance(replacement, Port):
-            redirects.tensors[Port(node.name, 0)] = replacement
-            redirects.nodes[node.name] = replacement.node
+            redirects.bypass(node.name, replacement)
         else:
             redirects.nodes[node.name] = replacement.name
     return graph.with_nodes(kept)

@@ -33,7 +33,7 @@ from asyncgraph.passes.lower.inlining import inline_functions
 from asyncgraph.passes.rewriting import Names, Redirects
 from asyncgraph.values import read_only
 
-_NOTHING = {"dtype": dtypes.float32, "value": read_only(np.zeros(0, np.float32))}
+_NOTHING: dict[str, Any] = {"dtype": dtypes.float32, "value": read_only(np.zeros(0, np.float32))}
 
 
 def partition(graph: Graph, *, copy_constants: bool = False) -> dict[str, Graph]:
@@ -196,33 +196,28 @@ class _Transfers:
         if source.device == reader.device:
             return name
         if (name, reader.device) not in self._received:
-            token = self._add(f"{name}/_done", "Const", source.device, (), (name,), _NOTHING)
+            token = self._add(f"{name}/_done", "Const", source.device, after=name, **_NOTHING)
             received = Port(self._carry(Port(token), dtypes.float32, source, reader))
             # A Recv's own control edges stay live when a dead value arrives, but an Identity's die.
-            arrived = self._add(f"{name}/_arrived", "Identity", reader.device, (received,), (), {})
+            arrived = self._add(f"{name}/_arrived", "Identity", reader.device, received)
             self._received[name, reader.device] = arrived
         return self._received[name, reader.device]
 
     def _carry(self, port: Port, dtype: DType | None, source: Node, reader: Node) -> str:
-        key = {
+        key: dict[str, Any] = {
             "tensor_name": f"edge_{len(self._received)}_{source.name.replace(';', '_')}",
             "send_device": source.device,
             "send_device_incarnation": 1,
             "recv_device": reader.device,
         }
         tick = self._ticks.get((self._frame_of[reader.name], reader.device))
-        self._add(f"{source.name}/_send", "_Send", source.device, (port,), (), {"T": dtype, **key})
-        after, attrs = (tick,) if tick else (), {"tensor_type": dtype, **key}
-        return self._add(f"{source.name}/_recv", "_Recv", reader.device, (), after, attrs)
+        self._add(f"{source.name}/_send", "_Send", source.device, port, T=dtype, **key)
+        hint = f"{source.name}/_recv"
+        return self._add(hint, "_Recv", reader.device, after=tick, tensor_type=dtype, **key)
 
     def _add(
-        self,
-        hint: str,
-        op: str,
-        device: str,
-        inputs: tuple[Port, ...],
-        after: tuple[str, ...],
-        attrs: dict[str, Any],
+        self, hint: str, op: str, device: str, *inputs: Port, after: str | None = None, **attrs: Any
     ) -> str:
-        self._added.append(Node(self._names.claim(hint), op, inputs, after, attrs, device))
-        return self._added[-1].name
+        name = self._names.claim(hint)
+        self._added.append(Node(name, op, inputs, (after,) if after else (), attrs, device))
+        return name

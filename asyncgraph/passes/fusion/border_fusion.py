@@ -15,7 +15,7 @@ from asyncgraph.passes.borders import Ref, ports_of, rewrite_between
 from asyncgraph.passes.fusion.clusters import cluster_by_border, cut_of
 from asyncgraph.passes.fusion.cutting import Cut, Cutter
 from asyncgraph.passes.fusion.region_checks import checked_region
-from asyncgraph.passes.fusion.region_fusion import Barriers, purposes
+from asyncgraph.passes.fusion.region_fusion import Barriers, purposes, spread
 from asyncgraph.passes.fusion.shape_attrs import require_shape_attrs, typical_specs
 
 
@@ -82,16 +82,13 @@ def _require_live_together(graph: Graph, cut: Cut) -> None:
     """The fused node waits for all its inputs and is dead if one is, so each output must be too."""
     barriers = Barriers(topological_order(graph.nodes))
     inside = {node.name for node in cut.members}
-    behind: dict[str, frozenset[object]] = dict.fromkeys(inside, frozenset())
-    is_changing = True
-    while is_changing:  # more than twice only where there are loops inside
-        is_changing = False
-        for node in cut.members:
-            own = behind[node.name]
-            for edge in edges_into(node):
-                own |= behind[edge.node] if edge.node in inside else barriers.behind(edge)
-            is_changing |= own != behind[node.name]
-            behind[node.name] = own
+    entering = {
+        node.name: frozenset().union(
+            *(barriers.behind(edge) for edge in edges_into(node) if edge.node not in inside)
+        )
+        for node in cut.members
+    }
+    behind = spread(cut.members, entering, lambda node: inside.intersection(node.dependencies()))
     everything = frozenset().union(*behind.values(), *map(barriers.behind, cut.inputs))
     for port in cut.outputs or ():
         if behind[port.node] != everything:

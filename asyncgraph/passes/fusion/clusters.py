@@ -75,11 +75,11 @@ def cluster_subgraph(graph: Graph, cluster: Cluster) -> Graph:
     The Placeholder for `a:0` is named `a`, and the one for `a:1` is named `a/_1`.
     """
     cutter = Cutter(graph, PYTHON_BACKEND, typical_specs(graph), set(), specs_hold=False)
-    inner: Graph = cutter.fused_node(cut_of(graph, cluster, "subgraph")).attrs["region"].graph
+    inner: Graph = cutter.fused_node(cut_of(graph, cluster)).attrs["region"].graph
     in_order = {name: inner.nodes[name] for name in graph.nodes if name in inner.nodes}
     return graph.with_nodes((in_order | dict(inner.nodes)).values())
 
 
-def cut_of(graph: Graph, cluster: Cluster, name: str) -> Cut:
+def cut_of(graph: Graph, cluster: Cluster, name: str = "") -> Cut:
     members = list(map(graph.node, cluster.nodes))
     return Cut(members, name, ports_of(graph, cluster.inputs), ports_of(graph, cluster.outputs))

@@ -5,7 +5,7 @@ in how they choose the cuts.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from asyncgraph.analysis.static import NodeFacts
 from asyncgraph.graph.attrs import ShapeAttr
@@ -27,25 +27,31 @@ class Cut(NamedTuple):
     """
 
     members: Sequence[Node]
-    name: str
+    name: str = ""  # by default, after its last member
     inputs: Sequence[Port] = ()  # the first ones, whether or not they are read
     outputs: Sequence[Port] | None = None
 
 
+# Gives a node to use in place of a cut's fused node, whose inputs are still those of the old graph.
+Convert: TypeAlias = Callable[[Cut, Node], Node]
+
+
 def fuse_planned(
     graph: Graph,
-    groups: Iterable[Sequence[Node]],
+    cuts: Iterable[Cut],
     facts: Mapping[str, NodeFacts],
     backend: str,
-    copied: Set[str],
+    copied: Set[str] | None = None,
+    convert: Convert | None = None,
 ) -> Graph:
-    """For the planner, whose facts hold in every run. A fused node is named after its last."""
+    """For the planner, whose facts hold in every run. By default all constants are `copied`."""
 
     def spec_of(port: Port) -> TensorSpec:
         return facts[port.node].outputs[port.output]
 
-    cuts = [Cut(nodes, f"{nodes[-1].name}/fused") for nodes in groups]
-    return Cutter(graph, backend, spec_of, copied, specs_hold=True).fuse(cuts)
+    if copied is None:
+        copied = {name for name, node in graph.nodes.items() if node.op == "Const"}
+    return Cutter(graph, backend, spec_of, copied, specs_hold=True).fuse(list(cuts), convert)
 
 
 class Cutter:
@@ -70,7 +76,7 @@ class Cutter:
         self._specs_hold = specs_hold
         self._names = Names(graph.nodes)
 
-    def fuse(self, cuts: Sequence[Cut]) -> Graph:
+    def fuse(self, cuts: Sequence[Cut], convert: Convert | None = None) -> Graph:
         """Replace each cut with a fused node. They must be safe to fuse all at once."""
         cut_of = {node.name: index for index, cut in enumerate(cuts) for node in cut.members}
         read_outside: list[dict[Port, None]] = [{} for _ in cuts]  # ordered sets
@@ -89,7 +95,7 @@ class Cutter:
             outputs = tuple(read if cut.outputs is None else cut.outputs)
             fused = self.fused_node(cut._replace(outputs=outputs))
             staying = {} if cut.outputs is None else self._staying(cut, read.keys() - outputs)
-            nodes += [fused, *staying.values()]
+            nodes += [convert(cut, fused) if convert else fused, *staying.values()]
             region = fused.attrs["region"]
             inside |= region.graph.nodes.keys() - region.inputs
             gone = (node.name for node in cut.members if node.name not in staying)
@@ -152,7 +158,8 @@ class Cutter:
             "Toutputs": tuple(spec.dtype for spec in output_specs),
             "region": region,
         }
-        name, device = self._names.claim(cut.name), cut.members[-1].device
+        last = cut.members[-1]
+        name, device = self._names.claim(cut.name or f"{last.name}/fused"), last.device
         return Node(name, FUSED_OP, tuple(placeholders), tuple(outer_controls), fused_attrs, device)
 
     def _typed_spec(self, port: Port) -> TensorSpec:

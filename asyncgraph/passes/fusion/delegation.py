@@ -4,7 +4,7 @@ A call is an ordinary node of a `python` region, so a model stays one region how
 has, and a loop stays one however heavy its turns are.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 
 from asyncgraph import dtypes
@@ -23,8 +23,7 @@ from asyncgraph.graph.backend import (
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import Role
-from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.passes.fusion.cutting import Cut, Cutter
+from asyncgraph.passes.fusion.cutting import Cut, fuse_planned
 from asyncgraph.passes.fusion.heavy_parts import HeavyParts, is_worth_a_call, with_likely_shapes
 from asyncgraph.passes.fusion.loop_fusion import fuse_loops
 from asyncgraph.passes.fusion.region_fusion import choose_regions
@@ -48,9 +47,8 @@ def delegate_heavy_parts(graph: Graph, *, keep: Set[str], delegate: Delegate) ->
     frames += [root] * is_sequential
     parts = [part for frame in frames for part in chooser.in_frame(structure.items_of(frame))]
     looped, outside = _weights_in(in_loops), {node.name for node in root.nodes}
-    shared = {part[-1].name: looped for part in parts if part[-1].name in outside}
-    graph = _with_calls(with_noted_states(graph, root.descendants()), parts, chooser, shared)
-    graph = prune(graph, keep=keep)
+    graph = with_noted_states(graph, root.descendants())
+    graph = prune(_with_calls(graph, parts, chooser, looped, outside), keep=keep)
     return graph if is_sequential else _delegate_between_barriers(graph, keep, delegate, looped)
 
 
@@ -60,9 +58,8 @@ def _delegate_between_barriers(
     """For what the executor schedules, where no node may come to wait for more than it needs."""
     graph = fuse_loops(graph, keep=keep, backend=PYTHON_BACKEND)
     chooser = HeavyParts(graph, analyze(graph), keep, delegate)
-    parts = list(chooser.among(choose_regions(graph, chooser.accepts, by_predicate=True)))
-    shared = {part[-1].name: looped for part in parts}
-    return prune(_with_calls(graph, parts, chooser, shared), keep=keep)
+    parts = chooser.among(choose_regions(graph, chooser.accepts, by_predicate=True))
+    return prune(_with_calls(graph, parts, chooser, looped, graph.nodes.keys()), keep=keep)
 
 
 def with_heavy_parts_delegated(region: Region, delegate: Delegate) -> Region:
@@ -94,16 +91,17 @@ def with_heavy_calls(graph: Graph, calls: Sequence[RegionCall], *, keep: Set[str
     if not heavy:
         return graph
     graph = with_noted_states(graph, frames_of(facts).descendants())
-    cuts = [
-        Cut([graph.nodes[name] for name in call.members], f"{last}/fused", (), call.region.outputs)
-        for last, call in heavy.items()
-    ]
+    cuts = (
+        Cut([graph.nodes[name] for name in call.members], outputs=call.region.outputs)
+        for call in heavy.values()
+    )
 
-    def call_for(region: Region, last: str) -> RegionCall:
-        known = replace(heavy[last].region, typical_outputs=region.typical_outputs)
-        return replace(heavy[last], region=known)
+    def as_call(cut: Cut, fused: Node) -> Node:
+        call = heavy[cut.members[-1].name]
+        region = replace(call.region, typical_outputs=fused.attrs["region"].typical_outputs)
+        return _calling(replace(call, region=region), fused)
 
-    return prune(_cut_out(graph, cuts, facts, call_for), keep=keep)
+    return prune(fuse_planned(graph, cuts, facts, PYTHON_BACKEND, convert=as_call), keep=keep)
 
 
 def calls_in(graph: Graph) -> dict[str, RegionCall]:
@@ -134,48 +132,27 @@ def _weights_in(nodes: Iterable[Node]) -> set[int]:
 
 def _with_calls(
     graph: Graph,
-    parts: Sequence[Sequence[Node]],
+    parts: Iterable[Sequence[Node]],
     chooser: HeavyParts,
-    shared: Mapping[str, Set[int]],
+    looped: Set[int],
+    sharing: Set[str],
 ) -> Graph:
-    """`shared` has, by a part's last node, the weights that it should leave to a loop."""
-    by_last, delegate = {part[-1].name: part for part in parts}, chooser.delegate
+    """A part that ends in a node of `sharing` should leave the `looped` weights to their loop."""
+    delegate = chooser.delegate
 
-    def call_for(region: Region, last: str) -> RegionCall:
-        members = tuple(node.name for node in by_last[last])
-        constants = [node for node in region.graph.nodes.values() if node.op == "Const"]
-        inside = {*members, *(node.name for node in constants)}
-        inputs = dict.fromkeys(p for n in by_last[last] for p in n.inputs if p.node not in inside)
-        shapes = [chooser.likely[port.node].outputs[port.output].shape for port in inputs]
-        looped, values = shared.get(last, ()), (node.attrs["value"] for node in constants)
-        balance = sum(v.nbytes if v.ctypes.data in looped else -v.nbytes for v in values)
-        region = replace(region, backend=delegate.name)
+    def as_call(cut: Cut, fused: Node) -> Node:
+        region = replace(fused.attrs["region"], backend=delegate.name)
+        members = tuple(node.name for node in cut.members)
+        shapes = [chooser.likely[port.node].outputs[port.output].shape for port in fused.inputs]
+        shared = looped if members[-1] in sharing else ()
+        values = (node.attrs["value"] for node in region.graph.nodes.values() if node.op == "Const")
+        balance = sum(v.nbytes if v.ctypes.data in shared else -v.nbytes for v in values)
         callee = delegate.callee(region, shapes, shares_weights=balance > 0)
-        return RegionCall(region, members, delegate, callee)
+        return _calling(RegionCall(region, members, delegate, callee), fused)
 
-    cuts = [Cut(part, f"{last}/fused") for last, part in by_last.items()]
-    return _cut_out(graph, cuts, chooser.facts, call_for)
+    return fuse_planned(graph, map(Cut, parts), chooser.facts, PYTHON_BACKEND, convert=as_call)
 
 
-def _cut_out(
-    graph: Graph,
-    cuts: Sequence[Cut],
-    facts: Mapping[str, NodeFacts],
-    call_for: Callable[[Region, str], RegionCall],
-) -> Graph:
-    """`call_for` gets each new region, and the name of its last node."""
-
-    def as_call(node: Node) -> Node:
-        if node.op != FUSED_OP or node.name in graph.nodes:
-            return node
-        region: Region = node.attrs["region"]
-        *_, last = region.graph.nodes
-        attrs = {key: node.attrs[key] for key in ("Tinputs", "Toutputs")}
-        return replace(node, op=CALL_REGION_OP, attrs={**attrs, "call": call_for(region, last)})
-
-    def spec_of(port: Port) -> TensorSpec:
-        return facts[port.node].outputs[port.output]
-
-    copied = {name for name, node in graph.nodes.items() if node.op == "Const"}
-    fused = Cutter(graph, PYTHON_BACKEND, spec_of, copied, specs_hold=True).fuse(cuts)
-    return fused.with_nodes(map(as_call, fused.nodes.values()))
+def _calling(call: RegionCall, fused: Node) -> Node:
+    attrs = {key: fused.attrs[key] for key in ("Tinputs", "Toutputs")}
+    return replace(fused, op=CALL_REGION_OP, attrs={**attrs, "call": call})

@@ -11,7 +11,7 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.kinds import is_free_constant
 from asyncgraph.graph.node import Node
 from asyncgraph.passes.fusion.backend_support import takes_control_flow, variables_of
-from asyncgraph.passes.fusion.cutting import fuse_planned
+from asyncgraph.passes.fusion.cutting import Cut, fuse_planned
 
 
 def fuse_loops(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
@@ -29,7 +29,7 @@ def fuse_loops(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
     graph = with_noted_states(graph, left)
     copied = {name for name, node in graph.nodes.items() if is_free_constant(node)}
     copied.update(*(variables_of(members, facts) for members in loops))
-    return fuse_planned(graph, loops, facts, backend, copied)
+    return fuse_planned(graph, map(Cut, loops), facts, backend, copied)
 
 
 def fusable_loops(

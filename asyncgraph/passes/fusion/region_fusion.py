@@ -9,7 +9,7 @@ Every node gets a label, and nodes with equal labels go together:
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from asyncgraph.analysis.engine_savings import likely_cost
 from asyncgraph.analysis.static import NodeFacts, analyze
@@ -26,11 +26,12 @@ from asyncgraph.graph.traversal import (
     topological_order,
 )
 from asyncgraph.passes.fusion.backend_support import inputs_in_region, takes_node
-from asyncgraph.passes.fusion.cutting import fuse_planned
-from asyncgraph.passes.rewriting import prune
+from asyncgraph.passes.fusion.cutting import Cut, fuse_planned
+from asyncgraph.passes.rewriting import has_sides, prune
 
 _Labels: TypeAlias = frozenset[Hashable]
 
+_Set = TypeVar("_Set", int, _Labels)  # An int has a bit for each member.
 _NO_BARRIERS: _Labels = frozenset()
 _MAX_BARRIERS = 32
 
@@ -56,7 +57,7 @@ class Barriers:
                 own = summaries.setdefault(own, frozenset([object()]))
             self.of[node.name] = own
             if (op := OPS.get(node.op)) and op.is_barrier:
-                self.nodes[node.name] = op.role in (Role.SWITCH, Role.TRANSFER)
+                self.nodes[node.name] = has_sides(node)
                 if by_predicate and op.role is Role.SWITCH:
                     self._tests[node.name] = node.inputs[1]
 
@@ -102,14 +103,15 @@ def purposes(graph: Graph, ends: Iterable[str]) -> dict[str, int]:
     order = topological_order(graph.nodes)
     sensitive = (node.name for node in order if node.op == "Placeholder" or may_be_stateful(node))
     bits = {name: 1 << number for number, name in enumerate(sensitive)}
-    needs = _spread(order, bits, Node.dependencies)
+    empty = dict.fromkeys(graph.nodes, 0)
+    needs = spread(order, empty | bits, Node.dependencies)
     kinds: dict[int, int] = {}
     wanted = {name: kinds.setdefault(needs[name], 1 << len(kinds)) for name in sorted(ends)}
     readers = defaultdict(list)
     for node in order:
         for name in node.dependencies():
             readers[name].append(node.name)
-    return _spread(order[::-1], wanted, lambda node: readers[node.name])
+    return spread(order[::-1], empty | wanted, lambda node: readers[node.name])
 
 
 def split_safely(graph: Graph, chosen: Set[str], ends: Iterable[str]) -> list[list[Node]]:
@@ -148,20 +150,20 @@ def split_safely(graph: Graph, chosen: Set[str], ends: Iterable[str]) -> list[li
     return list(regions.values())
 
 
-def _spread(
-    order: Sequence[Node], bits: Mapping[str, int], sources: Callable[[Node], Iterable[str]]
-) -> dict[str, int]:
-    """Each node's own bits, with those of all that leads to it."""
-    spread = {node.name: bits.get(node.name, 0) for node in order}
+def spread(
+    order: Sequence[Node], own: Mapping[str, _Set], sources: Callable[[Node], Iterable[str]]
+) -> dict[str, _Set]:
+    """Each node's own set, with those of all that leads to it."""
+    sets = dict(own)
     is_changing = True
     while is_changing:  # more than twice only where there are loops
         is_changing = False
         for node in order:
-            before = spread[node.name]
+            before = sets[node.name]
             for name in sources(node):
-                spread[node.name] |= spread[name]
-            is_changing |= spread[node.name] != before
-    return spread
+                sets[node.name] |= sets[name]
+            is_changing |= sets[node.name] != before
+    return sets
 
 
 def _union(sets: Iterable[_Labels]) -> _Labels:
@@ -185,8 +187,7 @@ def fuse_regions(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
     if backend != PYTHON_BACKEND:  # Its work may leave the interpreter, and so run side by side.
         parts = (part for nodes in regions for part in connected_components(nodes))
         regions = [part for part in parts if _is_worth_a_call(part, facts, taker)]
-    copied = {name for name, node in graph.nodes.items() if node.op == "Const"}
-    return prune(fuse_planned(graph, regions, facts, backend, copied), keep=keep)
+    return prune(fuse_planned(graph, map(Cut, regions), facts, backend), keep=keep)
 
 
 def _is_worth_a_call(

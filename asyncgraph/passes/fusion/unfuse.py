@@ -31,7 +31,7 @@ def open_regions(graph: Graph, regions: Mapping[str, Region]) -> Unfused:
         region = regions[fused.name]
         inner = Redirects()
         for name, port in zip(region.inputs, map(outer.port, fused.inputs), strict=True):
-            inner.tensors[Port(name)], inner.nodes[name] = port, port.node
+            inner.bypass(name, port)
         members = [node for node in region.graph.nodes.values() if node.name not in inner.nodes]
         new = [node for node in members if node not in names]
         names.update((node, free_names.claim(node.name)) for node in new)

@@ -5,7 +5,9 @@ normalisation is, becomes new weights and one bias.
 """
 
 import functools
-from collections.abc import Set
+import weakref
+from collections import Counter
+from collections.abc import Hashable, Set
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,13 +19,13 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.kinds import has_trait
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import Trait
-from asyncgraph.passes.rewriting import Names, constant_node, count_uses, prune
-from asyncgraph.passes.simplification.derived_weights import derived
+from asyncgraph.passes.rewriting import Names, constant_node, prune
 
 _PADDABLE = frozenset({"Conv2D", "DepthwiseConv2dNative"})
 _LAYERS = _PADDABLE | {"Conv3D", "MatMul", "BatchMatMulV2"}
 _BATCH_NORMS = frozenset({"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"})
 _AFFINE = _BATCH_NORMS | {"BiasAdd", "Add", "AddV2", "Sub", "Mul", "RealDiv"}
+_products: weakref.WeakValueDictionary[Hashable, np.ndarray] = weakref.WeakValueDictionary()
 
 
 class _Affine(NamedTuple):
@@ -54,7 +56,8 @@ class _LayerFolder:
     def __init__(self, graph: Graph, keep: Set[str]) -> None:
         self._facts = analyze(graph)
         self._names = Names(graph.nodes)
-        self._uses = count_uses(graph, keep)
+        self._uses = Counter(name for node in graph.nodes.values() for name in node.dependencies())
+        self._uses.update(keep)
         self._changed: dict[str, Node] = {}
 
     def fold(self) -> dict[str, Node]:
@@ -232,9 +235,21 @@ def _scaled(weights: np.ndarray, scale: np.ndarray) -> np.ndarray | None:
         return weights
     if not all(weights.strides):
         return None
-    scaled = derived(weights, np.multiply, scale.astype(weights.dtype))
+    scaled = _shared_product(weights, scale.astype(weights.dtype))
     # A weight that was tiny beside the others may vanish, but not the largest, nor a scale.
     least = np.finfo(weights.dtype).tiny / np.finfo(weights.dtype).eps
     peaks = abs(scale) * max(weights.max(initial=0), -weights.min(initial=0))
     is_lost = any(((each > 0) & (each < least)).any() for each in (peaks, abs(scale)))
     return scaled if np.isfinite(scaled).all() and not is_lost else None
+
+
+def _shared_product(weights: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """All plans share one read-only copy. The weights must be the very same array each time."""
+    key = (id(weights), scale.dtype, scale.shape, scale.tobytes())
+    if (product := _products.get(key)) is None:
+        product = weights * scale
+        product.setflags(write=False)
+        _products[key] = product
+        # Their id must not pass to another array while the product can be found by it.
+        weakref.finalize(product, lambda _: None, weights)
+    return product

@@ -6,8 +6,8 @@ from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.kinds import has_trait
 from asyncgraph.graph.node import Node
-from asyncgraph.graph.registry import OPS, Role, Trait
-from asyncgraph.passes.rewriting import constant_node, prune
+from asyncgraph.graph.registry import Trait
+from asyncgraph.passes.rewriting import constant_node, has_sides, prune
 
 
 def fold_shapes(graph: Graph, *, keep: Set[str]) -> Graph:
@@ -36,13 +36,8 @@ def _folded(known: NodeFacts, facts: Mapping[str, NodeFacts]) -> Node:
     if value is None or value.dtype.kind not in "ib" or known.variable_reads:
         return node
     sources = [facts[port.node].node for port in node.inputs]
-    if any(map(_has_sides, sources)):
+    if any(map(has_sides, sources)):
         return node
     awaited = [*node.control_inputs, *(source.name for source in sources)]
     after = (name for name in awaited if facts[name].node.op != "Placeholder")
     return constant_node(node.name, value, after, like=node)
-
-
-def _has_sides(node: Node) -> bool:
-    """A control edge from such a node is live even if the output that was read is dead."""
-    return OPS[node.op].role in (Role.SWITCH, Role.TRANSFER)

@@ -34,8 +34,7 @@ def merge_gates(graph: Graph, *, keep: Set[str]) -> Graph:
         parted = replace(split, name=names.claim(f"{name}/gates"), inputs=(axis, Port(merged.name)))
         added += [merged, parted]
         for node in sigmoids:
-            redirects.tensors[Port(node.name)] = Port(parted.name, node.inputs[0].output)
-            redirects.nodes[node.name] = parted.name
+            redirects.bypass(node.name, Port(parted.name, node.inputs[0].output))
     if not added:
         return graph
     return prune(graph.with_nodes(map(redirects.apply, [*graph.nodes.values(), *added])), keep=keep)

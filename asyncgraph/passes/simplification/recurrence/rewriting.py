@@ -9,10 +9,10 @@ import numpy as np
 
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.graph.registry import OPS, Role
+from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.ops.nn.recurrent_layers import RECURRENCE_OP
-from asyncgraph.passes.rewriting import Names, constant_node
+from asyncgraph.passes.rewriting import Names, constant_node, has_sides
 from asyncgraph.passes.simplification.recurrence import turn
 from asyncgraph.passes.simplification.recurrence.proof import ZERO, ProvenLoop
 
@@ -88,18 +88,14 @@ class Rewriter:
             return True
         if node.op != "Identity":
             return False
-        source = OPS[self._nodes[node.inputs[0].node].op]
-        return not (source.touches_refs or self._has_sides(node.inputs[0]))
-
-    def _has_sides(self, port: Port) -> bool:
-        """A control edge from such a node is live even if this output is dead."""
-        return OPS[self._nodes[port.node].op].role in (Role.SWITCH, Role.TRANSFER)
+        source = self._nodes[node.inputs[0].node]
+        return not (OPS[source.op].touches_refs or has_sides(source))
 
     def _waits(self, node: Node) -> list[str]:
         """Control inputs that come when the node's inputs do, and are live when they are."""
         return [
             self._add(node, "input", "Identity", (port,)).node
-            if self._has_sides(port)
+            if has_sides(self._nodes[port.node])
             else port.node
             for port in node.inputs
         ]
