@@ -90,7 +90,7 @@ class Batcher(Generic[T]):
         self._will_dispatch = False
 
     async def run(self, inputs: Mapping[Any, Any], *, timeout: float | None = None) -> T:
-        """Give this call's rows of the results. Its timeout or cancellation stops no other call.
+        """Return this call's rows of the results. Its timeout or cancellation affects no other.
 
         If a batch fails, it is halved and retried until only the calls at fault get the error.
         A call runs alone if its inputs differ in their first axis, or the results cannot be split.

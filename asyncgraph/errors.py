@@ -93,7 +93,7 @@ class PermissionDeniedError(GraphError):
 
 
 class ResourceExhaustedError(GraphError):
-    """Memory ran out, or one of the `Limits` would be passed."""
+    """Memory ran out, or one of the `Limits` would be exceeded."""
 
     code = 8
 

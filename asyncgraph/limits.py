@@ -15,9 +15,9 @@ DEEPEST_LOOP = 128  # The code that walks loops is recursive.
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """Give them where a model is loaded. Its graph keeps them, for those that planning checks.
+    """Limits on loading and planning a model. Exceeding one raises `ResourceExhaustedError`.
 
-    Passing one is a `ResourceExhaustedError`.
+    Pass them when loading the model. Its graph keeps them for planning.
     """
 
     max_file_bytes: int = 2**32

@@ -20,13 +20,13 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.node_errors import node_error
 from asyncgraph.graph.propagation import FixedPoint, Memo, Outputs
+from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import Arg
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.shapes import is_known
 
 _SIZE_DTYPES = frozenset([dtypes.int32, dtypes.int64, dtypes.bool_])
-_JOINING = ("Pack", "ConcatV2")
 _COMPARABLE_ATTRS = frozenset({DType, bool, int, str})
 _EXPORTED_SHAPES = "_output_shapes"  # Every node of a SavedModel has it, and no rule reads it.
 
@@ -94,7 +94,8 @@ def _may_compute_sizes(found: NodeFacts, nodes: Mapping[str, Node]) -> bool:
     """Whether it gives integers from what is known of a shape. Constants are left to folding."""
     if found.cost is None or not found.outputs or found.outputs[0].dtype not in _SIZE_DTYPES:
         return False
-    if found.node.op in _JOINING and any(spec.value is None for spec in found.inputs):
+    is_joining = found.bound.op.elements is Elements.MOVED and found.bound.op.takes_lists
+    if is_joining and any(spec.value is None for spec in found.inputs):
         return True  # as in `[batch, 128]`
     return any(
         spec.partial is not None or (spec.value is not None and nodes[port.node].op != "Const")

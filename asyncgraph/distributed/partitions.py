@@ -6,7 +6,7 @@ from typing import NamedTuple
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.keys import RendezvousKey, stem_of
 from asyncgraph.graph.node import Node
-from asyncgraph.passes.pipeline import fuse_rest, hand_over
+from asyncgraph.passes.pipeline import fuse_for_other_backend, fuse_rest
 from asyncgraph.runtime.executor.layout import Layout
 from asyncgraph.runtime.programs import Programs
 from asyncgraph.session.compiler import free_constants
@@ -37,7 +37,7 @@ def make_runnable(
     arguments = {name: index for index, name in enumerate(partition.arguments)}
     constants: list[Value] = []
     if backend is not None:
-        graph = fuse_rest(hand_over(graph, keep=keep, backend=backend), keep=keep)
+        graph = fuse_rest(fuse_for_other_backend(graph, keep=keep, backend=backend), keep=keep)
         positions, constants = free_constants([graph], len(arguments))
         arguments |= positions
     layout = Layout(

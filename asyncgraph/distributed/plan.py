@@ -17,7 +17,7 @@ from asyncgraph.graph.traversal import topological_order
 from asyncgraph.ops.control.python_calls import CALL_OP, with_its_function
 from asyncgraph.passes.devices.partitioning import partition
 from asyncgraph.passes.lower.variable_aliases import resolve_aliases
-from asyncgraph.passes.pipeline import effects_of_items, require_valid, simplify_for_backend
+from asyncgraph.passes.pipeline import effects_of_dequeues, require_valid, simplify_for_backend
 from asyncgraph.passes.subgraph import Subgraph
 from asyncgraph.runtime.pools.pickling import Packed, pack
 from asyncgraph.session.compiler import roots_of
@@ -46,7 +46,7 @@ class RemotePlan(BasePlan):
             graph = simplify_for_backend(graph, keep=cut.roots, backend=backend)
         whole = placer.place(graph)
         parts = partition(whole, copy_constants=optimize)
-        keep = cut.roots | effects_of_items(whole)
+        keep = cut.roots | effects_of_dequeues(whole)
         effectful = _sends_toward_effects(whole, parts)
 
         self.needs_rendezvous = _receives_from_outside(whole)

@@ -46,8 +46,8 @@ def split_graph(
     """The graph with its functions inlined, and one of `workers` tasks on each node that ran.
 
     `metadata` is that of a typical run in a `Session`. A cut edge is taken to cost `latency`
-    seconds, and one more for each `bandwidth` bytes. Loops are kept whole. Other nodes get no
-    device, whatever they had, and so follow their neighbours.
+    seconds, plus its bytes divided by `bandwidth`. Loops are kept whole. Nodes that did not run
+    get no device, whatever they had, and so follow their neighbours.
     """
     if workers < 1 or not (latency >= 0 and bandwidth > 0):
         raise InvalidArgumentError(

@@ -25,7 +25,7 @@ Steps: TypeAlias = Generator[float | None, None, Sequence[Value]]
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """What a fused node runs: a graph that never waits, and whose outputs are live together.
+    """What a fused node runs: a graph that never waits, whose outputs are all live or all dead.
 
     A backend gets it with a Placeholder for each input, whose shape holds in every run. The typical
     specs are only what was seen or inferred when the region was fused, and may be missing.
@@ -83,9 +83,9 @@ class MeasurableProgram(Program):
 
 
 class Backend(abc.ABC):
-    """An engine for fused regions.
+    """Runs fused regions.
 
-    It says which nodes it takes, and sets regions of them up. Both happen on a planning thread.
+    It says which nodes it supports, and sets up regions of them, both on a planning thread.
     """
 
     is_enabled = True  # Nothing is fused automatically for one that is not.

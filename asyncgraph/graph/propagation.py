@@ -11,9 +11,11 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Generic, Protocol, TypeAlias, TypeVar
 
+from asyncgraph.graph.kinds import role_of
 from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.registry import Role
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec
-from asyncgraph.graph.traversal import MERGES, is_back_edge, topological_order
+from asyncgraph.graph.traversal import is_back_edge, topological_order
 from asyncgraph.shapes import common_shape
 from asyncgraph.values import is_same
 
@@ -78,7 +80,8 @@ class FixedPoint:
         """Visit all nodes on the first call, and then those that are due."""
 
         def apply(node: Node, inputs: list[TensorSpec]) -> Outputs | None:
-            return rule(node, self._widened(node, inputs) if node.op in MERGES else inputs)
+            is_merge = role_of(node) is Role.MERGE
+            return rule(node, self._widened(node, inputs) if is_merge else inputs)
 
         def apply_again(node: Node, inputs: list[TensorSpec]) -> Outputs | None:
             outputs = apply(node, inputs)

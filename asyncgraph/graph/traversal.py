@@ -14,8 +14,6 @@ T = TypeVar("T", bound=Hashable)
 
 CONTROL = -1  # in place of an output's number, for a control edge
 
-MERGES = ("Merge", "RefMerge")
-
 _MAX_CYCLE_SHOWN = 8
 
 

@@ -42,13 +42,13 @@ def simplify_for_backend(graph: Graph, *, keep: Set[str], backend: str = PYTHON_
     return graph
 
 
-def effects_of_items(graph: Graph) -> set[str]:
+def effects_of_dequeues(graph: Graph) -> set[str]:
     """The executor must see each side effect of a dequeued item, to know what it may put back."""
     takers = find_takers(topological_order(graph.nodes))
     return {name for name in takers if OPS[graph.nodes[name].op].uses_shared_state}
 
 
-def hand_over(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
+def fuse_for_other_backend(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
     """Give a backend other than `python` its first choice."""
     if backend == PYTHON_BACKEND or not find_backend(backend).is_enabled:
         return graph

@@ -11,10 +11,10 @@ from typing import Any
 from asyncgraph.devices import LOCAL_CPU
 from asyncgraph.errors import FailedPreconditionError
 from asyncgraph.graph.file_access import FileAccess
-from asyncgraph.runtime.executor.thread_stacks import node_on
 from asyncgraph.runtime.memory_budget import MemoryBudget
 from asyncgraph.runtime.pools.processes import ProcessPool
 from asyncgraph.runtime.pools.thread_budget import ThreadBudget
+from asyncgraph.runtime.pools.thread_stacks import node_on
 from asyncgraph.runtime.pools.threads import ThreadPool
 from asyncgraph.runtime.programs import Programs
 from asyncgraph.values import Handle

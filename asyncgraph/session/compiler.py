@@ -15,7 +15,12 @@ from asyncgraph.graph.registry import OPS
 from asyncgraph.passes.devices.partitioning import partition
 from asyncgraph.passes.devices.placement import place, requested_device
 from asyncgraph.passes.fusion.delegation import all_calls_in, with_heavy_calls
-from asyncgraph.passes.pipeline import effects_of_items, fuse_rest, hand_over, simplify_for_backend
+from asyncgraph.passes.pipeline import (
+    effects_of_dequeues,
+    fuse_for_other_backend,
+    fuse_rest,
+    simplify_for_backend,
+)
 from asyncgraph.passes.subgraph import Subgraph
 from asyncgraph.runtime.executor.layout import Layout
 from asyncgraph.runtime.programs import Programs
@@ -54,10 +59,12 @@ class Compiler:
             cut.graph, keep=cut.roots, backend=options.backend
         )
         self._partitions = _partitions_of(whole, options)
-        self._keep = keep = cut.roots | effects_of_items(whole)
+        self._keep = keep = cut.roots | effects_of_dequeues(whole)
         # Variants share other backends' regions, each of which may hold a copy of the weights.
         handed = {
-            device: hand_over(part, keep=roots_of(part, whole, keep), backend=options.backend)
+            device: fuse_for_other_backend(
+                part, keep=roots_of(part, whole, keep), backend=options.backend
+            )
             for device, part in self._partitions.items()
         }
         self.general = self._finished(handed)

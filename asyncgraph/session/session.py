@@ -187,7 +187,7 @@ class Session(BaseSession[Plan]):
     async def stream(
         self, fetches: Fetches, feeds: Feeds | None = None, *, timeout: float | None = None
     ) -> AsyncIterator[Any]:
-        """Run `fetches` repeatedly and yield each result, until a queue is closed and empty.
+        """Run `fetches` repeatedly and yield each result, until a closed queue has too few items.
 
         A run starts only when its result is asked for, so a slow consumer slows the producers
         down, and leaving early loses nothing. `timeout` applies to each run.

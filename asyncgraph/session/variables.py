@@ -10,9 +10,10 @@ from asyncgraph.formats.checkpoint.reader import Checkpoint
 from asyncgraph.graph.binding import bind
 from asyncgraph.graph.file_access import PathLike
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.kinds import VARIABLE_OPS
+from asyncgraph.graph.kinds import has_trait
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.node_errors import suggest
+from asyncgraph.graph.registry import Trait
 from asyncgraph.ops._handles import unwrapped
 from asyncgraph.ops.state._tables import Table
 from asyncgraph.ops.state.variables import Variable, assign_together
@@ -28,7 +29,7 @@ def variable_of(node: Node, resources: SessionResources) -> Variable:
 
 def variable_nodes(graph: Graph) -> list[Node]:
     nodes = list(graph.nodes.values())  # A copy, as another thread may be adding some.
-    return [node for node in nodes if node.op in VARIABLE_OPS]
+    return [node for node in nodes if has_trait(node, Trait.VARIABLE)]
 
 
 def variables_of(graph: Graph, resources: SessionResources) -> dict[str, Variable]:

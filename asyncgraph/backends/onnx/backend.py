@@ -9,7 +9,7 @@ from asyncgraph.backends.onnx.engine import CPU_PROVIDER, Provider
 from asyncgraph.backends.onnx.table import UntranslatableError
 from asyncgraph.backends.onnx.translation import try_node
 from asyncgraph.backends.python.backend import PythonProgram
-from asyncgraph.errors import GraphError, InvalidArgumentError, reworded
+from asyncgraph.errors import InvalidArgumentError, prefixed
 from asyncgraph.graph.backend import Callee, Delegate, Program, Region
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.spec import TensorSpec
@@ -47,11 +47,9 @@ class OnnxRuntime(Delegate):
 
     @functools.cached_property
     def is_enabled(self) -> bool:  # type: ignore[override]
-        """Every plan asks this, so even one with nothing to hand over reports a missing part."""
-        try:
+        """Raises an error if ONNX Runtime or a provider is missing. Every plan checks this."""
+        with prefixed("the ONNX Runtime backend "):
             engine.require_providers(self._providers)
-        except GraphError as error:
-            raise reworded(error, f"the ONNX Runtime backend {error}") from error.__cause__
         return True
 
     def accepts(self, node: Node, inputs: Sequence[TensorSpec]) -> bool:

@@ -23,7 +23,7 @@ from asyncgraph.graph.node_errors import blame
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.passes.fusion.delegation import calls_in
-from asyncgraph.runtime.executor.thread_stacks import NODES_BY_LINE
+from asyncgraph.runtime.pools.thread_stacks import NODES_BY_LINE
 from asyncgraph.values import Value
 
 _Steps: TypeAlias = Iterator[float | None]

@@ -13,7 +13,7 @@ from asyncgraph.analysis.static import NodeFacts, analyze_node
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.kinds import MAX_REPEATED_BYTES, weight_key
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.graph.registry import OPS
+from asyncgraph.graph.registry import OPS, Trait
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.ops._rules import passed_on
@@ -24,7 +24,6 @@ from asyncgraph.values import snapshot
 # `max_size` is what a node's results may take beyond its inputs.
 BUDGET = Budget(bytes_of, max_size=1 << 20, total_size=1 << 28, max_cost=2e9, total_cost=2e9)
 _MAX_INHERITED_CONTROLS = 16  # or a long chain would gather them quadratically
-_RESHAPES = ("Reshape", "ExpandDims", "Squeeze")
 
 
 def fold_constants(graph: Graph, *, keep: Set[str], for_file: bool = False) -> Graph:
@@ -130,7 +129,9 @@ def _reshaped(facts: NodeFacts) -> np.ndarray | None:
     """
     value, result = facts.inputs[0].value, facts.outputs[0]
     op, is_alone = facts.bound.op, len(facts.inputs) == 1
-    is_reshaping = op.name in _RESHAPES or op.shape is passed_on or (op.name == "Pack" and is_alone)
+    is_reshaping = (
+        Trait.RESHAPE in op.traits or op.shape is passed_on or (op.name == "Pack" and is_alone)
+    )
     if is_reshaping and value is not None and value.flags.c_contiguous and has_known_size(result):
         with suppress(ValueError):  # NumPy has a limit on the rank.
             return value.reshape(cast(tuple[int, ...], result.shape))

@@ -20,7 +20,7 @@ from asyncgraph.runtime.executor.eager import Suspended, start
 from asyncgraph.runtime.executor.layout import FrameLayout, Step
 from asyncgraph.runtime.executor.node_context import NodeContext
 from asyncgraph.runtime.executor.run import Position, Run
-from asyncgraph.runtime.executor.thread_stacks import on_behalf_of
+from asyncgraph.runtime.pools.thread_stacks import on_behalf_of
 from asyncgraph.values import Handle, Value
 
 # Looking up an enum's member, or anything in NumPy's namespace, is slow.

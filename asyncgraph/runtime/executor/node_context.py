@@ -10,7 +10,7 @@ from asyncgraph.graph.context import DEAD
 from asyncgraph.graph.keys import RendezvousKey, stem_of
 from asyncgraph.runtime.executor.layout import Step
 from asyncgraph.runtime.executor.run import Position, Run, TakenItems
-from asyncgraph.runtime.executor.thread_stacks import on_behalf_of
+from asyncgraph.runtime.pools.thread_stacks import on_behalf_of
 from asyncgraph.values import Value, snapshot
 
 T = TypeVar("T")
