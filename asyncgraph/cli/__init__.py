@@ -1,8 +1,8 @@
 """The `asyncgraph` command.
 
 Each command has a module: `inspect`, `run`, `profile`, `optimize` and `serve`. Read `run` first.
-They share `options` (the flags), `models` (the MODEL argument), `inputs` (with the three `csv_`
-modules), `outputs`, `terminal` and `loop`. `profile_tables` and `backend_report` print tables.
+They share `options` (the flags), `models` (the MODEL argument), `inputs` (with `csv_tables`),
+`outputs` and `terminal`. `profile_tables` and `backend_report` print tables.
 """
 
 import sys
@@ -16,9 +16,8 @@ from asyncgraph.cli.optimize import optimize
 from asyncgraph.cli.profile import profile
 from asyncgraph.cli.run import run
 from asyncgraph.cli.serve import ServeCommand, serve
-from asyncgraph.cli.terminal import flush_output, prepare_streams
+from asyncgraph.cli.terminal import flush_output, prepare_streams, printable_lines
 from asyncgraph.errors import GraphError
-from asyncgraph.reports.drawing.labels import printable
 
 app = typer.Typer(
     help="Run TensorFlow graph files without TensorFlow.",
@@ -56,5 +55,4 @@ def main() -> None:
         finally:
             flush_output()
     except (GraphError, MemoryError, OSError) as error:
-        message = "\n".join(map(printable, str(error).split("\n")))
-        sys.exit(f"{type(error).__name__}: {message}")
+        sys.exit(f"{type(error).__name__}: {printable_lines(str(error))}")

@@ -12,8 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from asyncgraph.cli.csv_cells import read_decimal
-from asyncgraph.cli.csv_tables import read_table
+from asyncgraph.cli.csv_tables import read_decimal, read_table
 from asyncgraph.cli.models import ModelArgument
 from asyncgraph.cli.terminal import show_note
 from asyncgraph.errors import InvalidArgumentError, prefixed

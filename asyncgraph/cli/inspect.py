@@ -3,30 +3,20 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from rich.console import Console
-from rich.text import Text
 
 from asyncgraph.analysis.batch_axis import Obstacle
 from asyncgraph.analysis.interface import likely_inputs
 from asyncgraph.analysis.unsupported import unsupported_ops
+from asyncgraph.cli import options
 from asyncgraph.cli.backend_report import show_regions
-from asyncgraph.cli.loop import run_to_end
 from asyncgraph.cli.models import ModelArgument
-from asyncgraph.cli.options import (
-    Fetches,
-    LimitSettings,
-    Model,
-    Readable,
-    Signature,
-    Tags,
-    parse_limits,
-)
-from asyncgraph.cli.terminal import show_table
+from asyncgraph.cli.terminal import run_to_end, show_line, show_table
 from asyncgraph.errors import GraphError, reworded
-from asyncgraph.formats.signatures import Signature as ModelSignature
+from asyncgraph.formats.signatures import Signature
 from asyncgraph.formats.stored_model import StoredModel
 from asyncgraph.graph.backend import find_backend
 from asyncgraph.graph.graph import Graph
@@ -37,7 +27,7 @@ from asyncgraph.models.merge_proofs import MergeProofs
 from asyncgraph.passes.lower.inlining import needed_after_inlining
 from asyncgraph.passes.rewriting import Names, Redirects
 from asyncgraph.passes.subgraph import needed_for
-from asyncgraph.reports.drawing.labels import printable
+from asyncgraph.reports.display import printable
 from asyncgraph.runtime.programs import LoadedProgram
 from asyncgraph.session import Session
 from asyncgraph.session.session import programs_of
@@ -47,21 +37,21 @@ _USUAL_RANKS = (1, 2, 3, 4)  # to try, for an input that declares none
 
 
 def inspect(
-    model: Model,
-    tags: Tags = None,
+    model: options.Model,
+    tags: options.Tags = None,
     backend: Annotated[
         str | None, typer.Option(help="Plan a run with it, and show which nodes it gets.")
     ] = None,
-    signature: Signature = None,
-    fetches: Fetches = None,
-    readable: Readable = None,
-    limit: LimitSettings = None,
+    signature: options.Signature = None,
+    fetches: options.Fetches = None,
+    readable: options.Readable = None,
+    limit: options.LimitSettings = None,
 ) -> None:
     """Show a model's inputs, outputs, op counts, unsupported ops, and whether it can be batched.
 
     The exit status is 1 if a signature cannot run.
     """
-    chosen = ModelArgument.open(model, parse_limits(limit), tags, signature, readable)
+    chosen = ModelArgument(model, tags, signature, readable, limit)
     if backend is not None:
         find_backend(backend)
     if signature or fetches:  # A mistake in these should not wait for the report.
@@ -70,7 +60,7 @@ def inspect(
     console = Console(highlight=False)
     _show_model(console, chosen.model)
     if backend is not None:
-        programs = run_to_end(_programs(chosen, fetches, backend=backend, readable=readable or ()))
+        programs = run_to_end(_programs(chosen, fetches, backend))
         show_regions(console, programs, backend)
     stored = chosen.model
     if fetches:
@@ -78,7 +68,7 @@ def inspect(
         run_to_end(_require_plan(stored, ends))
     elif stored.signatures:
         asked = {signature: stored.signature(signature)} if signature else stored.signatures
-        run_to_end(_require_signatures(stored, asked, readable or []))
+        run_to_end(_require_signatures(stored, asked, chosen.readable))
     else:
         run_to_end(_require_plan(stored, loading.likely_signature(stored)))
 
@@ -94,7 +84,7 @@ def _show_model(console: Console, model: StoredModel) -> None:
         summary += f", and {len(in_functions):,} in {len(graph.functions):,} functions"
     if model.meta.tags:
         summary += f"; tags: {', '.join(model.meta.tags)}"
-    console.print(Text(printable(summary)), soft_wrap=True)
+    show_line(console, summary)
     for name in model.signatures:
         _show_signature(console, model, name)
     if not model.signatures:
@@ -103,25 +93,20 @@ def _show_model(console: Console, model: StoredModel) -> None:
         only = loading.likely_signature(model)
         _show_batching(console, graph, only, [only])
     show_table(console, "Ops", [(op, f"{count:,}") for op, count in counts.most_common()])
-    show_table(
-        console,
-        "Unsupported ops",
-        [
-            (op, f"{len(names):,}, such as {names[0]}")
-            for op, names in unsupported_ops(nodes, graph.functions).items()
-        ],
-    )
+    lacking = unsupported_ops(nodes, graph.functions).items()
+    rows = [(op, f"{len(names):,}, such as {names[0]}") for op, names in lacking]
+    show_table(console, "Unsupported ops", rows)
 
 
 async def _programs(
-    chosen: ModelArgument, fetches: list[str] | None, **options: Any
+    chosen: ModelArgument, fetches: list[str] | None, backend: str
 ) -> list[LoadedProgram]:
-    async with loading.loaded(chosen.model, **options) as session:
+    async with loading.loaded(chosen.model, backend=backend, readable=chosen.readable) as session:
         planned = await programs_of(session, chosen.outputs(fetches), chosen.inputs().values())
         return list(planned.values())
 
 
-async def _require_plan(model: StoredModel, ends: ModelSignature) -> None:
+async def _require_plan(model: StoredModel, ends: Signature) -> None:
     """Variables are not looked at, as `run --init` may be what gives them values."""
     async with Session(loading.with_open_inputs(model), optimize=False) as session:
         if error := (await readiness.planning_errors(session, {"": ends})).get(""):
@@ -129,7 +114,7 @@ async def _require_plan(model: StoredModel, ends: ModelSignature) -> None:
 
 
 async def _require_signatures(
-    model: StoredModel, signatures: Mapping[str, ModelSignature], readable: list[Path]
+    model: StoredModel, signatures: Mapping[str, Signature], readable: list[Path]
 ) -> None:
     async with loading.loaded(model, optimize=False, readable=readable) as session:
         broken = await readiness.planning_errors(session, signatures)
@@ -160,8 +145,8 @@ def _show_signature(console: Console, model: StoredModel, name: str) -> None:
 def _show_batching(
     console: Console,
     graph: Graph,
-    signature: ModelSignature,
-    all_signatures: Iterable[ModelSignature],
+    signature: Signature,
+    all_signatures: Iterable[Signature],
 ) -> None:
     """Below the table, which would break a node's long name."""
     try:
@@ -176,7 +161,7 @@ def _show_batching(
         by_verdict[_verdict(obstacles[rank])].append(str(rank))
     for verdict, these in by_verdict.items():
         scope = "" if len(these) == len(ranks) else f", for inputs of rank {' or '.join(these)}"
-        console.print(Text(printable(f"Batching{scope}: {verdict}")), soft_wrap=True)
+        show_line(console, f"Batching{scope}: {verdict}")
 
 
 def _verdict(obstacle: Obstacle | None) -> str:

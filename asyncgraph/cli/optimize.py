@@ -11,19 +11,10 @@ from rich.console import Console
 
 from asyncgraph import passes
 from asyncgraph.analysis.interface import runnable_ends
-from asyncgraph.cli.loop import run_to_end
+from asyncgraph.cli import options
 from asyncgraph.cli.models import ModelArgument
-from asyncgraph.cli.options import (
-    BackendName,
-    LimitSettings,
-    Model,
-    Readable,
-    Signature,
-    Tags,
-    parse_limits,
-)
 from asyncgraph.cli.outputs import require_folder_of
-from asyncgraph.cli.terminal import show_note, show_table
+from asyncgraph.cli.terminal import run_to_end, show_note, show_table
 from asyncgraph.errors import InvalidArgumentError, UnimplementedError, reworded
 from asyncgraph.formats.checkpoint.pieces import FILE_SUFFIX
 from asyncgraph.formats.checkpoint.reader import Checkpoint
@@ -53,7 +44,7 @@ Names = list[str] | None
 
 
 def optimize(
-    model: Model,
+    model: options.Model,
     destination: Annotated[Path, typer.Argument(metavar="OUT", help="As text if it is .pbtxt.")],
     inputs: Annotated[
         Names, _repeatable("--input", "-i", metavar="TENSOR", help="Make this a placeholder.")
@@ -62,8 +53,8 @@ def optimize(
         Names,
         _repeatable("--fetch", "-f", metavar="TENSOR", help="Keep only what these need."),
     ] = None,
-    signature: Signature = None,
-    tags: Tags = None,
+    signature: options.Signature = None,
+    tags: options.Tags = None,
     chosen_passes: Annotated[
         Names,
         _repeatable(
@@ -87,23 +78,23 @@ def optimize(
     fuse_all: Annotated[
         bool, typer.Option("--fuse-all", help="Fuse all that the backend takes.")
     ] = False,
-    backend: BackendName = DEFAULT_BACKEND,
-    readable: Readable = None,
-    limit: LimitSettings = None,
+    backend: options.BackendName = DEFAULT_BACKEND,
+    readable: options.Readable = None,
+    limit: options.LimitSettings = None,
 ) -> None:
     """Freeze and simplify a model, fuse parts of it if asked to, and save it as a GraphDef."""
     find_backend(backend)
     require_folder_of(destination)
     _refuse_file_of_model(destination)
-    chosen = ModelArgument.open(model, parse_limits(limit), tags, signature, readable)
+    chosen = ModelArgument(model, tags, signature, readable, limit)
     stored = chosen.model
     before = stored.graph
     if not stored.is_self_contained:
         fed = [chosen.input_tensor(name) for name in inputs or ()]
-        if not fed and (keys := chosen.keys()) is not None:
-            fed = list(keys.inputs.values())
+        if not fed and chosen.signature:
+            fed = list(chosen.inputs().values())
         wanted = chosen.outputs(fetches)
-        before = run_to_end(_frozen(stored, fed, wanted, readable or []))
+        before = run_to_end(_frozen(stored, fed, wanted, chosen.readable))
         # One of these may feed another output, and then is no end of the graph.
         own_names = [tensor for key, tensor in wanted.items() if is_named_by(key, tensor)]
         inputs, fetches = fed, [*runnable_ends(before), *own_names]

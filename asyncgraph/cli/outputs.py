@@ -12,7 +12,7 @@ import numpy as np
 from asyncgraph.dtypes import as_dtype
 from asyncgraph.errors import InvalidArgumentError, NotFoundError
 from asyncgraph.formats.files import explained_os_errors, write_atomically
-from asyncgraph.reports.drawing.labels import printable
+from asyncgraph.reports.display import printable
 from asyncgraph.shapes import format_shape
 from asyncgraph.values import Value, to_value
 

@@ -10,27 +10,13 @@ from typing import Annotated, Any
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-from rich.text import Text
 
+from asyncgraph.cli import options
 from asyncgraph.cli.inputs import read_feeds
-from asyncgraph.cli.loop import run_to_end
 from asyncgraph.cli.models import ModelArgument
-from asyncgraph.cli.options import (
-    BackendName,
-    Fetches,
-    InitOps,
-    Inputs,
-    LimitSettings,
-    Model,
-    Optimize,
-    Readable,
-    Signature,
-    Tags,
-    parse_limits,
-)
 from asyncgraph.cli.outputs import require_folder_of
 from asyncgraph.cli.profile_tables import show_profile
-from asyncgraph.cli.terminal import show_table
+from asyncgraph.cli.terminal import run_to_end, show_line, show_table
 from asyncgraph.dtypes import as_dtype
 from asyncgraph.errors import UnavailableError
 from asyncgraph.graph.backend import DEFAULT_BACKEND
@@ -39,7 +25,6 @@ from asyncgraph.profiling.single_machine import SingleMachine
 from asyncgraph.profiling.synthetic_inputs import DEFAULT_SIZE, synthetic_feeds
 from asyncgraph.profiling.typical_run import typical_run
 from asyncgraph.profiling.work_item import WorkItem, unfed_item
-from asyncgraph.reports.drawing.labels import printable
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.shapes import format_shape
 
@@ -52,12 +37,12 @@ def _destination(help: str) -> Any:
 
 
 def profile(
-    model: Model,
-    inputs: Inputs = None,
-    fetches: Fetches = None,
-    signature: Signature = None,
-    tags: Tags = None,
-    init_ops: InitOps = None,
+    model: options.Model,
+    inputs: options.Inputs = None,
+    fetches: options.Fetches = None,
+    signature: options.Signature = None,
+    tags: options.Tags = None,
+    init_ops: options.InitOps = None,
     batch_size: Annotated[
         int, typer.Option(min=0, help="An unknown first size, in inputs that are generated.")
     ] = 1,
@@ -75,39 +60,35 @@ def profile(
     html: Annotated[Path | None, _destination("Write a page: graph, timeline and table.")] = None,
     metadata: Annotated[Path | None, _destination("Write TensorFlow's RunMetadata.")] = None,
     timeout: Annotated[float, typer.Option(help="Give up on a run after this many seconds.")] = 300,
-    optimize: Optimize = True,
-    backend: BackendName = DEFAULT_BACKEND,
-    readable: Readable = None,
-    limit: LimitSettings = None,
+    optimize: options.Optimize = True,
+    backend: options.BackendName = DEFAULT_BACKEND,
+    readable: options.Readable = None,
+    limit: options.LimitSettings = None,
 ) -> None:
     """Show where a model spends its time and memory. Inputs that are not given are generated."""
     for destination in filter(None, (trace, html, metadata)):
         require_folder_of(destination)
-    limits = parse_limits(limit)
-    chosen = ModelArgument.open(model, limits, tags, signature, readable)
+    chosen = ModelArgument(model, tags, signature, readable, limit)
     stored = chosen.model
     item = unfed_item(stored)
-    if fetches or not item.fetches or chosen.keys():
+    if fetches or not item.fetches or chosen.signature:
         item.fetches = list(chosen.outputs(fetches).values())
-    item.init_ops = [*item.init_ops, *(init_ops or ())]
     given = read_feeds(chosen, inputs or [])
     wanted = list(map(str, item.fetches))
     generated = synthetic_feeds(
-        item.graph, wanted, given, limits, batch_size=batch_size, unknown_size=unknown_size
+        item.graph, wanted, given, chosen.limits, batch_size=batch_size, unknown_size=unknown_size
     )
     item.feeds = given | generated
     fills = loading.unlisted_initializers(stored, wanted, given | generated, init_ops or ())
-    item.init_ops = [*item.init_ops, *fills]
+    item.init_ops = [*item.init_ops, *(init_ops or ()), *fills]
     item.graph = loading.with_open_inputs(stored)
 
     console = Console(highlight=False)
-    console.print(
-        Text(printable(f"{stored.path}: {len(item.graph.nodes):,} nodes")), soft_wrap=True
-    )
+    show_line(console, f"{stored.path}: {len(item.graph.nodes):,} nodes")
     if generated:  # before the runs, as these are the likely cause if one fails
         rows = [(k, f"{as_dtype(v.dtype)}{format_shape(v.shape)}") for k, v in generated.items()]
         show_table(console, "Generated inputs (see --input, --batch-size and --unknown-size)", rows)
-    machine = SingleMachine(timeout, optimize=optimize, backend=backend, readable=readable or ())
+    machine = SingleMachine(timeout, optimize=optimize, backend=backend, readable=chosen.readable)
     with loading.noting_missing_checkpoint(stored):
         result = run_to_end(_measure(machine, item, warmup, runs))
     show_profile(console, result, runs, top, scope_depth)

@@ -13,9 +13,9 @@ from asyncgraph.reports.display import (
     format_bytes,
     format_duration,
     memory_caveat,
+    printable,
     short_names,
 )
-from asyncgraph.reports.drawing.labels import printable
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.reports.scopes import Scopes
 

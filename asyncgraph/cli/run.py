@@ -5,23 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
+from asyncgraph.cli import options
 from asyncgraph.cli.inputs import read_feeds
-from asyncgraph.cli.loop import run_to_end
 from asyncgraph.cli.models import ModelArgument
-from asyncgraph.cli.options import (
-    BackendName,
-    Fetches,
-    InitOps,
-    Inputs,
-    LimitSettings,
-    Model,
-    Optimize,
-    Readable,
-    Signature,
-    Tags,
-    parse_limits,
-)
 from asyncgraph.cli.outputs import check_destination, print_results, save_results
+from asyncgraph.cli.terminal import run_to_end
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.backend import DEFAULT_BACKEND
 from asyncgraph.graph.node import Port
@@ -30,34 +18,34 @@ from asyncgraph.models.calls import naming_input
 
 
 def run(
-    model: Model,
-    inputs: Inputs = None,
-    fetches: Fetches = None,
-    signature: Signature = None,
-    tags: Tags = None,
-    init_ops: InitOps = None,
+    model: options.Model,
+    inputs: options.Inputs = None,
+    fetches: options.Fetches = None,
+    signature: options.Signature = None,
+    tags: options.Tags = None,
+    init_ops: options.InitOps = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", help="Save to a .npy, .npz or .json file; do not print."),
     ] = None,
     timeout: Annotated[float | None, typer.Option(help="Give up after this many seconds.")] = None,
-    optimize: Optimize = True,
-    backend: BackendName = DEFAULT_BACKEND,
+    optimize: options.Optimize = True,
+    backend: options.BackendName = DEFAULT_BACKEND,
     show_source: Annotated[
         bool, typer.Option("--show-source", help="Print the generated code first.")
     ] = False,
-    readable: Readable = None,
-    limit: LimitSettings = None,
+    readable: options.Readable = None,
+    limit: options.LimitSettings = None,
 ) -> None:
     """Run a model once, and print or save its outputs."""
-    chosen = ModelArgument.open(model, parse_limits(limit), tags, signature, readable)
+    chosen = ModelArgument(model, tags, signature, readable, limit)
     feeds, wanted = read_feeds(chosen, inputs or []), chosen.outputs(fetches)
     if output is not None:
         check_destination(output, len(wanted))
 
     async def compute() -> Any:
-        options = {"optimize": optimize, "backend": backend, "readable": readable or ()}
-        async with loading.loaded(chosen.model, timeout, **options) as session:
+        settings = {"optimize": optimize, "backend": backend, "readable": chosen.readable}
+        async with loading.loaded(chosen.model, timeout, **settings) as session:
             for name in init_ops or ():
                 await session.run(Port.parse(name).node, timeout=timeout)
             fills = loading.unlisted_initializers(
@@ -72,7 +60,7 @@ def run(
     try:
         results = run_to_end(compute())
     except InvalidArgumentError as error:
-        raise naming_input(error, chosen.signature(), feeds) from None
+        raise naming_input(error, chosen.signature, feeds) from None
     if output is None:
         print_results(results)
     else:

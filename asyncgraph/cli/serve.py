@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from asyncgraph.cli.loop import run_to_end
 from asyncgraph.cli.options import BackendName, LimitSettings, Readable, parse_limits, split_tags
+from asyncgraph.cli.terminal import run_to_end
 from asyncgraph.errors import InvalidArgumentError, UnimplementedError
 from asyncgraph.formats.files import decode_text, read_file
 from asyncgraph.graph.backend import DEFAULT_BACKEND
@@ -196,12 +196,8 @@ def _models(
     if (model is None) == (base_path is None and config is None):
         raise InvalidArgumentError("give one of MODEL, --model_base_path and --model_config_file")
     if config is not None:
-        return {
-            name: ModelPath(
-                it.path, tags=tags, latest=it.latest, versions=it.versions, labels=it.labels
-            )
-            for name, it in read_model_config(config).items()
-        }
+        entries = read_model_config(config).items()
+        return {name: ModelPath(**entry._asdict(), tags=tags) for name, entry in entries}
     name = name or (default_name(model) if model else "default")
     return {name: ModelPath(model or base_path or "", tags=tags)}
 

@@ -1,4 +1,4 @@
-"""Writing to a terminal: text that came from a file, and streams that are closed or full."""
+"""What a command runs in: its event loop, and a terminal whose streams may be closed or full."""
 
 import io
 import os
@@ -10,13 +10,28 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from asyncgraph.reports.drawing.labels import printable
+from asyncgraph.reports.display import printable
+
+if sys.platform == "win32":
+    from asyncio import run as _run
+else:
+    from uvloop import run as _run
+
+run_to_end = _run
+
+
+def printable_lines(text: str) -> str:
+    """Text that came from a file may hold anything."""
+    return "\n".join(map(printable, text.split("\n")))
+
+
+def show_line(console: Console, text: str) -> None:
+    console.print(Text(printable(text)), soft_wrap=True)
 
 
 def show_note(subject: object, note: object) -> None:
     """On standard error, apart from the results."""
-    lines = f"{subject}: {note}".split("\n")
-    typer.echo("\n".join(map(printable, lines)), err=True)
+    typer.echo(printable_lines(f"{subject}: {note}"), err=True)
 
 
 def show_table(

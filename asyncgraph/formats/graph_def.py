@@ -97,7 +97,8 @@ def _decode_node(proto: NodeDef, tensors: TensorDecoder) -> BodyNode:
     try:
         attrs = decode_attrs(proto.attr, tensors)
         if op == FUSED_OP:
-            attrs["region"] = decode_region(proto.attr[INFO_ATTR].s, _decode_graph, tensors)
+            info = proto.attr[INFO_ATTR].s
+            attrs["region"] = decode_region(info, lambda inner: _decode_graph(inner, tensors))
             del attrs[INFO_ATTR]
     except GraphError as error:
         raise blame(Node(name, op), error) from None

@@ -81,7 +81,7 @@ def load_meta_graph(path: Path, limits: Limits) -> MetaGraph:
         return _decode(_parse(data, protos.MetaGraphDef()), limits)
 
 
-def load_tagged_graph(path: Path, tags: Iterable[str] | None, limits: Limits) -> MetaGraph:
+def load_tagged_graph(path: Path, tags: set[str] | None, limits: Limits) -> MetaGraph:
     """Load a SavedModel's graph that has just these tags: by default the only one, or `serve`."""
     data = read_graph_file(path, limits)
     with prefixed(f"{path}: "):
@@ -91,7 +91,7 @@ def load_tagged_graph(path: Path, tags: Iterable[str] | None, limits: Limits) ->
             raise DataLossError("no graphs found: the file is corrupt, or not a SavedModel")
         tag_sets = [set(each.meta_info_def.tags) for each in graphs]
         default = tag_sets[0] if len(graphs) == 1 else {"serve"}
-        wanted = default if tags is None else set(tags)
+        wanted = default if tags is None else tags
         if wanted not in tag_sets:
             choices = " or ".join(str(sorted(each)) for each in tag_sets)
             raise NotFoundError(f"no graph has the tags {sorted(wanted)}; choose {choices}")

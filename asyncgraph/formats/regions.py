@@ -8,13 +8,8 @@ from google.protobuf.message import DecodeError
 from asyncgraph import dtypes
 from asyncgraph._protos.fused_pb2 import RemoteFusedGraphExecuteInfo as Info
 from asyncgraph._protos.graph_pb2 import GraphDef
-from asyncgraph.errors import (
-    GraphError,
-    InvalidArgumentError,
-    ResourceExhaustedError,
-    reworded,
-)
-from asyncgraph.formats.tensors import TensorDecoder, decode_shape, encode_shape
+from asyncgraph.errors import GraphError, InvalidArgumentError, ResourceExhaustedError, reworded
+from asyncgraph.formats.tensors import decode_shape, encode_shape
 from asyncgraph.graph.backend import FUSED_OP, Region
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
@@ -23,11 +18,9 @@ from asyncgraph.graph.spec import TensorSpec
 INFO_ATTR: Final = "serialized_remote_fused_graph_execute_info"
 
 
-def decode_region(
-    data: bytes, decode_graph: Callable[[GraphDef, TensorDecoder], Graph], tensors: TensorDecoder
-) -> Region:
+def decode_region(data: bytes, decode_graph: Callable[[GraphDef], Graph]) -> Region:
     try:
-        return _decode(Info.FromString(data), decode_graph, tensors)
+        return _decode(Info.FromString(data), decode_graph)
     except ResourceExhaustedError as error:
         raise reworded(error, f"has a region in which {error}") from None
     except (DecodeError, GraphError) as error:
@@ -47,16 +40,14 @@ def encode_region(region: Region, encode_graph: Callable[[Graph], GraphDef]) -> 
     return info.SerializeToString(deterministic=True)
 
 
-def _decode(
-    info: Info, decode_graph: Callable[[GraphDef, TensorDecoder], Graph], tensors: TensorDecoder
-) -> Region:
+def _decode(info: Info, decode_graph: Callable[[GraphDef], Graph]) -> Region:
     proto = info.remote_graph
     if not (info.executor_name and proto.node):
         raise InvalidArgumentError("it lacks a backend or a graph")
     bodies = (node for function in proto.library.function for node in function.node_def)
     if any(node.op == FUSED_OP for node in (*proto.node, *bodies)):
         raise InvalidArgumentError("it has another fused node inside")
-    graph = decode_graph(proto, tensors)
+    graph = decode_graph(proto)
     inputs = list(map(Port.parse, info.graph_input_node_name))
     outputs = tuple(map(Port.parse, info.graph_output_node_name))
     for port in (*inputs, *outputs):

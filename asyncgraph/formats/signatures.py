@@ -1,6 +1,6 @@
 """Signatures: a model's inputs and outputs by key."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
@@ -45,6 +45,11 @@ class Signature(NamedTuple):
     outputs: Mapping[str, TensorInfo]
     method: str
     defaults: Mapping[str, np.ndarray]  # for inputs that may be left out
+
+
+def listed(keys: Iterable[object]) -> str:
+    """For a message that says what there is to choose from."""
+    return ", ".join(map(repr, keys)) or "none"
 
 
 def decode_signature(proto: protos.SignatureDef, tensors: TensorDecoder) -> Signature:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from asyncgraph.errors import NotFoundError
 from asyncgraph.formats.meta_graph import MetaGraph
-from asyncgraph.formats.signatures import Signature
+from asyncgraph.formats.signatures import Signature, listed
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node_errors import suggest
 
@@ -47,7 +47,8 @@ class StoredModel:
 
     def signature(self, name: str) -> Signature:
         if not isinstance(name, str) or name not in self.signatures:
-            choices = ", ".join(map(repr, self.signatures)) or "none"
             hint = suggest(str(name), self.signatures).rstrip("?")
-            raise NotFoundError(f"{self.path} has no signature {name!r}{hint}; it has {choices}")
+            raise NotFoundError(
+                f"{self.path} has no signature {name!r}{hint}; it has {listed(self.signatures)}"
+            )
         return self.meta.signatures[name]

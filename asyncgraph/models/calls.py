@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from asyncgraph.errors import GraphError, InvalidArgumentError, reworded
-from asyncgraph.formats.signatures import Signature, SparseValue, TensorInfo
+from asyncgraph.formats.signatures import Signature, SparseValue, TensorInfo, listed
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.node_errors import suggest
@@ -61,7 +61,7 @@ class Call:
         if not feeds.keys() >= self._required.keys():
             feeds = self._defaults | feeds
             if missing := {key: None for name, key in self._required.items() if name not in feeds}:
-                raise self._error(f"needs {', '.join(map(repr, missing))}", self._inputs)
+                raise self._error(f"needs {listed(missing)}", self._inputs)
         return feeds
 
     def fetches(self, outputs: Iterable[str] | None) -> Mapping[str, Any]:
@@ -88,10 +88,8 @@ class Call:
         return list(value)
 
     def _error(self, complaint: str, keys: Iterable[str], kind: str = "inputs") -> Exception:
-        listed = ", ".join(map(repr, keys)) or "none"
-        return InvalidArgumentError(
-            f"the signature {self._name!r} {complaint}; its {kind} are {listed}"
-        )
+        subject = f"the signature {self._name!r}"
+        return InvalidArgumentError(f"{subject} {complaint}; its {kind} are {listed(keys)}")
 
 
 def naming_input(

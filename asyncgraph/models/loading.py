@@ -21,8 +21,9 @@ from asyncgraph.formats.stored_model import StoredModel
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.file_access import FileAccess, granted, listed_places
 from asyncgraph.graph.graph import Graph
-from asyncgraph.graph.kinds import VARIABLE_OPS
+from asyncgraph.graph.kinds import has_trait
 from asyncgraph.graph.node import Node, Port
+from asyncgraph.graph.registry import Trait
 from asyncgraph.models.calls import signature_between
 from asyncgraph.models.table_initializers import table_initializers
 from asyncgraph.ops.state._open_checkpoints import given
@@ -99,7 +100,7 @@ def noting_missing_checkpoint(model: StoredModel | None) -> Iterator[None]:
 
 def _lacks_checkpoint(model: StoredModel) -> bool:
     nodes = model.graph.nodes.values()
-    return model.checkpoint is None and any(node.op in VARIABLE_OPS for node in nodes)
+    return model.checkpoint is None and any(has_trait(node, Trait.VARIABLE) for node in nodes)
 
 
 async def restore(session: Session, model: StoredModel, prefix: Path) -> None:

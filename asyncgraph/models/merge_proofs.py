@@ -48,6 +48,7 @@ class MergeProofs:
     ) -> None:
         self._graph = graph
         self._signature = signature
+        self.signature_obstacle = signature and _obstacle_in(signature)
         self._subject = subject  # for the log
         self._visible = None if all_signatures is None else _output_names(all_signatures, graph)
         self._fetches: list[Port] = []
@@ -91,8 +92,8 @@ class MergeProofs:
 
     async def prepare(self) -> bool:
         """Prove what can be without a call, and tell whether any call may yet be merged."""
-        if (obstacle := self._obstacle_in_signature()) is not None:
-            self._report(obstacle)
+        if self.signature_obstacle is not None:
+            self._report(self.signature_obstacle)
             return False
         form = self._declared_form()
         if form is None:
@@ -108,7 +109,7 @@ class MergeProofs:
         """For inputs of the declared shapes, and of `rank` where none is declared. It blocks."""
         form = self._declared_form((None,) * rank)
         assert form is not None
-        return self._obstacle_in_signature() or self._prove(form)
+        return self.signature_obstacle or self._prove(form)
 
     async def _decide(self, form: _Form) -> bool:
         if any(0 in dims for _, dims in form):  # With no elements, a reshape cannot find the rows.
@@ -146,9 +147,6 @@ class MergeProofs:
         declared = self._graph.nodes[port.node].attrs.get("shape")
         return port, getattr(declared, "dims", None)
 
-    def _obstacle_in_signature(self) -> Obstacle | None:
-        return self._signature and obstacle_in_signature(self._signature)
-
     async def _proof(self, form: _Form) -> Obstacle | None:
         if form not in self._proofs:
             if len(self._proofs) >= MAX_PROOFS:
@@ -161,9 +159,7 @@ class MergeProofs:
     async def _prove_on_thread(self, form: _Form) -> Obstacle | None:
         async with self._one_at_a_time:
             try:
-                obstacle = self._obstacle_in_signature() or await asyncio.to_thread(
-                    self._prove, form
-                )
+                obstacle = self.signature_obstacle or await asyncio.to_thread(self._prove, form)
             except Exception:  # The calls can do without a proof.
                 _log.exception("cannot analyse %s", self._subject)
                 return Obstacle("the analysis failed")
@@ -189,7 +185,7 @@ class MergeProofs:
             _log.warning("not merging calls of %s: %s", self._subject, obstacle.reason)
 
 
-def obstacle_in_signature(signature: Signature) -> Obstacle | None:
+def _obstacle_in(signature: Signature) -> Obstacle | None:
     """What is declared can show that there are no rows to merge, whatever the graph does."""
     for side, infos in (("input", signature.inputs), ("output", signature.outputs)):
         for key, info in infos.items():

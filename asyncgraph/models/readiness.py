@@ -52,7 +52,7 @@ async def planning_errors(
             call = Call(key, signature, session.graph)
             await session.prepare(call.fetches(None), call.fed)
         except GraphError as error:
-            broken[key] = error
+            broken[key] = reworded(error, str(error))  # A traceback would keep the session alive.
     return broken
 
 

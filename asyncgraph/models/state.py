@@ -36,8 +36,7 @@ class Uses:
 
 def nodes_of_run(graph: Graph, wanted: Iterable[str], fed: Iterable[str]) -> Graph:
     """All that runs for these tensors or nodes, with functions inlined and regions opened."""
-    feeds = ports_of(graph, list(fed))
-    names = list(wanted)
+    feeds, names = ports_of(graph, fed), list(wanted)
     tensors = ports_of(graph, [name for name in names if ":" in name])
     targets = [graph.node(name).name for name in names if ":" not in name]
     cut = extract_subgraph(graph, feeds, tensors, targets)

@@ -35,12 +35,7 @@ class LoadedItem:
         self._stop = asyncio.Event()
         self._run_scopes: set[anyio.CancelScope] = set()
         self._failure: Exception | None = None  # of a runner
-        self._is_failure_reported = False
-
-    @property
-    def is_broken(self) -> bool:
-        """Whether a runner has failed, and a caller has been told."""
-        return self._is_failure_reported
+        self.is_broken = False  # whether a runner has failed, and a caller has been told
 
     async def start(self, item: WorkItem) -> None:
         timeout = self._timeout + item.expected_init_time
@@ -92,12 +87,12 @@ class LoadedItem:
         return [*resources_of(self.session).busy_threads(), *waiting]
 
     def raise_unreported_failure(self) -> None:
-        if not self._is_failure_reported:
+        if not self.is_broken:
             self._raise_failure()
 
     def _raise_failure(self) -> None:
         if self._failure is not None:
-            self._is_failure_reported = True
+            self.is_broken = True
             raise self._failure
 
     async def _measure(

@@ -2,8 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from pathlib import Path
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from asyncgraph import errors
 from asyncgraph.analysis.properties import GraphProperties
@@ -23,12 +22,10 @@ from asyncgraph.session.runners import Op
 
 
 class _Settings(NamedTuple):
-    optimize: bool
-    backend: str
+    session_options: dict[str, Any]
     warmup_steps: int
     peak_memory: dict[str, int]
     track_peak_memory: bool
-    readable: list[Path]
 
 
 class SingleMachine:
@@ -78,14 +75,10 @@ class SingleMachine:
         """Make the machine ready for use, with no state and no record of peak memory."""
         if self._settings is not None:
             raise errors.UnavailableError("the machine is provisioned already; shut it down first")
-        peaks = {LOCAL_CPU: 0}
+        readable = listed_places(self.readable)
+        options = {"optimize": self.optimize, "backend": self.backend, "readable": readable}
         self._settings = _Settings(
-            self.optimize,
-            self.backend,
-            self.warmup_steps,
-            peaks,
-            self.track_peak_memory,
-            listed_places(self.readable),
+            options, self.warmup_steps, {LOCAL_CPU: 0}, self.track_peak_memory
         )
         self._loading = asyncio.Lock()  # The last one may belong to another event loop.
 
@@ -178,12 +171,7 @@ class SingleMachine:
         self._is_ready = False
         await self._release(self.timeout)
         settings = self._provisioned()
-        options = {
-            "optimize": settings.optimize,
-            "backend": settings.backend,
-            "threads": self.cores,
-            "readable": settings.readable,
-        }
+        options = settings.session_options | {"threads": self.cores}
         session = Session(graph, **options_for(item.model, options))
         loaded = self._loaded = LoadedItem(session, self.timeout, settings.peak_memory)
         await loaded.start(item)

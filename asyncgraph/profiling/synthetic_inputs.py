@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from asyncgraph import dtypes
-from asyncgraph.errors import InvalidArgumentError, ResourceExhaustedError
+from asyncgraph.errors import ResourceExhaustedError
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.node_errors import node_error
@@ -46,9 +46,7 @@ def synthetic_feeds(
             for axis, size in enumerate(declared)
         )
         if dtype is None or dtype.kind == "handle" or len(shape) > MAX_RANK:
-            raise node_error(
-                node, "needs a value that cannot be generated", kind=InvalidArgumentError
-            )
+            raise node_error(node, "needs a value that cannot be generated")
         if math.prod(filter(None, shape)) * dtype.dtype.itemsize > limits.max_constant_bytes:
             raise node_error(
                 node,

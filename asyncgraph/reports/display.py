@@ -1,4 +1,4 @@
-"""What the terminal and the page both show: short names, times, sizes and engines."""
+"""What the terminal and the page both show: printable and short names, times, sizes and engines."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,6 +7,13 @@ from asyncgraph.graph.measurements import NUMPY, CostNode
 
 _GAP = "…"
 _MAX_PARTS = 50
+
+
+def printable(text: str) -> str:
+    """With an escape for each character that is invisible, reorders text, or is invalid in XML."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def short_names(names: Iterable[str], length: int) -> dict[str, str]:

@@ -12,7 +12,7 @@ from importlib import resources
 from string import Template
 from typing import Any
 
-from asyncgraph.reports.drawing.labels import printable
+from asyncgraph.reports.display import printable
 
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./(\w+\.js)";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export ((?:class|const|function) (\w+))", re.MULTILINE)

@@ -6,9 +6,8 @@ from typing import Any
 
 from asyncgraph.graph.measurements import CostNode, NodeStats
 from asyncgraph.reports.critical_path import critical_path, nodes_of_run
-from asyncgraph.reports.display import memory_caveat, short_names
-from asyncgraph.reports.drawing.diagram import diagram_of
-from asyncgraph.reports.drawing.labels import box_width, printable, shortened
+from asyncgraph.reports.display import memory_caveat, printable, short_names
+from asyncgraph.reports.drawing.diagram import box_width, diagram_of, shortened
 from asyncgraph.reports.drawing.layout import BOX_HEIGHT, lay_out
 from asyncgraph.reports.scopes import Scopes
 from asyncgraph.reports.trace import tracks_of

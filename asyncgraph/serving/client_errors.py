@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from asyncgraph import errors
 from asyncgraph.errors import GraphError
-from asyncgraph.formats.signatures import Signature
+from asyncgraph.formats.signatures import Signature, listed
 from asyncgraph.graph.backend import FUSED_OP
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Port
@@ -87,7 +87,7 @@ class RunErrors:
         if not (isinstance(error, _ABOUT_INPUTS) and error.node and error.complaint):
             return ModelError(f"the model failed; {_IN_THE_LOG}", code_of(error), error)
         inputs, has_other_data = self._origin_of(error.node)
-        keys = f"the input{'s' * (len(inputs) > 1)} {', '.join(map(repr, inputs))}"
+        keys = f"the input{'s' * (len(inputs) > 1)} {listed(inputs)}"
         subject = input_at_fault(error, self._signature, feeds) or (
             f"the model cannot take {keys if inputs else 'the request'}"
         )

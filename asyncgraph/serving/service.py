@@ -27,9 +27,8 @@ class Service:
     ) -> None:
         self.settings = settings
         self.metrics = metrics
-        self.buffered = buffered = BufferedBytes(settings.max_buffered_bytes)
-        metrics.watch_buffered(lambda: buffered.held)
-        metrics.watch_memory(settings.memory_budget)
+        self.buffered = BufferedBytes(settings.max_buffered_bytes)
+        metrics.watch_memory(self.buffered, settings.memory_budget)
         self.answers = RequestCounter()  # the large ones that are being sent
         self.models = {name: Model(name, it, settings, metrics) for name, it in sources.items()}
         self.watchers: list[Callable[[], Awaitable[None]]] = []  # of `is_ready`

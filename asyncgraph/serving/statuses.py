@@ -67,8 +67,5 @@ def code_of(error: BaseException | None) -> int:
 
 def http_status_of(error: Exception) -> int:
     cause = error.whole if isinstance(error, ModelError) else error
-    return (
-        413
-        if isinstance(cause, TooLargeError | RunTooLargeError)
-        else STATUSES[code_of(error)].http
-    )
+    is_too_large = isinstance(cause, TooLargeError | RunTooLargeError)
+    return 413 if is_too_large else STATUSES[code_of(error)].http

@@ -1,7 +1,7 @@
 """Prometheus metrics and OpenTelemetry spans. No label is ever text from a request."""
 
 import functools
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Iterable, Sized
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from asyncgraph.errors import ResourceExhaustedError
 from asyncgraph.formats.serving_messages import ModelSpec
 from asyncgraph.runtime.memory_budget import MemoryBudget
+from asyncgraph.serving.buffered_bytes import BufferedBytes
 from asyncgraph.serving.statuses import STATUSES
 
 if TYPE_CHECKING:
@@ -69,10 +70,8 @@ class Metrics:
     def note_version(self, model: str, version: int) -> None:
         self._version.labels(model).set(version)
 
-    def watch_buffered(self, count: Callable[[], int]) -> None:
-        self._buffered.set_function(count)
-
-    def watch_memory(self, budget: MemoryBudget) -> None:
+    def watch_memory(self, buffered: BufferedBytes, budget: MemoryBudget) -> None:
+        self._buffered.set_function(lambda: buffered.held)
         self._held.set_function(lambda: budget.held)
         self._bound.set_function(lambda: budget.total)
         self._waiting.set_function(lambda: budget.waiting)

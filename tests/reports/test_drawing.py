@@ -10,8 +10,7 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph.graph.node import Node, Port
-from asyncgraph.reports.drawing.diagram import diagram_of
-from asyncgraph.reports.drawing.labels import box_width, shortened
+from asyncgraph.reports.drawing.diagram import box_width, diagram_of, shortened
 from asyncgraph.reports.drawing.layout import BOX_HEIGHT, Edge, lay_out
 from asyncgraph.reports.drawing.svg import MAX_EDGES, MAX_NODES
 from tests.support.sample_metadata import AWKWARD_NAMES

@@ -1,11 +1,18 @@
-"""Which nodes get a box, and which edges join them."""
+"""Which nodes get a box, which edges join them, and the text in each box."""
 
+import math
+import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.traversal import is_back_edge
+from asyncgraph.reports.display import printable
 from asyncgraph.reports.drawing.layout import Edge
+
+_MAX_COLUMNS = 26
+_COLUMN_WIDTH = 6.7  # of a monospaced font at 11 pixels
+_PADDING = 10
 
 
 class Diagram(NamedTuple):
@@ -42,3 +49,24 @@ def diagram_of(nodes: Mapping[str, Node], *, fold_constants: bool) -> Diagram:
         incoming.pop(target, None)
         edges += incoming.values()
     return Diagram(shown, edges)
+
+
+def shortened(text: str, columns: int = _MAX_COLUMNS) -> str:
+    """Printable, and without its start if need be, since scopes come first and tell least."""
+    text = printable(text[-2 * columns :])
+    if _columns_of(text) <= columns:
+        return text
+    text = text[1 - columns :]
+    while _columns_of(text) >= columns:
+        text = text[1:]
+    return f"…{text}"
+
+
+def box_width(*lines: str) -> int:
+    return 2 * (math.ceil(max(map(_columns_of, lines)) * _COLUMN_WIDTH / 2) + _PADDING)
+
+
+def _columns_of(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)

@@ -14,8 +14,7 @@ from asyncgraph.graph.kinds import FORWARDING_ROLES, is_placeholder, role_of
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.reports.drawing.diagram import Diagram, diagram_of
-from asyncgraph.reports.drawing.labels import box_width, shortened
+from asyncgraph.reports.drawing.diagram import Diagram, box_width, diagram_of, shortened
 from asyncgraph.reports.drawing.layout import BOX_HEIGHT, Box, Edge, Route, lay_out
 
 MAX_NODES = 400

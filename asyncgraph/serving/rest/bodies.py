@@ -15,6 +15,7 @@ from asyncgraph.formats.serving_messages import (
     VersionStatus,
     signatures_as_json,
 )
+from asyncgraph.formats.signatures import listed
 from asyncgraph.serving.conversion import take_turns
 from asyncgraph.serving.examples import with_context
 from asyncgraph.serving.rest.json_values import (
@@ -28,7 +29,7 @@ from asyncgraph.serving.rest.json_values import (
 )
 from asyncgraph.serving.rest.large_json import LargeList, parse_json, parts_of
 from asyncgraph.serving.statuses import STATUSES
-from asyncgraph.serving.versions.servable import Arrays, Endpoint, Servable, listed
+from asyncgraph.serving.versions.servable import Arrays, Endpoint, Servable
 from asyncgraph.shapes import format_shape
 
 Request = dict[str, Any]

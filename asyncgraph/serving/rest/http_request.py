@@ -47,12 +47,10 @@ class Watchdog:
         for each in [*self.unwatched, *self.watched]:
             each.stop(UnavailableError("the server is shutting down"))
 
-    def _watch_those_before(self, time: float) -> None:
-        for each in list(itertools.takewhile(lambda it: it.start < time, self.unwatched)):
-            each.watch()
-
     def _tick(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._watch_those_before(perf_counter() - self._interval)
+        cutoff = perf_counter() - self._interval
+        for each in list(itertools.takewhile(lambda it: it.start < cutoff, self.unwatched)):
+            each.watch()
         if self.unwatched:
             loop.call_later(self._interval / 2, self._tick, loop)
         else:

@@ -55,9 +55,19 @@ async def open_version(
         own_assets = await asyncio.to_thread(assets.read_assets, stored)
         if serving is not None:
             assets.refuse_cut_off(own_assets, serving.assets, serving.servable.spec.version)
-        session, signatures = await _set_up_stored(stored, settings, cleanup)
+        session = await asyncio.to_thread(loading.session_for, stored, **settings.session_options)
+        await cleanup.enter_async_context(session)
+        await loading.set_up(session, stored)
+        signatures = stored.signatures or await _likely_signatures(stored, session)
     else:
-        session, signatures = await _set_up_graph(place, settings, cleanup)
+        if isinstance(place.graph, Session):
+            session = place.graph
+        else:
+            session = Session(place.graph, **settings.session_options)
+            await cleanup.enter_async_context(session)
+        signature = await asyncio.to_thread(_signature, session.graph, place.inputs, place.outputs)
+        await _fill_tables(session, signature)
+        signatures = {DEFAULT_SIGNATURE: signature}
     _bound_memory(resources_of(session), settings, cleanup)  # only now, as loading is no request
 
     servable = await asyncio.to_thread(
@@ -85,39 +95,21 @@ def _bound_memory(
     resources.bound_memory(max_run_bytes, settings.memory_budget)
 
 
-async def _set_up_stored(
-    model: StoredModel, settings: Settings, cleanup: contextlib.AsyncExitStack
-) -> tuple[Session, dict[str, Signature]]:
-    session = await asyncio.to_thread(loading.session_for, model, **settings.session_options)
-    await cleanup.enter_async_context(session)
-    await loading.set_up(session, model)
-    if model.signatures:
-        return session, model.signatures
+async def _likely_signatures(model: StoredModel, session: Session) -> dict[str, Signature]:
     likely = await asyncio.to_thread(loading.likely_signature, model)
     inputs, outputs = flat_names(likely.inputs), flat_names(likely.outputs)
     signature = await asyncio.to_thread(_signature, model.graph, inputs, outputs)
-    if names := await asyncio.to_thread(
-        loading.unlisted_initializers, model, outputs.values(), inputs.values()
-    ):
-        await session.run(names)
-    return session, {DEFAULT_SIGNATURE: signature}
+    if model.is_self_contained:
+        await _fill_tables(session, signature)
+    return {DEFAULT_SIGNATURE: signature}
 
 
-async def _set_up_graph(
-    model: GraphModel, settings: Settings, cleanup: contextlib.AsyncExitStack
-) -> tuple[Session, dict[str, Signature]]:
-    if isinstance(model.graph, Session):
-        session = model.graph
-    else:
-        session = Session(model.graph, **settings.session_options)
-        await cleanup.enter_async_context(session)
-    signature = await asyncio.to_thread(_signature, session.graph, model.inputs, model.outputs)
+async def _fill_tables(session: Session, signature: Signature) -> None:
     wanted, fed = flat_names(signature.outputs).values(), flat_names(signature.inputs).values()
     if names := await asyncio.to_thread(
         table_initializers, session.graph, wanted, fed, resources=resources_of(session)
     ):
         await session.run(names)
-    return session, {DEFAULT_SIGNATURE: signature}
 
 
 def _signature(

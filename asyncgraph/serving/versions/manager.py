@@ -17,6 +17,7 @@ from typing import NamedTuple
 from asyncgraph import errors
 from asyncgraph.errors import GraphError, reworded
 from asyncgraph.formats.serving_messages import ModelSpec, State, VersionStatus
+from asyncgraph.formats.signatures import listed
 from asyncgraph.serving.admission import Admission, RequestCounter
 from asyncgraph.serving.client_errors import load_failure, new_error_id
 from asyncgraph.serving.settings import Settings
@@ -24,7 +25,7 @@ from asyncgraph.serving.statuses import OK
 from asyncgraph.serving.telemetry import Metrics
 from asyncgraph.serving.versions import sources
 from asyncgraph.serving.versions.loading import Version, open_version
-from asyncgraph.serving.versions.servable import Servable, listed
+from asyncgraph.serving.versions.servable import Servable
 from asyncgraph.serving.versions.sources import GraphModel, ModelPath, Snapshot
 
 RETRY_SECONDS = 60.0  # for a version that failed, unless its files change first
@@ -95,8 +96,7 @@ class Model:
         if self._is_versioned:
             await self._update(is_first=True)
         else:
-            for number, snapshot in sources.only_version(self._source).items():
-                await self._try(number, snapshot, None)
+            await self._try(*sources.only_version(self._source), None)
         if self._loaded:
             return
         complaint = f"{self._path.path} has no numbered folder with a version that loads"
@@ -122,7 +122,7 @@ class Model:
     async def close(self) -> None:
         """At once: the requests that are left fail."""
         for number in list(self._loaded):
-            self._retire(number, self._loaded.pop(number))
+            self._retire(number)
         retiring = dict(self._retiring)
         for task in retiring:
             task.cancel()
@@ -153,7 +153,7 @@ class Model:
         self._last_seen = seen
         if kept and all(number in self._loaded for number in kept):
             for number in self._loaded.keys() - kept:
-                self._retire(number, self._loaded.pop(number))
+                self._retire(number)
         for records in (self._statuses, self._failures):
             for number in records.keys() - folders.keys():
                 del records[number]
@@ -188,7 +188,7 @@ class Model:
                 _log.error(message, number, self.name, id, str(error))
             return
         if number in self._loaded:
-            self._retire(number, self._loaded.pop(number))
+            self._retire(number)
         self._loaded[number] = loaded
         self._failures.pop(number, None)
         self._metrics.count_load(self.name, OK)
@@ -216,7 +216,9 @@ class Model:
             _log.exception("loading version %d of %r failed", number, self.name)
             raise errors.UnknownError(f"{type(error).__name__}: {error}") from error
 
-    def _retire(self, number: int, loaded: _Loaded) -> None:
+    def _retire(self, number: int) -> None:
+        loaded = self._loaded.pop(number)
+
         async def unload() -> None:
             await loaded.version.servable.requests.until_empty()
             await loaded.cleanup.aclose()

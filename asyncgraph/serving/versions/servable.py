@@ -18,12 +18,13 @@ from asyncgraph.errors import (
     reworded,
 )
 from asyncgraph.formats.serving_messages import ModelSpec
-from asyncgraph.formats.signatures import Signature, TensorInfo
+from asyncgraph.formats.signatures import Signature, TensorInfo, listed
 from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.models.calls import Call, flat_names
-from asyncgraph.models.merge_proofs import MergeProofs, obstacle_in_signature
+from asyncgraph.models.merge_proofs import MergeProofs
+from asyncgraph.models.readiness import planning_errors
 from asyncgraph.serving.admission import RequestCounter
 from asyncgraph.serving.client_errors import RunErrors
 from asyncgraph.serving.settings import Batching
@@ -41,10 +42,6 @@ class Runner:
         self.session = session
         self._errors = RunErrors(signature, session.graph)
         self.call = Call(name, signature, session.graph)
-
-    async def prepare(self) -> None:
-        """So that the first request does not wait for that, nor find an op missing."""
-        await self.session.prepare(self.call.fetches(None), self.call.fed)
 
     async def run(self, inputs: Arrays, outputs: Iterable[str] | None) -> Arrays:
         fetches, feeds = self.call.fetches(outputs), self.call.feeds(inputs)
@@ -79,10 +76,8 @@ class Endpoint:
         proofs = MergeProofs.of_signature(
             runner.session.graph, name, declared, subject, all_signatures
         )
-        is_assumed_independent = not {model, f"{model}:{name}"}.isdisjoint(
-            batching.assume_independent
-        )
-        if not is_assumed_independent or obstacle_in_signature(declared):
+        names = {model, f"{model}:{name}"}
+        if names.isdisjoint(batching.assume_independent) or proofs.signature_obstacle:
             if not await proofs.prepare():
                 return
             self._proofs = proofs
@@ -125,6 +120,7 @@ class Servable:
         is_shared: bool,
     ) -> None:
         """The session `is_shared` if its state may be read other than through the signatures."""
+        self._session = session
         self._is_shared = is_shared
         self._declared = signatures
         self.spec = ModelSpec(name, version)
@@ -136,16 +132,12 @@ class Servable:
             try:
                 self.endpoints[key] = Endpoint(spec, _flattened(signature, session.graph), session)
             except GraphError as error:
-                self._note_broken(key, error)
+                self.broken[key] = reworded(error, str(error))  # A traceback would hold `self`.
         self.signatures = {key: each.signature for key, each in self.endpoints.items()}
 
     async def prepare(self) -> None:
-        """Plan each signature. One that cannot be planned joins those that are `broken`."""
-        for key, endpoint in self.endpoints.items():
-            try:
-                await endpoint.runner.prepare()
-            except GraphError as error:
-                self._note_broken(key, error)
+        """Plan each signature, so that the first request neither waits nor finds an op missing."""
+        self.broken |= await planning_errors(self._session, self.signatures)
 
     def endpoint(self, signature: str, method: str) -> Endpoint:
         found = self.endpoints.get(signature or DEFAULT_SIGNATURE)
@@ -175,13 +167,6 @@ class Servable:
         for key, endpoint in self.endpoints.items():
             count = functools.partial(count_rows, endpoint.spec)
             await endpoint.batch(self._declared[key], batching, count, all_signatures)
-
-    def _note_broken(self, key: str, error: GraphError) -> None:
-        self.broken[key] = reworded(error, str(error))  # with no traceback, which has `self`
-
-
-def listed(names: Iterable[object]) -> str:
-    return ", ".join(map(repr, names)) or "none"
 
 
 def info_of(tensor: Tensor) -> TensorInfo:

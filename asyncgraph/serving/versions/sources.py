@@ -79,12 +79,12 @@ def is_versioned(source: ModelPath | GraphModel) -> bool:
     return isinstance(source, ModelPath) and opening.has_versions(_place_of(source.path))
 
 
-def only_version(source: ModelPath | GraphModel) -> dict[int, Snapshot]:
+def only_version(source: ModelPath | GraphModel) -> tuple[int, Snapshot]:
     if isinstance(source, GraphModel):
-        return {1: Snapshot(source)}
+        return 1, Snapshot(source)
     place = _place_of(source.path)
     number = opening.version_number(place)
-    return {1 if number is None else number: Snapshot(place)}
+    return 1 if number is None else number, Snapshot(place)
 
 
 def list_versions(source: ModelPath) -> dict[int, Path]:
