@@ -2,26 +2,45 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from asyncgraph.graph.builder import build
 from asyncgraph.graph.registry import REQUIRED, OpDef, register_op
 
 Builder: TypeAlias = Callable[..., Any]
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Builder]
+F = TypeVar("F", bound=Builder)
+
+BUILDERS: dict[str, Builder] = {}
+"""What `asyncgraph.ops` exports, by name. Of versions that share one, the last defined counts."""
 
 
-def op(name: str, signature: str, *, aliases: tuple[str, ...] = (), **declared: Any) -> Decorator:
+def exported(builder: F) -> F:
+    """Export a builder that is written by hand."""
+    BUILDERS[builder.__name__] = builder
+    return builder
+
+
+def op(
+    name: str,
+    signature: str,
+    *,
+    aliases: tuple[str, ...] = (),
+    export: bool = True,
+    **declared: Any,
+) -> Decorator:
     """Define an op from its kernel. `OpDef` lists what can be declared.
 
-    `aliases` are other op names with the same signature and behaviour.
+    `aliases` are other op names with the same signature and behaviour. The builder has the
+    kernel's name, and is exported unless that starts with an underscore or `export` is false.
     """
 
     def define(kernel: Callable[..., Any]) -> Builder:
         definition = register_op(name, signature, kernel, **declared)
         for alias in aliases:
             register_op(alias, signature, kernel, **declared)
-        return _builder_for(definition)
+        builder = _builder_for(definition)
+        return exported(builder) if export and not builder.__name__.startswith("_") else builder
 
     return define
 

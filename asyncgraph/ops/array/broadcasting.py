@@ -13,8 +13,6 @@ from asyncgraph.ops._rules import shape_from_sizes, sizes_spec
 from asyncgraph.shapes import Dims, Shape, broadcast_shapes
 from asyncgraph.values import Value
 
-__all__ = ["broadcast_args"]
-
 
 def _joint_sizes(s0: TensorSpec, s1: TensorSpec) -> Shape:
     return broadcast_shapes(shape_from_sizes(s0, "s0"), shape_from_sizes(s1, "s1"))

@@ -24,15 +24,6 @@ from asyncgraph.ops.array._paddings import zeros
 from asyncgraph.shapes import Dim, Dims, Shape, format_shape, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = [
-    "diag",
-    "diag_part",
-    "matrix_band_part",
-    "matrix_diag",
-    "matrix_diag_part",
-    "matrix_set_diag",
-]
-
 Align: TypeAlias = Literal["LEFT_RIGHT", "RIGHT_LEFT", "LEFT_LEFT", "RIGHT_RIGHT"]
 Offsets: TypeAlias = int | list[int]
 Band: TypeAlias = tuple[int, int]  # the lowest and the highest diagonal

@@ -17,8 +17,6 @@ from asyncgraph.ops._rules import shape_from_sizes, with_shape
 from asyncgraph.shapes import Shape, element_count, format_shape
 from asyncgraph.values import Value
 
-__all__ = ["xla_dynamic_slice", "xla_dynamic_update_slice"]
-
 
 def _require_fit(part: Shape, whole: Shape, starts: TensorSpec, name: str) -> None:
     ranks = {len(shape) for shape in (part, whole) if shape is not None}

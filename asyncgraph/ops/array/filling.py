@@ -39,9 +39,6 @@ from asyncgraph.ops.array._paddings import zeros
 from asyncgraph.shapes import Dim, Shape
 from asyncgraph.values import Value
 
-__all__ = ["fill", "linspace", "one_hot", "ones_like", "range", "tile", "zeros_like"]
-
-
 _COUNTABLE = FLOAT | SIGNED | only(dtypes.uint16, dtypes.uint32, dtypes.uint64)
 _MAX_LENGTH = 2**62  # Nearer to the end of int64, NumPy's own sums of sizes wrap around.
 

@@ -23,8 +23,6 @@ from asyncgraph.ops._rules import (
 from asyncgraph.shapes import Shape, compatible, element_count, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = ["gather"]
-
 _GATHER_COST_PER_INDEX = 5
 
 

@@ -38,8 +38,6 @@ from asyncgraph.ops._rules import (
 from asyncgraph.shapes import Dim, Shape, compatible, format_shape, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = ["concat", "pack", "split", "split_v", "unpack"]
-
 _MAX_INLINE_PARTS = 8
 _WHOLE_AXIS = (slice(None),)
 

@@ -14,8 +14,6 @@ from asyncgraph.ops.array._paddings import border_widths, bordered
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = ["mirror_pad", "pad"]
-
 _Mirror: TypeAlias = Literal["REFLECT", "SYMMETRIC"]
 _MIRROR = "input: T, host paddings: Tpaddings -> output: T"
 

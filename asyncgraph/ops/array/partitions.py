@@ -19,8 +19,6 @@ from asyncgraph.ops.array._paddings import zeros
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = ["dynamic_partition", "dynamic_stitch"]
-
 
 def _partition_shape(data: TensorSpec, partitions: TensorSpec, *, num_partitions: int) -> Shape:
     if num_partitions < 1:

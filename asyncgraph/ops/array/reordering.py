@@ -24,8 +24,6 @@ from asyncgraph.ops._rules import (
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = ["invert_permutation", "reverse", "reverse_sequence", "roll"]
-
 _WHOLE, _BACKWARDS = slice(None), slice(None, None, -1)
 
 

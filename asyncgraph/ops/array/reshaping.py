@@ -48,19 +48,6 @@ from asyncgraph.ops._rules import (
 from asyncgraph.shapes import MAX_RANK, Dim, Shape, element_count, format_shape, is_known
 from asyncgraph.values import Value
 
-__all__ = [
-    "broadcast_to",
-    "conjugate_transpose",
-    "expand_dims",
-    "rank",
-    "reshape",
-    "shape",
-    "shape_n",
-    "size",
-    "squeeze",
-    "transpose",
-]
-
 # A reshape is free unless its input is a strided view, which shapes do not show. It is costed as
 # a quick copy, so that a large one stays off the event loop.
 _RESHAPE_COST = 0.5

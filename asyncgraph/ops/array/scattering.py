@@ -35,16 +35,6 @@ from asyncgraph.ops.array.gathering import gather_cost
 from asyncgraph.shapes import Shape, compatible, format_shape, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = [
-    "gather_nd",
-    "scatter_nd",
-    "tensor_scatter_add",
-    "tensor_scatter_max",
-    "tensor_scatter_min",
-    "tensor_scatter_sub",
-    "tensor_scatter_update",
-]
-
 Policy: TypeAlias = Literal["", "DEFAULT", "ERROR", "IGNORE"]
 
 _SCATTER = "tensor: T, indices: Tindices, updates: T -> output: T"

@@ -27,18 +27,6 @@ from asyncgraph.ops._rules import (
 from asyncgraph.shapes import MAX_RANK, Shape, element_count
 from asyncgraph.values import Value
 
-__all__ = [
-    "list_diff",
-    "lower_bound",
-    "unique",
-    "unique_slices",
-    "unique_slices_with_counts",
-    "unique_with_counts",
-    "unravel_index",
-    "upper_bound",
-    "where",
-]
-
 _BOUND = "sorted_inputs: T, values: T -> output: out_type"
 _COST_PER_HALVING = 20
 

@@ -15,8 +15,6 @@ from asyncgraph.ops.array.slicing import strided_index, strided_shape
 from asyncgraph.shapes import Shape, compatible, format_shape
 from asyncgraph.values import Value
 
-__all__ = ["tensor_strided_slice_update"]
-
 _SPANS = "host begin: Index, host end: Index, host strides: Index"
 
 

@@ -33,8 +33,6 @@ from asyncgraph.ops._rules import (
 from asyncgraph.shapes import MAX_RANK, Dim, Shape
 from asyncgraph.values import Value
 
-__all__ = ["slice", "strided_slice"]
-
 _Span = builtins.slice  # In this module, `slice` is the builder.
 _Index: TypeAlias = tuple[int | _Span | EllipsisType | None, ...]
 _MASK_ATTRS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")

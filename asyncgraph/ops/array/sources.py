@@ -14,21 +14,21 @@ from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.registry import Role, Trait
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import exported, op
 from asyncgraph.ops._rules import scalar
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = ["constant", "placeholder", "placeholder_with_default", "timestamp"]
-
 _ANY_SHAPE = ShapeAttr(None)
 
 
+@exported
 def constant(value: Any, dtype: DTypeLike | None = None, *, name: str | None = None) -> Tensor:
     """A copy of `value`. With no `dtype`, Python numbers become float32 or int32."""
     return builder.constant(value, None if dtype is None else as_dtype(dtype), name)
 
 
+@exported
 def placeholder(
     dtype: DTypeLike, shape: Iterable[int | None] | None = None, *, name: str | None = None
 ) -> Tensor:

@@ -24,9 +24,6 @@ from asyncgraph.ops.nn.data_formats import Layout, in_layout_order, in_nhwc_orde
 from asyncgraph.shapes import Dim, Dims, Shape, element_count
 from asyncgraph.values import Value
 
-__all__ = ["batch_to_space_nd", "depth_to_space", "space_to_batch_nd", "space_to_depth"]
-
-
 _SHUFFLE_COST = 2  # The copy is strided.
 
 

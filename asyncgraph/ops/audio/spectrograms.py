@@ -12,9 +12,6 @@ from asyncgraph.ops._rules import with_rank
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = ["audio_spectrogram", "mfcc"]
-
-
 _SMALLEST_ENERGY = 1e-12  # whose logarithm is taken
 
 

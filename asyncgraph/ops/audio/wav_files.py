@@ -13,8 +13,6 @@ from asyncgraph.ops._rules import with_rank
 from asyncgraph.shapes import Dim, Shape
 from asyncgraph.values import Value
 
-__all__ = ["decode_wav", "encode_wav"]
-
 _FILE_HEADER = struct.Struct("<4sI4s")
 _CHUNK_HEADER = struct.Struct("<4sI")
 _FORMAT = struct.Struct("<HHIIHH")

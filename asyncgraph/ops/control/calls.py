@@ -11,11 +11,8 @@ from asyncgraph.graph.context import RegionContext
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.registry import Memory, Role
 from asyncgraph.graph.tensor import Tensor, TensorLike
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import exported, op
 from asyncgraph.values import Value
-
-__all__ = ["fused"]
-
 
 # `passes.lower.inlining` replaces these nodes before anything runs, so their kernels do nothing.
 _call = functools.partial(op, shape=None, cost=0, role=Role.CALL, stateful=True)
@@ -45,6 +42,7 @@ def _while(
     """`input`, put through `body` for as long as `cond` holds."""
 
 
+@exported
 def fused(
     region: Region, inputs: Sequence[TensorLike], *, name: str | None = None
 ) -> tuple[Tensor, ...]:

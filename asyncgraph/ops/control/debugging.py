@@ -27,9 +27,6 @@ from asyncgraph.ops._rules import passed_on, same_shape, with_rank
 from asyncgraph.shapes import Shape, compatible, format_shape, merge_shapes
 from asyncgraph.values import Handle, Value
 
-__all__ = ["assert_", "check_numerics", "ensure_shape", "print_", "print_string"]
-
-
 _MAX_SHOWN = 1000  # of one tensor, as a constant of a few bytes can have billions of entries
 
 

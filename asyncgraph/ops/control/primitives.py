@@ -19,17 +19,6 @@ from asyncgraph.ops._rules import passed_on, same_shape, scalar, with_rank
 from asyncgraph.shapes import Shape, common_shape
 from asyncgraph.values import Value
 
-__all__ = [
-    "control_trigger",
-    "identity",
-    "identity_n",
-    "merge",
-    "no_op",
-    "snapshot",
-    "stop_gradient",
-    "switch",
-]
-
 
 @op(
     "Identity",
@@ -193,7 +182,7 @@ PASSES_DEAD = "_passes_dead"
 """The attribute by which a NextIteration passes a dead value on, if the loop goes on without it."""
 
 
-@op("Enter", "data: T -> output: T", shape=passed_on, cost=0, role=Role.ENTER)
+@op("Enter", "data: T -> output: T", shape=passed_on, cost=0, role=Role.ENTER, export=False)
 def enter(
     data: Value, *, frame_name: str, is_constant: bool = False, parallel_iterations: int = 10
 ) -> Value:
@@ -208,7 +197,14 @@ def _enter_variable(
     return data
 
 
-@op("NextIteration", "data: T -> output: T", shape=passed_on, cost=0, role=Role.NEXT_ITERATION)
+@op(
+    "NextIteration",
+    "data: T -> output: T",
+    shape=passed_on,
+    cost=0,
+    role=Role.NEXT_ITERATION,
+    export=False,
+)
 def next_iteration(data: Value) -> Value:
     """Pass `data` to the loop's next iteration."""
     return data
@@ -225,7 +221,7 @@ def _carry_variable(data: Value) -> Value:
     return data
 
 
-@op("Exit", "data: T -> output: T", shape=passed_on, cost=0, role=Role.EXIT)
+@op("Exit", "data: T -> output: T", shape=passed_on, cost=0, role=Role.EXIT, export=False)
 def exit(data: Value) -> Value:
     """Pass `data` out of its loop."""
     return data
@@ -240,7 +236,14 @@ def _predicate_shape(input: TensorSpec) -> Shape:
     return with_rank(input, 0, "input")
 
 
-@op("LoopCond", "input: bool -> output: bool", shape=_predicate_shape, cost=0, role=Role.LOOP_COND)
+@op(
+    "LoopCond",
+    "input: bool -> output: bool",
+    shape=_predicate_shape,
+    cost=0,
+    role=Role.LOOP_COND,
+    export=False,
+)
 def loop_cond(input: Value) -> Value:
     """Mark `input` as what decides whether the loop goes on."""
     return input

@@ -14,11 +14,9 @@ from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import OPS, Role, register_op
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import TensorLike
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import exported, op
 from asyncgraph.ops.control._user_function import Pool, ShapeLike, UserFunction
 from asyncgraph.shapes import Shape
-
-__all__ = ["call"]
 
 CALL_OP = "PythonCall"
 
@@ -28,6 +26,7 @@ _SIGNATURE = "input: *_Tin -> output: *_Tout"
 _define = functools.partial(op, cost=0, stateful=True, role=Role.USER)
 
 
+@exported
 def call(
     fn: Callable[..., Any],
     *inputs: TensorLike,

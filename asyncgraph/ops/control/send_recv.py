@@ -8,8 +8,6 @@ from asyncgraph.graph.registry import Role
 from asyncgraph.ops._define import op
 from asyncgraph.values import Value
 
-__all__ = ["recv", "send"]
-
 _key = functools.lru_cache(maxsize=16384)(RendezvousKey)  # Checking one takes longer than a send.
 
 

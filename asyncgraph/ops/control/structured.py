@@ -11,12 +11,12 @@ from asyncgraph.graph.graph import add_node, retract_nodes, scope_of, unique_nam
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor, TensorLike
+from asyncgraph.ops._define import exported
 from asyncgraph.ops.control import primitives
 from asyncgraph.shapes import Shape, as_shape, common_shape, compatible, format_shape
 
-__all__ = ["cond", "while_loop"]
 
-
+@exported
 def cond(
     pred: TensorLike, true_fn: Callable[[], Any], false_fn: Callable[[], Any], *, name: str = "cond"
 ) -> Any:
@@ -38,6 +38,7 @@ def cond(
     return merged if isinstance(given, list | tuple) else merged[0]
 
 
+@exported
 def while_loop(
     cond: Callable[..., TensorLike],
     body: Callable[..., Any],

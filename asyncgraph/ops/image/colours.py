@@ -14,8 +14,6 @@ from asyncgraph.ops._rules import with_rank, with_rank_at_least, with_shape
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = ["adjust_contrast", "adjust_hue", "adjust_saturation", "hsv_to_rgb", "rgb_to_hsv"]
-
 
 def _colours_shape(images: TensorSpec) -> Shape:
     shape = with_rank_at_least(images, 1, "images")

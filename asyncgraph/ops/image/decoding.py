@@ -28,16 +28,6 @@ from asyncgraph.ops.image._codecs import (
 from asyncgraph.shapes import Dims, Shape
 from asyncgraph.values import Value
 
-__all__ = [
-    "decode_and_crop_jpeg",
-    "decode_bmp",
-    "decode_gif",
-    "decode_image",
-    "decode_jpeg",
-    "decode_png",
-    "extract_jpeg_shape",
-]
-
 _DECODE = "contents: string -> image: uint8"
 _DECODE_AS = "contents: string -> image: dtype"
 _SAMPLE = only(dtypes.uint8, dtypes.uint16)

@@ -18,8 +18,6 @@ from asyncgraph.ops.text._strings import as_bytes
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = ["encode_jpeg", "encode_png"]
-
 _MAX_JPEG_SIDE = 65500
 
 

@@ -19,13 +19,6 @@ from asyncgraph.ops.array._paddings import bordered
 from asyncgraph.shapes import Shape, element_count
 from asyncgraph.values import Value
 
-__all__ = [
-    "combined_non_max_suppression",
-    "non_max_suppression",
-    "non_max_suppression_with_overlaps",
-    "soft_non_max_suppression",
-]
-
 _SCORE = only(dtypes.float16, dtypes.float32)
 _BOXES = "boxes: T, scores: T, host max_output_size: int32"
 _THRESHOLDS = "iou_threshold: T_threshold, score_threshold: T_threshold"

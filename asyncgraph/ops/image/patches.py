@@ -23,8 +23,6 @@ from asyncgraph.ops.nn._windows import (
 from asyncgraph.shapes import Shape, element_count
 from asyncgraph.values import Value
 
-__all__ = ["dilation2d", "extract_image_patches", "extract_volume_patches"]
-
 
 def _patches_shape(images: TensorSpec, ksizes: tuple[int, ...], sliding: Sliding) -> Shape:
     sliding.check_spatial()

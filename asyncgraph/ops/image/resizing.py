@@ -23,14 +23,6 @@ from asyncgraph.ops.image._sampling import (
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = [
-    "resize_area",
-    "resize_bicubic",
-    "resize_bilinear",
-    "resize_nearest_neighbor",
-    "scale_and_translate",
-]
-
 _RESIZE = "images: T, host size: int32 -> resized_images: float32"
 _GRADIENT = "grads: float32, original_image: T -> output: T"
 _CUBIC_STEPS = 1024  # TensorFlow looks its bicubic weights up in a table with this many a pixel

@@ -22,8 +22,6 @@ from asyncgraph.ops.image._sampling import (
 from asyncgraph.shapes import Dims, Shape, element_count
 from asyncgraph.values import Value
 
-__all__ = ["crop_and_resize", "image_projective_transform"]
-
 _Interpolation: TypeAlias = Literal["NEAREST", "BILINEAR"]
 _FillMode: TypeAlias = Literal["CONSTANT", "NEAREST", "REFLECT", "WRAP"]
 

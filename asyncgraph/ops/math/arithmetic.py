@@ -27,30 +27,6 @@ from asyncgraph.ops.math.unary import log_of_one_plus
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = [
-    "add",
-    "add_n",
-    "clip_by_value",
-    "div",
-    "div_no_nan",
-    "floor_div",
-    "floor_mod",
-    "maximum",
-    "minimum",
-    "mod",
-    "mul",
-    "mul_no_nan",
-    "nextafter",
-    "pow",
-    "real_div",
-    "squared_difference",
-    "sub",
-    "truncate_div",
-    "xdivy",
-    "xlog1py",
-    "xlogy",
-]
-
 _binary_op = functools.partial(
     op, signature="x: T, y: T -> z: T", shape=broadcast, elements=Elements.MAPPED, batch=elementwise
 )

@@ -18,8 +18,6 @@ from asyncgraph.ops._rules import host_size, with_shape
 from asyncgraph.shapes import Shape, element_count
 from asyncgraph.values import Value
 
-__all__ = ["bincount", "bucketize", "dense_bincount", "histogram_fixed_width"]
-
 _WIDE_REAL = INDEX | only(dtypes.float32, dtypes.float64)
 
 

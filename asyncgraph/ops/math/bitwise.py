@@ -11,16 +11,6 @@ from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import broadcast, same_shape
 from asyncgraph.values import Value
 
-__all__ = [
-    "bitwise_and",
-    "bitwise_or",
-    "bitwise_xor",
-    "invert",
-    "left_shift",
-    "population_count",
-    "right_shift",
-]
-
 _binary_op = functools.partial(
     op,
     signature="x: T, y: T -> z: T",

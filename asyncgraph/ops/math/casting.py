@@ -15,8 +15,6 @@ from asyncgraph.ops._numerics import FRACTION_BITS
 from asyncgraph.shapes import Shape, compatible, format_shape
 from asyncgraph.values import Value
 
-__all__ = ["bitcast", "cast"]
-
 
 def _cast_shape(x: TensorSpec, *, DstT: DType) -> Shape:
     if x.dtype and x.dtype is not DstT and {x.dtype.kind, DstT.kind} & {"string", "handle"}:

@@ -28,20 +28,6 @@ from asyncgraph.shapes import (
 )
 from asyncgraph.values import Value
 
-__all__ = [
-    "approximate_equal",
-    "equal",
-    "greater",
-    "greater_equal",
-    "less",
-    "less_equal",
-    "logical_and",
-    "logical_not",
-    "logical_or",
-    "not_equal",
-    "select",
-]
-
 _COMPARISON = "x: T, y: T -> z: bool"
 _CONNECTIVE = "x: bool, y: bool -> z: bool"
 _SELECTION = "condition: bool, t: T, e: T -> output: T"

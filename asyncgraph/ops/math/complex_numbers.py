@@ -15,8 +15,6 @@ from asyncgraph.ops._rules import broadcast, same_shape
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = ["angle", "complex", "complex_abs", "conj", "imag", "real"]
-
 _WHOLES = COMPLEX.defaulting_to(dtypes.complex64)
 _PARTS = only(dtypes.float32, dtypes.float64).defaulting_to(dtypes.float32)
 _SAME_PRECISION = {

@@ -24,8 +24,6 @@ from asyncgraph.ops.math._matrices import multiplied, product_cost
 from asyncgraph.shapes import MAX_RANK, Dim, Shape, broadcast_shapes, element_count
 from asyncgraph.values import Value
 
-__all__ = ["einsum"]
-
 # A letter, or for an axis that an ellipsis stands for, its position from the ellipsis's end.
 Label: TypeAlias = str | int
 Labels: TypeAlias = tuple[Label, ...]

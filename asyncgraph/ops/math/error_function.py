@@ -18,8 +18,6 @@ from asyncgraph.ops._numerics import narrowed, widened
 from asyncgraph.ops._rules import same_shape
 from asyncgraph.values import Value
 
-__all__ = ["erf", "erfc"]
-
 _BLOCK = 1 << 15  # elements that go through all of a polynomial's steps while they are in the cache
 _SAMPLES = 200
 

@@ -25,8 +25,6 @@ from asyncgraph.ops.math._matrices import (
 from asyncgraph.shapes import Dim, Shape
 from asyncgraph.values import Value
 
-__all__ = ["cholesky", "lu", "qr", "self_adjoint_eig", "svd"]
-
 _NOT_COMPUTED = (0,)  # the shape of an output that an attribute turns off
 
 _factoring_op = functools.partial(op, T=FLOAT | COMPLEX, cost=elimination_cost)

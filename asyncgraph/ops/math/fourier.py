@@ -17,21 +17,6 @@ from asyncgraph.ops._rules import shape_from_sizes, with_rank_at_least
 from asyncgraph.shapes import Dims, Shape
 from asyncgraph.values import Value
 
-__all__ = [
-    "fft",
-    "fft2d",
-    "fft3d",
-    "ifft",
-    "ifft2d",
-    "ifft3d",
-    "irfft",
-    "irfft2d",
-    "irfft3d",
-    "rfft",
-    "rfft2d",
-    "rfft3d",
-]
-
 _COMPLEX = COMPLEX.defaulting_to(dtypes.complex64)
 _REAL = only(dtypes.float32, dtypes.float64).defaulting_to(dtypes.float32)
 _COST_PER_AXIS = 6

@@ -22,16 +22,6 @@ from asyncgraph.ops.math._matrices import (
 from asyncgraph.shapes import Shape, broadcast_shapes, element_count, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = [
-    "log_matrix_determinant",
-    "matrix_determinant",
-    "matrix_inverse",
-    "matrix_solve",
-    "matrix_solve_ls",
-    "matrix_triangular_solve",
-    "tridiagonal_solve",
-]
-
 _SOLVE = "matrix: T, rhs: T -> output: T"
 _linear_op = functools.partial(op, T=FLOAT | COMPLEX, cost=elimination_cost)
 

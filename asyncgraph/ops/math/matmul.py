@@ -19,8 +19,6 @@ from asyncgraph.ops.math._matrices import adjoint_of, multiplied, product_cost
 from asyncgraph.shapes import Dims, Shape, broadcast_shapes, element_count, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = ["batch_matmul", "cross", "matmul"]
-
 _TYPES = FLOAT | COMPLEX | only(dtypes.int32, dtypes.int64)
 _BLAS_DTYPES = (dtypes.float32, dtypes.float64, dtypes.complex64, dtypes.complex128)
 

@@ -43,19 +43,6 @@ from asyncgraph.ops.math.arithmetic import truncated_quotient
 from asyncgraph.shapes import Shape, element_count
 from asyncgraph.values import Value
 
-__all__ = [
-    "argmax",
-    "argmin",
-    "reduce_all",
-    "reduce_any",
-    "reduce_euclidean_norm",
-    "reduce_max",
-    "reduce_mean",
-    "reduce_min",
-    "reduce_prod",
-    "reduce_sum",
-]
-
 Axes: TypeAlias = int | list[int]
 
 _LOGICAL = "input: bool, host reduction_indices: Tidx -> output: bool"

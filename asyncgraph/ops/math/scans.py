@@ -18,8 +18,6 @@ from asyncgraph.ops._rules import host_value, normalized_axis, with_rank, with_r
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = ["cumprod", "cumsum", "cumulative_logsumexp"]
-
 
 def _scan_shape(x: TensorSpec, axis: TensorSpec) -> Shape:
     with_rank(axis, 0, "axis")

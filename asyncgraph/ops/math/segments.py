@@ -26,18 +26,6 @@ from asyncgraph.ops.math.arithmetic import truncated_quotient
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = [
-    "segment_max",
-    "segment_mean",
-    "segment_min",
-    "segment_prod",
-    "segment_sum",
-    "unsorted_segment_max",
-    "unsorted_segment_min",
-    "unsorted_segment_prod",
-    "unsorted_segment_sum",
-]
-
 
 def segment_count(segment_ids: Value, data: Value) -> int:
     """The number of segments, of ids that must be sorted. Each is to get a row like `data`'s."""

@@ -13,22 +13,6 @@ from asyncgraph.ops._extras import from_extra
 from asyncgraph.ops._rules import broadcast, equal_unless_scalar, same_shape
 from asyncgraph.values import Value
 
-__all__ = [
-    "bessel_i0",
-    "bessel_i0e",
-    "bessel_i1",
-    "bessel_i1e",
-    "betainc",
-    "digamma",
-    "erfinv",
-    "igamma",
-    "igammac",
-    "lgamma",
-    "ndtri",
-    "polygamma",
-    "zeta",
-]
-
 _WIDE_FLOAT = only(dtypes.float32, dtypes.float64)
 _unary_op = functools.partial(
     op, signature="x: T -> y: T", T=FLOAT, shape=same_shape, cost=20, batch=elementwise

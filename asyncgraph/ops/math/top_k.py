@@ -23,8 +23,6 @@ from asyncgraph.ops._rules import (
 from asyncgraph.shapes import Dim, Shape
 from asyncgraph.values import Value
 
-__all__ = ["in_top_k", "nth_element", "top_k"]
-
 _ANY_INDEX32 = ANY_INDEX.defaulting_to(dtypes.int32)
 _MIN_SIZE_TO_SIFT = 512  # Fewer elements are sorted before sifting has got started.
 

@@ -13,21 +13,6 @@ from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import broadcast, same_shape
 from asyncgraph.values import Value
 
-__all__ = [
-    "acos",
-    "acosh",
-    "asin",
-    "asinh",
-    "atan",
-    "atan2",
-    "atanh",
-    "cos",
-    "cosh",
-    "sin",
-    "sinh",
-    "tan",
-]
-
 _analytic_op = functools.partial(
     op, signature="x: T -> y: T", T=FLOAT | COMPLEX, shape=same_shape, cost=6, batch=elementwise
 )

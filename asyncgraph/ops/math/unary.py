@@ -12,26 +12,6 @@ from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import same_shape
 from asyncgraph.values import Value
 
-__all__ = [
-    "abs",
-    "ceil",
-    "exp",
-    "expm1",
-    "floor",
-    "is_finite",
-    "is_inf",
-    "is_nan",
-    "log",
-    "log1p",
-    "neg",
-    "reciprocal",
-    "round",
-    "rsqrt",
-    "sign",
-    "sqrt",
-    "square",
-]
-
 _UNARY = "x: T -> y: T"
 _PREDICATE = "x: T -> y: bool"
 _INEXACT = FLOAT | COMPLEX

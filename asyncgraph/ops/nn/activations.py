@@ -27,21 +27,6 @@ from asyncgraph.ops.nn.data_formats import Layout, channel_axis
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = [
-    "bias_add",
-    "elu",
-    "leaky_relu",
-    "log_softmax",
-    "relu",
-    "relu6",
-    "selu",
-    "sigmoid",
-    "softmax",
-    "softplus",
-    "softsign",
-    "tanh",
-]
-
 _BIAS_ADD = "value: T, bias: T -> output: T"
 
 # From Klambauer et al., "Self-Normalizing Neural Networks" (2017).

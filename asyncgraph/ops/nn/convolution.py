@@ -32,9 +32,6 @@ from asyncgraph.ops.nn.data_formats import from_nhwc, in_nhwc_order, to_nhwc
 from asyncgraph.shapes import MAX_RANK, Shape
 from asyncgraph.values import Value
 
-__all__ = ["conv", "conv2d", "conv3d", "depthwise_conv2d"]
-
-
 _ChannelPlace: TypeAlias = Literal["CHANNELS_FIRST", "CHANNELS_LAST"]
 
 

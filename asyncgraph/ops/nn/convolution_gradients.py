@@ -29,8 +29,6 @@ from asyncgraph.ops.nn.data_formats import from_nhwc, in_layout_order, in_nhwc_o
 from asyncgraph.shapes import Dim, Dims, Shape
 from asyncgraph.values import Value
 
-__all__ = ["conv2d_backprop_input", "conv3d_backprop_input"]
-
 _FOR_INPUT = "host input_sizes: int32, filter: T, out_backprop: T -> output: T"
 _FOR_FILTER = "input: T, host filter_sizes: int32, out_backprop: T -> output: T"
 

@@ -24,8 +24,6 @@ from asyncgraph.ops.text._strings import require_room
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = ["ctc_beam_search_decoder", "ctc_greedy_decoder", "edit_distance"]
-
 
 def _decoded_shapes(
     inputs: TensorSpec, sequence_length: TensorSpec, *, blank_index: int

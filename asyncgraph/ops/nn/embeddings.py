@@ -18,15 +18,6 @@ from asyncgraph.ops.math.segments import segment_count, segment_sizes
 from asyncgraph.shapes import Shape, element_count
 from asyncgraph.values import Value
 
-__all__ = [
-    "sparse_segment_mean",
-    "sparse_segment_mean_with_num_segments",
-    "sparse_segment_sqrt_n",
-    "sparse_segment_sqrt_n_with_num_segments",
-    "sparse_segment_sum",
-    "sparse_segment_sum_with_num_segments",
-]
-
 _Pooling: TypeAlias = Literal["Sum", "Mean", "SqrtN"]
 
 _PICKS = "indices: Tidx, segment_ids: Tsegmentids"

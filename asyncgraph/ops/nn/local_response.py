@@ -15,8 +15,6 @@ from asyncgraph.ops.nn._windows import Track
 from asyncgraph.shapes import Shape, element_count, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = ["lrn"]
-
 _UP_TO_FLOAT32 = only(dtypes.float16, dtypes.bfloat16, dtypes.float32)
 
 

@@ -22,8 +22,6 @@ from asyncgraph.ops.nn.data_formats import Layout, channel_axis
 from asyncgraph.shapes import Dim, Shape, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = ["fused_batch_norm"]
-
 _V2 = (
     "x: T, scale: U, offset: U, mean: U, variance: U"
     " -> y: T, batch_mean: U, batch_variance: U, reserve_space_1: U, reserve_space_2: U"

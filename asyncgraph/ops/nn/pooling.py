@@ -37,8 +37,6 @@ from asyncgraph.ops.nn.data_formats import (
 from asyncgraph.shapes import Dims, Shape
 from asyncgraph.values import Value
 
-__all__ = ["avg_pool", "avg_pool3d", "max_pool", "max_pool3d", "max_pool_with_argmax"]
-
 _POOL = "input: T -> output: T"
 
 

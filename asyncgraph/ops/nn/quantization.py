@@ -19,8 +19,6 @@ from asyncgraph.ops.image._sampling import rounded_away
 from asyncgraph.shapes import Dims, Shape, element_count
 from asyncgraph.values import Value
 
-__all__ = ["dequantize", "quantize"]
-
 _Mode: TypeAlias = Literal["MIN_COMBINED", "MIN_FIRST", "SCALED"]
 
 _RANGE = "min_range: float32, max_range: float32"

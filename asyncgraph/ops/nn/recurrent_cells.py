@@ -16,8 +16,6 @@ from asyncgraph.ops._rules import with_rank, with_shape
 from asyncgraph.shapes import Dim, Dims, Shape, element_count
 from asyncgraph.values import Value
 
-__all__ = ["block_lstm", "gru_block_cell", "lstm_block_cell"]
-
 _LSTM = (
     "x: T, cs_prev: T, h_prev: T, w: T, wci: T, wcf: T, wco: T, b: T"
     " -> i: T, cs: T, f: T, o: T, ci: T, co: T, h: T"

@@ -21,15 +21,6 @@ from asyncgraph.ops.random._philox import BLOCKS_PER_VALUE, Bits, Philox, Unrepe
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = [
-    "multinomial",
-    "random_shuffle",
-    "random_standard_normal",
-    "random_uniform",
-    "random_uniform_int",
-    "truncated_normal",
-]
-
 
 class _SeededStream:
     def __init__(self, seed: int, seed2: int) -> None:

@@ -24,17 +24,6 @@ from asyncgraph.ops.state.variables import update_together
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Handle, Value
 
-__all__ = [
-    "stateless_multinomial",
-    "stateless_random_get_key_counter",
-    "stateless_random_normal",
-    "stateless_random_uniform",
-    "stateless_random_uniform_full_int",
-    "stateless_random_uniform_int",
-    "stateless_shuffle",
-    "stateless_truncated_normal",
-]
-
 _PHILOX, _THREEFRY, _AUTO_SELECT = 1, 2, 3
 _STATE_SIZE = 3  # of a generator's variable: the two halves of the counter, then the key
 

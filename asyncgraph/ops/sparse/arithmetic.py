@@ -28,18 +28,6 @@ from asyncgraph.ops.sparse._sparse import (
 from asyncgraph.shapes import Shape, broadcast_shapes, element_count, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = [
-    "sparse_add",
-    "sparse_dense_cwise_add",
-    "sparse_dense_cwise_div",
-    "sparse_dense_cwise_mul",
-    "sparse_sparse_maximum",
-    "sparse_sparse_minimum",
-    "sparse_tensor_dense_add",
-    "sparse_tensor_dense_matmul",
-]
-
-
 _PAIR = (
     "a_indices: int64, a_values: T, a_shape: int64, b_indices: int64, b_values: T, b_shape: int64"
 )

@@ -28,14 +28,6 @@ from asyncgraph.ops.sparse._sparse import (
 from asyncgraph.shapes import Dim, Shape, element_count
 from asyncgraph.values import Value
 
-__all__ = [
-    "dense_count_sparse_output",
-    "ragged_bincount",
-    "ragged_count_sparse_output",
-    "sparse_bincount",
-    "sparse_count_sparse_output",
-]
-
 _WEIGHT = INDEX | only(dtypes.float32, dtypes.float64)
 
 

@@ -48,14 +48,6 @@ from asyncgraph.shapes import (
 )
 from asyncgraph.values import Value
 
-__all__ = [
-    "ragged_fill_empty_rows",
-    "ragged_gather",
-    "ragged_range",
-    "ragged_tensor_to_sparse",
-    "ragged_tensor_to_tensor",
-]
-
 _Partitions: TypeAlias = tuple[Literal["FIRST_DIM_SIZE", "ROW_SPLITS", "VALUE_ROWIDS"], ...]
 
 _COST = 10

@@ -54,17 +54,6 @@ from asyncgraph.ops.sparse._sparse import (
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = [
-    "sparse_concat",
-    "sparse_fill_empty_rows",
-    "sparse_reorder",
-    "sparse_reshape",
-    "sparse_slice",
-    "sparse_split",
-    "sparse_to_dense",
-]
-
-
 _RESULT = "output_indices: int64, output_values: T, output_shape: int64"
 _MAX_PLACES = 2**63 - 1
 

@@ -29,14 +29,6 @@ from asyncgraph.ops.sparse._sparse import (
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = [
-    "sparse_reduce_max",
-    "sparse_reduce_max_sparse",
-    "sparse_reduce_sum",
-    "sparse_reduce_sum_sparse",
-    "sparse_softmax",
-]
-
 _Axes: TypeAlias = int | list[int]
 
 _REDUCED = (

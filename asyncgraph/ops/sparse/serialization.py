@@ -19,8 +19,6 @@ from asyncgraph.ops.state._elements import require_few_enough
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Boxed, Value, snapshot
 
-__all__ = ["deserialize_sparse", "serialize_many_sparse", "serialize_sparse"]
-
 _ENCODING = only(dtypes.string, dtypes.variant).defaulting_to(dtypes.string)
 _SERIALIZE = (
     "sparse_indices: int64, sparse_values: T, sparse_shape: int64 -> serialized_sparse: out_type"

@@ -24,13 +24,6 @@ from asyncgraph.ops.sparse._sparse import (
 from asyncgraph.shapes import Dim, Shape
 from asyncgraph.values import Value
 
-__all__ = [
-    "dense_to_dense_set_operation",
-    "dense_to_sparse_set_operation",
-    "set_size",
-    "sparse_to_sparse_set_operation",
-]
-
 _Operation: TypeAlias = Literal["a-b", "b-a", "intersection", "union"]
 
 _MEMBER = SIGNED | STRING | only(dtypes.uint8, dtypes.uint16)

@@ -24,8 +24,6 @@ from asyncgraph.ops.state._open_checkpoints import OpenCheckpoints
 from asyncgraph.shapes import Shape, format_shape
 from asyncgraph.values import Value
 
-__all__ = ["merge_checkpoints", "restore", "save", "sharded_filename"]
-
 
 def _uses_files(*inputs: Any) -> float:
     return 2 * HEAVY

@@ -24,17 +24,6 @@ from asyncgraph.ops.text._strings import as_bytes, parsed, shown
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Handle, Value
 
-__all__ = [
-    "initialize_table",
-    "initialize_table_from_text_file",
-    "lookup_table_export",
-    "lookup_table_find",
-    "lookup_table_import",
-    "lookup_table_insert",
-    "lookup_table_remove",
-    "lookup_table_size",
-]
-
 _ENTRIES = "keys: Tin, values: Tout ->"
 _WHOLE_LINE = -2
 _LINE_NUMBER = -1

@@ -8,19 +8,12 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.builder import as_tensor, build
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.tensor import Tensor, TensorLike
+from asyncgraph.ops._define import exported
 from asyncgraph.ops.state._fifo import ItemType
 from asyncgraph.ops.state.queues import declared_item_type
 
-__all__ = [
-    "dequeue",
-    "dequeue_many",
-    "dequeue_up_to",
-    "enqueue",
-    "enqueue_many",
-    "fifo_queue",
-]
 
-
+@exported
 def fifo_queue(
     dtypes: DTypeLike | Sequence[DTypeLike],
     shapes: Sequence[Any] | None = None,
@@ -49,17 +42,20 @@ def fifo_queue(
     return handle
 
 
+@exported
 def enqueue(queue: Tensor, values: Any, *, name: str | None = None) -> Node:
     """Add one item, waiting for room: a value, or a tuple if the queue has several components."""
     return _giving_node("QueueEnqueueV2", queue, _as_components(queue, values, batch_axes=0), name)
 
 
+@exported
 def enqueue_many(queue: Tensor, values: Any, *, name: str | None = None) -> Node:
     """Add an item for each row of `values`, as room appears."""
     rows = _as_components(queue, values, batch_axes=1)
     return _giving_node("QueueEnqueueManyV2", queue, rows, name)
 
 
+@exported
 def dequeue(
     queue: Tensor,
     *,
@@ -73,6 +69,7 @@ def dequeue(
     return _taken("QueueDequeueV2", [queue], dtypes, name)
 
 
+@exported
 def dequeue_many(
     queue: Tensor,
     n: TensorLike,
@@ -84,6 +81,7 @@ def dequeue_many(
     return _taken("QueueDequeueManyV2", [queue, n], dtypes, name)
 
 
+@exported
 def dequeue_up_to(
     queue: Tensor,
     n: TensorLike,

@@ -20,8 +20,6 @@ from asyncgraph.ops.state._fifo import Batch, FifoQueue, ItemType, columns_of_it
 from asyncgraph.shapes import Shape, format_shape, is_known
 from asyncgraph.values import MAX_INLINE_WORK, Handle, Value, conversion_work, snapshot
 
-__all__ = ["queue_close", "queue_is_closed", "queue_size"]
-
 T = TypeVar("T")
 
 _WORK_PER_JOINED_ARRAY = 200  # however small it is, in the units of `conversion_work`

@@ -9,8 +9,6 @@ from asyncgraph.ops._rules import scalar
 from asyncgraph.ops.state._fifo import FifoQueue
 from asyncgraph.values import Handle, Value
 
-__all__ = ["identity_reader", "reader_read"]
-
 
 class IdentityReader(Handle):
     """Each work item is one record, so there is no position to remember between reads."""

@@ -25,19 +25,6 @@ from asyncgraph.ops.state.variables import Variable, counted_up, require_assigna
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Handle, Value
 
-__all__ = [
-    "assign_add_variable_op",
-    "assign_sub_variable_op",
-    "assign_variable_op",
-    "destroy_resource_op",
-    "read_variable_op",
-    "resource_count_up_to",
-    "resource_gather",
-    "var_handle_op",
-    "var_is_initialized_op",
-    "variable_shape",
-]
-
 # The `shared_name` by which TensorFlow asks for a new variable each time that the node runs.
 ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 

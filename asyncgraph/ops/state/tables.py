@@ -28,13 +28,6 @@ from asyncgraph.ops.state.variables import ResourceName
 from asyncgraph.shapes import Shape, is_known, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = [
-    "hash_table",
-    "mutable_dense_hash_table",
-    "mutable_hash_table",
-    "mutable_hash_table_of_tensors",
-]
-
 T = TypeVar("T", bound=Table)
 
 _SCALAR = ShapeAttr(())
@@ -267,6 +260,7 @@ def _first_buckets_shape(empty_key: TensorSpec, **attrs: Any) -> Shape:
     shape=_first_buckets_shape,
     cost=0,
     traits=Trait.TABLE,
+    export=False,
 )
 @functools.wraps(_DENSE_KERNEL)
 def _dense_table_by_name(empty_key: Value, **attrs: Any) -> ResourceName:

@@ -43,18 +43,6 @@ from asyncgraph.ops.state import _elements
 from asyncgraph.shapes import Shape, format_shape, is_known, merge_shapes
 from asyncgraph.values import Handle, Value, read_only
 
-__all__ = [
-    "tensor_array",
-    "tensor_array_close",
-    "tensor_array_concat",
-    "tensor_array_gather",
-    "tensor_array_read",
-    "tensor_array_scatter",
-    "tensor_array_size",
-    "tensor_array_split",
-    "tensor_array_write",
-]
-
 _ANY_SHAPE = ShapeAttr(None)
 _FLOW = np.float32(0)
 _CLEARED: Any = object()

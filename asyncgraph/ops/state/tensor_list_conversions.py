@@ -39,16 +39,6 @@ from asyncgraph.ops.state._tensor_list import (
 from asyncgraph.shapes import Dim, Shape, is_known, merge_shapes
 from asyncgraph.values import Handle, Value
 
-__all__ = [
-    "tensor_list_concat",
-    "tensor_list_from_tensor",
-    "tensor_list_gather",
-    "tensor_list_scatter",
-    "tensor_list_scatter_into_existing_list",
-    "tensor_list_split",
-    "tensor_list_stack",
-]
-
 _ELEMENT = DATA | only(variant)  # Mapping over a ragged tensor makes a list of its encoded rows.
 
 

@@ -31,18 +31,6 @@ from asyncgraph.ops.state._tensor_list import (
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Handle, Value
 
-__all__ = [
-    "empty_tensor_list",
-    "tensor_list_element_shape",
-    "tensor_list_get_item",
-    "tensor_list_length",
-    "tensor_list_pop_back",
-    "tensor_list_push_back",
-    "tensor_list_reserve",
-    "tensor_list_resize",
-    "tensor_list_set_item",
-]
-
 
 def _new_list_shape(element_shape: TensorSpec, count: TensorSpec) -> Shape:
     declared_shape(element_shape)

@@ -28,23 +28,6 @@ from asyncgraph.ops.state.resource_variables import assigned_cell_of
 from asyncgraph.shapes import Shape, compatible, format_shape, merge_shapes
 from asyncgraph.values import Handle, Value
 
-__all__ = [
-    "resource_gather_nd",
-    "resource_scatter_add",
-    "resource_scatter_div",
-    "resource_scatter_max",
-    "resource_scatter_min",
-    "resource_scatter_mul",
-    "resource_scatter_nd_add",
-    "resource_scatter_nd_max",
-    "resource_scatter_nd_min",
-    "resource_scatter_nd_sub",
-    "resource_scatter_nd_update",
-    "resource_scatter_sub",
-    "resource_scatter_update",
-    "resource_strided_slice_assign",
-]
-
 _Combine = Callable[[Any, Any, Any], None]  # like a ufunc's `at`
 
 _OPERANDS = "indices: Tindices, updates: T"

@@ -20,19 +20,10 @@ from asyncgraph.graph.signature import INDEX, NUMBER
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.ops._batch.axes import shared_only
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import exported, op
 from asyncgraph.ops._rules import equal_shapes, same_shape, scalar, with_rank
 from asyncgraph.shapes import Shape, common_shape, compatible, format_shape, merge_shapes
 from asyncgraph.values import Handle, Value, read_only, snapshot
-
-__all__ = [
-    "assign",
-    "assign_add",
-    "assign_sub",
-    "count_up_to",
-    "is_variable_initialized",
-    "variable",
-]
 
 T = TypeVar("T")
 
@@ -206,6 +197,7 @@ def named_resource(variable: Variable) -> Handle:
     return variable.resource
 
 
+@exported
 def variable(
     dtype: DTypeLike, shape: Iterable[int | None] | None, *, name: str | None = None
 ) -> Tensor:

@@ -33,8 +33,6 @@ from asyncgraph.ops.text._strings import mapped, require_room, shown, tensor_of
 from asyncgraph.shapes import Dim, Shape
 from asyncgraph.values import Value
 
-__all__ = ["ragged_cross", "sparse_cross", "sparse_cross_hashed"]
-
 _VALUE = only(dtypes.int64) | STRING
 _FEATURES = (
     "optional indices: N * int64, optional values: *sparse_types, optional shapes: N * int64, "

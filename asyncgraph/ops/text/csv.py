@@ -18,8 +18,6 @@ from asyncgraph.ops.text._strings import as_bytes, listed, parsed, shown
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = ["decode_csv"]
-
 _QUOTE = b'"'
 
 

@@ -21,16 +21,6 @@ from asyncgraph.ops.text._strings import CALL_COST, listed, mapped, require_room
 from asyncgraph.shapes import Shape, element_count
 from asyncgraph.values import Value
 
-__all__ = [
-    "decode_base64",
-    "decode_padded_raw",
-    "decode_raw",
-    "encode_base64",
-    "parse_tensor",
-    "read_file",
-    "serialize_tensor",
-]
-
 _EACH = "input: string -> output: string"
 _BASE64 = re.compile(rb"[-\w]*+={0,2}")
 

@@ -44,8 +44,6 @@ from asyncgraph.ops.text._strings import listed
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = ["parse_example", "parse_single_example"]
-
 _COST = 50
 
 

@@ -19,8 +19,6 @@ from asyncgraph.ops.text._strings import CALL_COST, as_bytes, listed, mapped, pa
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = ["as_string", "string_format", "string_to_number"]
-
 Fill: TypeAlias = Literal["", " ", "+", "-", "0", "#"]
 
 _FLAGS = {"": b"%", " ": b"% ", "+": b"%+", "-": b"%-", "0": b"%0", "#": b"%#"}

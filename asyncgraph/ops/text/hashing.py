@@ -17,13 +17,6 @@ from asyncgraph.ops.text._strings import listed, require_room, shown
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = [
-    "fingerprint",
-    "string_to_hash_bucket",
-    "string_to_hash_bucket_fast",
-    "string_to_hash_bucket_strong",
-]
-
 _BUCKETS = "input: string -> output: int64"
 
 

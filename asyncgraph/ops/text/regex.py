@@ -16,8 +16,6 @@ from asyncgraph.ops.text._strings import as_bytes, mapped, require_room, shown
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
-__all__ = ["regex_full_match", "regex_replace"]
-
 _COST = 150
 _REWRITE_PART = re.compile(rb"\\(.?)|([^\\]+)", re.DOTALL)
 _CHARACTER = re.compile(

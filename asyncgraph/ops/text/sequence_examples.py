@@ -45,8 +45,6 @@ from asyncgraph.ops.text._strings import listed, shown
 from asyncgraph.shapes import Dims, Shape, is_known
 from asyncgraph.values import Value
 
-__all__ = ["parse_sequence_example", "parse_single_sequence_example"]
-
 DTypes: TypeAlias = tuple[DType, ...]
 Shapes: TypeAlias = tuple[ShapeAttr, ...]
 Keys: TypeAlias = tuple[str, ...]

@@ -41,19 +41,6 @@ from asyncgraph.ops.text._strings import (
 from asyncgraph.shapes import Shape, broadcast_shapes, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = [
-    "reduce_join",
-    "string_join",
-    "string_length",
-    "string_lower",
-    "string_ngrams",
-    "string_split",
-    "string_strip",
-    "string_upper",
-    "substr",
-    "unsorted_segment_join",
-]
-
 Unit: TypeAlias = Literal["BYTE", "UTF8_CHAR"]
 Encoding: TypeAlias = Literal["", "utf-8"]
 

@@ -19,8 +19,6 @@ from asyncgraph.ops.text._strings import listed, shown, tensor_of
 from asyncgraph.shapes import Shape, element_count
 from asyncgraph.values import Value
 
-__all__ = ["unicode_decode", "unicode_decode_with_offsets", "unicode_encode", "unicode_transcode"]
-
 Errors: TypeAlias = Literal["strict", "replace", "ignore"]
 OutputEncoding: TypeAlias = Literal["UTF-8", "UTF-16-BE", "UTF-32-BE"]
 

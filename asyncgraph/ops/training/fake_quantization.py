@@ -19,13 +19,6 @@ from asyncgraph.ops.image._sampling import rounded_away
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = [
-    "fake_quant_with_min_max_args",
-    "fake_quant_with_min_max_vars",
-    "fake_quant_with_min_max_vars_per_channel",
-    "quantize_and_dequantize",
-]
-
 _WITH_VARS = "inputs: float32, min: float32, max: float32 -> outputs: float32"
 _VARS_GRADIENT = (
     "gradients: float32, inputs: float32, min: float32, max: float32"

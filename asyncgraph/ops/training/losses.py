@@ -14,12 +14,6 @@ from asyncgraph.ops.nn.activations import log_probabilities, softmax_cost
 from asyncgraph.shapes import Shape, broadcast_shapes
 from asyncgraph.values import Value
 
-__all__ = [
-    "l2_loss",
-    "softmax_cross_entropy_with_logits",
-    "sparse_softmax_cross_entropy_with_logits",
-]
-
 
 def _cost(features: TensorSpec, labels: TensorSpec, *, outputs: list[TensorSpec]) -> float:
     return 2 * softmax_cost(outputs[1])

@@ -21,20 +21,6 @@ from asyncgraph.ops.state._updates import Change, define_update
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Value
 
-__all__ = [
-    "resource_apply_adadelta",
-    "resource_apply_adagrad",
-    "resource_apply_adam",
-    "resource_apply_adam_with_amsgrad",
-    "resource_apply_adamax",
-    "resource_apply_centered_rms_prop",
-    "resource_apply_ftrl",
-    "resource_apply_gradient_descent",
-    "resource_apply_keras_momentum",
-    "resource_apply_momentum",
-    "resource_apply_rms_prop",
-]
-
 _Values = Sequence[Value]
 
 
