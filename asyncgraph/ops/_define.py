@@ -1,11 +1,12 @@
 """The `op` decorator: registers a kernel, and gives back the function that builds its node."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
 from asyncgraph.graph.builder import build
-from asyncgraph.graph.registry import REQUIRED, OpDef, register_op
+from asyncgraph.graph.registry import REQUIRED, Elements, OpDef, register_op
 
 Builder: TypeAlias = Callable[..., Any]
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Builder]
@@ -43,6 +44,13 @@ def op(
         return exported(builder) if export and not builder.__name__.startswith("_") else builder
 
     return define
+
+
+moving_op = functools.partial(op, elements=Elements.MOVED)
+"""For an op that only picks or moves elements."""
+
+state_op = functools.partial(op, stateful=True, cost=0)
+"""For a stateful op whose time does not depend on the sizes of its tensors."""
 
 
 def _builder_for(definition: OpDef) -> Builder:

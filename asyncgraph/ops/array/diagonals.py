@@ -14,11 +14,10 @@ import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.batch_facts import BatchFact, require_shared
-from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import COMPLEX, FLOAT, INDEX, INDEX64
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import Outputs, follow, in_place, over_last_axes, rank_of
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import moving_op
 from asyncgraph.ops._rules import host_value, with_rank, with_rank_at_least
 from asyncgraph.ops.array._paddings import zeros
 from asyncgraph.shapes import Dim, Dims, Shape, format_shape, merge_shapes
@@ -36,7 +35,7 @@ _MAKE = (
 _TAKE = "input: T, host k: int32, padding_value: T -> diagonal: T"
 _SET = "input: T, diagonal: T, host k: int32 -> output: T"
 
-_moving_op = functools.partial(op, elements=Elements.MOVED, cost=3)
+_diagonal_op = functools.partial(moving_op, cost=3)
 
 
 def _diag_shape(diagonal: TensorSpec) -> Shape:
@@ -44,7 +43,7 @@ def _diag_shape(diagonal: TensorSpec) -> Shape:
     return None if shape is None else shape + shape
 
 
-@_moving_op("Diag", "diagonal: T -> output: T", T=FLOAT | COMPLEX | INDEX, shape=_diag_shape)
+@_diagonal_op("Diag", "diagonal: T -> output: T", T=FLOAT | COMPLEX | INDEX, shape=_diag_shape)
 def diag(diagonal: Value) -> Value:
     """A tensor of twice the rank, with `diagonal` where both halves of the index agree."""
     return np.diagflat(diagonal).reshape(diagonal.shape * 2)
@@ -58,7 +57,7 @@ def _diag_part_shape(input: TensorSpec) -> Shape:
     return merge_shapes(shape[:half], shape[half:])
 
 
-@_moving_op(
+@_diagonal_op(
     "DiagPart", "input: T -> diagonal: T", T=FLOAT | COMPLEX | INDEX, shape=_diag_part_shape
 )
 def diag_part(input: Value) -> Value:
@@ -176,7 +175,7 @@ def _made_batch(diagonal: BatchFact, *others: BatchFact, outputs: Outputs) -> Ba
     return follow(shape, in_place(diagonal, range(len(shape or ()) - 2, rank_of(diagonal))))
 
 
-@_moving_op("MatrixDiagV3", _MAKE, shape=_made_shape, batch=_made_batch)
+@_diagonal_op("MatrixDiagV3", _MAKE, shape=_made_shape, batch=_made_batch)
 def matrix_diag(
     diagonal: Value,
     k: Offsets,
@@ -190,7 +189,7 @@ def matrix_diag(
     return _made(diagonal, k, num_rows, num_cols, padding_value, align)
 
 
-@_moving_op("MatrixDiagV2", _MAKE, shape=_made_shape)
+@_diagonal_op("MatrixDiagV2", _MAKE, shape=_made_shape)
 def _matrix_diag_v2(
     diagonal: Value, k: Offsets, num_rows: int, num_cols: int, padding_value: Value
 ) -> Value:
@@ -202,7 +201,7 @@ def _square_shape(diagonal: TensorSpec) -> Shape:
     return None if shape is None else shape + shape[-1:]
 
 
-@_moving_op(
+@_diagonal_op(
     "MatrixDiag", "diagonal: T -> output: T", shape=_square_shape, aliases=("BatchMatrixDiag",)
 )
 def _matrix_diag_v1(diagonal: Value) -> Value:
@@ -233,7 +232,7 @@ def _taken(input: Value, k: Offsets, padding: Value, align: Align) -> Value:
     return packed
 
 
-@_moving_op("MatrixDiagPartV3", _TAKE, shape=_taken_shape, batch=over_last_axes(2))
+@_diagonal_op("MatrixDiagPartV3", _TAKE, shape=_taken_shape, batch=over_last_axes(2))
 def matrix_diag_part(
     input: Value, k: Offsets, padding_value: Value, *, align: Align = "RIGHT_LEFT"
 ) -> Value:
@@ -241,7 +240,7 @@ def matrix_diag_part(
     return _taken(input, k, padding_value, align)
 
 
-@_moving_op("MatrixDiagPartV2", _TAKE, shape=_taken_shape)
+@_diagonal_op("MatrixDiagPartV2", _TAKE, shape=_taken_shape)
 def _matrix_diag_part_v2(input: Value, k: Offsets, padding_value: Value) -> Value:
     return _taken(input, k, padding_value, "LEFT_LEFT")
 
@@ -250,7 +249,7 @@ def _main_diagonal_shape(input: TensorSpec) -> Shape:
     return _packed_shape(input, _MAIN)
 
 
-@_moving_op(
+@_diagonal_op(
     "MatrixDiagPart",
     "input: T -> diagonal: T",
     shape=_main_diagonal_shape,
@@ -273,7 +272,7 @@ def _set_shape(input: TensorSpec, diagonal: TensorSpec, k: TensorSpec) -> Shape:
     return _shape_with_band(input, diagonal, _known_band(k))
 
 
-@_moving_op("MatrixSetDiagV3", _SET, shape=_set_shape)
+@_diagonal_op("MatrixSetDiagV3", _SET, shape=_set_shape)
 def matrix_set_diag(
     input: Value, diagonal: Value, k: Offsets, *, align: Align = "RIGHT_LEFT"
 ) -> Value:
@@ -281,7 +280,7 @@ def matrix_set_diag(
     return _with_band(input.copy(), diagonal, _as_band(k), align)
 
 
-@_moving_op("MatrixSetDiagV2", _SET, shape=_set_shape)
+@_diagonal_op("MatrixSetDiagV2", _SET, shape=_set_shape)
 def _matrix_set_diag_v2(input: Value, diagonal: Value, k: Offsets) -> Value:
     return _with_band(input.copy(), diagonal, _as_band(k), "LEFT_LEFT")
 
@@ -290,7 +289,7 @@ def _set_main_shape(input: TensorSpec, diagonal: TensorSpec) -> Shape:
     return _shape_with_band(input, diagonal, _MAIN)
 
 
-@_moving_op(
+@_diagonal_op(
     "MatrixSetDiag",
     "input: T, diagonal: T -> output: T",
     shape=_set_main_shape,
@@ -320,7 +319,7 @@ def _band_part(input: Value, below: int, above: int) -> Value:
     return np.where(is_kept, input, zeros((), input.dtype))
 
 
-@_moving_op(
+@_diagonal_op(
     "MatrixBandPart",
     "input: T, num_lower: Tindex, num_upper: Tindex -> band: T",
     Tindex=INDEX64,
@@ -332,7 +331,7 @@ def matrix_band_part(input: Value, num_lower: Value, num_upper: Value) -> Value:
     return _band_part(input, int(num_lower), int(num_upper))
 
 
-@_moving_op(
+@_diagonal_op(
     "BatchMatrixBandPart",
     "input: T, num_lower: int64, num_upper: int64 -> band: T",
     shape=_band_part_shape,

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.registry import Elements, Memory
+from asyncgraph.graph.registry import Memory
 from asyncgraph.graph.signature import INDEX
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import moving_op
 from asyncgraph.ops._rules import shape_from_sizes, with_shape
 from asyncgraph.shapes import Shape, element_count, format_shape
 from asyncgraph.values import Value
@@ -42,13 +42,12 @@ def _slice_shape(input: TensorSpec, start_indices: TensorSpec, size_indices: Ten
     return shape
 
 
-@op(
+@moving_op(
     "XlaDynamicSlice",
     "input: T, start_indices: Tindices, host size_indices: Tindices -> output: T",
     Tindices=INDEX,
     shape=_slice_shape,
     memory=Memory.VIEW,
-    elements=Elements.MOVED,
     cost=0,
 )
 def xla_dynamic_slice(input: Value, start_indices: Value, size_indices: list[int]) -> Value:
@@ -65,12 +64,11 @@ def _update_cost(input: TensorSpec, update: TensorSpec, indices: TensorSpec) -> 
     return 0.3 * (element_count(input.shape) or 0)
 
 
-@op(
+@moving_op(
     "XlaDynamicUpdateSlice",
     "input: T, update: T, indices: Tindices -> output: T",
     Tindices=INDEX,
     shape=_update_shape,
-    elements=Elements.MOVED,
     cost=_update_cost,
 )
 def xla_dynamic_update_slice(

@@ -16,7 +16,7 @@ from asyncgraph.graph.batch_facts import (
     require_plain,
     require_shared,
 )
-from asyncgraph.graph.registry import Elements, Trait
+from asyncgraph.graph.registry import Trait
 from asyncgraph.graph.signature import BOOL, FLOAT, INDEX, INDEX32, NUMBER, SIGNED, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.symbolic_sizes import varying_symbols
@@ -24,7 +24,7 @@ from asyncgraph.ops import _handles
 from asyncgraph.ops._batch.axes import Outputs, around_new_axis, constant_of, elementwise, follow
 from asyncgraph.ops._batch.positions import as_numbers
 from asyncgraph.ops._batch.sizes import filled_with, sizes_in, times
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import moving_op, op
 from asyncgraph.ops._handles import DATA
 from asyncgraph.ops._rules import (
     host_size,
@@ -131,12 +131,11 @@ def _one_hot_batch(
     return follow(outputs[0].shape, around_new_axis(indices, axis))
 
 
-@op(
+@moving_op(
     "OneHot",
     "indices: TI, host depth: int32, on_value: T, off_value: T -> output: T",
     TI=only(dtypes.uint8, dtypes.int8) | INDEX,
     shape=_one_hot_shape,
-    elements=Elements.MOVED,
     batch=_one_hot_batch,
 )
 def one_hot(
@@ -253,12 +252,11 @@ def _tile_batch(input: BatchFact, multiples: BatchFact) -> BatchFact:
     return fact if fact.axis is None else BatchFact(fact.dims, fact.outer, positions=positions)
 
 
-@op(
+@moving_op(
     "Tile",
     "input: T, host multiples: Tmultiples -> output: T",
     Tmultiples=INDEX32,
     shape=_tile_shape,
-    elements=Elements.MOVED,
     batch=_tile_batch,
     temporaries=0.5,
 )

@@ -7,12 +7,11 @@ import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.batch_facts import BatchFact
-from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import INDEX
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import constant_of, rank_of
 from asyncgraph.ops._batch.positions import rows_at, slices_at
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import moving_op
 from asyncgraph.ops._indices import ANY_INDEX, require_in_range
 from asyncgraph.ops._rules import (
     host_value,
@@ -89,14 +88,13 @@ def _gather_batch(
     return slices_at(params, indices, constant_of(axis) % rank_of(params), batch_rank)
 
 
-@op(
+@moving_op(
     "GatherV2",
     "params: Tparams, indices: Tindices, host axis: Taxis -> output: Tparams",
     Tindices=ANY_INDEX,
     Taxis=INDEX,
     shape=_gather_shape,
     cost=gather_cost,
-    elements=Elements.MOVED,
     batch=_gather_batch,
 )
 def gather(params: Value, indices: Value, axis: int, *, batch_dims: int = 0) -> Value:
@@ -109,13 +107,12 @@ def _gather_rows_shape(params: TensorSpec, indices: TensorSpec) -> Shape:
     return gathered_shape(params, indices, axis=0, batch_dims=0)
 
 
-@op(
+@moving_op(
     "Gather",
     "params: Tparams, indices: Tindices -> output: Tparams",
     Tindices=INDEX,
     shape=_gather_rows_shape,
     cost=gather_cost,
-    elements=Elements.MOVED,
     batch=rows_at,
 )
 def _gather_rows(params: Value, indices: Value, *, validate_indices: bool = True) -> Value:

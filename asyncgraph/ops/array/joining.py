@@ -11,7 +11,6 @@ from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.batch_facts import BatchFact, dims_of, require_shared
-from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import INDEX, INDEX32, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import (
@@ -24,7 +23,7 @@ from asyncgraph.ops._batch.axes import (
     without_axes,
 )
 from asyncgraph.ops._batch.positions import as_first_column
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import moving_op, op
 from asyncgraph.ops._rules import (
     host_entries,
     host_value,
@@ -83,12 +82,11 @@ def _concat_batch(values: list[BatchFact], axis: BatchFact, *, outputs: Outputs)
     return dataclasses.replace(fact, positions=positions)
 
 
-@op(
+@moving_op(
     "ConcatV2",
     "values: N * T, host axis: Tidx -> output: T",
     Tidx=INDEX32,
     shape=_concat_shape,
-    elements=Elements.MOVED,
     batch=_concat_batch,
 )
 def concat(values: list[Value], axis: Any) -> Value:
@@ -100,11 +98,8 @@ def _concat_axis_first_shape(concat_dim: TensorSpec, values: list[TensorSpec]) -
     return _joined_shape(values, single_value(concat_dim, "concat_dim", max_rank=1))
 
 
-@op(
-    "Concat",
-    "host concat_dim: int32, values: N * T -> output: T",
-    shape=_concat_axis_first_shape,
-    elements=Elements.MOVED,
+@moving_op(
+    "Concat", "host concat_dim: int32, values: N * T -> output: T", shape=_concat_axis_first_shape
 )
 def _concat_axis_first(concat_dim: Any, values: list[Value]) -> Value:
     return np.concatenate(values, single_number(concat_dim))
@@ -142,12 +137,7 @@ def _parallel_concat_shape(values: list[TensorSpec], *, shape: ShapeAttr) -> Sha
     return merge_shapes(shape.dims, with_size(each, 0, len(values)))
 
 
-@op(
-    "ParallelConcat",
-    "values: N * T -> output: T",
-    shape=_parallel_concat_shape,
-    elements=Elements.MOVED,
-)
+@moving_op("ParallelConcat", "values: N * T -> output: T", shape=_parallel_concat_shape)
 def _parallel_concat(values: list[Value], *, shape: ShapeAttr) -> Value:
     """Tensors of one row each, joined into one of this `shape`."""
     return np.concatenate(values)
@@ -174,13 +164,7 @@ def _pack_batch(values: list[BatchFact], *, axis: int, outputs: Outputs) -> Batc
     return dataclasses.replace(fact, positions=positions)
 
 
-@op(
-    "Pack",
-    "values: N * T -> output: T",
-    shape=_pack_shape,
-    elements=Elements.MOVED,
-    batch=_pack_batch,
-)
+@moving_op("Pack", "values: N * T -> output: T", shape=_pack_shape, batch=_pack_batch)
 def pack(values: list[Value], *, axis: int = 0) -> Value:
     """Tensors of one shape stacked along a new axis, which is axis `axis` of the result."""
     first = values[0]
@@ -204,13 +188,8 @@ def _unpack_batch(value: BatchFact, *, axis: int, outputs: Outputs) -> list[Batc
     return [follow(spec.shape, without_axes(value, {axis % rank_of(value)})) for spec in outputs]
 
 
-@op(
-    "Unpack",
-    "value: T -> output: num * T",
-    shape=_unpack_shape,
-    cost=0,
-    elements=Elements.MOVED,
-    batch=_unpack_batch,
+@moving_op(
+    "Unpack", "value: T -> output: num * T", shape=_unpack_shape, cost=0, batch=_unpack_batch
 )
 def unpack(value: Value, *, num: int, axis: int = 0) -> list[Value]:
     """The `num` slices of `value` along `axis`, each without that axis."""
@@ -266,13 +245,12 @@ def _split_batch(split_dim: BatchFact, value: BatchFact, *, outputs: Outputs) ->
     return [follow(spec.shape, operand) for spec in outputs]
 
 
-@op(
+@moving_op(
     "Split",
     "host split_dim: int32, value: T -> output: num_split * T",
     shape=_split_shape,
     inline=_split_inline,
     cost=0,
-    elements=Elements.MOVED,
     batch=_split_batch,
 )
 def split(split_dim: int, value: Value, *, num_split: int) -> list[Value]:
@@ -317,13 +295,12 @@ def _split_sizes_batch(
     return _split_batch(split_dim, value, outputs=outputs)
 
 
-@op(
+@moving_op(
     "SplitV",
     "value: T, host size_splits: Tlen, host split_dim: int32 -> output: num_split * T",
     Tlen=(only(dtypes.int8) | INDEX).defaulting_to(dtypes.int64),
     shape=_split_v_shapes,
     cost=0,
-    elements=Elements.MOVED,
     batch=_split_sizes_batch,
 )
 def split_v(value: Value, size_splits: list[int], split_dim: Any) -> list[Value]:

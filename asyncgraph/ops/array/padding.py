@@ -1,14 +1,14 @@
 """Padding a tensor with a value or with its own mirror images."""
 
+import functools
 from typing import Literal, TypeAlias
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.batch_facts import BatchFact, entries_of, require_shared
-from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import INDEX32, NUMBER
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import Outputs, follow, in_place
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import moving_op, op
 from asyncgraph.ops._rules import host_value, with_rank
 from asyncgraph.ops.array._paddings import border_widths, bordered
 from asyncgraph.shapes import Shape
@@ -36,14 +36,10 @@ def _pad_batch(
     return follow(outputs[0].shape, in_place(input, padded))
 
 
-@op(
-    "Pad",
-    "input: T, host paddings: Tpaddings -> output: T",
-    Tpaddings=INDEX32,
-    shape=_pad_shape,
-    elements=Elements.MOVED,
-    batch=_pad_batch,
-)
+_padding_op = functools.partial(moving_op, Tpaddings=INDEX32, batch=_pad_batch)
+
+
+@_padding_op("Pad", "input: T, host paddings: Tpaddings -> output: T", shape=_pad_shape)
 def _pad_with_zeros(input: Value, paddings: list[list[int]]) -> Value:
     return bordered(input, paddings)
 
@@ -55,13 +51,10 @@ def _pad_with_value_shape(
     return _pad_shape(input, paddings)
 
 
-@op(
+@_padding_op(
     "PadV2",
     "input: T, host paddings: Tpaddings, constant_values: T -> output: T",
-    Tpaddings=INDEX32,
     shape=_pad_with_value_shape,
-    elements=Elements.MOVED,
-    batch=_pad_batch,
 )
 def pad(input: Value, paddings: list[list[int]], constant_values: Value) -> Value:
     """`input` with a scalar all around it. `paddings` has a row of `[before, after]` per axis."""
@@ -86,14 +79,7 @@ def _mirror_pad_shape(input: TensorSpec, paddings: TensorSpec, *, mode: _Mirror)
     return shape
 
 
-@op(
-    "MirrorPad",
-    _MIRROR,
-    Tpaddings=INDEX32,
-    shape=_mirror_pad_shape,
-    elements=Elements.MOVED,
-    batch=_pad_batch,
-)
+@_padding_op("MirrorPad", _MIRROR, shape=_mirror_pad_shape)
 def mirror_pad(input: Value, paddings: list[list[int]], *, mode: _Mirror) -> Value:
     """`input` with its mirror images around it. "SYMMETRIC" repeats the edge; "REFLECT" not."""
     output = bordered(input, paddings)

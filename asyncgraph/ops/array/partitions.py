@@ -5,9 +5,8 @@ import functools
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import moving_op, op
 from asyncgraph.ops._indices import (
     SORTING_COST,
     labelled_rows,
@@ -56,14 +55,13 @@ def _known_stitch_shape(indices: list[TensorSpec], data: list[TensorSpec]) -> Sh
     return (_stitched_length([each.value for each in indices]), *shape[1:])
 
 
-@op(
+@moving_op(
     "DynamicStitch",
     "indices: N * int32, data: N * T -> merged: T",
     shape=_stitch_shape,
     refined=_known_stitch_shape,
     cost=2,
     sized_by_data=True,
-    elements=Elements.MOVED,
     aliases=("ParallelDynamicStitch",),
 )
 def dynamic_stitch(indices: list[Value], data: list[Value]) -> Value:

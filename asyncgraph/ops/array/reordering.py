@@ -8,11 +8,10 @@ import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.batch_facts import BatchFact, require_shared
-from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import INDEX, INDEX32, INDEX64
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import Outputs, along_axes, follow, in_place
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import moving_op, op
 from asyncgraph.ops._indices import common_count, require_in_range
 from asyncgraph.ops._rules import (
     host_value,
@@ -44,13 +43,12 @@ def _reverse_shape(tensor: TensorSpec, axis: TensorSpec) -> Shape:
     return tensor.shape
 
 
-@op(
+@moving_op(
     "ReverseV2",
     "tensor: T, host axis: Tidx -> output: T",
     Tidx=INDEX32,
     shape=_reverse_shape,
     cost=0,
-    elements=Elements.MOVED,
     batch=along_axes,
 )
 def reverse(tensor: Value, axis: list[int]) -> Value:
@@ -65,13 +63,7 @@ def _reverse_flagged_shape(tensor: TensorSpec, dims: TensorSpec) -> Shape:
     return tensor.shape
 
 
-@op(
-    "Reverse",
-    "tensor: T, dims: bool -> output: T",
-    shape=_reverse_flagged_shape,
-    cost=0,
-    elements=Elements.MOVED,
-)
+@moving_op("Reverse", "tensor: T, dims: bool -> output: T", shape=_reverse_flagged_shape, cost=0)
 def _reverse_flagged(tensor: Value, dims: Value) -> Value:
     return _reversed(tensor, np.flatnonzero(dims))
 
@@ -95,13 +87,12 @@ def _reverse_sequence_batch(
     return follow(outputs[0].shape, in_place(input), (seq_lengths, [batch_dim]), mixed={seq_dim})
 
 
-@op(
+@moving_op(
     "ReverseSequence",
     "input: T, seq_lengths: Tlen -> output: T",
     Tlen=INDEX64,
     shape=_reverse_sequence_shape,
     cost=2,
-    elements=Elements.MOVED,
     batch=_reverse_sequence_batch,
 )
 def reverse_sequence(
@@ -137,13 +128,12 @@ def _roll_batch(
     return along_axes(input, axis, outputs=outputs)
 
 
-@op(
+@moving_op(
     "Roll",
     "input: T, shift: Tshift, host axis: Taxis -> output: T",
     Tshift=INDEX,
     Taxis=INDEX,
     shape=_roll_shape,
-    elements=Elements.MOVED,
     batch=_roll_batch,
 )
 def roll(input: Value, shift: Value, axis: Any) -> Value:

@@ -1,5 +1,6 @@
 """Asking for a tensor's shape, and giving its elements another one."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +18,7 @@ from asyncgraph.graph.batch_facts import (
     require_plain,
     require_shared,
 )
-from asyncgraph.graph.registry import Elements, Memory, Trait
+from asyncgraph.graph.registry import Memory, Trait
 from asyncgraph.graph.signature import INDEX32
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.symbolic_sizes import product, quotient, varying_symbols
@@ -34,7 +35,7 @@ from asyncgraph.ops._batch.axes import (
 )
 from asyncgraph.ops._batch.positions import as_numbers, regrouped
 from asyncgraph.ops._batch.sizes import sizes_in, with_rest
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import moving_op, op
 from asyncgraph.ops._rules import (
     host_entries,
     normalized_axis,
@@ -77,16 +78,13 @@ def _shape_batch(input: BatchFact) -> BatchFact:
     return holding_sizes(dims_of(input))
 
 
-@op(
-    "Shape",
-    "input: T -> output: out_type",
-    out_type=INDEX32,
-    shape=_shape_spec,
-    memory=Memory.NEW,
-    cost=0,
-    host_memory=_SIZES_ON_HOST,
-    batch=_shape_batch,
-    traits=Trait.READS_SHAPE,
+_measuring_op = functools.partial(
+    op, memory=Memory.NEW, cost=0, host_memory=_SIZES_ON_HOST, traits=Trait.READS_SHAPE
+)
+
+
+@_measuring_op(
+    "Shape", "input: T -> output: out_type", out_type=INDEX32, shape=_shape_spec, batch=_shape_batch
 )
 def shape(input: Value, *, out_type: DType) -> Value:
     """The sizes of `input`, as a vector."""
@@ -101,16 +99,12 @@ def _shapes_batch(input: list[BatchFact]) -> list[BatchFact]:
     return list(map(_shape_batch, input))
 
 
-@op(
+@_measuring_op(
     "ShapeN",
     "input: N * T -> output: N * out_type",
     out_type=INDEX32,
     shape=_shape_specs,
-    memory=Memory.NEW,
-    cost=0,
-    host_memory=_SIZES_ON_HOST,
     batch=_shapes_batch,
-    traits=Trait.READS_SHAPE,
 )
 def shape_n(input: list[Value], *, out_type: DType) -> list[Value]:
     """The sizes of each of `input`."""
@@ -126,16 +120,8 @@ def _size_batch(input: BatchFact) -> BatchFact:
     return holding_sizes(product(dims_of(input)))
 
 
-@op(
-    "Size",
-    "input: T -> output: out_type",
-    out_type=INDEX32,
-    shape=_size_spec,
-    memory=Memory.NEW,
-    cost=0,
-    host_memory=_SIZES_ON_HOST,
-    batch=_size_batch,
-    traits=Trait.READS_SHAPE,
+@_measuring_op(
+    "Size", "input: T -> output: out_type", out_type=INDEX32, shape=_size_spec, batch=_size_batch
 )
 def size(input: Value, *, out_type: DType) -> Value:
     """The number of elements in `input`."""
@@ -150,16 +136,7 @@ def _rank_batch(input: BatchFact) -> BatchFact:
     return holding_sizes(rank_of(input))
 
 
-@op(
-    "Rank",
-    "input: T -> output: int32",
-    shape=_rank_spec,
-    memory=Memory.NEW,
-    cost=0,
-    host_memory=_SIZES_ON_HOST,
-    batch=_rank_batch,
-    traits=Trait.READS_SHAPE,
-)
+@_measuring_op("Rank", "input: T -> output: int32", shape=_rank_spec, batch=_rank_batch)
 def rank(input: Value) -> Value:
     """The number of axes of `input`."""
     return np.int32(input.ndim)
@@ -226,17 +203,17 @@ def _reshape_batch(tensor: BatchFact, shape: BatchFact) -> BatchFact:
     raise UnprovedError("may move elements from one row to another", is_final=False)
 
 
-@op(
+_reshaping_op = functools.partial(moving_op, memory=Memory.VIEW, cost=0, traits=Trait.RESHAPE)
+
+
+@_reshaping_op(
     "Reshape",
     "tensor: T, host shape: Tshape -> output: T",
     Tshape=INDEX32,
-    memory=Memory.VIEW,
     shape=_partly_reshaped,
     cost=_RESHAPE_COST,
     inline=_reshape_inline,
-    elements=Elements.MOVED,
     batch=_reshape_batch,
-    traits=Trait.RESHAPE,
 )
 def reshape(tensor: Value, shape: list[int] | int) -> Value:
     """The elements of `tensor` in a new shape, in which one size may be -1 for "the rest"."""
@@ -261,16 +238,12 @@ def _expand_dims_batch(input: BatchFact, dim: BatchFact, *, outputs: Outputs) ->
     return regrouped(input, follow(outputs[0].shape, around_new_axis(as_numbers(input), axis)))
 
 
-@op(
+@_reshaping_op(
     "ExpandDims",
     "input: T, host dim: Tdim -> output: T",
     Tdim=INDEX32,
     shape=_expand_dims_shape,
-    memory=Memory.VIEW,
-    cost=0,
-    elements=Elements.MOVED,
     batch=_expand_dims_batch,
-    traits=Trait.RESHAPE,
 )
 def expand_dims(input: Value, dim: Any) -> Value:
     """`input` with a new axis of size 1, which is axis `dim` of the result."""
@@ -302,16 +275,7 @@ def _squeeze_batch(
     return regrouped(input, follow(outputs[0].shape, operand))
 
 
-@op(
-    "Squeeze",
-    "input: T -> output: T",
-    shape=_squeeze_shape,
-    memory=Memory.VIEW,
-    cost=0,
-    elements=Elements.MOVED,
-    batch=_squeeze_batch,
-    traits=Trait.RESHAPE,
-)
+@_reshaping_op("Squeeze", "input: T -> output: T", shape=_squeeze_shape, batch=_squeeze_batch)
 def squeeze(input: Value, *, squeeze_dims: tuple[int, ...] = ()) -> Value:
     """`input` without its axes of size 1: those in `squeeze_dims`, or by default all of them."""
     if len(squeeze_dims) > 1:  # NumPy refuses an axis that is named twice.
@@ -343,7 +307,7 @@ def _transpose_batch(x: BatchFact, perm: BatchFact, *, outputs: Outputs) -> Batc
     return follow(outputs[0].shape, (x, map(order.index, range(rank_of(x)))))
 
 
-@op(
+@moving_op(
     "Transpose",
     "x: T, host perm: Tperm -> y: T",
     Tperm=INDEX32,
@@ -351,7 +315,6 @@ def _transpose_batch(x: BatchFact, perm: BatchFact, *, outputs: Outputs) -> Batc
     memory=Memory.VIEW,
     cost=0,
     inline="{x}.transpose({perm})",
-    elements=Elements.MOVED,
     batch=_transpose_batch,
 )
 def transpose(x: Value, perm: list[int]) -> Value:
@@ -396,12 +359,11 @@ def _broadcast_to_batch(input: BatchFact, shape: BatchFact, *, outputs: Outputs)
     return target
 
 
-@op(
+@moving_op(
     "BroadcastTo",
     "input: T, host shape: Tidx -> output: T",
     Tidx=INDEX32,
     shape=_broadcast_to_shape,
-    elements=Elements.MOVED,
     batch=_broadcast_to_batch,
 )
 def broadcast_to(input: Value, shape: list[int]) -> Value:

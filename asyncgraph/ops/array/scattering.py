@@ -3,6 +3,7 @@
 The last axis of `indices` holds the coordinates, along as many leading axes as it has entries.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
@@ -12,12 +13,11 @@ import numpy as np
 from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.batch_facts import BatchFact, UnprovedError, dims_of, require_plain
-from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import BOOL, INDEX, NUMBER, REAL, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import Outputs, follow, in_place, rank_of
 from asyncgraph.ops._batch.positions import as_numbers, require_positions, row_count
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import moving_op, op
 from asyncgraph.ops._handles import DATA
 from asyncgraph.ops._indices import (
     ANY_INDEX,
@@ -75,13 +75,12 @@ def _gather_nd_batch(params: BatchFact, indices: BatchFact, *, outputs: Outputs)
     )
 
 
-@op(
+@moving_op(
     "GatherNd",
     "params: Tparams, indices: Tindices -> output: Tparams",
     Tindices=ANY_INDEX,
     shape=_gather_nd_shape,
     cost=gather_cost,
-    elements=Elements.MOVED,
     batch=_gather_nd_batch,
 )
 def gather_nd(params: Value, indices: Value, *, bad_indices_policy: Policy = "") -> Value:
@@ -167,12 +166,8 @@ def _updated_shape(tensor: TensorSpec, indices: TensorSpec, updates: TensorSpec)
     return tensor.shape
 
 
-@op(
-    "TensorScatterUpdate",
-    _SCATTER,
-    Tindices=ANY_INDEX | only(dtypes.uint16),
-    shape=_updated_shape,
-    elements=Elements.MOVED,
+@moving_op(
+    "TensorScatterUpdate", _SCATTER, Tindices=ANY_INDEX | only(dtypes.uint16), shape=_updated_shape
 )
 def tensor_scatter_update(
     tensor: Value, indices: Value, updates: Value, *, bad_indices_policy: Policy = ""
@@ -181,14 +176,12 @@ def tensor_scatter_update(
     return _scattered(None, tensor.copy(), indices, updates, bad_indices_policy)
 
 
-@op(
-    "TensorScatterAdd",
-    _SCATTER,
-    T=NUMBER | BOOL,
-    Tindices=INDEX,
-    shape=_updated_shape,
-    cost=COMBINING_COST,
+_combining_op = functools.partial(
+    op, signature=_SCATTER, Tindices=INDEX, shape=_updated_shape, cost=COMBINING_COST
 )
+
+
+@_combining_op("TensorScatterAdd", T=NUMBER | BOOL)
 def tensor_scatter_add(
     tensor: Value, indices: Value, updates: Value, *, bad_indices_policy: Policy = ""
 ) -> Value:
@@ -196,13 +189,10 @@ def tensor_scatter_add(
     return _scattered(np.add, tensor.copy(), indices, updates, bad_indices_policy)
 
 
-@op(
+@_combining_op(
     "ScatterNdNonAliasingAdd",
-    "input: T, indices: Tindices, updates: T -> output: T",
+    signature="input: T, indices: Tindices, updates: T -> output: T",
     T=NUMBER | BOOL,
-    Tindices=INDEX,
-    shape=_updated_shape,
-    cost=COMBINING_COST,
 )
 def _scatter_nd_non_aliasing_add(
     input: Value, indices: Value, updates: Value, *, bad_indices_policy: Policy = ""
@@ -210,14 +200,7 @@ def _scatter_nd_non_aliasing_add(
     return _scattered(np.add, input.copy(), indices, updates, bad_indices_policy)
 
 
-@op(
-    "TensorScatterSub",
-    _SCATTER,
-    T=NUMBER,
-    Tindices=INDEX,
-    shape=_updated_shape,
-    cost=COMBINING_COST,
-)
+@_combining_op("TensorScatterSub", T=NUMBER)
 def tensor_scatter_sub(
     tensor: Value, indices: Value, updates: Value, *, bad_indices_policy: Policy = ""
 ) -> Value:
@@ -225,14 +208,7 @@ def tensor_scatter_sub(
     return _scattered(np.subtract, tensor.copy(), indices, updates, bad_indices_policy)
 
 
-@op(
-    "TensorScatterMin",
-    _SCATTER,
-    T=REAL | BOOL,
-    Tindices=INDEX,
-    shape=_updated_shape,
-    cost=COMBINING_COST,
-)
+@_combining_op("TensorScatterMin", T=REAL | BOOL)
 def tensor_scatter_min(
     tensor: Value, indices: Value, updates: Value, *, bad_indices_policy: Policy = ""
 ) -> Value:
@@ -243,14 +219,7 @@ def tensor_scatter_min(
     return _scattered(np.minimum, tensor.copy(), indices, updates, bad_indices_policy)
 
 
-@op(
-    "TensorScatterMax",
-    _SCATTER,
-    T=REAL | BOOL,
-    Tindices=INDEX,
-    shape=_updated_shape,
-    cost=COMBINING_COST,
-)
+@_combining_op("TensorScatterMax", T=REAL | BOOL)
 def tensor_scatter_max(
     tensor: Value, indices: Value, updates: Value, *, bad_indices_policy: Policy = ""
 ) -> Value:
@@ -273,7 +242,7 @@ def _wrapped_rows(i: Value, x: Value) -> Value:
     return rows
 
 
-@op("InplaceUpdate", _INPLACE, shape=_inplace_shape, elements=Elements.MOVED)
+@moving_op("InplaceUpdate", _INPLACE, shape=_inplace_shape)
 def _inplace_update(x: Value, i: Value, v: Value) -> Value:
     """`x` with `v` as its rows `i`. Despite the name, the result is a copy."""
     result = x.copy()

@@ -1,5 +1,6 @@
 """Finding elements: those that are true, distinct, or missing from a list, and sorted places."""
 
+import functools
 import itertools
 import math
 
@@ -27,7 +28,6 @@ from asyncgraph.ops._rules import (
 from asyncgraph.shapes import MAX_RANK, Shape, element_count
 from asyncgraph.values import Value
 
-_BOUND = "sorted_inputs: T, values: T -> output: out_type"
 _COST_PER_HALVING = 20
 
 
@@ -154,59 +154,39 @@ def _unique_batch(x: BatchFact, *, node: Node, outputs: Outputs) -> list[BatchFa
     return [BatchFact((count,)), BatchFact((row_count(x),), positions=Positions(count))]
 
 
-@op(
-    "Unique",
-    "x: T -> y: T, idx: out_idx",
-    T=DATA,
-    out_idx=INDEX32,
-    shape=_unique_shapes,
-    cost=SORTING_COST,
-    sized_by_data=True,
-    batch=_unique_batch,
-)
+_distinct_op = functools.partial(op, T=DATA, out_idx=INDEX32, cost=SORTING_COST, sized_by_data=True)
+
+
+@_distinct_op("Unique", "x: T -> y: T, idx: out_idx", shape=_unique_shapes, batch=_unique_batch)
 def unique(x: Value, *, out_idx: DType) -> tuple[Value, Value]:
     """The distinct elements of a vector as they first occur, and which of them each element is."""
     return _distinct(x, [], out_idx)
 
 
-@op(
+@_distinct_op(
     "UniqueV2",
     "x: T, host axis: Taxis -> y: T, idx: out_idx",
-    T=DATA,
     Taxis=INDEX64,
-    out_idx=INDEX32,
     shape=_unique_along_shapes,
-    cost=SORTING_COST,
-    sized_by_data=True,
 )
 def unique_slices(x: Value, axis: list[int], *, out_idx: DType) -> tuple[Value, Value]:
     """`unique` for the slices along an axis, which is given as a vector of one."""
     return _distinct(x, axis, out_idx)
 
 
-@op(
-    "UniqueWithCounts",
-    "x: T -> y: T, idx: out_idx, count: out_idx",
-    T=DATA,
-    out_idx=INDEX32,
-    shape=_counted_shapes,
-    cost=SORTING_COST,
-    sized_by_data=True,
+@_distinct_op(
+    "UniqueWithCounts", "x: T -> y: T, idx: out_idx, count: out_idx", shape=_counted_shapes
 )
 def unique_with_counts(x: Value, *, out_idx: DType) -> tuple[Value, Value, Value]:
     """The results of `unique`, and how often each distinct element occurs."""
     return _counted(*_distinct(x, [], out_idx))
 
 
-@op(
+@_distinct_op(
     "UniqueWithCountsV2",
     "x: T, host axis: Taxis -> y: T, idx: out_idx, count: out_idx",
-    T=DATA,
     Taxis=INDEX64,
-    out_idx=INDEX32,
     shape=_counted_along_shapes,
-    cost=SORTING_COST,
-    sized_by_data=True,
 )
 def unique_slices_with_counts(
     x: Value, axis: list[int], *, out_idx: DType
@@ -221,15 +201,7 @@ def _list_diff_shape(x: TensorSpec, y: TensorSpec) -> Shape:
     return (None,)
 
 
-@op(
-    "ListDiff",
-    "x: T, y: T -> out: T, idx: out_idx",
-    T=DATA,
-    out_idx=INDEX32,
-    shape=_list_diff_shape,
-    cost=SORTING_COST,
-    sized_by_data=True,
-)
+@_distinct_op("ListDiff", "x: T, y: T -> out: T, idx: out_idx", shape=_list_diff_shape)
 def list_diff(x: Value, y: Value, *, out_idx: DType) -> tuple[Value, Value]:
     """The elements of the vector `x` that are not in `y`, and their positions."""
     (kept,) = np.nonzero(_first_equals(np.concatenate([y, x]))[len(y) :] >= len(y))
@@ -252,29 +224,24 @@ def _bounds_batch(sorted_inputs: BatchFact, values: BatchFact, *, outputs: Outpu
     return follow(outputs[0].shape, in_place(sorted_inputs, {1}), in_place(values))
 
 
-@op(
-    "LowerBound",
-    _BOUND,
+_bound_op = functools.partial(
+    op,
+    signature="sorted_inputs: T, values: T -> output: out_type",
     T=REAL | STRING,
     out_type=INDEX32,
     shape=_bound_shape,
     cost=_bound_cost,
     batch=_bounds_batch,
 )
+
+
+@_bound_op("LowerBound")
 def lower_bound(sorted_inputs: Value, values: Value, *, out_type: DType) -> Value:
     """For each of a matrix of `values`, the first place where it fits into its sorted row."""
     return counts_before(sorted_inputs, values, lambda met: met < values).astype(out_type.dtype)
 
 
-@op(
-    "UpperBound",
-    _BOUND,
-    T=REAL | STRING,
-    out_type=INDEX32,
-    shape=_bound_shape,
-    cost=_bound_cost,
-    batch=_bounds_batch,
-)
+@_bound_op("UpperBound")
 def upper_bound(sorted_inputs: Value, values: Value, *, out_type: DType) -> Value:
     """For each of a matrix of `values`, the last place where it fits into its sorted row."""
     return counts_before(sorted_inputs, values, lambda met: ~(values < met)).astype(out_type.dtype)

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import INDEX
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import moving_op
 from asyncgraph.ops._rules import shape_from_sizes
 from asyncgraph.ops.array._paddings import zeros
 from asyncgraph.ops.array.slicing import strided_index, strided_shape
@@ -51,12 +50,11 @@ def _gradient_shape(
     return whole
 
 
-@op(
+@moving_op(
     "StridedSliceGrad",
     f"host shape: Index, {_SPANS}, dy: T -> output: T",
     Index=INDEX,
     shape=_gradient_shape,
-    elements=Elements.MOVED,
 )
 def _strided_slice_grad(
     shape: list[int],
@@ -101,12 +99,11 @@ def updated_shape(
     return input.shape
 
 
-@op(
+@moving_op(
     "TensorStridedSliceUpdate",
     f"input: T, {_SPANS}, value: T -> output: T",
     Index=INDEX,
     shape=updated_shape,
-    elements=Elements.MOVED,
 )
 def tensor_strided_slice_update(
     input: Value,

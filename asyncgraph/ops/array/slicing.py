@@ -17,14 +17,13 @@ from asyncgraph.graph.batch_facts import (
     require_shared,
 )
 from asyncgraph.graph.node import Node
-from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import INDEX
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.symbolic_sizes import Kind, Size, symbol
 from asyncgraph.ops._batch.axes import Outputs, constant_of, follow, rank_of
 from asyncgraph.ops._batch.positions import as_numbers, in_columns
 from asyncgraph.ops._batch.sizes import require_shared_sizes, sizes_in
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import moving_op
 from asyncgraph.ops._indices import ANY_INDEX
 from asyncgraph.ops._rules import (
     host_entries,
@@ -91,13 +90,12 @@ def _slice_batch(input: BatchFact, begin: BatchFact, size: BatchFact) -> BatchFa
     return BatchFact(tuple(dims), input.outer, positions=positions)
 
 
-@op(
+@moving_op(
     "Slice",
     "input: T, host begin: Index, host size: Index -> output: T",
     Index=INDEX,
     shape=_slice_shape,
     cost=0,
-    elements=Elements.MOVED,
     batch=_slice_batch,
 )
 def slice(input: Value, begin: list[int], size: list[int]) -> Value:
@@ -298,14 +296,13 @@ def _strided_slice_batch(
     return dataclasses.replace(fact, positions=_sliced_positions(input, entry))
 
 
-@op(
+@moving_op(
     "StridedSlice",
     "input: T, host begin: Index, host end: Index, host strides: Index -> output: T",
     Index=ANY_INDEX,
     shape=_strided_slice_shape,
     cost=0,
     inline=_strided_slice_inline,
-    elements=Elements.MOVED,
     batch=_strided_slice_batch,
 )
 def strided_slice(

@@ -1,5 +1,6 @@
 """Where values enter and leave a graph: constants, placeholders, the time and results."""
 
+import functools
 import time
 from collections.abc import Iterable
 from typing import Any
@@ -52,14 +53,10 @@ def _declared_shape(*, shape: ShapeAttr) -> Shape:
     return shape.dims
 
 
-@op(
-    "Placeholder",
-    "-> output: dtype",
-    shape=_declared_shape,
-    cost=0,
-    role=Role.BORDER,
-    traits=Trait.NO_WORK,
-)
+_border_op = functools.partial(op, cost=0, role=Role.BORDER)
+
+
+@_border_op("Placeholder", "-> output: dtype", shape=_declared_shape, traits=Trait.NO_WORK)
 def _placeholder(*, shape: ShapeAttr = _ANY_SHAPE) -> Value:
     raise InvalidArgumentError("needs a value: it was not fed")
 
@@ -69,13 +66,7 @@ def _default_shape(input: TensorSpec, *, shape: ShapeAttr) -> Shape:
     return shape.dims
 
 
-@op(
-    "PlaceholderWithDefault",
-    "input: dtype -> output: dtype",
-    shape=_default_shape,
-    cost=0,
-    role=Role.BORDER,
-)
+@_border_op("PlaceholderWithDefault", "input: dtype -> output: dtype", shape=_default_shape)
 def placeholder_with_default(input: Value, *, shape: ShapeAttr) -> Value:
     """A tensor that may be fed, and is `input` when it is not."""
     return input
@@ -87,6 +78,6 @@ def timestamp() -> Value:
     return np.float64(time.time())
 
 
-@op("_Retval", "input: T ->", shape=None, cost=0, role=Role.BORDER)
+@_border_op("_Retval", "input: T ->", shape=None)
 def _result(input: Value, *, index: int) -> None:
     """Marks its input as a result of the run. The executor collects it from the input's slot."""

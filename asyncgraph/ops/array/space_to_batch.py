@@ -1,5 +1,6 @@
 """Moving blocks of neighbouring positions into the batch or the channels, and back."""
 
+import functools
 import math
 
 import numpy as np
@@ -83,13 +84,15 @@ def _space_to_batch_batch(
     return BatchFact((product([first, places]), *others), product([fact.outer, places]))
 
 
-@op(
+_shuffling_op = functools.partial(op, cost=_SHUFFLE_COST)
+
+
+@_shuffling_op(
     "SpaceToBatchND",
     "input: T, host block_shape: Tblock_shape, host paddings: Tpaddings -> output: T",
     Tblock_shape=INDEX32,
     Tpaddings=INDEX32,
     shape=_space_to_batch_shape,
-    cost=_SHUFFLE_COST,
     batch=_space_to_batch_batch,
 )
 def space_to_batch_nd(input: Value, block_shape: list[int], paddings: list[list[int]]) -> Value:
@@ -142,13 +145,12 @@ def _batch_to_space_batch(
     return BatchFact((quotient(first, places), *others), outer)
 
 
-@op(
+@_shuffling_op(
     "BatchToSpaceND",
     "input: T, host block_shape: Tblock_shape, host crops: Tcrops -> output: T",
     Tblock_shape=INDEX32,
     Tcrops=INDEX32,
     shape=_batch_to_space_shape,
-    cost=_SHUFFLE_COST,
     batch=_batch_to_space_batch,
 )
 def batch_to_space_nd(input: Value, block_shape: list[int], crops: list[list[int]]) -> Value:
@@ -180,12 +182,11 @@ def _image_to_batch_shape(input: TensorSpec, paddings: TensorSpec, *, block_size
     return _space_to_batch_shape(*_image_and_square(input, block_size), paddings)
 
 
-@op(
+@_shuffling_op(
     "SpaceToBatch",
     "input: T, host paddings: Tpaddings -> output: T",
     Tpaddings=INDEX32,
     shape=_image_to_batch_shape,
-    cost=_SHUFFLE_COST,
 )
 def _image_to_batch(input: Value, paddings: list[list[int]], *, block_size: int) -> Value:
     return _blocks_to_batch(input, [block_size] * 2, paddings)
@@ -195,12 +196,11 @@ def _batch_to_image_shape(input: TensorSpec, crops: TensorSpec, *, block_size: i
     return _batch_to_space_shape(*_image_and_square(input, block_size), crops)
 
 
-@op(
+@_shuffling_op(
     "BatchToSpace",
     "input: T, host crops: Tidx -> output: T",
     Tidx=INDEX32,
     shape=_batch_to_image_shape,
-    cost=_SHUFFLE_COST,
 )
 def _batch_to_image(input: Value, crops: list[list[int]], *, block_size: int) -> Value:
     return _batch_to_blocks(input, [block_size] * 2, crops)
@@ -219,12 +219,8 @@ def _depth_to_space_shape(input: TensorSpec, *, block_size: int, data_format: La
     return in_layout_order((batch, height, width, depth), data_format)
 
 
-@op(
-    "DepthToSpace",
-    "input: T -> output: T",
-    shape=_depth_to_space_shape,
-    cost=_SHUFFLE_COST,
-    batch=along_first_axis(),
+@_shuffling_op(
+    "DepthToSpace", "input: T -> output: T", shape=_depth_to_space_shape, batch=along_first_axis()
 )
 def depth_to_space(input: Value, *, block_size: int, data_format: Layout = "NHWC") -> Value:
     """Spread the channels of each pixel over a square of `block_size` pixels a side."""
@@ -248,12 +244,8 @@ def _space_to_depth_shape(input: TensorSpec, *, block_size: int, data_format: La
     )
 
 
-@op(
-    "SpaceToDepth",
-    "input: T -> output: T",
-    shape=_space_to_depth_shape,
-    cost=_SHUFFLE_COST,
-    batch=along_first_axis(),
+@_shuffling_op(
+    "SpaceToDepth", "input: T -> output: T", shape=_space_to_depth_shape, batch=along_first_axis()
 )
 def space_to_depth(input: Value, *, block_size: int, data_format: Layout = "NHWC") -> Value:
     """Fold each square of `block_size` pixels a side into the channels of one pixel."""

@@ -22,7 +22,7 @@ from asyncgraph.graph.signature import FLOAT
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import Outputs, elementwise, follow, in_place
 from asyncgraph.ops._batch.positions import as_numbers
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import op, state_op
 from asyncgraph.ops._rules import passed_on, same_shape, with_rank
 from asyncgraph.shapes import Shape, compatible, format_shape, merge_shapes
 from asyncgraph.values import Handle, Value
@@ -57,12 +57,10 @@ def _assert_batch(condition: BatchFact, data: list[BatchFact]) -> list[BatchFact
     return []
 
 
-@op(
+@state_op(
     "Assert",
     "condition: bool, data: *T ->",
     shape=_assert_shape,
-    cost=0,
-    stateful=True,
     batch=_assert_batch,
     traits=Trait.READ_ONLY,
 )
@@ -138,7 +136,7 @@ def _print_shape(input: TensorSpec, data: list[TensorSpec]) -> Shape:
     return input.shape
 
 
-@op("Print", "input: T, data: *U -> output: T", shape=_print_shape, cost=0, stateful=True)
+@state_op("Print", "input: T, data: *U -> output: T", shape=_print_shape)
 def print_(
     input: Value,
     data: list[Value],
@@ -166,7 +164,7 @@ def _print_string_shape(input: TensorSpec, *, output_stream: str) -> Shape:
     return with_rank(input, 0, "input")
 
 
-@op("PrintV2", "input: string ->", shape=_print_string_shape, cost=0, stateful=True)
+@state_op("PrintV2", "input: string ->", shape=_print_string_shape)
 def print_string(input: Value, *, output_stream: str = "stderr", end: str = "\n") -> None:
     """Log a string, at the level that an `output_stream` such as `"log(info)"` names."""
     text = input.item().decode(errors="backslashreplace") + end.removesuffix("\n")

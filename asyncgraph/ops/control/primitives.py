@@ -19,38 +19,30 @@ from asyncgraph.ops._rules import passed_on, same_shape, scalar, with_rank
 from asyncgraph.shapes import Shape, common_shape
 from asyncgraph.values import Value
 
-
-@op(
-    "Identity",
-    "input: T -> output: T",
+_passing_op = functools.partial(
+    op,
+    signature="input: T -> output: T",
     shape=passed_on,
     cost=0,
     inline="{input}",
-    aliases=("PreventGradient",),
     batch=unchanged,
-    traits=Trait.IDENTITY,
 )
+
+
+@_passing_op("Identity", aliases=("PreventGradient",), traits=Trait.IDENTITY)
 def identity(input: Value) -> Value:
     """`input` under a new name. Of a variable, it shows each reader the updates before it."""
     return input
 
 
 # It lacks `Trait.IDENTITY`, as it keeps a variable's later updates from its readers.
-@op("Snapshot", "input: T -> output: T", shape=passed_on, cost=0, inline="{input}", batch=unchanged)
+@_passing_op("Snapshot")
 def snapshot(input: Value) -> Value:
     """The value that a variable has now, whatever updates follow."""
     return input
 
 
-@op(
-    "StopGradient",
-    "input: T -> output: T",
-    shape=passed_on,
-    cost=0,
-    inline="{input}",
-    batch=unchanged,
-    traits=Trait.IDENTITY,
-)
+@_passing_op("StopGradient", traits=Trait.IDENTITY)
 def stop_gradient(input: Value) -> Value:
     """`input`, unchanged. It matters only to tools that derive gradients from the saved graph."""
     return input
@@ -92,26 +84,16 @@ def _switched(data: TensorSpec, pred: TensorSpec) -> TensorSpec:
     return passed_on(data)
 
 
-@op(
-    "Switch",
-    "data: T, pred: bool -> output_false: T, output_true: T",
-    shape=_switch_shape,
-    cost=0,
-    role=Role.SWITCH,
-    refined=_switched,
-)
+_switch_op = functools.partial(op, shape=_switch_shape, cost=0, role=Role.SWITCH)
+
+
+@_switch_op("Switch", "data: T, pred: bool -> output_false: T, output_true: T", refined=_switched)
 def switch(data: Value, pred: Value) -> tuple[Value, Value]:
     """Pass `data` to output 1 if `pred` is true, else to output 0. The other output is dead."""
     return (DEAD, data) if pred else (data, DEAD)
 
 
-@op(
-    "RefSwitch",
-    "ref data: T, pred: bool -> ref output_false: T, ref output_true: T",
-    shape=_switch_shape,
-    cost=0,
-    role=Role.SWITCH,
-)
+@_switch_op("RefSwitch", "ref data: T, pred: bool -> ref output_false: T, ref output_true: T")
 def _switch_variable(data: Value, pred: Value) -> tuple[Value, Value]:
     return (DEAD, data) if pred else (data, DEAD)
 
@@ -147,14 +129,10 @@ def _merged(inputs: list[TensorSpec]) -> list[TensorSpec | Shape]:
     return [functools.reduce(common_spec, inputs, inputs[0]), ()]
 
 
-@op(
-    "Merge",
-    "inputs: N * T -> output: T, value_index: int32",
-    shape=_merge_shapes,
-    cost=0,
-    role=Role.MERGE,
-    refined=_merged,
-)
+_merge_op = functools.partial(op, shape=_merge_shapes, cost=0, role=Role.MERGE)
+
+
+@_merge_op("Merge", "inputs: N * T -> output: T, value_index: int32", refined=_merged)
 def merge(inputs: list[Value]) -> tuple[Value, Value]:
     """The first of `inputs` to arrive live, and its position."""
     return _first_live(inputs)
@@ -167,13 +145,7 @@ def _first_live(inputs: list[Value]) -> tuple[Value, Value]:
     raise InternalError("ran without a live input")
 
 
-@op(
-    "RefMerge",
-    "ref inputs: N * T -> ref output: T, value_index: int32",
-    shape=_merge_shapes,
-    cost=0,
-    role=Role.MERGE,
-)
+@_merge_op("RefMerge", "ref inputs: N * T -> ref output: T, value_index: int32")
 def _merge_variables(inputs: list[Value]) -> tuple[Value, Value]:
     return _first_live(inputs)
 

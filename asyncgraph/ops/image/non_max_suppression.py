@@ -3,6 +3,7 @@
 A box is two opposite corners, `[y1, x1, y2, x2]`. Overlap is intersection over union.
 """
 
+import functools
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -132,13 +133,13 @@ def _non_max_suppression_v1(
     return _choose_boxes(boxes, scores, max_output_size, np.float32(iou_threshold))[0]
 
 
-@op(
-    "NonMaxSuppressionV2",
-    f"{_BOXES}, iou_threshold: T_threshold -> selected_indices: int32",
-    T=_SCORE,
-    T_threshold=_SCORE,
-    shape=_shape,
-    sized_by_data=True,
+_suppressing_op = functools.partial(
+    op, T=_SCORE, T_threshold=_SCORE, shape=_shape, sized_by_data=True
+)
+
+
+@_suppressing_op(
+    "NonMaxSuppressionV2", f"{_BOXES}, iou_threshold: T_threshold -> selected_indices: int32"
 )
 def _non_max_suppression_v2(
     boxes: Value, scores: Value, max_output_size: int, iou_threshold: Value
@@ -146,14 +147,7 @@ def _non_max_suppression_v2(
     return _choose_boxes(boxes, scores, max_output_size, iou_threshold)[0]
 
 
-@op(
-    "NonMaxSuppressionV3",
-    f"{_BOXES}, {_THRESHOLDS} -> selected_indices: int32",
-    T=_SCORE,
-    T_threshold=_SCORE,
-    shape=_shape,
-    sized_by_data=True,
-)
+@_suppressing_op("NonMaxSuppressionV3", f"{_BOXES}, {_THRESHOLDS} -> selected_indices: int32")
 def non_max_suppression(
     boxes: Value, scores: Value, max_output_size: int, iou_threshold: Value, score_threshold: Value
 ) -> Value:
@@ -161,14 +155,11 @@ def non_max_suppression(
     return _choose_boxes(boxes, scores, max_output_size, iou_threshold, score_threshold)[0]
 
 
-@op(
+@_suppressing_op(
     "NonMaxSuppressionV4",
     f"{_BOXES}, {_THRESHOLDS} -> selected_indices: int32, valid_outputs: int32",
-    T=_SCORE,
-    T_threshold=_SCORE,
     shape=_v4_shapes,
     cost=_cost,
-    sized_by_data=True,
 )
 def _non_max_suppression_v4(
     boxes: Value,

@@ -1,5 +1,6 @@
 """Other uses of a sliding window: copying out what it covers, and morphological dilation."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -44,12 +45,11 @@ def _image_patches_shape(
     return _patches_shape(images, ksizes, Sliding(strides, padding, (), "NHWC", rates))
 
 
-@op(
-    "ExtractImagePatches",
-    "images: T -> patches: T",
-    T=NUMBER | BOOL,
-    shape=_image_patches_shape,
-    batch=along_first_axis(),
+_patches_op = functools.partial(op, T=REAL, batch=along_first_axis())
+
+
+@_patches_op(
+    "ExtractImagePatches", "images: T -> patches: T", T=NUMBER | BOOL, shape=_image_patches_shape
 )
 def extract_image_patches(
     images: Value,
@@ -74,13 +74,7 @@ def _volume_patches_shape(
     return _patches_shape(input, ksizes, Sliding(strides, padding, (), "NDHWC"))
 
 
-@op(
-    "ExtractVolumePatches",
-    "input: T -> patches: T",
-    T=REAL,
-    shape=_volume_patches_shape,
-    batch=along_first_axis(),
-)
+@_patches_op("ExtractVolumePatches", "input: T -> patches: T", shape=_volume_patches_shape)
 def extract_volume_patches(
     input: Value, *, ksizes: tuple[int, ...], strides: tuple[int, ...], padding: ImplicitPadding
 ) -> Value:
@@ -111,13 +105,8 @@ def _dilation_cost(input: TensorSpec, filter: TensorSpec, *, outputs: list[Tenso
     return taps * (2000 + 2 * (element_count(outputs[0].shape) or 0))
 
 
-@op(
-    "Dilation2D",
-    "input: T, filter: T -> output: T",
-    T=REAL,
-    shape=_dilation_shape,
-    cost=_dilation_cost,
-    batch=along_first_axis(),
+@_patches_op(
+    "Dilation2D", "input: T, filter: T -> output: T", shape=_dilation_shape, cost=_dilation_cost
 )
 def dilation2d(
     input: Value,

@@ -288,14 +288,12 @@ def _add_n_shape(inputs: list[TensorSpec]) -> Shape:
     return functools.reduce(merge_shapes, (each.shape for each in inputs))
 
 
-@op(
-    "AddN",
-    "inputs: N * T -> sum: T",
-    T=NUMBER | only(dtypes.variant),
-    shape=_add_n_shape,
-    elements=Elements.MAPPED,
-    batch=same_places,
+_summing_op = functools.partial(
+    op, signature="inputs: N * T -> sum: T", elements=Elements.MAPPED, batch=same_places
 )
+
+
+@_summing_op("AddN", T=NUMBER | only(dtypes.variant), shape=_add_n_shape)
 def add_n(inputs: list[Value]) -> Value:
     """The sum of tensors of one shape."""
     return functools.reduce(added_variants if inputs[0].dtype.hasobject else operator.add, inputs)
@@ -305,13 +303,6 @@ def _accumulate_n_shape(inputs: list[TensorSpec], *, shape: ShapeAttr) -> Shape:
     return merge_shapes(_add_n_shape(inputs), shape.dims)
 
 
-@op(
-    "AccumulateNV2",
-    "inputs: N * T -> sum: T",
-    T=NUMBER,
-    shape=_accumulate_n_shape,
-    elements=Elements.MAPPED,
-    batch=same_places,
-)
+@_summing_op("AccumulateNV2", T=NUMBER, shape=_accumulate_n_shape)
 def _accumulate_n(inputs: list[Value], *, shape: ShapeAttr) -> Value:
     return functools.reduce(operator.add, inputs)

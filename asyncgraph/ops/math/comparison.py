@@ -30,7 +30,6 @@ from asyncgraph.values import Value
 
 _COMPARISON = "x: T, y: T -> z: bool"
 _CONNECTIVE = "x: bool, y: bool -> z: bool"
-_SELECTION = "condition: bool, t: T, e: T -> output: T"
 
 _WHOLE_BRANCH = "{t} if {condition} else {e}"
 
@@ -181,14 +180,12 @@ def _select_inline(condition: TensorSpec, t: TensorSpec, e: TensorSpec) -> str |
     return _WHOLE_BRANCH if condition.shape == () else None
 
 
-@op(
-    "Select",
-    _SELECTION,
-    shape=_select_shape,
-    inline=_select_inline,
-    elements=Elements.MOVED,
-    batch=same_places,
+_selecting_op = functools.partial(
+    op, signature="condition: bool, t: T, e: T -> output: T", elements=Elements.MOVED
 )
+
+
+@_selecting_op("Select", shape=_select_shape, inline=_select_inline, batch=same_places)
 def _select_v1(condition: Value, t: Value, e: Value) -> Value:
     """`t` where `condition` holds, else `e`, without broadcasting. A vector picks whole rows."""
     if not condition.ndim:
@@ -205,14 +202,7 @@ def _select_v2_inline(condition: TensorSpec, t: TensorSpec, e: TensorSpec) -> st
     return _WHOLE_BRANCH if condition.shape == () and same_shapes else None
 
 
-@op(
-    "SelectV2",
-    _SELECTION,
-    shape=_select_v2_shape,
-    inline=_select_v2_inline,
-    elements=Elements.MOVED,
-    batch=elementwise,
-)
+@_selecting_op("SelectV2", shape=_select_v2_shape, inline=_select_v2_inline, batch=elementwise)
 def select(condition: Value, t: Value, e: Value) -> Value:
     """`t` where `condition` holds, else `e`. All three broadcast together."""
     if not condition.ndim and t.shape == e.shape:

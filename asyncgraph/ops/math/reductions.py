@@ -46,7 +46,6 @@ from asyncgraph.values import Value
 Axes: TypeAlias = int | list[int]
 
 _LOGICAL = "input: bool, host reduction_indices: Tidx -> output: bool"
-_SEARCH = "input: T, host dimension: Tidx -> output: output_type"
 
 # NumPy takes about 0.3 ns per element along a long axis, and over 10 along one of size 2.
 _COST = 2
@@ -232,15 +231,20 @@ def _arg_batch(input: BatchFact, dimension: BatchFact, *, outputs: Outputs) -> B
     return follow(outputs[0].shape, without_axes(input, constant_axes(dimension, rank_of(input))))
 
 
-@op(
-    "ArgMax",
-    _SEARCH,
+_search_op = functools.partial(
+    op,
+    signature="input: T, host dimension: Tidx -> output: output_type",
     T=REAL | BOOL,
-    Tidx=(INDEX | only(dtypes.int16)).defaulting_to(dtypes.int32),
-    output_type=(INDEX | only(dtypes.int16, dtypes.uint16)).defaulting_to(dtypes.int64),
     shape=_search_shape,
     cost=_COST,
     batch=_arg_batch,
+)
+
+
+@_search_op(
+    "ArgMax",
+    Tidx=(INDEX | only(dtypes.int16)).defaulting_to(dtypes.int32),
+    output_type=(INDEX | only(dtypes.int16, dtypes.uint16)).defaulting_to(dtypes.int64),
 )
 def argmax(input: Value, dimension: int, *, output_type: DType) -> Value:
     """The position of the first greatest element along an axis. NaNs are passed over."""
@@ -249,16 +253,7 @@ def argmax(input: Value, dimension: int, *, output_type: DType) -> Value:
     return input.argmax(dimension).astype(output_type.dtype, copy=False)
 
 
-@op(
-    "ArgMin",
-    _SEARCH,
-    T=REAL | BOOL,
-    Tidx=INDEX32,
-    output_type=INDEX64,
-    shape=_search_shape,
-    cost=_COST,
-    batch=_arg_batch,
-)
+@_search_op("ArgMin", Tidx=INDEX32, output_type=INDEX64)
 def argmin(input: Value, dimension: int, *, output_type: DType) -> Value:
     """The position of the first least element along an axis. NaNs are passed over."""
     if input.dtype.kind not in "biu":

@@ -1,5 +1,6 @@
 """The greatest or least elements along the last axis. A NaN ranks above every number."""
 
+import functools
 import math
 
 import numpy as np
@@ -76,15 +77,15 @@ def _top_k_shape(input: TensorSpec, k: TensorSpec) -> Shape:
     return _top_shape(input, k=host_size(k, "k"))
 
 
-@op(
+_top_k_op = functools.partial(op, T=REAL, cost=SORTING_COST, batch=over_last_axes(1))
+
+
+@_top_k_op(
     "TopKV2",
     "input: T, host k: Tk -> values: T, indices: index_type",
-    T=REAL,
     Tk=_ANY_INDEX32,
     index_type=_ANY_INDEX32,
     shape=_top_k_shape,
-    cost=SORTING_COST,
-    batch=over_last_axes(1),
     temporaries=2,
 )
 def top_k(input: Value, k: int, *, index_type: DType, sorted: bool = True) -> tuple[Value, Value]:
@@ -92,14 +93,7 @@ def top_k(input: Value, k: int, *, index_type: DType, sorted: bool = True) -> tu
     return _top(input, k, index_type)
 
 
-@op(
-    "TopK",
-    "input: T -> values: T, indices: int32",
-    T=REAL,
-    shape=_top_shape,
-    cost=SORTING_COST,
-    batch=over_last_axes(1),
-)
+@_top_k_op("TopK", "input: T -> values: T, indices: int32", shape=_top_shape)
 def _top_fixed_k(input: Value, *, k: int, sorted: bool = True) -> tuple[Value, Value]:
     return _top(input, k, dtypes.int32)
 
@@ -147,14 +141,7 @@ def _nth_shape(input: TensorSpec, n: TensorSpec) -> Shape:
     return shape[:-1]
 
 
-@op(
-    "NthElement",
-    "input: T, host n: int32 -> values: T",
-    T=REAL,
-    shape=_nth_shape,
-    cost=10,
-    batch=over_last_axes(1),
-)
+@_top_k_op("NthElement", "input: T, host n: int32 -> values: T", shape=_nth_shape, cost=10)
 def nth_element(input: Value, n: int, *, reverse: bool = False) -> Value:
     """What would be element `n` of each row if it were sorted; with `reverse`, from the end."""
     place = input.shape[-1] - 1 - n if reverse else n
@@ -180,26 +167,17 @@ def _are_in_top(predictions: Value, targets: Value, k: Value) -> Value:
     return is_class & np.isfinite(predictions).all(1) & (better < k)
 
 
-@op(
-    "InTopKV2",
-    "predictions: float32, targets: T, k: T -> precision: bool",
-    T=INDEX32,
-    shape=_in_top_k_shape,
-    cost=2,
-    batch=along_first_axis(2),
+_in_top_k_op = functools.partial(op, T=INDEX32, cost=2, batch=along_first_axis(2))
+
+
+@_in_top_k_op(
+    "InTopKV2", "predictions: float32, targets: T, k: T -> precision: bool", shape=_in_top_k_shape
 )
 def in_top_k(predictions: Value, targets: Value, k: Value) -> Value:
     """For each row, whether all its scores are finite and fewer than `k` beat its target's."""
     return _are_in_top(predictions, targets, k)
 
 
-@op(
-    "InTopK",
-    "predictions: float32, targets: T -> precision: bool",
-    T=INDEX32,
-    shape=_targets_shape,
-    cost=2,
-    batch=along_first_axis(2),
-)
+@_in_top_k_op("InTopK", "predictions: float32, targets: T -> precision: bool", shape=_targets_shape)
 def _in_top_fixed_k(predictions: Value, targets: Value, *, k: int) -> Value:
     return _are_in_top(predictions, targets, k)

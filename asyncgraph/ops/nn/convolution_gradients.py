@@ -1,5 +1,6 @@
 """The gradients of convolutions. That for the input is also known as transposed convolution."""
 
+import functools
 from collections.abc import Sequence
 
 from asyncgraph.errors import InvalidArgumentError
@@ -86,13 +87,15 @@ def _transposed_batch(
     return follow(outputs[0].shape, *operands)
 
 
-@op(
+_input_op = functools.partial(
+    op, signature=_FOR_INPUT, T=FLOAT, cost=_input_cost, batch=_transposed_batch
+)
+
+
+@_input_op(
     "Conv2DBackpropInput",
-    _FOR_INPUT,
     T=FLOAT_OR_INT32,
     shape=rule_2d(_input_shape, grouped_shape),
-    cost=_input_cost,
-    batch=_transposed_batch,
     temporaries=1,
 )
 @sliding_2d
@@ -103,14 +106,11 @@ def conv2d_backprop_input(
     return _for_input(input_sizes, filter, out_backprop, sliding)
 
 
-@op(
+@_input_op(
     "Conv3DBackpropInputV2",
-    _FOR_INPUT.replace("int32", "Tshape"),
-    T=FLOAT,
+    signature=_FOR_INPUT.replace("int32", "Tshape"),
     Tshape=INDEX32,
     shape=rule_3d(_input_shape),
-    cost=_input_cost,
-    batch=_transposed_batch,
 )
 @sliding_3d
 def conv3d_backprop_input(
@@ -163,13 +163,10 @@ def _depthwise_input_cost(
     return 3 * depthwise_cost(outputs[0], filter, out_backprop)
 
 
-@op(
+@_input_op(
     "DepthwiseConv2dNativeBackpropInput",
-    _FOR_INPUT,
-    T=FLOAT,
     shape=rule_2d(_input_shape, depthwise_shape),
     cost=_depthwise_input_cost,
-    batch=_transposed_batch,
 )
 @sliding_2d
 def _depthwise_conv2d_backprop_input(
@@ -210,13 +207,10 @@ def _for_filter(input: Value, sizes: list[int], out_backprop: Value, sliding: Sl
     return narrowed(filter_gradient(images, outputs, along, sizes[-2]), input)
 
 
-@op(
-    "Conv2DBackpropFilter",
-    _FOR_FILTER,
-    T=FLOAT,
-    shape=rule_2d(_filter_shape, grouped_shape),
-    cost=_filter_cost,
-)
+_filter_op = functools.partial(op, signature=_FOR_FILTER, T=FLOAT, cost=_filter_cost)
+
+
+@_filter_op("Conv2DBackpropFilter", shape=rule_2d(_filter_shape, grouped_shape))
 @sliding_2d
 def _conv2d_backprop_filter(
     input: Value, filter_sizes: list[int], out_backprop: Value, sliding: Sliding
@@ -225,7 +219,7 @@ def _conv2d_backprop_filter(
     return _for_filter(input, filter_sizes, out_backprop, sliding)
 
 
-@op("Conv3DBackpropFilterV2", _FOR_FILTER, T=FLOAT, shape=rule_3d(_filter_shape), cost=_filter_cost)
+@_filter_op("Conv3DBackpropFilterV2", shape=rule_3d(_filter_shape))
 @sliding_3d
 def _conv3d_backprop_filter(
     input: Value, filter_sizes: list[int], out_backprop: Value, sliding: Sliding
@@ -240,10 +234,8 @@ def _depthwise_filter_cost(
     return 3 * depthwise_cost(input, outputs[0], out_backprop)
 
 
-@op(
+@_filter_op(
     "DepthwiseConv2dNativeBackpropFilter",
-    _FOR_FILTER,
-    T=FLOAT,
     shape=rule_2d(_filter_shape, depthwise_shape),
     cost=_depthwise_filter_cost,
 )

@@ -12,7 +12,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.registry import Elements
 from asyncgraph.graph.signature import INDEX32
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import moving_op, op
 from asyncgraph.shapes import Shape, format_shape
 from asyncgraph.values import Value
 
@@ -75,9 +75,7 @@ def _spatial(layout: str) -> str:
     return layout.replace("N", "").replace("C", "")
 
 
-@op(
-    "DataFormatVecPermute", "x: T -> y: T", T=INDEX32, shape=_permute_shape, elements=Elements.MOVED
-)
+@moving_op("DataFormatVecPermute", "x: T -> y: T", T=INDEX32, shape=_permute_shape)
 def _data_format_vec_permute(
     x: Value, *, src_format: str = "NHWC", dst_format: str = "NCHW"
 ) -> Value:

@@ -15,7 +15,7 @@ from asyncgraph.errors import InvalidArgumentError, UnimplementedError
 from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.signature import FLOAT, INDEX, INDEX32, INDEX64, Types, only
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._define import Builder, op
+from asyncgraph.ops._define import Builder, op, state_op
 from asyncgraph.ops._rules import scalar, shape_from_sizes, with_rank, with_shape
 from asyncgraph.ops.random import _distributions
 from asyncgraph.ops.random._philox import BLOCKS_PER_VALUE, Bits, Philox
@@ -261,12 +261,10 @@ def _state_shape(resource: TensorSpec, alg: TensorSpec, delta: TensorSpec) -> Sh
     return (_STATE_SIZE,)
 
 
-@op(
+@state_op(
     "RngReadAndSkip",
     "resource: resource, alg: int32, delta: uint64 -> value: int64",
     shape=_state_shape,
-    cost=0,
-    stateful=True,
 )
 def _rng_read_and_skip(
     resource: Handle, alg: Value, delta: Value, *, context: KernelContext
@@ -275,12 +273,6 @@ def _rng_read_and_skip(
     return _skip(resource, alg, delta, context)
 
 
-@op(
-    "RngSkip",
-    "resource: resource, algorithm: int64, delta: int64 ->",
-    shape=_state_shape,
-    cost=0,
-    stateful=True,
-)
+@state_op("RngSkip", "resource: resource, algorithm: int64, delta: int64 ->", shape=_state_shape)
 def _rng_skip(resource: Handle, algorithm: Value, delta: Value, *, context: KernelContext) -> None:
     _skip(resource, algorithm, delta, context)

@@ -1,5 +1,6 @@
 """A sparse tensor as three strings or variants, which is how a loop or a queue passes one on."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -37,7 +38,10 @@ def _one_shape(indices: TensorSpec, values: TensorSpec, shape: TensorSpec) -> Sh
     return (3,)
 
 
-@op("SerializeSparse", _SERIALIZE, T=DATA, out_type=_ENCODING, shape=_one_shape)
+_serializing_op = functools.partial(op, signature=_SERIALIZE, T=DATA, out_type=_ENCODING)
+
+
+@_serializing_op("SerializeSparse", shape=_one_shape)
 def serialize_sparse(
     sparse_indices: Value, sparse_values: Value, sparse_shape: Value, *, out_type: DType
 ) -> Value:
@@ -52,14 +56,7 @@ def _many_shape(indices: TensorSpec, values: TensorSpec, shape: TensorSpec) -> S
     return (None, 3)
 
 
-@op(
-    "SerializeManySparse",
-    _SERIALIZE,
-    T=DATA,
-    out_type=_ENCODING,
-    shape=_many_shape,
-    sized_by_data=True,
-)
+@_serializing_op("SerializeManySparse", shape=_many_shape, sized_by_data=True)
 def serialize_many_sparse(
     sparse_indices: Value, sparse_values: Value, sparse_shape: Value, *, out_type: DType
 ) -> Value:
@@ -101,13 +98,14 @@ def _parts_shapes(serialized_sparse: TensorSpec) -> list[Shape]:
     return [(None, None), (None,), (None,)]
 
 
-@op(
+_deserializing_op = functools.partial(op, dtype=DATA, sized_by_data=True)
+
+
+@_deserializing_op(
     "DeserializeSparse",
     f"serialized_sparse: Tserialized -> {_PARTS}",
-    dtype=DATA,
     Tserialized=_ENCODING,
     shape=_parts_shapes,
-    sized_by_data=True,
 )
 def deserialize_sparse(serialized_sparse: Value, *, dtype: DType) -> Sparse:
     """Undo `serialize_sparse`. Several tensors are stacked, and get the largest of their sizes."""
@@ -131,12 +129,8 @@ def _rows_shapes(serialized_sparse: TensorSpec) -> list[Shape]:
     return _parts_shapes(serialized_sparse)
 
 
-@op(
-    "DeserializeManySparse",
-    f"serialized_sparse: string -> {_PARTS}",
-    dtype=DATA,
-    shape=_rows_shapes,
-    sized_by_data=True,
+@_deserializing_op(
+    "DeserializeManySparse", f"serialized_sparse: string -> {_PARTS}", shape=_rows_shapes
 )
 def _deserialize_rows(serialized_sparse: Value, *, dtype: DType) -> Sparse:
     parts: Sparse = OPS["DeserializeSparse"].kernel(serialized_sparse, dtype=dtype)

@@ -1,6 +1,7 @@
 """The ops of a graph's own saver. They reach only the files that their session allows."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -50,14 +51,15 @@ def _sliced_shapes(
     return [part and part.shape for part in map(_slice_in, slices.value)]
 
 
-@op(
+_file_op = functools.partial(op, cost=_uses_files, stateful=True)
+
+
+@_file_op(
     "RestoreV2",
     "prefix: string, tensor_names: string, shape_and_slices: string -> tensors: *dtypes",
     shape=_restored_shapes,
     refined=_sliced_shapes,
-    cost=_uses_files,
     sized_by_data=True,
-    stateful=True,
     traits=Trait.READS_FILE,
 )
 def restore(
@@ -91,13 +93,11 @@ def _saved_shapes(
     _require_lists(prefix, names, slices, len(tensors))
 
 
-@op(
+@_file_op(
     "SaveV2",
     "prefix: string, tensor_names: string, shape_and_slices: string, tensors: *dtypes ->",
     dtypes=DATA,
     shape=_saved_shapes,
-    cost=_uses_files,
-    stateful=True,
 )
 def save(
     prefix: Value,
@@ -126,12 +126,10 @@ def _merge_shapes(checkpoint_prefixes: TensorSpec, destination_prefix: TensorSpe
     with_rank(destination_prefix, 0, "destination_prefix")
 
 
-@op(
+@_file_op(
     "MergeV2Checkpoints",
     "checkpoint_prefixes: string, destination_prefix: string ->",
     shape=_merge_shapes,
-    cost=_uses_files,
-    stateful=True,
 )
 def merge_checkpoints(
     checkpoint_prefixes: Value,

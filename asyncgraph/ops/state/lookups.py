@@ -24,7 +24,6 @@ from asyncgraph.ops.text._strings import as_bytes, parsed, shown
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Handle, Value
 
-_ENTRIES = "keys: Tin, values: Tout ->"
 _WHOLE_LINE = -2
 _LINE_NUMBER = -1
 
@@ -155,15 +154,12 @@ def _import_shape(table_handle: TensorSpec, keys: TensorSpec, values: TensorSpec
     return merge_shapes(key_shape and key_shape[:1], shape and shape[:1])
 
 
-@_table_op(
-    "LookupTableImport",
-    _ENTRIES,
-    Tin=KEY,
-    Tout=DATA,
-    shape=_import_shape,
-    cost=100,
-    traits=Trait.FILLS_TABLE,
+_entries_op = functools.partial(
+    _table_op, signature="keys: Tin, values: Tout ->", Tin=KEY, Tout=DATA, traits=Trait.FILLS_TABLE
 )
+
+
+@_entries_op("LookupTableImport", shape=_import_shape, cost=100)
 def lookup_table_import(
     table_handle: Handle,
     keys: Value,
@@ -177,15 +173,7 @@ def lookup_table_import(
     opened(table_handle, Tin, Tout, kind=Table).restore(keys, values, context)
 
 
-@_table_op(
-    "LookupTableInsert",
-    _ENTRIES,
-    Tin=KEY,
-    Tout=DATA,
-    shape=scalar,
-    cost=50,
-    traits=Trait.FILLS_TABLE,
-)
+@_entries_op("LookupTableInsert", shape=scalar, cost=50)
 def lookup_table_insert(
     table_handle: Handle,
     keys: Value,

@@ -12,7 +12,7 @@ from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.spec import Content, TensorSpec
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import state_op
 from asyncgraph.ops._handles import wrong_kind
 from asyncgraph.ops._rules import held_shapes, scalar, with_rank, with_rank_at_least
 from asyncgraph.ops.array._paddings import bordered
@@ -84,12 +84,10 @@ def _key(container: str, shared_name: str, node: Node) -> tuple[str, str, str]:
     return ("queue" if shared_name else "private queue", container, shared_name or node.name)
 
 
-@op(
+@state_op(
     "FIFOQueueV2",
     "-> handle: resource",
     shape=_queue_shape,
-    cost=0,
-    stateful=True,
     refined=_declared_queue,
     aliases=("PaddingFIFOQueueV2",),
 )
@@ -120,12 +118,10 @@ def _enqueued_item(handle: TensorSpec, components: list[TensorSpec]) -> list[Sha
     return [component.shape for component in components]
 
 
-@op(
+@state_op(
     "QueueEnqueueV2",
     "handle: resource, components: *Tcomponents ->",
     shape=scalar,
-    cost=0,
-    stateful=True,
     stores=_enqueued_item,
 )
 async def _enqueue(
@@ -155,12 +151,10 @@ def _enqueued_rows(handle: TensorSpec, components: list[TensorSpec]) -> list[Sha
     return [component.shape and component.shape[1:] for component in components]
 
 
-@op(
+@state_op(
     "QueueEnqueueManyV2",
     "handle: resource, components: *Tcomponents ->",
     shape=_rows_shape,
-    cost=0,
-    stateful=True,
     stores=_enqueued_rows,
 )
 async def _enqueue_many(
@@ -183,12 +177,10 @@ def _item_shapes(handle: TensorSpec, *, component_types: tuple[DType, ...]) -> l
     return held_shapes(handle, len(component_types))
 
 
-@op(
+@state_op(
     "QueueDequeueV2",
     "handle: resource -> components: *component_types",
     shape=None,
-    cost=0,
-    stateful=True,
     refined=_item_shapes,
 )
 async def _dequeue(
@@ -222,12 +214,10 @@ def _short_batch_shapes(
 
 
 _batch_op = functools.partial(
-    op,
+    state_op,
     signature="handle: resource, n: int32 -> components: *component_types",
     shape=_batch_shape,
-    cost=0,
     sized_by_data=True,
-    stateful=True,
 )
 
 
@@ -295,7 +285,7 @@ def _padded_alike(parts: Sequence[Value]) -> Sequence[Value]:
     ]
 
 
-@op("QueueCloseV2", "handle: resource ->", shape=scalar, cost=0, stateful=True)
+@state_op("QueueCloseV2", "handle: resource ->", shape=scalar)
 def queue_close(
     handle: Handle, *, cancel_pending_enqueues: bool = False, context: KernelContext
 ) -> None:
@@ -310,13 +300,13 @@ def queue_close(
     context.commit(close)
 
 
-@op("QueueSizeV2", "handle: resource -> size: int32", shape=scalar, cost=0, stateful=True)
+@state_op("QueueSizeV2", "handle: resource -> size: int32", shape=scalar)
 def queue_size(handle: Handle) -> Value:
     """The number of items in the queue."""
     return np.int32(_opened(handle).length)
 
 
-@op("QueueIsClosedV2", "handle: resource -> is_closed: bool", shape=scalar, cost=0, stateful=True)
+@state_op("QueueIsClosedV2", "handle: resource -> is_closed: bool", shape=scalar)
 def queue_is_closed(handle: Handle) -> Value:
     """Whether the queue has been closed. It may still hold items."""
     return np.bool_(_opened(handle).is_closed)

@@ -3,7 +3,7 @@
 from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.context import KernelContext
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import state_op
 from asyncgraph.ops._handles import wrong_kind
 from asyncgraph.ops._rules import scalar
 from asyncgraph.ops.state._fifo import FifoQueue
@@ -14,18 +14,16 @@ class IdentityReader(Handle):
     """Each work item is one record, so there is no position to remember between reads."""
 
 
-@op("IdentityReaderV2", "-> reader_handle: resource", shape=scalar, cost=0, stateful=True)
+@state_op("IdentityReaderV2", "-> reader_handle: resource", shape=scalar)
 def identity_reader(*, container: str = "", shared_name: str = "") -> IdentityReader:
     """A reader that gives each work item as both the key and the value."""
     return IdentityReader()
 
 
-@op(
+@state_op(
     "ReaderReadV2",
     "reader_handle: resource, queue_handle: resource -> key: string, value: string",
     shape=scalar,
-    cost=0,
-    stateful=True,
 )
 async def reader_read(
     reader_handle: Handle, queue_handle: Handle, *, context: KernelContext

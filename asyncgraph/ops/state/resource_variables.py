@@ -1,5 +1,6 @@
 """Resource variables: a handle flows through the graph, and explicit ops read and write it."""
 
+import functools
 import operator
 from collections.abc import Iterable
 from typing import Any
@@ -17,7 +18,7 @@ from asyncgraph.graph.registry import Trait
 from asyncgraph.graph.signature import INDEX, INDEX32, NUMBER
 from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops._batch.axes import Outputs, follow, in_place, shared_only
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import op, state_op
 from asyncgraph.ops._handles import unwrapped, wrong_dtype, wrong_kind
 from asyncgraph.ops._rules import held_shapes, scalar, sizes_spec
 from asyncgraph.ops.array.gathering import gathered, gathered_shape
@@ -60,12 +61,10 @@ def _declared_variable(*, shape: ShapeAttr) -> TensorSpec:
     return TensorSpec(dtypes.resource, (), content=Content((shape.dims,)))
 
 
-@op(
+@state_op(
     "VarHandleOp",
     "-> resource: resource",
     shape=scalar,
-    cost=0,
-    stateful=True,
     refined=_declared_variable,
     batch=shared_only,
     traits=Trait.VARIABLE,
@@ -94,12 +93,10 @@ def _value_shape(resource: TensorSpec) -> Shape:
     return held_shapes(resource)[0]
 
 
-@op(
+@state_op(
     "ReadVariableOp",
     "resource: resource -> value: dtype",
     shape=None,
-    cost=0,
-    stateful=True,
     refined=_value_shape,
     batch=shared_only,
     traits=Trait.NO_WORK | Trait.READS_VARIABLE,
@@ -141,12 +138,10 @@ def assign_sub_variable_op(
     assigned_cell_of(resource, dtype).update(operator.sub, value, context)
 
 
-@op(
+@state_op(
     "VarIsInitializedOp",
     "resource: resource -> is_initialized: bool",
     shape=scalar,
-    cost=0,
-    stateful=True,
     batch=shared_only,
     traits=Trait.TESTS_VARIABLE,
 )
@@ -163,14 +158,12 @@ def _known_sizes(input: TensorSpec, *, out_type: DType) -> TensorSpec:
     return sizes_spec(_value_shape(input), out_type)
 
 
-@op(
+@state_op(
     "VariableShape",
     "input: resource -> output: out_type",
     out_type=INDEX32,
     shape=_vector,
-    cost=0,
     sized_by_data=True,
-    stateful=True,
     refined=_known_sizes,
     batch=shared_only,
     traits=Trait.READ_ONLY,
@@ -227,14 +220,12 @@ def resource_gather(
     return unwrapped(gathered(params, indices, axis=batch_dims, batch_rank=batch_dims))
 
 
-@op(
-    "DestroyResourceOp",
-    "resource: resource ->",
-    shape=scalar,
-    cost=0,
-    stateful=True,
-    traits=Trait.MANAGES_VARIABLE,
+_managing_op = functools.partial(
+    state_op, signature="resource: resource ->", shape=scalar, traits=Trait.MANAGES_VARIABLE
 )
+
+
+@_managing_op("DestroyResourceOp")
 def destroy_resource_op(
     resource: Handle, *, ignore_lookup_error: bool = True, context: KernelContext
 ) -> None:
@@ -243,13 +234,11 @@ def destroy_resource_op(
     cell.clear(context)
 
 
-@op(
+@state_op(
     "ResourceCountUpTo",
     "resource: resource -> output: T",
     T=INDEX,
     shape=scalar,
-    cost=0,
-    stateful=True,
     traits=Trait.RUNS_OUT,
 )
 def resource_count_up_to(
@@ -259,14 +248,7 @@ def resource_count_up_to(
     return counted_up(assigned_cell_of(resource, T), limit, context)
 
 
-@op(
-    "DisableCopyOnRead",
-    "resource: resource ->",
-    shape=scalar,
-    cost=0,
-    stateful=True,
-    traits=Trait.MANAGES_VARIABLE,
-)
+@_managing_op("DisableCopyOnRead")
 def _disable_copy_on_read(resource: Handle) -> None:
     """Only check that the variable has a value, as no read copies one anyway."""
     _cell_of(resource).read()

@@ -10,13 +10,13 @@ from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.registry import Trait
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import state_op
 from asyncgraph.ops._handles import wrong_dtype, wrong_kind
 from asyncgraph.ops._rules import scalar, with_rank
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Handle, Value, read_only
 
-_local_op = functools.partial(op, stateful=True, traits=Trait.RUN_LOCAL)
+_local_op = functools.partial(state_op, traits=Trait.RUN_LOCAL)
 
 
 class Stack(Handle):
@@ -62,7 +62,7 @@ def _new_stack_shape(max_size: TensorSpec) -> Shape:
     return with_rank(max_size, 0, "max_size")
 
 
-@_local_op("StackV2", "max_size: int32 -> handle: resource", shape=_new_stack_shape, cost=0)
+@_local_op("StackV2", "max_size: int32 -> handle: resource", shape=_new_stack_shape)
 def _stack(max_size: Value, *, elem_type: DType, stack_name: str = "") -> Stack:
     """A new stack for up to `max_size` tensors, or any number if that is negative."""
     return Stack(elem_type, int(max_size))
@@ -72,12 +72,7 @@ def _pushed_shape(handle: TensorSpec, elem: TensorSpec) -> Shape:
     return elem.shape
 
 
-@_local_op(
-    "StackPushV2",
-    "handle: resource, elem: T -> output: T",
-    shape=_pushed_shape,
-    cost=0,
-)
+@_local_op("StackPushV2", "handle: resource, elem: T -> output: T", shape=_pushed_shape)
 def _stack_push(handle: Handle, elem: Value, *, T: DType, swap_memory: bool = False) -> Value:
     """Put `elem` on top of the stack, and give it."""
     element = read_only(elem)
@@ -85,13 +80,13 @@ def _stack_push(handle: Handle, elem: Value, *, T: DType, swap_memory: bool = Fa
     return element
 
 
-@_local_op("StackPopV2", "handle: resource -> elem: elem_type", shape=None, cost=0)
+@_local_op("StackPopV2", "handle: resource -> elem: elem_type", shape=None)
 def _stack_pop(handle: Handle, *, elem_type: DType) -> Value:
     """Take the tensor that is on top of the stack."""
     return _opened(handle, elem_type).pop()
 
 
-@_local_op("StackCloseV2", "handle: resource ->", shape=scalar, cost=0)
+@_local_op("StackCloseV2", "handle: resource ->", shape=scalar)
 def _stack_close(handle: Handle) -> None:
     """Free the tensors now. The stack cannot be used afterwards."""
     _opened(handle).close()

@@ -195,13 +195,12 @@ def mutable_hash_table_of_tensors(
     return _in_session(new, container, shared_name, use_node_name_sharing, node, context)
 
 
-@_maker(
-    "AnonymousMutableDenseHashTable",
-    _RESERVED_KEYS,
-    key_dtype=KEY,
-    shape=_buckets_shape,
-    refined=_of_buckets,
+_dense_maker = functools.partial(
+    _maker, inputs=_RESERVED_KEYS, key_dtype=KEY, shape=_buckets_shape, refined=_of_buckets
 )
+
+
+@_dense_maker("AnonymousMutableDenseHashTable")
 def _anonymous_mutable_dense_hash_table(
     empty_key: Value,
     deleted_key: Value,
@@ -216,14 +215,7 @@ def _anonymous_mutable_dense_hash_table(
     return DenseHashTable(empty_key, deleted_key, value, initial_num_buckets, max_load_factor)
 
 
-@_maker(
-    "MutableDenseHashTableV2",
-    _RESERVED_KEYS,
-    key_dtype=KEY,
-    shape=_buckets_shape,
-    refined=_of_buckets,
-    traits=Trait.TABLE,
-)
+@_dense_maker("MutableDenseHashTableV2", traits=Trait.TABLE)
 def mutable_dense_hash_table(
     empty_key: Value,
     deleted_key: Value,

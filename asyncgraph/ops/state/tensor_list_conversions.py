@@ -1,5 +1,6 @@
 """Cutting a tensor into the elements of a list, and joining those into a tensor again."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -66,10 +67,12 @@ def _from_tensor_batch(tensor: BatchFact, element_shape: BatchFact) -> BatchFact
     return list_of(with_slices(no_items(sizes_in(element_shape), length), tensor))
 
 
-@op(
+_list_op = functools.partial(op, element_dtype=_ELEMENT)
+
+
+@_list_op(
     "TensorListFromTensor",
     "tensor: element_dtype, host element_shape: shape_type -> output_handle: variant",
-    element_dtype=_ELEMENT,
     shape_type=INDEX,
     shape=_from_tensor_shape,
     cost=_cost_per_row,
@@ -107,13 +110,13 @@ def _stack_batch(
     return stack_of(item_of(input_handle, element_shape), length)
 
 
-@op(
+_stacking_op = functools.partial(_list_op, cost=_elements.stacking_cost, sized_by_data=True)
+
+
+@_stacking_op(
     "TensorListStack",
     "input_handle: variant, host element_shape: int32 -> tensor: element_dtype",
-    element_dtype=_ELEMENT,
     shape=_stack_shape,
-    cost=_elements.stacking_cost,
-    sized_by_data=True,
     batch=_stack_batch,
 )
 def tensor_list_stack(
@@ -138,13 +141,10 @@ def _gather_batch(
     return stack_of(item_of(input_handle, element_shape), length_of(indices))
 
 
-@op(
+@_stacking_op(
     "TensorListGather",
     "input_handle: variant, indices: int32, host element_shape: int32 -> values: element_dtype",
-    element_dtype=_ELEMENT,
     shape=_gather_shape,
-    cost=_elements.stacking_cost,
-    sized_by_data=True,
     batch=_gather_batch,
 )
 def tensor_list_gather(
@@ -174,15 +174,16 @@ def _scattered_list(
     return _list_of_rows(tensor, element_shape)
 
 
-@op(
+_scattering_op = functools.partial(
+    _list_op, shape_type=INDEX, cost=_scatter_cost, refined=_scattered_list
+)
+
+
+@_scattering_op(
     "TensorListScatterV2",
     "tensor: element_dtype, indices: int32, host element_shape: shape_type, num_elements: int32"
     " -> output_handle: variant",
-    element_dtype=_ELEMENT,
-    shape_type=INDEX,
     shape=_scatter_shape,
-    cost=_scatter_cost,
-    refined=_scattered_list,
 )
 def tensor_list_scatter(
     tensor: Value, indices: Value, element_shape: Any, num_elements: Value, *, element_dtype: DType
@@ -203,15 +204,11 @@ def _first_scatter_shape(
     return _from_tensor_shape(tensor, element_shape)
 
 
-@op(
+@_scattering_op(
     "TensorListScatter",
     "tensor: element_dtype, indices: int32, host element_shape: shape_type"
     " -> output_handle: variant",
-    element_dtype=_ELEMENT,
-    shape_type=INDEX,
     shape=_first_scatter_shape,
-    cost=_scatter_cost,
-    refined=_scattered_list,
 )
 def _first_scatter(
     tensor: Value, indices: Value, element_shape: Any, *, element_dtype: DType
@@ -229,10 +226,9 @@ def _after_scatter(input_handle: TensorSpec, tensor: TensorSpec, indices: Tensor
     return after_writing(input_handle, _elements.row_shape(tensor.shape))
 
 
-@op(
+@_list_op(
     "TensorListScatterIntoExistingList",
     "input_handle: variant, tensor: element_dtype, indices: int32 -> output_handle: variant",
-    element_dtype=_ELEMENT,
     shape=_scatter_into_shape,
     cost=_scatter_cost,
     refined=_after_scatter,
@@ -256,11 +252,10 @@ def _joined_elements(
     return [_elements.any_number_of_rows(known_element_shape(input_handle, element_shape)), (None,)]
 
 
-@op(
+@_list_op(
     "TensorListConcatV2",
     "input_handle: variant, host element_shape: shape_type, leading_dims: int64"
     " -> tensor: element_dtype, lengths: int64",
-    element_dtype=_ELEMENT,
     shape_type=INDEX,
     shape=_concat_shapes,
     sized_by_data=True,
@@ -282,10 +277,9 @@ def _first_joined_elements(input_handle: TensorSpec, *, element_shape: ShapeAttr
     return _first_concat_shapes(input_handle, element_shape=known)
 
 
-@op(
+@_list_op(
     "TensorListConcat",
     "input_handle: variant -> tensor: element_dtype, lengths: int64",
-    element_dtype=_ELEMENT,
     shape=_first_concat_shapes,
     sized_by_data=True,
     refined=_first_joined_elements,
@@ -345,11 +339,10 @@ def _list_of_pieces(
     return after_writing(new_list(element_shape), _elements.any_number_of_rows(tensor.shape))
 
 
-@op(
+@_list_op(
     "TensorListSplit",
     "tensor: element_dtype, host element_shape: shape_type, lengths: int64"
     " -> output_handle: variant",
-    element_dtype=_ELEMENT,
     shape_type=INDEX,
     shape=_split_shape,
     cost=_split_cost,

@@ -1,5 +1,6 @@
 """Tensor lists: sequences as values. A write gives a new list and leaves the old as it is."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -42,13 +43,15 @@ def _empty_batch(element_shape: BatchFact, max_num_elements: BatchFact) -> Batch
     return list_of(no_items(sizes_in(element_shape), None))
 
 
-@op(
+_list_op = functools.partial(op, cost=0)
+
+
+_making_op = functools.partial(_list_op, shape_type=INDEX, shape=_new_list_shape, refined=new_list)
+
+
+@_making_op(
     "EmptyTensorList",
     "host element_shape: shape_type, max_num_elements: int32 -> handle: variant",
-    shape_type=INDEX,
-    shape=_new_list_shape,
-    cost=0,
-    refined=new_list,
     batch=_empty_batch,
 )
 def empty_tensor_list(
@@ -64,13 +67,9 @@ def _reserve_batch(element_shape: BatchFact, num_elements: BatchFact) -> BatchFa
     return list_of(no_items(sizes_in(element_shape), *sizes_in(num_elements)))
 
 
-@op(
+@_making_op(
     "TensorListReserve",
     "host element_shape: shape_type, num_elements: int32 -> handle: variant",
-    shape_type=INDEX,
-    shape=_new_list_shape,
-    cost=0,
-    refined=new_list,
     batch=_reserve_batch,
 )
 def tensor_list_reserve(
@@ -89,11 +88,10 @@ def _push_batch(input_handle: BatchFact, tensor: BatchFact) -> BatchFact:
     return list_of(with_item(items_of(input_handle), tensor)._replace(length=None))
 
 
-@op(
+@_list_op(
     "TensorListPushBack",
     "input_handle: variant, tensor: element_dtype -> output_handle: variant",
     shape=scalar,
-    cost=0,
     refined=_after_push,
     batch=_push_batch,
 )
@@ -117,11 +115,10 @@ def _after_pop(input_handle: TensorSpec, element_shape: TensorSpec) -> list[Tens
     return [same_elements(input_handle), known_element_shape(input_handle, element_shape)]
 
 
-@op(
+@_list_op(
     "TensorListPopBack",
     "input_handle: variant, element_shape: int32 -> output_handle: variant, tensor: element_dtype",
     shape=_pop_back_shapes,
-    cost=0,
     sized_by_data=True,
     refined=_after_pop,
 )
@@ -158,12 +155,11 @@ def _get_item_batch(
     return item_of(input_handle, element_shape)
 
 
-@op(
+@_list_op(
     "TensorListGetItem",
     "input_handle: variant, index: int32, element_shape: Tshape -> item: element_dtype",
     Tshape=INDEX32,
     shape=_get_item_shape,
-    cost=0,
     sized_by_data=True,
     refined=_item_shape,
     batch=_get_item_batch,
@@ -201,11 +197,10 @@ def _set_item_batch(
     return list_of(items._replace(length=None) if resize_if_index_out_of_bounds else items)
 
 
-@op(
+@_list_op(
     "TensorListSetItem",
     "input_handle: variant, index: int32, item: element_dtype -> output_handle: variant",
     shape=_set_item_shape,
-    cost=0,
     refined=_after_setting,
     batch=_set_item_batch,
 )
@@ -228,12 +223,8 @@ def _length_batch(input_handle: BatchFact) -> BatchFact:
     return holding_sizes(items_of(input_handle).length)
 
 
-@op(
-    "TensorListLength",
-    "input_handle: variant -> length: int32",
-    shape=scalar,
-    cost=0,
-    batch=_length_batch,
+@_list_op(
+    "TensorListLength", "input_handle: variant -> length: int32", shape=scalar, batch=_length_batch
 )
 def tensor_list_length(input_handle: Handle) -> Value:
     """The number of elements, written or not."""
@@ -246,12 +237,11 @@ def _declared_sizes(input_handle: TensorSpec, *, shape_type: DType) -> TensorSpe
     return None if shape is None else sizes_spec(shape, shape_type)
 
 
-@op(
+@_list_op(
     "TensorListElementShape",
     "input_handle: variant -> element_shape: shape_type",
     shape_type=INDEX,
     shape=None,
-    cost=0,
     refined=_declared_sizes,
 )
 def tensor_list_element_shape(input_handle: Handle, *, shape_type: DType) -> Value:
@@ -266,11 +256,10 @@ def _resize_shape(input_handle: TensorSpec, size: TensorSpec) -> Shape:
     return with_rank(size, 0, "size")
 
 
-@op(
+@_list_op(
     "TensorListResize",
     "input_handle: variant, size: int32 -> output_handle: variant",
     shape=_resize_shape,
-    cost=0,
     refined=same_elements,
 )
 def tensor_list_resize(input_handle: Handle, size: Value) -> TensorList:

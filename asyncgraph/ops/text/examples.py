@@ -5,6 +5,7 @@ if the feature is required; if the shape's first size is unknown, the default is
 are padded with. A sparse one is indices, values and a shape. A ragged one is values and row splits.
 """
 
+import functools
 from typing import Any
 
 from asyncgraph.dtypes import DType
@@ -95,16 +96,17 @@ def _parsed_batch(
     return facts + [UNKNOWN_FACT] * (len(outputs) - len(facts))  # the ragged features
 
 
-@op(
+_parsing_op = functools.partial(
+    op, sparse_types=FEATURE, Tdense=FEATURE, cost=_COST, sized_by_data=True
+)
+
+
+@_parsing_op(
     "ParseExample",
     "serialized: string, names: string, optional sparse_keys: Nsparse * string, "
     "optional dense_keys: Ndense * string, optional dense_defaults: *Tdense "
     f"-> {_outputs('Nsparse')}",
-    sparse_types=FEATURE,
-    Tdense=FEATURE,
     shape=_example_shape,
-    cost=_COST,
-    sized_by_data=True,
     batch=_parsed_batch,
 )
 def parse_example(
@@ -151,18 +153,14 @@ def _example_v2_shape(
     ]
 
 
-@op(
+@_parsing_op(
     "ParseExampleV2",
     "serialized: string, names: string, sparse_keys: string, dense_keys: string, "
     f"ragged_keys: string, dense_defaults: *Tdense -> {_outputs('num_sparse')}, "
     "ragged_values: *ragged_value_types, ragged_row_splits: *ragged_split_types",
-    sparse_types=FEATURE,
-    Tdense=FEATURE,
     ragged_value_types=FEATURE,
     ragged_split_types=INDEX,
     shape=_example_v2_shape,
-    cost=_COST,
-    sized_by_data=True,
     batch=_parsed_batch,
 )
 def _parse_example_v2(
@@ -204,14 +202,10 @@ def _single_shape(
     return sparse_shapes((), num_sparse) + dense_shapes_of((), dense_shapes, dense_defaults)
 
 
-@op(
+@_parsing_op(
     "ParseSingleExample",
     f"serialized: string, dense_defaults: *Tdense -> {_outputs('num_sparse')}",
-    sparse_types=FEATURE,
-    Tdense=FEATURE,
     shape=_single_shape,
-    cost=_COST,
-    sized_by_data=True,
 )
 def parse_single_example(
     serialized: Value,

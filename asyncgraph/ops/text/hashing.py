@@ -1,5 +1,6 @@
 """Hashing strings into buckets, exactly as TensorFlow does: trained weights depend on it."""
 
+import functools
 import math
 
 import numpy as np
@@ -16,8 +17,6 @@ from asyncgraph.ops.text._hashes import murmur_hashes, sip_hashes
 from asyncgraph.ops.text._strings import listed, require_room, shown
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
-
-_BUCKETS = "input: string -> output: int64"
 
 
 def _bucket_shape(input: TensorSpec, *, num_buckets: int) -> Shape:
@@ -36,25 +35,24 @@ def _buckets(hashes: Value, count: int, shape: tuple[int, ...]) -> Value:
     return unwrapped((hashes % count).view(np.int64).reshape(shape))
 
 
-@op("StringToHashBucketFast", _BUCKETS, shape=_bucket_shape, cost=10, batch=elementwise)
+_bucket_op = functools.partial(
+    op, signature="input: string -> output: int64", shape=_bucket_shape, batch=elementwise
+)
+
+
+@_bucket_op("StringToHashBucketFast", cost=10)
 def string_to_hash_bucket_fast(input: Value, *, num_buckets: int) -> Value:
     """The bucket of each string, by FarmHash."""
     return _buckets(fingerprints(listed(input)), num_buckets, input.shape)
 
 
-@op(
-    "StringToHashBucket",
-    "string_tensor: string -> output: int64",
-    shape=_bucket_shape,
-    cost=30,
-    batch=elementwise,
-)
+@_bucket_op("StringToHashBucket", signature="string_tensor: string -> output: int64", cost=30)
 def string_to_hash_bucket(string_tensor: Value, *, num_buckets: int) -> Value:
     """The bucket of each string, by MurmurHash, as the oldest models have it."""
     return _buckets(murmur_hashes(listed(string_tensor)), num_buckets, string_tensor.shape)
 
 
-@op("StringToHashBucketStrong", _BUCKETS, shape=_keyed_shape, cost=150, batch=elementwise)
+@_bucket_op("StringToHashBucketStrong", shape=_keyed_shape, cost=150)
 def string_to_hash_bucket_strong(input: Value, *, num_buckets: int, key: tuple[int, ...]) -> Value:
     """The bucket of each string, by SipHash, so that collisions cannot be made without `key`."""
     return _buckets(sip_hashes(listed(input), key), num_buckets, input.shape)

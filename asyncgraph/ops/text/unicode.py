@@ -1,6 +1,7 @@
 """Strings to code points and back."""
 
 import codecs
+import functools
 import itertools
 import re
 from typing import Literal, NamedTuple, TypeAlias
@@ -130,12 +131,11 @@ def _offsets_shape(input: TensorSpec) -> list[Shape]:
     return [*_decode_shape(input), (None,)]
 
 
-@op(
-    "UnicodeDecode",
-    "input: string -> row_splits: Tsplits, char_values: int32",
-    Tsplits=INDEX64,
-    shape=_decode_shape,
-    sized_by_data=True,
+_decoding_op = functools.partial(op, Tsplits=INDEX64, sized_by_data=True)
+
+
+@_decoding_op(
+    "UnicodeDecode", "input: string -> row_splits: Tsplits, char_values: int32", shape=_decode_shape
 )
 def unicode_decode(
     input: Value,
@@ -152,12 +152,10 @@ def unicode_decode(
     return splits.astype(Tsplits.dtype), codes
 
 
-@op(
+@_decoding_op(
     "UnicodeDecodeWithOffsets",
     "input: string -> row_splits: Tsplits, char_values: int32, char_to_byte_starts: int64",
-    Tsplits=INDEX64,
     shape=_offsets_shape,
-    sized_by_data=True,
 )
 def unicode_decode_with_offsets(
     input: Value,

@@ -3,6 +3,7 @@
 The steps are in TensorFlow's order, because a difference in the last bit can pick another level.
 """
 
+import functools
 from typing import Literal
 
 import numpy as np
@@ -197,13 +198,11 @@ def _ranged_shape(
     return shape
 
 
-@op(
-    "QuantizeAndDequantizeV4",
-    f"{_WITH_RANGE} -> output: T",
-    T=FLOAT,
-    shape=_ranged_shape,
-    cost=2,
-    aliases=("QuantizeAndDequantizeV2",),
+_ranged_op = functools.partial(op, T=FLOAT, shape=_ranged_shape, cost=2)
+
+
+@_ranged_op(
+    "QuantizeAndDequantizeV4", f"{_WITH_RANGE} -> output: T", aliases=("QuantizeAndDequantizeV2",)
 )
 def quantize_and_dequantize(
     input: Value,
@@ -249,13 +248,7 @@ def quantize_and_dequantize(
     return (whole + (scaled - whole >= 0.5).astype(number)) * step
 
 
-@op(
-    "QuantizeAndDequantizeV3",
-    f"{_WITH_RANGE}, num_bits: int32 -> output: T",
-    T=FLOAT,
-    shape=_ranged_shape,
-    cost=2,
-)
+@_ranged_op("QuantizeAndDequantizeV3", f"{_WITH_RANGE}, num_bits: int32 -> output: T")
 def _quantize_and_dequantize_v3(
     input: Value,
     input_min: Value,

@@ -4,7 +4,7 @@ A model writes no files, so the ops that write a summary are unsupported. A writ
 empty, and there is nothing to open, flush or close.
 """
 
-from asyncgraph.ops._define import op
+from asyncgraph.ops._define import op, state_op
 from asyncgraph.ops._handles import wrong_kind
 from asyncgraph.ops._rules import scalar
 from asyncgraph.values import Handle, Value
@@ -14,19 +14,17 @@ class SummaryWriter(Handle):
     """One that has been given no summary."""
 
 
-@op("SummaryWriter", "-> writer: resource", shape=scalar, cost=0, stateful=True)
+@state_op("SummaryWriter", "-> writer: resource", shape=scalar)
 def _summary_writer(*, shared_name: str = "", container: str = "") -> SummaryWriter:
     """A writer of summaries."""
     return SummaryWriter()
 
 
-@op(
+@state_op(
     "CreateSummaryFileWriter",
     "writer: resource, logdir: string, max_queue: int32, flush_millis: int32, "
     "filename_suffix: string ->",
     shape=None,
-    cost=0,
-    stateful=True,
 )
 def _create(
     writer: Handle, logdir: Value, max_queue: Value, flush_millis: Value, filename_suffix: Value
