@@ -2,6 +2,7 @@
 
 import abc
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from asyncgraph.ops.array._paddings import zeros
 from asyncgraph.shapes import merge_shapes
 from asyncgraph.values import Handle, Value, read_only
 
+H = TypeVar("H", bound=Handle)
+
 DATA = NUMBER | BOOL | STRING
 """The dtypes of plain data, which can be compared, printed and saved."""
 
@@ -21,6 +24,12 @@ QUANTIZED = only(dtypes.qint8, dtypes.quint8, dtypes.qint16, dtypes.quint16, dty
 
 def wrong_kind(handle: object, wanted: type) -> InvalidArgumentError:
     return InvalidArgumentError(f"needs a {wanted.__name__}, not a {type(handle).__name__}")
+
+
+def checked_kind(handle: object, wanted: type[H]) -> H:
+    if not isinstance(handle, wanted):
+        raise wrong_kind(handle, wanted)
+    return handle
 
 
 def wrong_dtype(holder: str, held: DType, given: DType) -> InvalidArgumentError:

@@ -81,3 +81,9 @@ def _along(x: Value, axis: int) -> Value:
         shorter[0] += np.add.reduce(x[:rest], 0)
         x = shorter
     return np.add.reduce(x, 0, keepdims=True).swapaxes(0, axis)
+
+
+def rounded_away(x: Value) -> Value:
+    """The nearest whole number, with halves going away from zero as in C."""
+    whole = np.trunc(x)
+    return whole + np.trunc(2 * (x - whole))

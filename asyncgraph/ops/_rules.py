@@ -34,7 +34,7 @@ def scalar(*inputs: TensorSpec) -> Shape:
     return ()
 
 
-def same_shape(x: TensorSpec) -> Shape:
+def same_shape(x: TensorSpec, *others: TensorSpec) -> Shape:
     return x.shape
 
 
@@ -68,6 +68,11 @@ def with_rank(spec: TensorSpec, rank: int, name: str) -> Dims:
     if len(spec.shape) != rank:
         raise InvalidArgumentError(f"needs {name!r} of rank {rank}, not {len(spec.shape)}")
     return spec.shape
+
+
+def require_scalars(**arguments: TensorSpec) -> None:
+    for name, spec in arguments.items():
+        with_rank(spec, 0, name)
 
 
 def with_shape(spec: TensorSpec, wanted: Dims, name: str) -> Dims:
@@ -110,6 +115,11 @@ def held_shapes(handle: TensorSpec, count: int = 1) -> list[Shape]:
     """For a `refined` rule: the shapes of the `count` components of an item that `handle` holds."""
     shapes = () if handle.content is None else handle.content.shapes()
     return list(shapes) if len(shapes) == count else [None] * count
+
+
+def held_shape(handle: TensorSpec, *others: TensorSpec) -> Shape:
+    """A `refined` rule: the shape of what `handle` holds, where an item is one tensor."""
+    return held_shapes(handle)[0]
 
 
 def sizes_spec(shape: Shape, dtype: DType) -> TensorSpec:

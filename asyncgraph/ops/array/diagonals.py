@@ -18,7 +18,7 @@ from asyncgraph.graph.signature import COMPLEX, FLOAT, INDEX, INDEX64
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import Outputs, follow, in_place, over_last_axes, rank_of
 from asyncgraph.ops._define import moving_op
-from asyncgraph.ops._rules import host_value, with_rank, with_rank_at_least
+from asyncgraph.ops._rules import host_value, require_scalars, with_rank, with_rank_at_least
 from asyncgraph.ops.array._paddings import zeros
 from asyncgraph.shapes import Dim, Dims, Shape, format_shape, merge_shapes
 from asyncgraph.values import Value
@@ -143,9 +143,7 @@ def _made_shape(
     num_cols: TensorSpec,
     padding_value: TensorSpec,
 ) -> Shape:
-    with_rank(num_rows, 0, "num_rows")
-    with_rank(num_cols, 0, "num_cols")
-    with_rank(padding_value, 0, "padding_value")
+    require_scalars(num_rows=num_rows, num_cols=num_cols, padding_value=padding_value)
     band = _known_band(k)
     count = 1 if band is None else band[1] - band[0] + 1
     shape = with_rank_at_least(diagonal, min(count, 2), "diagonal")
@@ -300,8 +298,7 @@ def _matrix_set_diag_v1(input: Value, diagonal: Value) -> Value:
 
 
 def _band_part_shape(input: TensorSpec, num_lower: TensorSpec, num_upper: TensorSpec) -> Shape:
-    with_rank(num_lower, 0, "num_lower")
-    with_rank(num_upper, 0, "num_upper")
+    require_scalars(num_lower=num_lower, num_upper=num_upper)
     return with_rank_at_least(input, 2, "input")
 
 

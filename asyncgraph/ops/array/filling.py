@@ -28,6 +28,7 @@ from asyncgraph.ops._define import moving_op, op
 from asyncgraph.ops._handles import DATA
 from asyncgraph.ops._rules import (
     host_size,
+    require_scalars,
     require_single,
     same_shape,
     shape_from_sizes,
@@ -105,8 +106,7 @@ def _one_hot_shape(
     *,
     axis: int,
 ) -> Shape:
-    with_rank(on_value, 0, "on_value")
-    with_rank(off_value, 0, "off_value")
+    require_scalars(on_value=on_value, off_value=off_value)
     size, shape = host_size(depth, "depth"), indices.shape
     if axis < -1 or (shape is not None and axis > len(shape)):
         raise InvalidArgumentError(f"needs -1 or an axis of its result as 'axis', not {axis}")
@@ -205,8 +205,7 @@ def range(start: Any, limit: Any, delta: Any, *, Tidx: DType) -> Value:
 
 
 def _lin_space_shape(start: TensorSpec, stop: TensorSpec, num: TensorSpec) -> Shape:
-    with_rank(start, 0, "start")
-    with_rank(stop, 0, "stop")
+    require_scalars(start=start, stop=stop)
     return (host_size(num, "num", least=1),)
 
 

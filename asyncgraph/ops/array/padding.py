@@ -18,12 +18,13 @@ _Mirror: TypeAlias = Literal["REFLECT", "SYMMETRIC"]
 _MIRROR = "input: T, host paddings: Tpaddings -> output: T"
 
 
-def _pad_shape(input: TensorSpec, paddings: TensorSpec) -> Shape:
+def _pad_shape(input: TensorSpec, paddings: TensorSpec, sign: int = 1) -> Shape:
+    """With a `sign` of -1, the borders are taken off."""
     widths = border_widths(paddings, "paddings")
     if widths is None:
         return None if input.shape is None else (None,) * len(input.shape)
     return tuple(
-        None if size is None or width is None else size + width
+        None if size is None or width is None else size + sign * width
         for size, width in zip(with_rank(input, len(widths), "input"), widths, strict=True)
     )
 
@@ -93,14 +94,8 @@ def mirror_pad(input: Value, paddings: list[list[int]], *, mode: _Mirror) -> Val
 
 
 def _mirror_pad_grad_shape(input: TensorSpec, paddings: TensorSpec, *, mode: _Mirror) -> Shape:
-    widths = border_widths(paddings, "paddings")
-    if widths is None:
-        return None if input.shape is None else (None,) * len(input.shape)
-    shape = tuple(
-        None if size is None or width is None else size - width
-        for size, width in zip(with_rank(input, len(widths), "input"), widths, strict=True)
-    )
-    if any((size or 0) < 0 for size in shape):
+    shape = _pad_shape(input, paddings, sign=-1)
+    if any((size or 0) < 0 for size in shape or ()):
         raise InvalidArgumentError(f"has paddings that are wider than {input}")
     _require_mirrorable(shape, paddings, mode)
     return shape

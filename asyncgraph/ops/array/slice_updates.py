@@ -8,10 +8,10 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import INDEX
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import moving_op
-from asyncgraph.ops._rules import shape_from_sizes
+from asyncgraph.ops._rules import shape_from_sizes, with_shape
 from asyncgraph.ops.array._paddings import zeros
-from asyncgraph.ops.array.slicing import strided_index, strided_shape
-from asyncgraph.shapes import Shape, compatible, format_shape
+from asyncgraph.ops.array.slicing import Masks, strided_index, strided_shape, with_masks
+from asyncgraph.shapes import Shape, format_shape
 from asyncgraph.values import Value
 
 _SPANS = "host begin: Index, host end: Index, host strides: Index"
@@ -34,19 +34,11 @@ def _gradient_shape(
     strides: TensorSpec,
     dy: TensorSpec,
     *,
-    begin_mask: int,
-    end_mask: int,
-    ellipsis_mask: int,
-    new_axis_mask: int,
-    shrink_axis_mask: int,
+    masks: Masks,
 ) -> Shape:
-    masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
     whole = shape_from_sizes(shape, "shape")
-    part = strided_shape(whole, begin, end, strides, *masks)
-    if not compatible(part, dy.shape):
-        raise InvalidArgumentError(
-            f"needs 'dy' of shape {format_shape(part)}, not {format_shape(dy.shape)}"
-        )
+    if (part := strided_shape(whole, begin, end, strides, masks)) is not None:
+        with_shape(dy, part, "dy")
     return whole
 
 
@@ -54,7 +46,7 @@ def _gradient_shape(
     "StridedSliceGrad",
     f"host shape: Index, {_SPANS}, dy: T -> output: T",
     Index=INDEX,
-    shape=_gradient_shape,
+    shape=with_masks(_gradient_shape),
 )
 def _strided_slice_grad(
     shape: list[int],
@@ -81,14 +73,9 @@ def updated_shape(
     strides: TensorSpec,
     value: TensorSpec,
     *,
-    begin_mask: int,
-    end_mask: int,
-    ellipsis_mask: int,
-    new_axis_mask: int,
-    shrink_axis_mask: int,
+    masks: Masks,
 ) -> Shape:
-    masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
-    part = strided_shape(input.shape, begin, end, strides, *masks)
+    part = strided_shape(input.shape, begin, end, strides, masks)
     if part is not None and value.shape is not None:
         padded = (1,) * len(value.shape) + part
         for size, wanted in zip(reversed(value.shape), reversed(padded), strict=False):
@@ -103,7 +90,7 @@ def updated_shape(
     "TensorStridedSliceUpdate",
     f"input: T, {_SPANS}, value: T -> output: T",
     Index=INDEX,
-    shape=updated_shape,
+    shape=with_masks(updated_shape),
 )
 def tensor_strided_slice_update(
     input: Value,

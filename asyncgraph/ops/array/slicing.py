@@ -17,6 +17,7 @@ from asyncgraph.graph.batch_facts import (
     require_shared,
 )
 from asyncgraph.graph.node import Node
+from asyncgraph.graph.registry import Rule
 from asyncgraph.graph.signature import INDEX
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.symbolic_sizes import Kind, Size, symbol
@@ -107,7 +108,7 @@ def slice(input: Value, begin: list[int], size: list[int]) -> Value:
     return input[tuple(spans)]
 
 
-class _Masks(NamedTuple):
+class Masks(NamedTuple):
     """Bit `i` of each is about entry `i` of `begin`, `end` and `strides`."""
 
     begin: int
@@ -115,6 +116,23 @@ class _Masks(NamedTuple):
     ellipsis: int
     new_axis: int
     shrink_axis: int
+
+
+def with_masks(rule: Rule) -> Rule:
+    """Give a rule the five masks of a strided slice, which it gets together as `masks`."""
+
+    def with_attributes(
+        *inputs: TensorSpec,
+        begin_mask: int,
+        end_mask: int,
+        ellipsis_mask: int,
+        new_axis_mask: int,
+        shrink_axis_mask: int,
+    ) -> Any:
+        masks = Masks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+        return rule(*inputs, masks=masks)
+
+    return with_attributes
 
 
 def slice_entries(
@@ -130,7 +148,7 @@ def strided_index(
     begin: tuple[int, ...], end: tuple[int, ...], strides: tuple[int, ...], *mask_values: int
 ) -> _Index:
     """The NumPy index that means the same. Its arguments are flat so that they hash quickly."""
-    masks = _Masks(*mask_values)
+    masks = Masks(*mask_values)
     if masks.ellipsis.bit_count() > 1 or masks.ellipsis < 0:
         raise InvalidArgumentError("has more than one ellipsis")
     index: list[int | _Span | EllipsisType | None] = []
@@ -151,7 +169,7 @@ def strided_index(
 
 
 def _index_so_far(
-    begin: TensorSpec, end: TensorSpec, strides: TensorSpec, masks: _Masks
+    begin: TensorSpec, end: TensorSpec, strides: TensorSpec, masks: Masks
 ) -> _Index | None:
     """The index with harmless stand-ins for unknown entries, if its length is known."""
     length = _common_length(_MAX_STRIDED_ENTRIES, begin=begin, end=end, strides=strides)
@@ -180,9 +198,9 @@ def _is_entry_known(vector: TensorSpec, place: int) -> bool:
 
 
 def strided_shape(
-    shape: Shape, begin: TensorSpec, end: TensorSpec, strides: TensorSpec, *masks: int
+    shape: Shape, begin: TensorSpec, end: TensorSpec, strides: TensorSpec, masks: Masks
 ) -> Shape:
-    index = _index_so_far(begin, end, strides, _Masks(*masks))
+    index = _index_so_far(begin, end, strides, masks)
     if shape is None or index is None:
         return None
 
@@ -209,19 +227,9 @@ def strided_shape(
 
 
 def _strided_slice_shape(
-    input: TensorSpec,
-    begin: TensorSpec,
-    end: TensorSpec,
-    strides: TensorSpec,
-    *,
-    begin_mask: int,
-    end_mask: int,
-    ellipsis_mask: int,
-    new_axis_mask: int,
-    shrink_axis_mask: int,
+    input: TensorSpec, begin: TensorSpec, end: TensorSpec, strides: TensorSpec, *, masks: Masks
 ) -> Shape:
-    masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
-    return strided_shape(input.shape, begin, end, strides, *masks)
+    return strided_shape(input.shape, begin, end, strides, masks)
 
 
 def _as_source(entry: int | _Span | EllipsisType | None) -> str:
@@ -232,21 +240,11 @@ def _as_source(entry: int | _Span | EllipsisType | None) -> str:
 
 
 def _strided_slice_inline(
-    input: TensorSpec,
-    begin: TensorSpec,
-    end: TensorSpec,
-    strides: TensorSpec,
-    *,
-    begin_mask: int,
-    end_mask: int,
-    ellipsis_mask: int,
-    new_axis_mask: int,
-    shrink_axis_mask: int,
+    input: TensorSpec, begin: TensorSpec, end: TensorSpec, strides: TensorSpec, *, masks: Masks
 ) -> str | None:
     """A constant index is written out, as in `x[1:, ::2]`. It holds nothing but integers."""
     if any(spec.value is None for spec in (begin, end, strides)):
         return None
-    masks = _Masks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
     try:
         index = _index_so_far(begin, end, strides, masks)
     except InvalidArgumentError:
@@ -300,9 +298,9 @@ def _strided_slice_batch(
     "StridedSlice",
     "input: T, host begin: Index, host end: Index, host strides: Index -> output: T",
     Index=ANY_INDEX,
-    shape=_strided_slice_shape,
+    shape=with_masks(_strided_slice_shape),
     cost=0,
-    inline=_strided_slice_inline,
+    inline=with_masks(_strided_slice_inline),
     batch=_strided_slice_batch,
 )
 def strided_slice(

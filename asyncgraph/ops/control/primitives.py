@@ -154,7 +154,13 @@ PASSES_DEAD = "_passes_dead"
 """The attribute by which a NextIteration passes a dead value on, if the loop goes on without it."""
 
 
-@op("Enter", "data: T -> output: T", shape=passed_on, cost=0, role=Role.ENTER, export=False)
+# Only `while_loop` builds these.
+_loop_op = functools.partial(
+    op, signature="data: T -> output: T", shape=passed_on, cost=0, export=False
+)
+
+
+@_loop_op("Enter", role=Role.ENTER)
 def enter(
     data: Value, *, frame_name: str, is_constant: bool = False, parallel_iterations: int = 10
 ) -> Value:
@@ -162,44 +168,36 @@ def enter(
     return data
 
 
-@op("RefEnter", "ref data: T -> ref output: T", shape=same_shape, cost=0, role=Role.ENTER)
+_ref_loop_op = functools.partial(
+    _loop_op, signature="ref data: T -> ref output: T", shape=same_shape
+)
+
+
+@_ref_loop_op("RefEnter", role=Role.ENTER)
 def _enter_variable(
     data: Value, *, frame_name: str, is_constant: bool = False, parallel_iterations: int = 10
 ) -> Value:
     return data
 
 
-@op(
-    "NextIteration",
-    "data: T -> output: T",
-    shape=passed_on,
-    cost=0,
-    role=Role.NEXT_ITERATION,
-    export=False,
-)
+@_loop_op("NextIteration", role=Role.NEXT_ITERATION)
 def next_iteration(data: Value) -> Value:
     """Pass `data` to the loop's next iteration."""
     return data
 
 
-@op(
-    "RefNextIteration",
-    "ref data: T -> ref output: T",
-    shape=same_shape,
-    cost=0,
-    role=Role.NEXT_ITERATION,
-)
+@_ref_loop_op("RefNextIteration", role=Role.NEXT_ITERATION)
 def _carry_variable(data: Value) -> Value:
     return data
 
 
-@op("Exit", "data: T -> output: T", shape=passed_on, cost=0, role=Role.EXIT, export=False)
+@_loop_op("Exit", role=Role.EXIT)
 def exit(data: Value) -> Value:
     """Pass `data` out of its loop."""
     return data
 
 
-@op("RefExit", "ref data: T -> ref output: T", shape=same_shape, cost=0, role=Role.EXIT)
+@_ref_loop_op("RefExit", role=Role.EXIT)
 def _exit_variable(data: Value) -> Value:
     return data
 
@@ -208,13 +206,8 @@ def _predicate_shape(input: TensorSpec) -> Shape:
     return with_rank(input, 0, "input")
 
 
-@op(
-    "LoopCond",
-    "input: bool -> output: bool",
-    shape=_predicate_shape,
-    cost=0,
-    role=Role.LOOP_COND,
-    export=False,
+@_loop_op(
+    "LoopCond", signature="input: bool -> output: bool", shape=_predicate_shape, role=Role.LOOP_COND
 )
 def loop_cond(input: Value) -> Value:
     """Mark `input` as what decides whether the loop goes on."""

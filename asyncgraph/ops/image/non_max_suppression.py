@@ -15,7 +15,7 @@ from asyncgraph.graph.signature import only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._numerics import narrowed, widened
-from asyncgraph.ops._rules import host_size, host_value, with_rank, with_shape
+from asyncgraph.ops._rules import host_size, host_value, require_scalars, with_rank, with_shape
 from asyncgraph.ops.array._paddings import bordered
 from asyncgraph.shapes import Shape, element_count
 from asyncgraph.values import Value
@@ -248,8 +248,7 @@ def _combined_shapes(
     batch, _, classes = with_shape(scores, (batch, count, None), "scores")
     if classes is not None and variants not in (None, 1, classes):
         raise InvalidArgumentError(f"has scores for {classes} classes but boxes for {variants}")
-    with_rank(iou_threshold, 0, "iou_threshold")
-    with_rank(score_threshold, 0, "score_threshold")
+    require_scalars(iou_threshold=iou_threshold, score_threshold=score_threshold)
     per_class = host_size(max_output_size_per_class, "max_output_size_per_class", least=1)
     length = host_size(max_total_size, "max_total_size", least=1)
     if pad_per_class:

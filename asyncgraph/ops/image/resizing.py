@@ -1,4 +1,8 @@
-"""Images scaled to another size, one axis at a time, and the gradients of that."""
+"""Images scaled to another size, one axis at a time, and the gradients of that.
+
+Coordinates, here and in `warping`, are float32 and are rounded step by step as TensorFlow's are,
+because the last bit can decide which pixel is read.
+"""
 
 import functools
 from collections.abc import Callable
@@ -12,21 +16,46 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import along_first_axis
 from asyncgraph.ops._define import op
 from asyncgraph.ops._indices import reduce_groups
-from asyncgraph.ops._rules import with_rank, with_shape, with_size
-from asyncgraph.ops.image._sampling import (
-    blend,
-    counting,
-    nearest_inside,
-    resampled_shape,
-    rounded_away,
-)
-from asyncgraph.shapes import Shape
+from asyncgraph.ops._numerics import rounded_away
+from asyncgraph.ops._rules import shape_from_sizes, with_rank, with_shape, with_size
+from asyncgraph.shapes import Dims, Shape
 from asyncgraph.values import Value
 
 _RESIZE = "images: T, host size: int32 -> resized_images: float32"
 _GRADIENT = "grads: float32, original_image: T -> output: T"
 _CUBIC_STEPS = 1024  # TensorFlow looks its bicubic weights up in a table with this many a pixel
 _LEAST_TOTAL_WEIGHT = 1000 * 2.0**-126
+
+
+def resampled_shape(images: TensorSpec, size: TensorSpec, name: str) -> Dims:
+    """The shape of `images` with the height and width that the `host` argument `name` gives."""
+    batch, height, width, channels = with_rank(images, 4, "images")
+    with_shape(size, (2,), name)
+    sizes = shape_from_sizes(size, name) or (None, None)
+    if 0 in sizes:
+        raise InvalidArgumentError(f"needs a positive height and width as {name!r}")
+    if 0 in (height, width):
+        raise InvalidArgumentError("needs images of at least one pixel")
+    return (batch, *sizes, channels)
+
+
+def counting(count: int) -> Value:
+    return np.arange(count, dtype=np.float32)
+
+
+def nearest_inside(coordinates: Value, size: int) -> Value:
+    """Whole coordinates as indices, moved to the edge if they are outside, even as NaN."""
+    inside = np.fmin(np.fmax(coordinates, 0), size).astype(np.intp)
+    return np.minimum(inside, size - 1)  # as an integer, which float32 may be too coarse for
+
+
+def blend(first: Value, second: Value, share: Value) -> Value:
+    """The float32 value that is `share` of the way from `first` to `second`."""
+    first = first.astype(np.float32, copy=False)
+    result = second.astype(np.float32, copy=False) - first
+    result *= share
+    result += first
+    return result
 
 
 class _Taps(NamedTuple):

@@ -11,14 +11,9 @@ from asyncgraph.graph.signature import FLOAT, REAL
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._indices import combine_rows
+from asyncgraph.ops._numerics import rounded_away
 from asyncgraph.ops._rules import shape_from_sizes, with_rank, with_shape
-from asyncgraph.ops.image._sampling import (
-    blend,
-    counting,
-    nearest_inside,
-    resampled_shape,
-    rounded_away,
-)
+from asyncgraph.ops.image.resizing import blend, counting, nearest_inside, resampled_shape
 from asyncgraph.shapes import Dims, Shape, element_count
 from asyncgraph.values import Value
 

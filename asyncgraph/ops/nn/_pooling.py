@@ -2,17 +2,58 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from asyncgraph.errors import InvalidArgumentError, UnimplementedError
+from asyncgraph.graph.registry import Rule
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._numerics import summed
 from asyncgraph.ops._rules import host_value, with_shape, with_size
-from asyncgraph.ops.nn._windows import Sliding, Track, Tracks, check_per_axis, check_spatial, tracks
+from asyncgraph.ops.nn._windows import (
+    Padding,
+    Sliding,
+    Track,
+    Tracks,
+    check_per_axis,
+    check_spatial,
+    tracks,
+)
 from asyncgraph.ops.nn.data_formats import in_layout_order, in_nhwc_order
-from asyncgraph.shapes import Dims, element_count
+from asyncgraph.shapes import Dims, Shape, element_count
 from asyncgraph.values import Value
+
+
+def pooling_rule(rule: Callable[..., Shape]) -> Rule:
+    """Give a shape rule the attributes of pooling, which it gets as a `ksize` and a `Sliding`."""
+
+    def with_attributes(
+        *inputs: TensorSpec,
+        ksize: tuple[int, ...],
+        strides: tuple[int, ...],
+        padding: Padding,
+        data_format: str,
+    ) -> Shape:
+        return rule(*inputs, ksize, Sliding(strides, padding, (), data_format))
+
+    return with_attributes
+
+
+def padded_pooling_rule(rule: Callable[..., Shape]) -> Rule:
+    """Like `pooling_rule`, for the ops that have explicit padding."""
+
+    def with_attributes(
+        *inputs: TensorSpec,
+        ksize: tuple[int, ...],
+        strides: tuple[int, ...],
+        padding: Padding,
+        explicit_paddings: tuple[int, ...],
+        data_format: str,
+    ) -> Shape:
+        return rule(*inputs, ksize, Sliding(strides, padding, explicit_paddings, data_format))
+
+    return with_attributes
 
 
 def checked_window(ksize: tuple[int, ...], sliding: Sliding) -> tuple[int, ...]:

@@ -1,15 +1,16 @@
 """Picking rows of a table and pooling them by segment, as an embedding of a bag of ids does."""
 
+import functools
 from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from asyncgraph.graph.batch_facts import BatchFact
-from asyncgraph.graph.signature import FLOAT, INDEX32, REAL, Types
+from asyncgraph.graph.signature import FLOAT, INDEX32, REAL
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.positions import into_counted_rows, into_rows, rows_at
-from asyncgraph.ops._define import Decorator, op
+from asyncgraph.ops._define import op
 from asyncgraph.ops._indices import COMBINING_COST, common_count, reduce_groups, require_in_range
 from asyncgraph.ops._numerics import narrowed, widened
 from asyncgraph.ops._rules import host_size, with_rank, with_rank_at_least
@@ -56,18 +57,6 @@ def _cost(
     return COMBINING_COST * picked + (element_count(outputs[0].shape) or 0)
 
 
-def _pooling_op(name: str, signature: str, types: Types, **parts: Any) -> Decorator:
-    return op(
-        f"SparseSegment{name}",
-        signature,
-        T=types,
-        Tidx=INDEX32,
-        Tsegmentids=INDEX32,
-        cost=_cost,
-        **parts,
-    )
-
-
 def _pooled_batch(data: BatchFact, indices: BatchFact, segment_ids: BatchFact) -> BatchFact:
     return into_rows(rows_at(data, indices), segment_ids)
 
@@ -78,33 +67,33 @@ def _counted_batch(
     return into_counted_rows(rows_at(data, indices), segment_ids, num_segments)
 
 
-def _open_op(pooling: _Pooling, types: Types) -> Decorator:
-    signature = f"data: T, {_PICKS} -> output: T"
-    return _pooling_op(
-        pooling, signature, types, shape=_pooled_shape, sized_by_data=True, batch=_pooled_batch
-    )
-
-
-def _counted_op(pooling: _Pooling, types: Types) -> Decorator:
-    signature = f"data: T, {_PICKS}, host num_segments: Tnumsegments -> output: T"
-    name = f"{pooling}WithNumSegments"
-    return _pooling_op(
-        name, signature, types, shape=_counted_shape, Tnumsegments=INDEX32, batch=_counted_batch
-    )
-
-
-def _gradient_op(pooling: _Pooling) -> Decorator:
-    signature = f"grad: T, {_PICKS}, host output_dim0: int32 -> output: T"
-    return _pooling_op(f"{pooling}Grad", signature, FLOAT, shape=_counted_shape)
-
-
-def _sparse_gradient_op(pooling: _Pooling) -> Decorator:
-    signature = (
-        f"grad: T, {_PICKS}, host dense_output_dim0: int32 "
-        "-> output: T, sorted_unique_indices: Tidx"
-    )
-    name = f"{pooling}GradV2"
-    return _pooling_op(name, signature, FLOAT, shape=_sparse_gradient_shapes, sized_by_data=True)
+_pooling_op = functools.partial(op, T=FLOAT, Tidx=INDEX32, Tsegmentids=INDEX32, cost=_cost)
+_open_op = functools.partial(
+    _pooling_op,
+    signature=f"data: T, {_PICKS} -> output: T",
+    shape=_pooled_shape,
+    sized_by_data=True,
+    batch=_pooled_batch,
+)
+_counted_op = functools.partial(
+    _pooling_op,
+    signature=f"data: T, {_PICKS}, host num_segments: Tnumsegments -> output: T",
+    Tnumsegments=INDEX32,
+    shape=_counted_shape,
+    batch=_counted_batch,
+)
+_gradient_op = functools.partial(
+    _pooling_op,
+    signature=f"grad: T, {_PICKS}, host output_dim0: int32 -> output: T",
+    shape=_counted_shape,
+)
+_sparse_gradient_op = functools.partial(
+    _pooling_op,
+    signature=f"grad: T, {_PICKS}, host dense_output_dim0: int32 "
+    "-> output: T, sorted_unique_indices: Tidx",
+    shape=_sparse_gradient_shapes,
+    sized_by_data=True,
+)
 
 
 def _scaled(pooling: _Pooling, segments: Value, segment_ids: Value) -> Value:
@@ -149,7 +138,7 @@ def _sparse_gradient(
 # `sparse_gradient` only tells TensorFlow which of the gradient ops to derive.
 
 
-@_open_op("Sum", REAL)
+@_open_op("SparseSegmentSum", T=REAL)
 def sparse_segment_sum(
     data: Value, indices: Value, segment_ids: Value, *, sparse_gradient: bool = False
 ) -> Value:
@@ -157,7 +146,7 @@ def sparse_segment_sum(
     return _pooled("Sum", data, indices, segment_ids)
 
 
-@_open_op("Mean", FLOAT)
+@_open_op("SparseSegmentMean")
 def sparse_segment_mean(
     data: Value, indices: Value, segment_ids: Value, *, sparse_gradient: bool = False
 ) -> Value:
@@ -165,7 +154,7 @@ def sparse_segment_mean(
     return _pooled("Mean", data, indices, segment_ids)
 
 
-@_open_op("SqrtN", FLOAT)
+@_open_op("SparseSegmentSqrtN")
 def sparse_segment_sqrt_n(
     data: Value, indices: Value, segment_ids: Value, *, sparse_gradient: bool = False
 ) -> Value:
@@ -173,7 +162,7 @@ def sparse_segment_sqrt_n(
     return _pooled("SqrtN", data, indices, segment_ids)
 
 
-@_counted_op("Sum", REAL)
+@_counted_op("SparseSegmentSumWithNumSegments", T=REAL)
 def sparse_segment_sum_with_num_segments(
     data: Value,
     indices: Value,
@@ -186,7 +175,7 @@ def sparse_segment_sum_with_num_segments(
     return _pooled("Sum", data, indices, segment_ids, num_segments)
 
 
-@_counted_op("Mean", FLOAT)
+@_counted_op("SparseSegmentMeanWithNumSegments")
 def sparse_segment_mean_with_num_segments(
     data: Value,
     indices: Value,
@@ -199,7 +188,7 @@ def sparse_segment_mean_with_num_segments(
     return _pooled("Mean", data, indices, segment_ids, num_segments)
 
 
-@_counted_op("SqrtN", FLOAT)
+@_counted_op("SparseSegmentSqrtNWithNumSegments")
 def sparse_segment_sqrt_n_with_num_segments(
     data: Value,
     indices: Value,
@@ -212,7 +201,7 @@ def sparse_segment_sqrt_n_with_num_segments(
     return _pooled("SqrtN", data, indices, segment_ids, num_segments)
 
 
-@_gradient_op("Sum")
+@_gradient_op("SparseSegmentSumGrad")
 def _sparse_segment_sum_grad(
     grad: Value, indices: Value, segment_ids: Value, output_dim0: int
 ) -> Value:
@@ -220,7 +209,7 @@ def _sparse_segment_sum_grad(
     return _gradient("Sum", grad, indices, segment_ids, output_dim0)
 
 
-@_gradient_op("Mean")
+@_gradient_op("SparseSegmentMeanGrad")
 def _sparse_segment_mean_grad(
     grad: Value, indices: Value, segment_ids: Value, output_dim0: int
 ) -> Value:
@@ -228,7 +217,7 @@ def _sparse_segment_mean_grad(
     return _gradient("Mean", grad, indices, segment_ids, output_dim0)
 
 
-@_gradient_op("SqrtN")
+@_gradient_op("SparseSegmentSqrtNGrad")
 def _sparse_segment_sqrt_n_grad(
     grad: Value, indices: Value, segment_ids: Value, output_dim0: int
 ) -> Value:
@@ -236,7 +225,7 @@ def _sparse_segment_sqrt_n_grad(
     return _gradient("SqrtN", grad, indices, segment_ids, output_dim0)
 
 
-@_sparse_gradient_op("Sum")
+@_sparse_gradient_op("SparseSegmentSumGradV2")
 def _sparse_segment_sum_grad_v2(
     grad: Value, indices: Value, segment_ids: Value, dense_output_dim0: int
 ) -> tuple[Value, Value]:
@@ -244,7 +233,7 @@ def _sparse_segment_sum_grad_v2(
     return _sparse_gradient("Sum", grad, indices, segment_ids, dense_output_dim0)
 
 
-@_sparse_gradient_op("Mean")
+@_sparse_gradient_op("SparseSegmentMeanGradV2")
 def _sparse_segment_mean_grad_v2(
     grad: Value, indices: Value, segment_ids: Value, dense_output_dim0: int
 ) -> tuple[Value, Value]:
@@ -252,7 +241,7 @@ def _sparse_segment_mean_grad_v2(
     return _sparse_gradient("Mean", grad, indices, segment_ids, dense_output_dim0)
 
 
-@_sparse_gradient_op("SqrtN")
+@_sparse_gradient_op("SparseSegmentSqrtNGradV2")
 def _sparse_segment_sqrt_n_grad_v2(
     grad: Value, indices: Value, segment_ids: Value, dense_output_dim0: int
 ) -> tuple[Value, Value]:

@@ -19,9 +19,11 @@ from asyncgraph.ops.nn._pooling import (
     cells_covered,
     cells_visited,
     checked_window,
+    padded_pooling_rule,
     places_of_maxima,
     pool,
     pooled_shape,
+    pooling_rule,
     window_inputs,
     window_tracks,
 )
@@ -38,17 +40,6 @@ from asyncgraph.shapes import Dims, Shape
 from asyncgraph.values import Value
 
 _POOL = "input: T -> output: T"
-
-
-def _shape(
-    input: TensorSpec,
-    *,
-    ksize: tuple[int, ...],
-    strides: tuple[int, ...],
-    padding: Padding,
-    data_format: str,
-) -> Shape:
-    return pooled_shape(input, ksize, Sliding(strides, padding, (), data_format))
 
 
 def _cost(images: TensorSpec, *, ksize: tuple[int, ...], outputs: list[TensorSpec]) -> float:
@@ -85,23 +76,12 @@ def _maxima(input: Value, ksize: tuple[int, ...], sliding: Sliding) -> Value:
     return from_nhwc(pool(images, along, np.fmax, start), sliding.layout)
 
 
-def _max_pool_shape(
-    input: TensorSpec,
-    *,
-    ksize: tuple[int, ...],
-    strides: tuple[int, ...],
-    padding: Padding,
-    explicit_paddings: tuple[int, ...],
-    data_format: Layout,
-) -> Shape:
-    sliding = Sliding(strides, padding, explicit_paddings, data_format)
-    return _max_pooled_shape(input, ksize, sliding)
-
-
 _pooling_op = functools.partial(op, cost=_cost, batch=along_first_axis(), temporaries=1)
 
 
-@_pooling_op("MaxPool", _POOL, T=REAL, shape=_max_pool_shape, memory=Memory.NEW)
+@_pooling_op(
+    "MaxPool", _POOL, T=REAL, shape=padded_pooling_rule(_max_pooled_shape), memory=Memory.NEW
+)
 def max_pool(
     input: Value,
     *,
@@ -154,7 +134,7 @@ def _max_pool_v2(
     return _maxima(input, tuple(ksize), Sliding(tuple(strides), padding, (), data_format))
 
 
-@_pooling_op("MaxPool3D", _POOL, T=FLOAT, shape=_shape)
+@_pooling_op("MaxPool3D", _POOL, T=FLOAT, shape=pooling_rule(pooled_shape))
 def max_pool3d(
     input: Value,
     *,
@@ -217,7 +197,9 @@ def _means(input: Value, ksize: tuple[int, ...], sliding: Sliding) -> Value:
     return from_nhwc(narrowed(result, input), sliding.layout)
 
 
-@_pooling_op("AvgPool", "value: T -> output: T", T=FLOAT, shape=_shape, memory=Memory.NEW)
+@_pooling_op(
+    "AvgPool", "value: T -> output: T", T=FLOAT, shape=pooling_rule(pooled_shape), memory=Memory.NEW
+)
 def avg_pool(
     value: Value,
     *,
@@ -230,7 +212,7 @@ def avg_pool(
     return _means(value, ksize, Sliding(strides, padding, (), data_format))
 
 
-@_pooling_op("AvgPool3D", _POOL, T=FLOAT, shape=_shape)
+@_pooling_op("AvgPool3D", _POOL, T=FLOAT, shape=pooling_rule(pooled_shape))
 def avg_pool3d(
     input: Value,
     *,

@@ -14,8 +14,8 @@ from asyncgraph.graph.signature import only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import QUANTIZED
+from asyncgraph.ops._numerics import rounded_away
 from asyncgraph.ops._rules import with_rank_at_least, with_shape
-from asyncgraph.ops.image._sampling import rounded_away
 from asyncgraph.shapes import Dims, Shape, element_count
 from asyncgraph.values import Value
 

@@ -11,7 +11,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._indices import counts_before
 from asyncgraph.ops._numerics import FRACTION_BITS
-from asyncgraph.ops._rules import host_size, with_rank
+from asyncgraph.ops._rules import host_size, require_scalars, with_rank
 from asyncgraph.ops.random._philox import BLOCKS_PER_VALUE, Bits, joined_words
 from asyncgraph.shapes import Shape, element_count
 from asyncgraph.values import Value
@@ -107,8 +107,7 @@ def integers(bits: Bits, shape: Sequence[int], minval: Value, maxval: Value) -> 
 
 
 def check_bounds(minval: TensorSpec, maxval: TensorSpec) -> None:
-    with_rank(minval, 0, "minval")
-    with_rank(maxval, 0, "maxval")
+    require_scalars(minval=minval, maxval=maxval)
 
 
 def swap_count(value: Value) -> int:

@@ -16,7 +16,7 @@ from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.signature import FLOAT, INDEX, INDEX32, INDEX64, Types, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import Builder, op, state_op
-from asyncgraph.ops._rules import scalar, shape_from_sizes, with_rank, with_shape
+from asyncgraph.ops._rules import require_scalars, scalar, shape_from_sizes, with_rank, with_shape
 from asyncgraph.ops.random import _distributions
 from asyncgraph.ops.random._philox import BLOCKS_PER_VALUE, Bits, Philox
 from asyncgraph.ops.state.resource_variables import assigned_cell_of
@@ -256,8 +256,7 @@ def _skip(resource: Handle, alg: Value, delta: Value, context: KernelContext) ->
 
 
 def _state_shape(resource: TensorSpec, alg: TensorSpec, delta: TensorSpec) -> Shape:
-    with_rank(alg, 0, "alg")
-    with_rank(delta, 0, "delta")
+    require_scalars(alg=alg, delta=delta)
     return (_STATE_SIZE,)
 
 

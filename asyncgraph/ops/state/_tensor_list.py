@@ -14,7 +14,7 @@ from asyncgraph.dtypes import DType, variant
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops._handles import Summable, wrong_dtype, wrong_kind
-from asyncgraph.ops._rules import held_shapes, host_entries, with_rank
+from asyncgraph.ops._rules import held_shape, host_entries, with_rank
 from asyncgraph.ops.state import _elements
 from asyncgraph.ops.state._persistent_vector import PersistentVector
 from asyncgraph.shapes import MAX_RANK, Shape, as_shape, is_known, merge_shapes
@@ -158,4 +158,4 @@ def known_element_shape(handle: TensorSpec, element_shape: TensorSpec) -> Shape:
     if element_shape.value is None and handle.content is not None:
         # Where nothing was written, the element takes whatever shape the argument then gives.
         handle = replace(handle, content=handle.content._replace(written=None))
-    return merge_shapes(held_shapes(handle)[0], declared_shape(element_shape))
+    return merge_shapes(held_shape(handle), declared_shape(element_shape))

@@ -20,7 +20,7 @@ from asyncgraph.graph.registry import Trait
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA, unwrapped
-from asyncgraph.ops._rules import with_rank, with_shape
+from asyncgraph.ops._rules import require_scalars, with_rank, with_shape
 from asyncgraph.ops.state._open_checkpoints import OpenCheckpoints
 from asyncgraph.shapes import Shape, format_shape
 from asyncgraph.values import Value
@@ -166,8 +166,7 @@ def merge_checkpoints(
 
 
 def _filename_shape(basename: TensorSpec, shard: TensorSpec, num_shards: TensorSpec) -> Shape:
-    for name, spec in (("basename", basename), ("shard", shard), ("num_shards", num_shards)):
-        with_rank(spec, 0, name)
+    require_scalars(basename=basename, shard=shard, num_shards=num_shards)
     return ()
 
 

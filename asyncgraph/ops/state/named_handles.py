@@ -9,13 +9,11 @@ import numpy as np
 
 from asyncgraph import dtypes
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.graph.registry import OPS, OpDef, Rule
+from asyncgraph.graph.registry import OPS, OpDef
 from asyncgraph.graph.signature import Arg
-from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops.state import queues, readers, tensor_arrays  # noqa: F401 (the newer forms)
-from asyncgraph.ops.state.variables import ResourceName, named_resource
+from asyncgraph.ops.state import queues, tensor_arrays  # noqa: F401 (the newer forms)
+from asyncgraph.ops.state.variables import ResourceName, giving_two_strings, named_resource
 from asyncgraph.ops.text._strings import as_bytes
-from asyncgraph.shapes import Shape
 from asyncgraph.values import Handle, Value
 
 
@@ -63,17 +61,6 @@ def _define_user(name: str, newer: OpDef, find: Callable[[Any], Handle], *, is_r
     _define_older(name, newer, waiting_kernel if newer.waits else kernel, inputs=inputs)
 
 
-def _giving_two_strings(rule: Rule | None) -> Rule:
-    assert rule is not None
-
-    @functools.wraps(rule)
-    def shape(*inputs: TensorSpec, **attrs: Any) -> Shape:
-        rule(*inputs, **attrs)
-        return (2,)
-
-    return shape
-
-
 def _define_maker(
     name: str, newer: OpDef, give_name: Callable[[Any, dict[str, Any]], Any], *, is_ref: bool
 ) -> None:
@@ -82,7 +69,7 @@ def _define_maker(
         return give_name(made[0] if newer.returns_sequence else made, attrs)
 
     outputs = _with_names(newer.outputs[:1], is_ref)
-    _define_older(name, newer, kernel, outputs=outputs, shape=_giving_two_strings(newer.shape))
+    _define_older(name, newer, kernel, outputs=outputs, shape=giving_two_strings(newer.shape))
 
 
 def _name_shared(resource: Handle, attrs: dict[str, Any]) -> ResourceName:

@@ -10,7 +10,7 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._handles import Summable, unwrapped, wrong_kind
+from asyncgraph.ops._handles import Summable, checked_kind, unwrapped
 from asyncgraph.ops._rules import scalar
 from asyncgraph.ops.array._paddings import zeros
 from asyncgraph.shapes import Shape, merge_shapes
@@ -36,17 +36,11 @@ class OptionalValue(Summable):
             raise InvalidArgumentError(f"needs {list(dtypes)} from an optional that has {held}")
 
     def combined(self, combine: Callable[..., Value], *others: Handle) -> "OptionalValue":
-        optionals = list(map(_opened, (self, *others)))
+        optionals = [checked_kind(each, OptionalValue) for each in (self, *others)]
         for each in optionals:
             each.require_dtypes(self.dtypes)
         components = map(combine, *(each.components for each in optionals))
         return OptionalValue(list(components), self.dtypes)
-
-
-def _opened(handle: Handle) -> OptionalValue:
-    if not isinstance(handle, OptionalValue):
-        raise wrong_kind(handle, OptionalValue)
-    return handle
 
 
 def _new_optional_shape(components: list[TensorSpec]) -> Shape:
@@ -77,7 +71,7 @@ def _optional_none() -> OptionalValue:
 @op("OptionalHasValue", "optional: variant -> has_value: bool", shape=scalar, cost=0)
 def _optional_has_value(optional: Handle) -> Value:
     """Whether the optional has a value."""
-    return np.bool_(bool(_opened(optional).components))
+    return np.bool_(bool(checked_kind(optional, OptionalValue).components))
 
 
 def _declared_shapes(
@@ -101,7 +95,7 @@ def _optional_get_value(
     optional: Handle, *, output_types: tuple[DType, ...], output_shapes: tuple[ShapeAttr, ...]
 ) -> list[Value]:
     """The tensors in the optional, which must have a value of these dtypes and shapes."""
-    source = _opened(optional)
+    source = checked_kind(optional, OptionalValue)
     source.require_dtypes(output_types)
     for component, shape in zip(source.components, output_shapes, strict=True):
         merge_shapes(component.shape, shape.dims)

@@ -1,4 +1,7 @@
-"""Queues, which carry items from run to run. See `docs/guides/queues.md` on stopped runs."""
+"""Queues, which carry items from run to run, and readers, which turn such items into records.
+
+See `docs/guides/queues.md` on stopped runs.
+"""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -6,14 +9,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from asyncgraph.dtypes import DType, resource
+from asyncgraph.dtypes import DType, resource, string
 from asyncgraph.errors import CancelledError, InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops._define import state_op
-from asyncgraph.ops._handles import wrong_kind
+from asyncgraph.ops._handles import checked_kind, wrong_kind
 from asyncgraph.ops._rules import held_shapes, scalar, with_rank, with_rank_at_least
 from asyncgraph.ops.array._paddings import bordered
 from asyncgraph.ops.state._fifo import Batch, FifoQueue, ItemType, columns_of_item
@@ -310,3 +313,31 @@ def queue_size(handle: Handle) -> Value:
 def queue_is_closed(handle: Handle) -> Value:
     """Whether the queue has been closed. It may still hold items."""
     return np.bool_(_opened(handle).is_closed)
+
+
+class IdentityReader(Handle):
+    """Each work item is one record, so there is no position to remember between reads."""
+
+
+@state_op("IdentityReaderV2", "-> reader_handle: resource", shape=scalar)
+def identity_reader(*, container: str = "", shared_name: str = "") -> IdentityReader:
+    """A reader that gives each work item as both the key and the value."""
+    return IdentityReader()
+
+
+@state_op(
+    "ReaderReadV2",
+    "reader_handle: resource, queue_handle: resource -> key: string, value: string",
+    shape=scalar,
+)
+async def reader_read(
+    reader_handle: Handle, queue_handle: Handle, *, context: KernelContext
+) -> tuple[Value, Value]:
+    """The key and the value of the next record, waiting for a work item from the queue."""
+    checked_kind(reader_handle, IdentityReader)
+    (batch,) = await _opened(queue_handle, (string,)).take(1, context)
+    (work,) = batch.first_item()
+    if work.size != 1:
+        raise InvalidArgumentError(f"needs work items of one string each, not {work.size}")
+    record = work.reshape(())
+    return record, record

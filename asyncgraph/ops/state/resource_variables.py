@@ -20,7 +20,7 @@ from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops._batch.axes import Outputs, follow, in_place, shared_only
 from asyncgraph.ops._define import op, state_op
 from asyncgraph.ops._handles import unwrapped, wrong_dtype, wrong_kind
-from asyncgraph.ops._rules import held_shapes, scalar, sizes_spec
+from asyncgraph.ops._rules import held_shape, scalar, sizes_spec
 from asyncgraph.ops.array.gathering import gathered, gathered_shape
 from asyncgraph.ops.state.variables import Variable, counted_up, require_assignable
 from asyncgraph.shapes import Shape
@@ -89,15 +89,11 @@ def var_handle_op(
     )
 
 
-def _value_shape(resource: TensorSpec) -> Shape:
-    return held_shapes(resource)[0]
-
-
 @state_op(
     "ReadVariableOp",
     "resource: resource -> value: dtype",
     shape=None,
-    refined=_value_shape,
+    refined=held_shape,
     batch=shared_only,
     traits=Trait.NO_WORK | Trait.READS_VARIABLE,
 )
@@ -155,7 +151,7 @@ def _vector(input: TensorSpec) -> Shape:
 
 
 def _known_sizes(input: TensorSpec, *, out_type: DType) -> TensorSpec:
-    return sizes_spec(_value_shape(input), out_type)
+    return sizes_spec(held_shape(input), out_type)
 
 
 @state_op(
@@ -180,7 +176,7 @@ def _gather_shape(resource: TensorSpec, indices: TensorSpec, *, batch_dims: int)
 
 
 def _slices_shape(resource: TensorSpec, indices: TensorSpec, *, batch_dims: int) -> Shape:
-    params = TensorSpec(None, _value_shape(resource))
+    params = TensorSpec(None, held_shape(resource))
     return gathered_shape(params, indices, axis=batch_dims, batch_dims=batch_dims)
 
 

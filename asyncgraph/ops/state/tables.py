@@ -24,7 +24,7 @@ from asyncgraph.ops.state._tables import (
     Table,
     opened,
 )
-from asyncgraph.ops.state.variables import ResourceName
+from asyncgraph.ops.state.variables import ResourceName, giving_two_strings
 from asyncgraph.shapes import Shape, is_known, merge_shapes
 from asyncgraph.values import Value
 
@@ -108,14 +108,9 @@ def _by_name(kernel: Callable[..., Table], *inputs: Value, **attrs: Any) -> Reso
 def _named(name: str, *, shape: Rule, refined: Rule, traits: Trait = Trait.TABLE) -> Decorator:
     """Define both versions of an op that has no inputs and gives one of the session's tables."""
 
-    @functools.wraps(shape)
-    def two_strings(**attrs: Any) -> Shape:
-        shape(**attrs)
-        return (2,)
-
     def define(kernel: Callable[..., Any]) -> Builder:
         first = functools.wraps(kernel)(functools.partial(_by_name, kernel))
-        signature = "-> ref table_handle: string"
+        signature, two_strings = "-> ref table_handle: string", giving_two_strings(shape)
         op(name, signature, shape=two_strings, batch=shared_only, cost=0, traits=traits)(first)
         return _maker(f"{name}V2", shape=shape, refined=refined, traits=traits)(kernel)
 

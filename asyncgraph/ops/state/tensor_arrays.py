@@ -37,8 +37,8 @@ from asyncgraph.ops._batch.items import (
 )
 from asyncgraph.ops._batch.sizes import sizes_in
 from asyncgraph.ops._define import op
-from asyncgraph.ops._handles import wrong_dtype, wrong_kind
-from asyncgraph.ops._rules import held_shapes, scalar, with_rank, with_rank_at_least
+from asyncgraph.ops._handles import checked_kind, wrong_dtype, wrong_kind
+from asyncgraph.ops._rules import held_shape, scalar, with_rank, with_rank_at_least
 from asyncgraph.ops.state import _elements
 from asyncgraph.shapes import Shape, format_shape, is_known, merge_shapes
 from asyncgraph.values import Handle, Value, read_only
@@ -197,10 +197,6 @@ def _read_shape(handle: TensorSpec, index: TensorSpec, flow_in: TensorSpec) -> S
     return None
 
 
-def _element_shape(handle: TensorSpec, *others: TensorSpec) -> Shape:
-    return held_shapes(handle)[0]
-
-
 def _read_batch(handle: BatchFact, index: BatchFact, flow_in: BatchFact) -> BatchFact:
     require_shared(index, flow_in)
     array = array_of(handle)
@@ -214,7 +210,7 @@ def _read_batch(handle: BatchFact, index: BatchFact, flow_in: BatchFact) -> Batc
     shape=_read_shape,
     cost=0,
     sized_by_data=True,
-    refined=_element_shape,
+    refined=held_shape,
     batch=_read_batch,
 )
 def tensor_array_read(handle: Handle, index: Value, flow_in: Value, *, dtype: DType) -> Value:
@@ -267,7 +263,7 @@ def _gather_shape(
 def _gathered_elements(
     handle: TensorSpec, indices: TensorSpec, flow_in: TensorSpec, *, element_shape: ShapeAttr
 ) -> Shape:
-    known = ShapeAttr(merge_shapes(_element_shape(handle), element_shape.dims))
+    known = ShapeAttr(merge_shapes(held_shape(handle), element_shape.dims))
     return _gather_shape(handle, indices, flow_in, element_shape=known)
 
 
@@ -357,7 +353,7 @@ def _concat_shapes(
 def _joined_elements(
     handle: TensorSpec, flow_in: TensorSpec, *, element_shape_except0: ShapeAttr
 ) -> list[Shape]:
-    row = merge_shapes(_elements.row_shape(_element_shape(handle)), element_shape_except0.dims)
+    row = merge_shapes(_elements.row_shape(held_shape(handle)), element_shape_except0.dims)
     return _concat_shapes(handle, flow_in, element_shape_except0=ShapeAttr(row))
 
 
@@ -440,6 +436,4 @@ def tensor_array_size(handle: Handle, flow_in: Value) -> Value:
 @_local_op("TensorArrayCloseV3", "handle: resource ->", shape=scalar, cost=0)
 def tensor_array_close(handle: Handle) -> None:
     """Free the elements now. The array cannot be used afterwards."""
-    if not isinstance(handle, TensorArray):
-        raise wrong_kind(handle, TensorArray)
-    handle.close()
+    checked_kind(handle, TensorArray).close()

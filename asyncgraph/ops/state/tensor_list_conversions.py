@@ -23,7 +23,7 @@ from asyncgraph.ops._batch.items import (
 from asyncgraph.ops._batch.sizes import sizes_in
 from asyncgraph.ops._define import op
 from asyncgraph.ops._handles import DATA
-from asyncgraph.ops._rules import held_shapes, with_rank, with_rank_at_least
+from asyncgraph.ops._rules import held_shape, with_rank, with_rank_at_least
 from asyncgraph.ops.state import _elements
 from asyncgraph.ops.state._persistent_vector import PersistentVector
 from asyncgraph.ops.state._tensor_list import (
@@ -273,7 +273,7 @@ def _first_concat_shapes(input_handle: TensorSpec, *, element_shape: ShapeAttr) 
 
 
 def _first_joined_elements(input_handle: TensorSpec, *, element_shape: ShapeAttr) -> list[Shape]:
-    known = ShapeAttr(merge_shapes(held_shapes(input_handle)[0], element_shape.dims))
+    known = ShapeAttr(merge_shapes(held_shape(input_handle), element_shape.dims))
     return _first_concat_shapes(input_handle, element_shape=known)
 
 

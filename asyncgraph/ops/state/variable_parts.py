@@ -14,7 +14,7 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import Builder, op
 from asyncgraph.ops._handles import DATA, unwrapped
 from asyncgraph.ops._indices import require_in_range
-from asyncgraph.ops._rules import held_shapes, with_rank, with_rank_at_least
+from asyncgraph.ops._rules import held_shape, with_rank, with_rank_at_least
 from asyncgraph.ops.array.scattering import (
     Policy,
     as_rows,
@@ -23,6 +23,7 @@ from asyncgraph.ops.array.scattering import (
     slices_shape,
 )
 from asyncgraph.ops.array.slice_updates import updated_shape, with_slice_assigned
+from asyncgraph.ops.array.slicing import Masks
 from asyncgraph.ops.state._updates import define_update
 from asyncgraph.ops.state.resource_variables import assigned_cell_of
 from asyncgraph.shapes import Shape, compatible, format_shape, merge_shapes
@@ -146,7 +147,7 @@ def _gather_nd_shape(resource: TensorSpec, indices: TensorSpec) -> Shape:
 
 
 def _held_slices_shape(resource: TensorSpec, indices: TensorSpec) -> Shape:
-    return slices_shape(held_shapes(resource)[0], indices)
+    return slices_shape(held_shape(resource), indices)
 
 
 @op(
@@ -199,14 +200,8 @@ def resource_strided_slice_assign(
     shrink_axis_mask: int = 0,
 ) -> list[Value]:
     """Put `value`, broadcast, in the part of the variable that `strided_slice` would read."""
-    masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
-    updated_shape(  # The op's own rule may not know the variable's shape.
-        *(TensorSpec(None, each.shape, each) for each in (old, begin, end, strides, value)),
-        begin_mask=begin_mask,
-        end_mask=end_mask,
-        ellipsis_mask=ellipsis_mask,
-        new_axis_mask=new_axis_mask,
-        shrink_axis_mask=shrink_axis_mask,
-    )
+    masks = Masks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    specs = (TensorSpec(None, each.shape, each) for each in (old, begin, end, strides, value))
+    updated_shape(*specs, masks=masks)  # The op's own rule may not know the variable's shape.
     spans = begin.tolist(), end.tolist(), strides.tolist()
     return [with_slice_assigned(np.array(old), value, *spans, *masks)]

@@ -15,7 +15,7 @@ from asyncgraph.errors import FailedPreconditionError, InvalidArgumentError, Out
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.node import Node
-from asyncgraph.graph.registry import Trait
+from asyncgraph.graph.registry import Rule, Trait
 from asyncgraph.graph.signature import INDEX, NUMBER
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.tensor import Tensor
@@ -189,6 +189,18 @@ class ResourceName(Variable):
 
     def holdings(self) -> Iterable[Any]:
         return self.resource.holdings()
+
+
+def giving_two_strings(rule: Rule | None) -> Rule:
+    """The shape rule of an op's first version, from that of the one that gives a handle."""
+    assert rule is not None
+
+    @functools.wraps(rule)
+    def shape(*inputs: TensorSpec, **attrs: Any) -> Shape:
+        rule(*inputs, **attrs)
+        return (2,)
+
+    return shape
 
 
 def named_resource(variable: Variable) -> Handle:

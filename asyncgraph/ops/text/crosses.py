@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from asyncgraph.graph.symbolic_sizes import BATCH, product
 from asyncgraph.ops._batch.positions import require_entries, row_count, sparse_matrix_facts
 from asyncgraph.ops._batch.sizes import sizes_in
 from asyncgraph.ops._define import op
-from asyncgraph.ops._rules import with_rank, with_shape
+from asyncgraph.ops._rules import require_scalars, with_rank, with_shape
 from asyncgraph.ops.sparse._ragged import places_in_rows, row_lengths, splits_of
 from asyncgraph.ops.sparse._sparse import sparse_rows
 from asyncgraph.ops.text._farmhash import fingerprints
@@ -190,15 +190,10 @@ def _sparse_cross_v1(
     return sparse_rows(*_cross(features, out_type, num_buckets, hash_key))
 
 
-def _joined_shape(
-    indices: list[TensorSpec],
-    values: list[TensorSpec],
-    shapes: list[TensorSpec],
-    dense_inputs: list[TensorSpec],
-    sep: TensorSpec,
-) -> list[Shape]:
+def _joined_shape(*inputs: Any) -> list[Shape]:
+    *features, sep = inputs
     with_rank(sep, 0, "sep")
-    return _features_shape(indices, values, shapes, dense_inputs)
+    return _features_shape(*features)
 
 
 @_sparse_cross_op(
@@ -218,19 +213,11 @@ def sparse_cross(
     return sparse_rows(*_joined(_features(indices, values, shapes, dense_inputs), sep.item()))
 
 
-def _hashed_shape(
-    indices: list[TensorSpec],
-    values: list[TensorSpec],
-    shapes: list[TensorSpec],
-    dense_inputs: list[TensorSpec],
-    num_buckets: TensorSpec,
-    strong_hash: TensorSpec,
-    salt: TensorSpec,
-) -> list[Shape]:
-    with_rank(num_buckets, 0, "num_buckets")
-    with_rank(strong_hash, 0, "strong_hash")
+def _hashed_shape(*inputs: Any) -> list[Shape]:
+    *features, num_buckets, strong_hash, salt = inputs
+    require_scalars(num_buckets=num_buckets, strong_hash=strong_hash)
     with_shape(salt, (2,), "salt")
-    return _features_shape(indices, values, shapes, dense_inputs)
+    return _features_shape(*features)
 
 
 @_sparse_cross_op(

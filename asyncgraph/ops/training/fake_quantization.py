@@ -14,9 +14,8 @@ from asyncgraph.graph.signature import FLOAT
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import over_last_axes
 from asyncgraph.ops._define import op
-from asyncgraph.ops._numerics import highest_finite, summed
-from asyncgraph.ops._rules import with_rank, with_rank_at_least, with_shape
-from asyncgraph.ops.image._sampling import rounded_away
+from asyncgraph.ops._numerics import highest_finite, rounded_away, summed
+from asyncgraph.ops._rules import require_scalars, with_rank, with_rank_at_least, with_shape
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Value
 
@@ -78,8 +77,7 @@ def fake_quant_with_min_max_args(
 
 def _vars_shape(inputs: TensorSpec, min: TensorSpec, max: TensorSpec, *, num_bits: int) -> Shape:
     _check_bits(num_bits, 2, 16)
-    with_rank(min, 0, "min")
-    with_rank(max, 0, "max")
+    require_scalars(min=min, max=max)
     return inputs.shape
 
 

@@ -10,8 +10,10 @@ from asyncgraph.ops._rules import shape_from_sizes, with_rank, with_shape
 from asyncgraph.ops.nn._pooling import (
     cells_covered,
     cells_visited,
+    padded_pooling_rule,
     places_of_maxima,
     pooled_shape,
+    pooling_rule,
     spread,
     window_inputs,
     window_tracks,
@@ -29,34 +31,12 @@ def _max_shape(
     orig_input: TensorSpec,
     orig_output: TensorSpec,
     grad: TensorSpec,
-    *,
     ksize: tuple[int, ...],
-    strides: tuple[int, ...],
-    padding: Padding,
-    explicit_paddings: tuple[int, ...],
-    data_format: str,
+    sliding: Sliding,
 ) -> Shape:
-    sliding = Sliding(strides, padding, explicit_paddings, data_format)
     pooled = pooled_shape(orig_input, ksize, sliding)
     with_shape(grad, with_shape(orig_output, pooled, "orig_output"), "grad")
     return with_rank(orig_input, sliding.rank, "orig_input")
-
-
-def _unpadded_max_shape(
-    *inputs: TensorSpec,
-    ksize: tuple[int, ...],
-    strides: tuple[int, ...],
-    padding: Padding,
-    data_format: str,
-) -> Shape:
-    return _max_shape(
-        *inputs,
-        ksize=ksize,
-        strides=strides,
-        padding=padding,
-        explicit_paddings=(),
-        data_format=data_format,
-    )
 
 
 def _max_cost(*inputs: TensorSpec, ksize: tuple[int, ...]) -> float:
@@ -75,7 +55,7 @@ def _to_maxima(input: Value, grad: Value, ksize: tuple[int, ...], sliding: Slidi
     "MaxPoolGrad",
     "orig_input: T, orig_output: T, grad: T -> output: T",
     T=REAL,
-    shape=_max_shape,
+    shape=padded_pooling_rule(_max_shape),
     cost=_max_cost,
 )
 def _max_pool_grad(
@@ -98,9 +78,9 @@ def _v2_shape(*inputs: TensorSpec, padding: Padding, data_format: Layout) -> Sha
     known = window_inputs(*inputs[3:])
     if known is None:
         return with_rank(inputs[0], 4, "orig_input")
-    return _unpadded_max_shape(
-        *inputs[:3], ksize=known[0], strides=known[1], padding=padding, data_format=data_format
-    )
+    orig_input, orig_output, grad = inputs[:3]
+    sliding = Sliding(known[1], padding, (), data_format)
+    return _max_shape(orig_input, orig_output, grad, known[0], sliding)
 
 
 def _v2_cost(*inputs: TensorSpec) -> float:
@@ -134,7 +114,7 @@ def _max_pool_grad_v2(
     "orig_input: TInput, orig_output: TInput, grad: T -> output: T",
     T=FLOAT,
     TInput=FLOAT,
-    shape=_unpadded_max_shape,
+    shape=pooling_rule(_max_shape),
     cost=_max_cost,
 )
 def _max_pool3d_grad(
@@ -152,15 +132,8 @@ def _max_pool3d_grad(
 
 
 def _mean_shape(
-    orig_input_shape: TensorSpec,
-    grad: TensorSpec,
-    *,
-    ksize: tuple[int, ...],
-    strides: tuple[int, ...],
-    padding: Padding,
-    data_format: str,
+    orig_input_shape: TensorSpec, grad: TensorSpec, ksize: tuple[int, ...], sliding: Sliding
 ) -> Shape:
-    sliding = Sliding(strides, padding, (), data_format)
     input = TensorSpec(grad.dtype, shape_from_sizes(orig_input_shape, "orig_input_shape"))
     with_shape(grad, pooled_shape(input, ksize, sliding), "grad")
     return with_rank(input, sliding.rank, "input")
@@ -185,7 +158,7 @@ def _shared_out(shape: list[int], grad: Value, ksize: tuple[int, ...], sliding: 
     return from_nhwc(narrowed(result, grad), sliding.layout)
 
 
-@op("AvgPoolGrad", _OF_MEANS, T=FLOAT, shape=_mean_shape, cost=_mean_cost)
+@op("AvgPoolGrad", _OF_MEANS, T=FLOAT, shape=pooling_rule(_mean_shape), cost=_mean_cost)
 def _avg_pool_grad(
     orig_input_shape: list[int],
     grad: Value,
@@ -199,7 +172,7 @@ def _avg_pool_grad(
     return _shared_out(orig_input_shape, grad, ksize, Sliding(strides, padding, (), data_format))
 
 
-@op("AvgPool3DGrad", _OF_MEANS, T=FLOAT, shape=_mean_shape, cost=_mean_cost)
+@op("AvgPool3DGrad", _OF_MEANS, T=FLOAT, shape=pooling_rule(_mean_shape), cost=_mean_cost)
 def _avg_pool3d_grad(
     orig_input_shape: list[int],
     grad: Value,
