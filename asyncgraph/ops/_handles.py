@@ -1,8 +1,8 @@
 """What the ops that take a resource or a variant share."""
 
 import abc
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import BOOL, NUMBER, STRING, only
-from asyncgraph.ops.array._paddings import zeros
 from asyncgraph.shapes import merge_shapes
 from asyncgraph.values import Handle, Value, read_only
 
@@ -51,6 +50,11 @@ class Summable(Handle, abc.ABC):
     @abc.abstractmethod
     def combined(self, combine: Callable[..., Value], *others: Handle) -> "Summable":
         """The same, holding what `combine` makes of the values in each place, here and there."""
+
+
+def zeros(shape: Sequence[int], dtype: np.dtype[Any]) -> np.ndarray:
+    """Like `np.zeros`, but the zero of strings is the empty one."""
+    return np.full(shape, b"", object) if dtype.hasobject else np.zeros(shape, dtype)
 
 
 def zeros_like(x: Value) -> Value:

@@ -13,7 +13,7 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.measurements import CostNode
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.spec import UNKNOWN, TensorSpec
-from asyncgraph.ops.array._paddings import zeros as zeros_of
+from asyncgraph.ops._handles import zeros as zeros_of
 from asyncgraph.passes.borders import Ref, each_port_of, ports_of
 from asyncgraph.passes.lower.inlining import inline_where_possible
 from asyncgraph.reports.metadata import RunMetadata

@@ -18,8 +18,8 @@ from asyncgraph.graph.signature import COMPLEX, FLOAT, INDEX, INDEX64
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import Outputs, follow, in_place, over_last_axes, rank_of
 from asyncgraph.ops._define import moving_op
+from asyncgraph.ops._handles import zeros
 from asyncgraph.ops._rules import host_value, require_scalars, with_rank, with_rank_at_least
-from asyncgraph.ops.array._paddings import zeros
 from asyncgraph.shapes import Dim, Dims, Shape, format_shape, merge_shapes
 from asyncgraph.values import Value
 

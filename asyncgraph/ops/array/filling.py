@@ -25,7 +25,7 @@ from asyncgraph.ops._batch.axes import Outputs, around_new_axis, constant_of, el
 from asyncgraph.ops._batch.positions import as_numbers
 from asyncgraph.ops._batch.sizes import filled_with, sizes_in, times
 from asyncgraph.ops._define import moving_op, op
-from asyncgraph.ops._handles import DATA
+from asyncgraph.ops._handles import DATA, zeros
 from asyncgraph.ops._rules import (
     host_size,
     require_scalars,
@@ -36,7 +36,6 @@ from asyncgraph.ops._rules import (
     single_value,
     with_rank,
 )
-from asyncgraph.ops.array._paddings import zeros
 from asyncgraph.shapes import Dim, Shape
 from asyncgraph.values import Value
 

@@ -7,6 +7,7 @@ import numpy as np
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import moving_op, op
+from asyncgraph.ops._handles import zeros
 from asyncgraph.ops._indices import (
     SORTING_COST,
     labelled_rows,
@@ -14,7 +15,6 @@ from asyncgraph.ops._indices import (
     partitioned,
     require_in_range,
 )
-from asyncgraph.ops.array._paddings import zeros
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Value
 

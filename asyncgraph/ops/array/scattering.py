@@ -18,7 +18,7 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import Outputs, follow, in_place, rank_of
 from asyncgraph.ops._batch.positions import as_numbers, require_positions, row_count
 from asyncgraph.ops._define import moving_op, op
-from asyncgraph.ops._handles import DATA
+from asyncgraph.ops._handles import DATA, zeros
 from asyncgraph.ops._indices import (
     ANY_INDEX,
     COMBINING_COST,
@@ -30,7 +30,6 @@ from asyncgraph.ops._indices import (
     require_inside,
 )
 from asyncgraph.ops._rules import shape_from_sizes, with_rank, with_rank_at_least
-from asyncgraph.ops.array._paddings import zeros
 from asyncgraph.ops.array.gathering import gather_cost
 from asyncgraph.shapes import Shape, compatible, format_shape, merge_shapes
 from asyncgraph.values import Value

@@ -8,8 +8,8 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.signature import INDEX
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import moving_op
+from asyncgraph.ops._handles import zeros
 from asyncgraph.ops._rules import shape_from_sizes, with_shape
-from asyncgraph.ops.array._paddings import zeros
 from asyncgraph.ops.array.slicing import Masks, strided_index, strided_shape, with_masks
 from asyncgraph.shapes import Shape, format_shape
 from asyncgraph.values import Value

@@ -20,7 +20,7 @@ from asyncgraph.ops._batch.axes import (
 )
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import shape_from_sizes, with_rank, with_rank_at_least
-from asyncgraph.ops.array._paddings import border_widths, bordered
+from asyncgraph.ops.array.padding import border_widths, bordered
 from asyncgraph.ops.nn.data_formats import Layout, in_layout_order, in_nhwc_order
 from asyncgraph.shapes import Dim, Dims, Shape, element_count
 from asyncgraph.values import Value

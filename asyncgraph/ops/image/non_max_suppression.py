@@ -16,7 +16,7 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
 from asyncgraph.ops._numerics import narrowed, widened
 from asyncgraph.ops._rules import host_size, host_value, require_scalars, with_rank, with_shape
-from asyncgraph.ops.array._paddings import bordered
+from asyncgraph.ops.array.padding import bordered
 from asyncgraph.shapes import Shape, element_count
 from asyncgraph.values import Value
 

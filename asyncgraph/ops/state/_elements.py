@@ -8,10 +8,9 @@ import numpy as np
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError, ResourceExhaustedError, UnimplementedError
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._handles import unwrapped
+from asyncgraph.ops._handles import unwrapped, zeros
 from asyncgraph.ops._memory_claims import claim_array
 from asyncgraph.ops._rules import with_rank, with_rank_at_least
-from asyncgraph.ops.array._paddings import zeros
 from asyncgraph.shapes import Dim, Shape, compatible, element_count, format_shape, is_known
 from asyncgraph.values import Value, read_only
 

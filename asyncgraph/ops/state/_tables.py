@@ -24,8 +24,7 @@ from asyncgraph.errors import (
 )
 from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.signature import INDEX, STRING
-from asyncgraph.ops._handles import wrong_kind
-from asyncgraph.ops.array._paddings import zeros
+from asyncgraph.ops._handles import wrong_kind, zeros
 from asyncgraph.ops.text._hashes import murmur_hashes
 from asyncgraph.ops.text._strings import listed, require_room, shown
 from asyncgraph.shapes import format_shape

@@ -10,9 +10,8 @@ from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._define import op
-from asyncgraph.ops._handles import Summable, checked_kind, unwrapped
+from asyncgraph.ops._handles import Summable, checked_kind, unwrapped, zeros
 from asyncgraph.ops._rules import scalar
-from asyncgraph.ops.array._paddings import zeros
 from asyncgraph.shapes import Shape, merge_shapes
 from asyncgraph.values import Handle, Value, is_same, read_only
 

@@ -18,7 +18,7 @@ from asyncgraph.graph.spec import Content, TensorSpec
 from asyncgraph.ops._define import state_op
 from asyncgraph.ops._handles import checked_kind, wrong_kind
 from asyncgraph.ops._rules import held_shapes, scalar, with_rank, with_rank_at_least
-from asyncgraph.ops.array._paddings import bordered
+from asyncgraph.ops.array.padding import bordered
 from asyncgraph.ops.state._fifo import Batch, FifoQueue, ItemType, columns_of_item
 from asyncgraph.shapes import Shape, format_shape, is_known
 from asyncgraph.values import MAX_INLINE_WORK, Handle, Value, conversion_work, snapshot

@@ -16,10 +16,9 @@ from asyncgraph.formats.example import ABSENT, Column, Examples
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.signature import STRING, only
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.ops._handles import unwrapped
+from asyncgraph.ops._handles import unwrapped, zeros
 from asyncgraph.ops._memory_claims import claim_array, claim_bytes
 from asyncgraph.ops._rules import with_rank
-from asyncgraph.ops.array._paddings import zeros
 from asyncgraph.ops.sparse._ragged import splits_of
 from asyncgraph.ops.sparse._sparse import sparse_rows
 from asyncgraph.ops.text._strings import as_bytes, listed, require_room, shown
