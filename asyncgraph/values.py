@@ -23,7 +23,6 @@ from asyncgraph.exact_arrays import exact_array
 # NumPy's stubs cannot express "an array or a scalar, of a dtype known at run time".
 Value: TypeAlias = Any
 
-MAX_INLINE_WORK = 100_000  # of `conversion_work`, which takes a few nanoseconds a unit
 _PYTHON_OBJECT_WORK = 100
 _MAX_FLOAT16 = 65504.0
 _MAX_WHOLE_FLOAT32 = 2**24  # up to which it holds every integer

@@ -12,8 +12,9 @@ import scipy.sparse
 
 import asyncgraph as ag
 from asyncgraph import errors, ops
+from asyncgraph.costs import MAX_INLINE_WORK
 from asyncgraph.exact_arrays import exact_array
-from asyncgraph.values import MAX_INLINE_WORK, conversion_work, to_value
+from asyncgraph.values import conversion_work, to_value
 
 pytestmark = pytest.mark.one_loop
 

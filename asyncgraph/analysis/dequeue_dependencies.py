@@ -18,10 +18,10 @@ class DequeueDependencies(NamedTuple):
     carried: int = 0  # those that it depends on from an earlier iteration
 
 
-NO_TAKERS = DequeueDependencies()
+NO_DEQUEUES = DequeueDependencies()
 
 
-def find_takers(order: Sequence[Node]) -> dict[str, DequeueDependencies]:
+def find_dequeue_dependencies(order: Sequence[Node]) -> dict[str, DequeueDependencies]:
     """An entry for each node that may take items or that depends on one that may."""
     # Enqueues count too, which is harmless: they never take anything.
     may_take = [n.name for n in order if OPS[n.op].waits and OPS[n.op].uses_shared_state]
@@ -33,13 +33,13 @@ def find_takers(order: Sequence[Node]) -> dict[str, DequeueDependencies]:
         for node in order:
             upstream = carried = 0
             for name in node.dependencies():
-                before = found.get(name, NO_TAKERS)
+                before = found.get(name, NO_DEQUEUES)
                 upstream |= before.own | before.upstream
                 carried |= before.carried
             if OPS[node.op].role is Role.NEXT_ITERATION:
                 upstream, carried = 0, carried | upstream
-            takers = DequeueDependencies(bits.get(node.name, 0), upstream, carried)
-            if takers != found.get(node.name, NO_TAKERS):
-                found[node.name] = takers
+            dequeues = DequeueDependencies(bits.get(node.name, 0), upstream, carried)
+            if dequeues != found.get(node.name, NO_DEQUEUES):
+                found[node.name] = dequeues
                 is_changing = True
     return found

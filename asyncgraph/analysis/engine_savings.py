@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from asyncgraph import dtypes
+from asyncgraph import costs, dtypes
 from asyncgraph.analysis.static import NodeFacts
 from asyncgraph.errors import GraphError
 from asyncgraph.graph.binding import BoundNode
@@ -12,19 +12,16 @@ from asyncgraph.graph.registry import Elements, Memory, Trait
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.shapes import is_known
 
-_STARTING_COST = 3000.0  # of NumPy's calls for such an op, and for the few around it
-_INTENSE = 2.0  # nanoseconds for each element, as for `exp`
-
 
 def work(bound: BoundNode, inputs: Sequence[TensorSpec], outputs: Sequence[TensorSpec]) -> float:
-    return _STARTING_COST + bound.cost(inputs, outputs) if _counts(bound, inputs) else 0.0
+    return costs.NUMPY_CALLS + bound.cost(inputs, outputs) if _counts(bound, inputs) else 0.0
 
 
 def likely_work(facts: NodeFacts, likely_size: int | None) -> float:
     """`work`, with a guess for each size that is unknown."""
     if not _counts(facts.bound, facts.inputs):
         return 0.0
-    return _STARTING_COST + likely_cost(facts, likely_size)
+    return costs.NUMPY_CALLS + likely_cost(facts, likely_size)
 
 
 def likely_cost(facts: NodeFacts, likely_size: int | None) -> float:
@@ -61,7 +58,7 @@ def _counts(bound: BoundNode, inputs: Sequence[TensorSpec]) -> bool:
     if is_moving or not any(map(_is_floats, inputs)):
         return False
     is_half = any(spec.dtype in (dtypes.float16, dtypes.bfloat16) for spec in inputs)
-    return is_half or callable(op.cost) or op.cost >= _INTENSE
+    return is_half or callable(op.cost) or op.cost >= costs.INTENSE_PER_ELEMENT
 
 
 def _is_floats(spec: TensorSpec) -> bool:

@@ -20,7 +20,7 @@ MAX_ELEMENTS = 4096  # of the values that shape rules follow
 _MAX_PARTIAL_ELEMENTS = 2 * MAX_RANK  # enough for any tensor's paddings
 
 
-class Budget(NamedTuple):
+class EvaluationBudget(NamedTuple):
     """What one node's results may take, and all together. Costs are estimated nanoseconds."""
 
     size_of: Callable[[TensorSpec], int]
@@ -34,13 +34,15 @@ def elements_of(spec: TensorSpec) -> int:
     return element_count(spec.shape) or 0
 
 
-SMALL_VALUES = Budget(elements_of, MAX_ELEMENTS, total_size=1 << 22, max_cost=1e6, total_cost=1e9)
+SMALL_VALUES = EvaluationBudget(
+    elements_of, MAX_ELEMENTS, total_size=1 << 22, max_cost=1e6, total_cost=1e9
+)
 
 
 class Evaluator:
     """Spends one budget. A kernel that fails is for a run to report, if its node ever runs."""
 
-    def __init__(self, budget: Budget = SMALL_VALUES) -> None:
+    def __init__(self, budget: EvaluationBudget = SMALL_VALUES) -> None:
         self._budget = budget
         self._size_left = budget.total_size
         self._cost_left = budget.total_cost

@@ -12,19 +12,15 @@ from typing import Any
 
 import numpy as np
 
+from asyncgraph import costs
 from asyncgraph.analysis.peak_memory import Lifetimes, Peak, numpy_allocation
 from asyncgraph.analysis.static import NodeFacts, is_settled
-from asyncgraph.graph.context import SMALL_BYTES
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.propagation import Outputs, propagate
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.shapes import element_count
 
 _MAX_REMEMBERED = 256
-# OpenBLAS shares a product out from half a million multiplications, which take this many
-# nanoseconds beside reading its operands.
-_THREADED_COST = 15_000.0
-_READING_COST = 0.2
 
 
 class Demand(float):
@@ -38,7 +34,7 @@ class Demand(float):
     @classmethod
     def of(cls, cost: float, peak: Peak | None, wakes_blas: bool = False) -> float:
         """A plain number, if the work needs nothing else."""
-        if peak is not None and peak.bytes < SMALL_BYTES:
+        if peak is not None and peak.bytes < costs.SMALL_BYTES:
             peak = None
         if peak is None and not wakes_blas:
             return cost
@@ -95,7 +91,7 @@ class Guard(dict[tuple[Any, ...], float]):
             total += cost
             wakes_blas = wakes_blas or _wakes_blas(facts, cost)
             allocations.append(numpy_allocation(facts.bound.op, facts.inputs, facts.outputs))
-        may_be_large = sum(map(sum, allocations)) >= SMALL_BYTES
+        may_be_large = sum(map(sum, allocations)) >= costs.SMALL_BYTES
         peak = self._lifetimes.peak(allocations) if may_be_large else None
         if len(self) >= _MAX_REMEMBERED:
             self.clear()
@@ -131,7 +127,7 @@ class Guard(dict[tuple[Any, ...], float]):
 
 
 def _wakes_blas(facts: NodeFacts, cost: float) -> bool:
-    if cost <= _THREADED_COST or not callable(facts.bound.op.cost):
+    if cost <= costs.LEAST_THREADED_PRODUCT or not callable(facts.bound.op.cost):
         return False
-    reading = _READING_COST * sum(element_count(spec.shape) or 0 for spec in facts.inputs)
-    return cost - reading > _THREADED_COST
+    elements = sum(element_count(spec.shape) or 0 for spec in facts.inputs)
+    return cost - costs.READING_PER_ELEMENT * elements > costs.LEAST_THREADED_PRODUCT

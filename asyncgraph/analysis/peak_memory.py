@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from asyncgraph.analysis.static import NodeFacts
-from asyncgraph.graph.context import SMALL_BYTES
+from asyncgraph.costs import SMALL_BYTES
 from asyncgraph.graph.kinds import is_identity
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import Memory, OpDef, Trait

@@ -23,7 +23,7 @@ _NAME_LENGTH = 24
 def show_regions(console: Console, programs: Sequence[LoadedProgram], backend: str) -> None:
     rows, left = [], defaultdict(list)
     delegate = find_backend(backend).delegate
-    taker = backend if delegate is None else delegate.name
+    target = backend if delegate is None else delegate.name
     for region, declined in _regions_of(programs):
         work = list(_work_in(region))
         runner = PYTHON_BACKEND if declined else region.backend
@@ -31,7 +31,7 @@ def show_regions(console: Console, programs: Sequence[LoadedProgram], backend: s
         ops = [f"{count} {op}" for op, count in counts.most_common(_OPS_SHOWN)]
         if work:
             rows.append((runner, ", ".join(ops) + ", ..." * (len(counts) > _OPS_SHOWN), len(work)))
-        if runner != taker:
+        if runner != target:
             for facts in work:
                 reason = declined or _why_left(facts, region, backend)
                 left[facts.node.op, reason].append(facts.node.name)
@@ -44,7 +44,7 @@ def show_regions(console: Console, programs: Sequence[LoadedProgram], backend: s
             (*key, _tail(names[0]), f"{len(names):,}") for key, names in sorted(left.items())
         ]
         headings = ("op", "why", "such as", "nodes")
-        show_table(console, f"Not given to {taker}", reasons, headings, text_columns=3)
+        show_table(console, f"Not given to {target}", reasons, headings, text_columns=3)
 
 
 def _regions_of(programs: Sequence[LoadedProgram]) -> Iterator[tuple[Region, str]]:
@@ -72,9 +72,9 @@ def _work_in(region: Region) -> Iterator[NodeFacts]:
 
 def _why_left(facts: NodeFacts, region: Region, backend: str) -> str:
     chosen = find_backend(backend)
-    taker = chosen.delegate or chosen
+    target = chosen.delegate or chosen
     if chosen.delegate is None and has_loops(region.graph):
         return "is in a loop"
-    if not taker.shares_state and has_state(facts.node, facts.inputs, facts.outputs):
+    if not target.shares_state and has_state(facts.node, facts.inputs, facts.outputs):
         return "uses state, a resource or a variant"
-    return taker.refusal(facts.node, inputs_in_region(facts, region.graph)) or "is too little work"
+    return target.refusal(facts.node, inputs_in_region(facts, region.graph)) or "is too little work"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from asyncgraph import dtypes
-from asyncgraph.analysis.dequeue_dependencies import find_takers
+from asyncgraph.analysis.dequeue_dependencies import find_dequeue_dependencies
 from asyncgraph.distributed.partitions import Partition, transfer_stem
 from asyncgraph.distributed.placement import Placer, task_of
 from asyncgraph.errors import GraphError, InvalidArgumentError
@@ -106,7 +106,7 @@ def _peer_of(transfer: Node) -> int:
 
 def _sends_toward_effects(whole: Graph, parts: Mapping[str, Graph]) -> set[str]:
     """A worker cannot see an effect on another, so an item is used up as it leaves for one."""
-    if not find_takers(topological_order(whole.nodes)):
+    if not find_dequeue_dependencies(topological_order(whole.nodes)):
         return set()
     joining = [node for part in parts.values() for node in _joining_nodes(part, whole)]
     sends = {transfer_stem(node): node.name for node in joining if node.inputs}

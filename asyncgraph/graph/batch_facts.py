@@ -172,11 +172,11 @@ def common_items(a: Items, b: Items) -> Items:
     return Items(item, a.length if a.length == b.length else None, fixed_axes)
 
 
-def outline_of(fact: BatchFact | None) -> object:
+def comparable_form(fact: BatchFact | None) -> object:
     """Equal for a fact and its `common_fact` with another, unless that says less."""
     if fact is None:
         return None
-    items = fact.items and (outline_of(fact.items.item), *fact.items[1:])
+    items = fact.items and (comparable_form(fact.items.item), *fact.items[1:])
     sizes = None if fact.sizes is None else fact.sizes.tolist()
     return fact.dims, fact.value is None, sizes, items, fact.is_unknown
 

@@ -21,16 +21,6 @@ class _Dead:
 DEAD: Final[Any] = _Dead()
 """Stands in for the value of a tensor on the branch that was not taken."""
 
-HEAVY: Final = 300_000.0
-"""The cost, in nanoseconds, above which work leaves the event loop: several thread hops' worth."""
-
-BRIEF: Final = 2e6
-"""The cost up to which heavy work stays on the event loop while no other run is active. Handing it
-to a thread would make it about a third slower, and no other run would gain from the free core."""
-
-SMALL_BYTES: Final = 1 << 20
-"""Work that takes less memory is not counted, so a bound on that costs a small run no time."""
-
 
 class RunContext(Protocol):
     """What any kernel with a keyword parameter named `context` can use, fused or not."""

@@ -7,8 +7,6 @@ import numpy as np
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role, Trait
 
-VARIABLE_OPS = ("VarHandleOp", "Variable", "VariableV2")
-
 # Those that take a value into, through or out of a branch or a loop.
 FORWARDING_ROLES = (Role.SWITCH, Role.MERGE, Role.ENTER, Role.NEXT_ITERATION, Role.EXIT)
 

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from asyncgraph.graph.context import SMALL_BYTES, RegionContext
+from asyncgraph.costs import SMALL_BYTES
+from asyncgraph.graph.context import RegionContext
 
 # Pure kernels have no `context`, as planning calls them too.
 BOUNDED_RUN: ContextVar[RegionContext | None] = ContextVar("bounded_run", default=None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 
-from asyncgraph.analysis.dequeue_dependencies import find_takers
+from asyncgraph.analysis.dequeue_dependencies import find_dequeue_dependencies
 from asyncgraph.analysis.frames import frames_of
 from asyncgraph.analysis.static import analyze
 from asyncgraph.graph.backend import PYTHON_BACKEND, find_backend
@@ -44,8 +44,8 @@ def simplify_for_backend(graph: Graph, *, keep: Set[str], backend: str = PYTHON_
 
 def effects_of_dequeues(graph: Graph) -> set[str]:
     """The executor must see each side effect of a dequeued item, to know what it may put back."""
-    takers = find_takers(topological_order(graph.nodes))
-    return {name for name in takers if OPS[graph.nodes[name].op].uses_shared_state}
+    dequeues = find_dequeue_dependencies(topological_order(graph.nodes))
+    return {name for name in dequeues if OPS[graph.nodes[name].op].uses_shared_state}
 
 
 def fuse_for_other_backend(graph: Graph, *, keep: Set[str], backend: str) -> Graph:

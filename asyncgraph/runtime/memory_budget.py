@@ -1,4 +1,4 @@
-"""The memory that the runs of several sessions may hold together, and the line for it.
+"""The memory that the runs of several sessions may hold together, and the runs that wait for it.
 
 Small runs and large ones each wait in order of arrival. A part of the whole is kept for the small
 ones, so they never wait behind a huge one; and while a large one waits they get only that part, so
@@ -33,7 +33,7 @@ class MemoryBudget:
         self._total = total
         self._lock = threading.Lock()
         self._held: dict[Hashable, int] = {}
-        self._line: dict[Hashable, _Waiter] = {}
+        self._waiters: dict[Hashable, _Waiter] = {}
 
     @property
     def total(self) -> int:
@@ -45,7 +45,7 @@ class MemoryBudget:
 
     @property
     def waiting(self) -> int:
-        return len(self._line)
+        return len(self._waiters)
 
     @property
     def most_for_one(self) -> int:
@@ -59,36 +59,36 @@ class MemoryBudget:
         with self._lock:
             is_small = self.is_small(size)
             has_had_turn = run in self._held and self.is_small(self._held[run]) == is_small
-            if (not has_had_turn and self._has_line(is_small)) or not self._fits(run, size):
+            if (not has_had_turn and self._has_waiters(is_small)) or not self._fits(run, size):
                 return False
             self._held[run] = size
             return True
 
-    def join_line(self, run: Hashable, size: int, wake: Callable[[], None]) -> None:
+    def queue_for_turn(self, run: Hashable, size: int, wake: Callable[[], None]) -> None:
         """`wake` is called, on any thread, once `run` holds `size`. It must hold none till then."""
         with self._lock:
-            self._line[run] = _Waiter(size, wake)
-            self._serve_line()
+            self._waiters[run] = _Waiter(size, wake)
+            self._wake_waiters()
 
     def leave(self, run: Hashable) -> None:
-        """Give up what `run` holds, or its place in the line."""
+        """Give up what `run` holds, or stop it waiting."""
         with self._lock:
             self._held.pop(run, None)
-            self._line.pop(run, None)
-            self._serve_line()
+            self._waiters.pop(run, None)
+            self._wake_waiters()
 
-    def _serve_line(self) -> None:
+    def _wake_waiters(self) -> None:
         blocked: set[bool] = set()
-        for run, (size, wake) in list(self._line.items()):
+        for run, (size, wake) in list(self._waiters.items()):
             if self.is_small(size) in blocked or not self._fits(run, size):
                 blocked.add(self.is_small(size))
             else:
-                del self._line[run]
+                del self._waiters[run]
                 self._held[run] = size
                 wake()
 
-    def _has_line(self, is_small: bool) -> bool:
-        return any(self.is_small(each.size) == is_small for each in self._line.values())
+    def _has_waiters(self, is_small: bool) -> bool:
+        return any(self.is_small(each.size) == is_small for each in self._waiters.values())
 
     def _fits(self, run: Hashable, size: int) -> bool:
         others = [held for other, held in self._held.items() if other is not run]
@@ -99,7 +99,7 @@ class MemoryBudget:
         is_small = self.is_small(size)
         alike = size + sum(held for held in others if self.is_small(held) == is_small)
         if is_small:
-            return alike <= self._total * _KEPT_FOR_SMALL or not self._has_line(False)
+            return alike <= self._total * _KEPT_FOR_SMALL or not self._has_waiters(False)
         return alike <= self._total * (1 - _KEPT_FOR_SMALL)
 
 
@@ -131,4 +131,4 @@ class ContainerBudget(MemoryBudget):
             left = self._usable - self._without_runs
             self._total = max(int(left * _SHARE_FOR_RUNS), self._least)
             self._measured_at = monotonic()
-            self._serve_line()
+            self._wake_waiters()

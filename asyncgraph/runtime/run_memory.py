@@ -108,7 +108,7 @@ class RunMemory:
                 self._wanted = size
                 self._activities[self] = self
                 wake = functools.partial(call_soon_if_open, loop, self._on_granted, size)
-                self._budget.join_line(self, size, wake)
+                self._budget.queue_for_turn(self, size, wake)
             self._waiters.append(waiter)
         return waiter
 

@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from time import perf_counter
 
-SLICE_SECONDS = 0.001
+from asyncgraph import costs
 
 # A run that is woken takes one step even if the slice is spent, so that none starves. Waking
 # only a few per turn bounds the overrun, and keeps many waiting runs from costing anything.
@@ -20,7 +20,7 @@ class TimeSlice:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
         self._ends_at = 0.0  # 0 until it starts
-        self._line: deque[asyncio.Future[None]] = deque()
+        self._waiters: deque[asyncio.Future[None]] = deque()
         self._is_watching_turn = False
 
     @classmethod
@@ -34,20 +34,20 @@ class TimeSlice:
     def ends_at(self) -> float:
         """When, by `perf_counter`, work must pause."""
         if not self._ends_at:
-            self._ends_at = perf_counter() + SLICE_SECONDS
+            self._ends_at = perf_counter() + costs.SLICE_SECONDS
             self._watch_turn()
         return self._ends_at
 
     @property
-    def has_line(self) -> bool:
-        return bool(self._line)
+    def has_waiters(self) -> bool:
+        return bool(self._waiters)
 
-    def join_line(self) -> asyncio.Future[None]:
+    def queue_for_turn(self) -> asyncio.Future[None]:
         """A future that is resolved in a later turn; first come, first served."""
-        ticket = self.loop.create_future()
-        self._line.append(ticket)
+        waiter = self.loop.create_future()
+        self._waiters.append(waiter)
         self._watch_turn()
-        return ticket
+        return waiter
 
     def _watch_turn(self) -> None:
         if not self._is_watching_turn:
@@ -58,16 +58,16 @@ class TimeSlice:
         self._is_watching_turn = False
         self._ends_at = 0.0
         wakes = _WAKES_PER_TURN
-        while self._line and wakes:
-            ticket = self._line.popleft()
-            if not ticket.done():
-                ticket.set_result(None)
+        while self._waiters and wakes:
+            waiter = self._waiters.popleft()
+            if not waiter.done():
+                waiter.set_result(None)
                 wakes -= 1
-        if self._line:
+        if self._waiters:
             self._watch_turn()
 
 
-def loop_line_length() -> int:
+def runs_waiting_for_turn() -> int:
     """How many runs wait for a turn on this thread's event loop."""
     current: TimeSlice | None = getattr(_per_thread, "slice", None)
-    return 0 if current is None else len(current._line)
+    return 0 if current is None else len(current._waiters)

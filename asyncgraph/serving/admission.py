@@ -18,7 +18,7 @@ from time import perf_counter
 from typing import NamedTuple
 
 from asyncgraph.errors import ResourceExhaustedError
-from asyncgraph.runtime.time_slice import loop_line_length
+from asyncgraph.runtime.time_slice import runs_waiting_for_turn
 
 MANY_REQUESTS = 256
 
@@ -165,7 +165,7 @@ class Admission:
 
 def _wait_for_the_loop(requests: int) -> bool:
     """Whether most of them do. Refusals would then only take the loop's time; see `shedding`."""
-    return requests > 2 * MANY_REQUESTS and 2 * loop_line_length() > requests
+    return requests > 2 * MANY_REQUESTS and 2 * runs_waiting_for_turn() > requests
 
 
 class RequestCounter:

@@ -14,12 +14,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from asyncgraph import costs
 from asyncgraph.errors import CancelledError
 from asyncgraph.runtime.pools.threads import ThreadPool
 
 T = TypeVar("T")
 
-_MAX_INLINE_BYTES = 1 << 17  # A millisecond or two.
 _BYTES_PER_NUMBER, _BYTES_PER_STRING = 8, 48
 _TURN_SECONDS = 0.01
 
@@ -31,7 +31,7 @@ _current: contextvars.ContextVar["_Conversion"] = contextvars.ContextVar("conver
 
 async def converted(size: int, convert: Callable[..., T], *arguments: Any) -> T:
     """`convert(*arguments)`, for a message of about `size` bytes."""
-    if size <= _MAX_INLINE_BYTES:
+    if size <= costs.MAX_INLINE_MESSAGE_BYTES:
         return convert(*arguments)
     conversion = _Conversion()
     try:
@@ -47,7 +47,7 @@ def take_turns() -> None:
         if conversion.is_abandoned:
             raise CancelledError("the request has ended")
         conversion.end_turn()
-        conversion.wait_for_turn()
+        conversion.queue_for_turn()
 
 
 def size_of(arrays: Iterable[np.ndarray]) -> int:
@@ -63,13 +63,13 @@ class _Conversion:
 
     def run(self, convert: Callable[..., T], *arguments: Any) -> T:
         _current.set(self)
-        self.wait_for_turn()
+        self.queue_for_turn()
         try:
             return convert(*arguments)
         finally:
             self.end_turn()
 
-    def wait_for_turn(self) -> None:
+    def queue_for_turn(self) -> None:
         with _queue_moved:
             _queue.append(self)
             _queue_moved.wait_for(lambda: _queue[0] is self)

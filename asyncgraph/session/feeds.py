@@ -6,6 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from asyncgraph.costs import MAX_INLINE_WORK
 from asyncgraph.errors import GraphError, InvalidArgumentError, reworded
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.graph import Graph
@@ -14,7 +15,7 @@ from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.runtime.executor.run import Run
 from asyncgraph.session.fetches import Key
 from asyncgraph.shapes import Shape, compatible, format_shape
-from asyncgraph.values import MAX_INLINE_WORK, Value, conversion_work, read_only, to_value
+from asyncgraph.values import Value, conversion_work, read_only, to_value
 
 P = TypeVar("P")
 T = TypeVar("T")

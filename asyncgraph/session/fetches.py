@@ -5,12 +5,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from asyncgraph.costs import MAX_INLINE_WORK
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.runtime.executor.run import Run
-from asyncgraph.values import MAX_INLINE_WORK, Boxed, Value
+from asyncgraph.values import Boxed, Value
 
 # A fetch or a feed's key in a form that hashes quickly. Names are resolved only when planning.
 Key: TypeAlias = str | Port | Node

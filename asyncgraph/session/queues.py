@@ -8,10 +8,11 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from asyncgraph.costs import MAX_INLINE_WORK
 from asyncgraph.errors import InvalidArgumentError, OutOfRangeError
 from asyncgraph.ops.state._fifo import FifoQueue, columns_of_item
 from asyncgraph.runtime.time_slice import TimeSlice
-from asyncgraph.values import MAX_INLINE_WORK, Boxed, Value, conversion_work, to_value
+from asyncgraph.values import Boxed, Value, conversion_work, to_value
 
 T = TypeVar("T")
 
@@ -99,7 +100,7 @@ async def _share_the_loop() -> None:
     """Without this, a loop of calls that never have to wait would starve all other tasks."""
     time_slice = TimeSlice.of_running_loop()
     if perf_counter() > time_slice.ends_at():
-        await time_slice.join_line()
+        await time_slice.queue_for_turn()
 
 
 def _as_result(components: list[Value]) -> Any:

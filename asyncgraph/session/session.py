@@ -158,7 +158,7 @@ class Session(BaseSession[Plan]):
                     if plan.is_stateful:
                         await anyio.lowlevel.checkpoint_if_cancelled()
                     if run.should_yield():
-                        await run.wait(run.time_slice.join_line())
+                        await run.wait(run.time_slice.queue_for_turn())
                     try:
                         arguments = await arguments_of(plan.feeds, fed, run, convert_feeds)
                     except UnlikelyShapeError:

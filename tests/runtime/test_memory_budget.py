@@ -14,7 +14,7 @@ class Line:
         self.budget, self.served = MemoryBudget(1600), []
 
     def join(self, run, size):
-        self.budget.join_line(run, size, lambda: self.served.append(run))
+        self.budget.queue_for_turn(run, size, lambda: self.served.append(run))
 
 
 def test_large_runs_are_served_in_order_of_arrival():

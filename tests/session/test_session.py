@@ -292,7 +292,7 @@ async def test_the_size_of_the_work_decides_where_it_runs(optimize):
     ("depth", "runs"), [(1, 200), (3000, 1)], ids=["many tiny runs", "one long run"]
 )
 async def test_the_event_loop_keeps_turning(optimize, depth, runs, monkeypatch):
-    monkeypatch.setattr("asyncgraph.runtime.time_slice.SLICE_SECONDS", 1e-5)
+    monkeypatch.setattr("asyncgraph.costs.SLICE_SECONDS", 1e-5)
     with ag.Graph() as graph:
         y = x = ops.placeholder("float32", [])
         for _ in range(depth):

@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable
 
-from asyncgraph.graph.context import HEAVY
+from asyncgraph.costs import HEAVY
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import same_shape
 

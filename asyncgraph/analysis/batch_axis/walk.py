@@ -18,7 +18,7 @@ from asyncgraph.graph.batch_facts import (
     BatchFact,
     UnprovedError,
     common_fact,
-    outline_of,
+    comparable_form,
     require_plain,
 )
 from asyncgraph.graph.graph import Graph
@@ -198,7 +198,7 @@ def _merged(node: Node, inputs: list[Known]) -> tuple[Known, Known]:
 
 
 def _compared(known: Known) -> object:
-    return outline_of(known.fact), known.spec.content
+    return comparable_form(known.fact), known.spec.content
 
 
 def _require_rows(result: BatchFact) -> None:

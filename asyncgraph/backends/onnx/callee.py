@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from asyncgraph import costs
 from asyncgraph.analysis.guards import Demand, peak_of
 from asyncgraph.analysis.static import analyze
 from asyncgraph.backends.onnx import engine
@@ -33,10 +34,6 @@ from asyncgraph.shapes import Shape, compatible
 from asyncgraph.values import Value
 
 _MAX_REMEMBERED = 1024
-_COMPILING_COST = 50_000.0  # nanoseconds for each node
-# Threads meet at each step of a recurrent layer. For steps of fewer nanoseconds that gains little
-# on an idle machine, and makes a busy one many times slower.
-_LEAST_SHARED_STEP = 100_000.0
 
 _log = logging.getLogger("asyncgraph")
 
@@ -131,7 +128,7 @@ class OnnxCallee(Callee):
             if not all(map(compatible, (each.shape for each in inputs), self._shapes)):
                 return _LeftToNumPy("an input does not have the shape that the graph declares")
             steps = sum(checked.shape_of(port)[0] for port in self._sequences)
-            is_stepwise = checked.cost < steps * _LEAST_SHARED_STEP
+            is_stepwise = checked.cost < steps * costs.LEAST_THREADED_STEP
             width = 1 if is_stepwise else self._width(context.budget.threads)
             if width not in self._loaded:
                 yield math.inf
@@ -171,7 +168,7 @@ class OnnxCallee(Callee):
 
     def _on_numpy(self, inputs: list[Value], context: RegionContext, is_measuring: bool) -> Steps:
         if is_measuring not in self._programs:
-            yield _COMPILING_COST * len(self._region.graph.nodes)
+            yield costs.ONNX_COMPILING * len(self._region.graph.nodes)
             self._programs[is_measuring] = PythonProgram(self._region, is_measuring)
         outputs = yield from self._programs[is_measuring].steps(inputs.copy(), context)
         return [_apart_from(inputs, each) for each in outputs]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from asyncgraph import costs
 from asyncgraph.analysis.engine_savings import work
 from asyncgraph.analysis.evaluation import MAX_ELEMENTS, Evaluator
 from asyncgraph.analysis.peak_memory import Allocation, Lifetimes, Peak, bytes_of
@@ -27,7 +28,6 @@ from asyncgraph.shapes import element_count
 from asyncgraph.values import Value
 
 _MAX_REMEMBERED = 20_000
-_NODE_COST = 20_000.0  # nanoseconds, to apply one's rules
 # These ops' images may be copied into another layout, and their results back.
 _CHANGING_LAYOUT = ("Conv", "DepthwiseConv", "MaxPool", "AvgPool", "Resize", "Concat")
 
@@ -82,7 +82,7 @@ class InputCheck:
             for each in computed
         }
         self._lifetimes = Lifetimes(computed, set(outputs), has_strides=False)
-        self.cost = _NODE_COST * len(self._nodes)  # of `apply`, at worst
+        self.cost = costs.ONNX_CHECKING * len(self._nodes)  # of `apply`, at worst
 
     def key(self, inputs: Sequence[Value]) -> Hashable:
         """All that `apply` depends on."""

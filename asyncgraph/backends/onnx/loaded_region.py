@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from asyncgraph import costs
 from asyncgraph.analysis.guards import Demand
 from asyncgraph.analysis.peak_memory import bytes_of
 from asyncgraph.backends.onnx import engine
@@ -17,7 +18,7 @@ from asyncgraph.backends.onnx.table import UntranslatableError
 from asyncgraph.backends.onnx.translation import translate
 from asyncgraph.backends.onnx.working_memory import WorkingMemory
 from asyncgraph.graph.backend import Region
-from asyncgraph.graph.context import HEAVY, NodeShare, RegionContext
+from asyncgraph.graph.context import NodeShare, RegionContext
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.propagation import Outputs
 from asyncgraph.graph.registry import OPS, Memory
@@ -27,8 +28,6 @@ from asyncgraph.values import Value
 
 _LARGE_ELEMENTS = 1 << 20  # A call with a tensor of more takes much working memory.
 _MAX_PROFILES = 64
-# How many times quicker than the estimate for NumPy a call is, with one thread and with more.
-_GAINS = (1.25, 2.5)
 
 
 class RefusalError(Exception):
@@ -88,9 +87,9 @@ class LoadedRegion:
             if name in self._model.inputs:
                 value = checked.outputs[producer][index].value
                 sizes[name] = np.asarray(value, self._model.inputs[name].dtype)
-        cost = checked.cost / _GAINS[self._threads > 1]
+        cost = checked.cost / costs.ONNX_SPEEDUPS[self._threads > 1]
         if context.budget.is_part_of_machine:  # It must not wait for its turn on the event loop.
-            cost = max(cost, HEAVY + 1)
+            cost = max(cost, costs.HEAVY + 1)
         return Call(self, Demand.of(cost, checked.peak), sizes, checked.largest > _LARGE_ELEMENTS)
 
     def run(self, call: Call, inputs: Sequence[Value], context: RegionContext) -> list[Value]:

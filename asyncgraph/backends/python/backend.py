@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterator, Sequence
 from time import perf_counter
 from typing import Any, TypeAlias
 
-from asyncgraph import dtypes
+from asyncgraph import costs, dtypes
 from asyncgraph.analysis.guards import Demand
 from asyncgraph.analysis.peak_memory import Peak
 from asyncgraph.backends.python.codegen import generate
 from asyncgraph.backends.python.loop_codegen import generate_loop
 from asyncgraph.backends.python.source import Piece
 from asyncgraph.graph.backend import Backend, MeasurableProgram, Program, Region, Steps
-from asyncgraph.graph.context import BRIEF, HEAVY, RegionContext
+from asyncgraph.graph.context import RegionContext
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.node_errors import blame
 from asyncgraph.graph.registry import OPS
@@ -30,7 +30,6 @@ _Steps: TypeAlias = Iterator[float | None]
 
 _MAX_LOOP_DEPTH = 8  # Python allows 20 nested blocks, and each loop takes two.
 _MAX_LOOP_KERNELS = 1000  # A loop cannot be compiled in pieces.
-_LOOP_TURN_SECONDS = 0.02
 
 _region_numbers = itertools.count(1)
 
@@ -58,9 +57,9 @@ class PythonProgram(MeasurableProgram):
         self.region = region
         self.callees = {name: call.callee for name, call in calls_in(region.graph).items()}
         # A loop may never end, or wait for a change that needs its thread, so it takes turns.
-        self._thread_seconds = _LOOP_TURN_SECONDS if has_control_flow else math.inf
+        self._thread_seconds = costs.LOOP_THREAD_SECONDS if has_control_flow else math.inf
         # The nanoseconds of heavy work that may stay on the loop while no other run is active.
-        self._loop_allowance = BRIEF if _is_plain_arithmetic(region) else 0.0
+        self._loop_allowance = costs.MAX_INLINE_WHEN_ALONE if _is_plain_arithmetic(region) else 0.0
         number = next(_region_numbers)
         self._pieces = {f"<fused region {number}, {each.name}>": each for each in code.pieces}
         code.namespace[NODES_BY_LINE] = {name: each.nodes for name, each in self._pieces.items()}
@@ -103,14 +102,16 @@ class PythonProgram(MeasurableProgram):
                     blas_threads = 0
                 if type(cost) is Demand and cost.peak and (memory := context.count_memory()):
                     await memory.reserve(id(slots), *cost.peak)
-                if cost > HEAVY and ((allowance := allowance - cost) < 0 or not context.is_alone):
+                if cost > costs.HEAVY and (
+                    (allowance := allowance - cost) < 0 or not context.is_alone
+                ):
                     await self._finish_on_threads(steps, id(slots), context)
                     break
                 if is_underway and context.should_yield():
                     await context.next_turn()
                 if type(cost) is Demand and cost.wakes_blas:
                     # Light work gains nothing from threads, and on a busy machine waits for them.
-                    blas_threads = context.budget.threads if cost > HEAVY else 1
+                    blas_threads = context.budget.threads if cost > costs.HEAVY else 1
                     context.budget.begin_job(blas_threads)
                 is_underway = True
         except (Exception, asyncio.CancelledError) as error:

@@ -30,6 +30,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from asyncgraph import costs
 from asyncgraph.analysis.control_structure import Condition, Item, Loop, Structure
 from asyncgraph.analysis.endless_loops import repeating_state
 from asyncgraph.analysis.frames import frames_of
@@ -50,10 +51,6 @@ from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import Role
 from asyncgraph.ops._rules import passed_on
 from asyncgraph.runtime.executor.loop_watch import LoopWatch
-
-_ROUND_COST = 100_000.0  # nanoseconds between two yields
-_STATEMENT_COST = 100.0
-_ANNOUNCED_COST = 20_000.0  # Cheaper segments of known cost are left to the round's own yield.
 
 
 def generate_loop(region: Region, is_measuring: bool) -> GeneratedCode:
@@ -210,8 +207,8 @@ class _LoopWriter:
         self._names.update(variables)
 
     def _must_announce(self, segment: Sequence[NodeFacts]) -> bool:
-        costs = [facts.cost for facts in segment if not _takes_any_shape(facts)]
-        return None in costs or sum(filter(None, costs)) > _ANNOUNCED_COST
+        known = [facts.cost for facts in segment if not _takes_any_shape(facts)]
+        return None in known or sum(filter(None, known)) > costs.LEAST_ANNOUNCED
 
     def _read_outside(self, block: Sequence[NodeFacts]) -> set[Port]:
         """The outputs of its nodes that, under any name, are also read elsewhere."""
@@ -243,7 +240,7 @@ class _LoopWriter:
 
     def _stride(self, loop: Loop) -> int:
         """How many turns make a round."""
-        cost = _STATEMENT_COST
+        cost = costs.LOOP_STATEMENT
         for item in (*loop.header, *loop.body):
             # An inner loop, a call, or a node whose shapes are not known, may take any time.
             if isinstance(item.work, Loop) or item.work.op == CALL_REGION_OP:
@@ -253,8 +250,8 @@ class _LoopWriter:
                 if facts.cost is None:
                     return 1
                 cost += facts.cost
-            cost += _STATEMENT_COST * (facts.node.name in self._computed)
-        return max(1, int(_ROUND_COST / cost))
+            cost += costs.LOOP_STATEMENT * (facts.node.name in self._computed)
+        return max(1, int(costs.LOOP_ROUND / cost))
 
     def _test(self, condition: Condition) -> str:
         return " and ".join(f"{'' if value else 'not '}{self._names[p]}" for p, value in condition)

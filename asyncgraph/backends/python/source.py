@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from asyncgraph import costs
 from asyncgraph.analysis.guards import Demand, Guard
 from asyncgraph.analysis.peak_memory import LEAST_TRACKED, bytes_of
 from asyncgraph.analysis.static import NodeFacts, is_settled
@@ -21,7 +22,6 @@ from asyncgraph.graph.backend import CALL_REGION_OP, Callee
 from asyncgraph.graph.node import Port
 from asyncgraph.shapes import is_known
 
-_NEGLIGIBLE_COST = 1500.0  # nanoseconds; a whole piece of such nodes is still not heavy
 _MAX_NAME_LENGTH = 32
 _MAX_CONVERTED_AHEAD = 256  # elements of a constant `host` argument
 
@@ -179,7 +179,7 @@ def inline_form(facts: NodeFacts) -> str | None:
 
 
 def is_negligible(facts: NodeFacts) -> bool:
-    return not facts.bound.op.cost or (facts.cost is not None and facts.cost < _NEGLIGIBLE_COST)
+    return not facts.bound.op.cost or (facts.cost is not None and facts.cost < costs.NEGLIGIBLE)
 
 
 def segments(nodes: Sequence[NodeFacts]) -> Iterator[list[NodeFacts]]:

@@ -9,8 +9,8 @@ from asyncgraph.graph.batch_facts import (
     Items,
     UnprovedError,
     common_items,
+    comparable_form,
     dims_of,
-    outline_of,
     require_plain,
     require_shared,
 )
@@ -82,7 +82,7 @@ def array_of(handle: BatchFact) -> ArrayItems:
 def written(handle: BatchFact, items: Items) -> BatchFact:
     """Record a write to a tensor array, and give its flow."""
     array = array_of(handle)
-    if array.was_read and outline_of(items.item) != outline_of(array.items.item):
+    if array.was_read and comparable_form(items.item) != comparable_form(array.items.item):
         raise UnprovedError("writes another kind of element than has been read", is_final=False)
     array.items = items
     return BatchFact(())

@@ -10,7 +10,7 @@ from concurrent.futures import Future
 class Limiter:
     def __init__(self, size: int) -> None:
         self._free = size
-        self._line: deque[Future[None]] = deque()
+        self._waiters: deque[Future[None]] = deque()
         self._lock = threading.Lock()
 
     async def acquire(self) -> None:
@@ -19,25 +19,25 @@ class Limiter:
             if self._free:
                 self._free -= 1
                 return
-            ticket: Future[None] = Future()
-            self._line.append(ticket)
+            waiter: Future[None] = Future()
+            self._waiters.append(waiter)
         try:
-            await asyncio.wrap_future(ticket)
+            await asyncio.wrap_future(waiter)
         except BaseException:
-            if not ticket.cancel():  # Its turn had just come.
+            if not waiter.cancel():  # Its turn had just come.
                 self.release()
             raise
 
     def release(self) -> None:
         with self._lock:
-            while self._line:
-                ticket = self._line.popleft()
-                if ticket.set_running_or_notify_cancel():
+            while self._waiters:
+                waiter = self._waiters.popleft()
+                if waiter.set_running_or_notify_cancel():
                     break
             else:
                 self._free += 1
                 return
-        ticket.set_result(None)
+        waiter.set_result(None)
 
 
 class Place:

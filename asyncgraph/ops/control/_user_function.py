@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from asyncgraph import dtypes, errors
+from asyncgraph.costs import MAX_INLINE_WORK
 from asyncgraph.dtypes import DTypeLike, as_dtype
 from asyncgraph.errors import GraphError, InvalidArgumentError
 from asyncgraph.graph.context import KernelContext
@@ -17,15 +18,7 @@ from asyncgraph.graph.node import Node
 from asyncgraph.graph.node_errors import node_error
 from asyncgraph.ops.control._limiter import Limiter, Place
 from asyncgraph.shapes import Shape, as_shape, compatible, format_shape
-from asyncgraph.values import (
-    MAX_INLINE_WORK,
-    Boxed,
-    Value,
-    conversion_work,
-    read_only,
-    snapshot,
-    to_value,
-)
+from asyncgraph.values import Boxed, Value, conversion_work, read_only, snapshot, to_value
 
 Pool: TypeAlias = Literal["thread", "process"]
 ShapeLike: TypeAlias = Iterable[int | None] | None

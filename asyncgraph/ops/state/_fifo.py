@@ -1,6 +1,6 @@
 """The first-in, first-out queue behind the queue ops and `Queue`.
 
-Those who add and those who take each stand in a line, and only the first of a line may act. Nobody
+Putters wait in order of arrival, as do getters, and only the first of either kind may act. Nobody
 acts on another's behalf: a waiter is woken and then helps itself, with no `await` between the
 change and its return. So an item is never inside a future, where a cancellation could lose it.
 
@@ -107,11 +107,11 @@ class _Waiter:
     wakeup: asyncio.Future[None] | None = None
 
 
-_Line = OrderedDict[_Waiter, None]  # Anyone can leave it at once, wherever they stand.
+_Waiters = OrderedDict[_Waiter, None]  # Anyone can leave it at once, wherever they stand.
 
 
-def _first(line: _Line) -> _Waiter:
-    return next(iter(line))
+def _first(waiters: _Waiters) -> _Waiter:
+    return next(iter(waiters))
 
 
 class _MustWaitError(Exception):
@@ -133,9 +133,9 @@ class FifoQueue(Handle):
         self._lock = threading.Lock()
         self._batches: deque[Batch] = deque()
         self._next_serial = 0
-        self._givers: _Line = OrderedDict()
-        self._takers: _Line = OrderedDict()
-        self._cancels_givers = False
+        self._putters: _Waiters = OrderedDict()
+        self._getters: _Waiters = OrderedDict()
+        self._cancels_putters = False
         self._is_released = False
 
     async def add(self, columns: Sequence[np.ndarray], caller: Caller) -> None:
@@ -143,10 +143,10 @@ class FifoQueue(Handle):
 
         If it is cancelled, the rows that had found room stay.
         """
-        with self._standing_in(self._givers, len(columns[0])) as giver:
-            while giver.wanted:
+        with self._waiting_in(self._putters, len(columns[0])) as putter:
+            while putter.wanted:
                 try:
-                    caller.commit(lambda: self._append(giver, columns))
+                    caller.commit(lambda: self._append(putter, columns))
                 except _MustWaitError as must_wait:
                     wakeup = must_wait.wakeup
                 else:
@@ -156,10 +156,10 @@ class FifoQueue(Handle):
 
     async def take(self, count: int, caller: Caller, *, or_rest: bool = False) -> list[Batch]:
         """Remove `count` items at once, or with `or_rest` whatever a closed queue has left."""
-        with self._standing_in(self._takers, count) as taker:
+        with self._waiting_in(self._getters, count) as getter:
             while True:
                 try:
-                    return caller.take(lambda: self._remove(taker, or_rest), self.put_back)
+                    return caller.take(lambda: self._remove(getter, or_rest), self.put_back)
                 except _MustWaitError as must_wait:
                     wakeup = must_wait.wakeup
                 caller.report(f"waits on the queue {self.name!r}")
@@ -182,7 +182,7 @@ class FifoQueue(Handle):
         """Refuse new items. Those waiting for room still get in, unless `cancel_pending`."""
         with self._lock:
             self.is_closed = True
-            self._cancels_givers |= cancel_pending
+            self._cancels_putters |= cancel_pending
             self._wake_next()
 
     def holdings(self) -> Iterator[np.ndarray]:
@@ -195,58 +195,58 @@ class FifoQueue(Handle):
 
     def release(self) -> None:
         with self._lock:
-            self._is_released = self.is_closed = self._cancels_givers = True
+            self._is_released = self.is_closed = self._cancels_putters = True
             self._batches.clear()
             self.length = 0
             self._wake_next()
 
     @contextlib.contextmanager
-    def _standing_in(self, line: _Line, wanted: int) -> Iterator[_Waiter]:
+    def _waiting_in(self, waiters: _Waiters, wanted: int) -> Iterator[_Waiter]:
         waiter = _Waiter(wanted)
         with self._lock:
             if self._is_released:
                 raise errors.FailedPreconditionError(
                     f"cannot use the queue {self.name!r}: its session is closed"
                 )
-            if self.is_closed and line is self._givers:
+            if self.is_closed and waiters is self._putters:
                 raise self._closed_error()
-            line[waiter] = None
-            self._wake_next()  # A new taker may make room; see `_room`.
+            waiters[waiter] = None
+            self._wake_next()  # A new getter may make room; see `_room`.
         try:
             yield waiter
         finally:
             with self._lock:
-                del line[waiter]
+                del waiters[waiter]
                 self._wake_next()
 
-    def _append(self, giver: _Waiter, columns: Sequence[np.ndarray]) -> None:
+    def _append(self, putter: _Waiter, columns: Sequence[np.ndarray]) -> None:
         with self._lock:
-            if self._cancels_givers:
+            if self._cancels_putters:
                 raise self._closed_error()
-            if giver is not _first(self._givers) or not self._room(giver):
-                raise _must_wait(giver)
-            count = self._room(giver)
+            if putter is not _first(self._putters) or not self._room(putter):
+                raise _must_wait(putter)
+            count = self._room(putter)
             if count < len(columns[0]):
-                start = len(columns[0]) - giver.wanted
+                start = len(columns[0]) - putter.wanted
                 columns = [column[start : start + count] for column in columns]
             self._batches.append(Batch(self._next_serial, count, columns))
             self._next_serial += count
             self.length += count
-            giver.wanted -= count
+            putter.wanted -= count
             self._wake_next()
 
-    def _remove(self, taker: _Waiter, or_rest: bool) -> list[Batch]:
+    def _remove(self, getter: _Waiter, or_rest: bool) -> list[Batch]:
         with self._lock:
             if self._is_released:
                 raise self._closed_error()
-            if taker is not _first(self._takers) or not self._has_answer_for(taker):
-                raise _must_wait(taker)
-            if self.length < (1 if or_rest else taker.wanted):
+            if getter is not _first(self._getters) or not self._has_answer_for(getter):
+                raise _must_wait(getter)
+            if self.length < (1 if or_rest else getter.wanted):
                 raise errors.OutOfRangeError(
-                    f"cannot take {taker.wanted} from the queue {self.name!r}: "
+                    f"cannot take {getter.wanted} from the queue {self.name!r}: "
                     f"it is closed and has {self.length} left"
                 )
-            count, taker.wanted = min(taker.wanted, self.length), 0
+            count, getter.wanted = min(getter.wanted, self.length), 0
             return self._pop(count)
 
     def _pop(self, count: int) -> list[Batch]:
@@ -261,24 +261,24 @@ class FifoQueue(Handle):
             count -= batch.length
         return batches
 
-    def _room(self, giver: _Waiter) -> int:
+    def _room(self, putter: _Waiter) -> int:
         """How many of its items fit now."""
         if self.capacity is None:
-            return giver.wanted
-        # A taker gets all its items at once, so the queue must be able to hold that many.
-        limit = max(self.capacity, _first(self._takers).wanted if self._takers else 0)
-        return max(0, min(giver.wanted, limit - self.length))
+            return putter.wanted
+        # A getter gets all its items at once, so the queue must be able to hold that many.
+        limit = max(self.capacity, _first(self._getters).wanted if self._getters else 0)
+        return max(0, min(putter.wanted, limit - self.length))
 
-    def _has_answer_for(self, taker: _Waiter) -> bool:
-        no_more_will_come = self.is_closed and (self._cancels_givers or not self._givers)
-        return self.length >= taker.wanted or no_more_will_come
+    def _has_answer_for(self, getter: _Waiter) -> bool:
+        no_more_will_come = self.is_closed and (self._cancels_putters or not self._putters)
+        return self.length >= getter.wanted or no_more_will_come
 
     def _wake_next(self) -> None:
-        """Wake the first of each line if it can act. It wakes the second when it leaves."""
-        if self._givers and (self._cancels_givers or self._room(_first(self._givers))):
-            _wake(_first(self._givers))
-        if self._takers and self._has_answer_for(_first(self._takers)):
-            _wake(_first(self._takers))
+        """Wake the first putter and getter, if they can act. Each wakes the next as it leaves."""
+        if self._putters and (self._cancels_putters or self._room(_first(self._putters))):
+            _wake(_first(self._putters))
+        if self._getters and self._has_answer_for(_first(self._getters)):
+            _wake(_first(self._getters))
 
     def _closed_error(self) -> errors.GraphError:
         if self._is_released:

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from asyncgraph.costs import HEAVY
 from asyncgraph.dtypes import DType, as_dtype
 from asyncgraph.errors import CancelledError, GraphError, InvalidArgumentError
 from asyncgraph.formats.checkpoint.pieces import Piece, Slice, index_path
 from asyncgraph.formats.checkpoint.reader import Checkpoint
 from asyncgraph.formats.checkpoint.writer import remove_checkpoint, write_pieces
-from asyncgraph.graph.context import HEAVY, KernelContext
+from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import Trait
 from asyncgraph.graph.spec import TensorSpec

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from asyncgraph import dtypes
+from asyncgraph.costs import HEAVY
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError, OutOfRangeError, UnimplementedError, prefixed
 from asyncgraph.formats.files import read_file
 from asyncgraph.graph.batch_facts import BatchFact, UnprovedError, require_shared
-from asyncgraph.graph.context import HEAVY, KernelContext
+from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.registry import Trait
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops._batch.axes import Outputs, follow, in_place, rank_of, shared_only

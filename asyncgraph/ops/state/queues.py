@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from asyncgraph.costs import MAX_INLINE_WORK
 from asyncgraph.dtypes import DType, resource, string
 from asyncgraph.errors import CancelledError, InvalidArgumentError
 from asyncgraph.graph.attrs import ShapeAttr
@@ -21,7 +22,7 @@ from asyncgraph.ops._rules import held_shapes, scalar, with_rank, with_rank_at_l
 from asyncgraph.ops.array.padding import bordered
 from asyncgraph.ops.state._fifo import Batch, FifoQueue, ItemType, columns_of_item
 from asyncgraph.shapes import Shape, format_shape, is_known
-from asyncgraph.values import MAX_INLINE_WORK, Handle, Value, conversion_work, snapshot
+from asyncgraph.values import Handle, Value, conversion_work, snapshot
 
 T = TypeVar("T")
 

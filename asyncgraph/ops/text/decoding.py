@@ -5,11 +5,12 @@ import re
 
 import numpy as np
 
+from asyncgraph.costs import HEAVY
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.formats import files
 from asyncgraph.formats.tensors import tensor_from_bytes, tensor_to_bytes
-from asyncgraph.graph.context import HEAVY, KernelContext
+from asyncgraph.graph.context import KernelContext
 from asyncgraph.graph.registry import Trait
 from asyncgraph.graph.signature import BOOL, NUMBER, REAL
 from asyncgraph.graph.spec import TensorSpec

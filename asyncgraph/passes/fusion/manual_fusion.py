@@ -111,7 +111,7 @@ def _fuse_wanted(
     backend: str,
     prefix: str,
 ) -> Graph:
-    taker = find_backend(backend)
+    chosen = find_backend(backend)
     checked_name(prefix)
     names = (f"{prefix}/{number}" for number in itertools.count())
 
@@ -133,7 +133,7 @@ def _fuse_wanted(
             for name, node in graph.nodes.items()
             if name in wanted
             and node.op not in graph.functions
-            and takes_node(taker, node, properties.inputs(name), properties.outputs(name))
+            and takes_node(chosen, node, properties.inputs(name), properties.outputs(name))
         }
         cuts = [
             Cut(nodes, next(names))

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from typing import TypeAlias, TypeVar
 
+from asyncgraph import costs
 from asyncgraph.analysis.engine_savings import likely_cost
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.graph.backend import PYTHON_BACKEND, Backend, find_backend
@@ -171,27 +172,24 @@ def _union(sets: Iterable[_Labels]) -> _Labels:
     return distinct.pop() if len(distinct) == 1 else _NO_BARRIERS.union(*distinct)
 
 
-_STATEMENT_COST = 200.0  # nanoseconds, beside a node's work on elements
-
-
 def fuse_regions(graph: Graph, *, keep: Set[str], backend: str) -> Graph:
     """Hand all that `backend` accepts over to it. Nodes named in `keep` stay outside."""
-    facts, taker = analyze(graph), find_backend(backend)
+    facts, chosen = analyze(graph), find_backend(backend)
 
     def accepts(node: Node) -> bool:
         known = facts[node.name]
         inputs = inputs_in_region(known, graph)
-        return node.name not in keep and takes_node(taker, node, inputs, known.outputs)
+        return node.name not in keep and takes_node(chosen, node, inputs, known.outputs)
 
     regions = choose_regions(graph, accepts)
     if backend != PYTHON_BACKEND:  # Its work may leave the interpreter, and so run side by side.
         parts = (part for nodes in regions for part in connected_components(nodes))
-        regions = [part for part in parts if _is_worth_a_call(part, facts, taker)]
+        regions = [part for part in parts if _is_worth_a_call(part, facts, chosen)]
     return prune(fuse_planned(graph, map(Cut, regions), facts, backend), keep=keep)
 
 
 def _is_worth_a_call(
     nodes: Sequence[Node], facts: Mapping[str, NodeFacts], backend: Backend
 ) -> bool:
-    costs = (likely_cost(facts[node.name], backend.likely_size) for node in nodes)
-    return (sum(costs) + _STATEMENT_COST * len(nodes)) / 1e9 >= backend.call_seconds
+    work = sum(likely_cost(facts[node.name], backend.likely_size) for node in nodes)
+    return (work + costs.NODE_OVERHEAD * len(nodes)) / 1e9 >= backend.call_seconds

@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from asyncgraph.analysis.evaluation import Budget, Evaluator, has_known_size
+from asyncgraph.analysis.evaluation import EvaluationBudget, Evaluator, has_known_size
 from asyncgraph.analysis.peak_memory import bytes_of
 from asyncgraph.analysis.static import NodeFacts, analyze_node
 from asyncgraph.graph.graph import Graph
@@ -22,7 +22,9 @@ from asyncgraph.passes.unfeedable import as_unfeedable, unfeedable_in
 from asyncgraph.values import snapshot
 
 # `max_size` is what a node's results may take beyond its inputs.
-BUDGET = Budget(bytes_of, max_size=1 << 20, total_size=1 << 28, max_cost=2e9, total_cost=2e9)
+BUDGET = EvaluationBudget(
+    bytes_of, max_size=1 << 20, total_size=1 << 28, max_cost=2e9, total_cost=2e9
+)
 _MAX_INHERITED_CONTROLS = 16  # or a long chain would gather them quadratically
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from asyncgraph import costs
 from asyncgraph.analysis.frames import has_loops
 from asyncgraph.analysis.static import NodeFacts, analyze
 from asyncgraph.graph.graph import Graph
@@ -16,7 +17,6 @@ from asyncgraph.shapes import Shape
 
 _FRAME_ATTRS = ("frame_name", "is_constant", "parallel_iterations")
 _MAX_CONTROLS = 16  # or a long chain would gather them quadratically
-_MAX_COST = 1e8  # nanoseconds: the work is wasted if the loop or branch does not run
 _MAX_PROJECTED = 1 << 22  # elements
 
 
@@ -176,7 +176,7 @@ def _projected_shape(cutting: NodeFacts, product: NodeFacts) -> Shape:
 
 def _is_worth_hoisting(known: NodeFacts) -> bool:
     op = known.bound.op
-    if not op.is_pure or known.cost is None or known.cost > _MAX_COST or not known.outputs:
+    if not op.is_pure or known.cost is None or known.cost > costs.MAX_HOISTED or not known.outputs:
         return False
     operands = zip(known.inputs, known.bound.input_args, strict=True)
     # Mapping or moving floats cannot fail either.

@@ -55,7 +55,7 @@ async def execute(layout: Layout, arguments: Sequence[Value], run: Run) -> list[
                     await run.wait()
                     continue
                 if run.should_yield():
-                    await run.wait(run.time_slice.join_line())
+                    await run.wait(run.time_slice.queue_for_turn())
                 dataflow.advance()
         except BaseException:
             dataflow.abandon()

@@ -11,7 +11,8 @@ import numpy as np
 from asyncgraph import errors
 from asyncgraph.analysis.guards import Demand
 from asyncgraph.analysis.peak_memory import Peak
-from asyncgraph.graph.context import DEAD, HEAVY
+from asyncgraph.costs import HEAVY
+from asyncgraph.graph.context import DEAD
 from asyncgraph.graph.node_errors import blame, node_error
 from asyncgraph.graph.registry import Role
 from asyncgraph.graph.spec import TensorSpec

@@ -6,13 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from asyncgraph.analysis.dequeue_dependencies import NO_TAKERS, DequeueDependencies, find_takers
+from asyncgraph.analysis.dequeue_dependencies import (
+    NO_DEQUEUES,
+    DequeueDependencies,
+    find_dequeue_dependencies,
+)
 from asyncgraph.analysis.endless_loops import repeating_state
 from asyncgraph.analysis.frames import Frame, find_frames
 from asyncgraph.analysis.guards import Guard, peak_of
 from asyncgraph.analysis.static import NodeFacts, analyze
+from asyncgraph.costs import HEAVY
 from asyncgraph.graph.backend import FUSED_OP
-from asyncgraph.graph.context import HEAVY
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.registry import Role
@@ -35,7 +39,7 @@ class Step:
         index: int,
         facts: NodeFacts,
         first_slot: int,
-        takers: DequeueDependencies,
+        dequeues: DequeueDependencies,
         program: LoadedProgram | None,
         is_internal: bool,
     ) -> None:
@@ -52,12 +56,12 @@ class Step:
             self.kernel = bound.kernel()() if self.role is Role.USER else bound.flat_kernel()
         self.waits = bound.op.waits
         self.needs_context = bound.op.needs_context
-        self.takers = takers
+        self.dequeues = dequeues
         # The run itself is context enough for the others.
         self.needs_own_context = self.needs_context and (
             (self.waits and program is None)
             or self.role is Role.TRANSFER
-            or takers is not NO_TAKERS
+            or dequeues is not NO_DEQUEUES
         )
         self.returns_sequence = bound.op.returns_sequence
         self.slots = slice(first_slot, first_slot + len(facts.inputs))
@@ -151,7 +155,7 @@ class Layout:
         self._joining = joining
         self._steps: dict[str, Step] = {}
         self._whole = whole or next(iter(graphs.values()))
-        self._takers = find_takers(topological_order(self._whole.nodes))
+        self._dequeues = find_dequeue_dependencies(topological_order(self._whole.nodes))
         self.roots: list[FrameLayout] = []
         root_of: dict[str, FrameLayout] = {}  # by result
         for graph in graphs.values():
@@ -194,8 +198,8 @@ class Layout:
             program = self.programs[node] = self._load_program(facts)
         joins_partitions = node.name in self._joining or node.name not in self._whole.nodes
         is_internal = facts.bound.op.role is Role.TRANSFER and joins_partitions
-        takers = self._takers.get(node.name, NO_TAKERS)
-        step = Step(len(layout.steps), facts, layout.slot_count, takers, program, is_internal)
+        dequeues = self._dequeues.get(node.name, NO_DEQUEUES)
+        step = Step(len(layout.steps), facts, layout.slot_count, dequeues, program, is_internal)
         self._steps[node.name] = step
         layout.steps.append(step)
         layout.slot_count += len(node.inputs)

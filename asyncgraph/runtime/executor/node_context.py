@@ -92,8 +92,8 @@ class NodeContext:
 
         def remove_and_note() -> T:
             items = remove()
-            undo, taker = functools.partial(put_back, items), self._step.takers.own
-            self._run.taken.append(TakenItems(undo, taker, self._iteration, position))
+            undo, dequeue = functools.partial(put_back, items), self._step.dequeues.own
+            self._run.taken.append(TakenItems(undo, dequeue, self._iteration, position))
             return items
 
         return self._run.commit(remove_and_note)
@@ -147,12 +147,12 @@ class NodeContext:
         return text + self._run.key_suffix if self._step.is_internal else text
 
     def _depends_on(self, taken: TakenItems) -> bool:
-        _, upstream, carried = self._step.takers
+        _, upstream, carried = self._step.dequeues
         # By position, as each partition has iterations of its own.
         theirs, ours = taken.position, self._iteration.position()
         if theirs == ours:
-            return bool(taken.taker & upstream)
+            return bool(taken.dequeue & upstream)
         for (their_loop, their_turn), (our_loop, our_turn) in zip(theirs, ours, strict=False):
             if their_loop == our_loop and their_turn != our_turn:
-                return their_turn < our_turn and bool(taken.taker & carried)
-        return bool(taken.taker & (upstream | carried))
+                return their_turn < our_turn and bool(taken.dequeue & carried)
+        return bool(taken.dequeue & (upstream | carried))

@@ -50,7 +50,7 @@ class TakenItems(NamedTuple):
     """Items from a queue, which the run may yet have to put back."""
 
     put_back: Callable[[], None]
-    taker: int  # its bit, as in `DequeueDependencies`
+    dequeue: int  # its bit, as in `DequeueDependencies`
     iteration: object
     position: Position  # of that iteration
 
@@ -263,7 +263,7 @@ class Run:
 
     @property
     def is_alone(self) -> bool:
-        return self.resources.threads.is_idle and not self.time_slice.has_line
+        return self.resources.threads.is_idle and not self.time_slice.has_waiters
 
     @property
     def key_suffix(self) -> str:
@@ -330,7 +330,7 @@ class Run:
         return perf_counter() > self.time_slice.ends_at()
 
     def next_turn(self) -> Awaitable[None]:
-        return self.time_slice.join_line()
+        return self.time_slice.queue_for_turn()
 
     def channels(self) -> ChannelTable:
         """Those of the caller's rendezvous, or else the run's own."""

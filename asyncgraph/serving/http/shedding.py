@@ -48,7 +48,7 @@ class LoopDelay:
             late_at = monotonic() + _PROBE_SECONDS + BEHIND_SECONDS
             self._late_at = min(self._late_at, late_at)
             await asyncio.sleep(_PROBE_SECONDS)
-            await time_slice.join_line()
+            await time_slice.queue_for_turn()
             if monotonic() < late_at:
                 self._late_at = math.inf
 

@@ -12,7 +12,7 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import ops
-from asyncgraph.backends.onnx import callee, engine, loaded_region
+from asyncgraph.backends.onnx import callee, engine
 from asyncgraph.backends.onnx.table import TRANSLATIONS
 from asyncgraph.formats.onnx import serialize
 from tests.ops.cases import assert_same, sample
@@ -276,7 +276,8 @@ async def test_each_shape_is_checked_once_and_few_are_kept(backend, monkeypatch)
 
 
 async def test_cancelling_a_run_terminates_its_call_alone(backend, caplog, monkeypatch):
-    monkeypatch.setattr(loaded_region, "_GAINS", (1e-6, 1e-6))  # This call stands for a long one.
+    # This call stands for a long one.
+    monkeypatch.setattr("asyncgraph.costs.ONNX_SPEEDUPS", (1e-6, 1e-6))
     loop, rows = asyncio.get_running_loop(), sample((2, 64))
     started, go_on, outcome = asyncio.Event(), threading.Event(), loop.create_future()
 

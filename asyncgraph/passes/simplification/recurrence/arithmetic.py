@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from asyncgraph.analysis.evaluation import MAX_ELEMENTS, Budget, Evaluator, elements_of
+from asyncgraph.analysis.evaluation import MAX_ELEMENTS, EvaluationBudget, Evaluator, elements_of
 from asyncgraph.analysis.static import NodeFacts, analyze_node
 from asyncgraph.graph.node import Port
 from asyncgraph.graph.spec import TensorSpec
@@ -26,7 +26,9 @@ from asyncgraph.passes.simplification.recurrence.expressions import (
 _COLUMN_AXES = (1, -1)
 _ALL_ROWS = (slice(None, None, 1), slice(0, None, 1), slice(None))
 # For one op on constants. `max_size` is what its results may take beyond its inputs.
-_BUDGET = Budget(elements_of, MAX_ELEMENTS, total_size=math.inf, max_cost=1e8, total_cost=1e8)
+_BUDGET = EvaluationBudget(
+    elements_of, MAX_ELEMENTS, total_size=math.inf, max_cost=1e8, total_cost=1e8
+)
 
 
 @dataclass(frozen=True)
