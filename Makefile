@@ -7,7 +7,7 @@ VENV ?= .venv
 # Or each of the many processes that tests start would compile the package afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-PYTEST = pytest -q -n auto --maxprocesses 4
+PYTEST = pytest -q -n auto --maxprocesses 4 --dist worksteal
 MAIN_TESTS = --ignore=tests/browser --ignore=tests/oracle --ignore=tests/packaging
 
 .PHONY: demo test oldest packaging browser lint oracle bench soak sweep screenshot train generate \

@@ -1,7 +1,17 @@
 import asyncio
+import gc
+import itertools
+import os
 import sys
+import zlib
+
+# Idle OpenBLAS threads would spin for 2**26 cycles, on the cores that the other tests need.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
 
 import pytest
+
+from tests.support import sweeps
+from tests.support.verifier import checking_passes
 
 LOOPS = {"asyncio": asyncio.new_event_loop}
 if sys.platform != "win32":
@@ -11,23 +21,48 @@ if sys.platform != "win32":
 
 
 def pytest_addoption(parser):
-    parser.addoption("--long", action="store_true", help="try far more seeds of the fault tests")
-
-
-def pytest_generate_tests(metafunc):
-    if "fault_seed" in metafunc.fixturenames:
-        metafunc.parametrize("fault_seed", range(100 if metafunc.config.getoption("long") else 2))
+    parser.addoption("--long", action="store_true", help="run all of what a plain run samples")
 
 
 def pytest_configure(config):
+    sweeps.LONG = config.getoption("long")
     config.addinivalue_line("markers", "one_loop: about values, so one event loop is enough")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is collected stays to the end, so the garbage collector need never look at it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.collect()
+        gc.freeze()
+        gc.enable()
+
+
+def pytest_collection_modifyitems(config, items):
+    kept = set()
+    for _, cases in itertools.groupby(items, lambda item: item.nodeid.partition("[")[0]):
+        kept.update(sweeps.sampled_cases(list(cases)))
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = [item for item in items if item in kept]
+
+
 def pytest_asyncio_loop_factories(config, item):
-    """Every async test runs on both event loops, unless it is marked `one_loop`."""
-    return {"asyncio": LOOPS["asyncio"]} if item.get_closest_marker("one_loop") else LOOPS
+    """An async test's name picks its event loop. With `--long` it runs on both."""
+    if item.get_closest_marker("one_loop"):
+        return {"asyncio": LOOPS["asyncio"]}
+    return dict(sweeps.sampled(LOOPS.items(), 1, turn=zlib.crc32(item.name.encode())))
 
 
 @pytest.fixture(params=[True, False], ids=["fused", "unfused"])
 def optimize(request):
     return request.param
+
+
+@pytest.fixture
+def checked_passes(request):
+    """Verifies the graph after each pass. It gives the names of the passes that have run."""
+    with checking_passes(request.module) as names:
+        yield names

@@ -2,7 +2,6 @@
 
 import itertools
 import threading
-from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -21,24 +20,17 @@ from asyncgraph.passes.properties import infer_properties
 from asyncgraph.shapes import compatible
 from asyncgraph.values import Handle, to_value
 from tests.models.test_public_models import MODELS
-from tests.ops.cases import all_cases, assert_same, build_case
-from tests.ops.scenarios.handles import all_scenarios
+from tests.ops.cases import all_cases, assert_same, build_case, by_op, naming
+from tests.ops.scenarios import all_scenarios
 from tests.support.random_graphs import RandomGraph
 from tests.support.shared_models import load_case, needs_shared_models
 from tests.support.specs import spec_of
-from tests.support.sweeps import is_long, sweep_seeds
+from tests.support.sweeps import sampled
 
 pytestmark = pytest.mark.one_loop
 
-# With the nodes that must run first. The last one's random weights are not TensorFlow's.
-MODELS_THAT_RUN = dict.fromkeys(MODELS, ()) | {"keras_lstm_seeded_initializer": ("init",)}
-
-
-def pytest_generate_tests(metafunc):
-    sweep_seeds(metafunc, seed=(15, 60))
-    if "row" in metafunc.fixturenames:
-        rows = rows_with_partial_values(step=1 if is_long(metafunc.config) else 3)
-        metafunc.parametrize("row", rows, ids=str)
+# With the nodes that must run first. The first one's random weights are not TensorFlow's.
+MODELS_THAT_RUN = {"keras_lstm_seeded_initializer": ("init",)} | dict.fromkeys(MODELS, ())
 
 
 def assert_describes(spec, value, name):
@@ -130,7 +122,7 @@ async def check_against_runs(graph, feeds, computed, names=None, init=()):
 
 
 @needs_shared_models
-@pytest.mark.parametrize("name", MODELS_THAT_RUN)
+@pytest.mark.parametrize("name", sampled(MODELS_THAT_RUN, 5))
 async def test_nothing_inferred_of_a_model_contradicts_its_run(name, computed):
     model = load_case(name)
     graph, init = ag.load_graph(model.path), MODELS_THAT_RUN[name]
@@ -138,6 +130,7 @@ async def test_nothing_inferred_of_a_model_contradicts_its_run(name, computed):
     assert fetched >= set(model.expected)
 
 
+@pytest.mark.parametrize("seed", sampled(range(60), 6))
 async def test_nothing_inferred_of_a_random_graph_contradicts_its_run(seed, computed):
     subject = RandomGraph(seed, size=40)
     feeds = {tensor.name: value for tensor, value in subject.feeds().items()}
@@ -170,16 +163,17 @@ def takes_partial_values(op):
     return op.elements is not Elements.MIXED or any(arg.is_host for arg in op.inputs)
 
 
-def rows_with_partial_values(step):
-    """Each op's first row, and then one in every `step`."""
-    by_op = defaultdict(list)
-    for row in all_cases():
-        if not row.fails and takes_partial_values(OPS[row.op]):
-            by_op[row.op].append(row)
-    return [row for rows in by_op.values() for row in rows[::step]]
+ROWS = by_op(row for row in all_cases() if not row.fails and takes_partial_values(OPS[row.op]))
 
 
-async def test_hiding_entries_of_an_input_never_makes_an_op_claim_something_false(row):
+@pytest.mark.parametrize("op", ROWS)
+async def test_hiding_entries_of_an_input_never_makes_an_op_claim_something_false(op):
+    for row in sampled(ROWS[op], 2):
+        with naming(row):
+            await check_with_hidden_entries(row)
+
+
+async def check_with_hidden_entries(row):
     graph, outputs, _ = build_case(row, "values")
     async with ag.Session(graph, optimize=False) as session:
         values = await session.run(outputs)

@@ -7,6 +7,7 @@ import pytest
 
 import asyncgraph as ag
 from tests.support.shared_models import FOLDER, case_names, load_case, needs_shared_models
+from tests.support.sweeps import sampled
 
 pytestmark = [needs_shared_models, pytest.mark.one_loop]
 
@@ -72,7 +73,7 @@ async def test_saved_model_matches_when_frozen(name, tmp_path):
         model.check(await session.run(fetches, feeds))
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", sampled(MODELS, 10))
 async def test_model_matches_when_simplified_fused_and_saved(name, tmp_path):
     model = load_case(name)
     ends = {"inputs": model.feeds, "outputs": model.expected}
@@ -82,7 +83,7 @@ async def test_model_matches_when_simplified_fused_and_saved(name, tmp_path):
         model.check(await session.run({key: key for key in model.expected}, model.feeds))
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", sampled(MODELS, 10, turn=1))
 async def test_model_matches_when_scattered_over_devices(name):
     model, choose = load_case(name), random.Random(0)
     nodes = (graph := ag.load_graph(model.path)).nodes.values()

@@ -1,4 +1,4 @@
-"""What rows of `op_cases` cannot say of the ops that move elements without computing on them."""
+"""What rows of `ops/cases` cannot say of the ops that move elements without computing on them."""
 
 import numpy as np
 import pytest

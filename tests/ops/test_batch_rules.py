@@ -1,4 +1,4 @@
-"""Each op's batch rule, against its kernel on the rows of `op_cases`.
+"""Each op's batch rule, against its kernel on the rows of `ops/cases`.
 
 A row's inputs are taken as a merged run's. They are cut in two along each axis that the rule
 accepts, and the kernel's results for the parts must add up to the whole as the rule says.
@@ -8,7 +8,6 @@ import collections
 import itertools
 
 import numpy as np
-import pytest
 
 from asyncgraph.analysis.batch_axis.nodes import outputs_of, settled
 from asyncgraph.analysis.evaluation import Evaluator, run_kernel
@@ -18,13 +17,12 @@ from asyncgraph.graph.binding import bind
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.graph.symbolic_sizes import BATCH
-from tests.ops.cases import all_cases, assert_same, build_case
-from tests.support.sweeps import is_long
+from tests.ops.cases import all_cases, assert_same, build_case, by_op, naming
+from tests.support.sweeps import sampled
 
-ROWS = collections.defaultdict(list)
-for each in all_cases():
-    if OPS[each.op].batch and not each.fails and OPS[each.op].is_pure:
-        ROWS[each.op].append(each)
+ROWS = by_op(
+    row for row in all_cases() if OPS[row.op].batch and OPS[row.op].is_pure and not row.fails
+)
 
 
 def spec_of(value):
@@ -116,15 +114,12 @@ def checked_splits(row):
     return count
 
 
-def test_the_rules_agree_with_the_kernels(request):
+def test_the_rules_agree_with_the_kernels():
     exercised = set()
     for op, rows in ROWS.items():
-        for row in rows if is_long(request.config) else rows[:3]:
-            if op in exercised and not is_long(request.config):
-                break
-            try:
-                exercised.update([op] * bool(checked_splits(row)))
-            except Exception as error:
-                pytest.fail(f"{row}: {error!r}")
+        for row in sampled(rows, 3):
+            with naming(row):
+                if checked_splits(row):
+                    exercised.add(op)
     # The others take sizes, positions or lists, which `test_batch_proofs.py` gives them.
     assert len(exercised) > 0.75 * len(ROWS), sorted(ROWS.keys() - exercised)

@@ -1,5 +1,6 @@
 """Every row of `tests/ops/cases`, against TensorFlow's stored answer."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -10,52 +11,89 @@ from asyncgraph.graph.backend import FUSED_OP
 from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.shapes import compatible
 from asyncgraph.values import to_value
-from tests.ops.cases import all_cases, answers, assert_same, case, encoded_images, run_case
-from tests.ops.scenarios.handles import all_scenarios
+from tests.ops.cases import (
+    all_cases,
+    answers,
+    assert_same,
+    build_case,
+    by_op,
+    case,
+    encoded_images,
+    naming,
+    run_case,
+)
+from tests.ops.scenarios import all_scenarios
+from tests.support.sweeps import sampled
 
 pytestmark = pytest.mark.one_loop
 
 CASES = all_cases()
+GOOD = by_op(row for row in CASES if not row.fails)
+BAD = by_op(row for row in CASES if row.fails)
+# What the graph knows of the inputs, and whether it is optimised.
 FORMS = [
-    ("values", True),  # folded
-    ("shapes", False),
     ("shapes", True),
-    ("batch", True),
-    ("ranks", True),
     ("nothing", False),
+    ("batch", True),
+    ("values", True),  # folded
     ("nothing", True),
+    ("shapes", False),
+    ("ranks", True),
 ]
+KNOWLEDGE = ("values", "shapes", "batch", "ranks", "nothing")
 
 
-@pytest.mark.parametrize("row", [row for row in CASES if not row.fails], ids=str)
-async def test_every_form_gives_the_same_values_and_true_shapes(row):
-    _, reference = await run_case(row, "shapes", optimize=False)
+def with_forms(rows, least):
+    """The rows take the forms in turn: one each, or more until the op has had `least` of them."""
+    count = math.ceil(least / len(rows))
+    return [(row, sampled(FORMS, count, turn)) for turn, row in enumerate(rows)]
+
+
+def assert_expected(row, values):
     if row.expect is not None:
         expected = row.expect if isinstance(row.expect, tuple) else (row.expect,)
-        for got, want in zip(reference, expected, strict=True):
+        for got, want in zip(values, expected, strict=True):
             assert_same(got, to_value(want, None if hasattr(want, "dtype") else _dtype_of(got)))
-    answer = answers.answer_to(row) if row.has_answer else reference
-    assert not isinstance(answer, str), f"TensorFlow raises {answer}"
-
-    for knowledge, optimize in FORMS:
-        tensors, values = await run_case(row, knowledge, optimize)
-        for tensor, got, ours, theirs in zip(tensors, values, reference, answer, strict=True):
-            assert_same(got, ours)
-            assert_same(got, theirs)
-            got = to_value(got)
-            assert tensor.dtype == got.dtype
-            assert compatible(tensor.shape, got.shape), knowledge
-            if knowledge in ("values", "shapes") and not OPS[row.op].sized_by_data:
-                assert tensor.shape == got.shape
-
-
-@pytest.mark.parametrize("row", [row for row in CASES if row.fails], ids=str)
-async def test_every_form_refuses_bad_input_and_names_the_op(row):
     if row.has_answer:
-        assert answers.answer_to(row) == row.expect.__name__
-    for knowledge, optimize in FORMS:
-        with pytest.raises(row.expect, match=row.op):
-            await run_case(row, knowledge, optimize)
+        answer = answers.answer_to(row)
+        assert not isinstance(answer, str), f"TensorFlow raises {answer}"
+        for got, want in zip(values, answer, strict=True):
+            assert_same(got, want)
+
+
+def assert_true_shapes(row, knowledge, values):
+    _, tensors, _ = build_case(row, knowledge)
+    for tensor, value in zip(tensors, map(to_value, values), strict=True):
+        assert tensor.dtype == value.dtype
+        assert compatible(tensor.shape, value.shape)
+        if knowledge in ("values", "shapes") and not OPS[row.op].sized_by_data:
+            assert tensor.shape == value.shape
+
+
+@pytest.mark.parametrize("op", GOOD)
+async def test_every_form_gives_tensorflows_values_and_true_shapes(op):
+    for row, forms in with_forms(GOOD[op], least=3):
+        results = []
+        for form in forms:
+            with naming(row, form):
+                _, values = await run_case(row, *form)
+                results.append(values)
+                assert_expected(row, values)
+                for got, first in zip(values, results[0], strict=True):
+                    assert_same(got, first)
+        for knowledge in KNOWLEDGE:
+            with naming(row, knowledge):
+                assert_true_shapes(row, knowledge, values)
+
+
+@pytest.mark.parametrize("op", BAD)
+async def test_every_form_refuses_bad_input_and_names_the_op(op):
+    for row, forms in with_forms(BAD[op], least=2):
+        if row.has_answer:
+            assert answers.answer_to(row) == row.expect.__name__, str(row)
+        for form in forms:
+            with naming(row, form), pytest.raises(row.expect, match=op):
+                await run_case(row, *form)
 
 
 def test_nothing_is_stored_but_what_the_rows_need():

@@ -12,8 +12,8 @@ import pytest
 import asyncgraph as ag
 from asyncgraph import errors, ops
 from asyncgraph.ops.state._persistent_vector import PersistentVector
+from tests.ops.scenarios import all_scenarios, call, made_by, op, steps
 from tests.ops.scenarios import handles as cases
-from tests.ops.scenarios.handles import all_scenarios
 from tests.ops.scenarios.moved_handles import lengths, lists
 
 pytestmark = pytest.mark.one_loop
@@ -58,8 +58,8 @@ async def test_a_vector_of_lists_is_zeroed_and_added_list_by_list(optimize):
 
 
 async def test_a_slice_outside_a_variable_is_refused_in_plain_words(optimize):
-    assign_slice = cases.call("ResourceStridedSliceAssign", [5], [6], [1], 1.0, shrink_axis_mask=1)
-    build = cases.steps(cases.variable(), cases.assign([1.0]), assign_slice, cases.VALUE)
+    assign_slice = call("ResourceStridedSliceAssign", [5], [6], [1], 1.0, shrink_axis_mask=1)
+    build = steps(cases.variable(), cases.assign([1.0]), assign_slice, cases.VALUE)
     with pytest.raises(errors.InvalidArgumentError, match="has no index 5 in an axis of size 1"):
         await run(build, optimize)
 
@@ -111,7 +111,7 @@ def test_a_sparse_vector_lets_go_of_what_was_overwritten_or_cut_off():
 async def test_unwritten_elements_take_no_memory(optimize):
     last = LARGEST - 1
     in_list = cases.chain(cases.reserved(LARGEST), cases.put(last, 1.0), cases.get(last - 1))
-    in_array = cases.steps(cases.array(LARGEST), cases.write(last, 1.0), cases.read(last))
+    in_array = steps(cases.array(LARGEST), cases.write(last, 1.0), cases.read(last))
     assert await run(lambda: [in_list(), in_array()], optimize) == [0, 1]
 
 
@@ -120,7 +120,7 @@ async def test_unwritten_elements_take_no_memory(optimize):
     [
         cases.chain(cases.reserved(LARGEST, []), cases.stack()),
         cases.chain(cases.reserved(LARGEST, [0]), cases.join()),
-        cases.steps(cases.array(LARGEST, element_shape=[0]), cases.concat()),
+        steps(cases.array(LARGEST, element_shape=[0]), cases.concat()),
         cases.listed(np.zeros((LARGEST, 0), np.float32)),
     ],
 )
@@ -183,7 +183,7 @@ async def test_concurrent_steps_change_a_variable_and_its_slot_together(size, op
 
 
 async def test_a_step_names_the_variable_that_has_no_value():
-    step = cases.steps(cases.variable(), cases.op(ops.resource_apply_gradient_descent, 1.0, 1.0))
+    step = steps(cases.variable(), op(ops.resource_apply_gradient_descent, 1.0, 1.0))
     with pytest.raises(errors.NotFoundError, match="'v', to which nothing was assigned"):
         await run(step)
 
@@ -204,24 +204,24 @@ async def test_a_scatter_leaves_what_was_read_and_a_failed_one_changes_nothing(o
 
 async def test_an_old_tensor_array_is_found_inside_a_loop_but_not_by_other_strings(optimize):
     def build():
-        handle = cases.made_by("TensorArrayV2", 3, dtype="int32")()
+        handle = made_by("TensorArrayV2", 3, dtype="int32")()
         _, flow = ops.while_loop(
             lambda i, flow: i < 3,
-            lambda i, flow: (i + 1, cases.call("TensorArrayWriteV2", i, i * i, flow)(handle)),
+            lambda i, flow: (i + 1, call("TensorArrayWriteV2", i, i * i, flow)(handle)),
             [0, 0.0],
         )
-        return cases.call("TensorArrayGatherV2", [2, 1], flow, dtype="int32")(handle)
+        return call("TensorArrayGatherV2", [2, 1], flow, dtype="int32")(handle)
 
     assert (await run(build, optimize)).tolist() == [4, 1]
     with pytest.raises(errors.InvalidArgumentError, match="not other strings"):
-        await run(cases.made_by("TensorArraySizeV2", ["_tensor_arrays", ""], 0.0), optimize)
+        await run(made_by("TensorArraySizeV2", ["_tensor_arrays", ""], 0.0), optimize)
 
 
 async def test_variants_that_share_their_parts_are_zeroed_and_added_once(optimize):
     def build():
-        nested = cases.made_by("OptionalFromValue", [3.0])()
+        nested = made_by("OptionalFromValue", [3.0])()
         for _ in range(60):
-            nested = cases.made_by("OptionalFromValue", [nested, nested])()
+            nested = made_by("OptionalFromValue", [nested, nested])()
         return ops.add_n([nested, ops.zeros_like(nested), nested])
 
     result = await run(build, optimize)
@@ -231,10 +231,10 @@ async def test_variants_that_share_their_parts_are_zeroed_and_added_once(optimiz
 
 
 async def test_a_padding_queue_is_built_like_any_other(optimize):
-    take_both = cases.steps(
+    take_both = steps(
         lambda: ops.fifo_queue("string", [None], pads=True),
-        *(cases.op(ops.enqueue, item) for item in (["a"], ["b", "c"])),
-        cases.op(ops.dequeue_many, 2),
+        *(op(ops.enqueue, item) for item in (["a"], ["b", "c"])),
+        op(ops.dequeue_many, 2),
     )
     assert (await run(take_both, optimize)).tolist() == [[b"a", b""], [b"b", b"c"]]
 

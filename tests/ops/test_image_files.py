@@ -1,4 +1,4 @@
-"""Image files that no row of `op_cases` can describe."""
+"""Image files that no row of `ops/cases` can describe."""
 
 import contextlib
 import random

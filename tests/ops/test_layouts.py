@@ -1,6 +1,6 @@
 """Forms of convolution and pooling that TensorFlow has no CPU kernel for.
 
-Each is compared with an equivalent call of the kind that `op_cases` checks against TensorFlow.
+Each is compared with an equivalent call of the kind that `ops/cases` checks against TensorFlow.
 """
 
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""What the rows of `op_cases` cannot show: relative accuracy, messages, and what is logged."""
+"""What the rows of `ops/cases` cannot show: relative accuracy, messages, and what is logged."""
 
 import logging
 import math

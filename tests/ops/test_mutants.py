@@ -1,7 +1,5 @@
 """Odd inputs give a well-formed result, or an error in our own words and not in Python's."""
 
-import collections
-
 import numpy as np
 import pytest
 
@@ -9,19 +7,16 @@ from asyncgraph.errors import GraphError
 from asyncgraph.graph.registry import OPS
 from asyncgraph.shapes import compatible
 from asyncgraph.values import Handle
-from tests.ops.cases import all_cases
+from tests.ops.cases import all_cases, by_op
 from tests.support import op_mutants
-from tests.support.sweeps import is_long
+from tests.support.sweeps import sampled
 
 
-def rows_of_plain_kernels(most_for_each_op):
-    counts = collections.Counter()
-    for row in all_cases():
-        op = OPS[row.op]
-        if not (row.fails or op.waits or op.needs_context or op.touches_refs):
-            counts[row.op] += 1
-            if counts[row.op] <= most_for_each_op:
-                yield row
+def rows_of_plain_kernels():
+    for name, rows in by_op(row for row in all_cases() if not row.fails).items():
+        op = OPS[name]
+        if not (op.waits or op.needs_context or op.touches_refs):
+            yield from sampled(rows[:6], 1)
 
 
 def fault_of(row):
@@ -53,8 +48,7 @@ def fault_of(row):
         op_mutants.with_other_dtypes,
     ],
 )
-def test_no_kernel_fails_in_pythons_words(mutate, pytestconfig):
-    rows = rows_of_plain_kernels(6 if is_long(pytestconfig) else 1)
-    mutants = [mutant for row in rows for mutant in mutate(row)]
+def test_no_kernel_fails_in_pythons_words(mutate):
+    mutants = [mutant for row in rows_of_plain_kernels() for mutant in mutate(row)]
     assert len(mutants) > 500
     assert {str(mutant): fault for mutant in mutants if (fault := fault_of(mutant))} == {}

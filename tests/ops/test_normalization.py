@@ -1,4 +1,4 @@
-"""Batch normalisation, in the calls that `op_cases` cannot compare whole with TensorFlow."""
+"""Batch normalisation, in the calls that `ops/cases` cannot compare whole with TensorFlow."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""The random ops' distributions and streams. `op_cases` has their first values."""
+"""The random ops' distributions and streams. `ops/cases` has their first values."""
 
 import asyncio
 

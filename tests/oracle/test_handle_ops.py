@@ -3,7 +3,7 @@
 import pytest
 import tensorflow as tf
 
-from tests.ops.scenarios.handles import all_scenarios
+from tests.ops.scenarios import all_scenarios
 from tests.oracle.test_files import read, run_in_tensorflow
 
 REMOVED_OPS = {"IdentityReader", "TensorArrayV2"}

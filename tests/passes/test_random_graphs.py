@@ -5,19 +5,16 @@ import pytest
 
 import asyncgraph as ag
 from tests.support.random_graphs import RandomGraph
-from tests.support.sweeps import sweep_seeds
+from tests.support.sweeps import sampled
 
 pytestmark = pytest.mark.one_loop
 
 
-def pytest_generate_tests(metafunc):
-    sweep_seeds(metafunc, seed=(50, 150))
-
-
-async def test_fused_and_unfused_runs_agree(seed):
-    subject = RandomGraph(seed, size=300 if seed % 25 == 0 else 40)
+@pytest.mark.parametrize("graph_seed", sampled(range(150), 12))
+async def test_fused_and_unfused_runs_agree(graph_seed):
+    subject = RandomGraph(graph_seed, size=300 if graph_seed % 25 == 0 else 40)
     fetches = [subject.tensors[-1], *subject.random.sample(subject.tensors, 4)]
-    fed_inside = subject.random.sample(subject.tensors[3:], seed % 3)
+    fed_inside = subject.random.sample(subject.tensors[3:], graph_seed % 3)
     async with (
         ag.Session(subject.graph) as fused,
         ag.Session(subject.graph, optimize=False) as plain,

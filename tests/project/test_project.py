@@ -1,5 +1,6 @@
-"""The demo, the generated files, and what importing costs."""
+"""The demo, the generated files, the package's structure, and what importing costs."""
 
+import ast
 import inspect
 import re
 import subprocess
@@ -24,6 +25,13 @@ def test_the_demo_reads_its_digits_through_generated_code():
 def test_generated_files_are_current():
     for path, text in generated_files().items():
         assert path.read_text("utf-8") == text, "run `make generate`"
+
+
+def test_every_package_says_what_it_holds():
+    for folder in {path.parent for path in ROOT.glob("asyncgraph/**/*.py")}:
+        docstring = ast.get_docstring(ast.parse((folder / "__init__.py").read_text("utf-8"))) or ""
+        assert len(docstring.split()) >= 5, folder
+        assert "TODO" not in docstring, folder
 
 
 def test_importing_loads_no_heavy_library():

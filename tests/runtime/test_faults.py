@@ -16,6 +16,7 @@ from asyncgraph import errors, ops
 from asyncgraph.runtime.executor.run import Run
 from tests.support.probes import PATIENCE, other_tasks
 from tests.support.random_graphs import RandomGraph
+from tests.support.sweeps import is_long, sampled
 
 ITEMS = [10, 11, 12, 13, 14]
 RAISED = {
@@ -148,15 +149,15 @@ async def try_every_point(subject, optimize, fault, monkeypatch, step=1):
 
 
 @pytest.mark.parametrize("fault", RAISED)
-async def test_faults_at_every_point(fault_seed, fault, monkeypatch):
-    await try_every_point(Subject(fault_seed, False), bool(fault_seed % 2), fault, monkeypatch)
+@pytest.mark.parametrize("seed", sampled(range(100), 2))
+async def test_faults_at_every_point(seed, fault, monkeypatch):
+    await try_every_point(Subject(seed, False), bool(seed % 2), fault, monkeypatch)
 
 
 @pytest.mark.one_loop
-async def test_faults_beside_a_worker_process(fault_seed, monkeypatch, request):
-    """Each point starts a process, so a quick run tries only some."""
-    fault, step = (
-        list(RAISED)[2 * fault_seed % 4 + fault_seed // 2 % 2],
-        1 if request.config.option.long else 7,
-    )
-    await try_every_point(Subject(fault_seed, True), True, fault, monkeypatch, step)
+@pytest.mark.parametrize("seed", sampled(range(100), 2))
+async def test_faults_beside_a_worker_process(seed, monkeypatch, pytestconfig):
+    """Each point starts a process, so a plain run tries only some."""
+    fault = list(RAISED)[2 * seed % 4 + seed // 2 % 2]
+    step = 1 if is_long(pytestconfig) else 7
+    await try_every_point(Subject(seed, True), True, fault, monkeypatch, step)

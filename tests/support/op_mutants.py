@@ -1,4 +1,4 @@
-"""The rows of `op_cases` with one thing changed, and a quick way to run them."""
+"""The rows of `ops/cases` with one thing changed, and a quick way to run them."""
 
 import dataclasses
 

@@ -1,6 +1,7 @@
 """Ops that let a test see, hold up or break a run from the inside."""
 
 import asyncio
+import itertools
 import threading
 from collections.abc import Callable
 
@@ -92,6 +93,16 @@ async def turns(count=10):
     """Let the event loop go round."""
     for _ in range(count):
         await asyncio.sleep(0)
+
+
+async def until(condition):
+    """For what has no event, such as that a run has come to wait."""
+    async with asyncio.timeout(PATIENCE):
+        for turn in itertools.count():
+            if condition():
+                return
+            # At first turn by turn. What takes longer needs a thread or a socket, and so the core.
+            await asyncio.sleep(0 if turn < 100 else 0.001)
 
 
 def other_tasks():

@@ -3,15 +3,9 @@
 import asyncio
 
 from asyncgraph import ops
-from tests.support.probes import PATIENCE
+from tests.support.probes import until
 
 LARGE = 200_000  # elements, which are copied on a thread
-
-
-async def until(condition):
-    async with asyncio.timeout(PATIENCE):
-        while not condition():  # noqa: ASYNC110 (nothing signals that a run has come to wait)
-            await asyncio.sleep(0)
 
 
 def is_waiting(session, text, count=1):

@@ -17,7 +17,7 @@ from asyncgraph.formats.binary import crc32c, masked
 from asyncgraph.formats.tensors import encode_tensor, tensor_from_bytes
 from asyncgraph.serving import GraphModel, Server, create_app
 from asyncgraph.serving.app import service_of
-from tests.support.probes import PATIENCE
+from tests.support.probes import PATIENCE, until  # noqa: F401
 from tests.support.stored_models import WEIGHTS, write_saved_model
 
 POST = b"POST /v1/models/m:predict HTTP/1.1\r\nhost: h\r\n"
@@ -87,13 +87,6 @@ def write_certificate(path):
 def http_client(port):
     url = f"http://127.0.0.1:{port}"
     return httpx.AsyncClient(base_url=url, trust_env=False, verify=False, timeout=PATIENCE)
-
-
-async def until(condition):
-    """For what only the server can see, and has no event for."""
-    async with asyncio.timeout(PATIENCE):
-        while not condition():  # noqa: ASYNC110
-            await asyncio.sleep(0.001)
 
 
 def predict_request(spec=None, outputs=(), **inputs):

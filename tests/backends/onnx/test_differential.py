@@ -8,13 +8,9 @@ from asyncgraph.backends.onnx import loaded_region
 from tests.support.onnx.families import FAMILIES, FUSED
 from tests.support.onnx.networks import network
 from tests.support.onnx.subjects import Subject
-from tests.support.sweeps import sweep_seeds
+from tests.support.sweeps import sampled
 
 pytestmark = pytest.mark.one_loop
-
-
-def pytest_generate_tests(metafunc):
-    sweep_seeds(metafunc, seed=(8, 400), network_seed=(30, 1000))
 
 
 def name_of(value):
@@ -29,11 +25,13 @@ async def check(subject, caplog):
 
 
 @pytest.mark.parametrize("family", FAMILIES, ids=name_of)
+@pytest.mark.parametrize("seed", sampled(range(400), 6))
 async def test_it_gives_what_the_reference_does(family, seed, caplog):
     await check(Subject(family, seed), caplog)
 
 
 @pytest.mark.parametrize("layout", ["blocked", "plain"])
+@pytest.mark.parametrize("network_seed", sampled(range(1000), 15))
 async def test_a_network_gives_what_the_reference_does(layout, network_seed, caplog, monkeypatch):
     if layout == "plain":
         monkeypatch.setattr(loaded_region, "block_size", lambda: 1)

@@ -16,7 +16,7 @@ from tests.support.onnx.runs import Watched, registered, run_watched
 from tests.support.onnx.subjects import run_both
 from tests.support.random_graphs import RandomGraph
 from tests.support.shared_models import case_names, load_case, needs_shared_models
-from tests.support.sweeps import sweep_seeds
+from tests.support.sweeps import sampled
 
 pytestmark = pytest.mark.one_loop
 
@@ -24,13 +24,15 @@ GAMMA, BETA = sample((8,)), sample((8,), seed=1)
 WINDOW = {"strides": (1, 1, 1, 1), "padding": "SAME"}
 
 
-def pytest_generate_tests(metafunc):
-    sweep_seeds(metafunc, seed=(10, 30))
-
-
 @needs_shared_models
-@pytest.mark.parametrize("name", case_names())
-@pytest.mark.parametrize("backend", [ag.OnnxRuntime, Watched], ids=["default", "even_tiny_work"])
+@pytest.mark.parametrize(
+    ("name", "backend"),
+    [
+        (name, backend)
+        for turn, name in enumerate(case_names())
+        for backend in sampled([Watched, ag.OnnxRuntime], 1, turn)  # The first takes tiny work too.
+    ],
+)
 async def test_model_matches(name, backend, caplog):
     model = load_case(name)
     with registered(backend()):
@@ -45,6 +47,8 @@ async def test_model_matches(name, backend, caplog):
     assert "ONNXRuntimeError" not in caplog.text
 
 
+@pytest.mark.usefixtures("checked_passes")
+@pytest.mark.parametrize("seed", sampled(range(30), 4))
 async def test_random_graphs_give_what_they_do_node_for_node(seed, caplog):
     subject = RandomGraph(seed, size=40)
     fetches = [subject.tensors[-1], *subject.random.sample(subject.tensors, 4)]

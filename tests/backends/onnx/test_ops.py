@@ -1,6 +1,5 @@
-"""The rows of `op_cases` on the `onnxruntime` backend, and the corners where ONNX differs."""
+"""The rows of `ops/cases` on the `onnxruntime` backend, and the corners where ONNX differs."""
 
-import functools
 import math
 from dataclasses import replace
 
@@ -10,9 +9,18 @@ import pytest
 import asyncgraph as ag
 from asyncgraph.backends.onnx.table import TRANSLATIONS
 from asyncgraph.graph.registry import OPS
-from tests.ops.cases import all_cases, assert_same, build_case, case, run_case, sample
+from tests.ops.cases import (
+    all_cases,
+    assert_same,
+    build_case,
+    by_op,
+    case,
+    naming,
+    run_case,
+    sample,
+)
 from tests.support.onnx.runs import Watched, registered, run_watched
-from tests.support.sweeps import is_long
+from tests.support.sweeps import sampled
 
 pytestmark = pytest.mark.one_loop
 
@@ -162,43 +170,44 @@ def hides_its_groups(row, knowledge):
     return knowledge == "ranks" and row.op.startswith("Conv")
 
 
-@functools.cache
-def rows_by_op():
-    rows = [row for row in (*SHARED, *OWN) if not row.fails]
-    return {op: [row for row in rows if row.op == op] for op in TRANSLATIONS}
-
-
+SAMPLE = [
+    row for rows in by_op(it for it in SHARED if not it.fails).values() for row in sampled(rows, 8)
+]
+GOOD = by_op([*SAMPLE, *OWN])
+BAD = by_op(row for row in SHARED if row.fails)
 # They are bypassed or folded when they stand alone.
 ONLY_IN_GRAPHS = {"Identity", "IdentityN", "StopGradient", "NoOp", "Rank", "_Recurrence"}
 
 
 @pytest.mark.parametrize("op", sorted(TRANSLATIONS.keys() - ONLY_IN_GRAPHS))
-async def test_what_it_accepts_runs_there_and_gives_the_same(op, pytestconfig):
+async def test_what_it_accepts_runs_there_and_gives_the_same(op):
     runs_there = 0
-    for number, row in enumerate(rows_by_op()[op]):
+    for turn, row in enumerate(GOOD[op]):
         _, reference = await run_case(row, "shapes", optimize=False)
-        # Once the op has run there a few times, its rows take the kinds of knowledge in turn.
-        is_thorough = runs_there < len(KNOWLEDGE) or is_long(pytestconfig)
-        for knowledge in KNOWLEDGE if is_thorough else [KNOWLEDGE[number % len(KNOWLEDGE)]]:
-            backend = await check(row, knowledge, reference)
-            runs_there += backend.ran_all
-            if backend.used_numpy:
-                assert is_a_corner(row, reference) or hides_its_groups(row, knowledge), str(row)
+        for knowledge in sampled(KNOWLEDGE, 1, turn) if runs_there else KNOWLEDGE:
+            with naming(row, knowledge):
+                backend = await check(row, knowledge, reference)
+                runs_there += backend.ran_all
+                if backend.used_numpy:
+                    assert is_a_corner(row, reference) or hides_its_groups(row, knowledge)
     assert runs_there
 
 
-@pytest.mark.parametrize("row", [row for row in SHARED if row.fails], ids=str)
-async def test_bad_input_is_refused_in_our_words(row):
-    for knowledge in KNOWLEDGE:
-        with pytest.raises(row.expect, match=row.op):
-            await run_watched(*build_case(row, knowledge))
+@pytest.mark.parametrize("op", BAD)
+async def test_bad_input_is_refused_in_our_words(op):
+    for turn, row in enumerate(BAD[op]):
+        for knowledge in sampled(KNOWLEDGE, 1, turn):
+            with naming(row, knowledge), pytest.raises(row.expect, match=op):
+                await run_watched(*build_case(row, knowledge))
 
 
-@pytest.mark.parametrize("row", CORNERS, ids=str)
-async def test_corners_are_as_on_numpy(row):
-    _, reference = await run_case(row, "shapes", optimize=False)
-    for knowledge in ("shapes", "batch"):
-        await check(row, knowledge, reference)
+@pytest.mark.parametrize("op", by_op(CORNERS))
+async def test_corners_are_as_on_numpy(op):
+    for turn, row in enumerate(by_op(CORNERS)[op]):
+        _, reference = await run_case(row, "shapes", optimize=False)
+        for knowledge in sampled(("batch", "shapes"), 1, turn):
+            with naming(row, knowledge):
+                await check(row, knowledge, reference)
 
 
 @pytest.mark.parametrize(

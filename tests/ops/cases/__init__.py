@@ -4,6 +4,8 @@
 against its shape rule, and against `expect` if it has one. After any change, run `make answers`.
 """
 
+import collections
+import contextlib
 import importlib
 import zlib
 from dataclasses import dataclass, replace
@@ -83,6 +85,23 @@ def all_cases():
     paths = sorted(Path(__file__).parent.glob("*/*.py"))
     modules = (importlib.import_module(f"{__name__}.{it.parent.name}.{it.stem}") for it in paths)
     return [each for module in modules for each in module.CASES]
+
+
+def by_op(rows):
+    groups = collections.defaultdict(list)
+    for row in rows:
+        groups[row.op].append(row)
+    return dict(groups)
+
+
+@contextlib.contextmanager
+def naming(*subjects):
+    """Says which row failed, in a test that goes through many."""
+    try:
+        yield
+    except BaseException as error:
+        error.add_note(f"with {', '.join(map(str, subjects))}")
+        raise
 
 
 def build_case(row, knowledge):

@@ -5,21 +5,17 @@ import numpy as np
 from asyncgraph import ops
 from asyncgraph.errors import InvalidArgumentError as Invalid
 from asyncgraph.errors import OutOfRangeError
+from tests.ops.scenarios import Scenario, both, call, made_by, steps
 from tests.ops.scenarios.handles import (
     FLOATS,
     LENGTH,
     ROWS,
-    Scenario,
-    both,
-    call,
     chain,
     listed,
-    made_by,
     put,
     reserved,
     resize,
     stack,
-    steps,
 )
 
 

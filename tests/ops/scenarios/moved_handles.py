@@ -2,20 +2,17 @@
 
 from asyncgraph import ops
 from asyncgraph.graph.builder import build
+from tests.ops.scenarios import Scenario, call, made_by, steps
 from tests.ops.scenarios.handles import (
     LENGTH,
-    Scenario,
     array,
     assign,
-    call,
     gather,
     listed,
-    made_by,
     read,
     rows_at,
     scatter,
     stack,
-    steps,
     variable,
     write,
 )

@@ -1,10 +1,10 @@
-"""Ragged tensors on their way into variants and out again, in the manner of `handle_cases`."""
+"""Ragged tensors on their way into variants and out again."""
 
 import numpy as np
 
 from asyncgraph import ops
 from asyncgraph.errors import InvalidArgumentError as Invalid
-from tests.ops.scenarios.handles import Scenario, call, made_by
+from tests.ops.scenarios import Scenario, call, made_by
 
 OUTER, INNER, VALUES = np.int64([0, 2, 2, 3]), np.int64([0, 1, 1, 3]), np.float32([1, 2, 3])
 MATRIX = np.float32([[1, 2], [3, 4]])

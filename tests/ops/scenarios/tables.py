@@ -1,4 +1,4 @@
-"""Scenarios, as in `handle_cases`, for mutable tables and for tables that are read from files."""
+"""Scenarios for mutable tables and for tables that are read from files."""
 
 import numpy as np
 
@@ -6,18 +6,8 @@ from asyncgraph import ops
 from asyncgraph.errors import AbortedError, NotFoundError, OutOfRangeError, UnimplementedError
 from asyncgraph.errors import FailedPreconditionError as NotNow
 from asyncgraph.errors import InvalidArgumentError as Invalid
-from tests.ops.scenarios.handles import (
-    COUNT,
-    FILL,
-    Scenario,
-    both,
-    call,
-    find,
-    made_by,
-    op,
-    steps,
-    table,
-)
+from tests.ops.scenarios import Scenario, both, call, made_by, op, steps
+from tests.ops.scenarios.handles import COUNT, FILL, find, table
 
 TYPES = {"key_dtype": "string", "value_dtype": "int32"}
 PAIRS = {"key_dtype": "int64", "value_dtype": "float32", "value_shape": [2]}

@@ -8,18 +8,8 @@ from asyncgraph.errors import FailedPreconditionError, OutOfRangeError
 from asyncgraph.errors import InvalidArgumentError as Invalid
 from asyncgraph.graph.registry import OPS
 from asyncgraph.values import to_value
-from tests.ops.scenarios.handles import (
-    ROWS,
-    Scenario,
-    assign,
-    both,
-    call,
-    made_by,
-    op,
-    steps,
-    value_as,
-    variable,
-)
+from tests.ops.scenarios import Scenario, both, call, made_by, op, steps
+from tests.ops.scenarios.handles import ROWS, assign, value_as, variable
 
 
 def updated(op_name, starts, *operands, **attrs):
