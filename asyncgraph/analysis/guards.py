@@ -23,7 +23,7 @@ from asyncgraph.shapes import element_count
 _MAX_REMEMBERED = 256
 
 
-class Demand(float):
+class DetailedCost(float):
     """The cost of work that needs more than time."""
 
     __slots__ = ("peak", "wakes_blas")
@@ -44,7 +44,7 @@ class Demand(float):
 
 
 def peak_of(cost: float | None) -> Peak | None:
-    return cost.peak if type(cost) is Demand else None
+    return cost.peak if type(cost) is DetailedCost else None
 
 
 class Guard(dict[tuple[Any, ...], float]):
@@ -95,7 +95,7 @@ class Guard(dict[tuple[Any, ...], float]):
         peak = self._lifetimes.peak(allocations) if may_be_large else None
         if len(self) >= _MAX_REMEMBERED:
             self.clear()
-        self[key] = demand = Demand.of(total, peak, wakes_blas)
+        self[key] = demand = DetailedCost.of(total, peak, wakes_blas)
         return demand
 
     def _settled_for(self, key: tuple[Any, ...]) -> dict[NodeFacts, NodeFacts]:

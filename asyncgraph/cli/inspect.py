@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -44,6 +43,10 @@ def inspect(
     ] = None,
     signature: options.Signature = None,
     fetches: options.Fetches = None,
+    load: Annotated[
+        bool, typer.Option(help="Restore the variables and run the init op, to check them too.")
+    ] = True,
+    timeout: Annotated[float, typer.Option(help="Give up loading after this many seconds.")] = 60,
     readable: options.Readable = None,
     limit: options.LimitSettings = None,
 ) -> None:
@@ -51,7 +54,7 @@ def inspect(
 
     The exit status is 1 if a signature cannot run.
     """
-    chosen = ModelArgument(model, tags, signature, readable, limit)
+    chosen = ModelArgument(model, tags, signature, readable, limit, timeout)
     if backend is not None:
         find_backend(backend)
     if signature or fetches:  # A mistake in these should not wait for the report.
@@ -60,17 +63,20 @@ def inspect(
     console = Console(highlight=False)
     _show_model(console, chosen.model)
     if backend is not None:
-        programs = run_to_end(_programs(chosen, fetches, backend))
+        programs = run_to_end(_programs(chosen, fetches, backend, timeout))
         show_regions(console, programs, backend)
     stored = chosen.model
     if fetches:
         ends = signature_between(chosen.inputs(), chosen.outputs(fetches))
-        run_to_end(_require_plan(stored, ends))
+        _require_plan(stored, ends)
     elif stored.signatures:
         asked = {signature: stored.signature(signature)} if signature else stored.signatures
-        run_to_end(_require_signatures(stored, asked, chosen.readable))
+        if load:
+            run_to_end(_require_signatures(chosen, asked, timeout))
+        else:
+            _raise_for(run_to_end(_unplannable(stored, asked)))
     else:
-        run_to_end(_require_plan(stored, loading.likely_signature(stored)))
+        _require_plan(stored, loading.likely_signature(stored))
 
 
 def _show_model(console: Console, model: StoredModel) -> None:
@@ -99,32 +105,44 @@ def _show_model(console: Console, model: StoredModel) -> None:
 
 
 async def _programs(
-    chosen: ModelArgument, fetches: list[str] | None, backend: str
+    chosen: ModelArgument, fetches: list[str] | None, backend: str, timeout: float
 ) -> list[LoadedProgram]:
-    async with loading.loaded(chosen.model, backend=backend, readable=chosen.readable) as session:
+    settings = {"backend": backend, "readable": chosen.readable}
+    async with loading.loaded(chosen.model, timeout, **settings) as session:
         planned = await programs_of(session, chosen.outputs(fetches), chosen.inputs().values())
         return list(planned.values())
 
 
-async def _require_plan(model: StoredModel, ends: Signature) -> None:
+def _require_plan(model: StoredModel, ends: Signature) -> None:
     """Variables are not looked at, as `run --init` may be what gives them values."""
+    if error := run_to_end(_unplannable(model, {"": ends})).get(""):
+        raise reworded(error, f"the outputs cannot be computed: {error}")
+
+
+async def _unplannable(
+    model: StoredModel, signatures: Mapping[str, Signature]
+) -> dict[str, GraphError]:
     async with Session(loading.with_open_inputs(model), optimize=False) as session:
-        if error := (await readiness.planning_errors(session, {"": ends})).get(""):
-            raise reworded(error, f"the outputs cannot be computed: {error}")
+        return await readiness.planning_errors(session, signatures)
 
 
 async def _require_signatures(
-    model: StoredModel, signatures: Mapping[str, Signature], readable: list[Path]
+    chosen: ModelArgument, signatures: Mapping[str, Signature], timeout: float
 ) -> None:
-    async with loading.loaded(model, optimize=False, readable=readable) as session:
+    model = chosen.model
+    async with loading.loaded(model, timeout, optimize=False, readable=chosen.readable) as session:
         broken = await readiness.planning_errors(session, signatures)
         for key in signatures.keys() - broken.keys():
             try:
                 readiness.require_state(session, signatures[key], model)
             except GraphError as error:
                 broken[key] = error
-        if failures := [readiness.cannot_run(key, broken[key]) for key in sorted(broken)]:
-            raise reworded(failures[0], "\n".join(map(str, failures)))
+        _raise_for(broken)
+
+
+def _raise_for(broken: Mapping[str, GraphError]) -> None:
+    if failures := [readiness.cannot_run(key, broken[key]) for key in sorted(broken)]:
+        raise reworded(failures[0], "\n".join(map(str, failures)))
 
 
 def _show_signature(console: Console, model: StoredModel, name: str) -> None:
@@ -155,7 +173,7 @@ def _show_batching(
         return
     ranks = _USUAL_RANKS[:1] if proofs.has_declared_ranks else _USUAL_RANKS
     obstacles = {rank: proofs.declared_obstacle(rank) for rank in ranks}
-    fitting = [rank for rank, each in obstacles.items() if not (each and each.is_misfit)]
+    fitting = [rank for rank, each in obstacles.items() if not (each and each.is_shape_mismatch)]
     by_verdict = defaultdict(list)
     for rank in fitting or ranks[:1]:
         by_verdict[_verdict(obstacles[rank])].append(str(rank))

@@ -25,10 +25,13 @@ class ModelArgument:
         signature: str | None,
         readable: list[Path] | None,
         limit_settings: list[str] | None,
+        timeout: float | None = None,
     ) -> None:
         self.limits, self.readable = parse_limits(limit_settings), readable or []
         wanted, tell = split_tags(tags), functools.partial(show_note, path)
-        self.model = open_model(path, self.limits, wanted, readable=self.readable, tell=tell)
+        self.model = open_model(
+            path, self.limits, wanted, readable=self.readable, timeout=timeout, tell=tell
+        )
         if wanted and not self.model.meta.tags:
             raise InvalidArgumentError(f"{path} has no tags; leave out --tags")
         self.graph = self.model.graph

@@ -68,7 +68,7 @@ def profile(
     """Show where a model spends its time and memory. Inputs that are not given are generated."""
     for destination in filter(None, (trace, html, metadata)):
         require_folder_of(destination)
-    chosen = ModelArgument(model, tags, signature, readable, limit)
+    chosen = ModelArgument(model, tags, signature, readable, limit, timeout)
     stored = chosen.model
     item = unfed_item(stored)
     if fetches or not item.fetches or chosen.signature:

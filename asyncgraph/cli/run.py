@@ -38,7 +38,7 @@ def run(
     limit: options.LimitSettings = None,
 ) -> None:
     """Run a model once, and print or save its outputs."""
-    chosen = ModelArgument(model, tags, signature, readable, limit)
+    chosen = ModelArgument(model, tags, signature, readable, limit, timeout)
     feeds, wanted = read_feeds(chosen, inputs or []), chosen.outputs(fetches)
     if output is not None:
         check_destination(output, len(wanted))

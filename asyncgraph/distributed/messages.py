@@ -18,7 +18,7 @@ from asyncgraph.runtime.pools.pickling import Packed
 from asyncgraph.runtime.pools.remote_errors import PackedError
 
 
-class Kind(enum.IntEnum):
+class MessageKind(enum.IntEnum):
     """The comments say what a message's `detail` and `payload` are."""
 
     # From the session
@@ -37,7 +37,7 @@ class Kind(enum.IntEnum):
 
 
 class Message(NamedTuple):
-    kind: Kind
+    kind: MessageKind
     run: int
     detail: Any = None
     payload: Packed | None = None

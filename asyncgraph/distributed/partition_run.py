@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Mapping
 
 from asyncgraph import errors
-from asyncgraph.distributed.messages import Failure, Kind, Message, Start
+from asyncgraph.distributed.messages import Failure, Message, MessageKind, Start
 from asyncgraph.distributed.partitions import RunnablePartition, stem_in
 from asyncgraph.reports.metadata import RunMetadata
 from asyncgraph.runtime.executor.execute import execute
@@ -32,7 +32,7 @@ class RoutingTable(ChannelTable):
     def send(self, text: str, value: Value | None) -> None:
         self._raise_if_aborted()
         peer = self._peers.get(stem_in(text))
-        message = Message(Kind.VALUE, self._run, text, pack(value, "a value"))
+        message = Message(MessageKind.VALUE, self._run, text, pack(value, "a value"))
         if threading.get_ident() == self._thread:
             self._post(peer, message)
         else:
@@ -40,7 +40,7 @@ class RoutingTable(ChannelTable):
 
     async def recv(self, text: str, timeout: float | None = None) -> Received:
         if stem_in(text) not in self._peers:
-            self._post(None, Message(Kind.REQUEST, self._run, text))
+            self._post(None, Message(MessageKind.REQUEST, self._run, text))
         return await super().recv(text, timeout)
 
     def arrive(self, text: str, payload: Packed) -> None:
@@ -95,16 +95,18 @@ class PartitionRun(Run):
             results = pack(await execute(self._plan.layout, arguments, self), "a result")
         except Exception as error:
             await self.unwind(error)
-            self._answer(Kind.FAILED, Failure.of(error, is_from_outside=self._is_from_outside))
+            self._answer(
+                MessageKind.FAILED, Failure.of(error, is_from_outside=self._is_from_outside)
+            )
         else:
-            self._answer(Kind.DONE, bool(self.taken), results)
+            self._answer(MessageKind.DONE, bool(self.taken), results)
             del arguments, results
             while self.taken and not (self._is_released or self.stopped):
                 await self._sleep(None)
         finally:
             self.finish()
 
-    def _answer(self, kind: Kind, detail: object, payload: Packed | None = None) -> None:
+    def _answer(self, kind: MessageKind, detail: object, payload: Packed | None = None) -> None:
         self.is_answered = True
         if self._timer is not None:  # From now on, only the session can tell if it was in time.
             self._timer.cancel()
@@ -114,5 +116,5 @@ class PartitionRun(Run):
             self._metadata.cost_graph = self._metadata.cost_graph  # Made now, so as to be sent.
             self._metadata.partition_graphs = {}
             measured = pack(self._metadata, "metadata")
-            self._post(None, Message(Kind.MEASURED, self._number, None, measured))
+            self._post(None, Message(MessageKind.MEASURED, self._number, None, measured))
         self._post(None, Message(kind, self._number, detail, payload))

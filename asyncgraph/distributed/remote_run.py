@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 
 from asyncgraph import errors
-from asyncgraph.distributed.messages import Kind, Message, Start
+from asyncgraph.distributed.messages import Message, MessageKind, Start
 from asyncgraph.distributed.placement import device_of
 from asyncgraph.distributed.plan import RemotePlan
 from asyncgraph.distributed.worker_connection import WorkerConnection
@@ -54,7 +54,7 @@ class RemoteRun:
             measuring = {"max_steps": metadata.max_steps, "temporaries": metadata.temporaries}
         start = Start(self._plan.number, self._run.seconds_left, measuring)
         for task, connection in self._connections.items():
-            connection.post(Message(Kind.START, self.number, start, feeds[task]))
+            connection.post(Message(MessageKind.START, self.number, start, feeds[task]))
 
     async def results(self) -> list[Value | None]:
         if self._unanswered:
@@ -64,7 +64,7 @@ class RemoteRun:
 
     def release(self) -> None:
         for connection in self._holding:
-            connection.post(Message(Kind.RELEASE, self.number))
+            connection.post(Message(MessageKind.RELEASE, self.number))
 
     def abort(self, cause: BaseException) -> None:
         """As in a `Session`, items go back into their queues unless the graph was at fault."""
@@ -72,7 +72,7 @@ class RemoteRun:
         put_back = is_end_of_queue(cause) or not (self._has_node_failed or is_refused)
         for connection in self._connections.values():
             if connection.task in self._unanswered or connection in self._holding:
-                connection.post(Message(Kind.ABORT, self.number, put_back))
+                connection.post(Message(MessageKind.ABORT, self.number, put_back))
 
     async def until_stopped(self) -> None:
         if self._unanswered:
@@ -88,34 +88,36 @@ class RemoteRun:
         kind, _, detail, payload = message
         try:
             content = None if payload is None else unpack(payload, f"a value from {connection}")
-            if kind is Kind.DONE:
+            if kind is MessageKind.DONE:
                 if detail:
                     self._holding.append(connection)
                 positions = self._plan.partitions[connection.task].results
                 for position, value in zip(positions, content or (), strict=True):
                     self._results[position] = value
-            elif kind is Kind.MEASURED and self._metadata is not None and content is not None:
+            elif (
+                kind is MessageKind.MEASURED and self._metadata is not None and content is not None
+            ):
                 _add_measurements(self._metadata, content, connection.clock_offset)
             elif self._run.stopped:
                 pass
-            elif kind is Kind.FAILED:
+            elif kind is MessageKind.FAILED:
                 self._has_node_failed = not detail.is_from_outside
                 self._run.fail(detail.rebuild())
-            elif kind is Kind.VALUE:
+            elif kind is MessageKind.VALUE:
                 self._run.channels().send(detail, read_only(content))
-            elif kind is Kind.REQUEST:
+            elif kind is MessageKind.REQUEST:
                 self._forward(connection, detail)
         except errors.GraphError as error:
             self._has_node_failed |= not self._run.stopped
             self._run.fail(error)
-        if kind in (Kind.DONE, Kind.FAILED):
+        if kind in (MessageKind.DONE, MessageKind.FAILED):
             self._note_answer(connection)
 
     def _forward(self, connection: WorkerConnection, key: str) -> None:
         def send(receiving: asyncio.Future[Received]) -> None:
             try:
                 payload = pack(receiving.result().value, "a value")
-                connection.post(Message(Kind.VALUE, self.number, key, payload))
+                connection.post(Message(MessageKind.VALUE, self.number, key, payload))
             except errors.GraphError as error:
                 self._run.fail(error)
 

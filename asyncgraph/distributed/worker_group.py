@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from distributed import Client, Future
 
 from asyncgraph import errors
-from asyncgraph.distributed.messages import Kind, Message
+from asyncgraph.distributed.messages import Message, MessageKind
 from asyncgraph.distributed.plan import RemotePlan
 from asyncgraph.distributed.worker_connection import WorkerConnection
 from asyncgraph.distributed.worker_session import WorkerOptions
@@ -84,7 +84,7 @@ class WorkerGroup:
     def drop_plan(self, plan_number: int, tasks: Collection[int]) -> None:
         for connection in self.connections:
             if connection.task in tasks:
-                connection.post(Message(Kind.DROP_PLAN, 0, plan_number))
+                connection.post(Message(MessageKind.DROP_PLAN, 0, plan_number))
 
     async def stop(self, timeout: float) -> None:
         """Give the actors `timeout` seconds to free their state, and then release them."""
@@ -99,7 +99,7 @@ class WorkerGroup:
             if future.key == connection.actor.key:  # or Dask might start the actor afresh
                 future.release()
         for other in self.connections:
-            other.post(Message(Kind.LOST, 0, connection.task))
+            other.post(Message(MessageKind.LOST, 0, connection.task))
         self._on_loss(connection)
 
     async def _release_actors(self) -> None:

@@ -10,7 +10,13 @@ from typing import NamedTuple
 from distributed import Worker
 
 from asyncgraph import errors
-from asyncgraph.distributed.messages import ActorAddress, Failure, Kind, Message, MessageSender
+from asyncgraph.distributed.messages import (
+    ActorAddress,
+    Failure,
+    Message,
+    MessageKind,
+    MessageSender,
+)
 from asyncgraph.distributed.partition_run import PartitionRun
 from asyncgraph.distributed.partitions import RunnablePartition, make_runnable
 from asyncgraph.distributed.placement import device_of, worker_name
@@ -68,20 +74,20 @@ class WorkerSession:
     def receive(self, message: Message) -> None:
         kind, number, detail, payload = message
         run = self.runs.get(number)
-        if kind is Kind.VALUE and payload is not None:
+        if kind is MessageKind.VALUE and payload is not None:
             if run is not None:
                 run.arrive(detail, payload)
             elif number > self._last_started and self.resources.refusal is None:
                 self.early[number].append(message)
-        elif kind is Kind.START:
+        elif kind is MessageKind.START:
             self._start(message)
-        elif kind is Kind.ABORT and run is not None:
+        elif kind is MessageKind.ABORT and run is not None:
             run.fail(errors.CancelledError("the run was stopped"), put_back=detail)
-        elif kind is Kind.RELEASE and run is not None:
+        elif kind is MessageKind.RELEASE and run is not None:
             run.release_items()
-        elif kind is Kind.DROP_PLAN:
+        elif kind is MessageKind.DROP_PLAN:
             self.plans.pop(detail, None)
-        elif kind is Kind.LOST:
+        elif kind is MessageKind.LOST:
             self._senders[detail].close()
 
     async def poll(self) -> list[Message]:
@@ -110,7 +116,7 @@ class WorkerSession:
         try:
             run = PartitionRun(number, start, self.plans[start.plan], self.resources, self._post)
         except Exception as error:
-            self._post(None, Message(Kind.FAILED, number, Failure.of(error)))
+            self._post(None, Message(MessageKind.FAILED, number, Failure.of(error)))
             return
 
         def forget(task: asyncio.Task[None]) -> None:
@@ -142,4 +148,4 @@ class WorkerSession:
                 self.runs[number].fail(error, put_back=True)
             else:
                 failure = Failure.of(error, is_from_outside=True)
-                self._post(None, Message(Kind.FAILED, number, failure))
+                self._post(None, Message(MessageKind.FAILED, number, failure))

@@ -62,7 +62,7 @@ class NodeMeter(Protocol):
         """Note that the node has computed `outputs` from `inputs`."""
 
 
-class Budget(Protocol):
+class SessionThreads(Protocol):
     """The threads that a session may keep busy, its pool's and its libraries' together."""
 
     threads: int
@@ -117,7 +117,7 @@ class RegionContext(RunContext, Protocol):
     """The run that a `Program` is working for, as `Program.run` is given it."""
 
     @property
-    def budget(self) -> Budget: ...
+    def budget(self) -> SessionThreads: ...
 
     @property
     def memory(self) -> MemoryAccount | None:

@@ -56,7 +56,7 @@ def blame(node: Node, error: BaseException, inputs: Sequence[TensorSpec] = ()) -
 def is_bad_index(error: BaseException) -> bool:
     """Whether it is a kernel's `OutOfRangeError`, and not a queue's, a counter's or a user's."""
     op = OPS.get(error.op or "") if isinstance(error, errors.OutOfRangeError) else None
-    return op is not None and not (op.waits or Trait.RUNS_OUT in op.traits)
+    return op is not None and not (op.waits or Trait.EXHAUSTIBLE in op.traits)
 
 
 def is_end_of_queue(error: BaseException) -> bool:

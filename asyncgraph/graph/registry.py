@@ -61,7 +61,7 @@ class Trait(enum.Flag):
     FILLS = enum.auto()  # It writes a new array, and reads none.
     NO_WORK = enum.auto()  # It only supplies a value, or orders other nodes.
     NEVER_FAILS = enum.auto()  # That is, on floats whose shapes it accepts.
-    JUMPS = enum.auto()  # The least change in a float may change the result a lot.
+    DISCONTINUOUS = enum.auto()  # The least change in a float may change the result a lot.
 
     VARIABLE = enum.auto()  # It gives one of the session's variables.
     READS_VARIABLE = enum.auto()  # It gives all or a part of a resource variable's value.
@@ -74,7 +74,7 @@ class Trait(enum.Flag):
     READS_FILE = enum.auto()
     READ_ONLY = enum.auto()  # It is stateful, but changes nothing.
     RUN_LOCAL = enum.auto()  # Its state is a tensor array or a stack, which a run makes for itself.
-    RUNS_OUT = enum.auto()  # Its `OutOfRangeError` means that it has reached its end.
+    EXHAUSTIBLE = enum.auto()  # Its `OutOfRangeError` means that it has reached its end.
 
 
 _CHANGING_NOTHING = (

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from asyncgraph.errors import GraphError, NotFoundError
+from asyncgraph.errors import DeadlineExceededError, GraphError, NotFoundError, reworded
 from asyncgraph.formats.files import explained_os_errors
 from asyncgraph.formats.stored_model import StoredModel
 from asyncgraph.graph.file_access import Places
@@ -22,6 +22,7 @@ def open_model(
     tags: Iterable[str] | None,
     *,
     readable: Places,
+    timeout: float | None = None,
     tell: Callable[[str], None],
 ) -> StoredModel:
     """The model at `path`, or the highest of its versions that a server would accept.
@@ -44,13 +45,17 @@ def open_model(
             model = read_model(folder, limits, tags)
             highest_read = highest_read or (number, model)
             if len(versions) > 1:  # With no choice to make, loading it twice would gain nothing.
-                asyncio.run(require_servable(model, readable))
+                asyncio.run(require_servable(model, readable, timeout))
             break
+        except DeadlineExceededError as error:  # A server would wait, and might accept it.
+            raise reworded(error, f"{folder}: {error}") from None
         except GraphError as error:
             failures[number] = error
     else:
         if highest_read is None:
-            raise failures[max(failures)]
+            # An empty folder says less than the others may, as of a tag that none has.
+            telling = [each for each in failures if holds_model(versions[each])]
+            raise failures[max(telling or failures)]
         number, model = highest_read
     for higher, failure in failures.items():
         if higher > number:

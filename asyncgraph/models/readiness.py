@@ -27,10 +27,10 @@ from asyncgraph.session.variables import variable_of
 WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
 
 
-async def require_servable(model: StoredModel, readable: Places) -> None:
+async def require_servable(model: StoredModel, readable: Places, timeout: float | None) -> None:
     """Make those of a server's checks that need no server. Warm-up requests are only read."""
     signatures = model.signatures or {DEFAULT_SIGNATURE: loading.likely_signature(model)}
-    async with loading.loaded(model, optimize=False, readable=readable) as session:
+    async with loading.loaded(model, timeout, optimize=False, readable=readable) as session:
         broken = await planning_errors(session, signatures)
         require_main_signature(signatures, broken)
         for key, signature in signatures.items():

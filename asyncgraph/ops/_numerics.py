@@ -56,12 +56,20 @@ def summed(x: Value, axes: tuple[int, ...], keep_dims: bool = False) -> Value:
     NumPy adds in pairs only along elements that are neighbours in memory. Along any other axis it
     keeps one running total, which drifts by a part in 500 over 200,000 float32 terms.
     """
+    if x.size > 8 * MAX_TERMS_IN_ORDER and _is_sum_of_short_rows(x, axes):
+        sums = np.einsum("...i->...", x)  # `reduce` starts its inner loop afresh for each row.
+        return sums[..., None] if keep_dims else sums
     if x.size <= MAX_TERMS_IN_ORDER or not _would_drift(x, axes):
         return np.add.reduce(x, axes, x.dtype, keepdims=keep_dims)  # type: ignore[call-overload]
     # Outer axes first, as they are added whole rows at a time.
     for axis in sorted(axes, key=lambda axis: -abs(x.strides[axis])):
         x = _along(x, axis)
     return x if keep_dims else x.squeeze(axes)[()]
+
+
+def _is_sum_of_short_rows(x: Value, axes: tuple[int, ...]) -> bool:
+    is_last = axes in ((-1,), (x.ndim - 1,)) and x.strides[-1] == x.itemsize
+    return bool(is_last and x.shape[-1] <= MAX_TERMS_IN_ORDER and x.dtype.char in "fd")
 
 
 def _would_drift(x: Value, axes: tuple[int, ...]) -> bool:

@@ -188,6 +188,34 @@ def test_inspect_fails_for_variables_that_cannot_be_restored(command, tmp_path):
     assert not command("inspect m.meta").error
 
 
+def with_init_op_that_waits(folder):
+    with ag.Graph() as graph, graph.name_scope("waiting"):
+        ops.dequeue(ops.fifo_queue(["float32"]), name="forever")
+    graph.save(folder / "waiting.pb")
+    saved = protos.SavedModel.FromString((folder / "saved_model.pb").read_bytes())
+    graph_def = saved.meta_graphs[0].graph_def
+    graph_def.MergeFromString((folder / "waiting.pb").read_bytes())
+    (init,) = (each for each in graph_def.node if each.name == "init")
+    init.input.append("^waiting/forever")
+    (folder / "saved_model.pb").write_bytes(saved.SerializeToString())
+
+
+def test_loading_is_bounded_in_time_and_can_be_left_out(command, tmp_path):
+    write_version(tmp_path / "m/1", 1)
+    with_init_op_that_waits(write_version(tmp_path / "m/2", 2))
+    for arguments in ("inspect m", "inspect m/2", "run m -i [1]", "profile m"):
+        assert command(f"{arguments} --timeout 0.2").error.startswith("DeadlineExceededError")
+    assert not command("inspect m/2 --no-load").error
+    with_unsupported_op(tmp_path / "m/2", "row")
+    assert "'lookup' cannot run" in command("inspect m/2 --no-load").error
+
+
+def test_a_wrong_tag_is_named_rather_than_an_empty_folder(command, tmp_path):
+    write_version(tmp_path / "m/1", 1)
+    (tmp_path / "m/2").mkdir()
+    assert "nope" in command("inspect m --tags nope").error
+
+
 def test_inspect_judges_a_graph_def_by_its_outputs(command, tmp_path):
     with ag.Graph() as graph:
         ops.neg(ops.variable("float32", [], name="unset"), name="y")

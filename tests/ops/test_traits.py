@@ -96,7 +96,7 @@ def test_an_op_that_never_fails_takes_any_float(name, number):
         assert run(node, others)[0].shape == run(node, values)[0].shape
 
 
-@for_ops_with(Trait.JUMPS)
+@for_ops_with(Trait.DISCONTINUOUS)
 def test_an_op_that_jumps_tells_neighbouring_floats_apart(name):
     node, values = next(call for call in calls_of(name) if call[1][0].dtype == np.float32)
     points = np.array([[0], [0.5], [1]], np.float32)

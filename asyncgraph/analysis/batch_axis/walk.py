@@ -42,7 +42,7 @@ class Obstacle(NamedTuple):
     is_final: bool = True  # Otherwise there may be a proof for inputs whose sizes are all given.
 
     @property
-    def is_misfit(self) -> bool:
+    def is_shape_mismatch(self) -> bool:
         """Whether the inputs do not suit the graph, merged or not."""
         return self.reason.endswith(CANNOT_RUN)
 

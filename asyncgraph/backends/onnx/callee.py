@@ -14,15 +14,15 @@ from typing import NamedTuple
 import numpy as np
 
 from asyncgraph import costs
-from asyncgraph.analysis.guards import Demand, peak_of
+from asyncgraph.analysis.guards import DetailedCost, peak_of
 from asyncgraph.analysis.static import analyze
 from asyncgraph.backends.onnx import engine
 from asyncgraph.backends.onnx.checks import InputCheck, UnfitError
 from asyncgraph.backends.onnx.engine import is_exiting
 from asyncgraph.backends.onnx.loaded_region import (
-    Call,
     LoadedRegion,
     RefusalError,
+    ShapedCall,
     listing,
     shares_of_nodes,
 )
@@ -63,7 +63,7 @@ class OnnxCallee(Callee):
         self._check = InputCheck(analyze(region.graph), region.inputs, region.outputs)
         nodes = region.graph.nodes.values()
         self._sequences = [node.inputs[1] for node in nodes if node.op == RECURRENCE_OP]
-        self._calls: dict[Hashable, Call | _LeftToNumPy] = {}  # by the check's key
+        self._calls: dict[Hashable, ShapedCall | _LeftToNumPy] = {}  # by the check's key
         self._loading = threading.Lock()
         self._loaded: dict[int, LoadedRegion] = {}  # by their threads
         self._is_refused = False
@@ -100,7 +100,7 @@ class OnnxCallee(Callee):
             if len(self._calls) >= _MAX_REMEMBERED:
                 self._calls.clear()
             self._calls[key] = call
-        if isinstance(call, Call):
+        if isinstance(call, ShapedCall):
             try:
                 if is_measuring:
                     return (yield from self._measure(call, inputs, context))
@@ -117,7 +117,7 @@ class OnnxCallee(Callee):
 
     def _choose(
         self, inputs: list[Value], context: RegionContext
-    ) -> Generator[float, None, Call | _LeftToNumPy]:
+    ) -> Generator[float, None, ShapedCall | _LeftToNumPy]:
         if self._is_refused:
             return _LeftToNumPy()
         yield self._check.cost
@@ -156,9 +156,9 @@ class OnnxCallee(Callee):
                     self._explain(logging.WARNING, str(error))
             return self._loaded.get(width)
 
-    def _measure(self, call: Call, inputs: list[Value], context: RegionContext) -> Steps:
+    def _measure(self, call: ShapedCall, inputs: list[Value], context: RegionContext) -> Steps:
         cost = max(call.cost, self._check.cost) if call.region.has_profile(inputs) else math.inf
-        yield Demand.of(cost, peak_of(call.cost))
+        yield DetailedCost.of(cost, peak_of(call.cost))
         seconds_by_node = call.region.profile(call, inputs, context)
         shares = shares_of_nodes(self._region, self._check.apply(inputs).outputs, seconds_by_node)
         start = perf_counter()

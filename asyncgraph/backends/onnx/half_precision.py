@@ -30,7 +30,9 @@ def rounded_inputs(
     emit: Emitter, node: Node, inputs: list[Operand], outputs: Sequence[Operand]
 ) -> list[Operand]:
     gives_no_floats = any(each.dtype.kind != "float" for each in outputs)
-    if has_trait(node, Trait.READS_SHAPE) or not (gives_no_floats or has_trait(node, Trait.JUMPS)):
+    if has_trait(node, Trait.READS_SHAPE) or not (
+        gives_no_floats or has_trait(node, Trait.DISCONTINUOUS)
+    ):
         return inputs
     return [
         replace(x, name=emit.name_of(rounded(emit, x, x.half))) if x.half and x.value is None else x

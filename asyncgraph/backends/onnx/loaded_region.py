@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asyncgraph import costs
-from asyncgraph.analysis.guards import Demand
+from asyncgraph.analysis.guards import DetailedCost
 from asyncgraph.analysis.peak_memory import bytes_of
 from asyncgraph.backends.onnx import engine
 from asyncgraph.backends.onnx.checks import Checked, UnfitError
@@ -34,7 +34,7 @@ class RefusalError(Exception):
     """A region cannot be translated or loaded, or ONNX Runtime has failed in a call."""
 
 
-class Call(NamedTuple):
+class ShapedCall(NamedTuple):
     """All that follows from one combination of shapes."""
 
     region: "LoadedRegion"
@@ -70,7 +70,7 @@ class LoadedRegion:
         self._memory = WorkingMemory(self._session)
         self._profiles: dict[Hashable, Mapping[str, float]] = {}  # by shapes
 
-    def call_for(self, checked: Checked, context: RegionContext) -> Call:
+    def call_for(self, checked: Checked, context: RegionContext) -> ShapedCall:
         shape_of, translated = checked.shape_of, self._translated
         for node, holds in translated.assumptions:
             if not holds(shape_of):
@@ -90,9 +90,11 @@ class LoadedRegion:
         cost = checked.cost / costs.ONNX_SPEEDUPS[self._threads > 1]
         if context.budget.is_part_of_machine:  # It must not wait for its turn on the event loop.
             cost = max(cost, costs.HEAVY + 1)
-        return Call(self, Demand.of(cost, checked.peak), sizes, checked.largest > _LARGE_ELEMENTS)
+        return ShapedCall(
+            self, DetailedCost.of(cost, checked.peak), sizes, checked.largest > _LARGE_ELEMENTS
+        )
 
-    def run(self, call: Call, inputs: Sequence[Value], context: RegionContext) -> list[Value]:
+    def run(self, call: ShapedCall, inputs: Sequence[Value], context: RegionContext) -> list[Value]:
         if not call.is_large:
             return self._outputs(self._results(self._session, call, inputs, context))
         # What it kept would be given out again to other runs, as if it were free.
@@ -120,7 +122,7 @@ class LoadedRegion:
         return tuple(each.shape for each in inputs) in self._profiles
 
     def profile(
-        self, call: Call, inputs: Sequence[Value], context: RegionContext
+        self, call: ShapedCall, inputs: Sequence[Value], context: RegionContext
     ) -> Mapping[str, float]:
         """The seconds that each of our nodes takes for such inputs, by name.
 
@@ -143,7 +145,11 @@ class LoadedRegion:
         return seconds
 
     def _results(
-        self, session: engine.Session, call: Call, inputs: Sequence[Value], context: RegionContext
+        self,
+        session: engine.Session,
+        call: ShapedCall,
+        inputs: Sequence[Value],
+        context: RegionContext,
     ) -> list[np.ndarray]:
         feeds = dict(call.sizes)
         for (name, position), dtype in zip(self._inputs, self._input_dtypes, strict=True):

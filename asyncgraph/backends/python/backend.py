@@ -11,7 +11,7 @@ from time import perf_counter
 from typing import Any, TypeAlias
 
 from asyncgraph import costs, dtypes
-from asyncgraph.analysis.guards import Demand
+from asyncgraph.analysis.guards import DetailedCost
 from asyncgraph.analysis.peak_memory import Peak
 from asyncgraph.backends.python.codegen import generate
 from asyncgraph.backends.python.loop_codegen import generate_loop
@@ -100,7 +100,7 @@ class PythonProgram(MeasurableProgram):
                 if blas_threads:
                     context.budget.end_job(blas_threads)
                     blas_threads = 0
-                if type(cost) is Demand and cost.peak and (memory := context.count_memory()):
+                if type(cost) is DetailedCost and cost.peak and (memory := context.count_memory()):
                     await memory.reserve(id(slots), *cost.peak)
                 if cost > costs.HEAVY and (
                     (allowance := allowance - cost) < 0 or not context.is_alone
@@ -109,7 +109,7 @@ class PythonProgram(MeasurableProgram):
                     break
                 if is_underway and context.should_yield():
                     await context.next_turn()
-                if type(cost) is Demand and cost.wakes_blas:
+                if type(cost) is DetailedCost and cost.wakes_blas:
                     # Light work gains nothing from threads, and on a busy machine waits for them.
                     blas_threads = context.budget.threads if cost > costs.HEAVY else 1
                     context.budget.begin_job(blas_threads)
@@ -177,7 +177,7 @@ def _advance(steps: _Steps, work: int, context: RegionContext, seconds: float) -
     for cost in steps:
         if context.stopped:
             break
-        if type(cost) is Demand and cost.peak:
+        if type(cost) is DetailedCost and cost.peak:
             memory = context.count_memory()
             if memory and not memory.try_reserve(work, *cost.peak):
                 return cost.peak

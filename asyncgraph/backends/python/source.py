@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from asyncgraph import costs
-from asyncgraph.analysis.guards import Demand, Guard
+from asyncgraph.analysis.guards import DetailedCost, Guard
 from asyncgraph.analysis.peak_memory import LEAST_TRACKED, bytes_of
 from asyncgraph.analysis.static import NodeFacts, is_settled
 from asyncgraph.errors import GraphError
@@ -102,7 +102,11 @@ class Symbols:
     def cost_of(self, guard: Guard) -> str:
         """An expression for the cost of its nodes, which also checks their shapes if need be."""
         if (cost := guard.static_cost()) is not None and math.isfinite(cost):
-            return self.add_global("cost", cost) if type(cost) is Demand else str(math.ceil(cost))
+            return (
+                self.add_global("cost", cost)
+                if type(cost) is DetailedCost
+                else str(math.ceil(cost))
+            )
         key = []
         for port, by_value in guard.watched.items():
             key.append(f"{self.names[port]}.shape")

@@ -21,7 +21,7 @@ from asyncgraph.ops._batch.axes import (
 from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import shape_from_sizes, with_rank, with_rank_at_least
 from asyncgraph.ops.array.padding import border_widths, bordered
-from asyncgraph.ops.nn.data_formats import Layout, in_layout_order, in_nhwc_order
+from asyncgraph.ops.nn.data_formats import DataFormat, in_layout_order, in_nhwc_order
 from asyncgraph.shapes import Dim, Dims, Shape, element_count
 from asyncgraph.values import Value
 
@@ -206,13 +206,13 @@ def _batch_to_image(input: Value, crops: list[list[int]], *, block_size: int) ->
     return _batch_to_blocks(input, [block_size] * 2, crops)
 
 
-def _image_sizes(input: TensorSpec, block_size: int, data_format: Layout) -> Dims:
+def _image_sizes(input: TensorSpec, block_size: int, data_format: DataFormat) -> Dims:
     if block_size < 2:
         raise InvalidArgumentError(f"needs a block size of 2 or more, not {block_size}")
     return in_nhwc_order(with_rank(input, 4, "input"), data_format)
 
 
-def _depth_to_space_shape(input: TensorSpec, *, block_size: int, data_format: Layout) -> Shape:
+def _depth_to_space_shape(input: TensorSpec, *, block_size: int, data_format: DataFormat) -> Shape:
     batch, height, width, depth = _image_sizes(input, block_size, data_format)
     height, width = element_count((height, block_size)), element_count((width, block_size))
     depth = _divided(depth, block_size**2, "a depth")
@@ -222,7 +222,7 @@ def _depth_to_space_shape(input: TensorSpec, *, block_size: int, data_format: La
 @_shuffling_op(
     "DepthToSpace", "input: T -> output: T", shape=_depth_to_space_shape, batch=along_first_axis()
 )
-def depth_to_space(input: Value, *, block_size: int, data_format: Layout = "NHWC") -> Value:
+def depth_to_space(input: Value, *, block_size: int, data_format: DataFormat = "NHWC") -> Value:
     """Spread the channels of each pixel over a square of `block_size` pixels a side."""
     batch, height, width, depth = in_nhwc_order(input.shape, data_format)
     depth //= block_size**2
@@ -236,7 +236,7 @@ def depth_to_space(input: Value, *, block_size: int, data_format: Layout = "NHWC
     return moved.reshape(in_layout_order((batch, height, width, depth), data_format))
 
 
-def _space_to_depth_shape(input: TensorSpec, *, block_size: int, data_format: Layout) -> Shape:
+def _space_to_depth_shape(input: TensorSpec, *, block_size: int, data_format: DataFormat) -> Shape:
     batch, height, width, depth = _image_sizes(input, block_size, data_format)
     height, width = _divided(height, block_size, "a height"), _divided(width, block_size, "a width")
     return in_layout_order(
@@ -247,7 +247,7 @@ def _space_to_depth_shape(input: TensorSpec, *, block_size: int, data_format: La
 @_shuffling_op(
     "SpaceToDepth", "input: T -> output: T", shape=_space_to_depth_shape, batch=along_first_axis()
 )
-def space_to_depth(input: Value, *, block_size: int, data_format: Layout = "NHWC") -> Value:
+def space_to_depth(input: Value, *, block_size: int, data_format: DataFormat = "NHWC") -> Value:
     """Fold each square of `block_size` pixels a side into the channels of one pixel."""
     batch, height, width, depth = in_nhwc_order(input.shape, data_format)
     height, width = height // block_size, width // block_size

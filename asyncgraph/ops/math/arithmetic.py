@@ -32,7 +32,7 @@ _binary_op = functools.partial(
 )
 _WIDE_SIGNED = only(dtypes.int32, dtypes.int64)
 
-_LONG_ROW = 8192  # the size of NumPy's buffer
+LONG_ROW = 8192  # the size of NumPy's buffer
 _MAX_SHORT_ROW = 256
 
 
@@ -43,14 +43,18 @@ def apply_in_place(ufunc: np.ufunc, x: Value, y: Value, out: Value) -> Value:
     """
     if out is y and ufunc in (np.add, np.multiply):
         x, y = y, x
-    is_large = out is x and x.size >= 4 * _LONG_ROW and x.flags.c_contiguous
+    is_large = out is x and x.size >= 4 * LONG_ROW and x.flags.c_contiguous
     if not (is_large and 1 < y.size == y.shape[-1] <= _MAX_SHORT_ROW):
         return ufunc(x, y, out)
-    flat, row = x.reshape(-1), np.tile(y.reshape(-1), _LONG_ROW // y.size + 1)
+    return by_long_rows(ufunc, x, np.tile(y.reshape(-1), LONG_ROW // y.size + 1), out)
+
+
+def by_long_rows(ufunc: np.ufunc, x: Value, row: Value, out: Value) -> Value:
+    """`ufunc` of `x` and repeats of `row`. Both `x` and `out` are contiguous."""
+    flat, results = x.reshape(-1), out.reshape(-1)
     end = flat.size - flat.size % row.size
-    rows, rest = flat[:end].reshape(-1, row.size), flat[end:]
-    ufunc(rows, row, rows)
-    ufunc(rest, row[: rest.size], rest)
+    ufunc(flat[:end].reshape(-1, row.size), row, out=results[:end].reshape(-1, row.size))
+    ufunc(flat[end:], row[: flat.size - end], out=results[end:])
     return out
 
 
@@ -77,13 +81,13 @@ def mul(x: Value, y: Value, *, out: Value = None) -> Value:
     return x * y if out is None else apply_in_place(np.multiply, x, y, out)
 
 
-@_binary_op("MulNoNan", T=FLOAT | COMPLEX, traits=Trait.JUMPS, temporaries=1.5)
+@_binary_op("MulNoNan", T=FLOAT | COMPLEX, traits=Trait.DISCONTINUOUS, temporaries=1.5)
 def mul_no_nan(x: Value, y: Value) -> Value:
     """`x * y`, but 0 wherever `y` is 0, even if `x` is infinite or NaN."""
     return zero_where(y == 0, x * y)
 
 
-@_binary_op("DivNoNan", T=FLOAT | COMPLEX, traits=Trait.JUMPS, temporaries=1.5)
+@_binary_op("DivNoNan", T=FLOAT | COMPLEX, traits=Trait.DISCONTINUOUS, temporaries=1.5)
 def div_no_nan(x: Value, y: Value) -> Value:
     """`x / y`, but 0 wherever `y` is 0."""
     return zero_where(y == 0, x / y)
@@ -161,7 +165,7 @@ def mod(x: Value, y: Value) -> Value:
     return np.fmod(x, y)
 
 
-@_binary_op("FloorDiv", T=REAL, batch=dividing, traits=Trait.JUMPS, temporaries=1)
+@_binary_op("FloorDiv", T=REAL, batch=dividing, traits=Trait.DISCONTINUOUS, temporaries=1)
 def floor_div(x: Value, y: Value) -> Value:
     """`x / y`, rounded down."""
     if x.dtype.kind not in "iu":

@@ -32,7 +32,7 @@ def abs(x: Value) -> Value:
     return np.abs(x)
 
 
-@_unary_op("Sign", T=_INEXACT | SIGNED, traits=Trait.JUMPS)
+@_unary_op("Sign", T=_INEXACT | SIGNED, traits=Trait.DISCONTINUOUS)
 def sign(x: Value) -> Value:
     """`x / abs(x)`, but 0 for 0, and 1 or -1 for a real infinity."""
     return np.sign(x)
@@ -95,13 +95,13 @@ def log_of_one_plus(x: Value) -> Value:
     return np.where(np.abs(x) < 0.5, near_zero, np.log1p(x))[()]
 
 
-@_unary_op("Floor", T=FLOAT, elements=Elements.MAPPED, traits=Trait.JUMPS)
+@_unary_op("Floor", T=FLOAT, elements=Elements.MAPPED, traits=Trait.DISCONTINUOUS)
 def floor(x: Value) -> Value:
     """`x` rounded down to a whole number."""
     return np.floor(x)
 
 
-@_unary_op("Ceil", T=FLOAT, elements=Elements.MAPPED, traits=Trait.JUMPS)
+@_unary_op("Ceil", T=FLOAT, elements=Elements.MAPPED, traits=Trait.DISCONTINUOUS)
 def ceil(x: Value) -> Value:
     """`x` rounded up to a whole number."""
     return np.ceil(x)
@@ -111,14 +111,14 @@ def ceil(x: Value) -> Value:
     "Round",
     T=FLOAT | only(dtypes.int32, dtypes.int64),
     elements=Elements.MAPPED,
-    traits=Trait.JUMPS,
+    traits=Trait.DISCONTINUOUS,
 )
 def round(x: Value) -> Value:
     """The whole number nearest to `x`. Ties go to the even one."""
     return x if x.dtype.kind == "i" else np.rint(x)
 
 
-@op("Rint", _UNARY, T=FLOAT, shape=same_shape, elements=Elements.MAPPED, traits=Trait.JUMPS)
+@op("Rint", _UNARY, T=FLOAT, shape=same_shape, elements=Elements.MAPPED, traits=Trait.DISCONTINUOUS)
 def _rint(x: Value) -> Value:
     """`round`, for floats alone."""
     return np.rint(x)

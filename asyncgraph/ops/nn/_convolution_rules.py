@@ -9,7 +9,7 @@ from asyncgraph.graph.registry import Rule
 from asyncgraph.graph.signature import FLOAT, only
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.ops.nn._windows import ImplicitPadding, Padding, Sliding, check_spatial
-from asyncgraph.ops.nn.data_formats import Layout, VolumeLayout, in_layout_order
+from asyncgraph.ops.nn.data_formats import DataFormat, VolumeFormat, in_layout_order
 from asyncgraph.shapes import Dim, Dims, Shape, element_count
 
 FLOAT_OR_INT32 = FLOAT | only(dtypes.int32)
@@ -30,7 +30,7 @@ def sliding_2d(function: Callable[..., Any]) -> Callable[..., Any]:
         strides: tuple[int, ...],
         padding: Padding,
         explicit_paddings: tuple[int, ...] = (),
-        data_format: Layout = "NHWC",
+        data_format: DataFormat = "NHWC",
         dilations: tuple[int, ...] = (1, 1, 1, 1),
     ) -> Any:
         sliding = Sliding(strides, padding, explicit_paddings, data_format, dilations)
@@ -46,7 +46,7 @@ def sliding_3d(function: Callable[..., Any]) -> Callable[..., Any]:
         *inputs: Any,
         strides: tuple[int, ...],
         padding: ImplicitPadding,
-        data_format: VolumeLayout = "NDHWC",
+        data_format: VolumeFormat = "NDHWC",
         dilations: tuple[int, ...] = (1, 1, 1, 1, 1),
     ) -> Any:
         return function(*inputs, Sliding(strides, padding, (), data_format, dilations))

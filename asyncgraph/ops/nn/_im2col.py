@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from asyncgraph.ops.nn._windows import Track, Tracks
+from asyncgraph.ops.nn._windows import Tracks, WindowAxis
 from asyncgraph.values import Value
 
 # Large enough for BLAS to reach its speed, and small enough to be still in the cache for it.
@@ -99,7 +99,7 @@ def flat_patches(images: Value, tracks: Tracks) -> Value:
     return _patches(_padded(images, tracks), tracks, groups=1).copy().reshape(shape)
 
 
-def _keeps_every_cell(track: Track) -> bool:
+def _keeps_every_cell(track: WindowAxis) -> bool:
     return track.taps == track.stride == 1 and track.positions == track.size
 
 

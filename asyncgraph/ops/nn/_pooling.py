@@ -14,8 +14,8 @@ from asyncgraph.ops._rules import host_value, with_shape, with_size
 from asyncgraph.ops.nn._windows import (
     Padding,
     Sliding,
-    Track,
     Tracks,
+    WindowAxis,
     check_per_axis,
     check_spatial,
     tracks,
@@ -106,7 +106,9 @@ def pool(images: Value, along: Tracks, combine: np.ufunc, initial: Value) -> Val
     return images
 
 
-def _pool_axis(images: Value, axis: int, track: Track, combine: np.ufunc, initial: Value) -> Value:
+def _pool_axis(
+    images: Value, axis: int, track: WindowAxis, combine: np.ufunc, initial: Value
+) -> Value:
     leading = (slice(None),) * axis
     if track.positions == 1:
         cells = images[(*leading, slice(track.taps - track.before))]
@@ -169,5 +171,5 @@ def cells_covered(along: Tracks, dtype: np.dtype[np.generic]) -> Value:
     return functools.reduce(np.multiply.outer, sides).astype(dtype)[..., None]
 
 
-def _starts(track: Track) -> Value:
+def _starts(track: WindowAxis) -> Value:
     return np.arange(track.positions) * track.stride - track.before

@@ -12,10 +12,10 @@ from asyncgraph.shapes import Dims
 
 Padding: TypeAlias = Literal["SAME", "VALID", "EXPLICIT"]
 ImplicitPadding: TypeAlias = Literal["SAME", "VALID"]
-Tracks: TypeAlias = tuple["Track", ...]
+Tracks: TypeAlias = tuple["WindowAxis", ...]
 
 
-class Track(NamedTuple):
+class WindowAxis(NamedTuple):
     """The positions of a window along one axis. Its *taps* are the cells that it reads."""
 
     size: int  # of the image
@@ -111,7 +111,7 @@ class Sliding(NamedTuple):
             for axis, (size, taps) in enumerate(zip(image, window, strict=True), 1)
         )
 
-    def track(self, axis: int, size: int, taps: int) -> Track:
+    def track(self, axis: int, size: int, taps: int) -> WindowAxis:
         """`axis` is 1 for the first spatial one, whatever the layout."""
         stride = in_nhwc_order(self.strides, self.layout)[axis]
         dilation = in_nhwc_order(self.dilations, self.layout)[axis] if self.dilations else 1
@@ -119,7 +119,7 @@ class Sliding(NamedTuple):
         if self.padding == "SAME":
             positions = _ceil_div(size, stride)
             before = max((positions - 1) * stride + span - size, 0) // 2  # any odd cell goes after
-            return Track(size, taps, stride, dilation, before, positions)
+            return WindowAxis(size, taps, stride, dilation, before, positions)
         before, after = self.margins[axis]
         slack = before + size + after - span
         # To TensorFlow, a window that is too large by less than two strides just has no positions.
@@ -127,7 +127,7 @@ class Sliding(NamedTuple):
             raise InvalidArgumentError(
                 f"cannot fit a window of {span} cells into {before + size + after}"
             )
-        return Track(size, taps, stride, dilation, before, max(slack // stride + 1, 0))
+        return WindowAxis(size, taps, stride, dilation, before, max(slack // stride + 1, 0))
 
 
 @functools.lru_cache(maxsize=1024)  # kernels ask on every call

@@ -22,8 +22,8 @@ from asyncgraph.ops._batch.axes import (
 from asyncgraph.ops._define import op
 from asyncgraph.ops._numerics import narrowed, summed, widened
 from asyncgraph.ops._rules import same_shape, with_rank, with_rank_at_least, with_size
-from asyncgraph.ops.math.arithmetic import apply_in_place
-from asyncgraph.ops.nn.data_formats import Layout, channel_axis
+from asyncgraph.ops.math.arithmetic import LONG_ROW, apply_in_place, by_long_rows
+from asyncgraph.ops.nn.data_formats import DataFormat, channel_axis
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
@@ -38,9 +38,17 @@ _SOFTMAX_NS_PER_ROW = 80  # NumPy starts its inner loop afresh for each row of a
 
 
 @functools.cache
-def _constant(number: float, dtype: np.dtype[Any]) -> np.ndarray:
+def _constant(number: float, dtype: np.dtype[Any], shape: tuple[int, ...] = ()) -> np.ndarray:
     """A ufunc starts sooner with a 0-d array of the right dtype than with a Python number."""
-    return np.array(number, dtype)
+    return np.full(shape, number, dtype)
+
+
+def _bounded(ufunc: np.ufunc, x: Value, bound: float, out: Value) -> Value:
+    """NumPy has vector code for `maximum` and `minimum` of two arrays, but not with a number."""
+    if x.size < LONG_ROW or not x.flags.c_contiguous:
+        return ufunc(x, _constant(bound, x.dtype), out=out)
+    bounds = _constant(bound, x.dtype, (LONG_ROW,))
+    return by_long_rows(ufunc, x, bounds, np.empty_like(x) if out is None else out)
 
 
 def _relu_inline(features: TensorSpec) -> str | None:
@@ -57,14 +65,14 @@ _activation_op = functools.partial(
 @_activation_op("Relu", T=REAL, cost=0.3, inline=_relu_inline, traits=Trait.NEVER_FAILS)
 def relu(features: Value, *, out: Value = None) -> Value:
     """`max(features, 0)`. NaN stays NaN."""
-    return np.maximum(features, _constant(0, features.dtype), out=out)
+    return _bounded(np.maximum, features, 0, out)
 
 
 @_activation_op("Relu6", T=REAL, cost=0.3)
 def relu6(features: Value, *, out: Value = None) -> Value:
     """`features` clipped to the range from 0 to 6."""
-    result = np.maximum(features, _constant(0, features.dtype), out=out)
-    return np.minimum(result, _constant(6, features.dtype), out=result if result.ndim else None)
+    result = _bounded(np.maximum, features, 0, out)
+    return _bounded(np.minimum, result, 6, result if result.ndim else None)
 
 
 @_activation_op("LeakyRelu")
@@ -172,7 +180,7 @@ _softmax_op = functools.partial(
 )
 
 
-@_softmax_op("Softmax", "logits: T -> softmax: T", traits=Trait.NEVER_FAILS)
+@_softmax_op("Softmax", "logits: T -> softmax: T", traits=Trait.NEVER_FAILS, temporaries=2)
 def softmax(logits: Value) -> Value:
     """`exp(logits)`, scaled to sum to 1 along the last axis."""
     if logits.itemsize > 2 and 0 < logits.size == logits.shape[-1]:
@@ -180,7 +188,8 @@ def softmax(logits: Value) -> Value:
         result = np.exp(logits - logits.item(logits.argmax()))
         result /= np.add.reduce(result, None)
         return result
-    result = np.exp(_below_zero(logits))
+    result = _below_zero(logits)
+    np.exp(result, result)
     result /= summed(result, (-1,), keep_dims=True)
     return narrowed(result, logits)
 
@@ -191,7 +200,7 @@ def log_softmax(logits: Value) -> Value:
     return narrowed(log_probabilities(logits), logits)
 
 
-def _bias_add_shape(value: TensorSpec, bias: TensorSpec, *, data_format: Layout) -> Shape:
+def _bias_add_shape(value: TensorSpec, bias: TensorSpec, *, data_format: DataFormat) -> Shape:
     (biases,) = with_rank(bias, 1, "bias")
     shape = with_rank_at_least(value, 2, "value")
     if shape is None or biases is None:
@@ -202,7 +211,7 @@ def _bias_add_shape(value: TensorSpec, bias: TensorSpec, *, data_format: Layout)
     return with_size(shape, axis, biases)
 
 
-def _bias_add_inline(value: TensorSpec, bias: TensorSpec, *, data_format: Layout) -> str | None:
+def _bias_add_inline(value: TensorSpec, bias: TensorSpec, *, data_format: DataFormat) -> str | None:
     if value.shape is not None and len(value.shape) == 2:
         return "{value} + {bias}[None]"  # For one row the shapes are then equal, which is quicker.
     return "{value} + {bias}" if data_format == "NHWC" else None
@@ -227,7 +236,7 @@ def _bias_add_batch(
     traits=Trait.NEVER_FAILS,
 )
 def bias_add(
-    value: Value, bias: Value, *, data_format: Layout = "NHWC", out: Value = None
+    value: Value, bias: Value, *, data_format: DataFormat = "NHWC", out: Value = None
 ) -> Value:
     """Add `bias` along the last axis of `value`, or along axis 1 for `"NCHW"`."""
     if data_format == "NCHW":

@@ -18,8 +18,8 @@ from asyncgraph.values import Value
 
 T = TypeVar("T")
 
-Layout: TypeAlias = Literal["NHWC", "NCHW"]
-VolumeLayout: TypeAlias = Literal["NDHWC", "NCDHW"]
+DataFormat: TypeAlias = Literal["NHWC", "NCHW"]
+VolumeFormat: TypeAlias = Literal["NDHWC", "NCDHW"]
 
 
 def channel_axis(layout: str, rank: int) -> int:

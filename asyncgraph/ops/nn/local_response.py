@@ -11,7 +11,7 @@ from asyncgraph.ops._define import op
 from asyncgraph.ops._numerics import narrowed, widened
 from asyncgraph.ops._rules import with_rank
 from asyncgraph.ops.nn._pooling import pool
-from asyncgraph.ops.nn._windows import Track
+from asyncgraph.ops.nn._windows import WindowAxis
 from asyncgraph.shapes import Shape, element_count, merge_shapes
 from asyncgraph.values import Value
 
@@ -50,7 +50,7 @@ def lrn(
 
 def _nearby_sums(x: Value, radius: int) -> Value:
     channels = x.shape[3]
-    nearby = Track(channels, 2 * radius + 1, 1, 1, radius, channels)
+    nearby = WindowAxis(channels, 2 * radius + 1, 1, 1, radius, channels)
     return pool(x.reshape(-1, channels), (nearby,), np.add, 0).reshape(x.shape)
 
 

@@ -18,7 +18,7 @@ from asyncgraph.ops._batch.axes import Outputs, follow, in_place, over_last_axes
 from asyncgraph.ops._define import op
 from asyncgraph.ops._numerics import narrowed, widened
 from asyncgraph.ops._rules import with_rank, with_shape
-from asyncgraph.ops.nn.data_formats import Layout, channel_axis
+from asyncgraph.ops.nn.data_formats import DataFormat, channel_axis
 from asyncgraph.shapes import Dim, Shape, merge_shapes
 from asyncgraph.values import Value
 
@@ -94,7 +94,7 @@ def _batch_norm(
     *,
     epsilon: float = 1e-4,
     exponential_avg_factor: float = 1.0,
-    data_format: Layout = "NHWC",
+    data_format: DataFormat = "NHWC",
     is_training: bool = True,
 ) -> list[Value]:
     if not x.size:
@@ -184,7 +184,7 @@ def _batch_norm_gradient(
     reserve_space_2: Value,
     *,
     epsilon: float = 1e-4,
-    data_format: Layout = "NHWC",
+    data_format: DataFormat = "NHWC",
     is_training: bool = True,
 ) -> list[Value]:
     unused = [np.zeros(0, np.float32), np.zeros(0, np.float32)]

@@ -27,10 +27,10 @@ from asyncgraph.ops.nn._pooling import (
     window_inputs,
     window_tracks,
 )
-from asyncgraph.ops.nn._windows import ImplicitPadding, Padding, Sliding, Track
+from asyncgraph.ops.nn._windows import ImplicitPadding, Padding, Sliding, WindowAxis
 from asyncgraph.ops.nn.data_formats import (
-    Layout,
-    VolumeLayout,
+    DataFormat,
+    VolumeFormat,
     from_nhwc,
     in_layout_order,
     in_nhwc_order,
@@ -89,7 +89,7 @@ def max_pool(
     strides: tuple[int, ...],
     padding: Padding,
     explicit_paddings: tuple[int, ...] = (),
-    data_format: Layout = "NHWC",
+    data_format: DataFormat = "NHWC",
 ) -> Value:
     """The largest value in each window, which spans either pixels or channels."""
     return _maxima(input, ksize, Sliding(strides, padding, explicit_paddings, data_format))
@@ -101,7 +101,7 @@ def _v2_shape(
     strides: TensorSpec,
     *,
     padding: Padding,
-    data_format: Layout,
+    data_format: DataFormat,
 ) -> Shape:
     known = window_inputs(ksize, strides)
     if known is None:
@@ -128,7 +128,7 @@ def _max_pool_v2(
     strides: list[int],
     *,
     padding: ImplicitPadding,
-    data_format: Layout = "NHWC",
+    data_format: DataFormat = "NHWC",
 ) -> Value:
     """`max_pool` with a window and strides that the graph computes."""
     return _maxima(input, tuple(ksize), Sliding(tuple(strides), padding, (), data_format))
@@ -141,7 +141,7 @@ def max_pool3d(
     ksize: tuple[int, ...],
     strides: tuple[int, ...],
     padding: ImplicitPadding,
-    data_format: VolumeLayout = "NDHWC",
+    data_format: VolumeFormat = "NDHWC",
 ) -> Value:
     """The largest value in each window of a volume."""
     return _maxima(input, ksize, Sliding(strides, padding, (), data_format))
@@ -179,7 +179,7 @@ def max_pool_with_argmax(
         along = window_tracks(input.shape, ksize, Sliding(strides, padding, (), "NHWC"))
         places = places_of_maxima(input, along)
     else:  # Each run of channels is an image of one axis, and its own window.
-        run = Track(size=depth, taps=depth, stride=depth, dilation=1, before=0, positions=1)
+        run = WindowAxis(size=depth, taps=depth, stride=depth, dilation=1, before=0, positions=1)
         places = places_of_maxima(input.reshape(-1, depth, 1), (run,))
         places = places.reshape(*input.shape[:3], input.shape[3] // depth)
     maxima = input.take(places)
@@ -206,7 +206,7 @@ def avg_pool(
     ksize: tuple[int, ...],
     strides: tuple[int, ...],
     padding: ImplicitPadding,
-    data_format: Layout = "NHWC",
+    data_format: DataFormat = "NHWC",
 ) -> Value:
     """The mean of each window, not counting padding."""
     return _means(value, ksize, Sliding(strides, padding, (), data_format))
@@ -219,7 +219,7 @@ def avg_pool3d(
     ksize: tuple[int, ...],
     strides: tuple[int, ...],
     padding: ImplicitPadding,
-    data_format: VolumeLayout = "NDHWC",
+    data_format: VolumeFormat = "NDHWC",
 ) -> Value:
     """The mean of each window of a volume, not counting padding."""
     return _means(input, ksize, Sliding(strides, padding, (), data_format))

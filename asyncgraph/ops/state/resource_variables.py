@@ -235,7 +235,7 @@ def destroy_resource_op(
     "resource: resource -> output: T",
     T=INDEX,
     shape=scalar,
-    traits=Trait.RUNS_OUT,
+    traits=Trait.EXHAUSTIBLE,
 )
 def resource_count_up_to(
     resource: Handle, *, limit: int, T: DType, context: KernelContext

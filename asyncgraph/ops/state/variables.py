@@ -319,7 +319,7 @@ def counted_up(counter: Variable, limit: int, context: KernelContext) -> Value:
     return update_together([counter], following, context)[0]
 
 
-@op("CountUpTo", "ref ref: T -> output: T", T=INDEX, shape=scalar, cost=0, traits=Trait.RUNS_OUT)
+@op("CountUpTo", "ref ref: T -> output: T", T=INDEX, shape=scalar, cost=0, traits=Trait.EXHAUSTIBLE)
 def count_up_to(ref: Variable, *, limit: int, context: KernelContext) -> Value:
     """The variable's value, to which 1 is added atomically. At `limit`, `OutOfRangeError`."""
     return counted_up(ref, limit, context)

@@ -30,7 +30,7 @@ FEATURE = only(dtypes.float32, dtypes.int64) | STRING
 _PARSED_RECORD_BYTES, _PARSED_GROWTH = 2000, 4
 
 
-class Wanted(NamedTuple):
+class FeatureKeys(NamedTuple):
     """The keys of the features to give in one form, and their dtypes."""
 
     keys: Sequence[bytes]
@@ -130,7 +130,7 @@ def unbatched(batch: Dims, indices: Value, values: Value, shape: Value) -> tuple
     return (indices, values, shape) if batch else (indices[:, 1:], values, shape[1:])
 
 
-def sparse_features(examples: Examples, batch: Dims, wanted: Wanted) -> list[Value]:
+def sparse_features(examples: Examples, batch: Dims, wanted: FeatureKeys) -> list[Value]:
     columns = (examples.column(*each) for each in wanted.pairs())
     return by_output(
         [unbatched(batch, *sparse_rows(values, present(counts))) for values, counts in columns]
@@ -143,7 +143,7 @@ def record_splits(batch: Dims, counts: Value, dtype: DType) -> Value:
 
 
 def ragged_features(
-    examples: Examples, batch: Dims, wanted: Wanted, split_types: Sequence[DType]
+    examples: Examples, batch: Dims, wanted: FeatureKeys, split_types: Sequence[DType]
 ) -> list[Value]:
     columns = (examples.column(*each) for each in wanted.pairs())
     return by_output(

@@ -27,7 +27,7 @@ from asyncgraph.ops._define import op
 from asyncgraph.ops._rules import with_rank
 from asyncgraph.ops.text._features import (
     FEATURE,
-    Wanted,
+    FeatureKeys,
     batch_shape,
     dense_features,
     dense_shapes_of,
@@ -123,7 +123,7 @@ def parse_example(
     examples, batch = Examples(records_of(serialized)), serialized.shape
     sparse, dense = keys_of_inputs(sparse_keys), keys_of_inputs(dense_keys)
     return [
-        *sparse_features(examples, batch, Wanted(sparse, sparse_types)),
+        *sparse_features(examples, batch, FeatureKeys(sparse, sparse_types)),
         *dense_features(examples, batch, dense, dense_shapes, dense_defaults),
     ]
 
@@ -178,9 +178,9 @@ def _parse_example_v2(
 ) -> list[Value]:
     """The sparse, dense and ragged features of one record, or of a vector of them."""
     examples, batch = Examples(records_of(serialized)), serialized.shape
-    ragged = Wanted(listed(ragged_keys), ragged_value_types)
+    ragged = FeatureKeys(listed(ragged_keys), ragged_value_types)
     return [
-        *sparse_features(examples, batch, Wanted(listed(sparse_keys), sparse_types)),
+        *sparse_features(examples, batch, FeatureKeys(listed(sparse_keys), sparse_types)),
         *dense_features(examples, batch, listed(dense_keys), dense_shapes, dense_defaults),
         *ragged_features(examples, batch, ragged, ragged_split_types),
     ]
@@ -220,6 +220,6 @@ def parse_single_example(
     examples = Examples(records_of(serialized))
     sparse, dense = keys_of_attr(sparse_keys), keys_of_attr(dense_keys)
     return [
-        *sparse_features(examples, (), Wanted(sparse, sparse_types)),
+        *sparse_features(examples, (), FeatureKeys(sparse, sparse_types)),
         *dense_features(examples, (), dense, dense_shapes, dense_defaults),
     ]

@@ -21,7 +21,7 @@ from asyncgraph.ops._rules import with_rank
 from asyncgraph.ops.sparse._ragged import places_in_rows, splits_of
 from asyncgraph.ops.text._features import (
     FEATURE,
-    Wanted,
+    FeatureKeys,
     batch_shape,
     by_output,
     dense_features,
@@ -73,7 +73,7 @@ _parsing_op = functools.partial(
 )
 
 
-def _sparse_lists(examples: SequenceExamples, batch: Dims, wanted: Wanted) -> list[Value]:
+def _sparse_lists(examples: SequenceExamples, batch: Dims, wanted: FeatureKeys) -> list[Value]:
     tensors = []
     for key, dtype in wanted.pairs():
         (values, counts), lengths = examples.steps(key, dtype)
@@ -88,7 +88,7 @@ def _sparse_lists(examples: SequenceExamples, batch: Dims, wanted: Wanted) -> li
 def _dense_lists(
     examples: SequenceExamples,
     batch: Dims,
-    wanted: Wanted,
+    wanted: FeatureKeys,
     shapes: Shapes,
     optional: Container[bytes],
 ) -> list[Value]:
@@ -109,7 +109,7 @@ def _dense_lists(
 
 
 def _ragged_lists(
-    examples: SequenceExamples, batch: Dims, wanted: Wanted, split_types: DTypes
+    examples: SequenceExamples, batch: Dims, wanted: FeatureKeys, split_types: DTypes
 ) -> list[Value]:
     tensors = []
     for (key, dtype), split_type in zip(wanted.pairs(), split_types, strict=True):
@@ -195,10 +195,10 @@ def parse_sequence_example(
 ) -> list[Value]:
     """The context and the feature lists of a vector of records, with the keys as attributes."""
     examples, batch = SequenceExamples(records_of(serialized)), serialized.shape
-    sparse = Wanted(keys_of_attr(context_sparse_keys), context_sparse_types)
+    sparse = FeatureKeys(keys_of_attr(context_sparse_keys), context_sparse_types)
     dense_keys = keys_of_attr(context_dense_keys)
-    sparse_lists = Wanted(keys_of_attr(feature_list_sparse_keys), feature_list_sparse_types)
-    dense_lists = Wanted(keys_of_attr(feature_list_dense_keys), feature_list_dense_types)
+    sparse_lists = FeatureKeys(keys_of_attr(feature_list_sparse_keys), feature_list_sparse_types)
+    dense_lists = FeatureKeys(keys_of_attr(feature_list_dense_keys), feature_list_dense_types)
     optional = set(keys_of_attr(feature_list_dense_missing_assumed_empty))
     return [
         *sparse_features(examples, batch, sparse),
@@ -297,12 +297,12 @@ def _parse_sequence_example_v2(
 ) -> list[Value]:
     """The context and the feature lists of one record or a vector of them, in all three forms."""
     examples, batch = SequenceExamples(records_of(serialized)), serialized.shape
-    sparse = Wanted(listed(context_sparse_keys), context_sparse_types)
+    sparse = FeatureKeys(listed(context_sparse_keys), context_sparse_types)
     dense_keys = listed(context_dense_keys)
-    ragged = Wanted(listed(context_ragged_keys), context_ragged_value_types)
-    sparse_lists = Wanted(listed(feature_list_sparse_keys), feature_list_sparse_types)
-    dense_lists = Wanted(listed(feature_list_dense_keys), feature_list_dense_types)
-    ragged_lists = Wanted(listed(feature_list_ragged_keys), feature_list_ragged_value_types)
+    ragged = FeatureKeys(listed(context_ragged_keys), context_ragged_value_types)
+    sparse_lists = FeatureKeys(listed(feature_list_sparse_keys), feature_list_sparse_types)
+    dense_lists = FeatureKeys(listed(feature_list_dense_keys), feature_list_dense_types)
+    ragged_lists = FeatureKeys(listed(feature_list_ragged_keys), feature_list_ragged_value_types)
     optional = set(
         feature_list_dense_keys.ravel()[feature_list_dense_missing_assumed_empty.ravel()]
     )
@@ -373,10 +373,10 @@ def parse_single_sequence_example(
 ) -> list[Value]:
     """The context and the feature lists of one record."""
     examples = SequenceExamples(records_of(serialized))
-    sparse = Wanted(keys_of_inputs(context_sparse_keys), context_sparse_types)
+    sparse = FeatureKeys(keys_of_inputs(context_sparse_keys), context_sparse_types)
     dense_keys = keys_of_inputs(context_dense_keys)
-    sparse_lists = Wanted(keys_of_inputs(feature_list_sparse_keys), feature_list_sparse_types)
-    dense_lists = Wanted(keys_of_inputs(feature_list_dense_keys), feature_list_dense_types)
+    sparse_lists = FeatureKeys(keys_of_inputs(feature_list_sparse_keys), feature_list_sparse_types)
+    dense_lists = FeatureKeys(keys_of_inputs(feature_list_dense_keys), feature_list_dense_types)
     optional = set(listed(feature_list_dense_missing_assumed_empty))
     with_lengths = _dense_lists(examples, (), dense_lists, feature_list_dense_shapes, optional)
     return [

@@ -8,7 +8,7 @@ from asyncgraph.ops._define import op
 from asyncgraph.ops._numerics import narrowed, summed, widened
 from asyncgraph.ops._rules import equal_shapes, with_rank_at_least
 from asyncgraph.ops.nn.activations import SELU_ALPHA, SELU_SCALE
-from asyncgraph.ops.nn.data_formats import Layout, channel_axis
+from asyncgraph.ops.nn.data_formats import DataFormat, channel_axis
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
@@ -60,13 +60,13 @@ def _softsign_grad(gradients: Value, features: Value) -> Value:
     return narrowed(widened(gradients) / np.square(1 + abs(widened(features))), gradients)
 
 
-def _bias_shape(out_backprop: TensorSpec, *, data_format: Layout) -> Shape:
+def _bias_shape(out_backprop: TensorSpec, *, data_format: DataFormat) -> Shape:
     shape = with_rank_at_least(out_backprop, 2, "out_backprop")
     return (None if shape is None else shape[channel_axis(data_format, len(shape))],)
 
 
 @op("BiasAddGrad", "out_backprop: T -> output: T", T=NUMBER, shape=_bias_shape)
-def _bias_add_grad(out_backprop: Value, *, data_format: Layout = "NHWC") -> Value:
+def _bias_add_grad(out_backprop: Value, *, data_format: DataFormat = "NHWC") -> Value:
     """The gradient of `bias_add` for the bias: the sum over all axes but that of the channels."""
     dtype, rank = out_backprop.dtype, out_backprop.ndim
     others = tuple(axis for axis in range(rank) if axis != channel_axis(data_format, rank))

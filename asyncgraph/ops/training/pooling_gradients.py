@@ -19,7 +19,13 @@ from asyncgraph.ops.nn._pooling import (
     window_tracks,
 )
 from asyncgraph.ops.nn._windows import ImplicitPadding, Padding, Sliding
-from asyncgraph.ops.nn.data_formats import Layout, VolumeLayout, from_nhwc, in_nhwc_order, to_nhwc
+from asyncgraph.ops.nn.data_formats import (
+    DataFormat,
+    VolumeFormat,
+    from_nhwc,
+    in_nhwc_order,
+    to_nhwc,
+)
 from asyncgraph.shapes import Shape
 from asyncgraph.values import Value
 
@@ -67,14 +73,14 @@ def _max_pool_grad(
     strides: tuple[int, ...],
     padding: Padding,
     explicit_paddings: tuple[int, ...] = (),
-    data_format: Layout = "NHWC",
+    data_format: DataFormat = "NHWC",
 ) -> Value:
     """The gradient of `max_pool`: that of each window goes to its first largest cell."""
     sliding = Sliding(strides, padding, explicit_paddings, data_format)
     return _to_maxima(orig_input, grad, ksize, sliding)
 
 
-def _v2_shape(*inputs: TensorSpec, padding: Padding, data_format: Layout) -> Shape:
+def _v2_shape(*inputs: TensorSpec, padding: Padding, data_format: DataFormat) -> Shape:
     known = window_inputs(*inputs[3:])
     if known is None:
         return with_rank(inputs[0], 4, "orig_input")
@@ -103,7 +109,7 @@ def _max_pool_grad_v2(
     strides: list[int],
     *,
     padding: ImplicitPadding,
-    data_format: Layout = "NHWC",
+    data_format: DataFormat = "NHWC",
 ) -> Value:
     sliding = Sliding(tuple(strides), padding, (), data_format)
     return _to_maxima(orig_input, grad, tuple(ksize), sliding)
@@ -125,7 +131,7 @@ def _max_pool3d_grad(
     ksize: tuple[int, ...],
     strides: tuple[int, ...],
     padding: ImplicitPadding,
-    data_format: VolumeLayout = "NDHWC",
+    data_format: VolumeFormat = "NDHWC",
 ) -> Value:
     """The gradient of `max_pool3d`: that of each window goes to its first largest cell."""
     return _to_maxima(orig_input, grad, ksize, Sliding(strides, padding, (), data_format))
@@ -166,7 +172,7 @@ def _avg_pool_grad(
     ksize: tuple[int, ...],
     strides: tuple[int, ...],
     padding: ImplicitPadding,
-    data_format: Layout = "NHWC",
+    data_format: DataFormat = "NHWC",
 ) -> Value:
     """The gradient of `avg_pool`: that of each window is shared equally among its cells."""
     return _shared_out(orig_input_shape, grad, ksize, Sliding(strides, padding, (), data_format))
@@ -180,7 +186,7 @@ def _avg_pool3d_grad(
     ksize: tuple[int, ...],
     strides: tuple[int, ...],
     padding: ImplicitPadding,
-    data_format: VolumeLayout = "NDHWC",
+    data_format: VolumeFormat = "NDHWC",
 ) -> Value:
     """The gradient of `avg_pool3d`: that of each window is shared equally among its cells."""
     return _shared_out(orig_input_shape, grad, ksize, Sliding(strides, padding, (), data_format))

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from asyncgraph.reports.drawing.grid import Grid, Trunk
+from asyncgraph.reports.drawing.grid import EdgeCells, Grid
 from asyncgraph.reports.drawing.ordering import untangled_rows
 from asyncgraph.reports.drawing.placement import centres
 from asyncgraph.reports.drawing.ranking import assign_rows, producers_first
@@ -50,16 +50,16 @@ class Route(NamedTuple):
         return f"M{x} {y}l-3 {-6 if y > self.points[0][1] else 6}h6z"
 
 
-class Layout(NamedTuple):
+class Positions(NamedTuple):
     width: int
     height: int
     boxes: list[Box]
     routes: list[Route]  # one for each edge
 
 
-def lay_out(widths: Sequence[int], edges: Sequence[Edge]) -> Layout:
+def lay_out(widths: Sequence[int], edges: Sequence[Edge]) -> Positions:
     if not widths:
-        return Layout(0, 0, [], [])
+        return Positions(0, 0, [], [])
     order = producers_first(len(widths), (edge[:2] for edge in edges if edge.kind != "back"))
     turn = {box: index for index, box in enumerate(order)}
     downward = [(a, b) if turn[a] < turn[b] else (b, a) for a, b, _ in edges]
@@ -79,7 +79,7 @@ def lay_out(widths: Sequence[int], edges: Sequence[Edge]) -> Layout:
         for box, width in enumerate(widths)
     ]
     right = max(max(xs), max(box.left + box.width for box in boxes))
-    return Layout(right + 8, router.tops[-1] + BOX_HEIGHT, boxes, routes)
+    return Positions(right + 8, router.tops[-1] + BOX_HEIGHT, boxes, routes)
 
 
 class _Router:
@@ -98,7 +98,7 @@ class _Router:
             for trunk in set(grid.trunks.values())
         }
 
-    def route(self, upper: int, lower: int, trunk: Trunk | None, is_back: bool) -> Route:
+    def route(self, upper: int, lower: int, trunk: EdgeCells | None, is_back: bool) -> Route:
         first, last = self._row_of[upper] + 1, self._row_of[lower] - 1
         between = self._along(trunk, first, last) if trunk else []
         start = self._port(upper, between[0][0] if between else self._xs[lower], is_back)
@@ -106,7 +106,7 @@ class _Router:
         points = [(start, self._bottom(first - 1)), *between, (end, self.tops[last + 1])]
         return Route(points, is_direct=first <= last and not between)
 
-    def _along(self, trunk: Trunk, first: int, last: int) -> list[Point]:
+    def _along(self, trunk: EdgeCells, first: int, last: int) -> list[Point]:
         bends = self._bends[trunk]
         start, stop = bisect.bisect_right(bends, first), bisect.bisect_right(bends, last)
         if stop - start > _MAX_BENDS:

@@ -5,15 +5,15 @@ has a background of its own, as that page may be dark.
 """
 
 import itertools
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator
 from html import escape
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from asyncgraph.errors import GraphError
+from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.kinds import FORWARDING_ROLES, is_placeholder, role_of
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Role
-from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.reports.drawing.diagram import Diagram, box_width, diagram_of, shortened
 from asyncgraph.reports.drawing.layout import BOX_HEIGHT, Box, Edge, Route, lay_out
 
@@ -43,17 +43,7 @@ _FLOW = _Look("#e3f6f3", "#5db8af")
 _UNSUPPORTED = _Look("#fdeaea", "#d4504c")
 
 
-class Drawable(Protocol):
-    """What is needed of a `Graph`, which imports this module to draw itself."""
-
-    @property
-    def nodes(self) -> Mapping[str, Node]: ...
-    @property
-    def functions(self) -> Container[str]: ...
-    def spec(self, port: Port, /) -> TensorSpec: ...
-
-
-def render_svg(graph: Drawable) -> str:
+def render_svg(graph: Graph) -> str:
     nodes = dict(itertools.islice(graph.nodes.items(), MAX_NODES))
     diagram = diagram_of(nodes, fold_constants=len(nodes) > _MAX_NODES_WITH_CONSTANTS)
     edges = diagram.edges[:MAX_EDGES]
@@ -78,7 +68,7 @@ def render_svg(graph: Drawable) -> str:
     return "\n".join([*parts, "</g></svg>"])
 
 
-def _remarks(graph: Drawable, diagram: Diagram) -> Iterator[str]:
+def _remarks(graph: Graph, diagram: Diagram) -> Iterator[str]:
     count = len(graph.nodes)
     yield f"{count:,} node{'' if count == 1 else 's'}"
     if count > MAX_NODES:
@@ -89,7 +79,7 @@ def _remarks(graph: Drawable, diagram: Diagram) -> Iterator[str]:
         yield f"only the first {MAX_EDGES:,} edges are drawn"
 
 
-def _description(graph: Drawable, node: Node) -> str:
+def _description(graph: Graph, node: Node) -> str:
     op = shortened(node.op)
     if not _is_supported(graph, node):
         return f"{op} (unsupported)"
@@ -102,11 +92,11 @@ def _description(graph: Drawable, node: Node) -> str:
     return op if spec.dtype is None else f"{op} {shortened(repr(spec))}"
 
 
-def _is_supported(graph: Drawable, node: Node) -> bool:
+def _is_supported(graph: Graph, node: Node) -> bool:
     return node.op in OPS or node.op in graph.functions
 
 
-def _look(graph: Drawable, node: Node) -> _Look:
+def _look(graph: Graph, node: Node) -> _Look:
     if not _is_supported(graph, node):
         return _UNSUPPORTED
     if role_of(node) in (*FORWARDING_ROLES, Role.LOOP_COND):

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from asyncgraph import errors
-from asyncgraph.analysis.guards import Demand
+from asyncgraph.analysis.guards import DetailedCost
 from asyncgraph.analysis.peak_memory import Peak
 from asyncgraph.costs import HEAVY
 from asyncgraph.graph.context import DEAD
@@ -108,7 +108,7 @@ class Iteration:
                     or step.index in dead
                     or (
                         step.cost is None
-                        and ((cost := step.cost_of(inputs)) > HEAVY or type(cost) is Demand)
+                        and ((cost := step.cost_of(inputs)) > HEAVY or type(cost) is DetailedCost)
                     )
                 ):
                     self._start(step, inputs)
@@ -158,7 +158,7 @@ class Iteration:
         context = {"context": own or run} if step.needs_context else {}
         future: asyncio.Future[Any]
         cost = 0.0 if is_dead else step.cost_of(inputs)
-        peak = None if step.waits or type(cost) is not Demand else cost.peak
+        peak = None if step.waits or type(cost) is not DetailedCost else cost.peak
         if peak is not None and run.count_memory() is not None:
             call = functools.partial(kernel, *inputs, **context)
             future = run.time_slice.loop.create_task(self._compute_large(step, call, peak))

@@ -21,7 +21,7 @@ import anyio
 
 from asyncgraph import errors
 from asyncgraph.errors import GraphError
-from asyncgraph.graph.context import Budget, NodeMeter, NodeShare
+from asyncgraph.graph.context import NodeMeter, NodeShare, SessionThreads
 from asyncgraph.graph.file_access import FileAccess
 from asyncgraph.graph.node import Node
 from asyncgraph.graph.node_errors import is_end_of_queue
@@ -289,7 +289,7 @@ class Run:
             return change()
 
     @property
-    def budget(self) -> Budget:
+    def budget(self) -> SessionThreads:
         return self.resources.budget
 
     def count_memory(self) -> RunMemory | None:

@@ -28,7 +28,7 @@ def header(scope: Scope, name: bytes) -> bytes:
     return b""
 
 
-class Answering:
+class JsonEndpoint:
     """An ASGI app that sends what its function gives, or else an error as JSON."""
 
     def __init__(

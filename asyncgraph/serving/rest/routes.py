@@ -15,7 +15,7 @@ from asyncgraph.serving.buffered_bytes import UNCOUNTED_BYTES, Reservation
 from asyncgraph.serving.conversion import converted, size_of
 from asyncgraph.serving.request_scope import RequestScope
 from asyncgraph.serving.rest import bodies
-from asyncgraph.serving.rest.asgi import Answering, header
+from asyncgraph.serving.rest.asgi import JsonEndpoint, header
 from asyncgraph.serving.rest.http_request import HttpRequest, Watchdog
 from asyncgraph.serving.service import Service
 
@@ -37,14 +37,14 @@ class RestApi:
         self._service = service
         self._watchdog = Watchdog(service.settings.timeout)
         service.after_drain.append(self._watchdog.cut_short)
-        self.models = Answering(self._model, service)
+        self.models = JsonEndpoint(self._model, service)
         self.routes = [
             Route(MODELS_PATH + "{target:path}", self.models),
-            Route("/healthz", Answering(self._health, service)),
-            Route("/readyz", Answering(self._readiness, service)),
-            Route("/metrics", Answering(self._metrics, service, CONTENT_TYPE_LATEST)),
+            Route("/healthz", JsonEndpoint(self._health, service)),
+            Route("/readyz", JsonEndpoint(self._readiness, service)),
+            Route("/metrics", JsonEndpoint(self._metrics, service, CONTENT_TYPE_LATEST)),
         ]
-        self.otherwise = Answering(self._no_route, service)
+        self.otherwise = JsonEndpoint(self._no_route, service)
 
     async def _model(self, scope: Scope, receive: Receive) -> bytes:
         service = self._service

@@ -7,7 +7,7 @@ from asyncgraph.backends.onnx.emitter import Emitter, Operand, Tensor, integers
 from asyncgraph.backends.onnx.table import FLOAT32, UntranslatableError, translates
 from asyncgraph.backends.onnx.translations.windows import spatial, window_attrs
 from asyncgraph.graph.node import Node
-from asyncgraph.ops.nn._windows import Padding, Sliding, Track, tracks
+from asyncgraph.ops.nn._windows import Padding, Sliding, WindowAxis, tracks
 from asyncgraph.ops.nn.convolution import conv_sliding
 from asyncgraph.ops.nn.data_formats import channel_axis, in_nhwc_order
 from asyncgraph.shapes import is_known
@@ -128,7 +128,7 @@ def _convolve_transposed(
     return emit.in_layout(result, data_format)
 
 
-def _unreached(track: Track) -> int:
+def _unreached(track: WindowAxis) -> int:
     """The cells at the end of the image that no position of the window covers."""
     reach = (track.positions - 1) * track.stride + (track.taps - 1) * track.dilation + 1
     return max(track.before + track.size - reach, 0)

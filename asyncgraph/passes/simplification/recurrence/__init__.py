@@ -2,7 +2,7 @@
 
 `turn` evaluates a loop's body on symbols, with the `expressions` and `arithmetic` of rows. `cells`
 tells which cell those spell, `proof` accounts for all else that the loop does, and `rewriting`
-changes the graph. Any step may raise `UnprovenError`, and then the loop stays as it is.
+changes the graph. Any step may raise `NotRecurrentError`, and then the loop stays as it is.
 """
 
 import contextlib
@@ -17,7 +17,7 @@ from asyncgraph.errors import GraphError
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node import Node
 from asyncgraph.passes.rewriting import prune
-from asyncgraph.passes.simplification.recurrence.expressions import UnprovenError
+from asyncgraph.passes.simplification.recurrence.expressions import NotRecurrentError
 from asyncgraph.passes.simplification.recurrence.origins import Origins
 from asyncgraph.passes.simplification.recurrence.proof import ProvenLoop
 from asyncgraph.passes.simplification.recurrence.rewriting import Rewriter
@@ -40,7 +40,7 @@ def replace_recurrences(graph: Graph, *, keep: Set[str]) -> Graph:
     loops, origins, proven = Structure(root, facts).loops, Origins(facts, keep), []
     for frame in filter(loops.__contains__, frames):
         # A GraphError is a fault in the loop, which is for a run to report.
-        with contextlib.suppress(UnprovenError, GraphError), np.errstate(all="ignore"):
+        with contextlib.suppress(NotRecurrentError, GraphError), np.errstate(all="ignore"):
             proven.append(ProvenLoop(loops[frame], origins))
     if not proven:
         return graph

@@ -18,7 +18,7 @@ from asyncgraph.passes.simplification.recurrence import expressions
 from asyncgraph.passes.simplification.recurrence.expressions import (
     Expression,
     Leaf,
-    UnprovenError,
+    NotRecurrentError,
     expect,
     require,
 )
@@ -137,9 +137,9 @@ def _spans(facts: NodeFacts, numbers: list[Any], width: int) -> list[slice]:
             match strided_entries(facts, numbers, rank=2):
                 case rows, slice() as span if rows in _ALL_ROWS:
                     return [span]
-            raise UnprovenError
+            raise NotRecurrentError
         case _:
-            raise UnprovenError
+            raise NotRecurrentError
     require(sum(sizes) == width and len(sizes) == len(facts.outputs) and min(sizes) >= 0)
     ends = itertools.accumulate(sizes, initial=0)
     return [slice(*pair) for pair in itertools.pairwise(ends)]

@@ -18,18 +18,18 @@ _NO_BIAS = np.zeros((), np.float32)
 _MAX_SIZE = 64  # Walks over an expression take time that can double with each op in it.
 
 
-class UnprovenError(Exception):
+class NotRecurrentError(Exception):
     """The loop is not known to be a recurrent layer."""
 
 
 def require(condition: object) -> None:
     if not condition:
-        raise UnprovenError
+        raise NotRecurrentError
 
 
 def expect(value: object, kind: type[T]) -> T:
     if not isinstance(value, kind):
-        raise UnprovenError
+        raise NotRecurrentError
     return value
 
 
@@ -160,7 +160,7 @@ def columns(x: Expression, span: slice) -> Expression:
             weighted = [(operand, weights[:, span]) for operand, weights in x.weighted]
             scaled = [(columns(term, span), k) for term, k in x.scaled]
             return _sum(width, weighted, scaled, x.bias[span] if x.bias.ndim else x.bias)
-    raise UnprovenError
+    raise NotRecurrentError
 
 
 def is_same(x: Expression, y: Expression) -> bool:

@@ -17,7 +17,7 @@ from asyncgraph.passes.simplification.recurrence.expressions import (
     Expression,
     Leaf,
     Masked,
-    UnprovenError,
+    NotRecurrentError,
     expect,
     is_same,
     require,
@@ -26,9 +26,9 @@ from asyncgraph.passes.simplification.recurrence.first_step import trial_step
 from asyncgraph.passes.simplification.recurrence.origins import Origins, SizeOf
 from asyncgraph.passes.simplification.recurrence.turn import (
     Counter,
+    LoopInvariant,
     Mask,
     OutputList,
-    Outside,
     Turn,
     Written,
 )
@@ -49,7 +49,7 @@ class Stage:
 
 
 class ProvenLoop:
-    """Making one raises `UnprovenError`, unless the stages can do all that the loop does."""
+    """Making one raises `NotRecurrentError`, unless the stages can do all that the loop does."""
 
     def __init__(self, loop: Loop, origins: Origins) -> None:
         frame = loop.frame
@@ -174,7 +174,7 @@ class ProvenLoop:
                 new, old = self._unmasked(self._nexts.get(otherwise))
                 require(is_same(new, stage.output) and old is otherwise)
             case _:
-                port = expect(otherwise, Outside).port
+                port = expect(otherwise, LoopInvariant).port
         return ZERO if self._drops_trial_step(port, stage) else port
 
     def _account_for_other_outputs(self) -> None:
@@ -187,14 +187,14 @@ class ProvenLoop:
                 new, otherwise = self._unmasked(self._nexts[now])
                 stage = self._stage_giving(new)
                 self._drops_trial_step(now.source, stage)
-                if isinstance(otherwise, Outside):
+                if isinstance(otherwise, LoopInvariant):
                     self._drops_trial_step(otherwise.port, stage)
 
     def _drops_trial_step(self, zeros: Port, stage: Stage) -> bool:
         """Whether these are zeros that need not be made. If so, see to it that they are not."""
         row = expect(self.inputs.row, Leaf)
         widths = {s.source: each.layer.cell.units for each in self.stages for s in each.states}
-        with contextlib.suppress(UnprovenError, GraphError):
+        with contextlib.suppress(NotRecurrentError, GraphError):
             first = replace(row, width=self.stages[0].layer.cell.depth)
             width, names = trial_step(zeros, self._origins, first, widths)
             require(width == stage.layer.cell.units)

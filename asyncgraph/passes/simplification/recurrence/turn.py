@@ -26,7 +26,7 @@ _PASSING = frozenset({"Identity", "NextIteration", "Exit"})
 
 
 @dataclass(frozen=True)
-class Outside:
+class LoopInvariant:
     """A tensor that is the same on every turn, but no constant."""
 
     port: Port
@@ -40,7 +40,7 @@ class Counter:
 
 
 @dataclass(frozen=True)
-class Below:
+class CounterBound:
     """Whether the number of turns so far is less than all of these."""
 
     bounds: frozenset[int | SizeOf]
@@ -90,7 +90,9 @@ class Turn:
         for enter in loop.frame.enters:
             require(not origins.facts[enter.name].variable_reads)
             value = origins.constant(enter.inputs[0])
-            self.values[Port(enter.name)] = Outside(enter.inputs[0]) if value is None else value
+            self.values[Port(enter.name)] = (
+                LoopInvariant(enter.inputs[0]) if value is None else value
+            )
         for variable in loop.variables:
             self.values[Port(variable.merge.name)] = self._symbol(variable)
         for node in loop.frame.nodes:
@@ -98,7 +100,7 @@ class Turn:
                 known = origins.facts[node.name]
                 results = self._apply(known, [self.values.get(port) for port in node.inputs])
                 self.values.update(zip(known.output_ports, results, strict=True))
-        self.bounds = expect(self.values[self._test], Below).bounds
+        self.bounds = expect(self.values[self._test], CounterBound).bounds
 
     def first_value(self, variable: LoopVariable) -> Port:
         return self._origins.facts[variable.enter.node].node.inputs[0]
@@ -137,13 +139,13 @@ class Turn:
             case "Add" | "AddV2", one, Counter(offset) if _is_number(one, 1):
                 return [Counter(offset + 1)]
             case ("Less", Counter(0), bound) | ("Greater", bound, Counter(0)):
-                return [Below(frozenset([self._count(bound)]))]
-            case "LogicalAnd", Below(first), Below(second):
-                return [Below(first | second)]
-            case "ToBool" | "LoopCond", Below() as test:
+                return [CounterBound(frozenset([self._count(bound)]))]
+            case "LogicalAnd", CounterBound(first), CounterBound(second):
+                return [CounterBound(first | second)]
+            case "ToBool" | "LoopCond", CounterBound() as test:
                 return [test]
             # The header runs once more than the body, when the index is past the end.
-            case "TensorListGetItem", Outside(port), Counter(0), _ if node.name in self._body:
+            case "TensorListGetItem", LoopInvariant(port), Counter(0), _ if node.name in self._body:
                 return [self._read(port, known)]
             case "TensorListSetItem", OutputList() as target, index, Expression() as item:
                 is_overwritten = _is_number(index, 0)
@@ -162,7 +164,7 @@ class Turn:
         if isinstance(bound, np.ndarray):
             require(bound.shape == () and bound >= 0)
             return int(bound)
-        port = expect(bound, Outside).port
+        port = expect(bound, LoopInvariant).port
         count = self._origins.count(port)
         if isinstance(count, SizeOf):
             self.counts[count] = port
