@@ -10,14 +10,17 @@ unexport PYTHONDONTWRITEBYTECODE
 PYTEST = pytest -q -n auto --maxprocesses 4 --dist worksteal
 MAIN_TESTS = --ignore=tests/browser --ignore=tests/oracle --ignore=tests/packaging
 
-.PHONY: demo test oldest packaging browser lint oracle bench soak sweep screenshot train generate \
-	answers protos clean
+.PHONY: demo test manual oldest packaging browser lint oracle bench soak sweep screenshot train \
+	generate answers protos clean
 
 demo: $(VENV)/.installed
 	@$(VENV)/bin/python examples/digits/demo.py
 
 test: $(VENV)/.installed-test
 	$(VENV)/bin/$(PYTEST) $(MAIN_TESTS) $(ARGS)
+
+manual: $(VENV)/.installed-test
+	$(VENV)/bin/$(PYTEST) --long tests/project/test_manual.py $(ARGS)
 
 # The tests' own tools come second, and as new as the rest allows.
 oldest: $(VENV)/.installed-packaging

@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import asyncgraph as ag
 from asyncgraph.dtypes import as_dtype
 from asyncgraph.graph.backend import FUSED_OP
+from asyncgraph.graph.builder import build
 from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.shapes import compatible
 from asyncgraph.values import to_value
@@ -72,7 +74,7 @@ def assert_true_shapes(row, knowledge, values):
 
 @pytest.mark.parametrize("op", GOOD)
 async def test_every_form_gives_tensorflows_values_and_true_shapes(op):
-    for row, forms in with_forms(GOOD[op], least=3):
+    for turn, (row, forms) in enumerate(with_forms(GOOD[op], least=2)):
         results = []
         for form in forms:
             with naming(row, form):
@@ -81,7 +83,7 @@ async def test_every_form_gives_tensorflows_values_and_true_shapes(op):
                 assert_expected(row, values)
                 for got, first in zip(values, results[0], strict=True):
                     assert_same(got, first)
-        for knowledge in KNOWLEDGE:
+        for knowledge in sampled(KNOWLEDGE, 2, turn) if turn else KNOWLEDGE:
             with naming(row, knowledge):
                 assert_true_shapes(row, knowledge, values)
 
@@ -94,6 +96,14 @@ async def test_every_form_refuses_bad_input_and_names_the_op(op):
         for form in forms:
             with naming(row, form), pytest.raises(row.expect, match=op):
                 await run_case(row, *form)
+
+
+@pytest.mark.parametrize(("condition", "expected"), [((2,), None), ((2, 3), (2, 3))])
+def test_select_takes_its_shape_from_a_condition_unless_that_picks_rows(condition, expected):
+    with ag.Graph():
+        either = ag.ops.placeholder("float32")
+        chosen = build("Select", [ag.ops.placeholder("bool", condition), either, either], {})
+    assert chosen.shape == expected
 
 
 def test_nothing_is_stored_but_what_the_rows_need():

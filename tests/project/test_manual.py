@@ -9,24 +9,24 @@ import trustme
 from tests.support import manual
 from tests.support.manual import FENCED, PAGES, ROOT, run_in_shell, samples
 from tests.support.ports import free_port
+from tests.support.sweeps import LONG, sampled
 
 SHELL_PAGES_WITH_OWN_TESTS = {"README", "distributed"}
+PYTHON_PAGES = [it for it in PAGES if samples(it, "python") and not manual.needs_tensorflow(it)]
+SHELL_PAGES = [it for it in PAGES if samples(it, "sh") and it not in SHELL_PAGES_WITH_OWN_TESTS]
+SHELL_PAGES.sort(key=lambda page: samples(page, "sh").count("asyncgraph "))  # quickest first
 
 
 def prose(path):
     return FENCED.sub("", path.read_text("utf-8"))
 
 
-@pytest.mark.parametrize(
-    "page", [it for it in PAGES if samples(it, "python") and not manual.needs_tensorflow(it)]
-)
+@pytest.mark.parametrize("page", sampled(PYTHON_PAGES, 3))
 def test_python_samples_print_what_they_say(page, tmp_path):
     manual.check_python(page, tmp_path)
 
 
-@pytest.mark.parametrize(
-    "page", [it for it in PAGES if samples(it, "sh") and it not in SHELL_PAGES_WITH_OWN_TESTS]
-)
+@pytest.mark.parametrize("page", sampled(SHELL_PAGES, 1))
 def test_shell_samples_succeed(page, tmp_path):
     script = samples(page, "sh")
     if "curl" in script and not shutil.which("curl"):
@@ -49,6 +49,7 @@ while True:
 """
 
 
+@pytest.mark.skipif(not LONG, reason="it starts four processes, so it is left to `make manual`")
 def test_the_cluster_with_tls_runs_a_model(tmp_path):
     authority = trustme.CA()
     certificate = authority.issue_cert("127.0.0.1")

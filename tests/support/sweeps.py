@@ -6,7 +6,7 @@ A sample is always the same, so a failure repeats.
 LONG = False  # `conftest.py` sets it before any test is imported
 
 _SEEDS = 6
-_LONG_TABLE = 40  # cases
+_LONG_TABLE = 80  # cases
 
 
 def sampled(items, count, turn=0):

@@ -84,6 +84,7 @@ OWN = [
     case("Einsum", [sample((2, 3, 4, 5)), sample((2, 6, 4, 5))], equation="btnh,bsnh->bnts"),
     case("Einsum", [sample((1, 3, 4, 5)), sample((2, 5))], equation="...ijk,...k->...ji"),
     case("Einsum", [sample((2, 3, 4, 5)), sample((1, 5))], equation="...ijk,...k->...ij"),
+    case("Einsum", [sample((2, 3, 4))], equation="abc->ca"),
     case("BatchMatMulV3", sample((2, 3, 4)), sample((4, 2)), Tout="float32"),
     case("ShapeN", [sample((2, 3)), sample((4,))]),
     *(case(op, sample((2, 3))) for op in ("Sinh", "Cosh")),
