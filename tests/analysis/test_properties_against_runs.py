@@ -168,7 +168,7 @@ ROWS = by_op(row for row in all_cases() if not row.fails and takes_partial_value
 
 @pytest.mark.parametrize("op", ROWS)
 async def test_hiding_entries_of_an_input_never_makes_an_op_claim_something_false(op):
-    for row in sampled(ROWS[op], 1):
+    for row in sampled(ROWS[op], 2):
         with naming(row):
             await check_with_hidden_entries(row)
 
