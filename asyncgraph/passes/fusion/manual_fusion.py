@@ -128,7 +128,7 @@ def _fuse_wanted(
             graph = cutter.fuse([Cut(members, next(names)) for members in loops])
 
         properties = infer_properties(graph)
-        chosen = {
+        members = {
             name
             for name, node in graph.nodes.items()
             if name in wanted
@@ -137,11 +137,11 @@ def _fuse_wanted(
         }
         cuts = [
             Cut(nodes, next(names))
-            for nodes in split_safely(graph, chosen, keep)
+            for nodes in split_safely(graph, members, keep)
             if not all(node.name in constants for node in nodes)  # There is nothing to compute.
         ]
         spec_of = typical_specs(graph, properties)
-        return Cutter(graph, backend, spec_of, constants & chosen, specs_hold=False).fuse(cuts)
+        return Cutter(graph, backend, spec_of, constants & members, specs_hold=False).fuse(cuts)
 
     return rewrite_between(graph, inputs, outputs, rewrite)
 

@@ -13,7 +13,7 @@ _TRUNK_CELLS_PER_BOX = 12
 _MIN_TRUNK_CELLS = 4_000
 
 
-class EdgeCells(NamedTuple):
+class Trunk(NamedTuple):
     rows: range
     first_cell: int
 
@@ -39,7 +39,7 @@ class Grid:
         self.rows: list[list[int]] = [[] for _ in range(max(row_of) + 1)]
         self.above: list[list[int]] = [[] for _ in order]
         self.below: list[list[int]] = [[] for _ in order]
-        self.trunks: dict[int, EdgeCells] = {}  # by edge
+        self.trunks: dict[int, Trunk] = {}  # by edge
         for box in order:
             self.rows[row_of[box]].append(box)
         for upper, lower in edges:
@@ -84,8 +84,8 @@ class Grid:
             bundles.append((range(top + 1, bottom), members))
         return sorted(bundles, key=lambda bundle: len(bundle[0]) / len(bundle[1]))
 
-    def _add_trunk(self, rows: range) -> EdgeCells:
-        trunk = EdgeCells(rows, len(self.above))
+    def _add_trunk(self, rows: range) -> Trunk:
+        trunk = Trunk(rows, len(self.above))
         for cell, row in enumerate(rows, trunk.first_cell):
             self.rows[row].append(cell)
             self.above.append([])

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from asyncgraph.reports.drawing.grid import EdgeCells, Grid
+from asyncgraph.reports.drawing.grid import Grid, Trunk
 from asyncgraph.reports.drawing.ordering import untangled_rows
 from asyncgraph.reports.drawing.placement import centres
 from asyncgraph.reports.drawing.ranking import assign_rows, producers_first
@@ -98,7 +98,7 @@ class _Router:
             for trunk in set(grid.trunks.values())
         }
 
-    def route(self, upper: int, lower: int, trunk: EdgeCells | None, is_back: bool) -> Route:
+    def route(self, upper: int, lower: int, trunk: Trunk | None, is_back: bool) -> Route:
         first, last = self._row_of[upper] + 1, self._row_of[lower] - 1
         between = self._along(trunk, first, last) if trunk else []
         start = self._port(upper, between[0][0] if between else self._xs[lower], is_back)
@@ -106,7 +106,7 @@ class _Router:
         points = [(start, self._bottom(first - 1)), *between, (end, self.tops[last + 1])]
         return Route(points, is_direct=first <= last and not between)
 
-    def _along(self, trunk: EdgeCells, first: int, last: int) -> list[Point]:
+    def _along(self, trunk: Trunk, first: int, last: int) -> list[Point]:
         bends = self._bends[trunk]
         start, stop = bisect.bisect_right(bends, first), bisect.bisect_right(bends, last)
         if stop - start > _MAX_BENDS:
