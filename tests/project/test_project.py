@@ -1,6 +1,7 @@
 """The demo, the generated files, the package's structure, and what importing costs."""
 
 import ast
+import graphlib
 import inspect
 import re
 import subprocess
@@ -32,6 +33,30 @@ def test_every_package_says_what_it_holds():
         docstring = ast.get_docstring(ast.parse((folder / "__init__.py").read_text("utf-8"))) or ""
         assert len(docstring.split()) >= 5, folder
         assert "TODO" not in docstring, folder
+
+
+def imports_by_module():
+    """The package's modules that each one imports, even in a function or only for its types."""
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in ROOT.glob("asyncgraph/**/*.py")
+    }
+    imports = {}
+    for module, path in paths.items():
+        imported = set()
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                imported.update(alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                assert not node.level, f"{module} has a relative import"
+                names = (f"{node.module}.{alias.name}" for alias in node.names)
+                imported.update(name if name in paths else node.module for name in names)
+        imports[module] = imported & paths.keys()
+    return imports
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graphlib.TopologicalSorter(imports_by_module()).prepare()  # Its error lists a circle.
 
 
 def test_importing_loads_no_heavy_library():
