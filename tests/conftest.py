@@ -27,6 +27,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     sweeps.LONG = config.getoption("long")
     config.addinivalue_line("markers", "one_loop: about values, so one event loop is enough")
+    config.addinivalue_line("markers", "sample(count): only so many cases run without --long")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -38,6 +39,7 @@ def pytest_collection():
     finally:
         gc.collect()
         gc.freeze()
+        gc.set_threshold(20_000)  # A test that needs a collection asks for one.
         gc.enable()
 
 

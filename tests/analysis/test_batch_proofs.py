@@ -8,7 +8,7 @@ from asyncgraph import errors, ops
 from asyncgraph.graph.builder import build
 from asyncgraph.passes.batch_proof import obstacle_to_merging
 from tests.ops.cases import assert_same, sample
-from tests.support.sweeps import is_long
+from tests.support.sweeps import scaled
 
 pytestmark = pytest.mark.one_loop
 
@@ -417,8 +417,8 @@ def random_output(seed, x):
     return tensors[-1]
 
 
-async def test_what_is_proved_of_random_graphs_is_true(request):
-    count, proved = 6000 if is_long(request.config) else 80, 0
+async def test_what_is_proved_of_random_graphs_is_true():
+    count, proved = scaled(80, 6000), 0
     for seed in range(count):
         sizes = [(2, 2), (None, 2), (None, None)][seed % 3]
         *ends, obstacle = proof_of(lambda x, seed=seed: random_output(seed, x), sizes)

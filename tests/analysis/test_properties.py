@@ -13,7 +13,7 @@ from asyncgraph.passes.properties import infer_properties
 from benchmarks.graph_text import const, function, load, node
 from tests.passes.test_inlining import DOUBLE, INT, call, doubling_calls, func
 from tests.support.specs import MATRIX, floats, shape_of, spec_of
-from tests.support.sweeps import depth_of_long_chain
+from tests.support.sweeps import scaled
 
 # The result
 
@@ -180,8 +180,8 @@ def test_a_few_bytes_cannot_ask_for_a_billion_outputs(monkeypatch):
         infer_properties(graph)
 
 
-def test_a_long_chain_needs_no_recursion(pytestconfig):
-    depth = depth_of_long_chain(pytestconfig)
+def test_a_long_chain_needs_no_recursion():
+    depth = scaled(3_000, 100_000)  # Either is far deeper than Python's stack.
     chain = [Node(f"n{i + 1}", "Neg", (Port(f"n{i}"),)) for i in range(depth)]
     start = Node("n0", "Placeholder", attrs={"dtype": "float32", "shape": [2]})
     properties = infer_properties(ag.Graph([*reversed(chain), start]))

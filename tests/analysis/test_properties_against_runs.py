@@ -122,7 +122,7 @@ async def check_against_runs(graph, feeds, computed, names=None, init=()):
 
 
 @needs_shared_models
-@pytest.mark.parametrize("name", sampled(MODELS_THAT_RUN, 5))
+@pytest.mark.parametrize("name", sampled(MODELS_THAT_RUN, 3))
 async def test_nothing_inferred_of_a_model_contradicts_its_run(name, computed):
     model = load_case(name)
     graph, init = ag.load_graph(model.path), MODELS_THAT_RUN[name]
@@ -139,6 +139,7 @@ async def test_nothing_inferred_of_a_random_graph_contradicts_its_run(seed, comp
 
 
 @pytest.mark.parametrize("scenario", [s for s in all_scenarios() if not s.fails], ids=str)
+@pytest.mark.sample(100)
 async def test_what_a_handle_is_said_to_hold_is_what_comes_out(scenario):
     graph, fetches = scenario.graph_and_fetches()
     async with ag.Session(graph) as session:

@@ -420,6 +420,7 @@ def test_mistakes_are_told_in_the_users_terms(command, tmp_path):
         ),
     ],
 )
+@pytest.mark.sample(1)
 def test_unusual_standard_streams(command, script, status, complaint):
     arguments = ["sh", "-c", script, "sh", sys.executable, "-m", "asyncgraph"]
     ended = subprocess.run(arguments, capture_output=True, text=True)

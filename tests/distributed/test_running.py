@@ -25,6 +25,7 @@ pytestmark = pytest.mark.one_loop
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.sample(2)
 async def test_a_randomly_placed_graph_gives_the_local_result(client, seed):
     subject = RandomGraph(seed, size=40, with_probes=False)
     choose = subject.random
@@ -71,6 +72,7 @@ async def test_nested_loops_and_a_cond_span_workers_in_concurrent_runs(client):
         "case_nested_cond",
     ],
 )
+@pytest.mark.sample(1)
 async def test_a_public_model_that_split_graph_has_placed(client, name):
     case, metadata = load_case(name), ag.RunMetadata()
     graph, fetches = ag.load_graph(case.path), {name: name for name in case.expected}

@@ -13,6 +13,7 @@ import asyncgraph as ag
 from asyncgraph import errors, ops
 from asyncgraph.distributed import DistributedSession
 from tests.support.probes import PATIENCE
+from tests.support.sweeps import scaled
 from tests.support.workers import actors, holdings, on, running, until_all, until_replaced
 
 pytestmark = pytest.mark.one_loop
@@ -51,7 +52,7 @@ async def test_a_deadline_and_a_cancellation_stop_an_endless_loop_everywhere(cli
         assert await session.run(count, {limit: 3}) == 3
 
 
-async def test_after_a_thousand_runs_with_a_third_cancelled_no_worker_holds_anything(client):
+async def test_after_many_runs_with_a_third_cancelled_no_worker_holds_anything(client):
     graph, limit, count = counting()
     choose = random.Random(0)
 
@@ -64,7 +65,7 @@ async def test_after_a_thousand_runs_with_a_third_cancelled_no_worker_holds_anyt
                 await session.run(count, {limit: FOR_EVER})
 
     async with DistributedSession(graph, client, heartbeat=PATIENCE) as session:
-        for start in range(0, 1000, 50):
+        for start in range(0, scaled(100, 1000), 50):
             await asyncio.gather(*map(one, range(start, start + 50)))
         await until_all(client, holdings, 0)
         assert (session._remote_runs, session._runs) == ({}, {})

@@ -20,7 +20,7 @@ from asyncgraph.formats.checkpoint.reader import Checkpoint
 from asyncgraph.formats.checkpoint.writer import write_pieces
 from tests.formats.test_graph_files import DTYPES
 from tests.ops.cases import assert_same, sample
-from tests.support.sweeps import is_long
+from tests.support.sweeps import scaled
 
 MATRIX = np.arange(200 * 3, dtype=np.int32).reshape(200, 3)
 
@@ -178,10 +178,8 @@ def with_wild_entry(entries, choose):
     return entries | {key: entry.SerializeToString()}
 
 
-def test_fuzzed_checkpoints_give_only_graph_errors_in_little_memory(
-    tmp_path, monkeypatch, pytestconfig
-):
-    rounds = 1500 if is_long(pytestconfig) else 500
+def test_fuzzed_checkpoints_give_only_graph_errors_in_little_memory(tmp_path, monkeypatch):
+    rounds = scaled(500, 1500)
     write_sliced(tmp_path / "c")
     paths = Checkpoint(tmp_path / "c").files()
     index, shard = (path.read_bytes() for path in paths)

@@ -4,9 +4,9 @@ import sys
 import pytest
 
 from tests.support.paths import ROOT
-from tests.support.sweeps import sampled
+from tests.support.sweeps import sampled, scaled
 
-MUTANTS = 200
+MUTANTS = scaled(60, 200)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no limit on memory to set")

@@ -13,8 +13,7 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import ops
-from tests.support.probes import PATIENCE, Blocker, Waiter, other_tasks, turns
-from tests.support.queues import until
+from tests.support.probes import PATIENCE, Blocker, Waiter, other_tasks, turns, until
 from tests.support.stopping import by_task_cancel, every_way_to_stop
 
 SCALAR = {"dtype": "int32", "shape": []}

@@ -15,8 +15,7 @@ from asyncgraph.ops.state import _tables
 from asyncgraph.ops.state.variables import Variable
 from asyncgraph.session.variables import variable_of
 from tests.ops.scenarios import tables as cases
-from tests.support.probes import PATIENCE, Signal
-from tests.support.queues import until
+from tests.support.probes import PATIENCE, Signal, until
 
 pytestmark = pytest.mark.one_loop
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 import asyncgraph as ag
 from asyncgraph.models.merge_proofs import MergeProofs
 from scripts import keras_sweep
-from tests.support.sweeps import is_long
+from tests.support.sweeps import scaled
 
 # Keras and TensorFlow warn of their own affairs while they export.
 pytestmark = [pytest.mark.one_loop, pytest.mark.filterwarnings("ignore")]
@@ -43,7 +43,7 @@ UNPROVED = {
 
 def pytest_generate_tests(metafunc):
     if "name" in metafunc.fixturenames:
-        metafunc.parametrize("name", list(CASES) if is_long(metafunc.config) else SAMPLE)
+        metafunc.parametrize("name", scaled(SAMPLE, list(CASES)))
 
 
 async def obstacle_of(folder, inputs):

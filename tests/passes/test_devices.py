@@ -14,13 +14,8 @@ from tests.support import channels
 from tests.support.probes import Signal, Waiter, other_tasks, turns
 from tests.support.random_graphs import RandomGraph
 from tests.support.stopping import every_way_to_stop
-from tests.support.sweeps import sweep_seeds
 
 CPUS = [f"/job:localhost/replica:0/task:0/device:CPU:{number}" for number in range(3)]
-
-
-def pytest_generate_tests(metafunc):
-    sweep_seeds(metafunc, seed=(12, 60))
 
 
 def numbers_in(graph):
@@ -130,6 +125,7 @@ async def test_strict_placement(optimize):
 
 
 @pytest.mark.one_loop
+@pytest.mark.parametrize("seed", range(60))
 async def test_any_assignment_to_three_devices_gives_the_same_values(seed):
     subject = RandomGraph(seed, size=30)
     fetches = [

@@ -5,13 +5,13 @@ import pytest
 import asyncgraph as ag
 from benchmarks import workloads
 from tests.support.channels import key, recv
-from tests.support.sweeps import depth_of_long_chain
+from tests.support.sweeps import scaled
 
 pytestmark = pytest.mark.one_loop
 
 
-async def test_a_long_chain_needs_no_recursion(tmp_path, pytestconfig):
-    depth = depth_of_long_chain(pytestconfig)
+async def test_a_long_chain_needs_no_recursion(tmp_path):
+    depth = scaled(3_000, 100_000)  # Either is far deeper than Python's stack.
     chain = workloads.chain(depth)
     chain.graph.save(tmp_path / "chain.pb")
     graph = ag.load_graph(tmp_path / "chain.pb")

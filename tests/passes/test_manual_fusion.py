@@ -14,13 +14,9 @@ from asyncgraph.graph.backend import FUSED_OP
 from tests.support.backends import OnlyOps
 from tests.support.random_graphs import RandomGraph
 from tests.support.raw_nodes import node
-from tests.support.sweeps import sweep_seeds
+from tests.support.sweeps import sampled
 
 pytestmark = pytest.mark.one_loop
-
-
-def pytest_generate_tests(metafunc):
-    sweep_seeds(metafunc, seed=(12, 60), border_seed=(8, 25))
 
 
 async def run(graph, fetches, feeds=None, **options):
@@ -47,6 +43,7 @@ def chain(*names):
     return graph
 
 
+@pytest.mark.parametrize("seed", sampled(range(60), 3))
 async def test_any_subset_of_a_random_graph_gives_the_same_values(seed, tmp_path):
     subject = RandomGraph(seed, size=40, with_probes=False)
     graph, choose = subject.graph, subject.random
@@ -140,6 +137,7 @@ async def test_no_output_comes_to_need_anothers_side_effects_or_feeds():
         passes.fuse_by_border(graph, ["x"], ["total", "plain"], outputs=ends)
 
 
+@pytest.mark.parametrize("border_seed", sampled(range(25), 3))
 async def test_any_border_that_is_accepted_gives_the_same_values(border_seed):
     subject = RandomGraph(1000 + border_seed, size=15, with_probes=False)
     fetches = [each.name for each in subject.tensors[3:]]

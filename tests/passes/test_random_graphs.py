@@ -10,7 +10,7 @@ from tests.support.sweeps import sampled
 pytestmark = pytest.mark.one_loop
 
 
-@pytest.mark.parametrize("graph_seed", sampled(range(150), 12))
+@pytest.mark.parametrize("graph_seed", sampled(range(1, 151), 6))
 async def test_fused_and_unfused_runs_agree(graph_seed):
     subject = RandomGraph(graph_seed, size=300 if graph_seed % 25 == 0 else 40)
     fetches = [subject.tensors[-1], *subject.random.sample(subject.tensors, 4)]

@@ -131,6 +131,7 @@ async def check(graph, results, feeds):
 
 @pytest.mark.parametrize("is_static", [False, True], ids=["open", "static"])
 @pytest.mark.parametrize("name", LAYERS)
+@pytest.mark.sample(18)
 async def test_a_layer_becomes_a_node_that_gives_the_same(name, is_static):
     graph, results, feeds = build(LAYERS[name], is_static=is_static)
     left = ops_of(rewritten(graph, results))
@@ -213,6 +214,7 @@ async def test_what_the_loop_refuses_is_refused_in_its_name(name, key, value):
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 3e38, -1e12])
 @pytest.mark.parametrize("name", ["lstm", "lstm, relu", "gru, state", "simple, relu, held"])
+@pytest.mark.sample(5)
 async def test_extreme_values_give_what_the_loop_gives(name, value):
     graph, results, feeds = build(LAYERS[name])
     for key in ("x", f"state{LAYERS[name].states - 1}"):

@@ -6,7 +6,7 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import ops
-from tests.support.queues import until
+from tests.support.probes import until
 from tests.support.raw_nodes import const, node
 from tests.support.reference_variables import CASES, after, built
 

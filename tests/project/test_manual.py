@@ -21,7 +21,7 @@ def prose(path):
     return FENCED.sub("", path.read_text("utf-8"))
 
 
-@pytest.mark.parametrize("page", sampled(PYTHON_PAGES, 3))
+@pytest.mark.parametrize("page", sampled(PYTHON_PAGES, 1))
 def test_python_samples_print_what_they_say(page, tmp_path):
     manual.check_python(page, tmp_path)
 

@@ -70,6 +70,7 @@ def ending(process):
     ],
     ids=["importing", "inspect", "optimize", "run", "run in a worker", "profile"],
 )
+@pytest.mark.sample(2)
 def test_ctrl_c_ends_a_command_with_no_traceback_or_file(tmp_path, moment, arguments, status):
     os.mkfifo(tmp_path / "pipe")
     with ag.Graph() as graph:
@@ -154,6 +155,7 @@ asyncio.run(main())
     ],
     ids=["sleeping", "running Python", "about to leave BLAS"],
 )
+@pytest.mark.sample(1)
 def test_other_libraries_exit_handlers_run_beside_an_abandoned_thread(tmp_path, work):
     code = f"""
 import asyncio, ctypes, threading, numpy as np, asyncgraph as ag

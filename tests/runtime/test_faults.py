@@ -16,7 +16,7 @@ from asyncgraph import errors, ops
 from asyncgraph.runtime.executor.run import Run
 from tests.support.probes import PATIENCE, other_tasks
 from tests.support.random_graphs import RandomGraph
-from tests.support.sweeps import is_long, sampled
+from tests.support.sweeps import sampled, scaled
 
 ITEMS = [10, 11, 12, 13, 14]
 RAISED = {
@@ -150,14 +150,16 @@ async def try_every_point(subject, optimize, fault, monkeypatch, step=1):
 
 @pytest.mark.parametrize("fault", RAISED)
 @pytest.mark.parametrize("seed", sampled(range(100), 2))
+@pytest.mark.sample(4)
 async def test_faults_at_every_point(seed, fault, monkeypatch):
     await try_every_point(Subject(seed, False), bool(seed % 2), fault, monkeypatch)
 
 
 @pytest.mark.one_loop
 @pytest.mark.parametrize("seed", sampled(range(100), 2))
-async def test_faults_beside_a_worker_process(seed, monkeypatch, pytestconfig):
+@pytest.mark.sample(1)
+async def test_faults_beside_a_worker_process(seed, monkeypatch):
     """Each point starts a process, so a plain run tries only some."""
     fault = list(RAISED)[2 * seed % 4 + seed // 2 % 2]
-    step = 1 if is_long(pytestconfig) else 7
+    step = scaled(7, 1)
     await try_every_point(Subject(seed, True), True, fault, monkeypatch, step)

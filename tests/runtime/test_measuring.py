@@ -74,6 +74,7 @@ async def test_the_cost_graph_has_the_original_nodes_and_their_real_outputs(opti
 
 @pytest.mark.one_loop
 @pytest.mark.parametrize("seed", range(20))
+@pytest.mark.sample(4)
 async def test_measuring_changes_no_result(seed, optimize):
     subject = RandomGraph(seed, size=40)
     graph, fetches, feeds = subject.graph, subject.tensors[-5:], subject.feeds()

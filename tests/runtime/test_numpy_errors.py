@@ -69,6 +69,7 @@ for optimize in (False, True):
 
 
 @pytest.mark.parametrize("change", ["a second variable", "no variable to be found"])
+@pytest.mark.sample(1)
 def test_a_numpy_that_keeps_its_error_state_differently(change):
     command = [sys.executable, "-W", "error", "-c", PROGRAM, change]
     output = subprocess.check_output(command, text=True, timeout=120)

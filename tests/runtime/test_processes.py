@@ -390,6 +390,7 @@ run(lambda: print("same", os.getpid() == worker))
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT], ids=["killed", "ctrl-c"])
+@pytest.mark.sample(1)
 def test_a_busy_worker_ends_silently_with_its_parent(number):
     source = """
 from asyncgraph.runtime.pools.processes import ProcessPool

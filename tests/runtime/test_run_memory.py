@@ -15,8 +15,7 @@ from asyncgraph import errors, ops
 from asyncgraph.runtime.memory_budget import MemoryBudget
 from asyncgraph.session.session import resources_of
 from tests.support.memory_models import MIB, growing, ones, total
-from tests.support.probes import Blocker, call_heavy
-from tests.support.serving import until
+from tests.support.probes import Blocker, call_heavy, until
 
 pytestmark = pytest.mark.one_loop
 

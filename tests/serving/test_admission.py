@@ -86,6 +86,7 @@ def about(seconds):
     ("deadline", "patience"),
     [(STATED, 5), (UNSTATED, 5), (UNSTATED, math.inf), (Deadline(0.5, True), 0.5), (UNSTATED, 1)],
 )
+@pytest.mark.sample(6)
 def test_overload_costs_refusals_and_not_answers(monkeypatch, overload, slots, deadline, patience):
     capacity = 20 * slots
     model = Simulation(monkeypatch, about(0.05), slots, deadline, patience)

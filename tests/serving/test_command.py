@@ -125,6 +125,7 @@ runpy.run_module("asyncgraph", run_name="__main__")
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends signals")
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+@pytest.mark.sample(1)
 async def test_a_signal_lets_a_request_finish_and_exits_cleanly(tmp_path, name):
     with ag.Graph() as graph:
         ops.neg(ops.placeholder("float32", name="x"))

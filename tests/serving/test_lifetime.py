@@ -15,7 +15,7 @@ import asyncgraph as ag
 from asyncgraph import errors
 from asyncgraph.serving import GraphModel, Server, create_app
 from asyncgraph.serving.versions.servable import Servable
-from tests.support.probes import PATIENCE, other_tasks
+from tests.support.probes import PATIENCE, other_tasks, until
 from tests.support.serving import (
     NO_PROXY,
     Client,
@@ -24,7 +24,6 @@ from tests.support.serving import (
     http_client,
     predict_request,
     serving,
-    until,
     write_certificate,
     write_version,
 )

@@ -18,7 +18,8 @@ from asyncgraph.serving.versions import assets, warm_up
 from asyncgraph.session.variants import Variants
 from benchmarks.graph_text import function, load, node
 from tests.serving.test_versions import BY_HAND, poll, scale, states
-from tests.support.serving import model_of, predict_request, serving, until, write_version
+from tests.support.probes import until
+from tests.support.serving import model_of, predict_request, serving, write_version
 from tests.support.stored_models import write_saved_model, write_twin_model
 
 pytestmark = pytest.mark.one_loop

@@ -17,14 +17,13 @@ from asyncgraph import ops
 from asyncgraph._protos import serving_pb2 as protos
 from asyncgraph.formats.serving_messages import ModelSpec
 from asyncgraph.serving import Batching, GraphModel
-from tests.support.probes import Blocker, call_heavy
+from tests.support.probes import Blocker, call_heavy, until
 from tests.support.serving import (
     Gate,
     half_plus_two,
     model_of,
     predict_request,
     serving,
-    until,
     write_version,
 )
 

@@ -12,7 +12,8 @@ from asyncgraph.formats.serving_messages import ModelSpec
 from asyncgraph.runtime import machine
 from asyncgraph.serving import Batching, GraphModel
 from tests.support.memory_models import MIB, growing, ones, total
-from tests.support.serving import Gate, model_of, predict_request, serving, until
+from tests.support.probes import until
+from tests.support.serving import Gate, model_of, predict_request, serving
 
 pytestmark = pytest.mark.one_loop
 

@@ -12,7 +12,8 @@ from asyncgraph import ops
 from asyncgraph.serving import buffered_bytes, server
 from asyncgraph.serving.http import connections, shedding
 from asyncgraph.serving.rest import asgi
-from tests.support.serving import POST, half_plus_two, model_of, serving, until, write_certificate
+from tests.support.probes import until
+from tests.support.serving import POST, half_plus_two, model_of, serving, write_certificate
 
 WHOLE = POST + b'content-length: 12\r\n\r\n{"inputs":2}'
 

@@ -13,7 +13,8 @@ from asyncgraph import errors
 from asyncgraph.formats.serving_messages import ModelSpec
 from asyncgraph.serving import Batching, ModelPath, create_app
 from asyncgraph.serving.versions import manager
-from tests.support.serving import predict_request, serving, until, write_version, write_warm_up
+from tests.support.probes import until
+from tests.support.serving import predict_request, serving, write_version, write_warm_up
 
 pytestmark = pytest.mark.one_loop
 
@@ -157,6 +158,7 @@ async def test_an_old_version_is_freed_without_the_cycle_collector(tmp_path):
 
 
 @pytest.mark.parametrize("batching", [None, Batching()])
+@pytest.mark.sample(1)
 async def test_reloads_under_load_fail_no_request_and_keep_nothing(tmp_path, batching):
     write_version(tmp_path / "1", 1)
     async with serving(tmp_path, poll_seconds=0.005, batching=batching) as client:

@@ -75,6 +75,7 @@ async def test_runs_do_not_wait_for_a_variant(monkeypatch):
 
 @needs_shared_models
 @pytest.mark.parametrize("name", case_names())
+@pytest.mark.sample(8)
 async def test_a_public_model_matches_once_it_is_specialised(name, made, caplog, monkeypatch):
     monkeypatch.setattr(Variants, "choose", _at_first_sight)
     model = load_case(name)

@@ -17,7 +17,7 @@ from asyncgraph.formats.binary import crc32c, masked
 from asyncgraph.formats.tensors import encode_tensor, tensor_from_bytes
 from asyncgraph.serving import GraphModel, Server, create_app
 from asyncgraph.serving.app import service_of
-from tests.support.probes import PATIENCE, until  # noqa: F401
+from tests.support.probes import PATIENCE
 from tests.support.stored_models import WEIGHTS, write_saved_model
 
 POST = b"POST /v1/models/m:predict HTTP/1.1\r\nhost: h\r\n"

@@ -17,12 +17,21 @@ def sampled(items, count, turn=0):
     return [items[(turn * count + step) % len(items)] for step in range(count)]
 
 
-def sampled_cases(cases):
-    """The cases of one test that are run, by two rules that need no word in the test.
+def scaled(plain, long):
+    """A size or a number of repeats."""
+    return long if LONG else plain
 
-    A parameter named `seed` takes its first few values. In a long table, the rows take the values
-    of `optimize` in turn.
+
+def sampled_cases(cases):
+    """The cases of one test that are run.
+
+    A test that is marked `sample(count)` runs so many, spread over its table. Otherwise a parameter
+    named `seed` takes its first few values, and a long table's rows take `optimize`'s in turn.
     """
+    if mark := cases[0].get_closest_marker("sample"):
+        # Steps of the golden ratio line up with no parameter's period.
+        spread = sorted(range(len(cases)), key=lambda position: position * 0.618034 % 1)
+        return [cases[position] for position in sampled(spread, *mark.args)]
     fused, unfused = (
         [case for case in cases if _parameter(case, "optimize") is on] for on in (True, False)
     )
@@ -35,19 +44,3 @@ def sampled_cases(cases):
 
 def _parameter(case, name):
     return case.callspec.params.get(name) if hasattr(case, "callspec") else None
-
-
-def is_long(config):
-    return config.getoption("long")
-
-
-def sweep_seeds(metafunc, **counts):
-    """For a module's `pytest_generate_tests`. Each count is a pair: the sample, and the whole."""
-    for name, (sample, whole) in counts.items():
-        if name in metafunc.fixturenames:
-            metafunc.parametrize(name, sampled(range(whole), sample))
-
-
-def depth_of_long_chain(config):
-    """Either is far deeper than Python's stack."""
-    return 100_000 if is_long(config) else 10_000

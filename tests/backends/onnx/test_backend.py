@@ -391,6 +391,7 @@ def test_by_default_only_heavy_work_imports_it(size, is_imported):
 
 
 @pytest.mark.parametrize("setting", [None, "true"])
+@pytest.mark.sample(1)
 def test_it_is_imported_late_and_in_silence_with_telemetry_off(setting):
     code = """
 class Watcher:

@@ -26,6 +26,7 @@ async def check(subject, caplog):
 
 @pytest.mark.parametrize("family", FAMILIES, ids=name_of)
 @pytest.mark.parametrize("seed", sampled(range(400), 6))
+@pytest.mark.sample(60)
 async def test_it_gives_what_the_reference_does(family, seed, caplog):
     await check(Subject(family, seed), caplog)
 

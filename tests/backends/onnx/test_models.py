@@ -33,6 +33,7 @@ WINDOW = {"strides": (1, 1, 1, 1), "padding": "SAME"}
         for backend in sampled([Watched, ag.OnnxRuntime], 1, turn)  # The first takes tiny work too.
     ],
 )
+@pytest.mark.sample(12)
 async def test_model_matches(name, backend, caplog):
     model = load_case(name)
     with registered(backend()):

@@ -12,7 +12,7 @@ from tests.ops.cases import sample
 from tests.support.onnx.families import FAMILIES
 from tests.support.onnx.networks import network
 from tests.support.onnx.subjects import Subject, run_both
-from tests.support.sweeps import is_long
+from tests.support.sweeps import scaled
 
 pytestmark = pytest.mark.one_loop
 
@@ -40,8 +40,8 @@ def changes(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("family", [*FAMILIES, network], ids=lambda family: family.__name__)
-async def test_it_changes_no_node(family, changes, pytestconfig):
-    for seed in range(3000, 3100 if is_long(pytestconfig) else 3005):
+async def test_it_changes_no_node(family, changes):
+    for seed in range(3000, scaled(3005, 3100)):
         await Subject(family, seed).check()
     assert changes
     assert not any(changes)

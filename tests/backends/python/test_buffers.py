@@ -11,7 +11,7 @@ from asyncgraph.analysis.static import analyze
 from asyncgraph.graph.registry import OPS, Memory
 from asyncgraph.passes.rewriting import prune
 from tests.ops.cases import all_cases, assert_same, build_case, sample
-from tests.support.sweeps import is_long
+from tests.support.sweeps import scaled
 
 pytestmark = pytest.mark.one_loop
 
@@ -74,8 +74,8 @@ def random_work(choose, tensors, count):
     return tensors[-1]
 
 
-async def test_writing_in_place_changes_no_answer_and_no_feed(pytestconfig):
-    written, seeds = 0, range(40 if is_long(pytestconfig) else 12)
+async def test_writing_in_place_changes_no_answer_and_no_feed():
+    written, seeds = 0, range(scaled(12, 40))
     value = sample((SIDE, SIDE))
     for seed in seeds:
         choose = random.Random(seed).choice

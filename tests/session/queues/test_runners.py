@@ -7,8 +7,8 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import errors, ops
-from tests.support.probes import Waiter, call_async, call_cheap, other_tasks
-from tests.support.queues import contents, cropped, is_waiting, new_queue, until
+from tests.support.probes import Waiter, call_async, call_cheap, other_tasks, until
+from tests.support.queues import contents, cropped, is_waiting, new_queue
 
 
 def endless_runner(q):

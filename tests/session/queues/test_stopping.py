@@ -8,8 +8,8 @@ import pytest
 
 from asyncgraph import errors, ops
 from tests.support.channels import send
-from tests.support.probes import Blocker, other_tasks, turns
-from tests.support.queues import LARGE, cancel, contents, is_waiting, new_queue, start, until
+from tests.support.probes import Blocker, other_tasks, turns, until
+from tests.support.queues import LARGE, cancel, contents, is_waiting, new_queue, start
 
 
 async def by_timeout(session, fetches, waiting="the queue"):
