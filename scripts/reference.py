@@ -10,9 +10,9 @@ HEADER = """\
 
 <!-- Written by `make generate` from the docstrings. -->
 
-These names are public, with the [builders](op-list.md) of `asyncgraph.ops` and the attributes that
-the manual describes. Any other module or name may change. The package has type annotations. A type
-checker takes each result of `run` for an array, so narrow any other with `isinstance` or `cast`.
+These names are public, with the other [builders](op-list.md) of `asyncgraph.ops` and the attributes
+that the manual describes. Any other module or name may change. The package has type annotations. A
+type checker takes each result of `run` for an array, so narrow others with `isinstance` or `cast`.
 """
 
 
@@ -21,8 +21,10 @@ def reference():
     for module in MODULES:
         if module is ag.errors:
             parts += [f"## `{module.__name__}`\n", _error_table()]
-        elif module is not ag.ops:
-            parts += [f"## `{module.__name__}`\n", *map(_section, entries_of(module))]
+        else:
+            # A builder that is made from an op has its signature in the type stub.
+            entries = (it for it in entries_of(module) if not hasattr(it.value, "definition"))
+            parts += [f"## `{module.__name__}`\n", *map(_section, entries)]
     return "\n".join(filter(None, parts))
 
 

@@ -139,7 +139,6 @@ async def test_nothing_inferred_of_a_random_graph_contradicts_its_run(seed, comp
 
 
 @pytest.mark.parametrize("scenario", [s for s in all_scenarios() if not s.fails], ids=str)
-@pytest.mark.sample(100)
 async def test_what_a_handle_is_said_to_hold_is_what_comes_out(scenario):
     graph, fetches = scenario.graph_and_fetches()
     async with ag.Session(graph) as session:

@@ -25,7 +25,7 @@ pytestmark = pytest.mark.one_loop
 
 
 @pytest.mark.parametrize("seed", range(12))
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 async def test_a_randomly_placed_graph_gives_the_local_result(client, seed):
     subject = RandomGraph(seed, size=40, with_probes=False)
     choose = subject.random

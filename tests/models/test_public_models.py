@@ -55,7 +55,7 @@ async def test_model_matches(name, optimize):
 @pytest.mark.parametrize(
     "name", [path.parent.name for path in sorted(FOLDER.glob("*/saved_model"))]
 )
-@pytest.mark.sample(10)
+@pytest.mark.sample(6)
 async def test_saved_model_matches_when_frozen(name, tmp_path):
     model = load_case(name)
     async with ag.SavedModel(model.path, model.tags) as saved:

@@ -131,7 +131,6 @@ async def check(graph, results, feeds):
 
 @pytest.mark.parametrize("is_static", [False, True], ids=["open", "static"])
 @pytest.mark.parametrize("name", LAYERS)
-@pytest.mark.sample(18)
 async def test_a_layer_becomes_a_node_that_gives_the_same(name, is_static):
     graph, results, feeds = build(LAYERS[name], is_static=is_static)
     left = ops_of(rewritten(graph, results))

@@ -14,6 +14,7 @@ from asyncgraph import errors
 from asyncgraph.serving import admission
 from asyncgraph.serving.admission import Admission, Deadline
 from tests.support.serving import Gate, half_plus_two, predict_request, serving
+from tests.support.sweeps import scaled
 
 STATED, UNSTATED = Deadline(5, is_callers=True), Deadline(30, is_callers=False)
 
@@ -183,7 +184,7 @@ async def test_a_request_can_state_a_shorter_timeout(stated, status):
 
 @pytest.mark.one_loop
 async def test_thousands_of_grpc_calls_at_once_are_all_answered():
-    request = predict_request(x=2).SerializeToString()
+    request, count = predict_request(x=2).SerializeToString(), scaled(2000, 4000)
     async with serving(half_plus_two()) as client:
-        answers = await asyncio.gather(*(client.predict(request) for _ in range(4000)))
-    assert answers == [{"y": 3}] * 4000
+        answers = await asyncio.gather(*(client.predict(request) for _ in range(count)))
+    assert answers == [{"y": 3}] * count

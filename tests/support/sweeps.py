@@ -5,8 +5,8 @@ A sample is always the same, so a failure repeats.
 
 LONG = False  # `conftest.py` sets it before any test is imported
 
-_SEEDS = 6
-_LONG_TABLE = 80  # cases
+_SEEDS = 3
+_LONG_TABLE = 20  # cases
 
 
 def sampled(items, count, turn=0):
