@@ -12,6 +12,7 @@ import anyio.lowlevel
 from distributed import Client
 
 from asyncgraph import errors
+from asyncgraph.costs import MAX_INLINE_WORK
 from asyncgraph.distributed import checkpoints
 from asyncgraph.distributed.messages import Message
 from asyncgraph.distributed.placement import Placer, device_of
@@ -31,7 +32,7 @@ from asyncgraph.runtime.pools.pickling import Packed, pack
 from asyncgraph.runtime.rendezvous import Rendezvous
 from asyncgraph.runtime.session_resources import SessionResources
 from asyncgraph.session.base import BaseSession, check_options
-from asyncgraph.session.feeds import Fed, arguments_of, convert_feeds
+from asyncgraph.session.feeds import Fed, convert_feeds, converted_on_thread
 from asyncgraph.session.fetches import results_of
 from asyncgraph.session.plan import Request
 from asyncgraph.session.run_types import Feeds, Fetches, async_run
@@ -116,7 +117,9 @@ class DistributedSession(BaseSession[RemotePlan]):
             plan = await self._plan_on_workers(request, run)
             if plan.needs_rendezvous and rendezvous is None:
                 raise errors.FailedPreconditionError(STALLED)
-            packed = await arguments_of(plan, fed, run, _packed_feeds)
+            packed = _packed_feeds(plan, fed, MAX_INLINE_WORK)
+            if packed is None:
+                packed = await converted_on_thread(plan, fed, run, _packed_feeds)
             await anyio.lowlevel.checkpoint_if_cancelled()
             run.raise_if_failed()
             self._group.require_alive(plan.partitions)

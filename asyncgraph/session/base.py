@@ -31,9 +31,9 @@ P = TypeVar("P", bound=BasePlan)
 class BaseSession(ABC, Generic[P]):
     """Holds the plans and the runs in flight.
 
-    A subclass's `run` calls `_request_of`, `_begin_run`, `_new_plan` if none is cached, and
-    `arguments_of`. It then computes in its own way, and returns `results_of` that. After a failure
-    it awaits `run.unwind`, and it always ends with `_end_run`.
+    A subclass's `run` calls `_request_of`, `_begin_run`, and `_new_plan` if none is cached. It
+    converts the feeds, computes in its own way, and returns `results_of` that. After a failure it
+    awaits `run.unwind`, and it always ends with `_end_run`.
     """
 
     def __init__(

@@ -6,7 +6,6 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from asyncgraph.costs import MAX_INLINE_WORK
 from asyncgraph.errors import GraphError, InvalidArgumentError, reworded
 from asyncgraph.graph.attrs import ShapeAttr
 from asyncgraph.graph.graph import Graph
@@ -73,14 +72,12 @@ def likely_shapes(graph: Graph, fed: Sequence[Port]) -> dict[int, Shape]:
     }
 
 
-async def arguments_of(
+async def converted_on_thread(
     plan: P, fed: Fed, run: Run, convert: Callable[[P, Fed, float], T | None]
 ) -> T:
-    """What `convert` gives: on the event loop, or on a thread if it finds that too much work."""
-    arguments = convert(plan, fed, MAX_INLINE_WORK)
-    if arguments is None:
-        arguments = await run.wait_for(run.offload(convert, plan, fed, math.inf))
-        assert arguments is not None
+    """For feeds that `convert` has found to be too much work for the event loop."""
+    arguments = await run.wait_for(run.offload(convert, plan, fed, math.inf))
+    assert arguments is not None
     return arguments
 
 

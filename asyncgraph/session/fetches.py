@@ -75,7 +75,7 @@ async def results_of(fetches: Any, values: list[Value], run: Run) -> Any:
             values[position] = value.content
     if positions:
         await _copy_shared(values, positions, run)
-    return _unflatten(fetches, iter(values))
+    return values[0] if isinstance(fetches, _LEAVES) else _unflatten(fetches, iter(values))
 
 
 async def _copy_shared(values: list[Value], positions: list[int], run: Run) -> None:

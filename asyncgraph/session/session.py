@@ -13,6 +13,7 @@ import anyio.lowlevel
 
 from asyncgraph import errors
 from asyncgraph.backends.python.backend import PythonProgram
+from asyncgraph.costs import MAX_INLINE_WORK
 from asyncgraph.devices import full_device_names, parse_device
 from asyncgraph.formats.checkpoint.writer import pieces_of, write_on_thread
 from asyncgraph.graph.backend import DEFAULT_BACKEND
@@ -32,7 +33,7 @@ from asyncgraph.runtime.session_resources import SessionResources
 from asyncgraph.session.base import BaseSession, check_options
 from asyncgraph.session.compiler import PlanOptions
 from asyncgraph.session.constants import ConstantVariables
-from asyncgraph.session.feeds import UnlikelyShapeError, arguments_of, convert_feeds
+from asyncgraph.session.feeds import UnlikelyShapeError, convert_feeds, converted_on_thread
 from asyncgraph.session.fetches import results_of
 from asyncgraph.session.plan import Plan
 from asyncgraph.session.queues import Queue
@@ -160,7 +161,11 @@ class Session(BaseSession[Plan]):
                     if run.should_yield():
                         await run.wait(run.time_slice.queue_for_turn())
                     try:
-                        arguments = await arguments_of(plan.feeds, fed, run, convert_feeds)
+                        arguments = convert_feeds(plan.feeds, fed, MAX_INLINE_WORK)
+                        if arguments is None:
+                            arguments = await converted_on_thread(
+                                plan.feeds, fed, run, convert_feeds
+                            )
                     except UnlikelyShapeError:
                         request = (*request[:2], False)
                         continue
