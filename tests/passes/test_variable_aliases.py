@@ -42,6 +42,36 @@ async def test_it_is_the_same_once_the_graph_is_simplified_and_fused(name):
     assert await result_of(graph) == CASES[name][1]
 
 
+def read_after_an_update():
+    """Only a region with a loop or a branch may hold a variable."""
+    with ag.Graph() as graph:
+        x, variable = ops.placeholder("float32", [], name="x"), ops.variable("float32", [])
+        with graph.control_dependencies([ops.assign(variable, 1.0)]):
+            read = ops.identity(variable)
+        with graph.control_dependencies([read]):
+            (update,) = ops.while_loop(
+                lambda total: total < 2.0,
+                lambda _: (ops.snapshot(ops.assign_add(variable, x)),),
+                [0.0],
+            )
+        with graph.control_dependencies([update]):
+            ops.neg(read, name="y")
+    return graph
+
+
+def test_a_border_may_not_hide_an_update_from_an_alias():
+    with pytest.raises(ag.errors.InvalidArgumentError, match="alias after an update"):
+        ag.passes.fuse_by_border(read_after_an_update(), ["x"], ["y"], outputs=["y"])
+
+
+async def test_an_alias_inside_a_region_shows_the_regions_updates(optimize):
+    region = ag.passes.make_region(read_after_an_update(), ["x"], ["y"])
+    with ag.Graph() as graph:
+        (y,) = ops.fused(region, [2.0])
+    async with ag.Session(graph, optimize=optimize) as session:
+        assert await session.run(y) == -3
+
+
 async def test_a_loop_that_updates_a_variable_is_still_compiled():
     async with ag.Session(built("doubled_in_a_loop")) as session:
         assert "while True:" in await session.source("result:0")

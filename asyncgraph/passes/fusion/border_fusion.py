@@ -17,6 +17,7 @@ from asyncgraph.passes.fusion.cutting import Cut, Cutter
 from asyncgraph.passes.fusion.region_checks import checked_region
 from asyncgraph.passes.fusion.region_fusion import Barriers, purposes, spread
 from asyncgraph.passes.fusion.shape_attrs import require_shape_attrs, typical_specs
+from asyncgraph.passes.lower.variable_aliases import Aliases, late_reads
 
 
 def fuse_by_border(
@@ -49,6 +50,7 @@ def fuse_by_border(
         present = [each for each in given if Port.parse(each).node in graph.nodes]
         cut = cut_of(graph, cluster_by_border(graph, present, wanted), name)
         _require_one_purpose(graph, cut, keep)
+        _require_no_hidden_alias(graph, cut)
         return _fuse_as_one(graph, cut, backend)
 
     return rewrite_between(graph, inputs, outputs, rewrite)
@@ -76,6 +78,17 @@ def _require_one_purpose(graph: Graph, cut: Cut, ends: Set[str]) -> None:
     for node in cut.members:
         if is_stateful(node) and callers & ~purpose[node.name]:
             raise node_error(node, "would run for outputs of the graph that do not need it")
+
+
+def _require_no_hidden_alias(graph: Graph, cut: Cut) -> None:
+    """A plan lets a variable's `read` show updates, which it cannot do across the border."""
+    aliases, inside = Aliases(graph), {node.name for node in cut.members}
+    aliased_inside = aliases.among([port for port in aliases.sources if port.node in inside])
+    changed_inside = functools.reduce(operator.or_, map(aliases.changed_by, cut.members), 0)
+    for reader, ports in late_reads(aliases).items():
+        if aliases.among(list(ports)) & (aliased_inside | changed_inside):
+            complaint = "reads a variable's alias after an update, which the border would hide"
+            raise node_error(graph.nodes[reader], complaint)
 
 
 def _require_live_together(graph: Graph, cut: Cut) -> None:

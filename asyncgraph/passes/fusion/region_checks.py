@@ -16,6 +16,7 @@ from asyncgraph.graph.node_errors import node_error
 from asyncgraph.graph.registry import OPS
 from asyncgraph.graph.spec import TensorSpec
 from asyncgraph.passes.fusion.backend_support import takes_control_flow, takes_node
+from asyncgraph.passes.lower.variable_aliases import resolve_aliases
 from asyncgraph.passes.properties import infer_properties
 
 
@@ -25,7 +26,9 @@ def checked_region(fused: Node, inputs: Sequence[TensorSpec]) -> Region:
     if isinstance(region, CheckedRegion):
         return region
     try:
-        region = CheckedRegion(**{**vars(region), "graph": with_placeholders(region, inputs)})
+        graph = with_placeholders(region, inputs)
+        graph = resolve_aliases(graph, keep=graph.nodes)
+        region = CheckedRegion(**{**vars(region), "graph": graph})
         _require_runnable(region, fused)
     except GraphError as error:
         raise node_error(fused, f"cannot run its region: {error}", kind=type(error)) from None

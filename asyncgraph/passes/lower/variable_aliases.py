@@ -34,14 +34,11 @@ def resolve_aliases(graph: Graph, *, keep: Iterable[str]) -> Graph:
     aliases = Aliases(graph)
     if not aliases.sources:
         return graph
-    changed_before = _changes_before(aliases)
+    late_by_reader = late_reads(aliases)
     references = _References(graph, aliases)
 
     def reconnected(node: Node) -> Node:
-        changed = changed_before[node.name]
-        read = set(node.inputs).difference(aliases.sources.get(Port(node.name), ()))
-        late = {p for p in read if p in aliases.sources and aliases.variables[p] & changed}
-        if not late:
+        if not (late := late_by_reader.get(node.name)):
             return node
         inputs = tuple(references.of(port) if port in late else port for port in node.inputs)
         return node.rewired(inputs, node.control_inputs)
@@ -93,6 +90,19 @@ class Aliases:
         if op is None or not (op.uses_shared_state and op.touches_refs):
             return 0
         return self.among([port for port in node.inputs if port not in self.sources])
+
+
+def late_reads(aliases: Aliases) -> dict[str, set[Port]]:
+    """For each node that has any, the aliases that it may read after an update."""
+    if not aliases.sources:
+        return {}
+    changed_before, found = _changes_before(aliases), {}
+    for node in aliases.order:
+        changed = changed_before[node.name]
+        read = set(node.inputs).difference(aliases.sources.get(Port(node.name), ()))
+        if late := {p for p in read if p in aliases.sources and aliases.variables[p] & changed}:
+            found[node.name] = late
+    return found
 
 
 def _is_reference_variable(node: Node) -> bool:
