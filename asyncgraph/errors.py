@@ -160,7 +160,7 @@ def reworded(error: GraphError, message: str, node: str | None = None) -> GraphE
 
 
 @contextlib.contextmanager
-def prefixed(prefix: str, node: str | None = None) -> Iterator[None]:
+def prefixed(prefix: str) -> Iterator[None]:
     """Reword the block's `GraphError` to start with `prefix`, such as a file's name.
 
     Code that runs for each node or request catches the error itself, which costs nothing.
@@ -168,7 +168,7 @@ def prefixed(prefix: str, node: str | None = None) -> Iterator[None]:
     try:
         yield
     except GraphError as error:
-        raise reworded(error, f"{prefix}{error}", node) from error.__cause__
+        raise reworded(error, f"{prefix}{error}") from error.__cause__
 
 
 def missing_extra(module: str | None, extra: str) -> str:

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from asyncgraph import costs
+from asyncgraph.analysis.evaluation import elements_of
 from asyncgraph.analysis.peak_memory import Lifetimes, Peak, numpy_allocation
 from asyncgraph.analysis.static import NodeFacts, is_settled
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.propagation import Outputs, propagate
 from asyncgraph.graph.spec import TensorSpec
-from asyncgraph.shapes import element_count
 
 _MAX_REMEMBERED = 256
 
@@ -129,5 +129,5 @@ class Guard(dict[tuple[Any, ...], float]):
 def _wakes_blas(facts: NodeFacts, cost: float) -> bool:
     if cost <= costs.LEAST_THREADED_PRODUCT or not callable(facts.bound.op.cost):
         return False
-    elements = sum(element_count(spec.shape) or 0 for spec in facts.inputs)
+    elements = sum(map(elements_of, facts.inputs))
     return cost - costs.READING_PER_ELEMENT * elements > costs.LEAST_THREADED_PRODUCT

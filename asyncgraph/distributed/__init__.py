@@ -7,13 +7,13 @@ for each worker, and a `remote_run` for each run. The two sides exchange `messag
 On each worker, an `actor` holds a `worker_session`, which has a `partition_run` for each run.
 """
 
+from asyncgraph.errors import missing_extra
+
 try:
     from asyncgraph.distributed.session import DistributedSession
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        f"this needs {error.name}; install it with: pip install 'asyncgraph[distributed]'",
-        name=error.name,
-    ) from None
+    message = f"this {missing_extra(error.name, 'distributed')}"
+    raise ModuleNotFoundError(message, name=error.name) from None
 from asyncgraph.distributed.splitting import split_graph
 
 __all__ = ["DistributedSession", "split_graph"]

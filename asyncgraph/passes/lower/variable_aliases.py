@@ -32,9 +32,8 @@ _ALL = -1
 def resolve_aliases(graph: Graph, *, keep: Iterable[str]) -> Graph:
     """The graph must have no calls. What the nodes in `keep` no longer need is dropped."""
     aliases = Aliases(graph)
-    if not aliases.sources:
+    if not (late_by_reader := late_reads(aliases)):
         return graph
-    late_by_reader = late_reads(aliases)
     references = _References(graph, aliases)
 
     def reconnected(node: Node) -> Node:
@@ -44,8 +43,6 @@ def resolve_aliases(graph: Graph, *, keep: Iterable[str]) -> Graph:
         return node.rewired(inputs, node.control_inputs)
 
     nodes = list(map(reconnected, aliases.order))
-    if nodes == aliases.order:
-        return graph
     added = references.finish()
     return prune(graph.with_nodes([*map(references.after_buffers, nodes), *added]), keep=keep)
 
