@@ -94,6 +94,8 @@ $(VENV)/.installed-%: $(VENV)/.installed
 	.venv-oracle/bin/pip install -q -e ".[test,oracle,examples]"
 	@# It asks for the full `tensorflow`, where `tensorflow-cpu` does as well.
 	.venv-oracle/bin/pip install -q --no-deps "tensorflow-serving-api==2.21.*"
+	@# It would hold ml-dtypes back.
+	.venv-oracle/bin/pip install -q --no-deps "tritonclient==2.76.*"
 	@touch $@
 
 .venv-oracle/.installed-bench: .venv-oracle/.installed

@@ -5,9 +5,8 @@ from dataclasses import dataclass, fields
 from asyncgraph.errors import InvalidArgumentError, ResourceExhaustedError
 
 # The server's defaults.
-MAX_BODY_BYTES = 32 << 20
+MAX_BODY_BYTES = 64 << 20  # 64 images of 224 x 224 x 3 floats take 38.5 MB.
 MAX_PENDING = 10_000
-KEEP_ALIVE_SECONDS = 75.0  # Load balancers keep theirs for 60 s, and must be the first to close.
 DRAIN_SECONDS = 25.0  # Kubernetes kills a process 30 s after it has asked it to stop.
 
 DEEPEST_LOOP = 128  # The code that walks loops is recursive.

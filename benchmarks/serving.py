@@ -1,7 +1,8 @@
-"""`asyncgraph serve` in a process of its own, under load from this one."""
+"""`asyncgraph serve` in a process of its own, under load."""
 
 import asyncio
 import contextlib
+import functools
 import json
 import shutil
 import statistics
@@ -11,14 +12,16 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import load, workloads
+import asyncgraph as ag
+from benchmarks import load, workloads, wrk
 from benchmarks.exports import exported
-from benchmarks.servers import ours, predict_request, started
+from benchmarks.servers import PREDICT, ours, predict_request, started
 from benchmarks.tables import duration, header, row, verdict
 
 CLIENTS = 32
-ROUNDS, SECONDS_PER_TURN = 7, 2.0
-LEAST_SPEED = 2.0
+ROUNDS, SECONDS_PER_TURN = 7, 2
+LEAST_SPEEDS = 2.5, 0.75  # over TensorFlow in a thread, and over a bare handler
+LEAST_SCALING = 1.5
 RELOADS = 200
 MAX_GROWTH = 1.1  # of resident memory after warming up, to count as flat
 
@@ -26,45 +29,77 @@ MAX_GROWTH = 1.1  # of resident memory after warming up, to count as flat
 async def serving(cache):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        return all([await _throughput(folder), await _reloads(folder, exported("mlp", cache))])
+        verdicts = [await _throughput(folder), await _workers(folder)]
+        return all([*verdicts, await _reloads(folder, exported("mlp", cache))])
 
 
 async def _throughput(folder):
     work, path = workloads.mlp([128, 256, 256, 10], 1), folder / "small.pb"
     work.graph.save(path)
-    request = predict_request(work.feeds["x:0"])
+    constants = [f"{node.name}:0" for node in work.graph.nodes.values() if node.op == "Const"]
+    async with ag.Session(work.graph) as session:
+        np.savez(folder / "weights.npz", *await session.run(constants))
+    peer = functools.partial(started, "benchmarks.peer_server")
     starts = {
-        "TensorFlow in a thread": started("benchmarks.peer_server", path, "x:0", work.fetches),
+        "TensorFlow in a thread": peer("tensorflow", path, "x:0", work.fetches),
+        "A bare ASGI handler": peer("bare", folder / "weights.npz"),
         "asyncgraph": ours(path),
         "asyncgraph, batching": ours(path, "--enable_batching"),
     }
+    body = json.dumps({"instances": work.feeds["x:0"].tolist()}).encode()
+    crowds, lone = await _rounds(starts, body, folder)
+    tensorflow, bare = (each[:, 0] for each in list(crowds.values())[:2])
+
+    titles = "Over TensorFlow", "Over the bare handler", "99th percentile", "Alone, median"
+    header("Server", "Requests a second", *titles, "Goal")
+    is_met = True
+    for name, turns in crowds.items():
+        speeds = [np.median(turns[:, 0] / each) for each in (tensorflow, bare)]
+        goals = []
+        if name == "asyncgraph":
+            pairs = list(zip(speeds, LEAST_SPEEDS, strict=True))
+            goals = [verdict(f"{least}x", speed >= least) for speed, least in pairs]
+            is_met = all(speed >= least for speed, least in pairs)
+        count, _, tail = np.median(turns, 0)
+        times = duration(tail), duration(np.median(lone[name][:, 1]))
+        row(name, f"{count:,.0f}", *(f"{each:.2f}x" for each in speeds), *times, "; ".join(goals))
+    return is_met
+
+
+async def _workers(folder):
+    starts = {n: ours("benchmarks.python_pipeline:model", f"--workers={n}") for n in (1, 2)}
+    body = json.dumps({"inputs": "a pipeline that is bound by Python " * 150}).encode()
+    crowds, _ = await _rounds(starts, body, folder)
+    speed = np.median(crowds[2][:, 0] / crowds[1][:, 0])
+    header("Requests a second, one worker", "Two workers", "Speed", "Goal")
+    counts = (f"{np.median(turns[:, 0]):,.0f}" for turns in crowds.values())
+    row(*counts, f"{speed:.2f}x", verdict(f"{LEAST_SCALING}x", speed >= LEAST_SCALING))
+    return speed >= LEAST_SCALING
+
+
+async def _rounds(starts, body, folder):
+    """For each server, a row of figures for each round: with many clients, and with one."""
     async with contextlib.AsyncExitStack() as stack:
         ports = {name: (await stack.enter_async_context(it)).port for name, it in starts.items()}
+        await _require_same_answers(ports.values(), load.request_for(PREDICT, body))
         crowds, lone = ({name: [] for name in ports} for _ in range(2))
-        expected = None
-        for turn in range(ROUNDS + 1):  # The first warms up.
+        for _ in range(ROUNDS + 1):
             for name, port in ports.items():
-                answers = await load.closed_loop(
-                    port, request, CLIENTS, load.after(SECONDS_PER_TURN)
-                )
-                for body in {each.body for each in answers}:
-                    values = json.loads(body)["predictions"]
-                    expected = expected or values
-                    np.testing.assert_allclose(values, expected, 1e-4)
-                if turn:
-                    crowds[name].append((len(answers), load.percentile(answers, 99)))
-                    lone[name] += await load.closed_loop(port, request, 1, load.after(0.3))
+                url = f"http://127.0.0.1:{port}{PREDICT}"
+                crowds[name].append(await wrk.measure(url, body, CLIENTS, SECONDS_PER_TURN, folder))
+                lone[name].append(await wrk.measure(url, body, 1, 1, folder))
+    # The first round warms up.
+    return [{name: np.array(turns[1:]) for name, turns in each.items()} for each in (crowds, lone)]
 
-    header("Server", "Requests a second", "Speed", "99th percentile", "Alone, median", "Goal")
-    theirs, are_met = np.array(crowds["TensorFlow in a thread"]), True
-    for name, turns in crowds.items():
-        (count, tail), (speed, lateness) = np.median(turns, 0), np.median(turns / theirs, 0)
-        is_met = name.startswith("TensorFlow") or (speed >= LEAST_SPEED and lateness < 1)
-        goal = "" if name.startswith("TensorFlow") else verdict("2x, and a lower tail", is_met)
-        times = duration(tail), duration(load.percentile(lone[name], 50))
-        row(name, f"{count / SECONDS_PER_TURN:,.0f}", f"{speed:.2f}x", *times, goal)
-        are_met &= is_met
-    return are_met
+
+async def _require_same_answers(ports, request):
+    expected = None
+    for port in ports:
+        answers = await load.closed_loop(port, request, CLIENTS, load.after(0.5))
+        for body in {each.body for each in answers}:
+            (values,) = json.loads(body).values()
+            expected = expected or values
+            np.testing.assert_allclose(values, expected, 1e-4)
 
 
 async def _reloads(folder, export):

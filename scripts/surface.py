@@ -17,8 +17,8 @@ from asyncgraph.formats.signatures import Signature, TensorInfo
 from asyncgraph.graph.measurements import CostNode, NodeStats, OutputInfo, Span
 from asyncgraph.models.model import Model
 from asyncgraph.serving.app import service_of
-from asyncgraph.serving.grpc_api import GrpcApi
-from asyncgraph.serving.rest import routes
+from asyncgraph.serving.rest import inference_routes, tensorflow_routes
+from asyncgraph.serving.rpc.listening import add_services
 from asyncgraph.session.session import RunInFlight
 
 MODULES = (ag, ag.errors, ag.passes, ag.ops, serving, distributed)
@@ -138,11 +138,11 @@ def _flags():
 
 
 def _routes():
-    service = service_of(serving.create_app({"model": "anywhere"}))
-    yield from (f"route {each.path}" for each in routes.RestApi(service).routes)
-    yield f"target {routes._TARGET.pattern}"
+    served = serving.create_app({"model": "anywhere"})
+    yield from (f"route {each.path}" for each in served._api.routes)
+    yield from (f"target {each.TARGET.pattern}" for each in (tensorflow_routes, inference_routes))
     with mock.patch.object(grpc, "method_handlers_generic_handler") as add:
-        GrpcApi(service, mock.Mock())
+        add_services(mock.Mock(), service_of(served))
     for call in add.call_args_list:
         name, methods = call.args
         if name.startswith("grpc."):  # Its methods depend on the version of gRPC.

@@ -123,6 +123,36 @@ class RegressionResponse(_message.Message):
     model_spec: ModelSpec
     def __init__(self, result: _Optional[_Union[RegressionResponse.Result, _Mapping]] = ..., model_spec: _Optional[_Union[ModelSpec, _Mapping]] = ...) -> None: ...
 
+class MultiInferenceRequest(_message.Message):
+    __slots__ = ("tasks", "input")
+    class Task(_message.Message):
+        __slots__ = ("model_spec", "method_name")
+        MODEL_SPEC_FIELD_NUMBER: _ClassVar[int]
+        METHOD_NAME_FIELD_NUMBER: _ClassVar[int]
+        model_spec: ModelSpec
+        method_name: str
+        def __init__(self, model_spec: _Optional[_Union[ModelSpec, _Mapping]] = ..., method_name: _Optional[str] = ...) -> None: ...
+    TASKS_FIELD_NUMBER: _ClassVar[int]
+    INPUT_FIELD_NUMBER: _ClassVar[int]
+    tasks: _containers.RepeatedCompositeFieldContainer[MultiInferenceRequest.Task]
+    input: ExamplesRequest.Input
+    def __init__(self, tasks: _Optional[_Iterable[_Union[MultiInferenceRequest.Task, _Mapping]]] = ..., input: _Optional[_Union[ExamplesRequest.Input, _Mapping]] = ...) -> None: ...
+
+class MultiInferenceResponse(_message.Message):
+    __slots__ = ("results",)
+    class Result(_message.Message):
+        __slots__ = ("model_spec", "classification_result", "regression_result")
+        MODEL_SPEC_FIELD_NUMBER: _ClassVar[int]
+        CLASSIFICATION_RESULT_FIELD_NUMBER: _ClassVar[int]
+        REGRESSION_RESULT_FIELD_NUMBER: _ClassVar[int]
+        model_spec: ModelSpec
+        classification_result: ClassificationResponse.Result
+        regression_result: RegressionResponse.Result
+        def __init__(self, model_spec: _Optional[_Union[ModelSpec, _Mapping]] = ..., classification_result: _Optional[_Union[ClassificationResponse.Result, _Mapping]] = ..., regression_result: _Optional[_Union[RegressionResponse.Result, _Mapping]] = ...) -> None: ...
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    results: _containers.RepeatedCompositeFieldContainer[MultiInferenceResponse.Result]
+    def __init__(self, results: _Optional[_Iterable[_Union[MultiInferenceResponse.Result, _Mapping]]] = ...) -> None: ...
+
 class ModelRequest(_message.Message):
     __slots__ = ("model_spec", "metadata_field")
     MODEL_SPEC_FIELD_NUMBER: _ClassVar[int]
@@ -260,6 +290,45 @@ class ModelServerConfig(_message.Message):
     MODEL_CONFIG_LIST_FIELD_NUMBER: _ClassVar[int]
     model_config_list: ModelServerConfig.Models
     def __init__(self, model_config_list: _Optional[_Union[ModelServerConfig.Models, _Mapping]] = ...) -> None: ...
+
+class ReloadConfigRequest(_message.Message):
+    __slots__ = ("config",)
+    CONFIG_FIELD_NUMBER: _ClassVar[int]
+    config: ModelServerConfig
+    def __init__(self, config: _Optional[_Union[ModelServerConfig, _Mapping]] = ...) -> None: ...
+
+class SSLConfig(_message.Message):
+    __slots__ = ("server_key", "server_cert", "custom_ca", "client_verify")
+    SERVER_KEY_FIELD_NUMBER: _ClassVar[int]
+    SERVER_CERT_FIELD_NUMBER: _ClassVar[int]
+    CUSTOM_CA_FIELD_NUMBER: _ClassVar[int]
+    CLIENT_VERIFY_FIELD_NUMBER: _ClassVar[int]
+    server_key: str
+    server_cert: str
+    custom_ca: str
+    client_verify: bool
+    def __init__(self, server_key: _Optional[str] = ..., server_cert: _Optional[str] = ..., custom_ca: _Optional[str] = ..., client_verify: bool = ...) -> None: ...
+
+class MonitoringConfig(_message.Message):
+    __slots__ = ("prometheus_config",)
+    class Prometheus(_message.Message):
+        __slots__ = ("enable", "path")
+        ENABLE_FIELD_NUMBER: _ClassVar[int]
+        PATH_FIELD_NUMBER: _ClassVar[int]
+        enable: bool
+        path: str
+        def __init__(self, enable: bool = ..., path: _Optional[str] = ...) -> None: ...
+    PROMETHEUS_CONFIG_FIELD_NUMBER: _ClassVar[int]
+    prometheus_config: MonitoringConfig.Prometheus
+    def __init__(self, prometheus_config: _Optional[_Union[MonitoringConfig.Prometheus, _Mapping]] = ...) -> None: ...
+
+class SessionConfig(_message.Message):
+    __slots__ = ("intra_op_parallelism_threads", "inter_op_parallelism_threads")
+    INTRA_OP_PARALLELISM_THREADS_FIELD_NUMBER: _ClassVar[int]
+    INTER_OP_PARALLELISM_THREADS_FIELD_NUMBER: _ClassVar[int]
+    intra_op_parallelism_threads: int
+    inter_op_parallelism_threads: int
+    def __init__(self, intra_op_parallelism_threads: _Optional[int] = ..., inter_op_parallelism_threads: _Optional[int] = ...) -> None: ...
 
 class BatchingParameters(_message.Message):
     __slots__ = ("max_batch_size", "batch_timeout_micros", "max_enqueued_batches", "num_batch_threads")

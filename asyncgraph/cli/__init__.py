@@ -6,16 +6,16 @@ They share `options` (the flags), `models` (the MODEL argument), `inputs` (with 
 """
 
 import sys
-from typing import Annotated
 
 import typer
 
-import asyncgraph
 from asyncgraph.cli.inspect import inspect
 from asyncgraph.cli.optimize import optimize
+from asyncgraph.cli.options import Version
 from asyncgraph.cli.profile import profile
 from asyncgraph.cli.run import run
-from asyncgraph.cli.serve import ServeCommand, serve
+from asyncgraph.cli.serve import ServeCommand
+from asyncgraph.cli.serve.flags import Flags
 from asyncgraph.cli.terminal import flush_output, prepare_streams, printable_lines
 from asyncgraph.errors import GraphError
 
@@ -29,21 +29,11 @@ app.command()(inspect)
 app.command()(run)
 app.command()(profile)
 app.command()(optimize)
-app.command(cls=ServeCommand)(serve)
-
-
-def _show_version(is_asked: bool) -> None:
-    if is_asked:
-        print(f"asyncgraph {asyncgraph.__version__}")
-        raise typer.Exit
+app.command("serve", cls=ServeCommand)(Flags)
 
 
 @app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
+def _options(version: Version = False) -> None:
     """Those that come before a command."""
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+import asyncgraph
 from asyncgraph.errors import InvalidArgumentError
 from asyncgraph.limits import Limits
 
@@ -57,6 +58,17 @@ Readable = Annotated[
 ]
 BackendName = Annotated[str, typer.Option(metavar="NAME", help="What runs the fused regions.")]
 Optimize = Annotated[bool, typer.Option(help="Simplify and fuse the graph.")]
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"asyncgraph {asyncgraph.__version__}")
+        raise typer.Exit
+
+
+Version = Annotated[
+    bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+]
 
 
 def parse_limits(settings: list[str] | None) -> Limits:

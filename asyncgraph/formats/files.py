@@ -5,6 +5,7 @@ import contextlib
 import functools
 import operator
 import os
+import re
 import secrets
 import stat
 import time
@@ -20,6 +21,7 @@ from asyncgraph.errors import DataLossError
 T = TypeVar("T")
 
 _LFS_POINTER = b"version https://git-lfs."
+_URL = re.compile(r"([A-Za-z][A-Za-z0-9+-]+):[/\\]")  # `Path` keeps only one of its slashes.
 _ATTEMPTS_WHILE_IN_USE = 200 if os.name == "nt" else 0
 
 
@@ -67,8 +69,19 @@ def common_mode(paths: Iterable[Path]) -> int | None:
     return functools.reduce(operator.and_, modes) if modes else None
 
 
+def require_local(path: str | os.PathLike[str]) -> None:
+    """Or `s3://bucket` would be looked for in a folder called `s3:`."""
+    if url := _URL.match(text := os.fspath(path)):
+        rest = text[url.end() :].lstrip("/")
+        raise errors.UnimplementedError(
+            f"{url[1]}://{rest} is a URL, and only local files are supported; "
+            "copy or mount it, and give that path"
+        )
+
+
 @contextlib.contextmanager
 def explained_os_errors(action: str, path: Path) -> Iterator[None]:
+    require_local(path)
     if "\0" in str(path):
         raise errors.InvalidArgumentError(f"cannot {action} {str(path)!r}: it has a NUL in it")
     try:

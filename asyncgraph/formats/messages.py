@@ -1,4 +1,4 @@
-"""Protobuf messages in files: binary or text, told apart by their content."""
+"""Protobuf messages. In a file they are binary or text, told apart by their content."""
 
 import re
 from pathlib import Path
@@ -40,6 +40,15 @@ def parse_message(data: bytes, proto: M, *, skip_unknown: bool = False) -> M:
             f"truncated or corrupt, or not a text {kind}: {_brief(error)}"
         ) from error
     return proto
+
+
+def parse_request(kind: type[M], data: bytes) -> M:
+    try:
+        return kind.FromString(data)
+    except (DecodeError, UnicodeError):
+        raise errors.InvalidArgumentError(
+            "the request is not a message of the right type"
+        ) from None
 
 
 def write_message(proto: Message, path: Path) -> None:

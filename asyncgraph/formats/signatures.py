@@ -14,6 +14,8 @@ from asyncgraph.formats.tensors import TensorDecoder, decode_shape, encode_shape
 from asyncgraph.shapes import Shape, format_shape
 
 PREDICT_METHOD = "tensorflow/serving/predict"
+CLASSIFY_METHOD = "tensorflow/serving/classify"
+REGRESS_METHOD = "tensorflow/serving/regress"
 
 _REFERENCE_OFFSET = 100  # by which the number of a variable's dtype differs from its value's
 

@@ -13,6 +13,7 @@ from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.node_errors import suggest
 
 DEFAULT_SIGNATURE = "serving_default"
+INIT_SIGNATURE = "__saved_model_init_op"
 
 
 @dataclass(frozen=True)

@@ -147,6 +147,15 @@ def list_elements(array: np.ndarray, proto: TensorProto) -> None:
         getattr(proto, field).extend(array.ravel().view(part_type).tolist())
 
 
+def pack_elements(array: np.ndarray, proto: TensorProto) -> None:
+    """Fill in `proto` with the array's bytes, which is quicker to read. Strings are listed."""
+    if array.dtype.hasobject:
+        list_elements(array, proto)
+    else:
+        proto.CopyFrom(_empty_proto(dtypes.as_dtype(array.dtype), array.shape))
+        proto.tensor_content = array.tobytes()
+
+
 def tensor_to_bytes(array: np.ndarray, *, packs_strings: bool = False) -> bytes:
     """A TensorProto with every element, byte for byte as TensorFlow serialises one."""
     dtype = dtypes.as_dtype(array.dtype)

@@ -1,6 +1,6 @@
 """What a node that runs a loaded model holds. `asyncgraph.model_nodes` builds such nodes."""
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Final, NoReturn, Protocol
 
@@ -34,6 +34,7 @@ class ModelCall(Note):
     runner: ModelRunner
     output_shapes: tuple[Shape, ...]
     dequeues: bool  # from one of the model's queues
+    writes_state: Callable[[], bool]  # It inlines the model's functions, so it is left until asked.
 
     def __reduce__(self) -> NoReturn:
         raise UnimplementedError(f"a loaded model cannot leave its process; {HOW_TO_EMBED}")

@@ -1,5 +1,6 @@
 """`ops.model`: from a signature's keys to a node's inputs and outputs, and back."""
 
+import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -22,6 +23,7 @@ from asyncgraph.graph.tensor import Tensor
 from asyncgraph.model_nodes.running import SignatureRunner
 from asyncgraph.models.calls import Call, flat_names
 from asyncgraph.models.model import Model, call_of, corrected_shapes
+from asyncgraph.models.state import nodes_of_run, state_writer
 from asyncgraph.passes.lower.inlining import inline_functions, inline_where_possible
 from asyncgraph.passes.subgraph import extract_subgraph, needed_for
 from asyncgraph.session.compiler import with_shapes
@@ -83,8 +85,9 @@ def model(
     )
     by_tensor = runner.outputs
     shapes = tuple(spec.shape for spec in by_tensor.values())
+    writes_state = functools.partial(_writes_state, inner, list(feeds), fetched)
     attrs = {
-        "call": ModelCall(model, runner, shapes, _dequeues(inner, feeds, fetched)),
+        "call": ModelCall(model, runner, shapes, _dequeues(inner, feeds, fetched), writes_state),
         "Tout": tuple(spec.dtype for spec in by_tensor.values()),
     }
     with graph:
@@ -187,6 +190,10 @@ def _dequeues(graph: Graph, fed: Iterable[str], fetched: Sequence[str]) -> bool:
     wanted = [Port.parse(name).node for name in fetched]
     needed = graph.with_nodes(needed_for(graph, wanted, set(map(Port.parse, fed))))
     return has_dequeue(inline_where_possible(needed)[0].nodes.values())
+
+
+def _writes_state(graph: Graph, fed: Iterable[str], fetched: Sequence[str]) -> bool:
+    return state_writer(nodes_of_run(graph, fetched, fed)) is not None
 
 
 def _structured(fetch: Any, tensors: Mapping[str, Tensor]) -> Any:

@@ -40,6 +40,11 @@ class Call:
         self.fed = {tensor for tensors in self._inputs.values() for tensor in tensors}
         self._fetches = {key: _fetch_for(info) for key, info in signature.outputs.items()}
 
+    @property
+    def required_keys(self) -> list[str]:
+        needed = (key for name, key in self._required.items() if name not in self._defaults)
+        return list(dict.fromkeys(needed))
+
     def feeds(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         plain = self._plain
         if type(inputs) is dict and plain and inputs.keys() == plain.keys():

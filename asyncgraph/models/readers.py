@@ -20,14 +20,13 @@ from asyncgraph.formats.meta_graph import (
     load_tagged_graph,
 )
 from asyncgraph.formats.onnx_files import external_file_names
-from asyncgraph.formats.stored_model import StoredModel
+from asyncgraph.formats.stored_model import INIT_SIGNATURE, StoredModel
 from asyncgraph.graph.file_access import PathLike
 from asyncgraph.limits import Limits
 from asyncgraph.models.onnx_graphs import stored_onnx_model
 
 OWN_CHECKPOINT = "variables/variables"  # within a model's folder
 
-_INIT_SIGNATURE = "__saved_model_init_op"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 _ONNX_FILE = "model.onnx"  # the one that a folder stands for, if it has several
 _META_FILE = re.compile(r"\.meta(\.pbtxt|\.txt)?$", re.I)
@@ -40,8 +39,8 @@ def _read_saved_model(file: Path, tags: set[str] | None, limits: Limits) -> Stor
     prefix = folder / OWN_CHECKPOINT
     # With any of its files there, a missing one is an error rather than a lack of variables.
     has_checkpoint = any(folder.glob(f"{OWN_CHECKPOINT}.*"))
-    if _INIT_SIGNATURE in meta.signatures:
-        outputs = meta.signatures[_INIT_SIGNATURE].outputs.values()
+    if INIT_SIGNATURE in meta.signatures:
+        outputs = meta.signatures[INIT_SIGNATURE].outputs.values()
         init_ops = [name for output in outputs for name in output.tensors]
     else:
         init_ops = next(filter(None, map(meta.node_lists.get, _INIT_COLLECTIONS)), [])

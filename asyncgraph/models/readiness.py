@@ -8,7 +8,7 @@ import numpy as np
 
 from asyncgraph.errors import GraphError, NotFoundError, prefixed, reworded
 from asyncgraph.formats.files import read_file
-from asyncgraph.formats.serving_messages import read_warm_up
+from asyncgraph.formats.serving.messages import read_warm_up
 from asyncgraph.formats.signatures import Signature
 from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE, StoredModel
 from asyncgraph.graph.file_access import Places

@@ -9,6 +9,7 @@ from asyncgraph.graph.backend import FUSED_OP
 from asyncgraph.graph.binding import bind_alone
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.kinds import forwarded_inputs, has_trait
+from asyncgraph.graph.model_call import MODEL_OP
 from asyncgraph.graph.node import Node, Port
 from asyncgraph.graph.registry import OPS, Trait
 from asyncgraph.graph.traversal import is_back_edge, post_order
@@ -48,6 +49,23 @@ def nodes_of_run(graph: Graph, wanted: Iterable[str], fed: Iterable[str]) -> Gra
 def has_side_effects(run: Graph) -> bool:
     """Drawing random numbers counts, and so does any call of a user's function."""
     return any(n.op not in OPS or OPS[n.op].has_lasting_effect for n in run.nodes.values())
+
+
+def state_writer(run: Graph) -> Node | None:
+    """A node that changes a variable, table or queue for later runs, if there is one."""
+    # An anonymous variable ends with its run, and an immutable table can be filled in only one way.
+    variables = (node for node in run.nodes.values() if has_trait(node, Trait.VARIABLE))
+    anonymous = _uses(run, [(it.name, it) for it in variables if not _is_lasting_variable(it)])
+    tables = (it for it in table_uses(run).values() if has_trait(it.node, Trait.IMMUTABLE))
+    harmless = {node.name for uses in tables for node in uses.setters}
+    harmless |= {node.name for it in anonymous.values() for node in (*it.setters, *it.readers)}
+    for node in run.nodes.values():
+        if node.op == MODEL_OP and node.attrs["call"].writes_state():
+            return node
+        op = OPS.get(node.op)
+        if op and op.uses_shared_state and op.has_lasting_effect and node.name not in harmless:
+            return node
+    return None
 
 
 def require_values(run: Graph, resources: SessionResources) -> None:

@@ -9,6 +9,14 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+_sharers = 1
+
+
+def share_machine(processes: int) -> None:
+    """From now on, this process counts as usable only its part of the cores and the memory."""
+    global _sharers
+    _sharers = processes
+
 
 def limits_of(
     controller: str, version_1: Sequence[str], version_2: Sequence[str], root: Path
@@ -37,7 +45,7 @@ def _read(path: Path) -> str:
 
 def usable_cores(root: Path = Path("/")) -> int:
     """The cores that the process may run on, capped by its container's CPU quota, rounded up."""
-    return max(1, math.ceil(min(visible_cores(), _least_quota(root))))
+    return max(1, math.ceil(min(visible_cores(), _least_quota(root))) // _sharers)
 
 
 def visible_cores() -> int:
@@ -58,7 +66,8 @@ def usable_memory(root: Path = Path("/")) -> int:
     """The machine's bytes, capped by the limit of the process's container."""
     limits = limits_of("memory", ["memory.limit_in_bytes"], ["memory.max"], root)
     physical = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE if hasattr(os, "sysconf") else 0
-    return min([physical if physical > 0 else _ASSUMED_BYTES, *(each[0] for each in limits)])
+    whole = min([physical if physical > 0 else _ASSUMED_BYTES, *(each[0] for each in limits)])
+    return whole // _sharers
 
 
 def resident_memory() -> int:

@@ -1,10 +1,13 @@
-"""Serve models over TensorFlow Serving's protocols. It needs the extra `serve`.
+"""Serve models as TensorFlow Serving and Triton do. It needs the extra `serve`.
 
-`app` makes an ASGI app from `settings`, and `server` puts it on ports, through `http/`. Its
-`service` owns the models, whose loading is in `versions/`. A request arrives in `rest/` or
-`grpc_api` (with `grpc_methods` and `examples`), and lives in a `request_scope`. `admission` and
-`buffered_bytes` may refuse it, and `conversion` keeps a large one off the event loop. `statuses`,
-`client_errors` and `telemetry` report how it ended.
+`app` makes an ASGI app from `settings`, and `server` puts it on `sockets`, through `http/`, perhaps
+as one of several `workers/`. Its `service` opens any of a user's `pipelines`, and owns a `catalog`
+of models, which follows a `config_file`. Their loading is in `versions/`.
+
+A request arrives in `rest/` or `rpc/`, which share `descriptions`, `examples` and `streaming`, and
+lives in a `request_scope`. `admission` and `buffered_bytes` may refuse it, and `conversion` keeps a
+large one off the event loop. `statuses`, `client_errors`, `access_log` and `telemetry` report how
+it ended.
 """
 
 from asyncgraph.batching import Batching

@@ -104,6 +104,11 @@ class Admission:
     def __len__(self) -> int:
         return len(self._pending)
 
+    @property
+    def has_a_few(self) -> bool:
+        """Whether a few requests overlap. If many do, they queue for the event loop anyway."""
+        return 1 < len(self._pending) < MANY_REQUESTS
+
     def admit(self, request: Hashable, deadline: Deadline) -> None:
         """Or raise `ResourceExhaustedError`. An idle model always admits."""
         now, ahead = perf_counter(), len(self._pending)
@@ -128,8 +133,8 @@ class Admission:
         if self._load is not None:
             self._load.note_given_up(now, now - admitted)
 
-    def note_failure(self, request: Hashable) -> None:
-        """Its time says nothing, as most failures are quick."""
+    def forget(self, request: Hashable) -> None:
+        """Its time says nothing of the model's."""
         del self._pending[request]
 
     def _check_time(self, load: _Load, now: float, deadline: Deadline) -> None:

@@ -25,6 +25,7 @@ from asyncgraph.graph.registry import OPS, Role
 from asyncgraph.graph.scopes import END_OPS, START_OP
 from asyncgraph.graph.traversal import topological_order
 from asyncgraph.models.calls import input_at_fault
+from asyncgraph.reports.display import printable
 from asyncgraph.runtime.run_memory import MemoryBusyError, RunTooLargeError
 from asyncgraph.serving.statuses import STATUSES, ModelError, code_of
 
@@ -61,6 +62,12 @@ def load_failure(error: GraphError, folder: str) -> str:
         text = text.replace(os.path.join(spelling, ""), "").replace(spelling, ".")
     lines = (line for line in text.split("\n") if not line.startswith("  built at "))
     return _without_places("\n".join(lines))[:_MAX_MESSAGE_LENGTH]
+
+
+def indented_lines(text: str) -> str:
+    """For a log, where no line of it may pass for the start of another record."""
+    first, *rest = map(printable, text.split("\n"))
+    return "\n".join([first, *(it if it.startswith("  ") else f"  {it}" for it in rest)])
 
 
 def new_error_id() -> str:
@@ -141,7 +148,6 @@ def _deliberate_cause(error: GraphError) -> GraphError | None:
 def _logged(error: BaseException, status: int, message: str) -> str:
     id, is_ours = new_error_id(), STATUSES[status].http >= 500
     level = logging.ERROR if is_ours else logging.WARNING
-    _log.log(
-        level, "a request failed (%s): %s", id, str(error), exc_info=error if is_ours else None
-    )
+    text = indented_lines(str(error))  # It may quote the request.
+    _log.log(level, "a request failed (%s): %s", id, text, exc_info=error if is_ours else None)
     return f"{message} ({id})"

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import hmac
+import logging
 import reprlib
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import Context
@@ -10,27 +11,36 @@ from contextvars import Context
 from asyncgraph import errors
 from asyncgraph.serving.admission import RequestCounter
 from asyncgraph.serving.buffered_bytes import BufferedBytes
+from asyncgraph.serving.catalog import Catalog
+from asyncgraph.serving.pipelines import Pipeline
 from asyncgraph.serving.settings import Settings
-from asyncgraph.serving.telemetry import Metrics
-from asyncgraph.serving.versions.manager import Model
-from asyncgraph.serving.versions.sources import GraphModel, ModelPath
+from asyncgraph.serving.telemetry import Levels, Metrics, Tracing
+from asyncgraph.serving.versions.model import Model
+from asyncgraph.serving.versions.sources import Sources
+
+_BUFFERED_BODIES = 4  # of the largest size, by default
+
+_log = logging.getLogger("asyncgraph.serving")
 
 
 class Service:
-    """One task owns the models. It loads them, polls their folders, and closes them as it ends.
+    """One task owns the models. It opens a pipeline, loads them, and closes all as it ends.
 
     So they are closed even if nobody calls `stop`, as when an app is mounted with no lifespan.
     """
 
-    def __init__(
-        self, sources: Mapping[str, ModelPath | GraphModel], settings: Settings, metrics: Metrics
-    ) -> None:
+    def __init__(self, sources: Sources | Pipeline, settings: Settings, metrics: Metrics) -> None:
+        self.sources = sources  # as they were at first
         self.settings = settings
         self.metrics = metrics
-        self.buffered = BufferedBytes(settings.max_buffered_bytes)
-        metrics.watch_memory(self.buffered, settings.memory_budget)
+        self.tracing = Tracing()
+        limit = settings.max_buffered_bytes or _BUFFERED_BODIES * settings.max_body_bytes
+        self.buffered = BufferedBytes(limit)
         self.answers = RequestCounter()  # the large ones that are being sent
-        self.models = {name: Model(name, it, settings, metrics) for name, it in sources.items()}
+        self.catalog = Catalog(settings, metrics, self.tell_watchers)
+        if not isinstance(sources, Pipeline):
+            self.catalog.begin_with(sources)
+        metrics.read_levels = self._levels
         self.watchers: list[Callable[[], Awaitable[None]]] = []  # of `is_ready`
         self.after_drain: list[Callable[[], None]] = []  # which end the requests that are left
         self.starts_on_demand = True  # as an app that is mounted in another is not told to
@@ -40,8 +50,18 @@ class Service:
         self._started: asyncio.Future[None] | None = None
 
     @property
+    def models(self) -> Mapping[str, Model]:
+        return self.catalog.models
+
+    @property
+    def is_ready_here(self) -> bool:
+        has_versions = all(model.versions.is_ready for model in self.models.values())
+        return self.is_started and not self.is_draining and has_versions
+
+    @property
     def is_ready(self) -> bool:
-        return not self.is_draining and all(model.is_ready for model in self.models.values())
+        workers = self.settings.workers
+        return self.is_ready_here and (workers is None or workers.are_others_ready)
 
     async def start(self) -> None:
         """Wait until the models are loaded, and have that begin if it has not."""
@@ -53,23 +73,41 @@ class Service:
             self._owner = asyncio.create_task(self._own(self._started), context=Context())
         await asyncio.shield(self._started)
 
+    async def start_on_demand(self) -> None:
+        if self.is_started or self.is_draining or not self.starts_on_demand:
+            return
+        try:
+            await self.start()
+        except errors.GraphError as error:
+            _log.error("cannot load the models: %s", error)
+            raise errors.UnavailableError("the models cannot be loaded; the log says why") from None
+
+    async def until_ended(self) -> None:
+        """Other than by `stop`, it ends if a task that its pipeline owns has failed."""
+        if self._owner is not None:
+            await asyncio.wait([self._owner])
+
     async def stop(self, grace: float) -> None:
         """Refuse new requests, give those in flight `grace` seconds, and close the models."""
         self.is_draining = True
         try:
-            await self._tell_watchers()
+            await self.tell_watchers()
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(grace):
-                    for model in self.models.values():
-                        await model.requests.until_empty()
+                    await self.catalog.until_idle()
                     await self.answers.until_empty()
         finally:
             for end_requests in self.after_drain:
                 end_requests()
-            if self._owner is not None:
-                if not self._owner.cancelling():
-                    self._owner.cancel()
-                await asyncio.wait([self._owner])
+            if self._owner is not None and not self._owner.cancelling():
+                self._owner.cancel()
+            await self.until_ended()
+
+    async def reconfigure(self, sources: Sources) -> None:
+        """Serve these models instead. If that raises, nothing has changed."""
+        if self.is_draining or not self.is_started:
+            raise errors.UnavailableError("the server is starting or shutting down")
+        await self.catalog.change(sources)
 
     def authorize(self, header: str | bytes) -> None:
         """`header` is the value of the request's `authorization`."""
@@ -83,39 +121,44 @@ class Service:
     def model(self, name: str) -> Model:
         if self.is_draining:
             raise errors.UnavailableError("the server is shutting down")
-        if name not in self.models:
-            raise errors.NotFoundError(f"there is no model {reprlib.repr(name)}")
-        return self.models[name]
+        if (model := self.catalog.models.get(name)) is not None:
+            return model
+        if not self.models:
+            raise errors.UnavailableError("the server has not opened its models yet")
+        raise errors.NotFoundError(f"there is no model {reprlib.repr(name)}")
+
+    async def tell_watchers(self) -> None:
+        for watcher in self.watchers:
+            await watcher()
 
     async def _own(self, started: asyncio.Future[None]) -> None:
         outcome: Exception = errors.UnavailableError("the server stopped before it had started")
+        cleanup = contextlib.AsyncExitStack()
         try:
-            for model in self.models.values():
-                await model.load()
+            if isinstance(self.sources, Pipeline):
+                self.catalog.begin_with(await cleanup.enter_async_context(self.sources()))
+            cleanup.push_async_callback(self.catalog.close)
+            await self.catalog.load()
             self.is_started = True
             started.set_result(None)
-            await self._tell_watchers()
-            async with asyncio.TaskGroup() as group:
-                if self.settings.poll_seconds is not None:
-                    for model in self.models.values():
-                        group.create_task(self._poll(model, self.settings.poll_seconds))
-                await asyncio.Event().wait()
+            await self.tell_watchers()
+            await asyncio.Event().wait()
         except errors.GraphError as error:
             outcome = error
         finally:
             self.is_started = False
-            await asyncio.gather(*(model.close() for model in self.models.values()))
+            # As if with no exception, or a pipeline's lines after its `yield` would be skipped.
+            await cleanup.aclose()
             if not started.done():
                 started.set_exception(outcome)
 
-    async def _poll(self, model: Model, seconds: float) -> None:
-        while True:
-            await asyncio.sleep(seconds)
-            was_ready = model.is_ready
-            await model.refresh()
-            if model.is_ready != was_ready:
-                await self._tell_watchers()
-
-    async def _tell_watchers(self) -> None:
-        for watcher in self.watchers:
-            await watcher()
+    def _levels(self) -> Levels:
+        budget, models = self.settings.memory_budget, dict(self.models)
+        return Levels(
+            pending_requests={name: len(it.admission) for name, it in models.items()},
+            model_version={name: it.versions.newest for name, it in models.items()},
+            buffered_bytes=self.buffered.held,
+            run_bytes=budget.held,
+            run_bytes_limit=budget.total,
+            runs_waiting_for_memory=budget.waiting,
+        )

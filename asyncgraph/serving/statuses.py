@@ -40,6 +40,10 @@ class TooLargeError(errors.ResourceExhaustedError):
     """The request itself passes a limit, so trying again will not help."""
 
 
+def too_large(limit: int) -> TooLargeError:
+    return TooLargeError(f"the request is over {limit:,} bytes (--max-body-bytes, max_body_bytes)")
+
+
 class ClientGoneError(errors.CancelledError):
     """Nobody is left to answer."""
 

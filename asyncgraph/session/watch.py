@@ -42,14 +42,11 @@ class Watch(Generic[T]):
         feeds: Feeds | None,
         run: Callable[[Feeds], Coroutine[Any, Any, T]],
     ) -> None:
-        if not isinstance(tensor, Tensor | str):
-            raise errors.InvalidArgumentError(
-                f"cannot watch {tensor!r}: it is not a tensor or its name"
-            )
+        key = watched_key(graph, tensor)
         if not isinstance(feeds, Mapping | None):
             raise errors.InvalidArgumentError("feeds must map tensors or their names to values")
         self._reader = _Reader()
-        self._feeds = {**(feeds or {}), Watched(str(key_of(tensor, graph))): self._reader}
+        self._feeds = {**(feeds or {}), key: self._reader}
         self._run = run
         self._task: asyncio.Task[T] | None = None
 
@@ -115,6 +112,15 @@ class Watch(Generic[T]):
             task.exception()  # A caller who has left the block no longer wants it.
         self._feeds = {}
         self._reader.note_change()
+
+
+def watched_key(graph: Graph, tensor: Tensor | str) -> Watched:
+    """What a watched run's reader is fed under."""
+    if not isinstance(tensor, Tensor | str):
+        raise errors.InvalidArgumentError(
+            f"cannot watch {tensor!r}: it is not a tensor or its name"
+        )
+    return Watched(str(key_of(tensor, graph)))
 
 
 def attach_reader(watched: Watched, fed: Mapping[Any, Any], run: Run) -> None:

@@ -8,6 +8,8 @@ from tensorflow_serving.apis import (
     classification_pb2,
     get_model_metadata_pb2,
     get_model_status_pb2,
+    inference_pb2,
+    model_management_pb2,
     model_service_pb2_grpc,
     predict_pb2,
     prediction_log_pb2,
@@ -16,7 +18,7 @@ from tensorflow_serving.apis import (
 )
 from tensorflow_serving.config import model_server_config_pb2
 
-from asyncgraph.formats.serving_config import read_model_config
+from asyncgraph.formats.serving.config import parse_model_config
 from tests.ops.cases import sample
 from tests.support.serving import echo, from_examples, serving, write_version
 
@@ -104,5 +106,44 @@ def test_a_config_that_its_own_messages_wrote(tmp_path):
     }
     config = model_server_config_pb2.ModelServerConfig(model_config_list={"config": [model]})
     for data in (str(config).encode(), config.SerializeToString()):
-        (tmp_path / "config").write_bytes(data)
-        assert read_model_config(tmp_path / "config")["a"].latest == 2
+        assert parse_model_config(data, tmp_path)["a"].latest == 2
+
+
+async def test_a_request_to_reload(tmp_path):
+    model = {"name": "new", "base_path": str(write_version(tmp_path, 2))}
+    request = model_management_pb2.ReloadConfigRequest(
+        config={"model_config_list": {"config": [model]}}
+    )
+    async with serving(echo("float32"), settings={"allows_reload_requests": True}) as client:
+        stub = model_service_pb2_grpc.ModelServiceStub(client.channel)
+        answer = await stub.HandleReloadConfigRequest(request)
+        assert (answer.HasField("status"), answer.status.error_code) == (True, 0)
+        assert await client.post({"inputs": 1}, "new:predict") == (200, {"outputs": 3})
+
+
+async def test_multi_inference_on_two_signatures(tmp_path):
+    def parsed(inputs):
+        return tf.io.parse_example(inputs, {"x": tf.io.FixedLenFeature([1], tf.float32)})["x"]
+
+    def signature(key, factor):
+        function = tf.function(lambda inputs: {key: factor * parsed(inputs)}, autograph=False)
+        return function.get_concrete_function(tf.TensorSpec([None], tf.string, "inputs"))
+
+    signatures = {"serving_default": signature("outputs", 2), "other": signature("scores", 3)}
+    tf.saved_model.save(tf.Module(), str(tmp_path), signatures)
+    example = tf.train.Example(features={"feature": {"x": {"float_list": {"value": [5]}}}})
+    tasks = [
+        {"model_spec": {"name": "m"}, "method_name": tf.saved_model.REGRESS_METHOD_NAME},
+        {
+            "model_spec": {"name": "m", "signature_name": "other"},
+            "method_name": tf.saved_model.CLASSIFY_METHOD_NAME,
+        },
+    ]
+    request = inference_pb2.MultiInferenceRequest(
+        tasks=tasks, input={"example_list": {"examples": [example]}}
+    )
+    async with serving(tmp_path) as client:
+        first, second = (await predictions(client).MultiInference(request)).results
+    assert first.regression_result.regressions[0].value == 10
+    assert second.classification_result.classifications[0].classes[0].score == 15
+    assert second.model_spec.signature_name == "other"

@@ -7,11 +7,10 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import errors, ops
-from asyncgraph.formats.serving_messages import ModelSpec
 from asyncgraph.graph.builder import build
 from asyncgraph.serving import Batching, GraphModel, create_app
 from tests.support.probes import PATIENCE
-from tests.support.serving import model_of, predict_request, serving
+from tests.support.serving import endpoint_of, model_of, predict_request, serving
 
 pytestmark = pytest.mark.one_loop
 
@@ -33,7 +32,7 @@ def sorted_rows(x):
 
 async def answers_together(client, rows):
     """The requests go on only when all have arrived, so that a batcher would merge them."""
-    endpoint = client.service.models["m"].servable(ModelSpec("m")).endpoints["serving_default"]
+    endpoint = endpoint_of(client)
     predict, arrivals = endpoint.predict, asyncio.Barrier(len(rows))
 
     async def predict_with_the_others(*arguments):

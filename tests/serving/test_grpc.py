@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from grpc import StatusCode
 
+from asyncgraph import dtypes, ops
 from asyncgraph._protos import serving_pb2 as protos
 from asyncgraph._protos.tensor_pb2 import TensorProto
 from asyncgraph.dtypes import as_dtype, float32, int64
@@ -96,9 +97,42 @@ async def test_bad_requests_get_their_code_and_cause(caplog):
             (with_tensor(dtype=1, tensor_content=b"abc"), invalid, "the input 'x' has 3 bytes"),
             (with_tensor(dtype=1, tensor_shape={"dim": [{"size": 10**9}]}), exhausted, "declares"),
             (with_tensor(dtype=7, **long_text), exhausted, "repeats a string"),
-            (predict_request(x=np.arange(20_000.0)), exhausted, "larger than max"),
+            (
+                predict_request(x=np.arange(20_000.0)),
+                exhausted,
+                "over 100,000 bytes (--max-body-bytes",
+            ),
         ]:
             with pytest.raises(grpc.aio.AioRpcError) as raised:
                 await client.predict(request)
             assert (raised.value.code(), complaint in raised.value.details()) == (code, True)
     assert [each.levelname for each in caplog.records] == ["WARNING"]  # for the one that was run
+
+
+async def test_a_batch_of_64_images_fits_by_default():
+    async with serving(model_of(lambda x: ops.shape(x), x="float32")) as client:
+        answer = await client.predict(predict_request(x=np.zeros((64, 224, 224, 3), np.float32)))
+    assert answer["y"].tolist() == [64, 224, 224, 3]
+
+
+async def test_multi_inference_takes_each_signature_once():
+    def ask(*tasks):
+        fields = [
+            {"model_spec": {"name": name}, "method_name": f"tensorflow/serving/{verb}"}
+            for name, verb in tasks
+        ]
+        listed = {"example_list": {"examples": [encode_example([(b"x", dtypes.float32, [2])])]}}
+        request = protos.MultiInferenceRequest(tasks=fields, input=listed)
+        return client.call("MultiInference", request, protos.MultiInferenceResponse)
+
+    async with serving(from_examples()) as client:
+        (result,) = (await ask(("m", "regress"))).results
+        assert result.regression_result.regressions[0].value == 2
+        for tasks, complaint in [
+            ([], "no tasks"),
+            ([("m", "regress"), ("n", "classify")], "the same model"),
+            ([("m", "regress"), ("m", "classify")], "two tasks name 'serving_default'"),
+            ([("m", "predict")], "UNIMPLEMENTED"),
+        ]:
+            with pytest.raises(grpc.aio.AioRpcError, match=complaint):
+                await ask(*tasks)

@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 from asyncgraph.backends.onnx import engine
-from asyncgraph.formats.serving_messages import ModelSpec
 from asyncgraph.serving import Batching
 from asyncgraph.serving.versions.sources import default_name
 from tests.support.onnx.files import WEIGHTS, dense, scaler, write
-from tests.support.serving import predict_request, serving, write_warm_up
+from tests.support.serving import endpoint_of, predict_request, serving, write_warm_up
 
 pytestmark = pytest.mark.one_loop
 
@@ -63,7 +62,7 @@ async def test_a_version_takes_over_once_its_external_data_is_whole(tmp_path):
 async def test_requests_are_merged_only_if_it_is_vouched_for(tmp_path, rows, vouched, most):
     path = write(tmp_path / "ranker.onnx", scaler())
     async with serving(path, batching=Batching(assume_independent=vouched)) as client:
-        endpoint = client.service.models["m"].servable(ModelSpec("m")).endpoints["serving_default"]
+        endpoint = endpoint_of(client)
         await asyncio.gather(*(endpoint.predict({"x": np.float32([[n, n]])}) for n in range(4)))
     assert max(rows) == most
 

@@ -15,11 +15,12 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 import asyncgraph as ag
 from asyncgraph import ops
 from asyncgraph._protos import serving_pb2 as protos
-from asyncgraph.formats.serving_messages import ModelSpec
+from asyncgraph.formats.serving.messages import ModelSpec
 from asyncgraph.serving import Batching, GraphModel
 from tests.support.probes import Blocker, call_heavy, until
 from tests.support.serving import (
     Gate,
+    endpoint_of,
     half_plus_two,
     model_of,
     predict_request,
@@ -137,7 +138,7 @@ async def test_requests_are_merged_across_protocols_and_a_bad_one_fails_alone():
             client.predict(predict_request(x=np.int32([2]))),
             client.post({"instances": [3]}),
         )
-        endpoint = client.service.models["m"].servable(ModelSpec("m")).endpoints["serving_default"]
+        endpoint = endpoint_of(client)
         await until(lambda: sum(batch.rows for batch in endpoint.batcher._waiting) == 4)
         gate.opened.set()
         rows, tensors, (status, _) = await rest
@@ -162,7 +163,7 @@ async def test_a_signature_with_no_batch_axis_is_not_merged():
 @pytest.mark.one_loop
 async def test_sparse_tensors_are_not_merged(tmp_path):
     async with serving(write_version(tmp_path, 2), batching=Batching()) as client:
-        endpoints = client.service.models["m"].servable(ModelSpec("m")).endpoints
+        endpoints = client.service.models["m"].versions.servable(ModelSpec("m")).endpoints
         assert endpoints["serving_default"].batcher is not None
         assert endpoints["sparse"].batcher is None
 

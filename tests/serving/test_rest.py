@@ -172,7 +172,8 @@ BAD_PREDICTIONS = [
     ({"instances": [{"a": [1], "b": ""}, {"a": [1, 2], "b": ""}]}, "'a': its lists are ragged"),
     ({"inputs": {"a": [[1], 2], "b": ""}}, "'a': its lists are ragged along axis 1"),
     ({"inputs": {"a": 1}}, "needs 'b'"),
-    ({"inputs": {"a": 1, "b": "", "c": 1}}, "no input 'c'"),
+    ({"inputs": {"a": 1, "c": ""}}, "no input 'c'"),
+    ({"instances": [{"a": 1, "b": "", "c": 1}]}, "no input 'c'"),
     ({"inputs": {"a": [1, True], "b": ""}}, "'a': true is not of type int64"),
     ({"inputs": {"a": [1, None], "b": ""}}, "'a': null is not of type int64"),
     ({"inputs": {"a": "1", "b": ""}}, "'a': '1' is not of type int64"),
@@ -253,7 +254,7 @@ async def test_a_large_body_is_refused_before_its_end(start):
         writer.close()
         assert (await client.post(b'{"inputs": 1}'.ljust(100)))[0] == 200
     assert answer.startswith(b"HTTP/1.1 413")
-    assert answer.endswith(b'{"error":"the body is over 100 bytes (max_body_bytes)"}')
+    assert answer.endswith(b'"the request is over 100 bytes (--max-body-bytes, max_body_bytes)"}')
 
 
 async def test_a_gzipped_body_is_held_to_the_limit_too():
@@ -280,3 +281,16 @@ async def test_a_failure_names_the_input_that_is_not_as_declared(tmp_path):
         status, answer = await client.post({"signature_name": "lookup", "inputs": [9]})
     assert status == 400
     assert answer["error"].startswith("the input 'index' has shape [1], where int32[?, 1] is")
+
+
+async def test_what_tensorflow_serving_lets_pass(tmp_path):
+    async with serving(write_version(tmp_path, 2)) as client:
+        for body in ({"inputs": {"x": 1, "other": "ignored"}}, b'{"inputs": 1}\0'):
+            assert await client.post(body) == (200, {"outputs": 3})
+        signatures = (await client.get("m/metadata"))[1]["metadata"]["signature_def"]
+        assert signatures["signature_def"]["__saved_model_init_op"]["outputs"]
+        assert (await client.post({"inputs": {}, "signature_name": "__saved_model_init_op"}))[
+            0
+        ] == 400
+        assert (await client.get("m/labels/absent"))[0] == 404
+        assert (await client.http.get("/v1/models")).status_code == 404

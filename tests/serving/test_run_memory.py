@@ -8,7 +8,7 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import ops
-from asyncgraph.formats.serving_messages import ModelSpec
+from asyncgraph.formats.serving.messages import ModelSpec
 from asyncgraph.runtime import machine
 from asyncgraph.serving import Batching, GraphModel
 from tests.support.memory_models import MIB, growing, ones, total
@@ -89,7 +89,7 @@ async def test_a_merged_batch_that_is_too_large_is_halved():
     batching = Batching(max_size=8, max_delay=60, max_concurrent=1)
     model = GraphModel(graph, {"x": x}, {"y": y})
     async with serving(model, batching=batching, max_run_bytes=5 * MIB, backend="python") as client:
-        (endpoint,) = client.service.model("m").servable(ModelSpec("m")).endpoints.values()
+        (endpoint,) = client.service.model("m").versions.servable(ModelSpec("m")).endpoints.values()
         # Over sockets, the calls would arrive in any number of turns of the loop.
         calls = (endpoint.predict({"x": np.float32([[row]])}) for row in range(8))
         answers = await asyncio.gather(*calls)

@@ -10,9 +10,8 @@ import pytest
 
 import asyncgraph as ag
 from asyncgraph import errors
-from asyncgraph.formats.serving_messages import ModelSpec
+from asyncgraph.formats.serving.messages import ModelSpec
 from asyncgraph.serving import Batching, ModelPath, create_app
-from asyncgraph.serving.versions import manager
 from tests.support.probes import until
 from tests.support.serving import predict_request, serving, write_version, write_warm_up
 
@@ -99,13 +98,22 @@ async def test_a_broken_version_leaves_the_old_one_and_is_tried_again(tmp_path, 
         assert await scale(client) == 2
 
 
-async def test_a_failure_is_tried_again_in_time_even_if_nothing_changes(tmp_path, monkeypatch):
-    monkeypatch.setattr(manager, "RETRY_SECONDS", 0)
+@pytest.mark.parametrize(("retries", "failures"), [(None, 4), (1, 2), (0, 1)])
+async def test_a_failure_is_tried_again_in_time_even_if_nothing_changes(
+    tmp_path, retries, failures
+):
     write_version(tmp_path / "1", 1)
     (tmp_path / "2").mkdir()
-    async with serving(tmp_path, **BY_HAND) as client:
+    settings = {"load_retry_seconds": 0, "load_retries": retries}
+    async with serving(tmp_path, settings=settings, **BY_HAND) as client:
+        await poll(client, 3)
+        assert (await scale(client), client.metric("loads_total", code="NOT_FOUND")) == (
+            1,
+            failures,
+        )
+        write_version(tmp_path / "2", 2)
         await poll(client)
-        assert (await scale(client), client.metric("loads_total", code="NOT_FOUND")) == (1, 3)
+        assert await scale(client) == 2
 
 
 async def test_a_version_whose_files_change_is_loaded_again(tmp_path):
@@ -130,7 +138,7 @@ async def test_the_warm_up_file_is_replayed_before_the_first_request(tmp_path):
 async def test_an_old_version_is_closed_only_after_its_last_request(tmp_path):
     write_version(tmp_path / "1", 1)
     async with serving(tmp_path, **BY_HAND) as client:
-        old = client.service.models["m"].servable(ModelSpec("m"))
+        old = client.service.models["m"].versions.servable(ModelSpec("m"))
         old.requests.enter()
         write_version(tmp_path / "2", 2)
         await poll(client)
@@ -138,7 +146,9 @@ async def test_an_old_version_is_closed_only_after_its_last_request(tmp_path):
         assert await old.endpoint("", "predict").predict({"x": np.float32(1)}) == {"y": 2}
         old.requests.leave()
         await until(
-            lambda: client.service.models["m"].statuses(ModelSpec("m"))[1].state.name == "END"
+            lambda: (
+                client.service.models["m"].versions.statuses(ModelSpec("m"))[1].state.name == "END"
+            )
         )
 
 
@@ -146,7 +156,9 @@ async def test_an_old_version_is_freed_without_the_cycle_collector(tmp_path):
     write_version(tmp_path / "1", 1)
     async with serving(tmp_path, batching=Batching(), **BY_HAND) as client:
         model = client.service.models["m"]
-        graph = weakref.ref(model.servable(ModelSpec("m")).endpoints["train"].runner.session.graph)
+        graph = weakref.ref(
+            model.versions.servable(ModelSpec("m")).endpoints["train"].runner.session.graph
+        )
         gc.disable()
         try:
             assert await scale(client) == 1
@@ -173,12 +185,12 @@ async def test_reloads_under_load_fail_no_request_and_keep_nothing(tmp_path, bat
 
         load = asyncio.gather(*map(keep_asking, [by_grpc, lambda: scale(client)] * 2))
         for number in range(2, 9):
-            sessions.add(model.servable(ModelSpec("m")).endpoints["train"].runner.session)
+            sessions.add(model.versions.servable(ModelSpec("m")).endpoints["train"].runner.session)
             await asyncio.to_thread(write_version, tmp_path / str(number), number)
             await until(lambda n=number: n in seen or load.done())
         await load
         assert seen <= set(range(1, 9))
-        await until(lambda: not model._retiring)
+        await until(lambda: not model.versions._retiring)
         gc.collect()
         assert not sessions
 

@@ -16,9 +16,10 @@ import asyncgraph as ag
 from asyncgraph import ops
 from asyncgraph._protos import serving_pb2 as protos
 from asyncgraph.formats.binary import crc32c, masked
+from asyncgraph.formats.serving.messages import ModelSpec
 from asyncgraph.formats.tensors import encode_tensor, tensor_from_bytes
 from asyncgraph.serving import GraphModel, Server, create_app
-from asyncgraph.serving.app import service_of
+from asyncgraph.serving.app import service_of, with_settings
 from tests.support.probes import PATIENCE, until
 from tests.support.stored_models import WEIGHTS, write_saved_model
 
@@ -65,10 +66,16 @@ class Client:
 
 
 @contextlib.asynccontextmanager
-async def serving(model, *, drain_seconds=PATIENCE, server=None, **options):
-    """A lone model is called `m`. `server` has more options for the `Server`."""
+async def serving(model, *, drain_seconds=PATIENCE, server=None, settings=None, **options):
+    """A lone model is called `m`. `server` has more options for the `Server`.
+
+    `settings` are those that only the command's flags can change.
+    """
     more = {"drain_seconds": drain_seconds, **(server or {})}
-    app = create_app(model if isinstance(model, dict) else {"m": model}, **options)
+    is_named = isinstance(model, dict) or callable(model)
+    app = with_settings(
+        create_app(model if is_named else {"m": model}, **options), {}, **settings or {}
+    )
     async with (
         asyncio.timeout(2 * PATIENCE),
         Server(app, rest_port=0, grpc_port=0, **more) as server,
@@ -76,6 +83,10 @@ async def serving(model, *, drain_seconds=PATIENCE, server=None, **options):
         grpc.aio.insecure_channel(server.address(server.grpc_port), NO_PROXY) as channel,
     ):
         yield Client(server, app, http, channel)
+
+
+def endpoint_of(client):
+    return client.service.models["m"].versions.servable(ModelSpec("m")).endpoints["serving_default"]
 
 
 def write_certificate(path):

@@ -16,9 +16,11 @@ from aiohttp.http import HttpProcessingError
 from starlette.types import ASGIApp, Message
 
 from asyncgraph.serving.http.connections import Connection, Connections, WaitingFor
+from asyncgraph.serving.workers.group import WorkerGroup
 
 _DISCARDING_SECONDS = 2.0  # for the rest of a refused body: many clients read only after sending
 _MAX_HEADER_BYTES = 1 << 15  # Cookies and tokens can pass its default of 8 kB.
+_YEAR = 365 * 86_400
 _DISCONNECT = {"type": "http.disconnect"}
 
 _log = logging.getLogger("asyncgraph.serving.http")
@@ -37,6 +39,7 @@ async def serving_http(
     unread_seconds: float | None,
     closing_seconds: float,
     count_refusal: Callable[[], None],
+    workers: WorkerGroup | None,
 ) -> AsyncIterator[None]:
     """Leaving gives the last answers `closing_seconds` to be sent."""
     server = web.Server(
@@ -44,7 +47,7 @@ async def serving_http(
         logger=_log,
         access_log=None,
         auto_decompress=False,  # The app does that, within its limit.
-        keepalive_timeout=2 * keep_alive_seconds + 60,  # `Connections` comes first.
+        keepalive_timeout=min(2 * keep_alive_seconds + 60, _YEAR),  # `Connections` comes first.
         max_field_size=_MAX_HEADER_BYTES,
         lingering_time=_DISCARDING_SECONDS,
     )
@@ -55,6 +58,7 @@ async def serving_http(
         keep_alive_seconds=keep_alive_seconds,
         unread_seconds=unread_seconds,
         count_refusal=count_refusal,
+        workers=workers,
     )
     duties = (
         connections.accept(listener),
@@ -107,6 +111,7 @@ class _AsgiCall:
             "asgi": {"version": "3.0"},
             "http_version": f"{request.version.major}.{request.version.minor}",
             "method": request.method,
+            "client": connection.client,
             "path": request.path,
             "query_string": request.rel_url.raw_query_string.encode(errors="surrogateescape"),
             "headers": [(key.lower(), value) for key, value in request.raw_headers],

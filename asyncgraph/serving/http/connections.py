@@ -16,6 +16,7 @@ from time import monotonic
 from typing import Any
 
 from asyncgraph.serving.http.shedding import LoopDelay, refuse_post
+from asyncgraph.serving.workers.group import WorkerGroup
 
 HEADER_SECONDS = 30.0
 
@@ -40,6 +41,7 @@ class Connections:
         keep_alive_seconds: float,
         unread_seconds: float | None,
         count_refusal: Callable[[], None],
+        workers: WorkerGroup | None,
     ) -> None:
         self.make_protocol = make_protocol
         self.tls = tls
@@ -47,6 +49,7 @@ class Connections:
         self.waiting: dict[Connection, float] = {}  # since when, oldest first
         self.delay = LoopDelay()
         self._count_refusal = count_refusal
+        self._workers = workers
         self._limit = limit
         self._seconds = {
             WaitingFor.REQUEST: keep_alive_seconds,
@@ -85,14 +88,23 @@ class Connections:
                 if now - since > seconds:
                     connection.abort()
 
+    def note_count(self) -> None:
+        if self._workers is not None:
+            self._workers.own.connections = len(self.open)
+
     async def _accept_some(
         self, listener: socket.socket, accepted: deque[tuple[socket.socket, float]]
     ) -> None:
+        most = _ACCEPTS_PER_TURN
         try:
-            if not accepted:
+            if self._workers is not None:
+                if not accepted:
+                    await self._workers.until_turn_to_accept(listener)
+                most = self._workers.room(most)
+            elif not accepted:
                 first, _ = await asyncio.get_running_loop().sock_accept(listener)
                 accepted.append((first, monotonic()))
-            while len(accepted) < _ACCEPTS_PER_TURN:
+            while len(accepted) < most:
                 accepted.append((listener.accept()[0], monotonic()))
         except (BlockingIOError, ConnectionError):
             pass
@@ -113,6 +125,7 @@ class Connections:
         if len(self.open) >= self._limit and not self._make_room():
             return False
         self.open.add(Connection(self, accepted))
+        self.note_count()
         return True
 
     def _make_room(self) -> bool:
@@ -125,6 +138,7 @@ class Connections:
 
 
 class Connection(asyncio.Protocol):
+    client: Any  # its address
     _http: asyncio.Protocol
 
     def __init__(self, connections: Connections, accepted: socket.socket) -> None:
@@ -170,6 +184,7 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: Any) -> None:
         self._transport, self._http = transport, self._connections.make_protocol()
+        self.client = transport.get_extra_info("peername")
         self._http.connection_made(transport)
 
     def data_received(self, data: bytes) -> None:
@@ -199,4 +214,5 @@ class Connection(asyncio.Protocol):
     def _forget(self) -> None:
         self.lost.set()
         self._connections.open.discard(self)
+        self._connections.note_count()
         self._connections.waiting.pop(self, None)

@@ -1,10 +1,11 @@
-"""One HTTP request: its body, and the time for which it may go on."""
+"""One HTTP request to run a model: its body, its memory, and the time for which it may go on."""
 
 import asyncio
 import contextlib
 import itertools
 import math
 import zlib
+from collections.abc import Collection
 from time import perf_counter
 from typing import Self
 
@@ -19,12 +20,15 @@ from asyncgraph.errors import (
 from asyncgraph.runtime.timers import Timer
 from asyncgraph.serving.admission import Deadline
 from asyncgraph.serving.buffered_bytes import UNCOUNTED_BYTES, Reservation
-from asyncgraph.serving.conversion import converted
-from asyncgraph.serving.rest.asgi import header
-from asyncgraph.serving.statuses import ClientGoneError, TooLargeError
+from asyncgraph.serving.conversion import converted, size_of
+from asyncgraph.serving.request_scope import RequestScope
+from asyncgraph.serving.service import Service
+from asyncgraph.serving.statuses import ClientGoneError, too_large
+from asyncgraph.serving.versions.servable import Arrays, Endpoint
 
 _WATCH_AFTER_SECONDS = 0.05
 _MAX_EXPANSION = 1032  # of gzip
+_WINDOW_BITS = {b"gzip": 16 + zlib.MAX_WBITS, b"deflate": zlib.MAX_WBITS}
 
 
 class Watchdog:
@@ -63,21 +67,27 @@ class HttpRequest:
     _reason: GraphError | None = None
     _timer: Timer | None = None
     _listener: asyncio.Task[None] | None = None
-    _is_watched = _has_body = False
+    _is_watched = _may_listen = False
 
-    def __init__(self, scope: Scope, receive: Receive, watchdog: Watchdog) -> None:
-        self._scope = scope
+    def __init__(
+        self,
+        scope: Scope,
+        receive: Receive,
+        watchdog: Watchdog,
+        service: Service,
+        request_scope: RequestScope,
+    ) -> None:
+        self.scope = request_scope
+        self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        self.reservation = Reservation(service.buffered)
+        self._limit = service.settings.max_body_bytes
         self._receive = receive
         self._watchdog = watchdog
         self.start = perf_counter()
         self._timeout = watchdog.timeout or math.inf
-        self._callers_timeout = stated = header(scope, b"request-timeout")
+        self._callers_timeout = stated = self.headers.get(b"request-timeout")
         if stated:
             self._timeout = min(self._timeout, _seconds_in(stated))
-
-    @property
-    def deadline(self) -> Deadline:
-        return Deadline(self.start + self._timeout - perf_counter(), bool(self._callers_timeout))
 
     def __enter__(self) -> Self:
         task = asyncio.current_task()
@@ -87,6 +97,7 @@ class HttpRequest:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        self.reservation.__exit__()
         if not self._is_watched:
             del self._watchdog.unwatched[self]
             return
@@ -110,10 +121,11 @@ class HttpRequest:
             self._timer = Timer(self.start + timeout, lambda: self.stop(late))
         self._listen()
 
-    async def read_body(self, limit: int, reservation: Reservation) -> bytes:
-        declared = header(self._scope, b"content-length")
+    async def admitted_body(self) -> bytes:
+        limit, reservation = self._limit, self.reservation
+        declared = self.headers.get(b"content-length", b"")
         if declared.isdigit() and (len(declared) > 18 or int(declared) > limit):
-            raise _too_large(limit)
+            raise too_large(limit)
         chunks: list[bytes] = []
         size, has_more = 0, True
         while has_more:
@@ -123,7 +135,7 @@ class HttpRequest:
             chunks.append(message.get("body", b""))
             size, has_more = size + len(chunks[-1]), message.get("more_body", False)
             if size > limit:
-                raise _too_large(limit)
+                raise too_large(limit)
             if size > UNCOUNTED_BYTES:  # As it arrives, since declaring a length costs nothing.
                 if not reservation.size:
                     reservation.begin_transfer(self.stop)
@@ -131,16 +143,44 @@ class HttpRequest:
                 reservation.note_moved(len(chunks[-1]))
         if reservation.size:
             reservation.end_transfer()
-        self._has_body = True
+        self._may_listen = True
         self._listen()
         body = b"".join(chunks)
-        if header(self._scope, b"content-encoding").lower() == b"gzip":
-            body = await converted(min(limit, _MAX_EXPANSION * size), _unzipped, body, limit)
+        if (encoding := self.headers.get(b"content-encoding", b"").lower()) in _WINDOW_BITS:
+            most = min(limit, _MAX_EXPANSION * size)
+            body = await converted(most, _unzipped, body, encoding, limit)
             reservation.resize(len(body))
+        left = self.start + self._timeout - perf_counter()
+        self.scope.admit(Deadline(left, bool(self._callers_timeout)))
         return body
 
+    def hold(self, inputs: Arrays) -> None:
+        """They may be larger than the body that they came from."""
+        if self.reservation.size:
+            self.reservation.resize(max(self.reservation.size, size_of(inputs.values())))
+
+    async def predict(
+        self, endpoint: Endpoint, inputs: Arrays, wanted: Collection[str] | None = None
+    ) -> tuple[Arrays, int]:
+        """The outputs, and about the size of an answer with them."""
+        # Requests that take each stage in turn find its code still in the processor's caches.
+        admission, takes_turns = self.scope.model.admission, endpoint.batcher is None
+        if takes_turns and admission.has_a_few:
+            await asyncio.sleep(0)
+        outputs = await endpoint.predict(inputs, wanted)
+        if takes_turns and admission.has_a_few:
+            await asyncio.sleep(0)
+        if (size := size_of(outputs.values())) > UNCOUNTED_BYTES:
+            self.reservation.resize(size)
+        return outputs, size
+
+    def stop_listening(self) -> None:
+        self._may_listen = False
+        if self._listener is not None:
+            self._listener.cancel()
+
     def _listen(self) -> None:
-        if self._is_watched and self._has_body:
+        if self._is_watched and self._may_listen:
             self._listener = asyncio.create_task(self._stop_when_gone())
 
     async def _stop_when_gone(self) -> None:
@@ -162,18 +202,14 @@ def _seconds_in(text: bytes) -> float:
     raise InvalidArgumentError("the header Request-Timeout must be a positive number of seconds")
 
 
-def _unzipped(body: bytes, limit: int) -> bytes:
-    stream = zlib.decompressobj(16 + zlib.MAX_WBITS)
+def _unzipped(body: bytes, encoding: bytes, limit: int) -> bytes:
+    stream = zlib.decompressobj(_WINDOW_BITS[encoding])
     try:
         data = stream.decompress(body, limit + 1)
     except zlib.error:
         data = b""
     if len(data) > limit:
-        raise _too_large(limit)
+        raise too_large(limit)
     if not stream.eof or stream.unused_data:
-        raise InvalidArgumentError("the body is not one whole gzip stream")
+        raise InvalidArgumentError(f"the body is not one whole {encoding.decode()} stream")
     return data
-
-
-def _too_large(limit: int) -> TooLargeError:
-    return TooLargeError(f"the body is over {limit:,} bytes (max_body_bytes)")

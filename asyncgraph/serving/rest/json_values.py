@@ -34,6 +34,15 @@ def to_json(value: Any) -> bytes:
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
+def valid_text(text: str) -> str:
+    """A request's JSON can hold half of a surrogate pair, which ours cannot."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def encode_error(message: str, **more: int) -> bytes:
+    return to_json({"error": valid_text(message), **more})
+
+
 def is_b64(value: Any) -> bool:
     return type(value) is dict and len(value) == 1 and type(value.get("b64")) is str
 

@@ -2,13 +2,16 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from asyncgraph.errors import GraphError, InvalidArgumentError
-from asyncgraph.formats.signatures import PREDICT_METHOD, Signature, TensorInfo
+from asyncgraph.batching import Batching
+from asyncgraph.errors import FailedPreconditionError, GraphError, InvalidArgumentError
+from asyncgraph.formats.serving.config import read_batching_parameters
+from asyncgraph.formats.signatures import PREDICT_METHOD, Signature, TensorInfo, listed
 from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE, StoredModel
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.tensor import Tensor
@@ -20,12 +23,18 @@ from asyncgraph.runtime.session_resources import SessionResources
 from asyncgraph.serving.settings import Settings
 from asyncgraph.serving.versions import assets, warm_up
 from asyncgraph.serving.versions.servable import Endpoint, Servable, info_of
-from asyncgraph.serving.versions.sources import GraphModel
+from asyncgraph.serving.versions.sources import GraphModel, ModelPath
 from asyncgraph.session import Session
 from asyncgraph.session.fetches import key_of
 from asyncgraph.session.session import resources_of
 
+_BATCHING_FILE = "batching_params.pbtxt"
+
 _log = logging.getLogger("asyncgraph.serving")
+
+
+class UnsharedStateError(FailedPreconditionError):
+    """A signature writes state, of which each worker would have its own."""
 
 
 class Version(NamedTuple):
@@ -37,7 +46,7 @@ async def open_version(
     name: str,
     number: int,
     place: Path | GraphModel,
-    tags: Sequence[str] | None,
+    source: ModelPath | GraphModel,
     settings: Settings,
     serving: Version | None,
     cleanup: contextlib.AsyncExitStack,
@@ -49,6 +58,8 @@ async def open_version(
     stored: StoredModel | None = None
     own_assets: dict[str, assets.Asset] = {}
     if isinstance(place, Path):
+        tags = source.tags if isinstance(source, ModelPath) else None
+        tags = settings.tags if tags is None else tags
         stored = await asyncio.to_thread(read_model, place, settings.limits, tags)
         own_assets = await asyncio.to_thread(assets.read_assets, stored)
         if serving is not None:
@@ -69,19 +80,68 @@ async def open_version(
     _bound_memory(resources_of(session), settings, cleanup)  # only now, as loading is no request
 
     servable = await asyncio.to_thread(
-        Servable, name, number, session, signatures, is_shared=isinstance(place, GraphModel)
+        Servable, name, number, session, signatures, stored, settings.checks_method_names
     )
     await servable.prepare()
+    await _watch(servable, source, settings)
     _require_signatures(servable, serving and serving.servable)
     with loading.noting_missing_checkpoint(stored):
         if isinstance(place, Path):  # first, as its requests may be what gives variables values
             await warm_up.replay_requests(servable, place, settings)
-        working = [each for key, each in servable.endpoints.items() if key not in servable.broken]
+        working = servable.working_endpoints()
         harmless = [each for each in working if await asyncio.to_thread(_check, each, stored)]
+    if settings.workers is not None:
+        await asyncio.to_thread(_refuse_writers, servable, working)
     declared = session.graph if stored is None else stored.graph
-    for endpoint in harmless:
+    for endpoint in harmless if settings.warm_up_runs else ():
         await warm_up.try_out(endpoint, declared, settings.limits)
     return Version(servable, own_assets)
+
+
+def batching_for(place: Path | GraphModel, settings: Settings) -> Batching | None:
+    """A version's own file may set the size and the delay of its batches."""
+    if not (settings.batching and settings.reads_batching_files and isinstance(place, Path)):
+        return settings.batching
+    if not (path := place / _BATCHING_FILE).is_file():
+        return settings.batching
+    size, micros, *_ = read_batching_parameters(path)
+    return dataclasses.replace(settings.batching, max_size=size, max_delay=micros / 1e6)
+
+
+async def _watch(servable: Servable, source: ModelPath | GraphModel, settings: Settings) -> None:
+    given = source.watch
+    tensors = dict(given) if isinstance(given, Mapping) else {DEFAULT_SIGNATURE: given}
+    for entry, name in sorted(settings.watch.items()):
+        model, _, key = entry.partition(":")
+        if model in ("", servable.spec.name):
+            tensors[key or DEFAULT_SIGNATURE] = name
+    for key, tensor in tensors.items():
+        if tensor is None or key in servable.broken:
+            continue
+        if key not in servable.endpoints:
+            raise InvalidArgumentError(
+                f"there is no signature {key!r} to watch, only {listed(servable.endpoints)}"
+            )
+        await servable.endpoints[key].watch(tensor)
+
+
+def _refuse_writers(servable: Servable, working: list[Endpoint]) -> None:
+    refusals = {}
+    for endpoint in working:
+        call, key = endpoint.runner.call, endpoint.spec.signature
+        wanted = (name for info in endpoint.signature.outputs.values() for name in info.tensors)
+        if writer := state.state_writer(
+            state.nodes_of_run(servable.session.graph, wanted, call.fed)
+        ):
+            refusals[key] = (
+                f"the signature {key!r} changes a variable, table or queue ({writer.op} "
+                f"{writer.name!r}), of which each worker would have its own; it needs --workers 1"
+            )
+    if DEFAULT_SIGNATURE in refusals or (refusals and len(refusals) == len(working)):
+        raise UnsharedStateError(refusals.get(DEFAULT_SIGNATURE) or next(iter(refusals.values())))
+    for key, refusal in refusals.items():
+        _log.warning("version %d of %r: %s", servable.spec.version, servable.spec.name, refusal)
+        servable.endpoints[key].refusal = refusal
 
 
 def _bound_memory(

@@ -3,7 +3,7 @@
 import functools
 import logging
 import reprlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,16 @@ from asyncgraph.errors import (
     UnimplementedError,
     reworded,
 )
-from asyncgraph.formats.serving_messages import ModelSpec
-from asyncgraph.formats.signatures import Signature, TensorInfo, listed
-from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE
+from asyncgraph.formats.serving.messages import ModelSpec
+from asyncgraph.formats.signatures import (
+    CLASSIFY_METHOD,
+    PREDICT_METHOD,
+    REGRESS_METHOD,
+    Signature,
+    TensorInfo,
+    listed,
+)
+from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE, INIT_SIGNATURE, StoredModel
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.tensor import Tensor
 from asyncgraph.models.calls import Call, flat_names
@@ -28,10 +35,14 @@ from asyncgraph.models.readiness import planning_errors
 from asyncgraph.serving.admission import RequestCounter
 from asyncgraph.serving.client_errors import RunErrors
 from asyncgraph.session import Session
+from asyncgraph.session.watch import Watch, watched_key
 
 _log = logging.getLogger("asyncgraph.batching")
 
 Arrays = Mapping[str, np.ndarray]
+
+_METHOD_NAMES = {"classify": {CLASSIFY_METHOD}, "regress": {REGRESS_METHOD}}
+_ANY_METHOD_NAME = {PREDICT_METHOD, CLASSIFY_METHOD, REGRESS_METHOD}
 
 
 class Runner:
@@ -43,13 +54,27 @@ class Runner:
         self.call = Call(name, signature, session.graph)
 
     async def run(self, inputs: Arrays, outputs: Iterable[str] | None) -> Arrays:
-        fetches, feeds = self.call.fetches(outputs), self.call.feeds(inputs)
+        return _as_arrays(await self._run(self.call.fetches(outputs), self.call.feeds(inputs)))
+
+    async def run_with(self, others: Sequence["Runner"], inputs: Arrays) -> list[Arrays]:
+        """Several signatures of one version in one run, each on these inputs."""
+        calls = [each.call for each in (self, *others)]
+        feeds = {name: value for call in calls for name, value in call.feeds(inputs).items()}
+        return list(map(_as_arrays, await self._run([it.fetches(None) for it in calls], feeds)))
+
+    def watch(self, tensor: str, inputs: Arrays, outputs: Iterable[str] | None) -> Watch[Arrays]:
+        fetches = self.call.fetches(outputs)
+
+        async def run(feeds: Mapping[Any, Any]) -> Arrays:
+            return _as_arrays(await self._run(fetches, feeds))
+
+        return Watch(self.session.graph, tensor, self.call.feeds(inputs), run)
+
+    async def _run(self, fetches: Any, feeds: Mapping[Any, Any]) -> Any:
         try:
-            results = await self.session.run(fetches, feeds)
+            return await self.session.run(fetches, feeds)
         except GraphError as error:
             raise self._errors.for_client(error, feeds) from error
-        # A node that is only run, such as a training step, has no value.
-        return {key: _as_array(key, value) for key, value in results.items() if value is not None}
 
 
 class Endpoint:
@@ -60,7 +85,17 @@ class Endpoint:
         self.signature = signature
         self.runner = Runner(spec.signature, signature, session)
         self.batcher: Batcher[Arrays] | None = None
+        self.watched: str | None = None  # the tensor that clients can stream
+        self.refusal: str | None = None  # why it may not run
         self._proofs: MergeProofs | None = None
+
+    async def watch(self, tensor: Tensor | str) -> None:
+        """From now on, let clients stream it. Planning that now also finds a wrong name."""
+        session, call = self.runner.session, self.runner.call
+        key = watched_key(session.graph, tensor)
+        fed: list[Any] = [*call.fed, key]
+        await session.prepare(call.fetches(None), fed)
+        self.watched = key.name
 
     async def batch(
         self,
@@ -95,7 +130,10 @@ class Endpoint:
                     f"its inputs are {listed(self.signature.inputs)}"
                 )
 
-    async def predict(self, inputs: Arrays, outputs: Iterable[str] | None = None) -> Arrays:
+    async def predict(self, inputs: Arrays, outputs: Collection[str] | None = None) -> Arrays:
+        if outputs is not None and set(outputs) == self.signature.outputs.keys():
+            results = await self.predict(inputs)  # so that it can join a batch
+            return {key: results[key] for key in outputs if key in results}
         if self.batcher is None or outputs is not None:
             return await self.runner.run(inputs, outputs)
         if self._proofs is not None and not await self._proofs.allow(inputs):
@@ -110,12 +148,12 @@ class Servable:
         version: int,
         session: Session,
         signatures: Mapping[str, Signature],
-        *,
-        is_shared: bool,
+        stored: StoredModel | None,
+        checks_method_names: bool,
     ) -> None:
-        """The session `is_shared` if its state may be read other than through the signatures."""
         self.session = session
-        self._is_shared = is_shared
+        self._is_shared = stored is None  # Its state may be read other than through a signature.
+        self._checks_method_names = checks_method_names
         self._declared = signatures
         self.spec = ModelSpec(name, version)
         self.requests = RequestCounter()
@@ -128,10 +166,17 @@ class Servable:
             except GraphError as error:
                 self.broken[key] = reworded(error, str(error))  # A traceback would hold `self`.
         self.signatures = {key: each.signature for key, each in self.endpoints.items()}
+        self.metadata = dict(self.signatures)  # as TensorFlow Serving has it, with the init op
+        if stored is not None and (init := stored.meta.signatures.get(INIT_SIGNATURE)):
+            outputs = {key: it for key, it in init.outputs.items() if it.kind == "dense"}
+            self.metadata[INIT_SIGNATURE] = init._replace(inputs={}, outputs=outputs)
 
     async def prepare(self) -> None:
         """Plan each signature, so that the first request neither waits nor finds an op missing."""
         self.broken |= await planning_errors(self.session, self.signatures)
+
+    def working_endpoints(self) -> list[Endpoint]:
+        return [each for key, each in self.endpoints.items() if key not in self.broken]
 
     def endpoint(self, signature: str, method: str) -> Endpoint:
         found = self.endpoints.get(signature or DEFAULT_SIGNATURE)
@@ -140,11 +185,19 @@ class Servable:
                 f"the signature {signature!r} cannot run; the server's log has the cause"
             )
         if found is None:
-            kind = FailedPreconditionError if method == "predict" else InvalidArgumentError
+            kind = InvalidArgumentError if method in _METHOD_NAMES else FailedPreconditionError
             raise kind(
                 f"the model {self.spec.name!r} has no signature "
                 f"{reprlib.repr(signature or DEFAULT_SIGNATURE)}; it has {listed(self.endpoints)}"
             )
+        if found.refusal is not None:
+            raise FailedPreconditionError(found.refusal)
+        if self._checks_method_names:
+            key, declared = found.spec.signature, found.signature.method
+            if declared not in _METHOD_NAMES.get(method, _ANY_METHOD_NAME):
+                raise InvalidArgumentError(
+                    f"the signature {key!r} is for {declared!r}, not to {method}"
+                )
         return found
 
     async def batch(self, batching: Batching, count_rows: Callable[[ModelSpec, int], None]) -> None:
@@ -177,7 +230,16 @@ def _flattened(signature: Signature, graph: Graph) -> Signature:
     return signature._replace(inputs=dense(signature.inputs), outputs=dense(signature.outputs))
 
 
-def _as_array(key: str, value: Any) -> np.ndarray:
+def _as_arrays(results: Mapping[str, Any]) -> Arrays:
+    """A node that is only run, such as a training step, has no value."""
+    return {
+        key: value if type(value) is np.ndarray else as_array(key, value)
+        for key, value in results.items()
+        if value is not None
+    }
+
+
+def as_array(key: str, value: Any) -> np.ndarray:
     if isinstance(value, (np.ndarray, np.generic)):
         return np.asarray(value)
     if isinstance(value, bytes):

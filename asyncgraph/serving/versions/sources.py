@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+import re
+import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from asyncgraph.errors import (
     DataLossError,
@@ -14,7 +16,8 @@ from asyncgraph.errors import (
     ResourceExhaustedError,
 )
 from asyncgraph.formats.checkpoint.pieces import FILE_SUFFIX
-from asyncgraph.formats.files import explained_os_errors
+from asyncgraph.formats.files import explained_os_errors, require_local
+from asyncgraph.formats.serving.config import ModelEntry
 from asyncgraph.graph.file_access import PathLike
 from asyncgraph.graph.graph import Graph
 from asyncgraph.graph.tensor import Tensor
@@ -23,6 +26,8 @@ from asyncgraph.models import opening, readers
 from asyncgraph.models.readiness import WARM_UP_FILE
 from asyncgraph.session import Session
 
+_NAME = re.compile(r"[^/:]+")
+
 
 @dataclass(frozen=True)
 class GraphModel:
@@ -30,11 +35,15 @@ class GraphModel:
 
     The server runs a `Graph` in a session of its own. Give a `Session` instead to set its state up
     or share it. The server does not close such a session.
+
+    `watch` is a tensor in a loop, whose values clients can stream.
     """
 
     graph: Graph | Session
     inputs: Mapping[str, Tensor | str]
     outputs: Mapping[str, Tensor | str]
+    _: KW_ONLY
+    watch: Tensor | str | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,9 @@ class ModelPath:
 
     The `latest` versions that load are served, or all of them with `None`, or just those listed in
     `versions`. `labels` give versions names that requests can ask for.
+
+    `watch` names a tensor in a loop of the default signature, whose values clients can stream, or
+    maps signatures to such names.
     """
 
     path: PathLike
@@ -51,12 +63,40 @@ class ModelPath:
     latest: int | None = 1
     versions: Sequence[int] | None = None
     labels: Mapping[str, int] = field(default_factory=dict)
+    watch: str | Mapping[str, str] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.path, str | os.PathLike):
-            raise InvalidArgumentError(f"{self.path!r} is not a path or a `GraphModel`")
+            raise InvalidArgumentError(f"{reprlib.repr(self.path)} is not a path or a `GraphModel`")
+        require_local(self.path)
         if self.latest is not None and self.latest < 1:
             raise InvalidArgumentError("`latest` must be at least 1")
+
+
+Source: TypeAlias = PathLike | ModelPath | GraphModel
+Sources: TypeAlias = Mapping[str, ModelPath | GraphModel]
+
+
+def named_sources(models: Source | Mapping[str, Source], name: str | None = None) -> Sources:
+    """A lone model gets `name`, or else that of its file or folder."""
+    if not isinstance(models, Mapping):
+        source = _as_source(models)
+        name = name or (default_name(source.path) if isinstance(source, ModelPath) else "default")
+        models = {name: source}
+    if not models:
+        raise InvalidArgumentError("there is no model to serve")
+    for key in models:
+        if not (isinstance(key, str) and _NAME.fullmatch(key) and key.isprintable()):
+            raise InvalidArgumentError(f"{key!r} cannot be a model's name, which has no / or :")
+    return {key: _as_source(source) for key, source in models.items()}
+
+
+def configured_sources(entries: Mapping[str, ModelEntry]) -> Sources:
+    return named_sources({name: ModelPath(**entry._asdict()) for name, entry in entries.items()})
+
+
+def _as_source(source: Source) -> ModelPath | GraphModel:
+    return source if isinstance(source, ModelPath | GraphModel) else ModelPath(source)
 
 
 class Snapshot(NamedTuple):
@@ -77,6 +117,14 @@ def default_name(path: PathLike) -> str:
 
 def is_versioned(source: ModelPath | GraphModel) -> bool:
     return isinstance(source, ModelPath) and opening.has_versions(_place_of(source.path))
+
+
+def are_one_model(first: ModelPath | GraphModel, second: ModelPath | GraphModel) -> bool:
+    """Whether they differ at most in which versions they serve, and in their labels."""
+    if not (isinstance(first, ModelPath) and isinstance(second, ModelPath)):
+        return False
+    is_same_place = os.path.abspath(first.path) == os.path.abspath(second.path)
+    return is_same_place and (first.tags, first.watch) == (second.tags, second.watch)
 
 
 def only_version(source: ModelPath | GraphModel) -> tuple[int, Snapshot]:
@@ -139,6 +187,7 @@ def _stamps(paths: Iterable[Path]) -> frozenset[tuple[str, int, int]]:
 
 
 def _place_of(path: PathLike) -> Path:
+    require_local(path)
     place = Path(os.path.abspath(path))
     with explained_os_errors("read", place):
         return readers.own_folder(place) or place

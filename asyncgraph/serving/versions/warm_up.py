@@ -5,17 +5,18 @@ import contextlib
 import functools
 import itertools
 from pathlib import Path
+from typing import NamedTuple
 
 from asyncgraph.errors import GraphError, prefixed
 from asyncgraph.formats.files import read_file
-from asyncgraph.formats.serving_messages import read_warm_up
+from asyncgraph.formats.serving.messages import read_warm_up
 from asyncgraph.formats.signatures import Signature
 from asyncgraph.graph.graph import Graph
 from asyncgraph.limits import Limits
 from asyncgraph.models.calls import flat_names
 from asyncgraph.models.readiness import WARM_UP_FILE
 from asyncgraph.profiling.synthetic_inputs import synthetic_feeds
-from asyncgraph.serving.grpc_methods import METHODS
+from asyncgraph.serving.rpc.methods import METHODS
 from asyncgraph.serving.settings import Settings
 from asyncgraph.serving.statuses import ModelError
 from asyncgraph.serving.versions.servable import Endpoint, Servable
@@ -27,21 +28,31 @@ MAX_TRIAL_SECONDS = 2.0  # A loop may never end on such inputs.
 _MAX_REQUESTS = 1000
 
 
+class _Target(NamedTuple):
+    version: Servable
+    method: str
+
+    def servable(self) -> Servable:
+        return self.version
+
+    def endpoint(self, signature: str) -> Endpoint:
+        return self.version.endpoint(signature, self.method)
+
+
 async def replay_requests(servable: Servable, folder: Path, settings: Settings) -> None:
     """Those of the model's own warm-up file, if it has one."""
     path = folder / WARM_UP_FILE
-    if not await asyncio.to_thread(path.is_file):
+    if not (settings.warm_up_runs and await asyncio.to_thread(path.is_file)):
         return
     data = await asyncio.to_thread(read_file, path)
     with prefixed(f"{path}: "):
         for name, message in itertools.islice(read_warm_up(data), _MAX_REQUESTS):
-            if (method := METHODS.get(name)) is not None:
-                request = method.parse(message)
-                endpoint = servable.endpoint(request.spec.signature, name)
-                try:
-                    await method.answer(endpoint, request, settings.max_body_bytes)
-                except ModelError as told:  # No client is there, and the log wants all of it.
-                    raise told.whole from told.whole.__cause__
+            request = METHODS[name].parse(message)
+            try:
+                for _ in range(settings.warm_up_runs):
+                    await METHODS[name].answer(_Target(servable, name), request, settings)
+            except ModelError as told:  # No client is there, and the log wants all of it.
+                raise told.whole from told.whole.__cause__
 
 
 async def try_out(endpoint: Endpoint, declared: Graph, limits: Limits) -> None:

@@ -10,7 +10,7 @@ from asyncgraph import dtypes
 from asyncgraph.dtypes import DType
 from asyncgraph.errors import InvalidArgumentError, reworded
 from asyncgraph.formats.example import encode_example
-from asyncgraph.formats.serving_messages import (
+from asyncgraph.formats.serving.messages import (
     SIGNATURES_FIELD,
     VersionStatus,
     signatures_as_json,
@@ -26,6 +26,7 @@ from asyncgraph.serving.rest.json_values import (
     is_b64,
     joined,
     to_json,
+    valid_text,
 )
 from asyncgraph.serving.rest.large_json import LargeList, parse_json, parts_of
 from asyncgraph.serving.statuses import STATUSES
@@ -36,7 +37,7 @@ Request = dict[str, Any]
 
 
 def parse_request(body: bytes) -> Request:
-    request = parse_json(body)
+    request = parse_json(body.rstrip(b"\0"))  # as a C program may send its string
     if type(request) is not dict:
         raise InvalidArgumentError("the body must be a JSON object")
     if type(request.setdefault("signature_name", "")) is not str:
@@ -49,7 +50,12 @@ def decode_inputs(request: Request, endpoint: Endpoint) -> Arrays:
     if ("instances" in request) == ("inputs" in request):
         raise InvalidArgumentError("the body must have either 'instances' or 'inputs'")
     if "inputs" in request:
-        return _decoded(request["inputs"], endpoint)
+        given, infos = request["inputs"], endpoint.signature.inputs
+        if _has_keys(given) and not given.keys() <= infos.keys():
+            known = {key: value for key, value in given.items() if key in infos}
+            # The others are ignored, unless one may be a misspelling of what is missing.
+            given = known if known.keys() >= set(endpoint.runner.call.required_keys) else given
+        return _decoded(given, endpoint)
     if type(instances := request["instances"]) is not LargeList:
         return _decoded(_columns(instances), endpoint)
     parts: list[Arrays] = []
@@ -94,6 +100,10 @@ def encode_outputs(outputs: Arrays, by_row: bool) -> bytes:
     return to_json({"predictions" if by_row else "outputs": answer})
 
 
+def encode_by_key(arrays: Arrays) -> bytes:
+    return to_json({key: _encoded(key, value) for key, value in arrays.items()})
+
+
 def decode_examples(request: Request, max_bytes: int) -> np.ndarray:
     examples = request.get("examples")
     if not isinstance(examples, list | LargeList):
@@ -120,7 +130,7 @@ def encode_status(versions: Mapping[int, VersionStatus]) -> bytes:
         {
             "version": str(version),  # as is every int64 in the JSON form of a message
             "state": state.name,
-            "status": {"error_code": STATUSES[code].name, "error_message": _valid(message)},
+            "status": {"error_code": STATUSES[code].name, "error_message": valid_text(message)},
         }
         for version, (state, code, message) in versions.items()
     ]
@@ -129,16 +139,8 @@ def encode_status(versions: Mapping[int, VersionStatus]) -> bytes:
 
 def encode_metadata(servable: Servable) -> bytes:
     spec = {"name": servable.spec.name, "signature_name": "", "version": str(servable.spec.version)}
-    metadata = {SIGNATURES_FIELD: signatures_as_json(servable.signatures)}
+    metadata = {SIGNATURES_FIELD: signatures_as_json(servable.metadata)}
     return to_json({"model_spec": spec, "metadata": metadata})
-
-
-def encode_error(message: str) -> bytes:
-    return to_json({"error": _valid(message)})
-
-
-def _valid(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
 
 
 def _has_keys(value: Any) -> bool:

@@ -3,22 +3,21 @@
 import enum
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from google.protobuf import json_format
-from google.protobuf.message import DecodeError, Message
 
 from asyncgraph import dtypes
 from asyncgraph._protos import serving_pb2 as protos
 from asyncgraph._protos.tensor_pb2 import TensorProto
 from asyncgraph.errors import GraphError, InvalidArgumentError, ResourceExhaustedError, reworded
 from asyncgraph.formats.binary import read_records
+from asyncgraph.formats.messages import parse_request
 from asyncgraph.formats.signatures import Signature, encode_signature
-from asyncgraph.formats.tensors import TensorDecoder, list_elements
+from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE
+from asyncgraph.formats.tensors import TensorDecoder, list_elements, pack_elements
 from asyncgraph.limits import Limits
-
-M = TypeVar("M", bound=Message)
 
 SIGNATURES_FIELD = "signature_def"
 _SIGNATURES_URL = "type.googleapis.com/tensorflow.serving.SignatureDefMap"
@@ -48,7 +47,7 @@ class PredictRequest:
     """Its tensors are decoded only on demand, as the request may be refused first."""
 
     def __init__(self, data: bytes) -> None:
-        self._proto = _parsed(protos.PredictRequest, data)
+        self._proto = parse_request(protos.PredictRequest, data)
         self.spec = _decode_spec(self._proto.model_spec)
         self.size = len(data)
         self.outputs = tuple(self._proto.output_filter)
@@ -71,48 +70,81 @@ class PredictRequest:
 
 class ExamplesRequest:
     def __init__(self, data: bytes) -> None:
-        proto = _parsed(protos.ExamplesRequest, data)
-        listed = getattr(proto.input, proto.input.WhichOneof("kind") or "example_list")
+        proto = parse_request(protos.ExamplesRequest, data)
         self.spec = _decode_spec(proto.model_spec)
         self.size = len(data)
-        self.examples: Sequence[bytes] = listed.examples
-        self.context: bytes = listed.context
+        self.examples, self.context = _decode_examples(proto.input)
+
+
+class MultiInferenceRequest:
+    """Its `tasks` are methods' names, by signature. The first task chooses the version."""
+
+    def __init__(self, data: bytes) -> None:
+        proto = parse_request(protos.MultiInferenceRequest, data)
+        specs = [_decode_spec(task.model_spec) for task in proto.tasks]
+        if not specs:
+            raise InvalidArgumentError("the request has no tasks")
+        if any(spec.name != specs[0].name for spec in specs):
+            raise InvalidArgumentError("all tasks must name the same model")
+        self.spec = specs[0]
+        self.size = len(data)
+        self.examples, self.context = _decode_examples(proto.input)
+        self.tasks: dict[str, str] = {}
+        for spec, task in zip(specs, proto.tasks, strict=True):
+            if (signature := spec.signature or DEFAULT_SIGNATURE) in self.tasks:
+                raise InvalidArgumentError(f"two tasks name {reprlib.repr(signature)}")
+            self.tasks[signature] = task.method_name
+
+
+class Classes(NamedTuple):
+    """A row for each example."""
+
+    labels: np.ndarray
+    scores: np.ndarray
 
 
 def decode_model_request(data: bytes) -> tuple[ModelSpec, list[str]]:
     """The model, and the fields of its metadata that are wanted."""
-    proto = _parsed(protos.ModelRequest, data)
+    proto = parse_request(protos.ModelRequest, data)
     return _decode_spec(proto.model_spec), list(proto.metadata_field)
 
 
 def read_warm_up(data: bytes) -> Iterator[tuple[str, bytes]]:
     """The method of each record, such as `predict`, and its request."""
     for record in read_records(data):
-        log = _parsed(protos.PredictionLog, record)
+        log = parse_request(protos.PredictionLog, record)
         if kind := log.WhichOneof("log_type"):
             yield kind.removesuffix("_log"), getattr(log, kind).request
 
 
-def encode_predictions(spec: ModelSpec, outputs: Mapping[str, np.ndarray]) -> bytes:
+def encode_predictions(spec: ModelSpec, outputs: Mapping[str, np.ndarray], packs: bool) -> bytes:
+    """If it `packs`, numbers go as `tensor_content`."""
     proto = protos.PredictResponse(model_spec=_encode_spec(spec))
     for key, value in outputs.items():
-        list_elements(value, proto.outputs[key])
+        (pack_elements if packs else list_elements)(value, proto.outputs[key])
     return proto.SerializeToString()
 
 
-def encode_classes(spec: ModelSpec, labels: np.ndarray, scores: np.ndarray) -> bytes:
+def encode_classes(spec: ModelSpec, classes: Classes) -> bytes:
     proto = protos.ClassificationResponse(model_spec=_encode_spec(spec))
-    for row in map(zip, labels.tolist(), scores.tolist()):
-        classes = proto.result.classifications.add().classes
-        for label, score in row:
-            classes.add(label=label, score=score)
+    _add_classes(classes, proto.result)
     return proto.SerializeToString()
 
 
 def encode_regressions(spec: ModelSpec, values: np.ndarray) -> bytes:
     proto = protos.RegressionResponse(model_spec=_encode_spec(spec))
-    for value in values.tolist():
-        proto.result.regressions.add(value=value)
+    _add_regressions(values, proto.result)
+    return proto.SerializeToString()
+
+
+def encode_inferences(results: Mapping[ModelSpec, Classes | np.ndarray]) -> bytes:
+    proto = protos.MultiInferenceResponse()
+    for spec, result in results.items():
+        added = proto.results.add(model_spec=_encode_spec(spec))
+        if isinstance(result, Classes):
+            _add_classes(result, added.classification_result)
+        else:
+            _add_regressions(result, added.regression_result)
     return proto.SerializeToString()
 
 
@@ -139,11 +171,21 @@ def encode_status(versions: Mapping[int, VersionStatus]) -> bytes:
     return proto.SerializeToString()
 
 
-def _parsed(kind: type[M], data: bytes) -> M:
-    try:
-        return kind.FromString(data)
-    except (DecodeError, UnicodeError):
-        raise InvalidArgumentError("the request is not a message of the right type") from None
+def _add_classes(classes: Classes, proto: protos.ClassificationResponse.Result) -> None:
+    for row in map(zip, classes.labels.tolist(), classes.scores.tolist()):
+        added = proto.classifications.add().classes
+        for label, score in row:
+            added.add(label=label, score=score)
+
+
+def _add_regressions(values: np.ndarray, proto: protos.RegressionResponse.Result) -> None:
+    for value in values.tolist():
+        proto.regressions.add(value=value)
+
+
+def _decode_examples(proto: protos.ExamplesRequest.Input) -> tuple[Sequence[bytes], bytes]:
+    listed = getattr(proto, proto.WhichOneof("kind") or "example_list")
+    return listed.examples, listed.context
 
 
 def _decode_spec(proto: protos.ModelSpec) -> ModelSpec:

@@ -1,0 +1,36 @@
+"""Sending a watched tensor's values to a client, whatever the protocol."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from time import perf_counter
+
+from asyncgraph.errors import FailedPreconditionError
+from asyncgraph.serving.request_scope import RequestScope
+from asyncgraph.serving.versions.servable import Arrays, Endpoint, as_array
+
+VALUE_KEY = "value"
+
+
+async def stream_values(
+    request_scope: RequestScope,
+    endpoint: Endpoint,
+    inputs: Arrays,
+    outputs: Iterable[str] | None,
+    send: Callable[[Arrays], Awaitable[None]],
+) -> Arrays:
+    """Gives the outputs. While `send` waits, so does the run; if it raises, the run is stopped."""
+    if endpoint.watched is None:
+        raise FailedPreconditionError(
+            f"the signature {endpoint.spec.signature!r} has no tensor to stream (--watch)"
+        )
+    start, sending = perf_counter(), 0.0
+    try:
+        async with endpoint.runner.watch(endpoint.watched, inputs, outputs) as values:
+            async for value in values:
+                began = perf_counter()
+                try:
+                    await send({VALUE_KEY: as_array(VALUE_KEY, value)})
+                finally:
+                    sending += perf_counter() - began
+            return await values.result()
+    finally:
+        request_scope.is_paced_by_client = 2 * sending > perf_counter() - start
