@@ -1,14 +1,15 @@
-"""An ASGI app on aiohttp's low-level server. `docs/internals/architecture.md` says why."""
+"""Our ASGI app on aiohttp's low-level server. `docs/internals/architecture.md` says why."""
 
 import asyncio
 import contextlib
 import email.utils
 import functools
+import http.client
 import logging
 import socket
 import ssl
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 
 from aiohttp import web
 from aiohttp.abc import AbstractStreamWriter
@@ -101,19 +102,16 @@ class _AsgiCall:
 
     async def answer(self, app: ASGIApp) -> web.StreamResponse:
         request = self._request
-        if request.transport is None:  # The client has left already.
+        if (transport := request.transport) is None:  # The client has left already.
             return web.Response()
-        connection = request.transport.get_protocol()
+        connection = transport.get_protocol()
         assert isinstance(connection, Connection)
         self._connection = connection
-        scope = {
+        scope = {  # Only what our app reads.
             "type": "http",
-            "asgi": {"version": "3.0"},
-            "http_version": f"{request.version.major}.{request.version.minor}",
             "method": request.method,
             "client": connection.client,
             "path": request.path,
-            "query_string": request.rel_url.raw_query_string.encode(errors="surrogateescape"),
             "headers": [(key.lower(), value) for key, value in request.raw_headers],
         }
         connection.stop_waiting()
@@ -158,9 +156,8 @@ class _AsgiCall:
             if is_last:
                 self._body, self._is_whole = body, True
                 return
-            self._stream = web.StreamResponse(
-                status=self._start["status"], headers=_headers_of(self._start)
-            )
+            headers = _with_our_headers(self._start["headers"], time.time())
+            self._stream = web.StreamResponse(status=self._start["status"], headers=headers)
             await self._stream.prepare(self._request)
         self._connection.wait_for(WaitingFor.TRANSFER)
         if self._request.method != "HEAD":
@@ -175,28 +172,36 @@ class _WholeAnswer(web.StreamResponse):
     keep_alive = False
 
     def __init__(self, start: Message, body: bytes) -> None:
-        super().__init__(status=start["status"], headers=_headers_of(start))
-        self._content = body
+        super().__init__(status=start["status"], reason="")
+        self._message, self._content = start, body
 
     async def prepare(self, request: web.BaseRequest) -> AbstractStreamWriter:
-        headers, writer = self.headers, request.writer
-        self.keep_alive = request.keep_alive and headers.get("connection") != "close"
-        headers["connection"] = "keep-alive" if self.keep_alive else "close"
-        await writer.write_headers(f"HTTP/1.1 {self.status} {self.reason}", headers)
-        await writer.write_eof(b"" if request.method == "HEAD" else self._content)
+        start, writer = self._message, request.writer
+        head, self.keep_alive = _head(
+            start["status"], tuple(start["headers"]), request.keep_alive, int(time.time())
+        )
+        await writer.write(head if request.method == "HEAD" else head + self._content)
         return writer
 
     async def write_eof(self, data: bytes = b"") -> None:
         pass
 
 
-def _headers_of(start: Message) -> dict[str, str]:
-    headers = {key.decode(): value.decode() for key, value in start["headers"]}
-    headers["server"] = "asyncgraph"  # or aiohttp would tell the versions that we run
-    headers["date"] = _date(int(time.time()))
-    return headers
+@functools.lru_cache(256)
+def _head(
+    status: int, headers: tuple[tuple[bytes, bytes], ...], may_keep_alive: bool, second: int
+) -> tuple[bytes, bool]:
+    """And whether the connection stays open. No header of the app's has any text from a request."""
+    fields = _with_our_headers(headers, second)
+    keeps_alive = may_keep_alive and fields.get("connection") != "close"
+    fields["connection"] = "keep-alive" if keeps_alive else "close"
+    lines = [f"HTTP/1.1 {status} {http.client.responses.get(status, '')}"]
+    lines += (f"{key}: {value}" for key, value in fields.items())
+    return "\r\n".join([*lines, "", ""]).encode(), keeps_alive
 
 
-@functools.lru_cache(1)
-def _date(second: int) -> str:
-    return email.utils.formatdate(second, usegmt=True)
+def _with_our_headers(headers: Iterable[tuple[bytes, bytes]], second: float) -> dict[str, str]:
+    fields = {key.decode(): value.decode() for key, value in headers}
+    fields["server"] = "asyncgraph"  # or aiohttp would tell the versions that we run
+    fields["date"] = email.utils.formatdate(second, usegmt=True)
+    return fields

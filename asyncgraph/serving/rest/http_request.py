@@ -9,7 +9,7 @@ from collections.abc import Collection
 from time import perf_counter
 from typing import Self
 
-from starlette.types import Receive, Scope
+from starlette.types import Message, Receive, Scope
 
 from asyncgraph.errors import (
     DeadlineExceededError,
@@ -122,36 +122,49 @@ class HttpRequest:
         self._listen()
 
     async def admitted_body(self) -> bytes:
-        limit, reservation = self._limit, self.reservation
         declared = self.headers.get(b"content-length", b"")
-        if declared.isdigit() and (len(declared) > 18 or int(declared) > limit):
-            raise too_large(limit)
+        if declared.isdigit() and (len(declared) > 18 or int(declared) > self._limit):
+            raise too_large(self._limit)
+        message = await self._receive()
+        body: bytes | None = message.get("body")
+        if (
+            body is None
+            or message.get("more_body")
+            or len(body) > min(self._limit, UNCOUNTED_BYTES)
+        ):
+            body = await self._read_from(message)
+        self._may_listen = True
+        if self._is_watched:
+            self._listen()
+        if b"content-encoding" in self.headers:
+            body = await self._decoded(body)
+        left = self.start + self._timeout - perf_counter()
+        self.scope.admit(Deadline(left, bool(self._callers_timeout)))
+        return body
+
+    async def _read_from(self, message: Message) -> bytes:
         chunks: list[bytes] = []
-        size, has_more = 0, True
-        while has_more:
-            message = await self._receive()
-            if message["type"] == "http.disconnect":
-                raise ClientGoneError("the client disconnected")
+        size, reservation = 0, self.reservation
+        while message["type"] != "http.disconnect":
             chunks.append(message.get("body", b""))
-            size, has_more = size + len(chunks[-1]), message.get("more_body", False)
-            if size > limit:
-                raise too_large(limit)
+            if (size := size + len(chunks[-1])) > self._limit:
+                raise too_large(self._limit)
             if size > UNCOUNTED_BYTES:  # As it arrives, since declaring a length costs nothing.
                 if not reservation.size:
                     reservation.begin_transfer(self.stop)
                 reservation.resize(size)
                 reservation.note_moved(len(chunks[-1]))
-        if reservation.size:
-            reservation.end_transfer()
-        self._may_listen = True
-        self._listen()
-        body = b"".join(chunks)
-        if (encoding := self.headers.get(b"content-encoding", b"").lower()) in _WINDOW_BITS:
-            most = min(limit, _MAX_EXPANSION * size)
-            body = await converted(most, _unzipped, body, encoding, limit)
-            reservation.resize(len(body))
-        left = self.start + self._timeout - perf_counter()
-        self.scope.admit(Deadline(left, bool(self._callers_timeout)))
+            if not message.get("more_body"):
+                reservation.end_transfer()
+                return b"".join(chunks)
+            message = await self._receive()
+        raise ClientGoneError("the client disconnected")
+
+    async def _decoded(self, body: bytes) -> bytes:
+        if (encoding := self.headers[b"content-encoding"].lower()) in _WINDOW_BITS:
+            most = min(self._limit, _MAX_EXPANSION * len(body))
+            body = await converted(most, _unzipped, body, encoding, self._limit)
+            self.reservation.resize(len(body))
         return body
 
     def hold(self, inputs: Arrays) -> None:
@@ -180,7 +193,7 @@ class HttpRequest:
             self._listener.cancel()
 
     def _listen(self) -> None:
-        if self._is_watched and self._may_listen:
+        if self._may_listen:
             self._listener = asyncio.create_task(self._stop_when_gone())
 
     async def _stop_when_gone(self) -> None:

@@ -5,6 +5,7 @@ import itertools
 import json
 import reprlib
 from array import array as packed
+from operator import countOf
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,10 @@ def decode_bytes(item: Any) -> bytes:
 
 def decode_tensor(value: Any, dtype: DType | None) -> np.ndarray:
     """NumPy alone would take `true` for 1, and would make every string as long as the longest."""
+    if dtype is dtypes.float32 and type(value) is list and len(value) == 1:
+        row = value[0]  # One row of floats is the usual request, and cannot go wrong.
+        if type(row) is list and countOf(map(type, row), float) == len(row):
+            return np.ndarray((1, len(row)), np.float32, packed("f", row))
     if type(value) is LargeList:
         return joined([decode_tensor(part, dtype) for part in value.parts()])
     if type(value) is list and len(value) == 1 and type(value[0]) is LargeList:

@@ -72,9 +72,9 @@ def _decoded(given: Any, endpoint: Endpoint) -> Arrays:
     if not _has_keys(given):
         if len(infos) != 1:
             raise InvalidArgumentError(f"values need the keys of the inputs: {listed(infos)}")
-        given = {next(iter(infos)): given}
-    else:
-        endpoint.require_inputs(given)
+        (key,) = infos
+        return {key: _of_input(key, decode_tensor, given, infos[key].dtype)}
+    endpoint.require_inputs(given)
     return {key: _of_input(key, decode_tensor, it, infos[key].dtype) for key, it in given.items()}
 
 
@@ -87,17 +87,18 @@ def _of_input(key: str, decode: Callable[..., np.ndarray], *arguments: Any) -> n
 
 def encode_outputs(outputs: Arrays, by_row: bool) -> bytes:
     """In the format of the request. One output alone goes without its key."""
-    if by_row:
-        _require_rows(outputs)
-    if by_row and len(outputs) != 1:
-        rows = (
-            to_json({key: _encoded(key, it[i, ...]) for key, it in outputs.items()})
-            for i in range(min(map(len, outputs.values()), default=0))
-        )
-        return b'{"predictions":[%s]}' % b",".join(rows)
-    whole = {key: _encoded(key, value) for key, value in outputs.items()}
-    answer = whole.popitem()[1] if len(whole) == 1 else whole
-    return to_json({"predictions" if by_row else "outputs": answer})
+    if len(outputs) == 1:
+        ((key, value),) = outputs.items()
+        if value.ndim or not by_row:
+            return to_json({"predictions" if by_row else "outputs": _encoded(key, value)})
+    if not by_row:
+        return b'{"outputs":%s}' % encode_by_key(outputs)
+    _require_rows(outputs)
+    rows = (
+        encode_by_key({key: value[i, ...] for key, value in outputs.items()})
+        for i in range(min(map(len, outputs.values()), default=0))
+    )
+    return b'{"predictions":[%s]}' % b",".join(rows)
 
 
 def encode_by_key(arrays: Arrays) -> bytes:

@@ -3,7 +3,7 @@
 import functools
 import logging
 import reprlib
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,28 +53,38 @@ class Runner:
         self._errors = RunErrors(signature, session.graph)
         self.call = Call(name, signature, session.graph)
 
-    async def run(self, inputs: Arrays, outputs: Iterable[str] | None) -> Arrays:
-        return _as_arrays(await self._run(self.call.fetches(outputs), self.call.feeds(inputs)))
+    def run(self, inputs: Arrays, outputs: Iterable[str] | None) -> Awaitable[Arrays]:
+        return self._run(self.call.fetches(outputs), self.call.feeds(inputs))
 
-    async def run_with(self, others: Sequence["Runner"], inputs: Arrays) -> list[Arrays]:
+    async def run_with(self, others: Sequence["Runner"], inputs: Arrays) -> Sequence[Arrays]:
         """Several signatures of one version in one run, each on these inputs."""
         calls = [each.call for each in (self, *others)]
         feeds = {name: value for call in calls for name, value in call.feeds(inputs).items()}
-        return list(map(_as_arrays, await self._run([it.fetches(None) for it in calls], feeds)))
+        fetches = {
+            f"{position}/{key}": fetch
+            for position, call in enumerate(calls)
+            for key, fetch in call.fetches(None).items()
+        }
+        outputs: list[dict[str, np.ndarray]] = [{} for _ in calls]
+        for name, value in (await self._run(fetches, feeds)).items():
+            position, _, key = name.partition("/")
+            outputs[int(position)][key] = value
+        return outputs
 
     def watch(self, tensor: str, inputs: Arrays, outputs: Iterable[str] | None) -> Watch[Arrays]:
-        fetches = self.call.fetches(outputs)
-
-        async def run(feeds: Mapping[Any, Any]) -> Arrays:
-            return _as_arrays(await self._run(fetches, feeds))
-
+        run = functools.partial(self._run, self.call.fetches(outputs))
         return Watch(self.session.graph, tensor, self.call.feeds(inputs), run)
 
-    async def _run(self, fetches: Any, feeds: Mapping[Any, Any]) -> Any:
+    async def _run(self, fetches: Mapping[str, Any], feeds: Mapping[Any, Any]) -> Arrays:
         try:
-            return await self.session.run(fetches, feeds)
+            results = await self.session.run(fetches, feeds)
         except GraphError as error:
             raise self._errors.for_client(error, feeds) from error
+        arrays = {}
+        for key, value in results.items():
+            if value is not None:  # A node that is only run, such as a training step, has none.
+                arrays[key] = value if type(value) is np.ndarray else as_array(key, value)
+        return arrays
 
 
 class Endpoint:
@@ -130,15 +140,19 @@ class Endpoint:
                     f"its inputs are {listed(self.signature.inputs)}"
                 )
 
-    async def predict(self, inputs: Arrays, outputs: Collection[str] | None = None) -> Arrays:
-        if outputs is not None and set(outputs) == self.signature.outputs.keys():
-            results = await self.predict(inputs)  # so that it can join a batch
-            return {key: results[key] for key in outputs if key in results}
-        if self.batcher is None or outputs is not None:
-            return await self.runner.run(inputs, outputs)
+    def predict(self, inputs: Arrays, outputs: Collection[str] | None = None) -> Awaitable[Arrays]:
+        """It joins a batch only if all outputs are wanted."""
+        if self.batcher is None or (outputs and set(outputs) != self.signature.outputs.keys()):
+            return self.runner.run(inputs, outputs)
+        return self._in_batch(self.batcher, inputs, outputs)
+
+    async def _in_batch(
+        self, batcher: Batcher[Arrays], inputs: Arrays, order: Collection[str] | None
+    ) -> Arrays:
         if self._proofs is not None and not await self._proofs.allow(inputs):
-            return await self.runner.run(inputs, None)
-        return await self.batcher.run(inputs)
+            return await self.runner.run(inputs, order)
+        results = await batcher.run(inputs)
+        return results if order is None else {key: results[key] for key in order if key in results}
 
 
 class Servable:
@@ -228,15 +242,6 @@ def _flattened(signature: Signature, graph: Graph) -> Signature:
         return {key: infos.get(key) or info_of(graph.tensor(name)) for key, name in names}
 
     return signature._replace(inputs=dense(signature.inputs), outputs=dense(signature.outputs))
-
-
-def _as_arrays(results: Mapping[str, Any]) -> Arrays:
-    """A node that is only run, such as a training step, has no value."""
-    return {
-        key: value if type(value) is np.ndarray else as_array(key, value)
-        for key, value in results.items()
-        if value is not None
-    }
 
 
 def as_array(key: str, value: Any) -> np.ndarray:
