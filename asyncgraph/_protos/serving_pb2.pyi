@@ -253,7 +253,7 @@ class ModelServerConfig(_message.Message):
         specific: ModelServerConfig.VersionPolicy.Specific
         def __init__(self, latest: _Optional[_Union[ModelServerConfig.VersionPolicy.Latest, _Mapping]] = ..., all: _Optional[_Union[ModelServerConfig.VersionPolicy.All, _Mapping]] = ..., specific: _Optional[_Union[ModelServerConfig.VersionPolicy.Specific, _Mapping]] = ...) -> None: ...
     class Model(_message.Message):
-        __slots__ = ("name", "base_path", "model_type", "model_platform", "model_version_policy", "version_labels")
+        __slots__ = ("name", "base_path", "model_type", "model_platform", "logging_config", "model_version_policy", "version_labels")
         class Type(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
             __slots__ = ()
             MODEL_TYPE_UNSPECIFIED: _ClassVar[ModelServerConfig.Model.Type]
@@ -262,6 +262,38 @@ class ModelServerConfig(_message.Message):
         MODEL_TYPE_UNSPECIFIED: ModelServerConfig.Model.Type
         TENSORFLOW: ModelServerConfig.Model.Type
         OTHER: ModelServerConfig.Model.Type
+        class Logging(_message.Message):
+            __slots__ = ("log_collector_config", "sampling_config")
+            class Collector(_message.Message):
+                __slots__ = ("type", "filename_prefix")
+                TYPE_FIELD_NUMBER: _ClassVar[int]
+                FILENAME_PREFIX_FIELD_NUMBER: _ClassVar[int]
+                type: str
+                filename_prefix: str
+                def __init__(self, type: _Optional[str] = ..., filename_prefix: _Optional[str] = ...) -> None: ...
+            class Sampling(_message.Message):
+                __slots__ = ("sampling_rate", "attributes", "per_task_sampling_configs")
+                class Task(_message.Message):
+                    __slots__ = ("dc", "task_index", "sampling_rate")
+                    DC_FIELD_NUMBER: _ClassVar[int]
+                    TASK_INDEX_FIELD_NUMBER: _ClassVar[int]
+                    SAMPLING_RATE_FIELD_NUMBER: _ClassVar[int]
+                    dc: str
+                    task_index: int
+                    sampling_rate: float
+                    def __init__(self, dc: _Optional[str] = ..., task_index: _Optional[int] = ..., sampling_rate: _Optional[float] = ...) -> None: ...
+                SAMPLING_RATE_FIELD_NUMBER: _ClassVar[int]
+                ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+                PER_TASK_SAMPLING_CONFIGS_FIELD_NUMBER: _ClassVar[int]
+                sampling_rate: float
+                attributes: int
+                per_task_sampling_configs: _containers.RepeatedCompositeFieldContainer[ModelServerConfig.Model.Logging.Sampling.Task]
+                def __init__(self, sampling_rate: _Optional[float] = ..., attributes: _Optional[int] = ..., per_task_sampling_configs: _Optional[_Iterable[_Union[ModelServerConfig.Model.Logging.Sampling.Task, _Mapping]]] = ...) -> None: ...
+            LOG_COLLECTOR_CONFIG_FIELD_NUMBER: _ClassVar[int]
+            SAMPLING_CONFIG_FIELD_NUMBER: _ClassVar[int]
+            log_collector_config: ModelServerConfig.Model.Logging.Collector
+            sampling_config: ModelServerConfig.Model.Logging.Sampling
+            def __init__(self, log_collector_config: _Optional[_Union[ModelServerConfig.Model.Logging.Collector, _Mapping]] = ..., sampling_config: _Optional[_Union[ModelServerConfig.Model.Logging.Sampling, _Mapping]] = ...) -> None: ...
         class VersionLabelsEntry(_message.Message):
             __slots__ = ("key", "value")
             KEY_FIELD_NUMBER: _ClassVar[int]
@@ -273,15 +305,17 @@ class ModelServerConfig(_message.Message):
         BASE_PATH_FIELD_NUMBER: _ClassVar[int]
         MODEL_TYPE_FIELD_NUMBER: _ClassVar[int]
         MODEL_PLATFORM_FIELD_NUMBER: _ClassVar[int]
+        LOGGING_CONFIG_FIELD_NUMBER: _ClassVar[int]
         MODEL_VERSION_POLICY_FIELD_NUMBER: _ClassVar[int]
         VERSION_LABELS_FIELD_NUMBER: _ClassVar[int]
         name: str
         base_path: str
         model_type: ModelServerConfig.Model.Type
         model_platform: str
+        logging_config: ModelServerConfig.Model.Logging
         model_version_policy: ModelServerConfig.VersionPolicy
         version_labels: _containers.ScalarMap[str, int]
-        def __init__(self, name: _Optional[str] = ..., base_path: _Optional[str] = ..., model_type: _Optional[_Union[ModelServerConfig.Model.Type, str]] = ..., model_platform: _Optional[str] = ..., model_version_policy: _Optional[_Union[ModelServerConfig.VersionPolicy, _Mapping]] = ..., version_labels: _Optional[_Mapping[str, int]] = ...) -> None: ...
+        def __init__(self, name: _Optional[str] = ..., base_path: _Optional[str] = ..., model_type: _Optional[_Union[ModelServerConfig.Model.Type, str]] = ..., model_platform: _Optional[str] = ..., logging_config: _Optional[_Union[ModelServerConfig.Model.Logging, _Mapping]] = ..., model_version_policy: _Optional[_Union[ModelServerConfig.VersionPolicy, _Mapping]] = ..., version_labels: _Optional[_Mapping[str, int]] = ...) -> None: ...
     class Models(_message.Message):
         __slots__ = ("config",)
         CONFIG_FIELD_NUMBER: _ClassVar[int]

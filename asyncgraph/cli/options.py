@@ -9,7 +9,7 @@ import typer
 
 import asyncgraph
 from asyncgraph.errors import InvalidArgumentError
-from asyncgraph.limits import Limits
+from asyncgraph.limits import DEFAULT_LIMITS, Limits
 
 Model = Annotated[
     Path,
@@ -71,14 +71,14 @@ Version = Annotated[
 ]
 
 
-def parse_limits(settings: list[str] | None) -> Limits:
+def parse_limits(settings: list[str] | None, others: Limits = DEFAULT_LIMITS) -> Limits:
     names, numbers = [each.name for each in dataclasses.fields(Limits)], {}
     for setting in settings or ():
         name, _, number = setting.partition("=")
         if name not in names or not re.fullmatch("[0-9]{1,20}", number):
             raise InvalidArgumentError(f"--limit takes NAME=NUMBER, for one of {', '.join(names)}")
         numbers[name] = int(number)
-    return Limits(**numbers)
+    return dataclasses.replace(others, **numbers)
 
 
 def split_tags(tags: str | None) -> list[str] | None:

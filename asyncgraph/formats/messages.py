@@ -8,6 +8,7 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError, EncodeError, Message
 
 from asyncgraph import errors
+from asyncgraph.formats.binary import read_varint
 from asyncgraph.formats.files import decode_text, require_real_content, write_atomically
 
 M = TypeVar("M", bound=Message)
@@ -16,6 +17,8 @@ _TEXT_SUFFIXES = (".pbtxt", ".textproto", ".txt")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1b-\x1f]")  # every binary node has 0x12
 _LINE_END = re.compile(r"\r\n?")  # The parser would end no comment at a lone CR.
 _SAMPLE_BYTES = 1 << 16
+_MAX_FIELDS = 20_000  # at the top level of a request
+_FIXED_BYTES, _LENGTH_DELIMITED = {1: 8, 5: 4}, 2  # wire types
 
 
 def parse_message(data: bytes, proto: M, *, skip_unknown: bool = False) -> M:
@@ -44,11 +47,28 @@ def parse_message(data: bytes, proto: M, *, skip_unknown: bool = False) -> M:
 
 def parse_request(kind: type[M], data: bytes) -> M:
     try:
+        if len(data) > 2 * _MAX_FIELDS:
+            _require_few_fields(data)
         return kind.FromString(data)
-    except (DecodeError, UnicodeError):
+    except (DecodeError, UnicodeError, errors.DataLossError):
         raise errors.InvalidArgumentError(
             "the request is not a message of the right type"
         ) from None
+
+
+def _require_few_fields(data: bytes) -> None:
+    """Each input, output or task may take two bytes here, but a hundred once it is parsed."""
+    position = 0
+    for _ in range(_MAX_FIELDS):
+        tag, position = read_varint(data, position)
+        if (wire_type := tag & 7) in _FIXED_BYTES:
+            position += _FIXED_BYTES[wire_type]
+        else:
+            number, position = read_varint(data, position)
+            position += number if wire_type == _LENGTH_DELIMITED else 0
+        if position >= len(data):
+            return
+    raise errors.InvalidArgumentError(f"the request has over {_MAX_FIELDS:,} fields")
 
 
 def write_message(proto: Message, path: Path) -> None:

@@ -98,11 +98,12 @@ class Admission:
         self._max_pending = max_pending
         # By request, oldest first: when it was admitted, and how many were ahead of it.
         self._pending: dict[Hashable, tuple[float, int]] = {}
+        self._streams: set[Hashable] = set()
         self._load: _Load | None = None  # until a second request comes, which most never see
         self._last_admitted = 0.0
 
     def __len__(self) -> int:
-        return len(self._pending)
+        return len(self._pending) + len(self._streams)
 
     @property
     def has_a_few(self) -> bool:
@@ -112,10 +113,10 @@ class Admission:
     def admit(self, request: Hashable, deadline: Deadline) -> None:
         """Or raise `ResourceExhaustedError`. An idle model always admits."""
         now, ahead = perf_counter(), len(self._pending)
+        if ahead + len(self._streams) >= self._max_pending:
+            raise self._refusal(f"has {len(self):,} requests pending")
         if not ahead:
             self._load = None
-        elif ahead >= self._max_pending:
-            raise self._refusal(f"has {ahead:,} requests pending")
         else:
             self._load = self._load or _Load(self._last_admitted)
             self._check_time(self._load, now, deadline)
@@ -135,7 +136,13 @@ class Admission:
 
     def forget(self, request: Hashable) -> None:
         """Its time says nothing of the model's."""
+        self._pending.pop(request, None)
+        self._streams.discard(request)
+
+    def note_stream(self, request: Hashable) -> None:
+        """It lasts as long as its client likes, so it counts only toward `max_pending`."""
         del self._pending[request]
+        self._streams.add(request)
 
     def _check_time(self, load: _Load, now: float, deadline: Deadline) -> None:
         ahead, is_overloaded = len(self._pending), now < load.overloaded_until

@@ -86,7 +86,9 @@ class RunErrors:
         self._signature = signature
         self._origin_of = functools.lru_cache(256)(functools.partial(_origin, signature, graph))
 
-    def for_client(self, whole: GraphError, feeds: Mapping[str, Any]) -> ModelError:
+    def for_client(self, whole: GraphError, feeds: Mapping[str, Any]) -> GraphError:
+        if type(whole) is errors.CancelledError and whole.node is None:  # Its session was closed.
+            return errors.UnavailableError("the server is shutting down")
         error = _deciding_failure(whole)
         if (cause := _deliberate_cause(error)) is not None:
             return ModelError(str(cause)[:_MAX_MESSAGE_LENGTH], cause.code, whole)

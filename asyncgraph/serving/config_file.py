@@ -40,10 +40,12 @@ class ConfigFile:
 
     async def follow(self, service: Service) -> None:
         """Until it is cancelled. Whatever is wrong with the file, the old models go on serving."""
+        workers = service.settings.workers
         while True:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(self._poll_seconds):
                     await self._is_asked.wait()
+            asked = workers.common.reloads_asked if workers else 0
             if self._is_asked.is_set():
                 self._is_asked.clear()
                 self._retry_at, self._complaint = -math.inf, ""
@@ -53,6 +55,8 @@ class ConfigFile:
                 if str(error) != self._complaint:
                     self._complaint = str(error)
                     _log.error("the model configuration stays as it was: %s", error)
+            if workers is not None:  # So that its replacement reads no draft that is there by then.
+                workers.own.reloads_done = asked
 
     async def _reload(self, service: Service) -> None:
         data = await asyncio.to_thread(read_file, self._path)

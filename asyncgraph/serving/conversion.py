@@ -51,10 +51,15 @@ def take_turns() -> None:
 
 
 def size_of(arrays: Iterable[np.ndarray]) -> int:
+    """About that of a message which lists their elements."""
     size = 0
     for array in arrays:
         size += array.size * (_BYTES_PER_STRING if array.dtype.hasobject else _BYTES_PER_NUMBER)
     return size
+
+
+def memory_of(arrays: Iterable[np.ndarray]) -> int:
+    return sum(it.size * _BYTES_PER_STRING if it.dtype.hasobject else it.nbytes for it in arrays)
 
 
 class _Conversion:

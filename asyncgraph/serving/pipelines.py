@@ -1,14 +1,18 @@
 """Models that a user's function opens as the server starts, and closes once it has drained."""
 
+import asyncio
 import contextlib
 import inspect
 import logging
+import os
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import Any
 
 from asyncgraph.errors import GraphError, InvalidArgumentError, UnknownError
 from asyncgraph.serving.versions.sources import Sources, named_sources
+
+CLOSING_SECONDS = 10.0
 
 _log = logging.getLogger("asyncgraph.serving")
 
@@ -43,15 +47,24 @@ class Pipeline:
             yield named_sources(given, self.name)
         finally:
             try:
-                await cleanup.aclose()
+                async with asyncio.timeout(CLOSING_SECONDS) as limit:
+                    await cleanup.aclose()
             except Exception:
-                _log.exception("closing %s failed", title)
+                if limit.expired():
+                    _log.error("%s did not close in %g s, and is cancelled", title, CLOSING_SECONDS)
+                else:
+                    _log.exception("%s failed after it had opened", title)
 
     async def _call(self, cleanup: contextlib.AsyncExitStack) -> Any:
         given = self.function()
-        if inspect.isasyncgen(given):
-            generator = given
+        if inspect.isasyncgen(generator := given):
             given = contextlib.asynccontextmanager(lambda: generator)()
+        elif inspect.isgenerator(generator):
+            given = contextlib.contextmanager(lambda: generator)()
+        if isinstance(given, contextlib.AbstractContextManager) and not isinstance(
+            given, os.PathLike
+        ):
+            return cleanup.enter_context(given)
         if isinstance(given, contextlib.AbstractAsyncContextManager):
             return await cleanup.enter_async_context(given)
         return await given if inspect.isawaitable(given) else given

@@ -23,7 +23,7 @@ class RequestScope:
     """One request to run a model. Leaving its `with` block measures it."""
 
     code: int | None = None  # to count it under, where its exception does not tell
-    is_paced_by_client = False  # Its time then says nothing of the model.
+    _is_stream = False
     _is_admitted: bool | None = None  # until it has asked
     _servable: Servable | None = None
     _signature = ""
@@ -54,6 +54,10 @@ class RequestScope:
         self._is_admitted = False
         self.model.admission.admit(self, deadline)
         self._is_admitted = True
+
+    def begin_stream(self) -> None:
+        self._is_stream = True
+        self.model.admission.note_stream(self)
 
     def servable(self) -> Servable:
         """It stays loaded until the request ends. Call this or `endpoint`, once."""
@@ -89,7 +93,7 @@ class RequestScope:
         else:
             counts.add(code, perf_counter() - self._start)
         if self._is_admitted:
-            if self.is_paced_by_client:
+            if self._is_stream:
                 model.admission.forget(self)
             elif error is None:
                 model.admission.note_answer(self)

@@ -7,6 +7,7 @@ import ssl
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
+from urllib.parse import quote
 
 from asyncgraph import errors
 from asyncgraph.formats.serving.config import TlsConfig
@@ -89,6 +90,8 @@ class Server:
             # that replaces another would then refuse calls which the rest could answer.
             if self._workers is not None and self._workers.has_served:
                 await self._service.start()
+                if self._workers.is_another_ready and not self._service.is_ready_here:
+                    raise errors.UnavailableError("this worker lacks a model that the others have")
             await self._start_grpc(tls)
             await self._start_rest(context)
             await self._service.start()
@@ -133,7 +136,7 @@ class Server:
             addresses.append(self.address(self.grpc_port))
         if self._grpc_socket is not None:
             sockets.require_unused(self._grpc_socket)
-            addresses.append(f"unix:{self._grpc_socket}")
+            addresses.append(f"unix:{quote(bytes(self._grpc_socket))}")
         if not addresses:
             return
         serving = serving_grpc(

@@ -123,7 +123,7 @@ class Service:
             raise errors.UnavailableError("the server is shutting down")
         if (model := self.catalog.models.get(name)) is not None:
             return model
-        if not self.models:
+        if not (self.models or self.is_started):
             raise errors.UnavailableError("the server has not opened its models yet")
         raise errors.NotFoundError(f"there is no model {reprlib.repr(name)}")
 
@@ -156,7 +156,9 @@ class Service:
         budget, models = self.settings.memory_budget, dict(self.models)
         return Levels(
             pending_requests={name: len(it.admission) for name, it in models.items()},
-            model_version={name: it.versions.newest for name, it in models.items()},
+            model_version={
+                name: it.versions.newest for name, it in models.items() if it.versions.is_ready
+            },
             buffered_bytes=self.buffered.held,
             run_bytes=budget.held,
             run_bytes_limit=budget.total,

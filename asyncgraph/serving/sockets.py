@@ -39,6 +39,18 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def reserve(host: str, port: int) -> socket.socket:
+    """Keep a port that workers will each bind from any other server, which checks it first."""
+    with listen(host, port) as probe:
+        address, holder = probe.getsockname(), socket.socket(probe.family)
+    if sys.platform == "linux":  # Elsewhere a socket that does not listen would still get calls.
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # past closed connections
+        holder.bind(address)
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
+    return holder
+
+
 def require_unused(path: Path) -> None:
     """gRPC would replace the Unix socket of a server that is running."""
     if sys.platform != "win32" and path.is_socket():

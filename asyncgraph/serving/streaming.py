@@ -1,7 +1,6 @@
 """Sending a watched tensor's values to a client, whatever the protocol."""
 
 from collections.abc import Awaitable, Callable, Iterable
-from time import perf_counter
 
 from asyncgraph.errors import FailedPreconditionError
 from asyncgraph.serving.request_scope import RequestScope
@@ -22,15 +21,8 @@ async def stream_values(
         raise FailedPreconditionError(
             f"the signature {endpoint.spec.signature!r} has no tensor to stream (--watch)"
         )
-    start, sending = perf_counter(), 0.0
-    try:
-        async with endpoint.runner.watch(endpoint.watched, inputs, outputs) as values:
-            async for value in values:
-                began = perf_counter()
-                try:
-                    await send({VALUE_KEY: as_array(VALUE_KEY, value)})
-                finally:
-                    sending += perf_counter() - began
-            return await values.result()
-    finally:
-        request_scope.is_paced_by_client = 2 * sending > perf_counter() - start
+    request_scope.begin_stream()
+    async with endpoint.runner.watch(endpoint.watched, inputs, outputs) as values:
+        async for value in values:
+            await send({VALUE_KEY: as_array(VALUE_KEY, value)})
+        return await values.result()

@@ -82,7 +82,8 @@ def test_a_config_file(tmp_path):
     (tmp_path / "config").write_text("""
         model_config_list {
           config { name: 'a' base_path: 'x' model_platform: 'tensorflow' }
-          config { name: 'b' base_path: 'y' model_version_policy { all {} } }
+          config { name: 'b' base_path: 'y' model_version_policy { all {} }
+                   logging_config { sampling_config { sampling_rate: 0.1 } } }
           config: {
             name: "c", base_path: "z"
             model_version_policy { specific { versions: 1 versions: 2 } }
@@ -96,6 +97,7 @@ def test_a_config_file(tmp_path):
     }
 
 
+METRICS_AT = "prometheus_config { enable: true path: '%s' }"
 IN_A_BUCKET = "model_config_list { config { name: 'a' base_path: 'gs://bucket/a' } }"
 
 
@@ -112,6 +114,9 @@ IN_A_BUCKET = "model_config_list { config { name: 'a' base_path: 'gs://bucket/a'
         ("scaler --watch other=x", "", "'other' is watched, but the models are 'scaler'"),
         ("scaler --workers 2 --allow-reload-requests", "", "only one of the --workers"),
         ("--model_config_file file", "", "lists no model"),
+        ("--model_config_file file", "model_config_list { confg {} }", 'no field named "confg"'),
+        ("scaler --monitoring_config_file file", METRICS_AT % "/readyz", "path of the metrics"),
+        ("scaler --monitoring_config_file file", METRICS_AT % "/{x}", "path of the metrics"),
         ("--model_config_file file", "model_config_list {", "file: truncated"),
         ("--model_config_file file", "model_config_list { config { name: 'a' } }", "`base_path`"),
         ("--model_config_file file", IN_A_BUCKET, "file: gs://bucket/a is a URL"),

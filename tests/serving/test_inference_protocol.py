@@ -12,6 +12,7 @@ import pytest
 
 from asyncgraph import ops
 from asyncgraph._protos import inference_pb2 as protos
+from asyncgraph.formats.serving import inference_tensors
 from asyncgraph.serving import Batching
 from asyncgraph.serving.rest import large_json
 from tests.support.serving import Gate, echo, half_plus_two, model_of, serving, write_version
@@ -103,6 +104,8 @@ async def test_versions_signatures_and_descriptions(tmp_path):
             ("/models/m/infer", 400),
         ]:
             assert (await client.http.get(f"/v2{path}")).status_code == status, path
+        for key in ("live", "ready"):
+            assert (await client.http.get(f"/v2/health/{key}")).json() == {key: True}
         described = (await client.http.get("/v2/models/m")).json()
         question = protos.ModelQuestion(name="m")
         message = await call(client, "ModelMetadata", question, protos.ModelDescription)
@@ -134,7 +137,8 @@ BAD_INPUTS = [
     ([binary_x(4)], TWO_FLOATS, "'x': its shape is [2], but it has 1 elements"),
     ([binary_x()], TWO_FLOATS * 2, "8 more bytes after the input 'x'"),
     ([binary_x(data=[1, 2])], TWO_FLOATS, "'x': it has both"),
-    ([{**X, "parameters": {"shared_memory_region": "r"}}], None, "of 'x' is not supported"),
+    ([{**X, "parameters": {"shared_memory_region": "r"}}], None, "input 'x' is not supported"),
+    ([{**X, "parameters": 1}], None, "the input 'x': 'parameters' must be an object"),
 ]
 
 
@@ -191,7 +195,8 @@ async def test_no_value_in_any_place_gets_500():
     assert statuses == {200, 400}
 
 
-async def test_grpc_takes_raw_or_listed_contents():
+async def test_grpc_takes_raw_or_listed_contents(monkeypatch):
+    monkeypatch.setattr(inference_tensors, "_ELEMENTS_AT_ONCE", 1)
     async with serving({"m": half_plus_two(), "small": echo("int8")}) as client:
         listed = {**X, "contents": {"floats": [2, 4]}}
         for answer in [
@@ -208,6 +213,10 @@ async def test_grpc_takes_raw_or_listed_contents():
             ([X], {"raw_contents": [b"abc"]}, "'x': 3 bytes"),
             ([X], {"raw_contents": [TWO_FLOATS] * 2}, "2 raw contents"),
             ([listed], {"outputs": [{"name": "z"}]}, "no output 'z'"),
+            ([{**listed, "shape": [1]}], {}, "'x': its shape is .1., but it has more"),
+            ([{**listed, "shape": [1] * 99}], {}, "is not a shape"),
+            ([listed], {"outputs": [{}] * 30_000}, "over 20,000 fields"),
+            ([listed], {"parameters": {"sequence_id": {"integer": 1}}}, "not supported"),
             ([too_much], {"model": "small"}, "'x': a value does not fit in INT8"),
         ]:
             with pytest.raises(grpc.aio.AioRpcError, match=complaint) as raised:
@@ -251,3 +260,15 @@ async def test_a_request_that_lists_every_output_joins_a_batch():
     async with serving(half_plus_two(), batching=Batching(assume_independent=["m"])) as client:
         await by_grpc(client, X, raw_contents=[TWO_FLOATS], outputs=[{"name": "y"}])
         assert client.metric("batch_rows_sum") == 2
+
+
+async def test_a_binary_tensor_is_counted_at_its_own_size():
+    gate, count = Gate(), 100_000
+    model = model_of(lambda x: ops.call(gate.wait, x, dtype="uint8"), x="uint8")
+    request = {"inputs": [binary_x(count, datatype="UINT8", shape=[count])]}
+    async with serving(model) as client:
+        running = asyncio.create_task(infer(client, request, bytes(count)))
+        await gate.entered.acquire()
+        assert count <= client.service.buffered.held < 2 * count
+        gate.opened.set()
+        assert (await running)[0] == 200

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from asyncgraph import errors
-from asyncgraph.serving import create_app
+from asyncgraph import Limits, errors
+from asyncgraph.serving import create_app, pipelines
 from tests.support.probes import until
 from tests.support.serve_command import configured, started
 from tests.support.serving import Gate, half_plus_two, serving
@@ -17,12 +17,13 @@ pytestmark = pytest.mark.one_loop
 MODULE = """
 import contextlib, types
 import fastapi
+from asyncgraph import Limits
 from asyncgraph.serving import create_app
 from tests.support.serving import half_plus_two
 
 m = half_plus_two()
 several = {"m": m, "n": m}
-app = create_app(several, timeout=7, max_pending=5)
+app = create_app(several, timeout=7, max_pending=5, limits=Limits(max_nodes=99))
 inner = types.SimpleNamespace(m=m)
 number, api = 1, fastapi.FastAPI()
 
@@ -33,6 +34,9 @@ async def coroutine():
     return several
 
 async def generator():
+    yield several
+
+def plain():
     yield several
 
 manager = contextlib.asynccontextmanager(generator)
@@ -52,7 +56,8 @@ def module(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "name", ["m", "inner.m", "several", "app", "factory", "coroutine", "generator", "manager"]
+    "name",
+    ["m", "inner.m", "several", "app", "factory", "coroutine", "generator", "plain", "manager"],
 )
 async def test_each_kind_of_object_is_served(module, name):
     async with started(f"shop.prices:{name}") as client:
@@ -61,8 +66,11 @@ async def test_each_kind_of_object_is_served(module, name):
 
 async def test_flags_change_an_app_only_where_they_are_given(module, tmp_path):
     (tmp_path / "token").write_text("t")
-    async with started("shop.prices:app --token-file=token --max-pending=9") as client:
+    async with started(
+        "shop.prices:app --token-file=token --max-pending=9 --limit max_call_depth=3"
+    ) as client:
         assert (client.service.settings.timeout, client.service.settings.max_pending) == (7, 9)
+        assert client.service.settings.limits == Limits(max_nodes=99, max_call_depth=3)
         assert (await client.post({"inputs": 2}))[0] == 401
 
 
@@ -72,7 +80,7 @@ async def test_flags_change_an_app_only_where_they_are_given(module, tmp_path):
         ("shop.absent:m", "there is no module 'shop.absent'"),
         ("shop.faulty:m", "importing 'shop.faulty' raised ModuleNotFoundError"),
         ("shop.prices:absent", "has no 'absent'"),
-        ("shop.prices:number", "shop.prices:number: 1 is not a path or a `GraphModel`"),
+        ("shop.prices:number", "shop.prices:number: an object of type int is not a path"),
         ("shop.prices:api", "for another ASGI app"),
     ],
 )
@@ -136,3 +144,18 @@ async def test_the_failure_of_a_task_that_it_owns_ends_the_service(caplog):
         await client.service.until_ended()
         assert (await client.http.get("/readyz")).status_code == 503
     assert "the connection is lost" in caplog.text
+
+
+async def test_one_that_does_not_close_is_cancelled(monkeypatch, caplog):
+    monkeypatch.setattr(pipelines, "CLOSING_SECONDS", 0.01)
+    tasks = []
+
+    async def pipeline():
+        async with asyncio.TaskGroup() as group:
+            tasks.append(group.create_task(asyncio.Event().wait()))
+            yield half_plus_two()
+
+    async with create_app(pipeline):
+        pass
+    assert tasks[0].cancelled()
+    assert "did not close" in caplog.text

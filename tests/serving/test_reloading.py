@@ -83,6 +83,7 @@ async def test_a_version_that_stays_is_not_loaded_again():
         ({"n": ModelPath("broken")}, "'n': version 1 cannot be loaded"),
         ({"m": ModelPath("broken/1")}, "'m': version 1 cannot be loaded"),
         ({"m": ModelPath("a", versions=[7])}, "no numbered folder"),
+        ({"m": ModelPath("a", versions=[1, 7])}, "a has no version 7"),
         ({"m": ModelPath("a", latest=2, labels={"new": 7})}, "'new' is for version 7"),
     ],
 )
@@ -170,5 +171,13 @@ async def test_clients_may_reload_only_if_that_is_allowed():
         ]:
             assert complaint in (answer := await ask_to_reload(client, config(m=path)))
             assert "secret" not in answer
+        assert await ask_to_reload(client, config(m="b")) == "OK"
+        assert await scale(client) == 11
+
+
+async def test_a_server_may_start_with_no_model_and_be_given_some(tmp_path):
+    (tmp_path / "config").write_text(config())
+    async with started("--model_config_file=config --allow-reload-requests") as client:
+        assert (client.service.is_ready, await scale(client)) == (True, 404)
         assert await ask_to_reload(client, config(m="b")) == "OK"
         assert await scale(client) == 11

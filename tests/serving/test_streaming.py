@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import math
 
 import grpc
 import numpy as np
@@ -11,7 +12,8 @@ import pytest
 import asyncgraph as ag
 from asyncgraph import errors, ops
 from asyncgraph._protos import inference_pb2, serving_pb2
-from asyncgraph.serving import GraphModel, ModelPath, create_app
+from asyncgraph.serving import GraphModel, ModelPath, admission, create_app
+from asyncgraph.serving.admission import Admission, Deadline
 from tests.support.paths import ROOT
 from tests.support.probes import until
 from tests.support.serving import decoded, half_plus_two, predict_request, serving, under_uvicorn
@@ -198,3 +200,35 @@ async def test_an_inference_stream_goes_on_after_an_error():
 async def test_a_wrong_name_fails_the_load(watch, complaint):
     with pytest.raises(errors.GraphError, match=complaint):
         await create_app(ModelPath(ROOT / "examples/words/model", watch=watch)).__aenter__()
+
+
+def test_a_long_stream_does_not_make_the_model_look_slow(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(admission, "perf_counter", lambda: now[0])
+    model = Admission("m", max_pending=3)
+    for stream in "ab":
+        model.admit(stream, Deadline(math.inf, True))
+        model.note_stream(stream)
+    now[0] = 100
+    model.forget("a")
+    for request in "cd":
+        model.admit(request, Deadline(1, True))
+    with pytest.raises(errors.ResourceExhaustedError, match="3 requests pending"):
+        model.admit("e", Deadline(1, True))
+
+
+async def test_a_grpc_stream_that_the_drain_cuts_says_so(caplog):
+    async with serving(Counter(hangs_at=1).model) as client:
+        await (call := streamed(client, 5)).read()
+        await client.service.stop(0)
+        with pytest.raises(grpc.aio.AioRpcError, match="the server is shutting down"):
+            await call.read()
+    assert not caplog.records
+
+
+async def test_over_http_1_0_the_end_of_the_connection_ends_it():
+    async with serving(Counter().model) as client:
+        head = f"POST {STREAM} HTTP/1.0\r\nconnection: keep-alive\r\ncontent-length: 12\r\n\r\n"
+        reader, writer = await client.send_raw(head.encode() + b'{"inputs":1}')
+        assert b"event: result" in await reader.read()
+        writer.close()

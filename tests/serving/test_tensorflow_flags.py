@@ -101,6 +101,8 @@ async def test_the_server_starts_with_each(flags):
         ("--ssl_config=x", "less protected"),
         ("--token_file=x", "did you mean --token-file"),
         ("--max_body_bytes=1", "did you mean --max-body-bytes"),
+        ("--api-key=a", "less protected"),
+        ("--max-body=1", "less protected"),
         ("--require_auth", "less protected"),
         ("--enable_batching=yes", "true or false, not 'yes'"),
     ],
@@ -211,10 +213,10 @@ async def test_cors(tmp_path, is_on):
 
 @pytest.mark.skipif(not SOCKET, reason="it needs Unix sockets")
 async def test_a_unix_socket_with_channel_arguments():
-    flags = "--grpc_socket_path=s --grpc_channel_arguments=grpc.max_send_message_length=99,a=b"
+    flags = "--grpc_socket_path=%41 --grpc_channel_arguments=grpc.max_send_message_length=99,a=b"
     async with (
         started(f"{MODEL} {flags}") as client,
-        grpc.aio.insecure_channel("unix:s", NO_PROXY) as client.channel,
+        grpc.aio.insecure_channel("unix:%2541", NO_PROXY) as client.channel,
     ):
         assert await client.predict(predict_request(x=1)) == {"y": 3}
         with pytest.raises(grpc.aio.AioRpcError, match="larger than max"):

@@ -14,7 +14,9 @@ from prometheus_client.parser import text_string_to_metric_families
 import asyncgraph as ag
 from asyncgraph import errors, ops
 from asyncgraph.runtime import machine
+from asyncgraph.serving import sockets
 from asyncgraph.serving.workers.group import WorkerGroup
+from tests.support.ports import free_port
 from tests.support.serve_command import in_a_process
 from tests.support.serving import (
     NO_PROXY,
@@ -127,9 +129,14 @@ async def test_all_reload_and_a_replacement_has_the_last_good_config(tmp_path):
             (tmp_path / "config").write_text(text)
             command.process.send_signal(signal.SIGHUP)
             await command.until_logged(logged, count)
+        (tmp_path / "config").write_text(config % "draft")
         os.kill(int(command.log.split("[")[1].split("]")[0]), signal.SIGKILL)
         await command.until_logged("has started", count + 1)
         assert command.log.count("loaded version 1 of 'new'") == count + 1
+        (tmp_path / "config").write_text(config % "last")
+        command.process.send_signal(signal.SIGHUP)
+        await command.until_logged("serving 'last'", count)
+        assert "draft" not in command.log
 
 
 async def test_a_start_that_fails_ends_them_all(tmp_path):
@@ -205,3 +212,17 @@ def test_each_has_its_part_of_the_machine(monkeypatch):
     for count, cores in [(2, 3), (8, 1)]:
         machine.share_machine(count)
         assert (machine.usable_cores(), machine.usable_memory()) == (cores, memory // count)
+
+
+async def test_a_replacement_that_lacks_a_model_opens_no_port(tmp_path):
+    group = WorkerGroup(2, None, tmp_path)
+    group.common.has_served = group.slots[1].is_ready = True
+    with pytest.raises(errors.UnavailableError, match="lacks a model"):
+        await serving(tmp_path, settings={"workers": group}).__aenter__()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can reserve a port")
+def test_the_grpc_port_is_taken_before_any_worker_listens():
+    port = free_port()
+    with sockets.reserve("127.0.0.1", port), pytest.raises(errors.UnavailableError, match="in use"):
+        sockets.reserve("127.0.0.1", port)

@@ -5,6 +5,7 @@ makes a server of them, with the models that `targets` finds, and `process` runs
 Only `flags` and `arguments` can be imported without the extra `serve`.
 """
 
+import os
 from typing import Any
 
 from typer.core import TyperCommand
@@ -21,6 +22,7 @@ class ServeCommand(TyperCommand):
         return super().parse_args(ctx, arguments.words)
 
     def invoke(self, ctx: Any) -> None:
+        os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # Its lines bypass our log.
         try:
             from asyncgraph.cli.serve.process import serve
         except ModuleNotFoundError as error:

@@ -45,7 +45,9 @@ IGNORED_OPTIONS = {
 
 # An unknown flag that has one of these words, or is like one of these flags, is an error.
 _PROTECTIVE_WORDS = re.compile(
-    r"(?<![a-z])(m?tls|ssl|alts|auth|cert|cred|token|passw|secur|flagfile)", re.IGNORECASE
+    r"(?<![a-z])(m?tls|ssl|alts|auth|cert|cred|token|passw|sec(ur|ret)|(api)?key|ca\b|verify|"
+    r"max-|allow-|bind|listen|flagfile)",
+    re.IGNORECASE,
 )
 _PROTECTIVE_FLAGS = (
     _ALTS,

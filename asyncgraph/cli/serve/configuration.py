@@ -14,9 +14,10 @@ from asyncgraph.formats.files import decode_text, read_file
 from asyncgraph.formats.serving import config as files
 from asyncgraph.runtime.machine import usable_cores
 from asyncgraph.serving import App, Batching, Server, create_app
-from asyncgraph.serving.app import with_settings
+from asyncgraph.serving.app import service_of, with_settings
 from asyncgraph.serving.config_file import ConfigFile
 from asyncgraph.serving.settings import METRICS_PATH
+from asyncgraph.serving.sockets import load_tls
 from asyncgraph.serving.workers.group import WorkerGroup
 
 _SAME_NAME = (
@@ -69,7 +70,9 @@ class Configuration:
             app = imported_app(self.flags.model or "", self.flags.name)
         else:
             app = create_app(sources)
-        return with_settings(app, self._session_options, **self._settings, workers=workers)
+        limits = parse_limits(self.flags.limit, service_of(app).settings.limits)
+        settings = {**self._settings, "limits": limits, "workers": workers}
+        return with_settings(app, self._session_options, **settings)
 
     def server(self, app: App) -> Server:
         flags = self.flags
@@ -102,8 +105,6 @@ def _settings(flags: Flags, given: Set[str]) -> dict[str, Any]:
         settings["timeout"] = flags.timeout_ms / 1000 or None
     if "poll_seconds" in given:
         settings["poll_seconds"] = flags.poll_seconds if flags.poll_seconds > 0 else None
-    if flags.limit:
-        settings["limits"] = parse_limits(flags.limit)
     # Never a flag's value, which any user of the machine could read.
     if flags.token_file is not None:
         settings["token"] = decode_text(read_file(flags.token_file), "replace").strip()
@@ -159,6 +160,8 @@ def _tensorflow_threads(flags: Flags) -> int | None:
 
 
 def _tls(flags: Flags) -> dict[str, Any]:
+    if flags.tls_cert and flags.workers > 1 and not flags.ssl_config:  # for replacements too
+        return load_tls(flags.tls_cert, flags.tls_key or flags.tls_cert, None)[0]._asdict()
     if flags.ssl_config is None:
         return {"certificate": flags.tls_cert, "key": flags.tls_key}
     if flags.tls_cert or flags.tls_key:

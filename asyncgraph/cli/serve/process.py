@@ -52,16 +52,14 @@ def _supervise(configuration: Configuration) -> None:
     from asyncgraph.serving.workers.supervisor import supervise
 
     flags, host = configuration.flags, configuration.flags.host.strip("[]")
-    if flags.port:
-        sockets.listen(host, flags.port).close()  # The workers would share it with another server.
-    listener = sockets.listen(host, port) if (port := configuration.rest_port) else None
-    supervise(
-        functools.partial(_work, configuration),
-        flags.workers,
-        listener,
-        drain_seconds=flags.drain_seconds,
-        stop_signals=_stop_signals(configuration),
-    )
+    with sockets.reserve(host, flags.port) if flags.port else contextlib.nullcontext():
+        supervise(
+            functools.partial(_work, configuration),
+            flags.workers,
+            sockets.listen(host, port) if (port := configuration.rest_port) else None,
+            drain_seconds=flags.drain_seconds,
+            stop_signals=_stop_signals(configuration),
+        )
 
 
 def _work(configuration: Configuration, group: WorkerGroup, show_life: Callable[[], None]) -> None:

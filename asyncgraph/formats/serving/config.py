@@ -45,9 +45,9 @@ class TlsConfig(NamedTuple):
 
 
 def parse_model_config(data: bytes, path: Path) -> dict[str, ModelEntry]:
-    proto = _parse(data, path, protos.ModelServerConfig)
+    """No field may be unknown, as a misspelt one would unload a model or a version."""
     with prefixed(f"{path}: "):
-        return _decode_entries(proto)
+        return _decode_entries(parse_message(data or b"\n", protos.ModelServerConfig()))
 
 
 def decode_reload_request(data: bytes) -> dict[str, ModelEntry]:
@@ -55,19 +55,19 @@ def decode_reload_request(data: bytes) -> dict[str, ModelEntry]:
 
 
 def read_batching_parameters(path: Path) -> BatchingParameters:
-    given = _parse(read_file(path), path, protos.BatchingParameters).ListFields()
+    given = _read(path, protos.BatchingParameters).ListFields()
     return BatchingParameters(**{field.name: each.value for field, each in given})
 
 
 def read_metrics_path(path: Path) -> str | None:
     """None if the file does not turn the metrics on."""
-    prometheus = _parse(read_file(path), path, protos.MonitoringConfig).prometheus_config
+    prometheus = _read(path, protos.MonitoringConfig).prometheus_config
     return "/" + (prometheus.path or _METRICS_PATH).removeprefix("/") if prometheus.enable else None
 
 
 def read_parallelism(path: Path) -> tuple[int, int]:
     """The threads within an op, and between ops. 0 leaves that open."""
-    proto = _parse(read_file(path), path, protos.SessionConfig)
+    proto = _read(path, protos.SessionConfig)
     return proto.intra_op_parallelism_threads, proto.inter_op_parallelism_threads
 
 
@@ -97,7 +97,7 @@ def _decode_entries(proto: protos.ModelServerConfig) -> dict[str, ModelEntry]:
         if model.name in entries:
             raise InvalidArgumentError(f"two models are named {reprlib.repr(model.name)}")
         entries[model.name] = _decode_entry(model)
-    if not entries:
+    if not proto.HasField("model_config_list"):  # A list that is there may be empty.
         raise InvalidArgumentError("it lists no model under `model_config_list`")
     return entries
 
@@ -109,15 +109,17 @@ def _decode_entry(model: protos.ModelServerConfig.Model) -> ModelEntry:
         raise InvalidArgumentError(f"the `base_path` of {model.name!r} has a control character")
     if model.model_platform not in ("", "tensorflow"):
         raise InvalidArgumentError(f"{model.name!r} is for the platform {model.model_platform!r}")
+    if model.HasField("logging_config"):
+        _log.warning("the `logging_config` of %r is ignored; see --access-log", model.name)
     policy = model.model_version_policy
     versions = list(policy.specific.versions) if policy.HasField("specific") else None
     latest = None if policy.HasField("all") else policy.latest.num_versions or 1
     return ModelEntry(model.base_path, latest, versions, dict(model.version_labels))
 
 
-def _parse(data: bytes, path: Path, kind: type[M]) -> M:
+def _read(path: Path, kind: type[M]) -> M:
     """A field that is not known may be misspelt, or may only tune what asyncgraph does not have."""
-    data = data or b"\n"
+    data = read_file(path) or b"\n"
     with prefixed(f"{path}: "):
         try:
             return parse_message(data, kind())

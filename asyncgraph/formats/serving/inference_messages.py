@@ -3,7 +3,7 @@
 import functools
 import re
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from asyncgraph.errors import InvalidArgumentError, NotFoundError
 from asyncgraph.formats.messages import parse_request
 from asyncgraph.formats.serving import inference_tensors as tensors
 from asyncgraph.formats.serving.messages import ModelSpec
+from asyncgraph.shapes import MAX_RANK
 
 _FINAL = "triton_final_response"
 _VERSION = re.compile("[0-9]{1,18}")
@@ -51,19 +52,20 @@ class InferRequest:
 
     def outputs(self) -> list[str]:
         for each in self._proto.outputs:
-            tensors.require_supported(each.name, each.parameters)
+            tensors.require_supported(each.parameters, f"the output {tensors.brief(each.name)}")
         return [each.name for each in self._proto.outputs]
 
     def inputs(self) -> Iterator[tensors.GivenInput]:
+        tensors.require_supported(self._proto.parameters, "the request")
         inputs, raw = self._proto.inputs, self._proto.raw_contents
         for position, each in enumerate(inputs):
-            tensors.require_supported(each.name, each.parameters)
+            tensors.require_supported(each.parameters, f"the input {tensors.brief(each.name)}")
             elements = functools.partial(self._elements, position)
-            yield tensors.GivenInput(each.name, each.datatype, list(each.shape), elements)
+            yield tensors.GivenInput(each.name, each.datatype, each.shape[: MAX_RANK + 1], elements)
         if len(raw) > len(inputs):
             raise InvalidArgumentError(f"{len(inputs)} inputs have {len(raw)} raw contents")
 
-    def _elements(self, position: int, dtype: DType) -> np.ndarray:
+    def _elements(self, position: int, dtype: DType) -> np.ndarray | Iterator[Any]:
         contents, raw = self._proto.inputs[position].contents, self._proto.raw_contents
         used = {field.name: values for field, values in contents.ListFields()}
         if raw:
@@ -72,13 +74,10 @@ class InferRequest:
                     "if one input has raw contents, all must have only those"
                 )
             return tensors.elements_of(raw[position], dtype)
-        values = used.pop(_LISTS.get(datatype := tensors.DATATYPES[dtype], ""), ())
+        values: Iterable[Any] = used.pop(_LISTS.get(datatype := tensors.DATATYPES[dtype], ""), ())
         if used:
             raise InvalidArgumentError(f"its contents are in a list that is not for {datatype}")
-        try:
-            return np.fromiter(values, dtype.dtype, len(values))
-        except OverflowError:
-            raise InvalidArgumentError(f"a value does not fit in {datatype}") from None
+        return iter(values)
 
 
 def model_spec(name: str, version: str | None) -> ModelSpec:

@@ -3,10 +3,11 @@
 The complaints about a tensor have no subject, as `decode_inputs` adds the input's name.
 """
 
+import itertools
 import math
 import reprlib
 import struct
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +31,9 @@ DATATYPES = {  # in the order of their numbers in a model's configuration, from 
 NO_DATATYPE = "INVALID"
 
 _LENGTH = struct.Struct("<I")  # before each string
-_UNSUPPORTED = ("shared_memory_region", "classification")  # Ignoring one would change the answer.
+_ELEMENTS_AT_ONCE = 1 << 14
+# Ignoring one of these parameters would change the answer.
+_UNSUPPORTED = ("shared_memory_region", "classification", "sequence_id")
 
 
 class GivenInput(NamedTuple):
@@ -39,12 +42,13 @@ class GivenInput(NamedTuple):
     name: str
     datatype: Any
     shape: Any
-    elements: Callable[[DType], np.ndarray]  # which are flat, or else have the whole shape
+    elements: Callable[[DType], np.ndarray | Iterator[Any]]  # An array may have the whole shape.
 
 
 def decode_inputs(
-    given: Iterable[GivenInput], infos: Mapping[str, TensorInfo]
+    given: Iterable[GivenInput], infos: Mapping[str, TensorInfo], pause: Callable[[], None]
 ) -> dict[str, np.ndarray]:
+    """`pause` is called between the parts of a long conversion."""
     arrays = {}
     for each in given:
         try:
@@ -52,22 +56,21 @@ def decode_inputs(
                 raise InvalidArgumentError(f"the signature has only {listed(infos)}")
             if each.name in arrays:
                 raise InvalidArgumentError("it is given twice")
-            arrays[each.name] = _decode(each, infos[each.name].dtype)
+            arrays[each.name] = _decode(each, infos[each.name].dtype, pause)
         except InvalidArgumentError as error:
-            raise reworded(error, f"the input {_brief(each.name)}: {error}") from None
+            raise reworded(error, f"the input {brief(each.name)}: {error}") from None
     return arrays
 
 
-def require_supported(name: str, parameters: Collection[str]) -> None:
-    """Of an input's or an output's parameters."""
+def require_supported(parameters: Collection[str], subject: str) -> None:
     for key in _UNSUPPORTED:
         if key in parameters:
-            raise InvalidArgumentError(f"the parameter {key!r} of {_brief(name)} is not supported")
+            raise InvalidArgumentError(f"the parameter {key!r} of {subject} is not supported")
 
 
-def elements_of(data: bytes | memoryview, dtype: DType) -> np.ndarray:
+def elements_of(data: bytes | memoryview, dtype: DType) -> np.ndarray | Iterator[bytes]:
     if dtype is dtypes.string:
-        return np.fromiter(_strings_in(data), object)
+        return _strings_in(data)
     if len(data) % dtype.dtype.itemsize:
         raise InvalidArgumentError(f"{len(data):,} bytes are no whole number of {DATATYPES[dtype]}")
     if dtype.kind == "bool":  # NumPy would misread any byte but 0 and 1.
@@ -87,7 +90,7 @@ def datatype_of(key: str, output: np.ndarray) -> str:
     return DATATYPES[dtype]
 
 
-def _decode(given: GivenInput, dtype: DType | None) -> np.ndarray:
+def _decode(given: GivenInput, dtype: DType | None, pause: Callable[[], None]) -> np.ndarray:
     if dtype is None or dtype not in DATATYPES:
         raise InvalidArgumentError(f"it is {dtype or 'of no dtype'}, which this protocol lacks")
     if given.datatype != DATATYPES[dtype]:
@@ -99,6 +102,12 @@ def _decode(given: GivenInput, dtype: DType | None) -> np.ndarray:
     if not (is_list and all(type(size) is int and 0 <= size < 2**63 for size in shape)):
         raise InvalidArgumentError(f"{reprlib.repr(shape)} is not a shape")
     array, text = given.elements(dtype), format_shape(tuple(shape))
+    if not isinstance(array, np.ndarray):
+        # One more than fits is enough to refuse them.
+        wanted = itertools.islice(array, min(math.prod(shape), 2**62) + 1)
+        array = _gathered(wanted, dtype, pause)
+        if array.size > math.prod(shape):
+            raise InvalidArgumentError(f"its shape is {text}, but it has more elements")
     if array.ndim > 1 and list(array.shape) != shape[: array.ndim]:
         raise InvalidArgumentError(f"its shape is {text}, but its data {format_shape(array.shape)}")
     if array.size != math.prod(shape):
@@ -109,7 +118,18 @@ def _decode(given: GivenInput, dtype: DType | None) -> np.ndarray:
         raise InvalidArgumentError(f"the shape {text} is too large") from None
 
 
-def _strings_in(data: bytes | memoryview) -> Iterable[bytes]:
+def _gathered(elements: Iterator[Any], dtype: DType, pause: Callable[[], None]) -> np.ndarray:
+    parts: list[np.ndarray] = []
+    while not parts or len(parts[-1]) == _ELEMENTS_AT_ONCE:
+        pause()
+        try:
+            parts.append(np.fromiter(itertools.islice(elements, _ELEMENTS_AT_ONCE), dtype.dtype))
+        except OverflowError:
+            raise InvalidArgumentError(f"a value does not fit in {DATATYPES[dtype]}") from None
+    return np.concatenate(parts)
+
+
+def _strings_in(data: bytes | memoryview) -> Iterator[bytes]:
     stop = 0
     while stop < len(data):
         start = stop + _LENGTH.size
@@ -118,6 +138,6 @@ def _strings_in(data: bytes | memoryview) -> Iterable[bytes]:
         yield bytes(data[start:stop])
 
 
-def _brief(name: str) -> str:
+def brief(name: str) -> str:
     """`reprlib` would also cut a real name, such as `serving_default_attention_mask:0`."""
     return repr(name[:200])

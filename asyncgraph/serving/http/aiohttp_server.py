@@ -158,6 +158,8 @@ class _AsgiCall:
                 return
             headers = _with_our_headers(self._start["headers"], time.time())
             self._stream = web.StreamResponse(status=self._start["status"], headers=headers)
+            if self._request.version < (1, 1):  # It has no chunks, so only closing ends a stream.
+                self._stream.force_close()
             await self._stream.prepare(self._request)
         self._connection.wait_for(WaitingFor.TRANSFER)
         if self._request.method != "HEAD":

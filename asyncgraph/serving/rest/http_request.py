@@ -20,7 +20,7 @@ from asyncgraph.errors import (
 from asyncgraph.runtime.timers import Timer
 from asyncgraph.serving.admission import Deadline
 from asyncgraph.serving.buffered_bytes import UNCOUNTED_BYTES, Reservation
-from asyncgraph.serving.conversion import converted, size_of
+from asyncgraph.serving.conversion import converted, memory_of, size_of
 from asyncgraph.serving.request_scope import RequestScope
 from asyncgraph.serving.service import Service
 from asyncgraph.serving.statuses import ClientGoneError, too_large
@@ -170,10 +170,14 @@ class HttpRequest:
     def hold(self, inputs: Arrays) -> None:
         """They may be larger than the body that they came from."""
         if self.reservation.size:
-            self.reservation.resize(max(self.reservation.size, size_of(inputs.values())))
+            self.reservation.resize(max(self.reservation.size, memory_of(inputs.values())))
 
     async def predict(
-        self, endpoint: Endpoint, inputs: Arrays, wanted: Collection[str] | None = None
+        self,
+        endpoint: Endpoint,
+        inputs: Arrays,
+        wanted: Collection[str] | None = None,
+        is_binary: bool = False,
     ) -> tuple[Arrays, int]:
         """The outputs, and about the size of an answer with them."""
         # Requests that take each stage in turn find its code still in the processor's caches.
@@ -184,7 +188,7 @@ class HttpRequest:
         if takes_turns and admission.has_a_few:
             await asyncio.sleep(0)
         if (size := size_of(outputs.values())) > UNCOUNTED_BYTES:
-            self.reservation.resize(size)
+            self.reservation.resize(memory_of(outputs.values()) if is_binary else size)
         return outputs, size
 
     def stop_listening(self) -> None:

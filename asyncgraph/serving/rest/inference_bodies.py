@@ -45,6 +45,7 @@ def parse_request(body: bytes, json_length: bytes | None) -> tuple[Asked, Iterat
     if type(request) is not dict or "inputs" not in request:
         raise InvalidArgumentError("the body must be a JSON object with 'inputs'")
     parameters: dict[str, Any] = _member(request, "parameters", {})
+    tensors.require_supported(parameters, "the request")
     is_binary = _member(parameters, "binary_data_output", False)
     outputs: dict[str, bool] = {}
     for name, _, own in _tensors(request, "outputs"):
@@ -88,7 +89,9 @@ def encode_configuration(description: Mapping[str, Any]) -> bytes:
 
 
 def _inputs(request: dict[str, Any], binary: memoryview) -> Iterator[GivenInput]:
-    def take_binary(tensor: dict[str, Any], size: Any, dtype: DType) -> np.ndarray:
+    def take_binary(
+        tensor: dict[str, Any], size: Any, dtype: DType
+    ) -> np.ndarray | Iterator[bytes]:
         nonlocal binary
         if "data" in tensor:
             raise InvalidArgumentError(f"it has both 'data' and a {_SIZE!r}")
@@ -102,7 +105,7 @@ def _inputs(request: dict[str, Any], binary: memoryview) -> Iterator[GivenInput]
 
     name = None
     for name, tensor, parameters in _tensors(request, "inputs"):
-        elements = functools.partial(_json_elements, tensor)
+        elements: Any = functools.partial(_json_elements, tensor)
         if _SIZE in parameters:
             elements = functools.partial(take_binary, tensor, parameters[_SIZE])
         yield GivenInput(name, tensor.get("datatype"), tensor.get("shape"), elements)
@@ -127,14 +130,15 @@ def _tensors(
     for tensor in (each for part in parts_of(listed) for each in part):
         if type(tensor) is not dict or type(tensor.get("name")) is not str:
             raise InvalidArgumentError(f"each of the {key!r} must be an object with a 'name'")
-        parameters: dict[str, Any] = _member(tensor, "parameters", {})
-        tensors.require_supported(tensor["name"], parameters)
+        subject = f"the {key[:-1]} {tensors.brief(tensor['name'])}"
+        parameters: dict[str, Any] = _member(tensor, "parameters", {}, f"{subject}: ")
+        tensors.require_supported(parameters, subject)
         yield tensor["name"], tensor, parameters
 
 
-def _member(owner: dict[str, Any], key: str, default: T) -> T:
+def _member(owner: dict[str, Any], key: str, default: T, prefix: str = "") -> T:
     """Some clients write `null` for one that they leave out."""
     value: T | None = owner.get(key)
     if value is not None and type(value) is not type(default):
-        raise InvalidArgumentError(f"{key!r} must be {_KINDS[type(default)]}")
+        raise InvalidArgumentError(f"{prefix}{key!r} must be {_KINDS[type(default)]}")
     return default if value is None else value

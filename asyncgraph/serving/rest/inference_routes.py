@@ -7,7 +7,7 @@ from starlette.types import Receive, Scope, Send
 from asyncgraph.errors import InvalidArgumentError, NotFoundError
 from asyncgraph.formats.serving.inference_messages import model_spec
 from asyncgraph.formats.serving.inference_tensors import decode_inputs
-from asyncgraph.serving.conversion import converted
+from asyncgraph.serving.conversion import converted, take_turns
 from asyncgraph.serving.descriptions import describe_model
 from asyncgraph.serving.request_scope import RequestScope
 from asyncgraph.serving.rest import inference_bodies as bodies
@@ -58,10 +58,11 @@ async def _infer(request: HttpRequest) -> bytes | Answer:
     json_length = request.headers.get(_JSON_LENGTH)
     asked, given = await converted(size, bodies.parse_request, body, json_length)
     endpoint = request.scope.endpoint(asked.signature)
-    inputs = await converted(size, decode_inputs, given, endpoint.signature.inputs)
+    inputs = await converted(size, decode_inputs, given, endpoint.signature.inputs, take_turns)
     del body, given
     request.hold(inputs)
-    outputs, size = await request.predict(endpoint, inputs, asked.outputs or None)
+    is_binary = all(asked.outputs.values()) if asked.outputs else asked.is_binary
+    outputs, size = await request.predict(endpoint, inputs, asked.outputs or None, is_binary)
     text, *binary = await converted(size, bodies.encode_response, endpoint.spec, asked, outputs)
     if not binary:
         return text

@@ -25,6 +25,7 @@ _ELEMENTS: dict[str, Schema] = {
     "float": {"type": "number"},
     "string": {"anyOf": [_STRING, _BYTES]},
 }
+_VERSIONS = "For another version than the newest, put `/versions/N` after a model's name."
 _EVENTS = (
     'Events of `{"value": ...}`. The last is a `result`, as `:predict` gives it, or an `error`.'
 )
@@ -34,7 +35,13 @@ def describe_routes(service: Service, root_path: str) -> Schema:
     paths = {
         "/healthz": _get("Whether the process responds", security=[]),
         "/readyz": _get("Whether every model has a version", security=[]),
+        "/v2/health/live": _get("As /healthz", security=[]),
+        "/v2/health/ready": _get("As /readyz", security=[]),
+        "/v2": _get("The server's name, version and extensions"),
     }
+    for path in service.settings.metrics_paths:
+        text = {"description": "In Prometheus's format", "content": {"text/plain": {}}}
+        paths[path] = {"get": {"summary": "The metrics", "responses": {"200": text}}}
     for name, model in service.models.items():
         if model.versions.is_ready:
             servable = model.versions.servable(ModelSpec(name))
@@ -42,7 +49,7 @@ def describe_routes(service: Service, root_path: str) -> Schema:
             paths.update(_model_routes(name, endpoints))
     document: Schema = {
         "openapi": "3.1.0",
-        "info": {"title": NAME, "version": VERSION},
+        "info": {"title": NAME, "version": VERSION, "description": _VERSIONS},
         "servers": [{"url": quote(root_path) or "/"}],
         "paths": paths,
     }
@@ -59,6 +66,7 @@ def _model_routes(name: str, endpoints: list[Endpoint]) -> Iterator[tuple[str, S
     yield v1, _get("The state of each version")
     yield f"{v1}/metadata", _get("The signatures")
     yield v2, _get("The default signature")
+    yield f"{v2}/config", _get("The same, as Triton has it")
     yield f"{v2}/ready", _get("Whether it has a version")
     answers = [_predict_answer(each) for each in endpoints]
     yield f"{v1}:predict", _post("Run it", list(map(_predict_request, endpoints)), answers)

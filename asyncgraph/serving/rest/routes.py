@@ -32,19 +32,28 @@ class RestApi:
         }
         self._by_prefix = {prefix: Responder(it, service) for prefix, it in handlers.items()}
         self._preflight = Responder(answer_preflight, service, needs_token=False)
-        live = Responder(self._health, service, needs_token=False)
-        ready = Responder(self._readiness, service, needs_token=False)
-        metrics = Responder(self._metrics, service)
+
+        def probe(check: Callable[[], Awaitable[None]] | None, answer: bytes) -> Responder:
+            async def handle(scope: Scope, receive: Receive, send: Send) -> bytes:
+                if check is not None:
+                    await check()
+                return answer
+
+            return Responder(handle, service, needs_token=False)
+
         self.routes = [
             *(Route(prefix + "{target:path}", it) for prefix, it in self._by_prefix.items()),
-            Route("/healthz", live),
-            Route("/readyz", ready),
-            Route("/v2/health/live", live),
-            Route("/v2/health/ready", ready),
+            Route("/healthz", probe(None, _HEALTHY)),
+            Route("/readyz", probe(self._require_ready, _HEALTHY)),
+            Route("/v2/health/live", probe(None, b'{"live":true}')),
+            Route("/v2/health/ready", probe(self._require_ready, b'{"ready":true}')),
             Route("/v2", Responder(self._server_metadata, service)),
             Route("/openapi.json", Responder(self._openapi, service)),
-            *(Route(path, metrics) for path in service.settings.metrics_paths),
         ]
+        for path in dict.fromkeys(service.settings.metrics_paths):
+            if "{" in path or any(route.path_regex.match(path) for route in self.routes):
+                raise errors.InvalidArgumentError(f"{path!r} cannot be the path of the metrics")
+            self.routes.append(Route(path, Responder(self._metrics, service)))
         otherwise = Responder(self._no_route, service, needs_token=False)
         # A redirect would put the request's path into a header.
         self._router = Router(self.routes, False, otherwise, lifespan=lifespan)
@@ -62,10 +71,7 @@ class RestApi:
         scope["path_params"] = {"target": path[_PREFIX_LENGTH:]}
         return responder(scope, receive, send)
 
-    async def _health(self, scope: Scope, receive: Receive, send: Send) -> bytes:
-        return _HEALTHY
-
-    async def _readiness(self, scope: Scope, receive: Receive, send: Send) -> bytes:
+    async def _require_ready(self) -> None:
         service = self._service
         await service.start_on_demand()
         if service.is_draining:
@@ -74,7 +80,6 @@ class RestApi:
             raise errors.UnavailableError("the server has a model with no version")
         if not service.is_ready:
             raise errors.UnavailableError("one of the server's workers is not ready")
-        return _HEALTHY
 
     async def _server_metadata(self, scope: Scope, receive: Receive, send: Send) -> bytes:
         return to_json(describe_server())
@@ -89,4 +94,4 @@ class RestApi:
         return Answer(text, [(b"content-type", CONTENT_TYPE_LATEST.encode())])
 
     async def _no_route(self, scope: Scope, receive: Receive, send: Send) -> bytes:
-        raise errors.NotFoundError("there is no such route; GET /openapi.json lists them")
+        raise errors.NotFoundError("there is no such route; see GET /openapi.json")

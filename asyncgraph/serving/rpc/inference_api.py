@@ -8,7 +8,7 @@ from asyncgraph.errors import NotFoundError, UnavailableError
 from asyncgraph.formats.serving import inference_messages as messages
 from asyncgraph.formats.serving.inference_messages import InferRequest
 from asyncgraph.formats.serving.inference_tensors import decode_inputs
-from asyncgraph.serving.conversion import converted, size_of
+from asyncgraph.serving.conversion import converted, size_of, take_turns
 from asyncgraph.serving.descriptions import describe_model, describe_server
 from asyncgraph.serving.rpc.calls import Call, add_methods, details_of
 from asyncgraph.serving.service import Service
@@ -72,17 +72,23 @@ class InferenceApi:
 
     async def _answer_each(self, call: Call) -> None:
         """In order, and one at a time, so that a client which does not read is soon held back."""
-        while (data := await call.read_next()) is not None:
-            request = InferRequest(data)
-            try:
-                await self._stream(call, request)
-            except ClientGoneError:
+        while await self._answer_next(call):
+            pass
+
+    async def _answer_next(self, call: Call) -> bool:
+        id = ""
+        try:
+            if (data := await call.read_next()) is None:
+                return False
+            id = (request := InferRequest(data)).id
+            await self._stream(call, request)
+        except ClientGoneError:
+            raise
+        except Exception as error:
+            if self._service.is_draining:  # The client should go to another server.
                 raise
-            except Exception as error:
-                if self._service.is_draining:  # The client should go to another server.
-                    raise
-                await call.write(messages.encode_streamed_error(request.id, details_of(error)))
-            del data, request  # or an idle stream would keep them, uncounted
+            await call.write(messages.encode_streamed_error(id, details_of(error)))
+        return True
 
     async def _stream(self, call: Call, request: InferRequest) -> None:
         with call.admitted(spec := request.spec, "stream", request.size) as request_scope:
@@ -100,8 +106,9 @@ class InferenceApi:
                 if wanted and VALUE_KEY not in endpoint.signature.outputs:
                     wanted = [key for key in wanted if key != VALUE_KEY] or None
                 outputs = await stream_values(request_scope, endpoint, inputs, wanted, send)
-            await send(outputs, is_final=True)
+        await send(outputs, is_final=True)  # outside, as the client's pace is not the model's
 
 
 async def _inputs(request: InferRequest, endpoint: Endpoint) -> Arrays:
-    return await converted(request.size, decode_inputs, request.inputs(), endpoint.signature.inputs)
+    infos = endpoint.signature.inputs
+    return await converted(request.size, decode_inputs, request.inputs(), infos, take_turns)

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
@@ -67,7 +66,8 @@ class ModelPath:
 
     def __post_init__(self) -> None:
         if not isinstance(self.path, str | os.PathLike):
-            raise InvalidArgumentError(f"{reprlib.repr(self.path)} is not a path or a `GraphModel`")
+            kind = type(self.path).__name__
+            raise InvalidArgumentError(f"an object of type {kind} is not a path or a `GraphModel`")
         require_local(self.path)
         if self.latest is not None and self.latest < 1:
             raise InvalidArgumentError("`latest` must be at least 1")
@@ -77,8 +77,14 @@ Source: TypeAlias = PathLike | ModelPath | GraphModel
 Sources: TypeAlias = Mapping[str, ModelPath | GraphModel]
 
 
+class _Configured(dict[str, ModelPath | GraphModel]):
+    """Those of a configuration, which may be none until it changes."""
+
+
 def named_sources(models: Source | Mapping[str, Source], name: str | None = None) -> Sources:
     """A lone model gets `name`, or else that of its file or folder."""
+    if isinstance(models, _Configured):
+        return models
     if not isinstance(models, Mapping):
         source = _as_source(models)
         name = name or (default_name(source.path) if isinstance(source, ModelPath) else "default")
@@ -92,7 +98,8 @@ def named_sources(models: Source | Mapping[str, Source], name: str | None = None
 
 
 def configured_sources(entries: Mapping[str, ModelEntry]) -> Sources:
-    return named_sources({name: ModelPath(**entry._asdict()) for name, entry in entries.items()})
+    sources = {name: ModelPath(**entry._asdict()) for name, entry in entries.items()}
+    return _Configured(named_sources(sources) if sources else {})
 
 
 def _as_source(source: Source) -> ModelPath | GraphModel:

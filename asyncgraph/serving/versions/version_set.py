@@ -137,7 +137,13 @@ class VersionSet:
                 )
             if not self._loaded:
                 raise self._why_none_is_loaded()
-            old = self._predecessor._path.labels if self._predecessor else {}
+            before = self._predecessor._path if self._predecessor else ModelPath("")
+            absent = (
+                set(self._path.versions or ()) - set(before.versions or ()) - self._loaded.keys()
+            )
+            if absent and not self._settings.allows_early_labels:
+                raise errors.NotFoundError(f"{self._path.path} has no version {min(absent)}")
+            old = before.labels
             for label, number in self._path.labels.items():
                 may_wait = (
                     old[label] == number if label in old else self._settings.allows_early_labels

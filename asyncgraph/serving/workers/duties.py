@@ -22,7 +22,7 @@ class Duties:
     async def run(self, show_life: Callable[[], None], reload: Callable[[], None]) -> None:
         """Until it is cancelled, or the supervisor is gone."""
         group, service = self._group, self._service
-        reloads, was_ready = 0, False  # A replacement may have missed a request to reload.
+        reloads, was_ready = group.own.reloads_done, False
         try:
             while os.getppid() == group.supervisor:
                 show_life()
@@ -35,6 +35,7 @@ class Duties:
                     was_ready = service.is_ready
                     await service.tell_watchers()
                 await asyncio.sleep(_POLL_SECONDS)
+            group.remove_folder()
         finally:
             self._totals.store()
 

@@ -7,6 +7,7 @@ import math
 import mmap
 import os
 import pickle
+import shutil
 import socket
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ class Slot(ctypes.Structure):
         ("is_started", ctypes.c_int64),
         ("is_ready", ctypes.c_int64),
         ("connections", ctypes.c_int64),  # over REST
+        ("reloads_done", ctypes.c_int64),  # of those that were asked for
         ("scrapes_asked", ctypes.c_int64),  # by this worker
         ("scrapes_answered", ctypes.c_int64),  # of those that all have asked
     )
@@ -63,6 +65,10 @@ class WorkerGroup:
     def are_others_ready(self) -> bool:
         return len(self._ready_others()) == len(self.slots) - 1
 
+    @property
+    def is_another_ready(self) -> bool:
+        return bool(self._ready_others())
+
     async def until_turn_to_accept(self, listener: socket.socket) -> None:
         """Until a connection has come, and a worker with fewer has had the chance to take it.
 
@@ -74,7 +80,7 @@ class WorkerGroup:
             await has_come.wait()
         finally:
             loop.remove_reader(descriptor)
-        while self._ready_others() and not self.own.is_ready:  # noqa: ASYNC110 (Memory has no event.)
+        while self.is_another_ready and not self.own.is_ready:  # noqa: ASYNC110 (Memory has no event.)
             await asyncio.sleep(_UNREADY_SECONDS)
         if self._lead() > 0:
             await asyncio.sleep(_GIVING_WAY_SECONDS)
@@ -96,6 +102,9 @@ class WorkerGroup:
             return pickle.loads((self._folder / name).read_bytes())
         except OSError:
             return None
+
+    def remove_folder(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     def _lead(self) -> float:
         """By how many connections it has more than its share."""

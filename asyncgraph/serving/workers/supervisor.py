@@ -6,7 +6,6 @@ The first signal to stop reaches the workers as SIGTERM, and a second one as SIG
 import logging
 import math
 import os
-import shutil
 import signal
 import socket
 import sys
@@ -40,13 +39,12 @@ def supervise(
 ) -> None:
     """It exits the process. SIGHUP asks for a reload, unless it is one of `stop_signals`."""
     share_machine(count)
-    folder, pid = Path(tempfile.mkdtemp(prefix="asyncgraph-")), os.getpid()
+    group = WorkerGroup(count, listener, Path(tempfile.mkdtemp(prefix="asyncgraph-")))
     try:
-        application = _Application(work, WorkerGroup(count, listener, folder), drain_seconds)
-        _Arbiter(application, stop_signals).run()
+        _Arbiter(_Application(work, group, drain_seconds), stop_signals).run()
     finally:
-        if os.getpid() == pid:  # A worker is forked in there, and leaves this way too.
-            shutil.rmtree(folder, ignore_errors=True)
+        if os.getpid() == group.supervisor:  # A worker is forked in there, and leaves this way too.
+            group.remove_folder()
 
 
 class _Application(BaseApplication):  # type: ignore[misc]
