@@ -81,6 +81,8 @@ class Catalog:
                     await stack.enter_async_context(old[name].updating)
                 serving = old[name].versions if name in old else None
                 staged[name] = VersionSet(name, source, self._settings, self._metrics, serving)
+            for versions in staged.values():
+                await versions.require_folders()
             try:
                 await self._load_each([versions.stage for versions in staged.values()])
             except BaseException:

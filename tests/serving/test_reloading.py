@@ -181,3 +181,10 @@ async def test_a_server_may_start_with_no_model_and_be_given_some(tmp_path):
         assert (client.service.is_ready, await scale(client)) == (True, 404)
         assert await ask_to_reload(client, config(m="b")) == "OK"
         assert await scale(client) == 11
+
+
+async def test_nothing_is_loaded_while_a_folder_is_missing():
+    async with serving(ModelPath("a")) as client:
+        with pytest.raises(errors.NotFoundError):
+            await client.service.reconfigure({"good": ModelPath("b"), "n": ModelPath("absent")})
+        assert client.metric("loads_total") == 1

@@ -22,7 +22,7 @@ from asyncgraph.serving.client_errors import load_failure, new_error_id
 from asyncgraph.serving.settings import Settings
 from asyncgraph.serving.statuses import OK
 from asyncgraph.serving.telemetry import Metrics
-from asyncgraph.serving.versions import sources
+from asyncgraph.serving.versions import changes, sources
 from asyncgraph.serving.versions.loading import (
     UnsharedStateError,
     Version,
@@ -83,6 +83,10 @@ class VersionSet:
     def numbers(self) -> list[int]:
         return sorted(self._loaded)
 
+    @property
+    def _earlier_path(self) -> ModelPath | None:
+        return self._predecessor._path if self._predecessor else None
+
     def servable(self, spec: ModelSpec) -> Servable:
         version = spec.version if spec.label is None else self._version_in(spec)
         loaded = self._loaded.get(self.newest if version is None else version)
@@ -121,11 +125,14 @@ class VersionSet:
             "%s has no numbered folder with a version that loads; waiting for one", self._path.path
         )
 
+    async def require_folders(self) -> None:
+        old, may_be_early = self._earlier_path, self._settings.allows_early_labels
+        with prefixed(f"the model {self.name!r}: "):
+            await asyncio.to_thread(changes.require_folders, self._path, old, may_be_early)
+
     async def stage(self) -> None:
         """Load it for a new configuration. It fails unless it could answer all that it names."""
         with prefixed(f"the model {self.name!r}: "):
-            if not await asyncio.to_thread(os.path.exists, self._path.path):
-                raise errors.NotFoundError(f"there is nothing at {self._path.path}")
             await self._load_now()
             # A client may have named the path, so what is in its files stays in the log.
             if self._failures and (not self._loaded or self._path.versions is not None):
@@ -137,21 +144,8 @@ class VersionSet:
                 )
             if not self._loaded:
                 raise self._why_none_is_loaded()
-            before = self._predecessor._path if self._predecessor else ModelPath("")
-            absent = (
-                set(self._path.versions or ()) - set(before.versions or ()) - self._loaded.keys()
-            )
-            if absent and not self._settings.allows_early_labels:
-                raise errors.NotFoundError(f"{self._path.path} has no version {min(absent)}")
-            old = before.labels
-            for label, number in self._path.labels.items():
-                may_wait = (
-                    old[label] == number if label in old else self._settings.allows_early_labels
-                )
-                if number not in self._loaded and not may_wait:
-                    raise errors.FailedPreconditionError(
-                        f"the label {label!r} is for version {number}, which is not loaded"
-                    )
+            may_be_early = self._settings.allows_early_labels
+            changes.require_labels(self._path, self._earlier_path, self._loaded, may_be_early)
 
     def take_over(self) -> None:
         """From its predecessor, whose other versions are closed after their last requests."""
