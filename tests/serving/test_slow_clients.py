@@ -221,3 +221,18 @@ async def test_malformed_http_gets_400_and_no_traceback(caplog):
     ):
         assert b" 400 " in await reader.readline()
     assert not caplog.records
+
+
+async def test_small_answers_that_are_never_read_do_not_pile_up():
+    model = model_of(lambda x: ops.fill([3900], x), x="float32")  # Its answer is under 16 kB.
+    count = 3000
+    async with serving({"m": model, "other": model}) as client:
+        _, writer = await client.send_raw(
+            (POST + b'content-length: 12\r\n\r\n{"inputs":1}') * count
+        )
+        answered = None
+        while answered != (answered := client.metric("requests_total", model="m")):
+            for _ in range(5):  # until it has stood still for these
+                await client.post({"inputs": 1}, "other:predict")
+        assert 0 < answered < count
+        writer.transport.abort()

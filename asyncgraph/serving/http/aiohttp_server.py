@@ -182,7 +182,8 @@ class _WholeAnswer(web.StreamResponse):
         head, self.keep_alive = _head(
             start["status"], tuple(start["headers"]), request.keep_alive, int(time.time())
         )
-        await writer.write(head if request.method == "HEAD" else head + self._content)
+        # Unlike `write`, this waits for a client that has left earlier answers unread.
+        await writer.write_eof(head if request.method == "HEAD" else head + self._content)
         return writer
 
     async def write_eof(self, data: bytes = b"") -> None:
