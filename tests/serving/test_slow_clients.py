@@ -13,7 +13,14 @@ from asyncgraph.serving import buffered_bytes, server
 from asyncgraph.serving.http import connections, shedding
 from asyncgraph.serving.rest import asgi
 from tests.support.probes import until
-from tests.support.serving import POST, half_plus_two, model_of, serving, write_certificate
+from tests.support.serving import (
+    POST,
+    half_plus_two,
+    model_of,
+    predict_request,
+    serving,
+    write_certificate,
+)
 
 WHOLE = POST + b'content-length: 12\r\n\r\n{"inputs":2}'
 
@@ -205,6 +212,14 @@ async def test_a_stalled_upload_makes_room_for_another(monkeypatch):
         monkeypatch.setattr(buffered_bytes, "_STEP_SECONDS", 0)
         assert (await client.post(body))[0] == 200
         assert (await stalled.readline()).startswith(b"HTTP/1.1 429")
+        await until(lambda: not client.metric("buffered_bytes"))
+
+
+async def test_a_grpc_request_does_not_take_the_room_of_its_own_answer():
+    x = np.zeros(40_000, np.float32)
+    async with serving(half_plus_two(), max_buffered_bytes=200_000) as client:
+        (y,) = (await client.predict(predict_request(x=x))).values()
+        np.testing.assert_array_equal(y, x + 2)
         await until(lambda: not client.metric("buffered_bytes"))
 
 

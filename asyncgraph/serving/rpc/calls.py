@@ -39,6 +39,7 @@ class Call:
     def __init__(self, service: Service, context: grpc.aio.ServicerContext[bytes, bytes]) -> None:
         self._service = service
         self._context = context
+        self._request_bytes = Reservation(service.buffered)
 
     async def read(self) -> bytes:
         """The call's only request."""
@@ -78,9 +79,9 @@ class Call:
         headers = context.invocation_metadata() or ()
         with (
             RequestScope(service, spec, method, "grpc", headers) as request_scope,
-            Reservation(service.buffered) as reservation,
+            self._request_bytes,
         ):
-            reservation.resize(size)
+            self._request_bytes.resize(size)
             left = context.time_remaining()
             request_scope.admit(Deadline(math.inf if left is None else left, is_callers=True))
             try:
@@ -92,6 +93,7 @@ class Call:
 
     def kept_until_read(self, answer: bytes) -> bytes:
         if len(answer) > UNCOUNTED_BYTES:
+            self._request_bytes.release()  # The answer takes the request's place.
             unread = Reservation(self._service.buffered)
             unread.resize(len(answer))
             self._context.add_done_callback(lambda _: unread.release())  # type: ignore[arg-type]
