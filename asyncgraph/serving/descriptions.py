@@ -1,9 +1,9 @@
 """What the Open Inference Protocol tells of the server and its models, in its JSON form."""
 
 from collections.abc import Mapping
-from importlib.metadata import version
 from typing import Any
 
+import asyncgraph
 from asyncgraph.formats.serving.inference_tensors import DATATYPES, NO_DATATYPE
 from asyncgraph.formats.serving.messages import ModelSpec
 from asyncgraph.formats.signatures import TensorInfo
@@ -11,7 +11,7 @@ from asyncgraph.formats.stored_model import DEFAULT_SIGNATURE
 from asyncgraph.serving.service import Service
 
 NAME = "asyncgraph"
-VERSION = version(NAME)
+VERSION = asyncgraph.__version__
 
 
 def describe_server() -> dict[str, Any]:

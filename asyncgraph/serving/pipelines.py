@@ -61,9 +61,8 @@ class Pipeline:
             given = contextlib.asynccontextmanager(lambda: generator)()
         elif inspect.isgenerator(generator):
             given = contextlib.contextmanager(lambda: generator)()
-        if isinstance(given, contextlib.AbstractContextManager) and not isinstance(
-            given, os.PathLike
-        ):
+        is_path = isinstance(given, os.PathLike)  # Before Python 3.13, a `Path` has `__enter__`.
+        if isinstance(given, contextlib.AbstractContextManager) and not is_path:
             return cleanup.enter_context(given)
         if isinstance(given, contextlib.AbstractAsyncContextManager):
             return await cleanup.enter_async_context(given)

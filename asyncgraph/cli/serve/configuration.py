@@ -160,13 +160,13 @@ def _tensorflow_threads(flags: Flags) -> int | None:
 
 
 def _tls(flags: Flags) -> dict[str, Any]:
-    if flags.tls_cert and flags.workers > 1 and not flags.ssl_config:  # for replacements too
+    if flags.ssl_config is not None:
+        if flags.tls_cert or flags.tls_key:
+            raise InvalidArgumentError("give --ssl_config_file or --tls-cert, not both")
+        return files.read_tls_config(flags.ssl_config)._asdict()
+    if flags.tls_cert and flags.workers > 1:  # Read now, so that a later worker has the same.
         return load_tls(flags.tls_cert, flags.tls_key or flags.tls_cert, None)[0]._asdict()
-    if flags.ssl_config is None:
-        return {"certificate": flags.tls_cert, "key": flags.tls_key}
-    if flags.tls_cert or flags.tls_key:
-        raise InvalidArgumentError("give --ssl_config_file or --tls-cert, not both")
-    return files.read_tls_config(flags.ssl_config)._asdict()
+    return {"certificate": flags.tls_cert, "key": flags.tls_key}
 
 
 def _grpc_options(text: str | None) -> dict[str, int | str]:

@@ -89,12 +89,13 @@ async def open_version(
         if isinstance(place, Path):  # first, as its requests may be what gives variables values
             await warm_up.replay_requests(servable, place, settings)
         working = servable.working_endpoints()
-        harmless = [each for each in working if await asyncio.to_thread(_check, each, stored)]
+        runs = {each: await asyncio.to_thread(_checked_run, each, stored) for each in working}
     if settings.workers is not None:
-        await asyncio.to_thread(_refuse_writers, servable, working)
+        await asyncio.to_thread(_refuse_writers, servable, runs)
     declared = session.graph if stored is None else stored.graph
-    for endpoint in harmless if settings.warm_up_runs else ():
-        await warm_up.try_out(endpoint, declared, settings.limits)
+    for endpoint, run in runs.items() if settings.warm_up_runs else ():
+        if not await asyncio.to_thread(state.has_side_effects, run):
+            await warm_up.try_out(endpoint, declared, settings.limits)
     return Version(servable, own_assets)
 
 
@@ -125,19 +126,16 @@ async def _watch(servable: Servable, source: ModelPath | GraphModel, settings: S
         await servable.endpoints[key].watch(tensor)
 
 
-def _refuse_writers(servable: Servable, working: list[Endpoint]) -> None:
+def _refuse_writers(servable: Servable, runs: Mapping[Endpoint, Graph]) -> None:
     refusals = {}
-    for endpoint in working:
-        call, key = endpoint.runner.call, endpoint.spec.signature
-        wanted = (name for info in endpoint.signature.outputs.values() for name in info.tensors)
-        if writer := state.state_writer(
-            state.nodes_of_run(servable.session.graph, wanted, call.fed)
-        ):
+    for endpoint, run in runs.items():
+        if writer := state.state_writer(run):
+            key = endpoint.spec.signature
             refusals[key] = (
                 f"the signature {key!r} changes a variable, table or queue ({writer.op} "
                 f"{writer.name!r}), of which each worker would have its own; it needs --workers 1"
             )
-    if DEFAULT_SIGNATURE in refusals or (refusals and len(refusals) == len(working)):
+    if DEFAULT_SIGNATURE in refusals or (refusals and len(refusals) == len(runs)):
         raise UnsharedStateError(refusals.get(DEFAULT_SIGNATURE) or next(iter(refusals.values())))
     for key, refusal in refusals.items():
         _log.warning("version %d of %r: %s", servable.spec.version, servable.spec.name, refusal)
@@ -197,10 +195,9 @@ def _require_signatures(servable: Servable, serving: Servable | None) -> None:
         _log.warning("version %d of %r no longer has the signature %r", number, name, key)
 
 
-def _check(endpoint: Endpoint, model: StoredModel | None) -> bool:
-    """Require the state and the files that it reads, and tell whether it has no side effects."""
+def _checked_run(endpoint: Endpoint, model: StoredModel | None) -> Graph:
+    """All the nodes that it runs, once the state and the files that they read are there."""
     try:
-        run = readiness.require_state(endpoint.runner.session, endpoint.signature, model)
+        return readiness.require_state(endpoint.runner.session, endpoint.signature, model)
     except GraphError as error:
         raise readiness.cannot_run(endpoint.spec.signature, error) from None
-    return not state.has_side_effects(run)

@@ -194,7 +194,6 @@ def _stamps(paths: Iterable[Path]) -> frozenset[tuple[str, int, int]]:
 
 
 def _place_of(path: PathLike) -> Path:
-    require_local(path)
     place = Path(os.path.abspath(path))
     with explained_os_errors("read", place):
         return readers.own_folder(place) or place
