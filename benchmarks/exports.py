@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.processes import ROOT
+from benchmarks.processes import EXPORTER, ROOT
 
 TRANSFORMERS = ("minilm", "distilgpt2", "distilgpt2_jit", "t5")
 
@@ -33,7 +33,7 @@ def exported(name, cache):
     if not (folder / "inputs.npz").exists():  # Both exporters write it last.
         if name in TRANSFORMERS:
             script = ROOT / "scripts/export_transformers.py"
-            subprocess.run([ROOT / ".venv-exports/bin/python", script, cache, name], check=True)
+            subprocess.run([EXPORTER, script, cache, name], check=True)
         else:
             from benchmarks import keras_models
 

@@ -12,7 +12,7 @@ import numpy as np
 import asyncgraph as ag
 from asyncgraph.backends.onnx import engine
 from benchmarks.cases import CASES, check_close
-from benchmarks.processes import ROOT
+from benchmarks.processes import EXPORTER
 from benchmarks.rounds import ROUNDS, SECONDS_PER_TURN, call_times, ratio, take_turns
 from benchmarks.tables import duration, header, row, verdict
 
@@ -24,7 +24,7 @@ print(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
 
 
 def downloaded():
-    command = [ROOT / ".venv-exports/bin/python", "-c", DOWNLOAD]
+    command = [EXPORTER, "-c", DOWNLOAD]
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
 

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+EXPORTER = ROOT / ".venv-exports/bin/python"
 
 
 def in_new_process(module, *arguments):

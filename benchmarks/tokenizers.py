@@ -13,10 +13,9 @@ from pathlib import Path
 import numpy as np
 
 import asyncgraph as ag
+from benchmarks.processes import EXPORTER, ROOT
 from benchmarks.tables import duration, header, row, verdict
 
-ROOT = Path(__file__).parents[1]
-EXPORTER = ROOT / ".venv-exports/bin/python"
 ROUNDS = 20
 LEXICON_SIZE = 200_000
 MAX_RATIO = 3

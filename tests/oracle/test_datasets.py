@@ -6,14 +6,10 @@ import numpy as np
 import pytest
 
 import asyncgraph as ag
+from tests.support.exporter import EXPORTER, needs_exporter
 from tests.support.paths import ROOT
 
-EXPORTER = ROOT / ".venv-exports/bin/python"
-
-pytestmark = [
-    pytest.mark.one_loop,
-    pytest.mark.skipif(not EXPORTER.exists(), reason="`make oracle` makes the exporter's venv"),
-]
+pytestmark = [pytest.mark.one_loop, needs_exporter]
 
 
 @pytest.fixture(scope="module")

@@ -7,20 +7,20 @@ import numpy as np
 import pytest
 
 import asyncgraph as ag
+from tests.support.exporter import EXPORTER, needs_exporter
 from tests.support.paths import ROOT
 from tests.support.sweeps import sampled
 
-OLDER = ROOT / ".venv-exports/bin/python"
 QUICK = ["mlp", "linear_algebra", "searching", "sampling", "dtypes", "platforms", "sharded"]
 NAMES = [*QUICK, *sampled(["lstm", "convnet", "encoder", "control_flow", "gradient"], 1)]
 
 pytestmark = pytest.mark.one_loop
 
 
-@pytest.mark.parametrize("python", [OLDER, sys.executable], ids=["older", "newer"])
+@pytest.mark.parametrize(
+    "python", [pytest.param(EXPORTER, marks=needs_exporter), sys.executable], ids=["older", "newer"]
+)
 async def test_exports_match_at_each_batch_size(python, tmp_path):
-    if python == OLDER and not OLDER.exists():
-        pytest.skip("`make oracle` makes the exporter's venv")
     command = [python, ROOT / "scripts/export_jax.py", tmp_path, *NAMES]
     subprocess.run(command, check=True, timeout=600)  # noqa: ASYNC221
     for name in NAMES:

@@ -5,15 +5,11 @@ import subprocess
 import pytest
 
 import asyncgraph as ag
+from tests.support.exporter import EXPORTER, needs_exporter
 from tests.support.paths import ROOT
 from tests.support.tokenizers import assert_gives_the_answers
 
-EXPORTER = ROOT / ".venv-exports/bin/python"
-
-pytestmark = [
-    pytest.mark.one_loop,
-    pytest.mark.skipif(not EXPORTER.exists(), reason="`make oracle` makes the exporter's venv"),
-]
+pytestmark = [pytest.mark.one_loop, needs_exporter]
 
 
 async def test_every_tokenizer_matches(tmp_path):

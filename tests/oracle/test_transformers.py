@@ -6,15 +6,11 @@ import numpy as np
 import pytest
 
 import asyncgraph as ag
+from tests.support.exporter import EXPORTER, needs_exporter
 from tests.support.onnx.runs import Watched, registered
 from tests.support.paths import ROOT
 
-EXPORTER = ROOT / ".venv-exports/bin/python"
-
-pytestmark = [
-    pytest.mark.one_loop,
-    pytest.mark.skipif(not EXPORTER.exists(), reason="`make oracle` makes the exporter's venv"),
-]
+pytestmark = [pytest.mark.one_loop, needs_exporter]
 
 
 @pytest.mark.parametrize(
